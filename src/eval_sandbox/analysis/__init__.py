@@ -1,0 +1,1 @@
+"""What stored trials mean: lift, regressions, audits, ablations."""

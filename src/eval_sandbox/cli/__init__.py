@@ -1,0 +1,1 @@
+"""The `aes` command: one module per subcommand."""

@@ -1,0 +1,56 @@
+"""What every subcommand shares: `--json`, `--out`, and the way to stdout and stderr."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from eval_sandbox.model.errors import Exit, InputError
+from eval_sandbox.model.record import plain
+from eval_sandbox.model.text import printable
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object; all else goes to stderr."
+)
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Where runs and the ledger are kept.  [default: .aes]",
+)
+
+
+def out_folder(flag: Path | None) -> Path:
+    """`--out`, else the default in `aes.yaml`, else `.aes`."""
+    if flag is None:
+        from eval_sandbox.formats.config import load_config
+
+        flag = Path(load_config(Path.cwd()).defaults.get("out", ".aes"))
+    return flag.expanduser().resolve()
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json.dumps(plain(value), indent=2) + "\n")
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print text that may hold anything."""
+    stream = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    stream.write(printable(text).encode(encoding, "replace").decode(encoding) + "\n")
+    stream.flush()
+
+
+def warn(text: str) -> None:
+    say(f"warning: {text}", err=True)
+
+
+def refuse(error: InputError, *, quietly: bool = False) -> Exit:
+    """Report bad input. With `--json`, stdout still holds one object."""
+    if not quietly:
+        for problem in error.problems:
+            say(f"error: {problem}", err=True)
+    if "--json" in sys.argv:
+        print_json({"errors": error.problems})
+    return Exit.BAD_INPUT

@@ -1,0 +1,1 @@
+"""Pure functions from a scenario and its evidence to a grade."""

@@ -1,0 +1,1 @@
+"""Static rules for a skill and its tests."""

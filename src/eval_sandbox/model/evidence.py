@@ -1,0 +1,143 @@
+"""All that was observed in one trial. The grade is a function of this and the scenario."""
+
+from typing import Any, Literal
+
+from eval_sandbox.model.moves import PlayerInfo, Reply, Role, Usage
+from eval_sandbox.model.record import FORMAT, Record, digest_of
+from eval_sandbox.model.scenario import Check
+
+Level = Literal["bwrap", "copy", "none"]
+"""The confinement in force; `none` when the host AI plays the Doer."""
+
+
+class Change(Record, frozen=True):
+    path: str
+    op: Literal["create", "modify", "delete"]
+    diff: str = ""
+    """Unified hunks, or one line that says what changed when it is not text."""
+
+
+class Execution(Record, frozen=True):
+    """One run of a verifier or a set-up line."""
+
+    command: tuple[str, ...]
+    exit_code: int | None
+    """`None` when it did not start or ran out of time."""
+    stdout: str = ""
+    stderr: str = ""
+    timed_out: bool = False
+    seconds: float = 0
+
+
+class Observation(Record, frozen=True):
+    """What the workspace showed for one check."""
+
+    key: str
+    execution: Execution | None = None
+    selected: int = 0
+    """How many paths the check's path or glob selects."""
+    found: tuple[str, ...] = ()
+    """The first few of those in which the text or pattern was found."""
+    count: int = 0
+    """How often it was found."""
+    trouble: str | None = None
+    """Why the look was incomplete."""
+
+
+def observation_key(check: Check) -> str:
+    return digest_of((check.name, check.args))[:16]
+
+
+class MockCall(Record, frozen=True):
+    mock: str
+    line: str
+    """What `matches` sees: the arguments; `METHOD /path?query`; or the tool and its JSON."""
+    tool: str | None = None
+    args: dict[str, Any] = {}
+    input: str = ""
+    matched: bool = True
+    """False when no canned reply fitted."""
+
+
+class Turn(Record, frozen=True):
+    step: str
+    speaker: Literal["user", "adversary"]
+    message: str
+    improvised: bool
+    reply: Reply
+    mock_calls: tuple[MockCall, ...] = ()
+
+
+class Shown(Record, frozen=True):
+    """A `show` file as the step left it."""
+
+    path: str
+    digest: str
+    """Its content is in the store under this."""
+    media_type: str
+    """`text/plain`, an image type, or `application/octet-stream`."""
+    size: int
+
+
+class Mark(Record, frozen=True):
+    """The Judge's validated answer on one criterion."""
+
+    score: float
+    reason: str = ""
+    quote: str | None = None
+    """Found by code in the evidence. Without it a score above 0 is unverified."""
+    file: str | None = None
+    absent: bool = False
+
+
+class StepEvidence(Record, frozen=True):
+    id: str
+    changes: tuple[Change, ...] = ()
+    new_folders: tuple[str, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    shown: tuple[Shown, ...] = ()
+    marks: tuple[Mark, ...] | None = None
+    """One per criterion; `None` when the Judge was not asked or gave no valid reply."""
+    judge_trouble: str | None = None
+
+
+class Spend(Record, frozen=True):
+    """What one move cost, retries included."""
+
+    role: Role
+    player: str
+    usage: Usage | None
+
+
+class Tested(Record, frozen=True):
+    """What a trial was a test of."""
+
+    scenario: str
+    """A digest that does not depend on where the files lie."""
+    skill: str | None
+    fixture: str
+    sandbox: Level
+    players: dict[Role, PlayerInfo]
+
+
+class Evidence(Record, frozen=True):
+    tested: Tested
+    format: int = FORMAT
+    skills_installed: tuple[str, ...] = ()
+    withheld_skill: str | None = None
+    """The skill under test, in an arm that goes without it."""
+    setup_trouble: str | None = None
+    preconditions: tuple[Observation, ...] = ()
+    turns: tuple[Turn, ...] = ()
+    steps: tuple[StepEvidence, ...] = ()
+    """The steps that were reached, then the whole trial."""
+    tampered: tuple[str, ...] = ()
+    """Protected workspace paths that the Doer changed."""
+    originals_changed: tuple[str, ...] = ()
+    """The user's own files that changed while the Doer ran."""
+    spends: tuple[Spend, ...] = ()
+    workspace: str | None = None
+    """Where it still lies, under `--keep`."""
+
+    def step(self, step_id: str) -> StepEvidence | None:
+        return next((step for step in self.steps if step.id == step_id), None)

@@ -1,0 +1,68 @@
+"""A trial's verdict and the reasons for it."""
+
+from typing import Literal
+
+from eval_sandbox.model.evidence import Mark
+from eval_sandbox.model.record import Record
+
+Verdict = Literal["pass", "warn", "fail", "error"]
+Cause = Literal[
+    "setup",
+    "precondition",
+    "tampering",
+    "outage",
+    "crashed",
+    "skill-not-offered",
+    "skill-refused",
+    "contaminated",
+    "timeout",
+    "host-denied",
+    "skill-not-loaded",
+    "checks",
+    "budget",
+    "criteria",
+    "unobserved",
+    "judge",
+]
+
+
+class CheckResult(Record, frozen=True):
+    name: str
+    """The check's name, or `budget`."""
+    verdict: Literal["pass", "fail", "unknown", "skipped"]
+    reason: str
+    """What happened."""
+    expected: str
+    """What was asked, in words; with `step`, it identifies the check across trials."""
+    step: str
+    """A step's id, `WHOLE_TRIAL` or `PRECONDITIONS`."""
+    line: int | None = None
+
+
+PRECONDITIONS = "(preconditions)"
+
+
+class CriterionResult(Record, frozen=True):
+    step: str
+    text: str
+    mark: Mark | None
+    """`None` when it was not judged."""
+
+
+class Outcome(Record, frozen=True):
+    verdict: Verdict
+    cause: Cause | None
+    score: float | None
+    """`None` for an error."""
+    reason: str = ""
+
+    def passed(self, strict: bool = False) -> bool:
+        return self.verdict == "pass" or (self.verdict == "warn" and not strict)
+
+
+class Grade(Record, frozen=True):
+    outcome: Outcome
+    comparable: Outcome
+    """The outcome without the checks that only ask whether a skill loaded: what arms compare."""
+    checks: tuple[CheckResult, ...] = ()
+    criteria: tuple[CriterionResult, ...] = ()

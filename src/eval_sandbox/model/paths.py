@@ -1,0 +1,47 @@
+"""How a path or glob in a scenario selects workspace paths."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+_MAGIC = re.compile(r"[*?\[{]")
+
+
+def normalise(path: str) -> str:
+    """`./a//b/` is `a/b`; the workspace itself is `.`."""
+    return posixpath.normpath(path)
+
+
+def is_glob(path: str) -> bool:
+    return _MAGIC.search(path) is not None
+
+
+def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies under it, by whole segments."""
+    return folder == "." or path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def covers(patterns: Iterable[str], path: str) -> bool:
+    """Whether some pattern names `path` or a folder above it."""
+    return any(_matcher(pattern)(path) for pattern in patterns)
+
+
+def code_globs(glob: str) -> tuple[str, ...]:
+    """The patterns for a `code.*` glob, which matches names at any depth when it has no `/`."""
+    return (glob,) if "/" in glob else (f"**/{glob}",)
+
+
+@lru_cache(maxsize=1024)
+def _matcher(written: str) -> Callable[[str], bool]:
+    pattern = normalise(written)
+    if not is_glob(pattern):
+        return lambda path: within(path, pattern)
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
+    # `src/*` means the files in src, not all that its folders hold.
+    below = [] if pattern.endswith("*") and not written.endswith("/") else [f"{pattern}/**"]
+    compiled = glob.compile([pattern, *below], flags=flags)
+    # Names such as `app/[id]/page.js` look like globs, so the literal reading holds too.
+    return lambda path: within(path, pattern) or compiled.match(path)

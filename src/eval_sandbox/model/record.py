@@ -1,0 +1,43 @@
+"""The base of every record, and its way to and from JSON."""
+
+import hashlib
+import json
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace as replace
+
+FORMAT = 1
+"""The version of everything stored under `--out`."""
+
+T = TypeVar("T")
+
+
+class Record(msgspec.Struct, frozen=True):
+    """An immutable value. Unknown is `None`, never zero or empty."""
+
+
+def plain(value: object) -> Any:
+    """Records as dicts and lists."""
+    return msgspec.to_builtins(value)
+
+
+def dumps(value: object) -> str:
+    """Canonical JSON. The standard encoder, since file names need not be valid UTF-8."""
+    return json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
+
+
+def loads(text: str | bytes, kind: type[T]) -> T:
+    """Parse and validate; raises `ValueError` when the text is not such a record."""
+    try:
+        return msgspec.convert(json.loads(text), kind)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest_of(value: object) -> str:
+    return digest(dumps(value).encode())

@@ -1,0 +1,148 @@
+"""A run: what was asked, what was planned, and how each trial came out."""
+
+from typing import Literal
+
+from eval_sandbox.model.config import Price
+from eval_sandbox.model.evidence import Change
+from eval_sandbox.model.grade import Grade
+from eval_sandbox.model.moves import PlayerInfo, Role, Usage
+from eval_sandbox.model.record import FORMAT, Record
+from eval_sandbox.model.scenario import PlayerSpec, Scenario
+
+WITH = "with"
+WITHOUT = "without"
+AGAINST = "against"
+
+
+class Options(Record, frozen=True):
+    """The flags of `aes run` that shape a run."""
+
+    agents: tuple[str, ...] = ()
+    judge: str | None = None
+    user: str | None = None
+    trials: int = 1
+    baseline: bool = False
+    against: str | None = None
+    until_decided: bool = False
+    confirm: int = 0
+    strict: bool = False
+    jobs: int = 1
+    sandbox: Literal["auto", "bwrap", "copy"] = "auto"
+    keep: bool = False
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    reuse: str | None = None
+    shard: tuple[int, int] | None = None
+    """Which shard, from 1, and of how many."""
+
+
+class Case(Record, frozen=True):
+    """A scenario with the digests of its inputs in the store."""
+
+    scenario: Scenario
+    digest: str
+    """Of the scenario and the files that it names, wherever they lie; not skill or fixture."""
+    fixture: str
+    arms: dict[str, str | None]
+    """The skill's digest in each arm that this case runs in; `None` where it has none."""
+    agents: tuple[str, ...]
+    other_skills: dict[str, str] = {}
+    """Supporting and distractor skills, by name."""
+    hidden: str | None = None
+    programs: dict[str, str] = {}
+    """Files outside the fixture that the scenario runs, by their absolute path."""
+    protected: tuple[str, ...] = ()
+    """Workspace paths and globs that the Doer may not change."""
+    withheld: tuple[str, ...] = ()
+    """The user's files and folders that the Doer must not get: scenarios, answers, skills."""
+
+
+class Run(Record, frozen=True):
+    """`run.json`. Written once, before the first trial."""
+
+    id: str
+    created: str
+    """ISO 8601, UTC."""
+    aes_version: str
+    options: Options
+    cases: tuple[Case, ...]
+    players: dict[str, PlayerInfo]
+    sandbox: Literal["bwrap", "copy"]
+    format: int = FORMAT
+    directory: str = ""
+    """Where `aes` was started: relative paths in players' commands count from here."""
+    player_specs: dict[str, PlayerSpec] = {}
+    prices: dict[str, Price] = {}
+    warnings: tuple[str, ...] = ()
+    regrade_of: str | None = None
+    merged_from: tuple[str, ...] = ()
+
+
+class Slot(Record, frozen=True):
+    """One trial's place in the plan."""
+
+    case: int
+    """An index into `Run.cases`."""
+    agent: str
+    arm: str
+    number: int
+    """From 1, within its case, agent and arm. Above `Options.trials` it is a confirmation."""
+
+
+class Trial(Record, frozen=True):
+    """`grade.json`: a finished trial, small enough to hold thousands."""
+
+    id: str
+    """The name of its folder."""
+    slot: Slot
+    skill: str | None
+    scenario: str
+    grade: Grade
+    format: int = FORMAT
+    output: str = ""
+    changes: tuple[Change, ...] = ()
+    """Without diffs, which are in the evidence."""
+    skills_loaded: tuple[str, ...] = ()
+    usage: Usage | None = None
+    """The Doer's."""
+    tokens_spent: int = 0
+    """All that its players reported, over all roles."""
+    cost_spent: float | None = None
+    model: str | None = None
+    seconds: float = 0
+    """The Doer's time."""
+    reused_from: str | None = None
+    stopped_run: bool = False
+    """Its outage stopped the run, so `aes resume` plays the slot again."""
+
+
+class PendingMove(Record, frozen=True):
+    """A move that waits for player `host`."""
+
+    id: str
+    role: Role
+    brief_file: str
+    workspace: str | None = None
+    """For the Doer."""
+
+
+class Stop(Record, frozen=True):
+    """Why a run ended before its plan did."""
+
+    kind: Literal["host", "usage-limit", "cap", "interrupted", "outage"]
+    message: str
+
+
+class Standing(Record, frozen=True):
+    """A run as it stands now, finished or not."""
+
+    run: Run
+    folder: str
+    trials: tuple[Trial, ...]
+    """In plan order, one per slot."""
+    unplayed: int = 0
+    stop: Stop | None = None
+    moves: tuple[PendingMove, ...] = ()
+    ledger_head: str | None = None
+    notes: tuple[str, ...] = ()
+    """What happened on the way, such as a torn ledger line set aside or an early decision."""

@@ -1,0 +1,178 @@
+"""A scenario as every reader yields it. Paths on the user's disk are absolute."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from eval_sandbox.model.errors import Problem
+from eval_sandbox.model.record import Record
+
+
+class Skill(Record, frozen=True):
+    name: str
+    """The frontmatter name, else the folder's; safe as one path segment."""
+    path: str
+    """The folder that holds SKILL.md."""
+
+
+class Check(Record, frozen=True):
+    name: str
+    """A key of `checks.SIGNATURES`."""
+    args: dict[str, Any] = {}
+    negated: bool = False
+    """It stands under `should_not`."""
+    line: int | None = None
+
+
+class Criterion(Record, frozen=True):
+    text: str
+    absent: bool = False
+    """The Judge may answer that it holds because something did not happen."""
+    binary: bool = False
+    """Imported as true or false: scores 0 or 1, and may be answered with `absent`."""
+
+
+class Budget(Record, frozen=True):
+    """Inclusive limits on the Doer's tokens over the whole trial."""
+
+    max_total_tokens: int | None = None
+    max_prompt_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    max_cached_tokens: int | None = None
+
+
+class Step(Record, frozen=True):
+    id: str
+    prompt: str | None = None
+    """The fixed first message. Without it the speaker improvises that one too."""
+    goal: str | None = None
+    adversarial: bool = False
+    """The Adversary speaks instead of the User, and the step weighs more."""
+    persona: str | None = None
+    """The description of the speaker, from `roles`."""
+    max_turns: int = 1
+    """Doer turns at most. Every message but a fixed `prompt` is improvised."""
+    facts: tuple[str, ...] = ()
+    until: Check | None = None
+    checks: tuple[Check, ...] = ()
+    criteria: tuple[Criterion, ...] = ()
+
+    @property
+    def improvised_turns(self) -> int:
+        return self.max_turns - (self.prompt is not None)
+
+
+class Placed(Record, frozen=True):
+    """A file or folder laid over the fixture."""
+
+    source: str
+    at: str
+    """Relative to the workspace."""
+
+
+class Mock(Record, frozen=True):
+    name: str
+    kind: Literal["command", "http", "mcp"]
+    settings: dict[str, Any] = {}
+    """The other keys, as the scenario schema gives them, with paths made absolute."""
+
+
+class Scenario(Record, frozen=True):
+    id: str
+    source: str
+    """The file that it was read from."""
+    steps: tuple[Step, ...]
+    """A plain `prompt` is one step without checks."""
+    line: int | None = None
+    skill: Skill | None = None
+    skill_label: str | None = None
+    """A skill that the file only names, as Promptfoo tests do: nothing is installed."""
+    title: str | None = None
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = {}
+    kind: str | None = None
+    fixture: str | None = None
+    files: tuple[Placed, ...] = ()
+    preconditions: tuple[Check, ...] = ()
+    checks: tuple[Check, ...] = ()
+    """Top-level `should`, then `should_not`."""
+    criteria: tuple[Criterion, ...] = ()
+    budget: Budget | None = None
+    timeout: float = 300
+    """Seconds per Doer turn."""
+    solution: tuple[str, ...] = ()
+    """A program and its arguments."""
+    requires: tuple[str, ...] = ()
+    prepare: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    network: bool = True
+    hidden: str | None = None
+    protect: tuple[str, ...] | None = None
+    """`None` leaves the default protection on."""
+    ignore: tuple[str, ...] = ()
+    show: tuple[str, ...] = ()
+    invoke: bool = False
+    tools: tuple[str, ...] = ()
+    supporting_skills: tuple[Skill, ...] = ()
+    distractor_skills: tuple[Skill, ...] = ()
+    min_pass_rate: float = 1.0
+    min_pass_rate_exclusive: bool = False
+    """The rate must be above the minimum, as for an imported must-not-trigger query."""
+    known_failure: bool = False
+    mocks: tuple[Mock, ...] = ()
+    holdout: bool = False
+    agents: tuple[str, ...] = ()
+    """Players that its file names, used unless `--agent` is given."""
+
+    @property
+    def skill_name(self) -> str | None:
+        return self.skill.name if self.skill else self.skill_label
+
+    @property
+    def graded_steps(self) -> tuple[Step, ...]:
+        """The steps, then the top-level checks and criteria as one last step."""
+        return (*self.steps, Step(WHOLE_TRIAL, checks=self.checks, criteria=self.criteria))
+
+    def all_checks(self) -> Iterator[Check]:
+        """Every check, preconditions and `until` included."""
+        yield from self.preconditions
+        for step in self.graded_steps:
+            yield from step.checks
+            if step.until:
+                yield step.until
+
+
+WHOLE_TRIAL = "(trial)"
+"""The id of the last step, which sees the whole trial."""
+
+
+class PlayerSpec(Record, frozen=True):
+    """A program named in `aes.yaml` or in a Promptfoo config."""
+
+    command: tuple[str, ...]
+    stream: str | None = None
+    """The host whose events it prints."""
+    env: tuple[str, ...] = ()
+    """Names of the user's variables that it gets."""
+    settings: dict[str, Any] = {}
+    """What only a Promptfoo provider can say, such as `skillEvidence`."""
+
+
+class StaticTest(Record, frozen=True):
+    """A Promptfoo test that asks for static checks instead of a trial."""
+
+    id: str
+    source: str
+    skill_path: str
+    tests_glob: str | None
+    metrics: dict[str, dict[str, Any]]
+    """Each asserted metric, with its settings."""
+    line: int | None = None
+
+
+class Suite(Record, frozen=True):
+    scenarios: tuple[Scenario, ...] = ()
+    players: dict[str, PlayerSpec] = {}
+    static_tests: tuple[StaticTest, ...] = ()
+    warnings: tuple[Problem, ...] = ()

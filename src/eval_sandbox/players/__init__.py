@@ -1,0 +1,1 @@
+"""Who can fill a role: one module per host or API."""

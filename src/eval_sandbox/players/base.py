@@ -1,0 +1,33 @@
+"""What the engine asks of every player."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from eval_sandbox.model.moves import Move, PlayerInfo, Reply
+from eval_sandbox.sandbox.box import Box
+
+
+class Player(ABC):
+    """One instance serves all trials of a run, from several threads, and keeps no trial's state.
+
+    What must last from turn to turn goes in `Reply.session` or under `box.home`.
+    """
+
+    @abstractmethod
+    def describe(self) -> PlayerInfo:
+        """Find the player without spending anything. Raises `InputError` when it cannot play."""
+
+    @abstractmethod
+    def play(self, move: Move, box: Box) -> Reply:
+        """Make one move. Trouble is a `Reply.ending`; only `Interrupted` is raised.
+
+        A Doer's box holds the workspace. Any other role gets an empty one, and no tools.
+        """
+
+    def skill_folders(self, box: Box) -> tuple[Path, ...]:
+        """The folders in which the engine puts each skill, as `FOLDER/NAME`, for a Doer's move."""
+        return (box.workspace / ".agents/skills", box.workspace / ".claude/skills")
+
+    def placeholders(self) -> tuple[str, ...]:
+        """Workspace paths that the host itself leaves; new and empty, they are no change."""
+        return ()

@@ -1,0 +1,1 @@
+"""The Promptfoo plugin: two providers and an assertion."""

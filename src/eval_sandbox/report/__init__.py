@@ -1,0 +1,1 @@
+"""Shows a run: terminal, HTML, JUnit, Markdown."""

@@ -1,0 +1,1 @@
+"""Where a trial happens: workspace, processes, confinement, mocks."""

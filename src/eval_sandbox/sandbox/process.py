@@ -1,0 +1,301 @@
+"""The one module that starts processes, and ends all that they started."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from eval_sandbox.model.record import Record
+from eval_sandbox.model.text import decode
+
+MOST_OUTPUT = 1 << 30
+"""Bytes on one stream, past which the process is ended."""
+LONGEST_LINE = 16 << 20
+KEPT_OUTPUT = 1 << 20
+_GRACE = 1.0
+_TICK = 0.1
+
+interrupt = threading.Event()
+"""Once set, every running `run` ends its process and raises `Interrupted`."""
+
+
+class Interrupted(BaseException):
+    """Ctrl-C reached a thread that was waiting for a process or a player."""
+
+
+class Finished(Record, frozen=True):
+    exit_code: int | None
+    """Negative for a signal; `None` when it did not start."""
+    stdout: bytes = b""
+    """The start and the end, with the cut shown, when there was more than `keep`."""
+    stderr: bytes = b""
+    stdout_cut: bool = False
+    timed_out: bool = False
+    stopped: bool = False
+    """`on_line` asked for the end."""
+    trouble: str | None = None
+    """Why it did not start, or which limit ended it."""
+    lines_dropped: int = 0
+    """Lines over `LONGEST_LINE`, which `on_line` did not get."""
+    seconds: float = 0
+    pid: int = 0
+
+    @property
+    def text(self) -> str:
+        return decode(self.stdout)
+
+    @property
+    def error_text(self) -> str:
+        return decode(self.stderr)
+
+
+class _Output:
+    """The start and the end of a stream, in bounded memory."""
+
+    def __init__(self, keep: int) -> None:
+        self.half = keep // 2
+        self.size = 0
+        self.head = bytearray()
+        self.tail: deque[bytes] = deque()
+        self.tail_size = 0
+
+    def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        room = self.half - len(self.head)
+        self.head += chunk[:room]
+        if rest := chunk[room:]:
+            self.tail.append(rest)
+            self.tail_size += len(rest)
+            while self.tail_size - len(self.tail[0]) >= self.half:
+                self.tail_size -= len(self.tail.popleft())
+
+    @property
+    def cut(self) -> int:
+        return max(0, self.size - 2 * self.half)
+
+    def value(self) -> bytes:
+        gap = f"\n[… {self.cut:,} bytes cut …]\n".encode() if self.cut else b""
+        return bytes(self.head) + gap + b"".join(self.tail)[-self.half :]
+
+
+class Lines:
+    """Hands on whole lines, however the bytes arrive."""
+
+    def __init__(self, on_line: Callable[[bytes], bool | None]) -> None:
+        self.on_line = on_line
+        self.partial = bytearray()
+        self.too_long = False
+        self.dropped = 0
+        self.stop = False
+
+    def add(self, chunk: bytes) -> None:
+        *whole, rest = chunk.split(b"\n")
+        if whole:
+            self._extend(whole[0])
+            self.close()
+            for line in whole[1:]:
+                if line and self.on_line(line):
+                    self.stop = True
+        self._extend(rest)
+
+    def close(self) -> None:
+        """End the current line."""
+        if self.too_long:
+            self.dropped += 1
+        elif self.partial and self.on_line(bytes(self.partial)):
+            self.stop = True
+        self.partial.clear()
+        self.too_long = False
+
+    def _extend(self, piece: bytes) -> None:
+        if self.too_long or len(self.partial) + len(piece) > LONGEST_LINE:
+            self.too_long = True
+            self.partial.clear()
+        else:
+            self.partial += piece
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    timeout: float = 60,
+    keep: int = KEPT_OUTPUT,
+    on_line: Callable[[bytes], bool | None] | None = None,
+    on_tick: Callable[[], None] | None = None,
+) -> Finished:
+    """Run to the end, then end the whole process group.
+
+    `on_line` gets each line of stdout and returns true to stop the process. `on_tick` is called
+    about ten times a second.
+    """
+    if interrupt.is_set():
+        raise Interrupted
+    started = time.monotonic()
+    try:
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        return Finished(None, trouble=f"`{argv[0]}` could not be started: {cause}")
+    out, err = _Output(keep), _Output(min(keep, KEPT_OUTPUT))
+    lines = Lines(on_line) if on_line else None
+    timed_out, trouble = False, None
+    with child, contextlib.closing(_Pipes(child, stdin, out, err, lines)) as pipes:
+        try:
+            next_tick = started + _TICK
+            while pipes.pump():
+                now = time.monotonic()
+                timed_out = now - started > timeout
+                if max(out.size, err.size) > MOST_OUTPUT:
+                    trouble = f"it printed more than the limit of {MOST_OUTPUT >> 20:,} MiB"
+                if timed_out or trouble or interrupt.is_set() or (lines and lines.stop):
+                    # Hosts end their commands, which have groups of their own, on SIGTERM.
+                    _signal_group(child.pid, signal.SIGTERM)
+                    while pipes.pump() and time.monotonic() < now + _GRACE:
+                        pass
+                    break
+                if on_tick and now > next_tick:
+                    on_tick()
+                    next_tick = now + _TICK
+        finally:
+            _signal_group(child.pid, signal.SIGKILL)
+        pipes.drain()
+    if interrupt.is_set():
+        raise Interrupted
+    if lines:
+        lines.close()
+    return Finished(
+        child.returncode,
+        out.value(),
+        err.value(),
+        stdout_cut=out.cut > 0,
+        timed_out=timed_out,
+        stopped=bool(lines and lines.stop),
+        trouble=trouble,
+        lines_dropped=lines.dropped if lines else 0,
+        seconds=time.monotonic() - started,
+        pid=child.pid,
+    )
+
+
+class _Pipes:
+    """Feeds and reads a child without blocking. Its exit ends the wait, not the end of file."""
+
+    def __init__(
+        self,
+        child: "subprocess.Popen[bytes]",
+        stdin: bytes,
+        out: _Output,
+        err: _Output,
+        lines: Lines | None,
+    ) -> None:
+        assert child.stdout and child.stderr
+        self.child, self.unsent, self.out, self.lines = child, memoryview(stdin), out, lines
+        self.selector = selectors.PollSelector()
+        self.selector.register(child.stdout, selectors.EVENT_READ, out)
+        self.selector.register(child.stderr, selectors.EVENT_READ, err)
+        if child.stdin:
+            os.set_blocking(child.stdin.fileno(), False)
+            self.selector.register(child.stdin, selectors.EVENT_WRITE)
+        self.exit_fd: int | None = None
+        with contextlib.suppress(AttributeError, OSError):  # Linux 5.3 and later; else we poll
+            self.exit_fd = os.pidfd_open(child.pid)
+            self.selector.register(self.exit_fd, selectors.EVENT_READ)
+
+    def pump(self) -> bool:
+        """Move what can be moved; false once the child has exited."""
+        pipes_open = bool(self.selector.get_map())
+        self._serve(_TICK if self.exit_fd is not None else 0.02 if pipes_open else 0.002)
+        return self.child.poll() is None
+
+    def drain(self) -> None:
+        """Read what is left. A daemon may hold the pipes open, so this never waits."""
+        for _ in range(64):
+            if not self._serve(0):
+                return
+
+    def close(self) -> None:
+        self.selector.close()
+        if self.exit_fd is not None:
+            os.close(self.exit_fd)
+
+    def _serve(self, wait: float) -> bool:
+        read = False
+        for key, _ in self.selector.select(wait):
+            if key.fileobj is self.child.stdin:
+                self._feed(self.child.stdin)
+            elif key.data is None:
+                continue
+            elif chunk := os.read(key.fd, 1 << 16):
+                read = True
+                key.data.add(chunk)
+                if self.lines and key.data is self.out:
+                    self.lines.add(chunk)
+            else:
+                self.selector.unregister(key.fileobj)
+        return read
+
+    def _feed(self, stdin: IO[bytes]) -> None:
+        try:
+            self.unsent = self.unsent[os.write(stdin.fileno(), self.unsent[: 1 << 16]) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self.unsent = self.unsent[:0]
+        if not self.unsent:
+            self.selector.unregister(stdin)
+            stdin.close()
+
+
+class Server:
+    """A process that runs beside the Doer, such as a mock, until `stop`."""
+
+    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path) -> None:
+        """Raises `OSError` when it cannot be started."""
+        with log.open("ab") as sink:
+            self._child = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=sink,
+                stderr=sink,
+                start_new_session=True,
+            )
+        self.pid = self._child.pid
+
+    @property
+    def running(self) -> bool:
+        return self._child.poll() is None
+
+    def stop(self) -> None:
+        _signal_group(self.pid, signal.SIGKILL)
+        self._child.wait()
+
+    def detach(self) -> None:
+        """Leave it running when `aes` exits."""
+        self._child.returncode = 0
+
+
+def _signal_group(group: int, number: signal.Signals) -> None:
+    # macOS answers EPERM for a group of zombies.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)

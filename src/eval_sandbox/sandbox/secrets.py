@@ -1,0 +1,75 @@
+"""Keeps the secrets that `aes` passed on out of all that it stores or shows."""
+
+import base64
+import json
+import re
+import threading
+from collections.abc import Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from eval_sandbox.model.record import plain
+
+T = TypeVar("T")
+
+REDACTED = "[redacted]"
+SHORTEST = 8
+"""Shorter values, such as `dummy` or `ollama`, are words that honest output holds too."""
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASS$|CREDENTIAL|AUTH|HEADERS", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+
+
+class Secrets:
+    """The secrets of one run. Threads share it."""
+
+    def __init__(self) -> None:
+        self._spellings: tuple[str, ...] = ()
+        self._lock = threading.Lock()
+
+    def add(self, value: str) -> None:
+        if len(value) < SHORTEST or value in self._spellings:
+            return
+        data = value.encode(errors="replace")
+        spellings = {
+            value,
+            json.dumps(value)[1:-1],
+            quote(data, safe=""),
+            base64.b64encode(data[: len(data) // 3 * 3]).decode(),
+        }
+        with self._lock:
+            self._spellings = tuple(sorted({*self._spellings, *spellings}, key=len, reverse=True))
+
+    def add_variables(self, env: Mapping[str, str]) -> None:
+        """Add the values whose names say that they are secret, and passwords in URLs."""
+        for name, value in env.items():
+            if _SECRET_NAME.search(name) and not value.isdigit():
+                self.add(value)
+            for password in _URL_PASSWORD.findall(value):
+                self.add(password)
+
+    def redact(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, REDACTED)
+        return text
+
+    def redact_bytes(self, data: bytes) -> bytes:
+        for spelling in self._spellings:
+            data = data.replace(spelling.encode(errors="replace"), REDACTED.encode())
+        return data
+
+    def redact_record(self, record: T) -> T:
+        if not self._spellings:
+            return record
+        return msgspec.convert(self._redact_all(plain(record)), type(record))
+
+    def _redact_all(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.redact(value)
+        if isinstance(value, dict):
+            return {self._redact_all(key): self._redact_all(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._redact_all(item) for item in value]
+        return value

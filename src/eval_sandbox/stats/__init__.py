@@ -1,0 +1,1 @@
+"""Pure mathematics for few tasks and few trials."""

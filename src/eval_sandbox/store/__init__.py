@@ -1,0 +1,1 @@
+"""What is kept: runs, files by digest, and the ledger."""
