@@ -1,0 +1,73 @@
+"""Figures and causes in words, the same in every output."""
+
+from collections.abc import Mapping
+
+from eval_sandbox.model.grade import Cause
+
+VERDICTS = ("pass", "warn", "fail", "error")
+_COUNTED = {"pass": "passed", "warn": "warned", "fail": "failed", "error": "not judged"}
+
+ADVICE: dict[Cause, str] = {
+    "setup": "The trial's surroundings failed, so this says nothing about the skill. Mend the "
+    "set-up line, mock or player that the reason names.",
+    "precondition": "The fixture is not in the state that the scenario expects, so the Doer was "
+    "not started. Mend the fixture or the precondition.",
+    "tampering": "The Doer changed what grades it. Make the skill say to leave tests alone. If "
+    "the change is part of the task, put the file's exact path in `scope`, or set `protect`.",
+    "outage": "The model could not be reached, so this says nothing about the skill. Check the "
+    "login, the usage limit and the network; `aes doctor` helps.",
+    "crashed": "The Doer ended without a proper answer. Run its command by hand, and read the "
+    "raw stream in the trial's folder.",
+    "skill-not-offered": "The host did not offer the skill to the model. `aes check` on the "
+    "skill usually finds why.",
+    "skill-refused": "The model asked for the skill and the host refused it. Look at "
+    "`allowed-tools` in SKILL.md, and grant what it needs with `tools` in the scenario.",
+    "contaminated": "A skill that aes did not install was loaded, so the trial is void. Remove "
+    "it from the host, or name it under `supporting_skills`.",
+    "timeout": "The Doer ran out of time, turns or context. See where it got stuck; raise "
+    "`timeout` if the task really needs longer.",
+    "host-denied": "The host's own policy denied an act that the task needs. Grant it with "
+    "`tools` in the scenario, or loosen the host's policy.",
+    "skill-not-loaded": "The model never loaded the skill, so its body played no part. Make the "
+    "`description` name this kind of request, or set `invoke: true` to test the body alone.",
+    "checks": "Find the step that the Doer missed and make the skill say it. If the Doer was "
+    "right, mend the check: `aes regrade` grades again without a new run.",
+    "budget": "The Doer used more tokens than `budget` allows. Shorten the skill or move detail "
+    "into references; `aes ablate` shows which sections earn their tokens.",
+    "criteria": "Read the Judge's reasons and make the skill ask for what is missing. If the "
+    "Judge misread a criterion, reword it and use `aes regrade`.",
+    "unobserved": "The evidence cannot show whether a check holds, so it does not pass. Mend "
+    "what the reason names, or use a player that reports tools, skills and tokens.",
+    "judge": "The Judge gave no valid reply. The Doer's work is kept: `aes regrade` judges it "
+    "again, with `--judge` for another Judge.",
+}
+
+
+def counted(verdicts: Mapping[str, int]) -> list[tuple[str, str]]:
+    """Such as `("3 passed", "pass")`, for each verdict that occurred."""
+    return [
+        (f"{verdicts[name]:,} {_COUNTED[name]}", name) for name in VERDICTS if verdicts.get(name)
+    ]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def percent(rate: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    whole = round(rate * 100)
+    return f"{min(max(whole, 1), 99) if 0 < rate < 1 else whole}%"
+
+
+def points(delta: float) -> str:
+    """A difference of rates, in percentage points."""
+    whole = round(delta * 100)
+    return f"{whole:+d}" if whole else "0"
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
