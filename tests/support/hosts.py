@@ -1,0 +1,236 @@
+"""Runs real host CLIs against a scripted model, in a network namespace with only loopback.
+
+    from tests.support.hosts import HOSTS, Load, Shell, Write, scripted_model, when
+
+    @pytest.mark.slow
+    @pytest.mark.parametrize("host", HOSTS)
+    def test_it(project, host):
+        script = [Load("greet"), Write("a.txt", "Ahoy\\n"), Shell("cat a.txt"), "Done."]
+        with scripted_model(project, script, host) as model:
+            result = model.aes("run", "scenario.yaml", "--agent", host, "--json")
+            model.run([*BARE[host]], stdin="Greet me.")    # or any command, such as promptfoo
+        assert result.trial["usage"] == model.usage
+        assert "Ahoy" in model.requests[-1].text
+
+`scripted_model` requires the named hosts, puts them on PATH, and sets them up in the project's
+HOME as a user with a dummy key would. Commands get `model.env` and nothing else.
+
+A turn is `Load`, `Read`, `Write`, `Shell`, `Mcp`, `Call` (a host's own tool), `Say` or a string,
+`Fail` (an HTTP error), or a tuple of acts for one answer. A script is a list of turns: a request
+whose history holds N answers gets turn N, so retries, resumed sessions and parallel trials work.
+In place of a turn or a script may stand a function of the `Request` that returns either:
+
+    when("SKILL TEXT", [Write("a.txt", "good"), "Done."], "I cannot.")
+    lambda request: Shell("ls") if not request.results else f"I saw {request.results[-1]}"
+
+Functions run in the test's process, so they may also keep state, or wait on `model.closing`.
+`model.script` may be replaced between commands.
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import scripted_apis as apis
+from tests.support.namespace import Namespace
+from tests.support.project import AES, Result
+from tests.support.scripted_turns import (
+    Call,
+    Fail,
+    Load,
+    Mcp,
+    Read,
+    Request,
+    Say,
+    Shell,
+    Write,
+    choose,
+    when,
+)
+from tests.support.tools import require
+
+__all__ = ["Call", "Fail", "Load", "Mcp", "Read", "Request", "Say", "Shell", "Write", "when"]
+
+KEY = "dummy-key-0123456789"
+BARE = {
+    "claude": (
+        *("claude", "-p", "--output-format", "stream-json", "--verbose"),
+        *("--permission-mode", "acceptEdits", "--allowedTools", "Bash,Skill"),
+    ),
+    "codex": ("codex", "exec", "--json", "--skip-git-repo-check", "-s", "danger-full-access", "-"),
+    "gemini": ("gemini", "-o", "stream-json", "--approval-mode", "yolo", "--skip-trust"),
+    "pi": ("pi", "--mode", "json", "--approve"),
+}
+"""Each host as a user would run it unattended, with the prompt on stdin."""
+HOSTS = tuple(BARE)
+
+
+@contextlib.contextmanager
+def scripted_model(project, script, *hosts):
+    programs = [require(program) for program in (*hosts, *(["node"] if hosts else []))]
+    with contextlib.closing(Namespace()) as namespace:
+        model = ScriptedModel(project, script, namespace)
+        first, *rest = project.env["PATH"].split(os.pathsep)
+        folders = [first, *map(os.path.dirname, programs), *rest]
+        model.env["PATH"] = os.pathsep.join(dict.fromkeys(folders))
+        for host in hosts:
+            model.set_up(host)
+        thread = threading.Thread(target=model.serve_forever, args=(0.02,), daemon=True)
+        thread.start()
+        try:
+            yield model
+        finally:
+            model.closing.set()
+            model.shutdown()
+            model.server_close()
+    if model.faults:
+        raise model.faults[0]
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    def __init__(self, project, script, namespace):
+        super().__init__(namespace.listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = namespace.listener
+        self.project, self.script, self.enter = project, script, namespace.enter
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.env = dict(project.env)
+        self.requests = []
+        """Every `Request` for an answer, in order."""
+        self.answered = []
+        self.routes = {}
+        """More paths: each a function from the body's bytes to a status and a JSON value."""
+        self.faults = []
+        self.closing = threading.Event()
+
+    @property
+    def usage(self):
+        """The tokens that the server has reported, in the shape of `aes run --json`."""
+        tokens = {"input": apis.INPUT, "cached": apis.CACHED, "output": apis.OUTPUT}
+        tokens["total"] = apis.INPUT + apis.OUTPUT
+        return {name: count * len(self.answered) for name, count in tokens.items()}
+
+    def start(self, argv, env=None, **popen):
+        """Start a command in the namespace. The process is the command itself, for signals."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(
+            [*self.enter, *map(str, argv)],
+            **{"cwd": self.project.root, "text": True, **pipes, **popen},
+            env={**self.env, **(env or {})},
+        )
+
+    def run(self, argv, stdin="", env=None, timeout=180, **popen):
+        with self.start(argv, env, **popen) as child:
+            try:
+                stdout, stderr = child.communicate(stdin, timeout=timeout)
+            finally:
+                child.kill()
+        return Result(child.returncode, stdout, stderr)
+
+    def aes(self, *args, **options):
+        result = self.run([*AES, *args], **options)
+        assert "Traceback (most recent call last)" not in result.stderr, result.stderr
+        return result
+
+    def write_home(self, name, content):
+        return self.project.write(self.project.home / name, content)
+
+    def set_up(self, host):
+        if host == "claude":
+            self.env["ANTHROPIC_BASE_URL"] = self.url
+            self.env["ANTHROPIC_API_KEY"] = KEY
+            self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+        elif host == "codex":
+            self.env["SCRIPTED_KEY"] = KEY
+            self.write_home(".codex/config.toml", _CODEX_CONFIG.format(url=self.url))
+        elif host == "gemini":
+            self.env["GOOGLE_GEMINI_BASE_URL"] = self.url
+            self.env["GEMINI_API_KEY"] = KEY
+            self.env["GEMINI_CLI_NO_RELAUNCH"] = "1"
+            settings = {
+                "security": {"auth": {"selectedType": "gemini-api-key"}},
+                "model": {"name": "gemini-2.5-pro"},
+                "privacy": {"usageStatisticsEnabled": False},
+                "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            }
+            self.write_home(".gemini/settings.json", settings)
+        elif host == "pi":
+            self.env["PI_OFFLINE"] = "1"
+            provider = {"baseUrl": f"{self.url}/v1", "api": "openai-responses", "apiKey": KEY}
+            provider["models"] = [{"id": "scripted", "input": ["text", "image"]}]
+            self.write_home(".pi/agent/models.json", {"providers": {"mock": provider}})
+            settings = {"defaultProvider": "mock", "defaultModel": "scripted"}
+            self.write_home(".pi/agent/settings.json", settings)
+
+
+_CODEX_CONFIG = """\
+model_provider = "scripted"
+check_for_update_on_startup = false
+allow_login_shell = false
+analytics.enabled = false
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+wire_api = "responses"
+env_key = "SCRIPTED_KEY"
+"""
+_APIS = {
+    "/messages": apis.Anthropic,
+    "/responses": apis.Responses,
+    ":streamGenerateContent": apis.Gemini,
+}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        # Codex's built-in provider tries a WebSocket first; 426 makes it use SSE at once.
+        self.send(426 if self.headers.get("Upgrade") else 404, "{}")
+
+    def do_POST(self):
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path = self.path.partition("?")[0]
+        api = next((api for end, api in _APIS.items() if path.endswith(end)), None)
+        try:
+            if path in self.server.routes:
+                status, value = self.server.routes[path](data)
+                self.send(status, json.dumps(value))
+            elif api:
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                self.answer(api, api.read(path, headers, json.loads(data)))
+            else:
+                self.send(404, "{}")
+        except Exception as fault:  # a script's own assertion must fail the test
+            self.server.faults.append(fault)
+            self.send(400, json.dumps({"error": {"message": repr(fault)}}))
+
+    def answer(self, api, request):
+        self.server.requests.append(request)
+        acts = choose(self.server.script, request)
+        if isinstance(fail := acts[0], Fail):
+            error = {**api.error(fail.status), "message": fail.message, **fail.error}
+            self.send(fail.status, json.dumps({"type": "error", "error": error}), fail.headers)
+            return
+        stream = "".join(
+            (f"event: {event['type']}\n" if "type" in event else "")
+            + f"data: {json.dumps(event)}\n\n"
+            for event in api.events(request, acts)
+        )
+        self.server.answered.append(request)
+        self.send(200, stream, {"Content-Type": "text/event-stream"})
+
+    def send(self, status, text, headers=None):
+        data = text.encode()
+        with contextlib.suppress(ConnectionError):  # a host that was stopped has hung up
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **(headers or {})}.items():
+                self.send_header(name, value)
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *args):
+        pass
