@@ -1,0 +1,163 @@
+"""The `with` arm against each other arm, paired by scenario."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from eval_sandbox.analysis import answers
+from eval_sandbox.analysis.records import ItemLift, Lift, Side
+from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
+from eval_sandbox.model.checks import SIGNATURES, needs
+from eval_sandbox.model.run import WITH, Standing, Trial
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
+from eval_sandbox.stats.rates import Z, effective_trials, newcombe
+from eval_sandbox.stats.sequential import widened_z
+
+_CRITERION_PASSES = 0.5
+_LOAD_CHECKS = {name for name, signature in SIGNATURES.items() if signature.needs == "skills"}
+
+
+class Comparison(NamedTuple):
+    skill: str | None
+    agent: str
+    arm: str
+    holdout: bool
+
+
+class Pairing(NamedTuple):
+    """One scenario's trials in the `with` arm and in the other."""
+
+    case: int
+    ours: Sequence[Trial]
+    theirs: Sequence[Trial]
+
+
+def is_compared(scenario: Scenario) -> bool:
+    """False when it only asks which skills loaded: nothing would be left to compare."""
+    return scenario.budget is not None or any(
+        step.criteria or any(needs(check) != "skills" for check in step.checks)
+        for step in scenario.graded_steps
+    )
+
+
+def comparisons(standing: Standing) -> dict[Comparison, list[Pairing]]:
+    """Confirmations are left out: only a failure in the `with` arm brings them about."""
+    planned = (t for t in standing.trials if t.slot.number <= standing.run.options.trials)
+    cells = grouped(planned, lambda t: (t.slot.case, t.slot.agent, t.slot.arm))
+    found: dict[Comparison, list[Pairing]] = {}
+    for index, case in enumerate(standing.run.cases):
+        if not is_compared(case.scenario):
+            continue
+        for agent in case.agents:
+            ours = cells.get((index, agent, WITH), [])
+            for arm in (arm for arm in case.arms if arm != WITH):
+                key = Comparison(case.scenario.skill_name, agent, arm, case.scenario.holdout)
+                pairing = Pairing(index, ours, cells.get((index, agent, arm), []))
+                found.setdefault(key, []).append(pairing)
+    return found
+
+
+def scores_of(standing: Standing, pairings: Sequence[Pairing]) -> list[answers.Scores]:
+    """In an unfinished run the trials to come are unknown scores, so an early look is no peek."""
+    options = standing.run.options
+    awaited = options.trials if standing.unplayed and not options.until_decided else 0
+
+    def scores(trials: Sequence[Trial]) -> dict[int, float | None]:
+        played = {trial.slot.number: trial.grade.comparable.score for trial in trials}
+        return dict.fromkeys(range(1, awaited + 1)) | played
+
+    return [answers.Scores(scores(ours), scores(theirs)) for _, ours, theirs in pairings]
+
+
+def lift(standing: Standing, comparison: Comparison, pairings: Sequence[Pairing]) -> Lift:
+    options, cases = standing.run.options, standing.run.cases
+    scores = scores_of(standing, pairings)
+    answer, method = (
+        answers.sequentially(scores)
+        if options.until_decided
+        else answers.on_these_scenarios(scores)
+    )
+    graded = [Pairing(case, _graded(ours), _graded(theirs)) for case, ours, theirs in pairings]
+    paired = [pairing for pairing in graded if pairing.ours and pairing.theirs]
+    ours = _side([p.ours for p in paired], [p.ours for p in pairings], options.strict)
+    theirs = _side([p.theirs for p in paired], [p.theirs for p in pairings], options.strict)
+    interval, score_delta = (-1.0, 1.0), None
+    if ours.rate.value is not None and theirs.rate.value is not None:
+        our_trials = effective_trials([len(pairing.ours) for pairing in paired])
+        their_trials = effective_trials([len(pairing.theirs) for pairing in paired])
+        z = widened_z(min(our_trials, their_trials)) if options.until_decided else Z
+        interval = newcombe(ours.rate.value, our_trials, theirs.rate.value, their_trials, z)
+        score_delta = float(mean(answers.differences(answers.strata(scores))))
+    return Lift(
+        *comparison,
+        delta=_minus(ours.rate.value, theirs.rate.value),
+        score_delta=score_delta,
+        interval=interval,
+        p=1.0 if answer.p is None else answer.p,
+        verdict=answer.verdict,
+        reason=answer.reason,
+        method=method,
+        new_scenarios=answers.on_new_scenarios(scores, options.until_decided),
+        scenarios=len(paired),
+        left_out=tuple(cases[p.case].scenario.id for p in graded if not (p.ours and p.theirs)),
+        with_side=ours,
+        other_side=theirs,
+        tokens_delta=_minus(ours.tokens, theirs.tokens),
+        seconds_delta=_minus(ours.seconds, theirs.seconds),
+        items=tuple(item for p in paired for item in _items(cases[p.case].scenario, p)),
+    )
+
+
+def _graded(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.grade.comparable.score is not None]
+
+
+def _minus(ours: float | None, theirs: float | None) -> float | None:
+    return None if ours is None or theirs is None else round(ours - theirs, 12)
+
+
+def _side(
+    paired: Sequence[Sequence[Trial]], played: Sequence[Sequence[Trial]], strict: bool
+) -> Side:
+    tokens = mean_of_means([t.usage.total for t in trials if t.usage] for trials in paired)
+    return Side(
+        rate=rate_of(*([t.grade.comparable.passed(strict) for t in trials] for trials in paired)),
+        score=mean_of_means([t.grade.comparable.score or 0 for t in trials] for trials in paired),
+        errors=sum(len(trials) - len(_graded(trials)) for trials in played),
+        tokens=tokens if all(t.usage for trials in paired for t in trials) else None,
+        seconds=mean_of_means([t.seconds for t in trials] for trials in paired),
+    )
+
+
+_ItemKey = tuple[str, Literal["check", "criterion"], str]
+
+
+def _item_scores(trials: Sequence[Trial], steps: set[str]) -> dict[_ItemKey, list[float]]:
+    scores: dict[_ItemKey, list[float]] = {}
+    for trial in trials:
+        for check in trial.grade.checks:
+            decided = check.verdict in ("pass", "fail")
+            if decided and check.step in steps and check.name not in _LOAD_CHECKS:
+                key: _ItemKey = (check.step, "check", check.expected)
+                scores.setdefault(key, []).append(check.verdict == "pass")
+        for criterion in trial.grade.criteria:
+            if criterion.mark:
+                key = (criterion.step, "criterion", criterion.text)
+                scores.setdefault(key, []).append(criterion.mark.score)
+    return scores
+
+
+def _items(scenario: Scenario, pairing: Pairing) -> Iterator[ItemLift]:
+    steps = {WHOLE_TRIAL, *(step.id for step in scenario.steps)}
+    arms = _item_scores(pairing.ours, steps), _item_scores(pairing.theirs, steps)
+    for key in arms[0] | arms[1]:
+        ours, theirs = (arm.get(key, []) for arm in arms)
+        scored = key[1] == "criterion"
+        yield ItemLift(
+            pairing.case,
+            scenario.id,
+            *key,
+            with_rate=rate_of([score >= _CRITERION_PASSES for score in ours]),
+            other_rate=rate_of([score >= _CRITERION_PASSES for score in theirs]),
+            with_score=mean_of_means([ours]) if scored else None,
+            other_score=mean_of_means([theirs]) if scored else None,
+        )

@@ -1,0 +1,31 @@
+"""What a plan of trials can show at best, known before anything is spent."""
+
+from itertools import count
+from math import comb
+from typing import Literal
+
+ALPHA = 0.05
+"""The share of comparisons between equal arms that may be given a verdict."""
+
+Direction = Literal["helps", "hurts"]
+
+STRAIGHT_WINS = 8
+"""The fewest pairs on which the sequential rule decides."""
+
+SCENARIOS_TO_GENERALISE = 6
+"""The fewest scenarios on which the sign-flip test decides."""
+
+
+def can_decide(scenarios: int, trials: int, sequential: bool) -> bool:
+    """Whether one arm winning every trial would give a verdict. `trials` is per arm."""
+    if sequential:
+        return scenarios * trials >= STRAIGHT_WINS
+    # The answer is yes long before ten of either, so the numbers are kept small.
+    scenarios, trials = min(scenarios, 10), min(trials, 10)
+    arrangements: int = comb(2 * trials, trials) ** scenarios
+    return 2 / arrangements <= ALPHA
+
+
+def trials_needed(scenarios: int, sequential: bool) -> int:
+    """The fewest trials per scenario and arm for which `can_decide` holds."""
+    return next(trials for trials in count(1) if can_decide(max(scenarios, 1), trials, sequential))
