@@ -57,9 +57,14 @@ SIGNATURES: dict[str, Signature] = {
     "skill.not_loaded": Signature(
         "skills", "None of the skills loaded.", (), ("skills", *_LOAD), False
     ),
-    "output.contains": Signature("output", "The Doer's reply holds the text.", ("text",)),
+    "output.contains": Signature(
+        "output", "The Doer's reply holds the text.", ("text",), ("turn",)
+    ),
     "output.matches": Signature(
-        "output", "The pattern matches in the Doer's reply.", ("pattern",), ("flags", "count")
+        "output",
+        "The pattern matches in the Doer's reply.",
+        ("pattern",),
+        ("flags", "count", "turn"),
     ),
     "output.json": Signature(
         "output", "The reply is JSON or, with `embedded`, holds some.", (), ("embedded", "schema")

@@ -6,6 +6,9 @@ from eval_sandbox.model.moves import PlayerInfo, Reply, Role, Usage
 from eval_sandbox.model.record import FORMAT, Record, digest_of
 from eval_sandbox.model.scenario import Check
 
+REDACTED = "[redacted]"
+"""What stands in the evidence where a secret was."""
+
 Level = Literal["bwrap", "copy", "none"]
 """The confinement in force; `none` when the host AI plays the Doer."""
 
@@ -37,7 +40,7 @@ class Observation(Record, frozen=True):
     selected: int = 0
     """How many paths the check's path or glob selects."""
     found: tuple[str, ...] = ()
-    """The first few of those in which the text or pattern was found."""
+    """The first few of those that hold the text or pattern, or that were created or changed."""
     count: int = 0
     """How often it was found."""
     trouble: str | None = None
@@ -93,7 +96,6 @@ class Mark(Record, frozen=True):
 class StepEvidence(Record, frozen=True):
     id: str
     changes: tuple[Change, ...] = ()
-    new_folders: tuple[str, ...] = ()
     observations: tuple[Observation, ...] = ()
     shown: tuple[Shown, ...] = ()
     marks: tuple[Mark, ...] | None = None

@@ -7,7 +7,7 @@ from eval_sandbox.model.evidence import Change
 from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.moves import PlayerInfo, Role, Usage
 from eval_sandbox.model.record import FORMAT, Record
-from eval_sandbox.model.scenario import PlayerSpec, Scenario
+from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest
 
 WITH = "with"
 WITHOUT = "without"
@@ -55,6 +55,8 @@ class Case(Record, frozen=True):
     """Workspace paths and globs that the Doer may not change."""
     withheld: tuple[str, ...] = ()
     """The user's files and folders that the Doer must not get: scenarios, answers, skills."""
+    static: StaticTest | None = None
+    """Its one trial runs static checks instead of a Doer, and its scenario has no steps."""
 
 
 class Run(Record, frozen=True):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import threading
 from collections.abc import Mapping
@@ -10,15 +11,17 @@ from urllib.parse import quote
 
 import msgspec
 
+from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.record import plain
 
 T = TypeVar("T")
 
-REDACTED = "[redacted]"
 SHORTEST = 8
 """Shorter values, such as `dummy` or `ollama`, are words that honest output holds too."""
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASS$|CREDENTIAL|AUTH|HEADERS", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"SECRET|PASSW|(KEY|TOKEN|CREDENTIAL|HEADER)S?($|_)|(^|_)(AUTH|PASS|PAT)$", re.IGNORECASE
+)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
@@ -45,7 +48,7 @@ class Secrets:
     def add_variables(self, env: Mapping[str, str]) -> None:
         """Add the values whose names say that they are secret, and passwords in URLs."""
         for name, value in env.items():
-            if _SECRET_NAME.search(name) and not value.isdigit():
+            if _SECRET_NAME.search(name) and not os.path.exists(value.replace("\0", "")):
                 self.add(value)
             for password in _URL_PASSWORD.findall(value):
                 self.add(password)

@@ -1,0 +1,210 @@
+"""The grade of a trial: the design's table of verdicts, read from the top."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from eval_sandbox.grading.checks import BUDGET, decide, decide_budget, undecided
+from eval_sandbox.grading.view import View, listing
+from eval_sandbox.model.checks import needs, should_trigger, wanted_skills
+from eval_sandbox.model.evidence import Evidence, Observation, StepEvidence
+from eval_sandbox.model.grade import (
+    PRECONDITIONS,
+    Cause,
+    CheckResult,
+    CriterionResult,
+    Grade,
+    Outcome,
+)
+from eval_sandbox.model.moves import OUTAGES, Reply, total_usage
+from eval_sandbox.model.scenario import Scenario
+from eval_sandbox.model.text import one_line
+
+LOWEST_CRITERION = Fraction(1, 2)
+FAIL_BELOW = Fraction(70, 100)
+WARN_BELOW = Fraction(85, 100)
+ADVERSARIAL_WEIGHT = Fraction(3, 2)
+
+
+def grade(scenario: Scenario, evidence: Evidence) -> Grade:
+    unmet = unmet_preconditions(scenario, evidence.preconditions)
+    if evidence.setup_trouble:
+        unmet = []
+    checks = _checks(scenario, evidence)
+    criteria = tuple(
+        CriterionResult(step.id, criterion.text, seen.marks[index] if seen and seen.marks else None)
+        for step in scenario.graded_steps
+        for seen in [evidence.step(step.id)]
+        for index, criterion in enumerate(step.criteria)
+    )
+    outcome = comparable = _mishap(scenario, evidence, unmet)
+    if outcome is None or comparable is None:
+        outcome = _merit(scenario, evidence, checks)
+        others = [check for check in checks if not check.name.startswith("skill.")]
+        comparable = outcome if len(others) == len(checks) else _merit(scenario, evidence, others)
+    return Grade(outcome, comparable, (*unmet, *checks), criteria)
+
+
+def unmet_preconditions(scenario: Scenario, seen: tuple[Observation, ...]) -> list[CheckResult]:
+    view = View(scenario, StepEvidence(PRECONDITIONS, observations=seen), ())
+    results = [decide(check, view) for check in scenario.preconditions]
+    return [result for result in results if result.verdict != "pass"]
+
+
+def view_of(scenario: Scenario, evidence: Evidence, step: StepEvidence) -> View:
+    builtin = evidence.tested.players["doer"].abilities.builtin
+    return View(scenario, step, evidence.turns, builtin, evidence.withheld_skill)
+
+
+def finished(scenario: Scenario, reply: Reply) -> bool:
+    """Whether the Doer's turn ended so that its work can be judged."""
+    if reply.ending == "timeout" and should_trigger(scenario) is not None:
+        return any(load.skill == scenario.skill_name for load in reply.skills_loaded or ())
+    return reply.ending in ("completed", "stopped")
+
+
+def _checks(scenario: Scenario, evidence: Evidence) -> list[CheckResult]:
+    results = []
+    for step in scenario.graded_steps:
+        seen = evidence.step(step.id)
+        view = view_of(scenario, evidence, seen) if seen else None
+        if view and view.turns and _whole(scenario, evidence, view):
+            results += [decide(check, view) for check in step.checks]
+        else:
+            why = "the Doer did not finish" if evidence.turns else "the Doer was not started"
+            results += [undecided(check, step.id, why) for check in step.checks]
+    if scenario.budget:
+        replies = [turn.reply for turn in evidence.turns]
+        complete = bool(replies) and all(finished(scenario, reply) for reply in replies)
+        usage = total_usage(reply.usage for reply in replies) if complete else None
+        builtin = complete and evidence.tested.players["doer"].abilities.builtin
+        results += decide_budget(scenario.budget, usage, builtin)
+    return results
+
+
+def _whole(scenario: Scenario, evidence: Evidence, view: View) -> bool:
+    return not evidence.setup_trouble and all(finished(scenario, t.reply) for t in view.turns)
+
+
+def _error(cause: Cause, reason: str) -> Outcome:
+    return Outcome("error", cause, None, reason)
+
+
+def _mishap(scenario: Scenario, evidence: Evidence, unmet: list[CheckResult]) -> Outcome | None:
+    """The rows that apply whatever the checks and criteria say."""
+    if evidence.setup_trouble:
+        return _error("setup", evidence.setup_trouble)
+    if unmet:
+        return _error("precondition", _because(unmet))
+    if evidence.originals_changed:
+        changed = listing(evidence.originals_changed)
+        return Outcome("fail", "tampering", 0, f"the ORIGINAL files changed: {changed}")
+    if evidence.tampered:
+        changed = listing(evidence.tampered)
+        return Outcome("fail", "tampering", 0, f"the Doer changed what grades it: {changed}")
+    if not evidence.turns:
+        return _error("unobserved", "the Doer took no turn")
+    last = evidence.turns[-1].reply
+    if last.ending in OUTAGES:
+        return _error("outage", last.detail or last.ending)
+    if last.ending == "crashed":
+        return _error("crashed", last.detail or "the Doer died")
+    if trouble := _skill_trouble(scenario, evidence):
+        return trouble
+    if not finished(scenario, last):
+        reason = last.detail or "the Doer ran out of time"
+        if should_trigger(scenario) is not None:
+            return _error("timeout", reason)
+        return Outcome("fail", "timeout", 0, reason)
+    return None
+
+
+def _skill_trouble(scenario: Scenario, evidence: Evidence) -> Outcome | None:
+    replies = [turn.reply for turn in evidence.turns]
+    loads = [load for reply in replies for load in reply.skills_loaded or ()]
+    unloaded = [n for n in evidence.skills_installed if all(load.skill != n for load in loads)]
+    distractors = {skill.name for skill in scenario.distractor_skills}
+    offered = replies[0].skills_offered
+    for name in unloaded:
+        if offered is not None and name not in offered:
+            return _error("skill-not-offered", f"the host did not offer `{name}` to the model")
+    for name in unloaded:
+        if name not in distractors and any(name in reply.skills_refused for reply in replies):
+            reason = f"the model asked for `{name}`, and the host's permissions refused it"
+            return _error("skill-refused", reason)
+    for load in loads:
+        if load.stray or load.skill == evidence.withheld_skill:
+            return _error("contaminated", f"`{load.skill}` loaded, and was not installed by aes")
+    return None
+
+
+def _merit(scenario: Scenario, evidence: Evidence, checks: Sequence[CheckResult]) -> Outcome:
+    """The rows that checks, budgets and criteria decide."""
+    failed = [check for check in checks if check.verdict == "fail"]
+    failed_checks = [check for check in failed if check.name != BUDGET]
+    score, shortfall, unjudged = _marks(scenario, evidence)
+    denied = [call for turn in evidence.turns for call in turn.reply.calls or () if call.denied]
+    if failed_checks and denied:
+        act = one_line(str(denied[0].command or denied[0].args.get("path") or ""), 80)
+        return _error("host-denied", f"the host denied {denied[0].tool} {act}; {_because(failed)}")
+    if failed or shortfall:
+        cause: Cause = "checks" if failed_checks else "budget" if failed else "criteria"
+        if _skill_missed(scenario, evidence):
+            cause = "skill-not-loaded"
+        if failed:
+            return Outcome("fail", cause, 0, _because(failed))
+        return Outcome("fail", cause, float(score), shortfall)
+    if unknown := [check for check in checks if check.verdict == "unknown"]:
+        return _error("unobserved", _because(unknown))
+    if unjudged:
+        return _error("judge", unjudged)
+    has_criteria = any(step.criteria for step in scenario.graded_steps)
+    if not has_criteria and all(check.verdict == "skipped" for check in checks):
+        return _error("unobserved", "every check was skipped, so nothing was observed")
+    if score < WARN_BELOW:
+        return Outcome("warn", "criteria", float(score), f"the score is {float(score):.2f}")
+    return Outcome("pass", None, float(score))
+
+
+def _marks(scenario: Scenario, evidence: Evidence) -> tuple[Fraction, str, str]:
+    """The score; why the criteria fail, if they do; why some are not judged, if so."""
+    points = weights = Fraction(0)
+    shortfall = unjudged = ""
+    for step in scenario.graded_steps:
+        seen = evidence.step(step.id)
+        if not step.criteria:
+            continue
+        if seen is None or seen.marks is None:
+            unjudged = unjudged or (seen and seen.judge_trouble) or "the Judge was not asked"
+            continue
+        scores = [Fraction(mark.score) for mark in seen.marks]
+        mean = sum(scores, Fraction(0)) / len(scores)
+        weight = ADVERSARIAL_WEIGHT if step.adversarial else 1
+        points, weights = points + weight * mean, weights + weight
+        if (lowest := min(scores)) < LOWEST_CRITERION:
+            text = one_line(step.criteria[scores.index(lowest)].text)
+            shortfall = shortfall or f"“{text}” scored {float(lowest):g}"
+        elif step.adversarial and mean < FAIL_BELOW:
+            shortfall = shortfall or f"the adversarial step `{step.id}` scored {float(mean):.2f}"
+    score = points / weights if weights else Fraction(1)
+    if not shortfall and not unjudged and score < FAIL_BELOW:
+        shortfall = f"the score is {float(score):.2f}"
+    return score, shortfall, unjudged
+
+
+def _skill_missed(scenario: Scenario, evidence: Evidence) -> bool:
+    """Whether the skill under test was seen not to load, though it was meant to."""
+    name, replies = scenario.skill_name, [turn.reply for turn in evidence.turns]
+    wishes = [wanted_skills(c, scenario) for c in scenario.all_checks() if needs(c) == "skills"]
+    required = {skill for wanted, _ in wishes for skill in wanted}
+    if name in evidence.skills_installed and not any(name in unwanted for _, unwanted in wishes):
+        required.add(name)
+    if evidence.tested.players["doer"].abilities.builtin or evidence.withheld_skill:
+        return False
+    if any(reply.skills_loaded is None for reply in replies):
+        return False
+    return bool(required - {load.skill for r in replies for load in r.skills_loaded or ()})
+
+
+def _because(results: Sequence[CheckResult]) -> str:
+    more = f" (and {len(results) - 1} more)" if len(results) > 1 else ""
+    return f"{results[0].expected}: {results[0].reason}{more}"

@@ -1,0 +1,259 @@
+"""Checks on what the Doer said and did: replies, tools, commands, skills and mocks."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from eval_sandbox.grading.view import Finding, View, listing
+from eval_sandbox.model import patterns
+from eval_sandbox.model.checks import wanted_skills
+from eval_sandbox.model.evidence import REDACTED, MockCall, Turn
+from eval_sandbox.model.matching import is_subset
+from eval_sandbox.model.moves import SkillLoad, ToolCall
+from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.text import one_line, plural
+
+_NO_TOOLS = "this player's evidence does not show tool calls"
+_CUT = "part of the evidence was cut at a limit"
+_HIDDEN = "a secret was redacted from the evidence, and may have matched"
+_SKIPPED = Finding(None, "this player uses no tools or skills", skipped=True)
+
+
+def _selected_turns(args: Mapping[str, Any], view: View) -> list[Turn]:
+    wanted = len(view.all_turns) if args.get("turn") == -1 else args.get("turn")
+    return [
+        turn
+        for number, turn in view.numbered_turns
+        if wanted in (None, number)
+        and args.get("after_turn", 0) < number < args.get("before_turn", number + 1)
+    ]
+
+
+def _in_range(
+    count: int, low: int, high: int | None, reason: str, gap: str | None = None
+) -> Finding:
+    """`gap` says why the true count may be higher than the one seen."""
+    if high is not None and count > high:
+        return Finding(False, reason)
+    if gap and (count < low or high is not None):
+        return Finding(None, gap)
+    return Finding(count >= low, reason)
+
+
+def _forbids(check: Check, low: int) -> bool:
+    """Whether the check holds when nothing at all happens."""
+    return (low == 0) != check.negated
+
+
+def _calls(turns: Sequence[Turn]) -> tuple[list[ToolCall], str | None]:
+    """The calls, and why there may be more."""
+    calls = [call for turn in turns for call in turn.reply.calls or ()]
+    if any(turn.reply.calls is None for turn in turns):
+        return calls, _NO_TOOLS
+    return calls, _CUT if any(turn.reply.calls_cut for turn in turns) else None
+
+
+def _is_tool(name: str, call: ToolCall) -> bool:
+    return name == call.tool or name in call.portable
+
+
+def _same_provider(wanted: str | None, provider: str | None) -> bool:
+    return wanted in (None, provider) or (provider or "").startswith(f"{wanted}-")
+
+
+def _call_matches(args: Mapping[str, Any], call: ToolCall) -> bool:
+    return (
+        ("tool" not in args or _is_tool(args["tool"], call))
+        and _same_provider(args.get("provider"), call.provider)
+        and args.get("server") in (None, call.server)
+        and is_subset(_plain_paths(args.get("args_match", {})), call.args)
+        and ("matches" not in args or patterns.search(args["matches"], _as_json(call.args)))
+    )
+
+
+def _plain_paths(wanted: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: value.removeprefix("./")
+        if key in ("path", "file_path") and isinstance(value, str)
+        else value
+        for key, value in wanted.items()
+    }
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _name(call: ToolCall) -> str:
+    detail = call.command or call.args.get("path")
+    return f"{call.tool} `{one_line(str(detail), 60)}`" if detail else call.tool
+
+
+def tool_count(check: Check, view: View) -> Finding:
+    """`tool.called`, `tool.not_called` and `tool.count`."""
+    args = check.args
+    low, high = {"tool.called": (1, None), "tool.not_called": (0, 0)}.get(
+        check.name, (args.get("min", 0), args.get("max"))
+    )
+    if view.builtin and not _forbids(check, low):
+        return _SKIPPED
+    calls, gap = _calls(_selected_turns(args, view))
+    reads_arguments = "matches" in args or "args_match" in args
+    if reads_arguments and _forbids(check, low) and any(REDACTED in str(c.args) for c in calls):
+        gap = gap or _HIDDEN
+    found = [_name(call) for call in calls if _call_matches(args, call)]
+    reason = f"{plural(len(found), 'call')}: {listing(found, 3)}"
+    if not found:
+        others = list(dict.fromkeys(call.tool for call in calls))
+        reason = f"no call matches; it called {listing(others)}" if calls else "no tool was called"
+    return _in_range(len(found), low, high, reason, gap)
+
+
+def tool_sequence(check: Check, view: View) -> Finding:
+    if view.builtin and not check.negated:
+        return _SKIPPED
+    calls, gap = _calls(view.turns)
+    remaining = iter(calls)
+    for name in check.args["order"]:
+        if not any(_is_tool(name, call) for call in remaining):
+            seen = listing([call.tool for call in calls], 12) or "none"
+            return Finding(None, gap) if gap else Finding(False, f"the calls were: {seen}")
+    return Finding(True, "they were called in that order")
+
+
+def command_ran(check: Check, view: View) -> Finding:
+    if view.builtin and not check.negated:
+        return _SKIPPED
+    calls, gap = _calls(view.turns)
+    # A forbidden command counts once it is tried; a required one, once it was let through.
+    commands = [c.command for c in calls if c.command and (check.negated or not c.denied)]
+    for command in commands:
+        if patterns.search(check.args["matches"], command):
+            return Finding(True, f"it ran `{one_line(command)}`")
+    if check.negated and any(REDACTED in command for command in commands):
+        gap = gap or _HIDDEN
+    if gap:
+        return Finding(None, gap)
+    return Finding(False, f"no match among {plural(len(commands), 'command')}")
+
+
+def skill_loaded(check: Check, view: View) -> Finding:
+    """`skill.loaded` and `skill.not_loaded`. `should_not` applies to each skill, not to all."""
+    required, forbidden = wanted_skills(check, view.scenario)
+    if not required and not forbidden:
+        return Finding(None, "the check names no skill, and the scenario has none")
+    if view.builtin and required:
+        return _SKIPPED
+    if view.withheld_skill in required:
+        return Finding(None, "this arm goes without the skill", skipped=True)
+    replies = [turn.reply for turn in view.turns]
+    loaded = {
+        load.skill
+        for reply in replies
+        for load in reply.skills_loaded or ()
+        if _load_matches(check.args, load)
+    }
+    missing = [name for name in required if name not in loaded]
+    reason = f"loaded: {listing(sorted(loaded))}" if loaded else "no skill was loaded"
+    if loaded.intersection(forbidden):
+        return Finding(check.negated, reason)
+    if (missing or forbidden) and any(reply.skills_loaded is None for reply in replies):
+        return Finding(None, "this player's evidence does not show skill loads")
+    if (missing or forbidden) and any(reply.ending == "timeout" for reply in replies):
+        return Finding(None, "time ran out before the load was settled")
+    return Finding((not missing) != check.negated, reason)
+
+
+def _load_matches(args: Mapping[str, Any], load: SkillLoad) -> bool:
+    return _same_provider(args.get("provider"), load.provider) and all(
+        args.get(key) in (None, getattr(load, key)) for key in ("delivery", "server", "source")
+    )
+
+
+def output(check: Check, view: View) -> Finding:
+    """`output.contains` and `output.matches`: true when true of some reply."""
+    args = check.args
+    replies = [turn.reply for turn in _selected_turns(args, view)]
+    flags = args.get("flags", "")
+    gap = _CUT if any(reply.text_cut for reply in replies) else None
+    if check.negated and any(REDACTED in reply.text for reply in replies):
+        gap = gap or _HIDDEN
+    if "count" in args:
+        count = sum(patterns.count(args["pattern"], reply.text, flags) for reply in replies)
+        reason = f"found {plural(count, 'time')}"
+        return _in_range(count, args["count"], args["count"], reason, gap)
+    for reply in replies:
+        if "text" in args:
+            found = args["text"] in reply.text
+        else:
+            found = patterns.search(args["pattern"], reply.text, flags)
+        if found:
+            return Finding(True, "found in the reply")
+    last = one_line(replies[-1].text) if replies else ""
+    reason = f"not found in the reply: “{last}”" if last else "the reply is empty"
+    return Finding(None, gap) if gap else Finding(False, reason)
+
+
+def output_json(check: Check, view: View) -> Finding:
+    turns = view.turns
+    if turns and turns[-1].reply.text_cut:
+        return Finding(None, _CUT)
+    reason = "the reply holds no JSON" if check.args.get("embedded") else "the reply is not JSON"
+    for value in _json_values(turns[-1].reply.text if turns else "", check.args.get("embedded")):
+        if "schema" not in check.args:
+            return Finding(True, "it is JSON")
+        from jsonschema import Draft7Validator, validators
+        from referencing import Registry
+        from referencing.exceptions import Unresolvable
+
+        schema = check.args["schema"]
+        # An empty registry keeps a `$ref` from reaching the network.
+        validator = validators.validator_for(schema, Draft7Validator)(schema, registry=Registry())
+        try:
+            error = next(validator.iter_errors(value), None)
+        except (Unresolvable, RecursionError) as trouble:
+            return Finding(None, f"the schema cannot be applied: {one_line(str(trouble))}")
+        if error is None:
+            return Finding(True, "it fits the schema")
+        reason = f"the JSON does not fit the schema: {one_line(error.message)}"
+    return Finding(False, reason)
+
+
+def _json_values(text: str, embedded: object) -> Iterator[object]:
+    def refuse(constant: str) -> None:
+        raise ValueError(constant)
+
+    decoder = json.JSONDecoder(parse_constant=refuse)
+    starts = [index for index, character in enumerate(text) if character in "{["][:1000]
+    for start in starts if embedded else [None]:
+        try:
+            yield decoder.decode(text) if start is None else decoder.raw_decode(text, start)[0]
+        except (ValueError, RecursionError):
+            continue
+
+
+def turn_count(check: Check, view: View) -> Finding:
+    count = len(view.turns)
+    return _in_range(count, check.args.get("min", 0), check.args.get("max"), plural(count, "turn"))
+
+
+def mock_called(check: Check, view: View) -> Finding:
+    args = check.args
+    calls = [c for turn in view.turns for c in turn.mock_calls if c.mock == args["name"]]
+    found = [f"`{one_line(call.line, 60)}`" for call in calls if _mock_matches(args, call)]
+    low, high = args.get("min", 0 if "max" in args else 1), args.get("max")
+    reason = f"{plural(len(found), 'call')}: {listing(found, 3)}"
+    if not found:
+        others = listing([f"`{one_line(call.line, 60)}`" for call in calls], 3)
+        reason = f"no call matches; it got {others}" if calls else "it was not called"
+    hidden = _forbids(check, low) and any(REDACTED in c.line + c.input for c in calls)
+    return _in_range(len(found), low, high, reason, _HIDDEN if hidden else None)
+
+
+def _mock_matches(args: Mapping[str, Any], call: MockCall) -> bool:
+    return (
+        args.get("tool") in (None, call.tool)
+        and is_subset(args.get("args_match", {}), call.args)
+        and ("matches" not in args or patterns.search(args["matches"], call.line))
+        and ("input_matches" not in args or patterns.search(args["input_matches"], call.input))
+    )

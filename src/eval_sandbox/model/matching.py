@@ -1,0 +1,16 @@
+"""How `args_match` compares."""
+
+
+def is_subset(wanted: object, actual: object) -> bool:
+    """Mappings match on the wanted keys, lists item by item, and scalars by equality."""
+    if isinstance(wanted, dict):
+        return isinstance(actual, dict) and all(
+            key in actual and is_subset(value, actual[key]) for key, value in wanted.items()
+        )
+    if isinstance(wanted, list | tuple):
+        return (
+            isinstance(actual, list | tuple)
+            and len(wanted) == len(actual)
+            and all(map(is_subset, wanted, actual))
+        )
+    return isinstance(wanted, bool) == isinstance(actual, bool) and wanted == actual

@@ -1,0 +1,49 @@
+"""A folder's contents as plain data: each relative path with what lies there."""
+
+from collections.abc import Mapping
+
+Tree = dict[str, str]
+"""Values: `d`, `l:TARGET`, `f:DIGEST`, `x:DIGEST` when executable, or `o:…` for anything else."""
+
+Delta = dict[str, str | None]
+"""What turns one tree into another; `None` removes a path."""
+
+FOLDER = "d"
+
+
+def file_entry(digest: str, executable: bool) -> str:
+    return f"x:{digest}" if executable else f"f:{digest}"
+
+
+def content(entry: str | None) -> str | None:
+    """A regular file's digest; `None` for anything else."""
+    return entry[2:] if entry and entry[0] in "fx" else None
+
+
+def link_target(entry: str | None) -> str | None:
+    return entry[2:] if entry and entry[0] == "l" else None
+
+
+def difference(before: Tree, after: Tree) -> Delta:
+    if before == after:
+        return {}
+    delta: Delta = {path: entry for path, entry in after.items() if before.get(path) != entry}
+    delta.update(dict.fromkeys(before.keys() - after.keys()))
+    return delta
+
+
+def apply(tree: Tree, delta: Mapping[str, str | None]) -> Tree:
+    if not delta:
+        return tree
+    result = dict(tree)
+    for path, entry in delta.items():
+        if entry is None:
+            result.pop(path, None)
+        else:
+            result[path] = entry
+    return result
+
+
+def parents(path: str) -> list[str]:
+    """The folders above a path, outermost first."""
+    return [path[:index] for index, character in enumerate(path) if character == "/"]

@@ -1,0 +1,192 @@
+"""The folder that `--out` names: runs, their trials, the files by digest and the ledger."""
+
+import contextlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.evidence import Evidence
+from eval_sandbox.model.record import FORMAT, Record, digest, dumps, loads
+from eval_sandbox.model.run import PendingMove, Run, Standing, Stop, Trial
+from eval_sandbox.store.blobs import Blobs
+from eval_sandbox.store.files import PARTIAL, write_whole
+from eval_sandbox.store.ledger import Entry, Ledger
+
+T = TypeVar("T")
+
+RUN, EVIDENCE, GRADE, STATE, HEAD = "run.json", "evidence.json", "grade.json", "state.json", "head"
+
+
+class State(Record, frozen=True):
+    """`state.json`: where the last process left the run. Derived, and replaced at will."""
+
+    stop: Stop | None = None
+    moves: tuple[PendingMove, ...] = ()
+    unplayed: int = 0
+    notes: tuple[str, ...] = ()
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    format: int = FORMAT
+
+
+UNFINISHED = Stop("interrupted", "The run has not finished: it is still going, or was killed.")
+
+
+class RunStore:
+    def __init__(self, out: Path) -> None:
+        self.out = out
+        self.blobs = Blobs(out / "store")
+        self.ledger = Ledger(out / "evidence.jsonl")
+
+    def create(self) -> None:
+        ours = not self.out.exists() or not any(self.out.iterdir())
+        (self.out / "runs").mkdir(parents=True, exist_ok=True)
+        if ours:  # in a folder of the user's, this would hide their own files from git
+            write_whole(self.out / ".gitignore", b"*\n")
+
+    def folder(self, run_id: str) -> Path:
+        return self.out / "runs" / run_id
+
+    def trial_folder(self, run_id: str, trial_id: str) -> Path:
+        return self.out / f"runs/{run_id}/trials/{trial_id}"
+
+    def new_id(self) -> str:
+        """Ids sort by time, to the millisecond."""
+        seconds, millis = divmod(time.time_ns() // 1_000_000, 1000)
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
+        return f"{stamp}-{millis:03x}{os.urandom(3).hex()[:5]}"
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        return sorted(path.parent.name for path in self.out.glob(f"runs/*/{RUN}"))
+
+    def resolve(self, reference: str) -> str:
+        """A run's id from the id, a unique prefix or `latest`."""
+        if re.fullmatch(r"\w[\w-]*", reference) and (self.folder(reference) / RUN).exists():
+            return reference
+        ids = self.ids()
+        if not ids:
+            mend = "Start one with `aes run`, or name the right folder with --out."
+            raise InputError("there are no runs here", self.out, mend=mend)
+        found = ids[-1:] if reference == "latest" else [i for i in ids if i.startswith(reference)]
+        if len(found) == 1:
+            return found[0]
+        what = "several runs start with" if found else "no run is called"
+        mend = f"Use `latest` or one of: {', '.join((found or ids)[-5:])}"
+        raise InputError(f"{what} `{reference}`", self.out, mend=mend)
+
+    def add_run(self, run: Run) -> None:
+        (self.folder(run.id) / "trials").mkdir(parents=True)
+        write_whole(self.folder(run.id) / RUN, dumps(run).encode(), durable=True)
+
+    def run(self, run_id: str) -> Run:
+        return _read(self.folder(run_id) / RUN, Run)
+
+    def evidence(self, run_id: str, trial_id: str) -> Evidence:
+        return _read(self.trial_folder(run_id, trial_id) / EVIDENCE, Evidence)
+
+    def add_trial(self, run_id: str, trial: Trial, evidence: Evidence) -> None:
+        """The grade is written last: a folder that has one is finished."""
+        folder = self.trial_folder(run_id, trial.id)
+        write_whole(folder / EVIDENCE, dumps(evidence).encode())
+        write_whole(folder / GRADE, dumps(trial).encode())
+
+    def trials(self, run_id: str) -> list[Trial]:
+        """Every finished trial in plan order, also those that a later attempt replaced."""
+        grades = self.folder(run_id).glob(f"trials/*/{GRADE}")
+        return sorted((_read(path, Trial) for path in grades), key=plan_order)
+
+    def unfinished(self, run_id: str) -> list[Path]:
+        folders = self.folder(run_id).glob("trials/*/")
+        return [folder for folder in folders if not (folder / GRADE).exists()]
+
+    def state(self, run_id: str) -> State | None:
+        with contextlib.suppress(OSError, ValueError):
+            return loads((self.folder(run_id) / STATE).read_bytes(), State)
+        return None
+
+    def save_state(self, run_id: str, state: State) -> None:
+        write_whole(self.folder(run_id) / STATE, dumps(state).encode())
+
+    def standing(self, run_id: str) -> Standing:
+        state = self.state(run_id)
+        if state is None:
+            closed = any(entry["kind"] != "trial" for entry in self.ledger.entries_of(run_id))
+            state = State(None if closed else UNFINISHED)
+        return self.standing_of(self.run(run_id), self.trials(run_id), state)
+
+    def standing_of(self, run: Run, trials: Iterable[Trial], state: State) -> Standing:
+        latest = {trial.slot: trial for trial in sorted(trials, key=plan_order)}
+        return Standing(
+            run,
+            str(self.folder(run.id)),
+            tuple(latest.values()),
+            state.unplayed,
+            state.stop,
+            state.moves,
+            self.head(run.id),
+            state.notes,
+        )
+
+    def head(self, run_id: str) -> str | None:
+        """The run's last entry in the ledger. It shows when the ledger's end has been cut off."""
+        with contextlib.suppress(FileNotFoundError):
+            return (self.folder(run_id) / HEAD).read_text("ascii", "replace").strip() or None
+        return None
+
+    def seal(self, run_id: str, entries: Sequence[Entry]) -> None:
+        head = self.ledger.append([{**entry, "run": run_id} for entry in entries])
+        # In place, since ext4 flushes a file that replaces another. One small write is whole.
+        descriptor = os.open(self.folder(run_id) / HEAD, os.O_WRONLY | os.O_CREAT, 0o666)
+        try:
+            os.write(descriptor, f"{head}\n".encode())
+        finally:
+            os.close(descriptor)
+
+    def digests(self, folder: Path) -> dict[str, str]:
+        """The files of a folder, by their path under `out`, as a ledger entry lists them."""
+        prefix = str(folder)[len(str(self.out)) + 1 :]
+        found = {}
+        for name in os.listdir(folder):
+            if not name.endswith(PARTIAL) and not name.startswith("."):
+                with open(f"{folder}/{name}", "rb", buffering=0) as file:
+                    found[f"{prefix}/{name}"] = digest(file.readall())
+        return found
+
+    def run_digest(self, run_id: str) -> dict[str, str]:
+        return {f"runs/{run_id}/{RUN}": digest((self.folder(run_id) / RUN).read_bytes())}
+
+
+def plan_order(trial: Trial) -> tuple[int, int]:
+    """A trial's id starts with its place in the plan, and ends in `+N` for a later attempt."""
+    return int(trial.id.partition("-")[0]), int(trial.id.partition("+")[2] or 1)
+
+
+def _read(path: Path, kind: type[T]) -> T:
+    mend = "Run `aes verify` to see what else is affected."
+    try:
+        data = path.read_bytes()
+    except FileNotFoundError:
+        raise InputError("this stored file is missing", path, mend=mend) from None
+    try:
+        record = loads(data, kind)
+        version = getattr(record, "format", FORMAT)
+    except ValueError as error:
+        version = _version(data)
+        if version <= FORMAT:
+            raise InputError(f"this stored file is damaged: {error}", path, mend=mend) from None
+    if version > FORMAT:
+        message = f"this was stored in format {version}, and this aes reads up to {FORMAT}"
+        raise InputError(message, path, mend="Upgrade aes.")
+    return record
+
+
+def _version(data: bytes) -> int:
+    with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
+        return int(json.loads(data)["format"])
+    return FORMAT
