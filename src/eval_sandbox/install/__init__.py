@@ -1,0 +1,1 @@
+"""Setting a user up: the plugin in each host, and a first scenario."""
