@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
+from itertools import combinations
 from math import comb, exp, lcm
 from typing import Literal, NamedTuple
 
@@ -17,6 +18,7 @@ STEPS = 2_000_000
 """The work that an exact answer may take. Past it, shuffles are sampled."""
 SHUFFLES = 1999
 _ENOUGH_EXTREMES = 100
+_SMALL = 12
 _NEGLIGIBLE = 1e-18
 
 
@@ -129,10 +131,13 @@ def _hoeffding_p(pools: Sequence[_Pool], excess: Fraction) -> float:
 
 def _sampled_p(pools: Sequence[_Pool], observed: int, sign: int) -> float:
     """Seeded shuffles, which end early once enough were as extreme for p to be large."""
-    sample = random.Random(0).sample
+    rng = random.Random(0)
+    # To pick one of a small pool's totals is much quicker than to draw its values.
+    small = [list(map(sum, combinations(*pool))) for pool in pools if len(pool.values) <= _SMALL]
+    large = [pool for pool in pools if len(pool.values) > _SMALL]
     extremes = 0
     for shuffles in range(1, SHUFFLES + 1):
-        total = sum(sum(sample(values, drawn)) for values, drawn in pools)
+        total = sum(map(rng.choice, small)) + sum(sum(rng.sample(*pool)) for pool in large)
         extremes += sign * (total - observed) >= 0
         if extremes == _ENOUGH_EXTREMES:
             return min(1.0, 2 * extremes / shuffles)

@@ -1,0 +1,83 @@
+import random
+from fractions import Fraction
+from itertools import combinations, product
+
+import pytest
+from scipy import stats
+
+from eval_sandbox.stats import permutation
+from eval_sandbox.stats.design import can_decide, trials_needed
+from eval_sandbox.stats.permutation import exact, permutation_test, sign_flip_test
+
+SCORES = [Fraction(n) for n in ("0", "0", "1", "1", "1/4", "2/3", "7/10")]
+
+
+def draw(rng, count):
+    return rng.choices(SCORES, k=count)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_stratified_test_agrees_with_brute_force(seed):
+    rng = random.Random(seed)
+    strata = [
+        (draw(rng, rng.randint(1, 3)), draw(rng, rng.randint(1, 3)))
+        for _ in range(rng.randint(1, 3))
+    ]
+    own = [[sum(part) for part in combinations(a + b, len(a))] for a, b in strata]
+    totals = [sum(parts) for parts in product(*own)]
+    seen = sum(sum(a) for a, _ in strata)
+    tail = min(sum(t <= seen for t in totals), sum(t >= seen for t in totals))
+    test = permutation_test(strata)
+    assert test.p == pytest.approx(min(1, 2 * tail / len(totals)))
+    excess = seen - sum(totals) / len(totals)
+    assert (test.sign, test.method) == ((excess > 0) - (excess < 0), "exact")
+
+
+@pytest.mark.parametrize(("a", "b", "n"), [(4, 1, 4), (5, 0, 5), (20, 10, 25), (260, 225, 500)])
+def test_one_scenario_of_passes_is_fishers_test(a, b, n):
+    arms = [[Fraction(i < passed) for i in range(n)] for passed in (a, b)]
+    expected = stats.fisher_exact([[a, n - a], [b, n - b]]).pvalue
+    assert permutation_test([arms]).p == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_sign_flip_test_agrees_with_scipy(seed):
+    rng = random.Random(seed)
+    eighths = [rng.randint(-4, 8) for _ in range(8)]
+    expected = stats.permutation_test((eighths,), sum, permutation_type="samples").pvalue
+    assert sign_flip_test([Fraction(n, 8) for n in eighths]).p == pytest.approx(expected)
+
+
+def test_past_its_budget_the_test_samples_and_stays_close(monkeypatch):
+    rng = random.Random(3)
+    strata = [([*draw(rng, 4), Fraction(1)], [*draw(rng, 4), Fraction(0)]) for _ in range(8)]
+    strata.append((draw(rng, 8), draw(rng, 8)))
+    true = permutation_test(strata)
+    monkeypatch.setattr(permutation._Work, "left", 10)
+    sampled = permutation_test(strata)
+    assert (true.method, sampled.method) == ("exact", "sampled")
+    assert sampled.p == pytest.approx(true.p, rel=0.25)
+    assert sampled == permutation_test(strata)
+
+
+def test_the_bound_is_never_below_the_exact_p(monkeypatch):
+    strata = [([Fraction(1)] * 5, [Fraction(0)] * 5)] * 6
+    true = permutation_test(strata)
+    monkeypatch.setattr(permutation._Work, "left", 10)
+    bound = permutation_test(strata)
+    assert bound.method == "bound"
+    assert true.p <= bound.p < 0.001
+
+
+def test_stored_scores_become_their_ratios_again():
+    assert exact(float(Fraction(17, 42))) == Fraction(17, 42)
+    assert exact(1.0) - exact(0.85) == Fraction(15, 100)
+
+
+@pytest.mark.parametrize("scenarios", range(1, 8))
+def test_a_design_can_decide_just_when_a_clean_sweep_does(scenarios):
+    for trials in range(1, 6):
+        sweep = [([Fraction(1)] * trials, [Fraction(0)] * trials)] * scenarios
+        decides = permutation_test(sweep).p <= 0.05
+        assert can_decide(scenarios, trials, sequential=False) == decides
+        assert (trials >= trials_needed(scenarios, sequential=False)) == decides

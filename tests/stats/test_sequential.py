@@ -1,0 +1,46 @@
+import random
+from fractions import Fraction
+from itertools import product
+from math import factorial
+
+import pytest
+
+from eval_sandbox.stats.design import can_decide, trials_needed
+from eval_sandbox.stats.sequential import decide, weigh
+
+WIN, LOSS, TIE = (1, 0), (0, 1), (1, 1)
+
+
+def test_eight_straight_wins_decide_and_ties_count_for_nothing():
+    assert decide([WIN, TIE] * 7) is None
+    assert decide([WIN, TIE] * 8) == "helps"
+    assert decide([(0.2, 0.8)] * 8) == "hurts"
+    assert (can_decide(7, 1, True), can_decide(4, 2, True)) == (False, True)
+    assert trials_needed(3, True) == 3
+
+
+def test_a_crossing_stands_whatever_follows():
+    assert decide([WIN] * 8 + [LOSS] * 3) == "helps"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_p_is_the_inverse_of_the_strongest_evidence(seed):
+    pairs = random.Random(seed).choices([WIN, WIN, WIN, LOSS, TIE], k=40)
+    counts = [(pairs[:n].count(WIN), pairs[:n].count(LOSS)) for n in range(41)]
+    strongest = max(
+        Fraction(2 ** (w + x) * factorial(w) * factorial(x), factorial(w + x + 1))
+        for w, x in counts
+    )
+    assert weigh(pairs)[0] == pytest.approx(float(1 / strongest))
+    assert (decide(pairs) is not None) == (strongest >= 20)
+
+
+def test_under_five_percent_of_all_coin_sequences_are_decided():
+    decided = sum(decide(pairs) is not None for pairs in product([WIN, LOSS], repeat=14))
+    assert 0 < decided / 2**14 <= 0.05
+
+
+def test_an_error_that_may_hide_a_loss_delays_the_answer():
+    assert decide([(None, 0)] + [WIN] * 8) == "helps"
+    assert decide([(None, 1)] + [WIN] * 8) is None
+    assert decide([(None, 1)] + [WIN] * 12) == "helps"
