@@ -1,0 +1,48 @@
+"""Turns a written command into a program and its arguments."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+_QUOTED = re.compile(r"""'[^']*'|\\.|"(?:[^"\\$`]|\\.)*\"""", re.DOTALL)
+_NEEDS_SHELL = re.compile(
+    r"[|&;<>()$`*?\n]|(?:^|\s)[~#]|^\s*(?:\w+=|(?:!|cd|exit|export|command|source|\.)(?:\s|$))"
+)
+
+
+def absolute(path: str | Path, base: Path) -> Path:
+    """`path` from `base`, with `~` expanded and links left as they are."""
+    return Path(os.path.abspath(base / os.path.expanduser(path)))
+
+
+def needs_shell(line: str) -> bool:
+    return _NEEDS_SHELL.search(_QUOTED.sub("_", line.strip())) is not None
+
+
+def split_command(line: str, *folders: Path) -> list[str]:
+    """The words of a line, unless it is the very name of a file in one of the folders.
+
+    Raises `ValueError` for a quote that is not closed.
+    """
+    if any(os.path.isfile(folder / line) for folder in folders):
+        return [line]
+    return ["sh", "-c", line] if needs_shell(line) else shlex.split(line)
+
+
+def anchored(command: Sequence[str], base: Path) -> tuple[str, ...]:
+    """The command with the files that it names in `base` made absolute.
+
+    Other words stay as they are, even those that look like paths, such as `openai/gpt-5`.
+    """
+    program, *arguments = command
+    if "/" in program or os.path.isfile(base / program):
+        program = str(absolute(program, base))
+    return (program, *(_anchored_argument(word, base) for word in arguments))
+
+
+def _anchored_argument(word: str, base: Path) -> str:
+    path = base / word
+    names_a_folder = "/" in word and word.strip("./") and os.path.isdir(path)
+    return os.path.abspath(path) if os.path.isfile(path) or names_a_folder else word

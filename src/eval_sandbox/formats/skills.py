@@ -1,0 +1,86 @@
+"""Finds a skill and its name. As lenient as the hosts are: `aes check` does the diagnosing."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from eval_sandbox.formats.documents import guess_encoding, parse_yaml, read_bytes, unix_lines
+from eval_sandbox.formats.tree import Map
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.scenario import Skill
+
+_FRONTMATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_NAME = re.compile(r"""^name[ \t]*:[ \t]*["']?([^"'#\n]*)""", re.MULTILINE)
+_UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]")
+_LONGEST_NAME_BYTES = 200
+
+
+class Parts(NamedTuple):
+    frontmatter: str | None
+    """The text between the `---` lines; `None` when they are not both there."""
+    frontmatter_line: int
+    """2, unless blank lines come before the opening `---`."""
+    body: str
+    body_line: int
+
+
+def split_frontmatter(text: str) -> Parts:
+    """Splits text that `documents.read_text` gave."""
+    match = _FRONTMATTER.match(text)
+    if not match:
+        return Parts(None, 1, text, 1)
+    return Parts(match[2], match[1].count("\n") + 2, text[match.end() :], match[0].count("\n") + 1)
+
+
+def skill_file(folder: Path) -> Path | None:
+    """The folder's SKILL.md, in any letter case."""
+    try:
+        names = sorted(name for name in os.listdir(folder) if name.lower() == "skill.md")
+    except (OSError, ValueError):
+        return None
+    return next((folder / name for name in names if os.path.isfile(folder / name)), None)
+
+
+def read_skill(path: Path) -> Skill:
+    """The skill whose folder or SKILL.md is `path`."""
+    path = Path(os.path.abspath(path))
+    folder = path.parent if path.name.lower() == "skill.md" and os.path.isfile(path) else path
+    file = skill_file(folder)
+    if file is None:
+        cause = "it has no SKILL.md" if os.path.exists(folder) else "it does not exist"
+        mend = "Name the folder that holds SKILL.md."
+        raise InputError(f"This is not a skill: {cause}.", folder, mend=mend)
+    data = read_bytes(file)
+    text = unix_lines(data.decode(guess_encoding(data), errors="replace"))
+    name = _declared_name(split_frontmatter(text).frontmatter or "").strip()
+    if not _is_one_segment(name):
+        name = folder.name or "skill"
+    return Skill(name, str(folder))
+
+
+def _declared_name(frontmatter: str) -> str:
+    with suppress(InputError):
+        for document in parse_yaml(frontmatter, "SKILL.md"):
+            name = document.get("name") if isinstance(document, Map) else None
+            if isinstance(name, str):
+                return name
+    found = _NAME.search(frontmatter)
+    return found[1] if found else ""
+
+
+def _is_one_segment(name: str) -> bool:
+    return (
+        name not in ("", ".", "..")
+        and not _UNSAFE.search(name)
+        and len(name.encode()) <= _LONGEST_NAME_BYTES
+    )
+
+
+def owning_skill(test_file: Path) -> Path | None:
+    """The nearest skill folder above the file that has it under `evals/`."""
+    for folder in test_file.parents:
+        if folder.name.lower() == "evals" and skill_file(folder.parent):
+            return folder.parent
+    return None

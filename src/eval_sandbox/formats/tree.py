@@ -1,0 +1,88 @@
+"""Dicts and lists that remember where each entry was written."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+
+class Mark(NamedTuple):
+    file: str
+    line: int | None = None
+    written: str | None = None
+    """An unquoted scalar as it was typed: `1.10`, where the value is 1.1."""
+    comment: str | None = None
+    """A comment that looks like the rest of the text, as in `Fix issue #12`."""
+
+
+class Map(dict[str, Any]):
+    def __init__(self, mark: Mark) -> None:
+        self.mark = mark
+        self.marks: dict[str, Mark] = {}
+
+    def at(self, key: str) -> Mark:
+        """Where the key stands, or else the mapping."""
+        return self.marks.get(key, self.mark)
+
+    def put(self, key: str, value: Any, mark: Mark) -> None:
+        self[key] = value
+        self.marks[key] = mark
+
+    def over(self, defaults: "Map") -> "Map":
+        """A copy that takes the keys that it lacks from `defaults`."""
+        merged = Map(self.mark)
+        merged.update({**defaults, **self})
+        merged.marks = {**defaults.marks, **self.marks}
+        return merged
+
+    def without(self, *keys: str) -> "Map":
+        return self.only(*(key for key in self if key not in keys))
+
+    def only(self, *keys: str) -> "Map":
+        kept = Map(self.mark)
+        for key in keys:
+            if key in self:
+                kept.put(key, self[key], self.at(key))
+        return kept
+
+    def entries(self, key: str) -> Iterator[tuple[Any, Mark]]:
+        """The items of the list under `key`, each with its place; none when it is absent."""
+        return self[key].entries() if key in self else iter(())
+
+
+class Seq(list[Any]):
+    def __init__(self, mark: Mark) -> None:
+        self.mark = mark
+        self.marks: list[Mark] = []
+
+    def put(self, value: Any, mark: Mark) -> None:
+        self.append(value)
+        self.marks.append(mark)
+
+    def entries(self) -> Iterator[tuple[Any, Mark]]:
+        return zip(self, self.marks, strict=True)
+
+
+def bare(value: Any) -> Any:
+    """Ordinary dicts and lists, fit to be kept in a record."""
+    if isinstance(value, dict):
+        return {key: bare(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [bare(item) for item in value]
+    return value
+
+
+def marked(value: Any, mark: Mark) -> Any:
+    """Ordinary dicts and lists, as if all of them had been read at `mark`."""
+    if isinstance(value, Map | Seq):
+        return value
+    place = Mark(mark.file, mark.line)
+    if isinstance(value, dict):
+        mapping = Map(place)
+        for key, item in value.items():
+            mapping.put(str(key), marked(item, place), place)
+        return mapping
+    if isinstance(value, list | tuple):
+        sequence = Seq(place)
+        for item in value:
+            sequence.put(marked(item, place), place)
+        return sequence
+    return value
