@@ -19,6 +19,7 @@ _COLOURS = {
     "error": "magenta",
     "unknown": "magenta",
     "waiting": "cyan",
+    "known": "dim",
     "cannot-tell": "yellow",
 }
 _ASCII = str.maketrans(
@@ -42,6 +43,7 @@ class Screen:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._encoding = stream.encoding or "utf-8"
+        self.unicode = self._encoding.lower().startswith("utf")
         self.console: Console | None = None
         if stream.isatty() and os.environ.get("TERM") != "dumb":
             import rich.console
@@ -120,7 +122,7 @@ class Screen:
 
     def _safe(self, cell: Cell) -> str:
         text = printable(cell if isinstance(cell, str) else cell.text)
-        if self._encoding.lower().startswith("utf"):
+        if self.unicode:
             return text
         return (
             text.translate(_ASCII).encode(self._encoding, "backslashreplace").decode(self._encoding)

@@ -1,0 +1,96 @@
+"""`aes report`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from eval_sandbox.cli.output import json_option, out_folder, out_option, print_json, say, warn
+from eval_sandbox.model.errors import Exit, InputError
+from eval_sandbox.report.data import run_json
+from eval_sandbox.report.html import write_report
+from eval_sandbox.report.listing import list_runs, print_runs
+from eval_sandbox.report.terminal import print_run
+from eval_sandbox.store.runs import RunStore
+
+
+@click.command("report")
+@click.argument("run", required=False)
+@click.option("--open", "open_page", is_flag=True, help="Open the report in a browser.")
+@click.option(
+    "--junit",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write JUnit XML, one test for each scenario and agent.",
+)
+@click.option(
+    "--markdown",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    metavar="FILE",
+    help="Write a summary for a pull request; - prints it.",
+)
+@click.option(
+    "--show-holdout", is_flag=True, help="Show holdout scenarios in full, not just their verdicts."
+)
+@out_option
+@json_option
+def command(
+    run: str | None,
+    open_page: bool,
+    junit: Path | None,
+    markdown: Path | None,
+    show_holdout: bool,
+    out: Path | None,
+    as_json: bool,
+) -> Exit:
+    """List the stored runs, or show one and write its report.html again.
+
+    RUN is a run id, a unique prefix or `latest`, which is the default when an option needs a
+    run. The exit code is 0 whatever the run's verdict.
+
+    \b
+    Example:
+      aes report
+      aes report latest --open
+      aes report latest --junit junit.xml --markdown summary.md
+    """
+    to_stdout = markdown == Path("-")
+    if to_stdout and as_json:
+        raise InputError("`--markdown -` and `--json` both need stdout", mend="Name a file.")
+    store = RunStore(out_folder(out))
+    if run is None and not (open_page or junit or markdown or show_holdout):
+        if as_json:
+            print_json({"runs": list(list_runs(store))})
+        else:
+            print_runs(store, sys.stdout)
+        return Exit.PASSED
+
+    standing = store.standing(store.resolve(run or "latest"))
+    page = None
+    try:
+        page = write_report(standing, store, show_holdout=show_holdout)
+    except OSError as error:  # a store that is read-only can still be shown
+        warn(f"report.html was not written: {error.strerror}")
+    if junit:
+        from eval_sandbox.report.junit import write_junit
+
+        write_junit(standing, junit, show_holdout=show_holdout)
+    if markdown:
+        from eval_sandbox.report.markdown import summary
+
+        text = summary(standing, show_holdout=show_holdout)
+        if to_stdout:
+            sys.stdout.buffer.write(text.encode())
+        else:
+            markdown.parent.mkdir(parents=True, exist_ok=True)
+            markdown.write_text(text, "utf-8")
+    if as_json:
+        print_json(run_json(standing, show_holdout=show_holdout))
+    elif not to_stdout:
+        print_run(standing, store, sys.stdout, show_holdout=show_holdout)
+    if open_page and page:
+        import webbrowser
+
+        if not webbrowser.open(page.as_uri()):
+            say(f"No browser was found. Open {page.as_uri()}", err=True)
+    return Exit.PASSED

@@ -1,0 +1,97 @@
+"""A run as the one object that `--json` prints."""
+
+from typing import Any
+
+from eval_sandbox.analysis.records import Lift
+from eval_sandbox.model.record import plain
+from eval_sandbox.model.run import Standing, Trial
+from eval_sandbox.report.notices import way_on
+from eval_sandbox.report.overview import Overview, overview
+
+
+def run_json(standing: Standing, *, show_holdout: bool = False) -> dict[str, Any]:
+    view = overview(standing, show_holdout)
+    return {
+        "run_id": view.run.id,
+        "verdict": view.gate.verdict,
+        "summary": view.headline,
+        "ledger_head": standing.ledger_head,
+        "report": str(view.report),
+        "sandbox": view.sandbox,
+        "stop": plain(standing.stop),
+        "unplayed": standing.unplayed,
+        "moves": [plain(move) for move in standing.moves],
+        "next": [command for notice in way_on(view) for command in notice.commands],
+        "warnings": [*view.run.warnings, *standing.notes],
+        "spent": {"tokens": view.tokens, "cost": view.cost},
+        "scenarios": [
+            {
+                "skill": (scenario := view.scenario(row.case)).skill_name,
+                "scenario": scenario.id,
+                "agent": row.agent,
+                "verdict": "fail" if (status := view.status(row)) == "known" else status,
+                "passed": row.passed,
+                "graded": row.graded,
+                "errors": row.errors,
+                "flaky": row.flaky,
+                "known_failure": scenario.known_failure,
+                "holdout": scenario.holdout,
+            }
+            for row in view.rows
+        ],
+        "flaky": list(dict.fromkeys(view.name(row.case) for row in view.rows if row.flaky)),
+        "rates": [plain(total) for total in view.summary.totals],
+        "triggers": [plain(triggers) for triggers in view.summary.triggers],
+        "lift": [_lift(view, lift) for lift in view.summary.lifts],
+        "trials": [_trial(view, trial) for trial in view.trials],
+    }
+
+
+def _lift(view: Overview, lift: Lift) -> dict[str, Any]:
+    fields: dict[str, Any] = plain(lift)
+    fields["against"] = fields.pop("arm")
+    fields["items"] = [item for item in fields["items"] if not view.veiled(item["case"])]
+    return fields
+
+
+def _trial(view: Overview, trial: Trial) -> dict[str, Any]:
+    outcome, usage = trial.grade.outcome, trial.usage
+    return {
+        "id": trial.id,
+        "skill": trial.skill,
+        "scenario": trial.scenario,
+        "agent": trial.slot.agent,
+        "arm": trial.slot.arm,
+        "number": trial.slot.number,
+        "holdout": view.scenario(trial.slot.case).holdout,
+        "verdict": outcome.verdict,
+        "cause": outcome.cause,
+        "reason": outcome.reason,
+        "score": outcome.score,
+        "output": trial.output,
+        "checks": [plain(check) for check in trial.grade.checks],
+        "criteria": [
+            {
+                "step": criterion.step,
+                "text": criterion.text,
+                "score": (mark := criterion.mark) and mark.score,
+                "quote": mark and mark.quote,
+                "reason": mark and mark.reason,
+                "unverified": bool(mark and mark.score > 0 and not mark.quote),
+            }
+            for criterion in trial.grade.criteria
+        ],
+        "changes": [{"path": change.path, "op": change.op} for change in trial.changes],
+        "skills_loaded": list(trial.skills_loaded),
+        "usage": usage
+        and {
+            "input": usage.input,
+            "cached": usage.cached,
+            "output": usage.output,
+            "total": usage.total,
+        },
+        "cost": trial.cost_spent,
+        "model": trial.model,
+        "seconds": round(trial.seconds, 3),
+        "reused_from": trial.reused_from,
+    }

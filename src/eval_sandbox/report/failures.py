@@ -1,0 +1,162 @@
+"""Trials that did not pass: alike ones as one, with what was expected and what happened."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from eval_sandbox.grading.checks import expectation
+from eval_sandbox.model.evidence import Evidence, observation_key
+from eval_sandbox.model.grade import PRECONDITIONS, CheckResult, CriterionResult
+from eval_sandbox.model.run import WITH, Trial
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
+from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.report.overview import Overview, nearby
+
+_MOST_ITEMS = 4
+_MOST_FILES = 3
+_ORDER = ("fail", "error", "warn")
+_OWN_REASON = frozenset({"checks", "budget", "criteria", "unobserved", "precondition"})
+"""Causes whose reason only repeats a check or a criterion."""
+
+
+class Finding(NamedTuple):
+    label: str
+    text: str
+    quoted: str = ""
+    """Lines of output or of a diff that go with it."""
+
+
+def failures(view: Overview, trials: Iterable[Trial]) -> list[list[Trial]]:
+    """Groups of trials that went wrong in the same way, the worst first.
+
+    A failure in another arm is a measurement, not a fault; an error there still needs mending.
+    """
+    groups: dict[Hashable, list[Trial]] = {}
+    for trial in trials:
+        outcome, slot = trial.grade.outcome, trial.slot
+        if outcome.verdict == "pass" or (slot.arm != WITH and outcome.verdict != "error"):
+            continue
+        checks = tuple((check.step, check.expected) for check in _unmet_checks(trial))
+        criteria = tuple((one.step, one.text) for one in _unmet_criteria(trial))
+        same_everywhere = outcome.cause == "outage" and not view.veiled(slot.case)
+        way = outcome.reason if same_everywhere else (slot.case, checks, criteria)
+        groups.setdefault((slot.agent, outcome.verdict, outcome.cause, way), []).append(trial)
+    return sorted(groups.values(), key=lambda group: _ORDER.index(group[0].grade.outcome.verdict))
+
+
+def worth_telling(view: Overview) -> list[list[Trial]]:
+    """Known failures are no news."""
+    return failures(
+        view,
+        (
+            trial
+            for trial in view.trials
+            if not view.scenario(trial.slot.case).known_failure
+            or trial.grade.outcome.verdict == "error"
+        ),
+    )
+
+
+def title(view: Overview, group: list[Trial]) -> str:
+    first = group[0]
+    cases = {trial.slot.case for trial in group}
+    arms = dict.fromkeys(trial.slot.arm for trial in group)
+    parts = [
+        view.name(first.slot.case) if len(cases) == 1 else plural(len(cases), "scenario"),
+        one_line(first.slot.agent, 40),
+        list(arms) != [WITH] and ", ".join(arms),
+        view.scenario(first.slot.case).holdout and "holdout",
+        first.grade.outcome.cause,
+        len(group) > 1 and f"{len(group):,} trials alike",
+    ]
+    return " · ".join(part for part in parts if part)
+
+
+def findings(view: Overview, trial: Trial, evidence: Evidence | None = None) -> Iterator[Finding]:
+    """With `evidence`, also what the verifiers printed and the diff."""
+    if view.veiled(trial.slot.case):
+        return
+    scenario, outcome = view.scenario(trial.slot.case), trial.grade.outcome
+    checks, criteria = _unmet_checks(trial), _unmet_criteria(trial)
+    if outcome.cause not in _OWN_REASON or not (checks or criteria):
+        first, _, rest = outcome.reason.strip().partition("\n")
+        yield Finding("why", one_line(first, 600), _tail(rest, 8))
+    if outcome.verdict == "error" and outcome.cause not in (*_OWN_REASON, "host-denied"):
+        return  # the checks of a trial that never ran its course are noise
+    for check in checks[:_MOST_ITEMS]:
+        place = f"  ({nearby(scenario.source)}:{check.line})" if check.line else ""
+        yield Finding(
+            "expected", _in_step(check.step, check.expected.removeprefix("should: ")) + place
+        )
+        output = _verifier_output(scenario, check, evidence) if evidence else ""
+        reason = check.reason.partition("\n")[0] if output else check.reason
+        yield Finding("got", one_line(reason, 400), _tail(output, 12))
+    for criterion in criteria[:_MOST_ITEMS]:
+        assert criterion.mark is not None
+        yield Finding("expected", _in_step(criterion.step, criterion.text))
+        yield Finding("judged", one_line(f"{criterion.mark.score:g}: {criterion.mark.reason}", 400))
+    if more := len(checks[_MOST_ITEMS:]) + len(criteria[_MOST_ITEMS:]):
+        yield Finding("", f"and {more:,} more that did not hold")
+    if outcome.cause == "precondition":
+        return
+    if trial.output.strip():
+        yield Finding("reply", one_line(trial.output, 240))
+    if evidence and evidence.steps:
+        changes = evidence.steps[-1].changes
+        for change in changes[:_MOST_FILES]:
+            yield Finding("diff", f"{change.op} {change.path}", _head(change.diff, 14))
+        if changes[_MOST_FILES:]:
+            yield Finding("", f"and {plural(len(changes) - _MOST_FILES, 'more file')}")
+        elif not changes and outcome.cause == "checks" and scenario.fixture:
+            yield Finding("diff", "no file changed")
+
+
+def as_text(found: Iterable[Finding]) -> str:
+    return "\n".join(
+        f"{finding.label:<10}{finding.text}"
+        + "".join(f"\n{'':<10}| {line}" for line in finding.quoted.splitlines())
+        for finding in found
+    )
+
+
+def _unmet_checks(trial: Trial) -> list[CheckResult]:
+    return [check for check in trial.grade.checks if check.verdict in ("fail", "unknown")]
+
+
+def _unmet_criteria(trial: Trial) -> list[CriterionResult]:
+    low = [one for one in trial.grade.criteria if one.mark and one.mark.score < 1]
+    return sorted(low, key=lambda one: one.mark.score if one.mark else 0)
+
+
+def _in_step(step: str, text: str) -> str:
+    where = {WHOLE_TRIAL: "", PRECONDITIONS: "before the trial: "}.get(step, f"in step {step}: ")
+    return one_line(where + text, 300)
+
+
+def _verifier_output(scenario: Scenario, result: CheckResult, evidence: Evidence) -> str:
+    if result.step == PRECONDITIONS:
+        checks, seen = scenario.preconditions, evidence.preconditions
+    elif step := evidence.step(result.step):
+        checks = next(one.checks for one in scenario.graded_steps if one.id == step.id)
+        seen = step.observations
+    else:
+        return ""
+    keys = {observation_key(c) for c in checks if expectation(c) == result.expected}
+    ran = next((one.execution for one in seen if one.key in keys), None)
+    printed = (ran.stdout, ran.stderr) if ran else ()
+    return "\n".join(text.rstrip() for text in printed if text.strip())
+
+
+def _head(text: str, most: int) -> str:
+    lines = text.rstrip("\n").split("\n")
+    cut = [f"… {plural(len(lines) - most, 'more line')}"] if lines[most:] else []
+    return "\n".join([*map(_narrow, lines[:most]), *cut])
+
+
+def _tail(text: str, most: int) -> str:
+    lines = text.strip("\n").split("\n")
+    cut = [f"… {plural(len(lines) - most, 'earlier line')}"] if lines[most:] else []
+    return "\n".join([*cut, *map(_narrow, lines[-most:])])
+
+
+def _narrow(line: str) -> str:
+    return line.rstrip("\r") if len(line) <= 200 else line[:199] + "…"

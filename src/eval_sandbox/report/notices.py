@@ -1,0 +1,96 @@
+"""What a reader must know before trusting a run's figures."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.evidence import Evidence
+from eval_sandbox.model.run import Trial
+from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.report.overview import Overview, nearby
+from eval_sandbox.store.runs import RunStore
+
+_MOST_LINES = 10
+_STOPS = {
+    "host": "Your move",
+    "usage-limit": "Suspended at a usage limit",
+    "cap": "Suspended at the spending cap",
+    "interrupted": "Stopped early",
+    "outage": "Stopped by an outage",
+}
+
+
+class Notice(NamedTuple):
+    tone: str
+    title: str
+    lines: list[str]
+    commands: tuple[str, ...] = ()
+
+
+def evidence_of(view: Overview, store: RunStore, trial: Trial) -> Evidence | None:
+    """`None` when it is lost or damaged: the verdicts can still be shown."""
+    try:
+        return store.evidence(view.run.id, trial.id)
+    except (InputError, OSError):
+        return None
+
+
+def first_few(lines: Iterable[str], most: int = _MOST_LINES) -> list[str]:
+    listed = list(lines)
+    if len(listed) <= most:
+        return listed
+    return [*listed[:most], f"and {len(listed) - most:,} more"]
+
+
+def changed_originals(view: Overview, store: RunStore) -> Iterator[Notice]:
+    paths: dict[str, None] = {}
+    for trial in view.played:
+        # Only a failed set-up outranks tampering as a cause.
+        suspect = trial.grade.outcome.cause in ("tampering", "setup")
+        if suspect and (evidence := evidence_of(view, store, trial)):
+            paths |= dict.fromkeys(evidence.originals_changed)
+    if paths:
+        mend = "These are your own files, not the trial's copy. Check them and restore them."
+        yield Notice("fail", "YOUR ORIGINAL FILES CHANGED", [*first_few(map(nearby, paths)), mend])
+
+
+def caveats(view: Overview) -> Iterator[Notice]:
+    if "not isolated" in view.sandbox:
+        line = (
+            "The host AI played the Doer, outside any sandbox. File changes were measured; "
+            "tool calls, skill loads and tokens are unknown."
+        )
+        yield Notice("warn", "Not isolated", [line])
+    skipped = dict.fromkeys(
+        f"{view.name(trial.slot.case)} · {trial.slot.agent}: {check.expected or check.name}"
+        for trial in view.trials
+        for check in trial.grade.checks
+        if check.verdict == "skipped"
+    )
+    if skipped:
+        why = "These Doers use no tools, skills or tokens, so the checks were not tried."
+        lines = [*first_few(one_line(line, 200) for line in skipped), why]
+        yield Notice("dim", f"Skipped: {plural(len(skipped), 'check')}", lines)
+    if reused := Counter(trial.reused_from for trial in view.trials if trial.reused_from):
+        lines = [f"{plural(count, 'trial')} from run {run}" for run, count in reused.items()]
+        yield Notice("dim", "Reused, not played again", first_few(lines))
+    if view.standing.notes:
+        yield Notice("dim", "Notes", first_few(view.standing.notes))
+
+
+def way_on(view: Overview) -> Iterator[Notice]:
+    """Why an unfinished run stopped, and how to go on."""
+    standing = view.standing
+    if not (standing.stop or standing.unplayed or standing.moves):
+        return
+    lines = [standing.stop.message] if standing.stop else []
+    for move in standing.moves:
+        where = f", work in {move.workspace}" if move.workspace else ""
+        lines.append(f"{move.id} ({move.role}): read {nearby(move.brief_file)}{where}")
+    commands = [view.command("resume", "--move", m.id, "--reply", "FILE") for m in standing.moves]
+    if not commands:
+        lines.append("Finished trials are kept. To go on:")
+        commands = [view.command("resume")]
+    title = _STOPS[standing.stop.kind] if standing.stop else "Not finished"
+    yield Notice("waiting", title, lines, tuple(commands))

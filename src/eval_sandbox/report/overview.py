@@ -1,0 +1,205 @@
+"""What every output says about a run, worked out once."""
+
+import shlex
+from collections import Counter, defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from eval_sandbox.analysis.summary import summarise
+from eval_sandbox.grading.gate import Row, gate
+from eval_sandbox.model.grade import Grade
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.run import WITH, Standing, Trial
+from eval_sandbox.model.scenario import Scenario
+from eval_sandbox.model.text import plural
+from eval_sandbox.report.screen import Styled
+from eval_sandbox.report.words import counted, dollars, duration
+
+REPORT = "report.html"
+
+
+class Overview:
+    """Outputs take trials from here, so none can show what a holdout scenario keeps back."""
+
+    def __init__(self, standing: Standing, show_holdout: bool) -> None:
+        self.standing = standing
+        self.run = standing.run
+        self.show_holdout = show_holdout
+        self.gate = gate(standing)
+        self.summary = summarise(standing)
+        self.trials = tuple(
+            _verdict_only(trial) if self.veiled(trial.slot.case) else trial
+            for trial in standing.trials
+        )
+        cases = self.run.cases
+        self.agents = list(dict.fromkeys(agent for case in cases for agent in case.agents))
+        self.arms = list(dict.fromkeys([WITH, *(arm for case in cases for arm in case.arms)]))
+        self.skills = list(dict.fromkeys(case.scenario.skill_name for case in cases))
+        self.report = Path(standing.folder) / REPORT
+
+    def scenario(self, case: int) -> Scenario:
+        return self.run.cases[case].scenario
+
+    def veiled(self, case: int) -> bool:
+        return self.scenario(case).holdout and not self.show_holdout
+
+    def name(self, case: int) -> str:
+        """Ids are unique only within a skill."""
+        scenario = self.scenario(case)
+        several = len(self.skills) > 1 and scenario.skill_name
+        return f"{scenario.skill_name}/{scenario.id}" if several else scenario.id
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The gate's rows and, in a run that stopped early, empty ones for what was not played."""
+        rows = list(self.gate.rows)
+        if self.standing.stop and not self.run.options.shard:
+            played = {(row.case, row.agent): row for row in rows}
+            rows = [
+                played.get((index, agent), Row(index, agent, 0, 0, 0, "error"))
+                for index, case in enumerate(self.run.cases)
+                for agent in case.agents
+            ]
+        return rows
+
+    @cached_property
+    def cells(self) -> dict[tuple[int, str], list[Trial]]:
+        """The `with` arm's trials, by case and agent."""
+        cells: dict[tuple[int, str], list[Trial]] = {(row.case, row.agent): [] for row in self.rows}
+        for trial in self.trials:
+            if trial.slot.arm == WITH:
+                cells[trial.slot.case, trial.slot.agent].append(trial)
+        return cells
+
+    def status(self, row: Row) -> str:
+        """The row's verdict; `known` for a known failure, `waiting` when nothing was played."""
+        if not row.graded and not row.errors:
+            return "waiting"
+        excused = row.verdict == "fail" and self.scenario(row.case).known_failure
+        return "known" if excused else row.verdict
+
+    def labels(self, row: Row) -> list[Styled]:
+        """What qualifies a row's verdict."""
+        scenario, trials = self.scenario(row.case), self.cells[row.case, row.agent]
+        reused = sum(trial.reused_from is not None for trial in trials)
+        known = "known failure" if row.passed < row.graded else "known failure, now passing"
+        over = "over " if scenario.min_pass_rate_exclusive else ""
+        labels = [
+            (row.flaky, "flaky", "warn"),
+            (scenario.known_failure and row.graded, known, "dim"),
+            (scenario.min_pass_rate < 1, f"needs {over}{scenario.min_pass_rate:.0%}", "dim"),
+            (reused, f"{reused:,} reused", "dim"),
+            (not trials, "not played", "dim"),
+        ]
+        return [Styled(text, style) for applies, text, style in labels if applies]
+
+    @property
+    def subject(self) -> str:
+        named = [skill for skill in self.skills if skill]
+        if len(named) > 3:
+            return plural(len(named), "skill")
+        return ", ".join(named) or plural(len(self.run.cases), "scenario")
+
+    @property
+    def headline(self) -> str:
+        verdict, standing = self.gate.verdict, self.standing
+        if verdict == "waiting":
+            if standing.moves:
+                return f"Waiting for {plural(len(standing.moves), 'move')}"
+            left = f": {plural(standing.unplayed, 'trial')} to go" if standing.unplayed else ""
+            return f"Not finished{left}"
+        cases: defaultdict[str, set[int]] = defaultdict(set)
+        for row in self.rows:
+            cases[self.status(row)].add(row.case)
+        total = len({row.case for row in self.rows})
+        if verdict == "pass":
+            known = len(cases["known"])
+            excused = f", with {plural(known, 'known failure')}" if known else ""
+            return f"Passed: {total - known:,} of {plural(total, 'scenario')}{excused}"
+        count = len(cases[verdict] | cases["waiting"] if verdict == "error" else cases[verdict])
+        share = f"{count:,} of {plural(total, 'scenario')}"
+        if verdict == "error":
+            return f"Could not judge {share if count else 'some trials'}"
+        return f"Failed: {share}" if verdict == "fail" else f"Passed, with warnings in {share}"
+
+    @property
+    def counts(self) -> str:
+        """Each arm's trials by verdict."""
+        arms: dict[str, Counter[str]] = {arm: Counter() for arm in self.arms}
+        for trial in self.trials:
+            arms[trial.slot.arm][trial.grade.outcome.verdict] += 1
+        return " · ".join(
+            (f"{arm}: " if len(arms) > 1 else "") + ", ".join(text for text, _ in counted(verdicts))
+            for arm, verdicts in arms.items()
+            if verdicts
+        )
+
+    @cached_property
+    def played(self) -> list[Trial]:
+        """The trials that this run paid for."""
+        return [trial for trial in self.trials if trial.reused_from is None]
+
+    @property
+    def tokens(self) -> int | None:
+        """What the players reported, over all roles."""
+        return sum(trial.tokens_spent for trial in self.played) or None
+
+    @property
+    def cost(self) -> float | None:
+        costs = [trial.cost_spent for trial in self.played if trial.tokens_spent]
+        known = [cost for cost in costs if cost is not None]
+        return sum(known) if known and len(known) == len(costs) else None
+
+    @property
+    def figures(self) -> list[tuple[str, str]]:
+        figures = [("Doer time", duration(sum(trial.seconds for trial in self.played)))]
+        players = self.run.players.values()
+        if self.tokens is not None:
+            silent = any(not (p.abilities.usage or p.abilities.builtin) for p in players)
+            floor = "at least " if silent else ""
+            figures.append(("Tokens", f"{floor}{self.tokens:,}"))
+            figures.append(("Cost", "unknown" if self.cost is None else floor + dollars(self.cost)))
+        elif self.played and not all(player.abilities.builtin for player in players):
+            figures.append(("Tokens", "unknown"))
+        return figures
+
+    @property
+    def sandbox(self) -> str:
+        players = self.run.players
+        bare = [a for a in self.agents if a in players and not players[a].abilities.isolated]
+        if len(bare) == len(self.agents):
+            return "not isolated"
+        return self.run.sandbox + "".join(f"; {agent} not isolated" for agent in bare)
+
+    def command(self, verb: str, *flags: str) -> str:
+        """An `aes` command on this run, ready to paste in the working folder."""
+        out = nearby(Path(self.standing.folder).parents[1])
+        where = () if out == ".aes" else ("--out", out)
+        return shlex.join(("aes", verb, self.run.id, *where, *flags))
+
+
+_latest: Overview | None = None
+
+
+def overview(standing: Standing, show_holdout: bool) -> Overview:
+    """One command asks for several outputs of one standing, and the statistics take time."""
+    global _latest
+    view = _latest
+    if view is None or view.standing is not standing or view.show_holdout != show_holdout:
+        view = _latest = Overview(standing, show_holdout)
+    return view
+
+
+def nearby(path: str | Path) -> str:
+    """Relative to the working folder when it lies inside."""
+    try:
+        return str(Path(path).relative_to(Path.cwd()))
+    except (ValueError, OSError):
+        return str(path)
+
+
+def _verdict_only(trial: Trial) -> Trial:
+    grade = trial.grade
+    outcome, comparable = (replace(one, reason="") for one in (grade.outcome, grade.comparable))
+    checks = tuple(replace(check, reason="", expected="", step="") for check in grade.checks)
+    return replace(trial, grade=Grade(outcome, comparable, checks), output="", changes=())

@@ -1,0 +1,172 @@
+"""What a run is doing: a live display on a terminal, plain lines anywhere else."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+from eval_sandbox.engine.listener import Listener
+from eval_sandbox.model.run import WITH, Run, Slot, Trial
+from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.report.screen import Cell, Screen, Styled
+from eval_sandbox.report.words import VERDICTS, counted, duration
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+_LINES = 40
+"""A longer run gets about this many lines of counts, instead of a line for each trial."""
+_QUIET_SECONDS = 30
+_BAR = 24
+
+
+@contextmanager
+def progress(stream: TextIO) -> Iterator[Listener]:
+    screen = Screen(stream)
+    if screen.console is None:
+        yield _Lines(screen)
+        return
+    from rich.live import Live
+
+    display = _Display(screen, screen.console)
+    with Live(
+        console=screen.console,
+        get_renderable=display.frame,
+        refresh_per_second=6,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ):
+        yield display
+
+
+class _Tally(Listener):
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._lock = threading.Lock()
+        self._run: Run | None = None
+        self._total = self._done = 0
+        self._verdicts: Counter[str] = Counter()
+        self._started = time.monotonic()
+
+    def planned(self, run: Run, total: int, finished: int) -> None:
+        with self._lock:
+            self._run, self._total, self._done = run, total, finished
+
+    def notice(self, text: str) -> None:
+        self._screen.line(Styled("warning: ", "warn"), text, hang=9)
+
+    def _count(self, trial: Trial) -> None:
+        self._done += 1
+        self._total = max(self._total, self._done)  # confirmations are not in the plan
+        self._verdicts[trial.grade.outcome.verdict] += 1
+
+    def _name(self, slot: Slot) -> str:
+        assert self._run is not None
+        case = self._run.cases[slot.case]
+        parts = [one_line(case.scenario.id, 40), one_line(slot.agent, 30)]
+        if len(case.arms) > 1 or slot.arm != WITH:
+            parts.append(slot.arm)
+        if self._run.options.trials > 1 or slot.number > 1:
+            parts.append(f"#{slot.number}")
+        return " · ".join(parts)
+
+
+class _Lines(_Tally):
+    _last_line = 0.0
+    """Seconds after the start."""
+
+    def finished(self, trial: Trial) -> None:
+        with self._lock:
+            self._count(trial)
+            place = f"[{self._done:,}/{self._total:,}] "
+            elapsed = time.monotonic() - self._started
+            if self._total <= _LINES:
+                outcome = trial.grade.outcome
+                cause = f" ({outcome.cause})" if outcome.cause else ""
+                reused = ", reused" if trial.reused_from else ""
+                name = self._name(trial.slot)
+                self._screen.line(f"{place}{name}: {outcome.verdict}{cause}{reused}")
+            elif (
+                self._done % -(-self._total // _LINES) == 0
+                or self._done == self._total
+                or elapsed - self._last_line > _QUIET_SECONDS
+            ):
+                self._last_line = elapsed
+                self._screen.line(place + ", ".join(text for text, _ in counted(self._verdicts)))
+
+    def notice(self, text: str) -> None:
+        with self._lock:
+            super().notice(text)
+
+
+class _Display(_Tally):
+    """Rich draws under a lock of its own and then takes ours, so nothing prints under ours."""
+
+    def __init__(self, screen: Screen, console: "Console") -> None:
+        super().__init__(screen)
+        self._console = console
+        self._running: dict[Slot, tuple[float, str]] = {}
+
+    def began(self, slot: Slot) -> None:
+        self.doing(slot, "starting")
+
+    def doing(self, slot: Slot, activity: str) -> None:
+        with self._lock:
+            if self._run is not None and self._run.cases[slot.case].scenario.holdout:
+                activity = "holdout"
+            since, _ = self._running.get(slot, (time.monotonic(), ""))
+            self._running[slot] = since, one_line(activity)
+
+    def paused(self, slot: Slot) -> None:
+        with self._lock:
+            self._running.pop(slot, None)
+
+    def finished(self, trial: Trial) -> None:
+        with self._lock:
+            self._running.pop(trial.slot, None)
+            self._count(trial)
+
+    def frame(self) -> "RenderableType":
+        from rich.console import Group
+
+        now = time.monotonic()
+        unicode = self._screen.unicode
+        frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if unicode else "|/-\\"
+        spinner = Styled(frames[int(now * 6) % len(frames)] + " ", "cyan")
+        room = max(1, min(12, self._console.height - 3))
+        rows: list[list[Cell]] = []
+        with self._lock:
+            for slot, (since, activity) in list(self._running.items())[:room]:
+                doing = Styled(f"  {now - since:.0f} s  {activity}", "dim")
+                rows.append([spinner, self._name(slot), doing])
+            if len(self._running) > room:
+                more = plural(len(self._running) - room, "more trial")
+                rows.append([Styled(f"  and {more}", "dim")])
+            if self._total:
+                rows.append([*self._bar(*("━─" if unicode else "#-")), *self._counts(now)])
+            else:
+                rows.append([spinner, Styled("preparing", "dim")])
+        lines = [self._screen.styled(*row) for row in rows]
+        for line in lines:
+            line.truncate(self._console.width, overflow="ellipsis" if unicode else "crop")
+        return Group(*lines)
+
+    def _bar(self, full: str, empty: str) -> Iterator[Cell]:
+        width = min(_BAR, self._console.width // 4)
+        earlier = self._done - self._verdicts.total()
+        so_far = drawn = 0
+        for style, count in (("", earlier), *((name, self._verdicts[name]) for name in VERDICTS)):
+            so_far += count
+            reach = so_far * width // self._total
+            yield Styled(full * (reach - drawn), style)
+            drawn = reach
+        yield Styled(empty * (width - drawn), "dim")
+
+    def _counts(self, now: float) -> Iterator[Cell]:
+        yield Styled(f" {self._done:,}/{self._total:,}", "bold")
+        for text, verdict in counted(self._verdicts):
+            yield Styled(f"  {text}", verdict)
+        yield Styled(f"  {duration(now - self._started)}", "dim")

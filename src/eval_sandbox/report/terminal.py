@@ -1,0 +1,131 @@
+"""A run for a person at a terminal, or for a log. The verdict comes last, where the eye lands."""
+
+from collections.abc import Iterable
+from typing import TextIO
+
+from eval_sandbox.analysis.records import Lift
+from eval_sandbox.model.run import Standing
+from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.report import failures, notices, tables
+from eval_sandbox.report.notices import Notice
+from eval_sandbox.report.overview import Overview, nearby, overview
+from eval_sandbox.report.screen import Cell, Screen, Styled
+from eval_sandbox.report.words import ADVICE, points
+from eval_sandbox.store.runs import RunStore
+
+_MOST_ROWS = 40
+_MOST_FAILURES = 6
+_MOST_LIFTS = 12
+_MOST_WORKSPACES = 10
+_LABEL = 10
+_PLOT = 41
+
+
+def print_run(
+    standing: Standing, store: RunStore, stream: TextIO, *, show_holdout: bool = False
+) -> None:
+    view, screen = overview(standing, show_holdout), Screen(stream)
+    # Between the host's moves the same figures would be read, and paid for, again and again.
+    if view.trials and not standing.moves:
+        for table in tables.scenario_tables(view, _MOST_ROWS):
+            _table(screen, table)
+        _failures(screen, view, store)
+        if len(view.trials) > len(view.rows) * len(view.arms) and not view.summary.lifts:
+            _table(screen, tables.rate_table(view))
+        _table(screen, tables.trigger_table(view))
+        _lifts(screen, view)
+        _notices(screen, notices.caveats(view))
+    _notices(screen, notices.changed_originals(view, store))
+    _verdict(screen, view, store)
+    _notices(screen, notices.way_on(view))
+
+
+def _table(screen: Screen, table: tables.Table) -> None:
+    if table.rows:
+        screen.heading(table.title)
+        screen.table(table.headers, table.rows[:_MOST_ROWS], keep=table.keep)
+        if more := len(table.rows[_MOST_ROWS:]):
+            screen.line(Styled(f"and {more:,} more in the report", "dim"))
+        if table.note:
+            screen.line(Styled(table.note, "dim"))
+
+
+def _labelled(screen: Screen, label: str, *parts: Cell, wrap: bool = True) -> None:
+    screen.line(Styled(label.ljust(_LABEL), "dim"), *parts, indent=2, hang=_LABEL, wrap=wrap)
+
+
+def _failures(screen: Screen, view: Overview, store: RunStore) -> None:
+    groups = failures.worth_telling(view)
+    advised = set()
+    for group in groups[:_MOST_FAILURES]:
+        trial, outcome = group[0], group[0].grade.outcome
+        verdict = Styled(f"{outcome.verdict.upper()} ", f"bold {outcome.verdict}")
+        screen.heading(verdict, failures.title(view, group))
+        if view.veiled(trial.slot.case):
+            _labelled(screen, "details", view.command("report", "--show-holdout"), wrap=False)
+            continue
+        for finding in failures.findings(view, trial, notices.evidence_of(view, store, trial)):
+            _labelled(screen, finding.label, finding.text)
+            if finding.quoted:
+                screen.quote(finding.quoted, indent=2 + _LABEL, diff=finding.label == "diff")
+        if outcome.cause and outcome.cause not in advised:
+            advised.add(outcome.cause)
+            _labelled(screen, "try", Styled(ADVICE[outcome.cause], "cyan"))
+    if more := sum(map(len, groups[_MOST_FAILURES:])):
+        screen.heading(Styled(f"The report has {plural(more, 'more trial')} like these.", "dim"))
+
+
+def _lifts(screen: Screen, view: Overview) -> None:
+    for lift in view.summary.lifts[:_MOST_LIFTS]:
+        verdict = Styled(lift.verdict.replace("-", " "), f"bold {lift.verdict}")
+        screen.heading("Lift: ", verdict, f" · {tables.lift_name(lift)}")
+        if lift.delta is not None:
+            size = Styled(f"{points(lift.delta)} points", "bold")
+            rates = tables.lift_rates(view, lift)
+            screen.line(size, f" ({tables.lift_sureness(lift)}): {rates}", indent=2)
+            if screen.console and screen.console.width >= _PLOT + 12 and screen.unicode:
+                screen.line(Styled("-100 ", "dim"), *_plot(lift), Styled(" +100", "dim"), indent=2)
+        for text in (lift.reason, tables.new_scenarios(lift), tables.lift_costs(lift)):
+            if text:
+                screen.line(Styled(text, "dim"), indent=2)
+    if more := len(view.summary.lifts[_MOST_LIFTS:]):
+        screen.heading(Styled(f"The report has {plural(more, 'more lift')}.", "dim"))
+
+
+def _plot(lift: Lift) -> Iterable[Styled]:
+    low, high, point, zero = (
+        round((value + 1) / 2 * (_PLOT - 1)) for value in (*lift.interval, lift.delta or 0, 0)
+    )
+    for place in range(_PLOT):
+        inside = low <= place <= high
+        line = ("┿" if inside else "┼") if place == zero else ("━" if inside else "─")
+        yield Styled("●" if place == point else line, lift.verdict if inside else "dim")
+
+
+def _notices(screen: Screen, found: Iterable[Notice]) -> None:
+    for notice in found:
+        style = {"fail": "bold reverse fail", "dim": "bold"}.get(notice.tone, f"bold {notice.tone}")
+        screen.heading(Styled(notice.title, style))
+        for line in notice.lines:
+            screen.line(line, indent=2, wrap="/" not in line)
+        for command in notice.commands:
+            screen.line(Styled(command, "bold"), indent=2, wrap=False)
+
+
+def _verdict(screen: Screen, view: Overview, store: RunStore) -> None:
+    screen.heading(Styled(view.headline, f"bold {view.gate.verdict}"))
+    if view.trials:
+        _labelled(screen, "trials", view.counts)
+        _labelled(screen, "spent", " · ".join(f"{name} {value}" for name, value in view.figures))
+    _labelled(screen, "agents", ", ".join(one_line(agent, 60) for agent in view.agents))
+    _labelled(screen, "sandbox", view.sandbox)
+    if view.run.options.keep:
+        kept = [trial for trial in view.played if not view.veiled(trial.slot.case)]
+        for trial in kept[:_MOST_WORKSPACES]:
+            if (evidence := notices.evidence_of(view, store, trial)) and evidence.workspace:
+                _labelled(screen, "kept", evidence.workspace, f"  ({trial.id})", wrap=False)
+        if more := len(kept[_MOST_WORKSPACES:]):
+            _labelled(screen, "kept", f"and {more:,} more, named in the report")
+    _labelled(screen, "report", nearby(view.report), wrap=False)
+    if view.standing.ledger_head:
+        _labelled(screen, "ledger", view.standing.ledger_head, wrap=False)
