@@ -50,7 +50,7 @@ def test_the_sign_flip_test_agrees_with_scipy(seed):
 
 def test_past_its_budget_the_test_samples_and_stays_close(monkeypatch):
     rng = random.Random(3)
-    strata = [([*draw(rng, 4), Fraction(1)], [*draw(rng, 4), Fraction(0)]) for _ in range(8)]
+    strata = [([*draw(rng, 4), Fraction(1)], draw(rng, 5)) for _ in range(8)]
     strata.append((draw(rng, 8), draw(rng, 8)))
     true = permutation_test(strata)
     monkeypatch.setattr(permutation._Work, "left", 10)
