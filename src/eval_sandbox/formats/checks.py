@@ -1,0 +1,148 @@
+"""Reads checks in each of their spellings, and refuses those that could not be graded."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from eval_sandbox.formats.problems import Problems
+from eval_sandbox.formats.schema import Schema, mapping_of, read_mapping, shipped, suggest
+from eval_sandbox.formats.tree import Map, Mark, bare
+from eval_sandbox.formats.verifiers import Surroundings, verifier_command
+from eval_sandbox.model.checks import SIGNATURES
+from eval_sandbox.model.paths import normalise
+from eval_sandbox.model.patterns import compile_pattern
+from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.text import one_line
+
+_SHAPE = "Write it as `- file.exists: {path: a.txt}`."
+
+
+def read_checks(
+    entries: Iterable[tuple[Any, Mark]],
+    around: Surroundings,
+    problems: Problems,
+    *,
+    negated: bool = False,
+) -> tuple[Check, ...]:
+    checks = (_read_check(entry, mark, around, problems, negated) for entry, mark in entries)
+    return tuple(check for check in checks if check)
+
+
+def check_pattern(pattern: str, flags: str, mark: Mark, problems: Problems) -> None:
+    if "\b" in pattern:
+        message = (
+            "The regular expression holds a backspace: that is what `\\b` is in double quotes."
+        )
+        problems.add(mark, message, "Use single quotes in YAML, or `\\\\b` in JSON.")
+    try:
+        compile_pattern(pattern, flags)
+    except ValueError as error:
+        problems.add(
+            mark,
+            f"Invalid regular expression `{one_line(pattern, 60)}`: {error}.",
+            "Put a backslash before a symbol that stands for itself.",
+        )
+
+
+def check_inside(path: str, mark: Mark, problems: Problems) -> None:
+    if normalise(path).split("/")[0] in ("", "..", "~"):
+        message = f"The path `{one_line(path)}` lies outside the workspace."
+        problems.add(mark, message, "Give it relative to the fixture's folder.")
+
+
+@cache
+def _arguments_schema(name: str) -> Schema:
+    known, signature = shipped("scenario")["$defs"]["arguments"]["properties"], SIGNATURES[name]
+    names = (*signature.required, *signature.optional)
+    return mapping_of({argument: known[argument] for argument in names}, *signature.required)
+
+
+def _read_check(
+    entry: Any, mark: Mark, around: Surroundings, problems: Problems, negated: bool
+) -> Check | None:
+    spelt = _name_and_arguments(entry, mark, problems)
+    if spelt is None:
+        return None
+    name, written = spelt
+    if name not in SIGNATURES:
+        problems.add(mark, f"Unknown check `{one_line(name)}`.", suggest(name, SIGNATURES))
+        return None
+    before = problems.count
+    if negated and not SIGNATURES[name].negatable:
+        message = f"`{name}` under `should_not` is a double negative."
+        problems.add(mark, message, "Move it under `should`.")
+    fields = read_mapping(written, _arguments_schema(name), mark, f"`{name}`", problems)
+    _check_values(fields, around, problems)
+    if problems.count > before:
+        return None
+    if fields.get("turn", 1) < 1 and (fields["turn"] == 0 or not name.startswith("output.")):
+        problems.add(fields.at("turn"), "Turns are counted from 1.")
+    if name.endswith(".count") and not fields.keys() & {"min", "max"}:
+        problems.add(mark, f"`{name}` needs `min` or `max`.")
+    if name.startswith("skill.") and not around.has_skill and not _names_skills(fields):
+        message = f"`{name}` names no skill, and the scenario has none under test."
+        problems.add(mark, message, "Add `skill` to the scenario, or `skills` to the check.")
+    arguments = bare(fields)
+    if "run" in fields:
+        arguments["run"], *arguments["args"] = verifier_command(fields, around, problems)
+    return Check(name, arguments, negated, mark.line)
+
+
+def _names_skills(fields: Map) -> bool:
+    return any(fields.get(key) for key in ("skills", "should_include", "should_exclude"))
+
+
+def _name_and_arguments(entry: Any, mark: Mark, problems: Problems) -> tuple[str, Any] | None:
+    if isinstance(entry, str):
+        return entry, Map(mark)
+    if not isinstance(entry, Map) or not entry:
+        problems.add(mark, "This is not a check.", _SHAPE)
+        return None
+    if isinstance(entry.get("type"), str):
+        return entry["type"], entry.without("type")
+    if len(entry) > 1:
+        keys = ", ".join(f"`{one_line(key, 40)}`" for key in list(entry)[:5])
+        mend = "Start each check with `- `, and indent its arguments further than its name."
+        problems.add(mark, f"A check has one name, but this one has the keys {keys}.", mend)
+        return None
+    ((name, value),) = entry.items()
+    if isinstance(value, Map) or name not in SIGNATURES:
+        return name, value
+    arguments = Map(mark)
+    if value is None:
+        return name, arguments
+    main = ("skills",) if name.startswith("skill.") else SIGNATURES[name].required
+    if len(main) != 1 or isinstance(value, bool):
+        return name, value
+    arguments.put(main[0], value, entry.at(name))
+    return name, arguments
+
+
+def _check_values(fields: Map, around: Surroundings, problems: Problems) -> None:
+    for key, value in fields.items():
+        mark = fields.at(key)
+        if key in ("path", "glob"):
+            check_inside(value, mark, problems)
+        elif key in ("scope", "paths"):
+            for path, place in value.entries():
+                check_inside(path, place, problems)
+        elif key in ("pattern", "matches", "input_matches"):
+            check_pattern(value, fields.get("flags", ""), mark, problems)
+        elif key == "schema":
+            _check_json_schema(bare(value), mark, problems)
+        elif key == "max" and value < fields.get("min", 0):
+            problems.add(mark, "`max` is below `min`, so nothing can match.")
+        elif key == "name" and value not in around.mocks:
+            mend = suggest(value, around.mocks) if around.mocks else "Declare it under `mocks`."
+            problems.add(mark, f"No mock is named `{one_line(value)}`.", mend)
+
+
+def _check_json_schema(schema: dict[str, Any], mark: Mark, problems: Problems) -> None:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
+    try:
+        dialect = {"$schema": str(schema.get("$schema", ""))}
+        validators.validator_for(dialect, Draft202012Validator).check_schema(schema)
+    except (SchemaError, ValueError, RecursionError) as error:
+        cause = one_line(error.message if isinstance(error, SchemaError) else str(error))
+        problems.add(mark, f"`schema` is not a valid JSON Schema: {cause}.")

@@ -1,0 +1,145 @@
+"""Reads our own scenario files."""
+
+from dataclasses import replace
+from typing import Any
+
+from eval_sandbox.formats.checks import check_inside, read_checks
+from eval_sandbox.formats.mocks import read_mocks
+from eval_sandbox.formats.schema import read_mapping, shipped
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.steps import read_criteria, read_expectations, read_steps
+from eval_sandbox.formats.tree import Map, Seq, bare, marked
+from eval_sandbox.formats.verifiers import Surroundings, read_solution
+from eval_sandbox.model.scenario import Budget, Scenario, Suite
+from eval_sandbox.model.text import one_line
+
+_AS_WRITTEN = (
+    "title",
+    "description",
+    "metadata",
+    "timeout",
+    "env",
+    "network",
+    "invoke",
+    "min_pass_rate",
+)
+_WORKSPACE_PATHS = ("protect", "ignore", "show")
+_LISTS = ("tags", "requires", "prepare", "setup", "tools", *_WORKSPACE_PATHS)
+
+
+def read_native(documents: list[Any], source: Source) -> Suite:
+    written = [fields for document in documents for fields in _scenario_fields(document, source)]
+    stem = source.path.stem
+    if stem.lower() == "scenario":
+        stem = source.base.name or stem
+    scenarios = []
+    for number, (fields, prefix) in enumerate(written, 1):
+        default_id = f"{prefix or stem}-{number}" if len(written) > 1 else prefix or stem
+        scenarios.append(_read_scenario(fields, default_id, source))
+    # Beside another problem, such as a misspelt key, these two would only mislead.
+    if not source.problems.count:
+        for scenario, (fields, _) in zip(scenarios, written, strict=True):
+            _check_complete(scenario, fields, source)
+    return Suite(tuple(scenarios))
+
+
+def has_something_to_grade(scenario: Scenario) -> bool:
+    steps = scenario.graded_steps
+    return scenario.budget is not None or any(step.checks or step.criteria for step in steps)
+
+
+def read_budget(fields: Map, source: Source) -> Budget | None:
+    if fields.get("budget") == {} and not source.problems.count:
+        source.problems.add(
+            fields.at("budget"), "`budget` sets no limit.", "Add `max_total_tokens`."
+        )
+    return Budget(**fields["budget"]) if fields.get("budget") else None
+
+
+def _scenario_fields(document: Any, source: Source) -> list[tuple[Map, str | None]]:
+    """Each scenario's keys over the file's defaults, and the id that the file gives them all."""
+    if isinstance(document, Seq):
+        document = marked({"scenarios": document}, document.mark)
+    top = read_mapping(document, shipped("scenario"), source.mark, "the scenario", source.problems)
+    if "scenarios" not in top:
+        return [(top, None)]
+    defaults = top.without("scenarios", "id")
+    single = defaults.without("prompt", "steps")
+    return [
+        (own.over(single if own.keys() & {"prompt", "steps"} else defaults), top.get("id"))
+        for own in top["scenarios"]
+    ]
+
+
+def _check_complete(scenario: Scenario, fields: Map, source: Source) -> None:
+    if not scenario.steps:
+        source.problems.add(fields.mark, "The scenario has no task.", "Add `prompt` or `steps`.")
+    if not has_something_to_grade(scenario):
+        message = f"The scenario `{one_line(scenario.id)}` has nothing to grade."
+        source.problems.add(fields.mark, message, "Add `should`, `should_not` or `criteria`.")
+
+
+def _check_fields(fields: Map, has_skill: bool, source: Source) -> None:
+    problems = source.problems
+    if "prompt" in fields and "steps" in fields:
+        mend = "Make the prompt the first step."
+        problems.add(fields.at("steps"), "Give `prompt` or `steps`, not both.", mend)
+    if fields.get("invoke") and not has_skill:
+        problems.add(fields.at("invoke"), "`invoke` needs a skill to name.", "Add `skill`.")
+    for key in _WORKSPACE_PATHS:
+        for path, mark in fields.entries(key):
+            check_inside(path, mark, problems)
+    for name in fields.get("env", ()):
+        if not name or "=" in name or "\0" in name:
+            problems.add(fields["env"].at(name), f"`{one_line(name)}` cannot name a variable.")
+
+
+def _task(fields: Map) -> str:
+    steps = fields.get("steps", [fields])
+    return "\n".join(
+        step if isinstance(step, str) else step.get("prompt", "") + step.get("goal", "")
+        for step in steps
+    )
+
+
+def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
+    problems = source.problems
+    skill = source.skill(fields)
+    supporting = source.skills(fields, "supporting_skills")
+    distractors = source.skills(fields, "distractor_skills")
+    source.check_skill_names(fields.mark, skill, *supporting, *distractors)
+    _check_fields(fields, skill is not None, source)
+    fixture, hidden = source.folder(fields, "fixture"), source.folder(fields, "hidden")
+    mocks = read_mocks(fields.entries("mocks"), source.base, problems)
+    around = Surroundings(
+        base=source.base,
+        workspace_folders=tuple(folder for folder in (fixture, hidden) if folder),
+        task=_task(fields),
+        mocks=tuple(mock.name for mock in mocks),
+        has_skill=skill is not None,
+    )
+    around = replace(around, solution=read_solution(fields, around, problems))
+    plain: dict[str, Any] = bare(fields.only(*_AS_WRITTEN))
+    plain.update({key: tuple(fields[key]) for key in _LISTS if key in fields})
+    if isinstance(fields.get("known_failure"), str):
+        plain["metadata"] = {**plain.get("metadata", {}), "known_failure": fields["known_failure"]}
+    return Scenario(
+        id=fields.get("id", default_id).strip(),
+        source=str(source.path),
+        line=fields.mark.line,
+        steps=read_steps(fields, around, problems),
+        skill=skill,
+        supporting_skills=supporting,
+        distractor_skills=distractors,
+        kind=fields["kind"].lower() if "kind" in fields else None,
+        fixture=str(fixture) if fixture else None,
+        hidden=str(hidden) if hidden else None,
+        preconditions=read_checks(fields.entries("preconditions"), around, problems),
+        checks=read_expectations(fields, around, problems),
+        criteria=read_criteria(fields),
+        budget=read_budget(fields, source),
+        solution=around.solution,
+        known_failure=fields.get("known_failure") not in (None, False, "", "false", "no"),
+        mocks=mocks,
+        **plain,
+    )

@@ -1,0 +1,89 @@
+"""What every reader is given: a file, and the ways to find what it names."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.problems import Problems
+from eval_sandbox.formats.skills import owning_skill, read_skill, skill_file
+from eval_sandbox.formats.tree import Map, Mark
+from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.scenario import Skill
+from eval_sandbox.model.text import one_line
+
+
+@dataclass
+class Source:
+    path: Path
+    """Absolute."""
+    named_skill: Skill | None = None
+    """From `--skill`. It wins over what the file says."""
+    problems: Problems = field(default_factory=Problems)
+    owned: set[Path] = field(default_factory=set)
+    """Files and folders that are parts of this file's tests, and so not tests themselves."""
+    known_skills: dict[Path, Skill] = field(default_factory=dict)
+    """Shared by the files of one suite, so that each skill is read once."""
+
+    @property
+    def base(self) -> Path:
+        return self.path.parent
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(str(self.path))
+
+    def beside(self, path: Path) -> "Source":
+        """Another file that is read as a part of this one."""
+        self.owned.add(path)
+        return Source(path, self.named_skill, self.problems, self.owned, self.known_skills)
+
+    def folder(self, fields: Map, key: str, base: Path | None = None) -> Path | None:
+        """The fixture or hidden folder that `key` names."""
+        if key not in fields:
+            return None
+        path = absolute(fields[key], base or self.base)
+        self.owned.add(path)
+        what = key if key == "fixture" else f"{key} folder"
+        if not os.path.exists(path):
+            report_missing(what, fields[key], base or self.base, fields.at(key), self.problems)
+        elif not os.path.isdir(path):
+            message = f"The {what} `{one_line(fields[key])}` is a file."
+            self.problems.add(fields.at(key), message, "Name the folder that holds it.")
+        return path
+
+    def skill(self, fields: Map | None = None) -> Skill | None:
+        """The skill under test: the one named for the run, or by `skill`, or the one above."""
+        if self.named_skill:
+            return self.named_skill
+        if fields and "skill" in fields:
+            return self._written_skill(fields["skill"], fields.at("skill"))
+        folder = owning_skill(self.path)
+        return self.skill_at(folder) if folder else None
+
+    def skills(self, fields: Map, key: str) -> tuple[Skill, ...]:
+        return tuple(self._written_skill(path, mark) for path, mark in fields.entries(key))
+
+    def skill_at(self, path: Path) -> Skill:
+        if path not in self.known_skills:
+            self.known_skills[path] = read_skill(path)
+        return self.known_skills[path]
+
+    def _written_skill(self, written: str, mark: Mark) -> Skill:
+        path = absolute(written, self.base)
+        folder = path.parent if path.name.lower() == "skill.md" else path
+        if folder in self.known_skills or skill_file(folder):
+            with self.problems.gathering():
+                return self.skill_at(folder)
+        elif os.path.exists(path):
+            message = f"The skill `{one_line(written)}` has no SKILL.md."
+            self.problems.add(mark, message, "Name the folder that holds SKILL.md.")
+        else:
+            report_missing("skill", written, self.base, mark, self.problems)
+        return Skill(folder.name, str(folder))
+
+    def check_skill_names(self, mark: Mark, *skills: Skill | None) -> None:
+        """Skills are installed by name, so one would overwrite the other."""
+        names = [skill.name for skill in skills if skill]
+        for name in {name for name in names if names.count(name) > 1}:
+            self.problems.add(mark, f"The scenario has the skill `{name}` twice.", "Remove one.")

@@ -1,0 +1,127 @@
+"""The way in: from paths in any format to one suite."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_sandbox.formats.files import Reader, Reading
+from eval_sandbox.formats.problems import MOST_PROBLEMS
+from eval_sandbox.formats.search import Search
+from eval_sandbox.formats.skills import read_skill
+from eval_sandbox.model.errors import InputError, Problem, did_you_mean
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest, Suite
+from eval_sandbox.model.text import one_line
+
+
+def load_suite(paths: Sequence[Path], *, skill: Path | None = None) -> Suite:
+    """The tests in the files and under the folders. Raises every problem in one error."""
+    reader = Reader(read_skill(skill) if skill else None)
+    readings: dict[str, Reading] = {}
+    warnings: list[Problem] = []
+    for written in paths:
+        for reading in _read_path(Path(os.path.abspath(written)), reader, warnings):
+            readings.setdefault(os.path.realpath(reading.path), reading)
+    included = {
+        path for reading in readings.values() for path in reading.owned if path != reading.path
+    }
+    return _joined([each for each in readings.values() if each.path not in included], warnings)
+
+
+def find_test_files(folder: Path) -> list[Path]:
+    """The test files under the folder, broken ones too, but not those that another includes."""
+    search = Search(Path(os.path.abspath(folder)), Reader(None))
+    return [reading.path for reading in search.run()]
+
+
+def read_test_file(path: Path, *, skill: Path | None = None) -> Suite:
+    reader = Reader(read_skill(skill) if skill else None)
+    return _joined([reader.read(Path(os.path.abspath(path)))], [])
+
+
+def _read_path(path: Path, reader: Reader, warnings: list[Problem]) -> list[Reading]:
+    if path.name.lower() == "skill.md" and os.path.isfile(path):
+        path = path.parent
+    if not os.path.exists(path):
+        siblings = (
+            os.listdir(path.parent)
+            if os.access(path.parent, os.R_OK) and path.parent.is_dir()
+            else []
+        )
+        problem = Problem(
+            "No such file or folder.", str(path), mend=did_you_mean(path.name, siblings)
+        )
+        return [Reading(path, errors=(problem,))]
+    if not os.path.isdir(path):
+        return [reader.read(path)]
+    search = Search(path, reader)
+    readings = search.run()
+    warnings += search.warnings
+    return readings
+
+
+def _joined(readings: list[Reading], warnings: list[Problem]) -> Suite:
+    errors = [problem for reading in readings for problem in reading.errors]
+    scenarios: dict[tuple[str | None, str], Scenario] = {}
+    players: dict[str, PlayerSpec] = {}
+    static_tests: list[StaticTest] = []
+    # Our own ids were chosen by the user, so on a clash it is the imported ones that give way.
+    for reading in sorted(readings, key=lambda reading: reading.format != "native"):
+        names = {
+            name: _add_player(players, name, spec) for name, spec in reading.suite.players.items()
+        }
+        for scenario in reading.suite.scenarios:
+            if names:
+                scenario = replace(scenario, agents=tuple(names.get(a, a) for a in scenario.agents))
+            twin = scenarios.setdefault((scenario.skill_name, scenario.id), scenario)
+            if twin is not scenario and reading.format == "native":
+                errors.append(_duplicate(scenario, twin))
+            elif twin is not scenario:
+                _add_imported(scenarios, scenario, twin)
+        static_tests += reading.suite.static_tests
+        warnings += reading.suite.warnings
+    if errors:
+        raise InputError.of(_at_most(list(dict.fromkeys(errors))))
+    return Suite(
+        tuple(scenarios.values()), players, tuple(static_tests), tuple(dict.fromkeys(warnings))
+    )
+
+
+def _at_most(errors: list[Problem]) -> list[Problem]:
+    if len(errors) <= MOST_PROBLEMS + 1:
+        return errors
+    return [*errors[:MOST_PROBLEMS], Problem("More problems are not shown.")]
+
+
+def _add_player(players: dict[str, PlayerSpec], name: str, spec: PlayerSpec) -> str:
+    free, number = name, 1
+    while players.setdefault(free, spec) != spec:
+        number += 1
+        free = f"{name}-{number}"
+    return free
+
+
+def _add_imported(
+    scenarios: dict[tuple[str | None, str], Scenario], scenario: Scenario, twin: Scenario
+) -> None:
+    """Two configs may run one test list, each with its own agents. Any other clash is renamed."""
+    skill = scenario.skill_name
+    if replace(scenario, agents=twin.agents) == twin:
+        agents = tuple(dict.fromkeys((*twin.agents, *scenario.agents)))
+        scenarios[skill, twin.id] = replace(twin, agents=agents)
+        return
+    free = stem = f"{Path(scenario.source).stem}-{scenario.id}"
+    number = 1
+    while (skill, free) in scenarios:
+        number += 1
+        free = f"{stem}-{number}"
+    scenarios[skill, free] = replace(scenario, id=free)
+
+
+def _duplicate(scenario: Scenario, twin: Scenario) -> Problem:
+    return Problem(
+        f"Duplicate id `{one_line(scenario.id)}`; it is also at {twin.source}:{twin.line}.",
+        scenario.source,
+        scenario.line,
+        "Give each scenario of a skill an `id` of its own.",
+    )

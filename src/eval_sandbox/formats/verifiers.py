@@ -1,0 +1,126 @@
+"""Finds the programs that a scenario names: its verifiers and its solution."""
+
+import os
+import re
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from eval_sandbox.formats.commands import anchored, split_command
+from eval_sandbox.formats.problems import Problems
+from eval_sandbox.formats.tree import Map, Mark
+from eval_sandbox.model.text import one_line
+
+_SCRIPT = re.compile(r".*\.(?:sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php|lua|r|ps1|awk)", re.I)
+_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|node|ruby|perl")
+_GRADES = re.compile(r"(?<![a-z])(?:tests?|check|verify)(?![a-z])", re.I)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a check needs to know of its scenario."""
+
+    base: Path
+    """The folder that the file's paths are relative to."""
+    workspace_folders: tuple[Path, ...] = ()
+    """The fixture and the hidden folder."""
+    task: str = ""
+    """What the Doer is asked."""
+    solution: tuple[str, ...] = ()
+    mocks: tuple[str, ...] = ()
+    has_skill: bool = False
+
+
+def verifier_command(fields: Map, around: Surroundings, problems: Problems) -> list[str]:
+    """One program and its arguments, from `run` and `args`."""
+    program, *arguments = command_of(
+        fields, "run", problems, *around.workspace_folders, around.base
+    )
+    located = [_located(program, around) if _may_be_a_file(program, around) else program]
+    if "/" not in located[0] and _in_workspace(program, around) and _may_be_a_file(program, around):
+        located = [f"./{program}"]
+    for position, word in enumerate(arguments):
+        is_script = _is_script(word) or (position == 0 and _interprets(program))
+        located.append(_located(word, around) if is_script or word.startswith("../") else word)
+    return located
+
+
+def read_solution(fields: Map, around: Surroundings, problems: Problems) -> tuple[str, ...]:
+    if "solution" not in fields:
+        return ()
+    written = command_of(fields, "solution", problems, around.base, *around.workspace_folders)
+    command = list(anchored(written, around.base))
+    for position, word in enumerate(written):
+        if position == 0:
+            must_exist = "/" in word or _is_script(word)
+        else:
+            must_exist = position == 1 and _interprets(written[0]) and not word.startswith("-")
+        if position and not must_exist and _in_workspace(word, around):
+            command[position] = word
+        elif not must_exist or os.path.isfile(command[position]):
+            continue
+        elif _in_workspace(word, around):
+            command[position] = os.path.join(".", os.path.normpath(word))
+        else:
+            report_missing("solution", word, around.base, fields.at("solution"), problems)
+    return tuple(command)
+
+
+def command_of(fields: Map, key: str, problems: Problems, *folders: Path) -> list[str]:
+    """The words of `key`, which is a line or a list, and then those of `args`."""
+    written, extra = fields[key], fields.get("args", [])
+    try:
+        extra = shlex.split(extra) if isinstance(extra, str) else extra
+        words = split_command(written, *folders) if isinstance(written, str) else list(written)
+    except ValueError as error:
+        problems.add(fields.at(key), f"`{key}` cannot be split into words: {error}.")
+        return ["false"]
+    if not words or not words[0]:
+        problems.add(fields.at(key), f"`{key}` names no program.")
+        return ["false"]
+    if extra and words == ["sh", "-c", written]:
+        return ["sh", "-c", f"{written.rstrip()} {shlex.join(extra)}"]
+    return [*words, *extra]
+
+
+def report_missing(what: str, written: str, base: Path, mark: Mark, problems: Problems) -> None:
+    mend = f"The path is relative to {base}."
+    if "\\" in written:
+        mend = "Write paths with `/`."
+    problems.add(mark, f"The {what} `{one_line(written)}` does not exist.", mend)
+
+
+def _is_script(word: str) -> bool:
+    return _SCRIPT.fullmatch(word) is not None and not word.startswith("-")
+
+
+def _interprets(program: str) -> bool:
+    return _INTERPRETER.fullmatch(os.path.basename(program)) is not None
+
+
+def _in_workspace(word: str, around: Surroundings) -> bool:
+    return not word.startswith(("/", "../")) and any(
+        os.path.lexists(folder / word) for folder in around.workspace_folders
+    )
+
+
+def _may_be_a_file(program: str, around: Surroundings) -> bool:
+    """A bare name means the program on PATH, when there is one."""
+    folders = (*around.workspace_folders, around.base)
+    if not any(os.path.isfile(folder / program) for folder in folders):
+        return False
+    return "/" in program or _is_script(program) or not shutil.which(program)
+
+
+def _located(word: str, around: Surroundings) -> str:
+    """The absolute path of a file that lies beside the scenario instead of in the workspace.
+
+    Not for a file that the Doer is to write: the author's copy would be graded in its place.
+    """
+    path = os.path.abspath(around.base / word)
+    if _in_workspace(word, around) or not os.path.isfile(path):
+        return word
+    name = os.path.basename(path)
+    is_the_doers = path in around.solution or name in around.task
+    return word if is_the_doers and not _GRADES.search(name) else path
