@@ -1,0 +1,60 @@
+name: Agent Eval Sandbox
+description: Check and audit agent skills, and run the scenarios that a change touches.
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  paths:
+    description: Skills, scenario files or folders to search, one a line.
+    default: .
+  agent:
+    description: The players under test, one a line. Without one, only check and audit run.
+    default: ""
+  judge:
+    description: The player that scores criteria.
+    default: ""
+  user:
+    description: The player for User and Adversary.
+    default: ""
+  changed-since:
+    description: Run only what changed since this commit. Empty runs everything.
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+  args:
+    description: More flags for `aes run`, quoted as in a shell. Nothing in them is expanded.
+    default: ""
+  audit:
+    description: "`false` leaves out `aes audit`."
+    default: "true"
+  out:
+    description: The folder for runs, the ledger, junit.xml and summary.md.
+    default: .aes
+
+outputs:
+  verdict:
+    description: Of the run; `pass`, `warn`, `fail`, `error`, `waiting`, or `skipped` if none ran.
+    value: ${{ steps.aes.outputs.verdict }}
+  junit:
+    description: The JUnit file, if scenarios ran.
+    value: ${{ steps.aes.outputs.junit }}
+  ledger-head:
+    description: The ledger's last hash, for `aes verify --head`.
+    value: ${{ steps.aes.outputs.ledger-head }}
+
+runs:
+  using: composite
+  steps:
+    - id: aes
+      name: Check, audit and run
+      shell: bash
+      # Inputs reach the script as variables, so that none is ever read as shell code.
+      env:
+        AES_ACTION_PATHS: ${{ inputs.paths }}
+        AES_ACTION_AGENT: ${{ inputs.agent }}
+        AES_ACTION_JUDGE: ${{ inputs.judge }}
+        AES_ACTION_USER: ${{ inputs.user }}
+        AES_ACTION_CHANGED_SINCE: ${{ inputs.changed-since }}
+        AES_ACTION_ARGS: ${{ inputs.args }}
+        AES_ACTION_AUDIT: ${{ inputs.audit }}
+        AES_ACTION_OUT: ${{ inputs.out }}
+      run: python3 -I "$GITHUB_ACTION_PATH/tools/action.py"

@@ -1,0 +1,157 @@
+"""A skill's first scenarios and `aes.yaml`. Nothing that exists is written over."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from eval_sandbox.formats.config import load_config
+from eval_sandbox.formats.documents import parse_yaml, read_text
+from eval_sandbox.formats.skills import read_skill, skill_file, split_frontmatter
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.record import Record
+from eval_sandbox.model.text import one_line, printable
+
+_SCHEMAS = ".aes-schemas"
+_QUOTED_REQUEST = re.compile(r'["“]([^"“”]+)["”]')
+_SKILL_PLACES = ("*", "skills/*", ".*/skills/*")
+
+_SCENARIO = """\
+scenarios:
+  - id: does-the-job
+    # {prompt_note}
+    prompt: {prompt}
+{invoke}\
+    # fixture: ./fixture          # a folder that the agent gets a copy of
+    should:
+      - skill.loaded: {{}}
+      # Loading is not yet doing. Say what a good result holds:
+      # - output.contains: {{text: a fact that only the skill gives}}
+      # - file.created: {{path: report.md}}
+      # - verifier.succeeds: {{run: ./verify.sh}}
+    # criteria:                   # for what code cannot decide; these need --judge
+    #   - The reply says what was changed, and why.
+
+  - id: stays-out-of-the-way
+    kind: negative
+    # A near miss, which sounds like the skill's job and is not, tests more than this does.
+    prompt: How many days has a leap year?
+    should:
+      - skill.not_loaded: {{}}
+"""
+_CONFIG = """\
+# Values for the flags that a command leaves out. A player named here spends without being asked.
+defaults:
+  {agent}
+  # judge: claude
+  trials: 1
+"""
+
+
+class Starter(Record, frozen=True):
+    skill: str
+    scenario: str
+    created: list[str]
+    kept: list[str]
+    agents: list[str]
+    """What `aes.yaml` names."""
+
+
+def find_skill(folder: Path) -> Path:
+    """The one skill that a bare `aes init` can mean."""
+    if skill_file(folder):
+        return folder
+    found = [p for place in _SKILL_PLACES for p in sorted(folder.glob(place)) if skill_file(p)]
+    if len({path.resolve() for path in found}) == 1:
+        return found[0]
+    names = ", ".join(str(path.relative_to(folder)) for path in found[:8])
+    raise InputError(
+        f"There are {len(found)} skills here: {names}." if found else "No skill was found here.",
+        mend="Name the folder that holds SKILL.md: aes init path/to/skill",
+    )
+
+
+def write_starter(path: Path, here: Path, prompt: str | None, agents: Sequence[str]) -> Starter:
+    """The scenarios go under the skill's `evals/`, and `aes.yaml` goes `here`."""
+    skill = read_skill(path)
+    folder = Path(skill.path)
+    config = load_config(here)
+    scenario = folder / "evals" / "starter.yaml"
+    config_file = Path(config.source or here / "aes.yaml")
+    # A copy that is committed beside the files: editors need no network, and no machine's path.
+    schemas = (here if folder.is_relative_to(here) else scenario.parent) / _SCHEMAS
+    wanted = (
+        (scenario, schemas / "scenario.schema.json", _scenario_text(skill.name, folder, prompt)),
+        (config_file, here / _SCHEMAS / "config.schema.json", _config_text(agents)),
+    )
+    created, kept = [], []
+    for file, schema, text in wanted:
+        link = quote(os.fsencode(os.path.relpath(schema, file.parent)))
+        if not _create(file, f"# yaml-language-server: $schema={link}\n{text}"):
+            kept.append(str(file))
+            continue
+        created.append(str(file))
+        shipped = files("eval_sandbox.model").joinpath("schemas", schema.name).read_text("utf-8")
+        if _create(schema, shipped):
+            created.append(str(schema))
+    named = load_config(here).defaults.get("agent", [])
+    return Starter(str(folder), str(scenario), created, kept, named)
+
+
+def _create(path: Path, text: str) -> bool:
+    if os.path.lexists(path):
+        return False
+    if os.path.lexists(path.parent) and not path.parent.is_dir():
+        raise InputError("This is not a folder.", path.parent, mend="Rename it, and try again.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(text)
+    return True
+
+
+def _scenario_text(name: str, folder: Path, prompt: str | None) -> str:
+    fields = _frontmatter(folder)
+    guess = "A guess from the description. Put here what a user would really type."
+    user_only = str(fields.get("disable-model-invocation")).lower() == "true"
+    return _SCENARIO.format(
+        prompt_note="What the user types." if prompt else guess,
+        prompt=_scalar(prompt or _guess_prompt(name, fields.get("description"))),
+        invoke="    invoke: true                # only a user can call this skill\n" * user_only,
+    )
+
+
+def _config_text(agents: Sequence[str]) -> str:
+    named = f"agent: [{', '.join(map(_scalar, agents))}]"
+    return _CONFIG.format(agent=named if agents else "# agent: claude")
+
+
+def _scalar(text: str) -> str:
+    """Double-quoted YAML. Line separators and the like must be escaped to survive."""
+    return json.dumps(printable(text), ensure_ascii=False).translate(
+        {code: f"\\u{code:04x}" for code in (0x2028, 0x2029, 0xFEFF)}
+    )
+
+
+def _frontmatter(folder: Path) -> dict[str, Any]:
+    """Empty when it is broken, which `aes check` then explains."""
+    with suppress(InputError):
+        text = split_frontmatter(read_text(skill_file(folder) or folder)).frontmatter
+        for document in parse_yaml(text or "", "SKILL.md"):
+            if isinstance(document, dict):
+                return document
+    return {}
+
+
+def _guess_prompt(name: str, description: object) -> str:
+    """A request that the description quotes, or else its first sentence."""
+    text = " ".join(description.split()) if isinstance(description, str) else ""
+    for request in _QUOTED_REQUEST.findall(text):
+        if len(request.split()) >= 4:
+            return one_line(request.strip(" ,"), 300)
+    subject = re.split(r"(?<=[.!?。])\s", text)[0] or name.replace("-", " ")
+    return f"Help me with this, on a small example of your own: {one_line(subject, 300)}"
