@@ -77,11 +77,13 @@ def findings(view: Overview, trial: Trial, evidence: Evidence | None = None) -> 
         return
     scenario, outcome = view.scenario(trial.slot.case), trial.grade.outcome
     checks, criteria = _unmet_checks(trial), _unmet_criteria(trial)
-    if outcome.cause not in _OWN_REASON or not (checks or criteria):
+    if outcome.cause == "skill-not-loaded" and (checks or criteria):
+        yield Finding("why", "the skill was not loaded")
+    elif outcome.cause not in _OWN_REASON or not (checks or criteria):
         first, _, rest = outcome.reason.strip().partition("\n")
         yield Finding("why", one_line(first, 600), _tail(rest, 8))
     if outcome.verdict == "error" and outcome.cause not in (*_OWN_REASON, "host-denied"):
-        return  # the checks of a trial that never ran its course are noise
+        return
     for check in checks[:_MOST_ITEMS]:
         place = f"  ({nearby(scenario.source)}:{check.line})" if check.line else ""
         yield Finding(
@@ -119,7 +121,12 @@ def as_text(found: Iterable[Finding]) -> str:
 
 
 def _unmet_checks(trial: Trial) -> list[CheckResult]:
-    return [check for check in trial.grade.checks if check.verdict in ("fail", "unknown")]
+    """An unknown check is news only where it is the cause: a time-out leaves them all unknown."""
+    cause = trial.grade.outcome.cause
+    if cause == "precondition":
+        return [check for check in trial.grade.checks if check.step == PRECONDITIONS]
+    wanted = "unknown" if cause == "unobserved" else "fail"
+    return [check for check in trial.grade.checks if check.verdict == wanted]
 
 
 def _unmet_criteria(trial: Trial) -> list[CriterionResult]:

@@ -108,7 +108,7 @@ def _run(view: Overview, store: RunStore) -> dict[str, Any]:
                 "points": "" if lift.delta is None else points(lift.delta),
                 "rates": tables.lift_rates(view, lift),
                 "sureness": tables.lift_sureness(lift),
-                "notes": [lift.reason, tables.new_scenarios(lift), tables.lift_costs(lift)],
+                "notes": tables.lift_notes(lift),
             }
             for lift in view.summary.lifts
         ],

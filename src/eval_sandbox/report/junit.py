@@ -30,7 +30,7 @@ def write_junit(standing: Standing, path: Path, *, show_holdout: bool = False) -
         # The run stopped early, or went wrong in another arm: CI must not show all green.
         suite = _child(root, "testsuite", name="aes")
         case = _child(suite, "testcase", name="run", classname="aes", time="0")
-        _child(case, "error", view.counts, message=view.headline)
+        _child(case, "error", "\n".join(view.counts), message=view.headline)
     for element in (*root, root):
         tally = _tally(element)
         seconds = sum(float(case.attrib["time"]) for case in element.iter("testcase"))

@@ -38,7 +38,7 @@ def summary(standing: Standing, *, show_holdout: bool = False) -> str:
 def _blocks(view: Overview) -> Iterator[str]:
     yield f"## {_SIGNS[view.gate.verdict]} {view.headline}"
     figures = (f"{name} {value}" for name, value in view.figures)
-    yield " · ".join(filter(None, (_text(view.subject), _text(view.counts), *figures)))
+    yield " · ".join((_text(view.subject), *map(_text, view.counts), *figures))
     for notice in notices.way_on(view):
         yield f"**{notice.title}.** These figures are of an unfinished run."
     yield from _table(_lift_table(view))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
-from eval_sandbox.model.run import Trial
+from eval_sandbox.model.run import WITH, Trial
 from eval_sandbox.model.text import one_line, plural
 from eval_sandbox.report.overview import Overview, nearby
 from eval_sandbox.store.runs import RunStore
@@ -66,7 +66,7 @@ def caveats(view: Overview) -> Iterator[Notice]:
         f"{view.name(trial.slot.case)} · {trial.slot.agent}: {check.expected or check.name}"
         for trial in view.trials
         for check in trial.grade.checks
-        if check.verdict == "skipped"
+        if check.verdict == "skipped" and trial.slot.arm == WITH
     )
     if skipped:
         why = "These Doers use no tools, skills or tokens, so the checks were not tried."

@@ -9,13 +9,14 @@ from eval_sandbox.analysis.summary import summarise
 from eval_sandbox.grading.gate import Row, gate
 from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import WITH, Standing, Trial
+from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, Standing, Trial
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.screen import Styled
 from eval_sandbox.report.words import counted, dollars, duration
 
 REPORT = "report.html"
+_ARM_WORDS = {WITH: " with the skill", WITHOUT: " without it", AGAINST: " with the other version"}
 
 
 class Overview:
@@ -123,16 +124,17 @@ class Overview:
         return f"Failed: {share}" if verdict == "fail" else f"Passed, with warnings in {share}"
 
     @property
-    def counts(self) -> str:
+    def counts(self) -> list[str]:
         """Each arm's trials by verdict."""
         arms: dict[str, Counter[str]] = {arm: Counter() for arm in self.arms}
         for trial in self.trials:
             arms[trial.slot.arm][trial.grade.outcome.verdict] += 1
-        return " · ".join(
-            (f"{arm}: " if len(arms) > 1 else "") + ", ".join(text for text, _ in counted(verdicts))
+        return [
+            ", ".join(text for text, _ in counted(verdicts))
+            + (_ARM_WORDS.get(arm, f" in the arm {arm}") if len(arms) > 1 else "")
             for arm, verdicts in arms.items()
             if verdicts
-        )
+        ]
 
     @cached_property
     def played(self) -> list[Trial]:
@@ -152,7 +154,7 @@ class Overview:
 
     @property
     def figures(self) -> list[tuple[str, str]]:
-        figures = [("Doer time", duration(sum(trial.seconds for trial in self.played)))]
+        figures = [("Time", duration(sum(trial.seconds for trial in self.played)))]
         players = self.run.players.values()
         if self.tokens is not None:
             silent = any(not (p.abilities.usage or p.abilities.builtin) for p in players)

@@ -34,8 +34,9 @@ def scenario_tables(view: Overview, most: int) -> Iterator[Table]:
         trials = view.cells[row.case, row.agent]
         own = rates.get((row.case, row.agent, WITH))
         beside = [rates.get((row.case, row.agent, arm)) for arm in others]
-        causes = Counter(t.grade.outcome.cause for t in trials if t.grade.outcome.cause)
-        notes = [*(cause for cause, _ in causes.most_common(2)), *(a for a, _ in view.labels(row))]
+        outcomes = (trial.grade.outcome for trial in trials)
+        causes = Counter(one.cause for one in outcomes if one.cause and one.verdict == row.verdict)
+        notes = [*(text for text, _ in view.labels(row)), *(c for c, _ in causes.most_common(1))]
         tokens = [trial.usage.total for trial in trials if trial.usage]
         return [
             Styled(view.status(row), f"bold {view.status(row)}"),
@@ -77,25 +78,26 @@ def lift_rates(view: Overview, lift: Lift) -> str:
 
 def lift_sureness(lift: Lift) -> str:
     low, high = lift.interval
-    p = "p < 0.001" if lift.p < 0.001 else f"p = {lift.p:.2g}"
+    p = "p < 0.001" if lift.p < 0.001 else f"p = {lift.p:.3f}"
     return f"{points(low)} to {points(high)}, {p}"
 
 
-def lift_costs(lift: Lift) -> str:
-    """What else the skill changes, per trial."""
-    parts = [
+def lift_notes(lift: Lift, *, brief: bool = False) -> list[str]:
+    """Why this verdict, whether it carries over to new scenarios, and what the skill costs."""
+    costs = [
         lift.score_delta is not None and f"score {lift.score_delta:+.2f}",
         lift.tokens_delta is not None and f"{lift.tokens_delta:+,.0f} tokens",
         lift.seconds_delta is not None and f"{round(lift.seconds_delta, 1) or 0:+.1f} s",
     ]
-    costs = ", ".join(part for part in parts if part)
-    left_out = f" {plural(len(lift.left_out), 'scenario')} left out." if lift.left_out else ""
-    return f"Per trial: {costs}.{left_out}" if costs else ""
-
-
-def new_scenarios(lift: Lift) -> str:
-    answer = lift.new_scenarios
-    return f"On new scenarios: {answer.verdict.replace('-', ' ')}. {answer.reason}"
+    new = f"On new scenarios: {lift.new_scenarios.verdict.replace('-', ' ')}."
+    notes = [
+        lift.reason,
+        new if brief else f"{new} {lift.new_scenarios.reason}",
+        any(costs) and f"Per trial: {', '.join(cost for cost in costs if cost)}.",
+        bool(lift.left_out) and f"{plural(len(lift.left_out), 'scenario')} could not be compared.",
+    ]
+    said = [note for note in notes if note]
+    return [" ".join(said)] if brief else said
 
 
 def item_table(view: Overview) -> Table:

@@ -85,9 +85,8 @@ def _lifts(screen: Screen, view: Overview) -> None:
             screen.line(size, f" ({tables.lift_sureness(lift)}): {rates}", indent=2)
             if screen.console and screen.console.width >= _PLOT + 12 and screen.unicode:
                 screen.line(Styled("-100 ", "dim"), *_plot(lift), Styled(" +100", "dim"), indent=2)
-        for text in (lift.reason, tables.new_scenarios(lift), tables.lift_costs(lift)):
-            if text:
-                screen.line(Styled(text, "dim"), indent=2)
+        for note in tables.lift_notes(lift, brief=len(view.summary.lifts) > 2):
+            screen.line(Styled(note, "dim"), indent=2)
     if more := len(view.summary.lifts[_MOST_LIFTS:]):
         screen.heading(Styled(f"The report has {plural(more, 'more lift')}.", "dim"))
 
@@ -115,8 +114,9 @@ def _notices(screen: Screen, found: Iterable[Notice]) -> None:
 def _verdict(screen: Screen, view: Overview, store: RunStore) -> None:
     screen.heading(Styled(view.headline, f"bold {view.gate.verdict}"))
     if view.trials:
-        _labelled(screen, "trials", view.counts)
-        _labelled(screen, "spent", " · ".join(f"{name} {value}" for name, value in view.figures))
+        _labelled(screen, "trials", "\n".join(view.counts))
+        for name, value in view.figures:
+            _labelled(screen, name.lower(), value)
     _labelled(screen, "agents", ", ".join(one_line(agent, 60) for agent in view.agents))
     _labelled(screen, "sandbox", view.sandbox)
     if view.run.options.keep:

@@ -14,7 +14,7 @@ function masthead() {
     root.dataset.theme = dark ? "light" : "dark";
   };
   return make(
-    "header.row", make("span.brand", "aes"), make("b", run.subject), make("span.soft", `run ${run.id}`),
+    "header.row", make("span.brand", "aes"), make("b", run.subject), make("span.soft.run-id", run.id),
     labelled(button("control.push", flip, "◐"), "Switch between light and dark"),
   );
 }
@@ -22,7 +22,7 @@ function masthead() {
 function verdictView() {
   return make(
     "section.card.verdict",
-    make("div", make(`div.seal.${run.verdict}`, GLYPHS[run.verdict]), make("div", make("h1", run.headline), soft(run.counts))),
+    make("div", make(`div.seal.${run.verdict}`, GLYPHS[run.verdict]), make("div", make("h1", run.headline), run.counts.map((line) => soft(line)))),
     make("dl.figures", run.figures.map(([name, value]) => make("div", make("dt", name), make("dd", value)))),
   );
 }
@@ -75,7 +75,7 @@ function armView(arm, group, cell) {
     showTrials();
     narrowed.focus();
   };
-  return make("div.arm", run.arms.length > 1 && make("span.soft", arm), marks, labelled(button("link.rate", list, rate), `${rate} passed: list these trials`));
+  return make(arm === "with" ? "div.arm" : "div.arm.other", run.arms.length > 1 && make("span.soft", arm), marks, labelled(button("link.rate", list, rate), `${rate} passed: list these trials`));
 }
 
 function gridView(title, note, rows) {
@@ -92,6 +92,7 @@ function gridView(title, note, rows) {
       const byArm = groupBy(cell, (trial) => trial.arm);
       const arms = run.arms.filter((arm) => byArm.has(arm)).map((arm) => armView(arm, byArm.get(arm), cell));
       const labels = (row?.labels ?? []).map(([text, tone]) => chip(tone, text));
+      if (["fail", "error", "warn"].includes(row?.verdict)) labels.unshift(chip(row.verdict));
       arms[0]?.append(...labels);
       const node = make("td", arms.length > 0 ? arms : labels);
       if (run.agents.length > 1) node.dataset.agent = printable(agent);
@@ -106,14 +107,14 @@ function tableView({ title, note, headers, rows }) {
   const used = headers.map((_, column) => rows.some((row) => row[column] !== ""));
   const kept = (row) => row.filter((_, column) => used[column]);
   const body = make("tbody");
-  const more = paged(body, rows, 15, (row) => make("tr", kept(row).map((cell) => make("td", cellView(cell)))));
+  const more = paged(body, rows, 8, (row) => make("tr", kept(row).map((cell) => make("td", cellView(cell)))));
   return card(title, note, make("div.scroll", make("table", make("thead", make("tr", kept(headers).map((text) => make("th", text)))), body)), more);
 }
 
 const list = make("div");
 const listEnd = make("div.row");
 const status = Object.assign(make("span.soft.push"), { role: "status" });
-const search = labelled(Object.assign(make("input.control"), { type: "search", placeholder: "Search  /" }), "Search trials");
+const search = labelled(Object.assign(make("input.control"), { type: "search", placeholder: "Search (press /)" }), "Search trials");
 const narrowed = button("control.waiting", () => { filter.cell = ""; showTrials(); search.focus(); });
 const verdictButtons = [...groupBy(trials, (trial) => trial.verdict)]
   .sort(([one], [other]) => VERDICTS.indexOf(one) - VERDICTS.indexOf(other))
@@ -131,7 +132,7 @@ function showTrials() {
     && (!filter.cell || filter.cell === cellKey(trial.caseIndex, trial.agent))
     && (!text || dotted(trial.scenario.id, trial.scenario.skill, trial.agent, trial.reason, trial.id).toLowerCase().includes(text))
   ));
-  listEnd.replaceChildren(paged(list, chosen, 50, (trial) => make("div", button(
+  listEnd.replaceChildren(paged(list, chosen, 20, (trial) => make("div", button(
     "trial-row", () => openTrial(trial, chosen),
     glyph(trial.verdict),
     make("span", make("span.bold", trial.scenario.id), " ", make("span.soft", dotted(placeOf(trial), trial.scenario.holdout && "holdout"))),
@@ -167,8 +168,8 @@ document.body.prepend(make(
   run.lifts.length > 0 && liftView(),
   gridView("Scenarios", "", run.rows.filter((row) => !isHoldout(row))),
   gridView("Holdout", "Kept apart, so that the skill is not tuned to them.", run.rows.filter(isHoldout)),
-  trials.length > 0 && trialsView(),
   run.tables.map(tableView),
+  trials.length > 0 && trialsView(),
   card("What was tested", "", facts(run.tested), embedded("left-out") && soft(embedded("left-out"))),
 ));
 

@@ -56,11 +56,11 @@ function facts(pairs) {
 }
 
 /** Fills `list` a page at a time, so that thousands of items cost nothing until they are asked for. */
-function paged(list, items, size, render) {
+function paged(list, items, first, render) {
   let shown = 0;
   const more = button("control", () => fill()[0].querySelector("button")?.focus());
   function fill() {
-    const nodes = items.slice(shown, shown += size).map(render);
+    const nodes = items.slice(shown, shown += shown ? 100 : first).map(render);
     list.append(...nodes);
     more.hidden = shown >= items.length;
     more.textContent = `Show more (${number(items.length - shown)} left)`;

@@ -6,7 +6,8 @@ let sideBySide = true;
 
 const section = (title, ...children) => {
   const nodes = children.flat(Infinity).filter(Boolean);
-  return nodes.length > 0 && make("section.stack", make("h4", title), nodes);
+  // An empty one holds its place, so that two trials line up.
+  return nodes.length > 0 ? make("section.stack", make("h4", title), nodes) : make("div");
 };
 const fold = (open, summary, ...body) => Object.assign(
   make("details.fold", make("summary", summary), make("div.stack", body)), { open },
@@ -180,9 +181,10 @@ function evidenceViews(trial, detail) {
   const earlier = evidence.steps.length > 2 ? evidence.steps.slice(0, -1).filter((step) => step.changes.length > 0) : [];
   return [
     section("Conversation", evidence.turns.map(turnView)),
-    last && section(
+    section(
       "Changes",
-      last.changes.length > 0 ? last.changes.map((change, index) => changeView(change, last.id, index < 5)) : soft("No file changed."),
+      last?.changes.map((change, index) => changeView(change, last.id, index < 5)),
+      last?.changes.length === 0 && soft("No file changed."),
       earlier.map((step) => fold(false, `In step ${step.id}`, step.changes.map((change) => changeView(change, step.id, true)))),
     ),
     section("Verifiers", observed.map(([step, seen]) => seen.map(({ execution }) => execution && executionView(execution, step, failed)))),
@@ -213,7 +215,7 @@ function trialView(trial, title) {
       !evidence && soft(detail?.trouble ?? absence),
       evidence && detail.cut && soft(`Long texts and lists are cut here. All of it is in trials/${trial.id}, beside this file.`),
     ),
-    detail && section("Checks", detail.checks.map(checkView)),
+    section("Checks", detail?.checks.map(checkView)),
     section("Criteria", criteria, evidence?.steps.map((step) => step.judge_trouble && make("pre.toned.error", step.judge_trouble))),
     [...rest.children],
   );
