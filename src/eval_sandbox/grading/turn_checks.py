@@ -219,7 +219,7 @@ def output_json(check: Check, view: View) -> Finding:
     return Finding(False, reason)
 
 
-def _json_values(text: str, embedded: object) -> Iterator[object]:
+def _json_values(text: str, embedded: object) -> Iterator[Any]:
     def refuse(constant: str) -> None:
         raise ValueError(constant)
 

@@ -104,6 +104,8 @@ class Reply(Record, frozen=True):
     text_cut: bool = False
     calls_cut: bool = False
     """Calls, or parts of their arguments, were dropped at a limit: absence is not shown."""
+    notes: tuple[str, ...] = ()
+    """How the move was played, such as whether the host's own sandbox was on."""
     retry_after: float | None = None
     seconds: float = 0
 

@@ -85,6 +85,8 @@ class Box:
         self.secrets = secrets or Secrets()
         self.writable: list[Path] = []
         """More folders that confined processes may write, such as the mocks' call log."""
+        self.offline_prefix: tuple[str, ...] = ()
+        """What starts a program when the network is closed, so that it reaches the HTTP mocks."""
         self.attachments: dict[str, bytes] = {}
         """Raw records of the current move, by file name, for the engine to redact and store."""
         self.env = {

@@ -132,11 +132,13 @@ def run(
     keep: int = KEPT_OUTPUT,
     on_line: Callable[[bytes], bool | None] | None = None,
     on_tick: Callable[[], None] | None = None,
+    pass_fds: Sequence[int] = (),
+    terminate: Callable[[], None] | None = None,
 ) -> Finished:
     """Run to the end, then end the whole process group.
 
     `on_line` gets each line of stdout and returns true to stop the process. `on_tick` is called
-    about ten times a second.
+    about ten times a second. `terminate` replaces the SIGTERM that comes before the kill.
     """
     if interrupt.is_set():
         raise Interrupted
@@ -150,6 +152,7 @@ def run(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
+            pass_fds=pass_fds,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
@@ -168,7 +171,10 @@ def run(
                     trouble = f"it printed more than the limit of {MOST_OUTPUT >> 20:,} MiB"
                 if timed_out or trouble or interrupt.is_set() or (lines and lines.stop):
                     # Hosts end their commands, which have groups of their own, on SIGTERM.
-                    _signal_group(child.pid, signal.SIGTERM)
+                    if terminate:
+                        terminate()
+                    else:
+                        _signal_group(child.pid, signal.SIGTERM)
                     while pipes.pump() and time.monotonic() < now + _GRACE:
                         pass
                     break
