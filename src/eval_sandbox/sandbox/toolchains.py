@@ -1,0 +1,118 @@
+"""Works out which files a program needs, so that confinement can leave them readable."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Mapping
+
+VARIABLES = (
+    *("PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "JAVA_HOME", "GOROOT", "RUSTUP_HOME"),
+    *("PYENV_ROOT", "RBENV_ROOT", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "MISE_DATA_DIR"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
+    *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE"),
+)
+"""Those whose values name toolchains and certificates."""
+
+# A folder that holds one of these is an installation, and all of it belongs to its programs.
+_MARKS = ("pyvenv.cfg", "conda-meta", "Cellar", "shims", "include/node", "pkg/tool", "lib/modules")
+_LIBRARIES = ("lib", "lib64", "libexec")
+_PACKAGE = re.compile(r".*?/node_modules(?=/)|.*?/\.local/(?:share|opt|lib)/[^/]+(?=/)")
+_MOST_LINKS = 40
+
+
+def follow(path: str) -> tuple[str, dict[str, str]]:
+    """The real path, and the links on the way to it with their targets."""
+    links: dict[str, str] = {}
+    real, rest = "/", path.split("/")[::-1]
+    for _ in range(_MOST_LINKS):
+        while rest:
+            step = os.path.normpath(os.path.join(real, rest.pop()))
+            try:
+                target = links[step] = os.readlink(step)
+            except OSError:
+                real = step
+                continue
+            real = "/" if target.startswith("/") else real
+            rest += target.split("/")[::-1]
+            break
+    return real, links
+
+
+class Needs:
+    """The real paths that programs need, and the links that lead to them."""
+
+    def __init__(self, hidden: Callable[[str], bool], closed: Callable[[str], bool]) -> None:
+        """A `hidden` path lies at or under a `closed` one, which no toolchain may open whole."""
+        self.paths: set[str] = set()
+        self.links: dict[str, str] = {}
+        self._hidden, self._closed = hidden, closed
+        self._seen: set[str] = set()
+
+    def add(self, path: str) -> str:
+        real, links = follow(path)
+        if os.path.exists(real):
+            self.links.update(links)
+            if not self._closed(real):
+                self.paths.add(real)
+        return real
+
+    def add_variables(self, env: Mapping[str, str]) -> None:
+        for name, value in env.items():
+            for path in filter(os.path.isabs, value.split(os.pathsep)):
+                real = self.add(path)
+                if name == "PATH":
+                    self._add_commands(real)
+
+    def add_program(self, path: str) -> None:
+        """A program, the installation that it is part of, and its interpreter."""
+        real, links = follow(path)
+        if self._closed(real) or not os.path.isfile(real):
+            return
+        self.add(path)
+        # A virtual environment's Python is a link, and needs what lies around the link too.
+        for place in (*links, real):
+            self._add_installation(os.path.dirname(place))
+        self.add_interpreter(real)
+
+    def add_interpreter(self, script: str) -> None:
+        if script in self._seen:
+            return
+        self._seen.add(script)
+        with contextlib.suppress(OSError, ValueError), open(script, "rb", buffering=0) as file:
+            if found := re.match(rb"#![ \t]*(/\S+)", file.read(512)):
+                self.add_program(os.fsdecode(found[1]))
+
+    def _add_commands(self, folder: str) -> None:
+        self._add_installation(folder)
+        hidden = self._hidden(folder)
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_symlink():
+                    target = os.path.normpath(os.path.join(folder, os.readlink(entry)))
+                    if hidden or not target.startswith(("/usr/", "/etc/", "/lib/", "/bin/")):
+                        self.add_program(entry.path)
+                elif hidden and entry.is_file() and os.access(entry, os.X_OK):
+                    self.add_program(entry.path)
+
+    def _add_installation(self, folder: str) -> None:
+        if folder in self._seen or not self._hidden(folder):
+            return
+        self._seen.add(folder)
+        if package := _PACKAGE.match(folder + "/"):
+            self.add(package.group())
+        prefix, name = os.path.split(folder)
+        if name not in ("bin", "sbin", "shims", "condabin") or self._closed(prefix):
+            return
+        self.add(folder)
+        if any(os.path.exists(os.path.join(prefix, mark)) for mark in _MARKS):
+            self.add(prefix)
+            self._add_base_python(prefix)
+            return
+        # `~/.local/share` holds the data of every application, logins among it.
+        for part in _LIBRARIES if prefix.endswith("/.local") else (*_LIBRARIES, "share", "include"):
+            self.add(os.path.join(prefix, part))
+
+    def _add_base_python(self, prefix: str) -> None:
+        with contextlib.suppress(OSError, ValueError), open(f"{prefix}/pyvenv.cfg", "rb") as file:
+            if found := re.search(rb"(?m)^home *= *(/.*?)\s*$", file.read(1 << 16)):
+                self._add_installation(self.add(os.fsdecode(found[1])))

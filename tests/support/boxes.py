@@ -1,0 +1,47 @@
+"""Boxes among decoy files, for tests of confinement and mocks."""
+
+import os
+import time
+
+import psutil
+import pytest
+
+from eval_sandbox.sandbox import bubblewrap
+from eval_sandbox.sandbox.box import Box, Policy
+
+
+def require_bubblewrap():
+    if why := bubblewrap.unavailable():
+        if os.environ.get("CI") and psutil.LINUX:
+            pytest.fail(why)
+        pytest.skip(why)
+
+
+def make_box(project, level="bwrap", name="aes-box", path=(), env=None, **policy):
+    if level == "bwrap":
+        require_bubblewrap()
+    for key in ("withheld", "readable"):
+        policy[key] = tuple(map(str, policy.get(key, ())))
+    folders = os.pathsep.join([*map(str, path), project.env["PATH"]])
+    env = {"PATH": folders, "LANG": "C.UTF-8", **(env or {})}
+    return Box(project.tmp / name, Policy(level, **policy), env=env).create()
+
+
+def sh(box, script, **options):
+    return box.run(["sh", "-c", script], **options)
+
+
+def eventually(holds, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.05)
+
+
+def running_with(word):
+    """The live processes that have `word` in their command line."""
+    return [
+        found
+        for found in psutil.process_iter(["cmdline"])
+        if any(str(word) in argument for argument in found.info["cmdline"] or ())
+    ]
