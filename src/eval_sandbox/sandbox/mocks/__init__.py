@@ -1,0 +1,9 @@
+"""Stand-ins for commands, HTTP services and MCP servers, and the record of their calls.
+
+A broker outside the box holds the replies and the record. Programs in the box reach it over
+named pipes, which work without a network and where a host's own sandbox forbids sockets.
+"""
+
+from eval_sandbox.sandbox.mocks.control import Mocks
+
+__all__ = ["Mocks"]

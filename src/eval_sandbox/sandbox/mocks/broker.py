@@ -1,0 +1,178 @@
+"""The process that answers and records a box's mock calls, for as long as somebody needs it."""
+
+import contextlib
+import os
+import re
+import socket
+import stat
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from eval_sandbox.model.errors import SetupError
+from eval_sandbox.model.record import dumps
+from eval_sandbox.sandbox.mocks import commands, mcp
+from eval_sandbox.sandbox.mocks.client import pump
+from eval_sandbox.sandbox.mocks.control import over_http
+from eval_sandbox.sandbox.mocks.place import Place, lock
+from eval_sandbox.sandbox.strays import end_strays
+
+if TYPE_CHECKING:
+    from eval_sandbox.sandbox.mocks.web import WebMock
+
+DETACHED_HOURS = 12
+
+_RING = re.compile(rb"(\d{1,4}) ([0-9a-f]{16})\n")
+
+
+class Broker:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.spec = place.read_spec()
+        self.web: dict[str, WebMock] = {}
+
+    def start(self) -> None:
+        former_ports = self.place.read_ports()
+        for mock in self.spec.mocks:
+            if over_http(mock):
+                from eval_sandbox.sandbox.mocks.web import WebMock
+
+                port = former_ports.get(mock.name, 0)
+                self.web[mock.name] = WebMock(self.place, mock, self.spec.env, port)
+            elif "command" in mock.settings:
+                mcp.try_own(self.place, mock, self.spec.env)
+        self.place.ports.write_text(dumps({name: web.port for name, web in self.web.items()}))
+        for web in self.web.values():
+            if web.own:
+                threading.Thread(target=self._watch_server, args=(web,), daemon=True).start()
+
+    def listen(self) -> None:
+        bell = self.place.bell
+        bell.unlink(missing_ok=True)
+        os.mkfifo(bell, 0o600)
+        with open(os.open(bell, os.O_RDWR), "rb") as rings:
+            bell.chmod(0o200)  # or the Doer could take a ring out again
+            self.place.ready.touch()
+            while True:
+                ring = _RING.search(rings.readline(4096))
+                if ring and int(ring[1]) < len(self.spec.mocks):
+                    call = (int(ring[1]), ring[2].decode())
+                    threading.Thread(target=self._take, args=call, daemon=True).start()
+
+    def serve(self, number: int, source: BinaryIO, sink: BinaryIO) -> None:
+        mock = self.spec.mocks[number]
+        try:
+            if mock.kind == "command":
+                commands.serve(self.place, mock, source, sink)
+            elif mock.name in self.web:
+                _tunnel(self.web[mock.name].port, source, sink)
+            elif "command" in mock.settings:
+                mcp.serve_own(self.place, mock, self.spec.env, source, sink)
+            else:
+                mcp.serve_canned(self.place, mock, source, sink)
+        except (EOFError, ConnectionError):
+            pass  # the caller has gone
+        except SetupError as error:
+            self._fault(str(error))
+        except Exception as error:
+            self._fault(f"mock `{mock.name}` could not answer a call: {error}")
+        for pipe in (sink, source):
+            with contextlib.suppress(OSError):
+                pipe.close()
+
+    def watch_owner(self) -> None:
+        """End when no `aes` holds the mocks, unless one left them running for the host."""
+        place = self.place
+        with contextlib.suppress(OSError):  # the box is gone, or they were not left running
+            while True:
+                owner = lock(place.owner_lock)
+                if time.time() - place.detached.stat().st_mtime > DETACHED_HOURS * 3600:
+                    break
+                os.close(owner)
+                time.sleep(0.5)
+        self.end()
+
+    def end(self) -> None:
+        try:
+            self.web.clear()
+            if any("command" in mock.settings for mock in self.spec.mocks):
+                end_strays(self.place.folder)
+        finally:
+            os._exit(0)
+
+    def _take(self, number: int, call: str) -> None:
+        try:
+            source = self._open_pipe(f"{call}.request", os.O_RDONLY)
+            sink = self._open_pipe(f"{call}.reply", os.O_WRONLY)
+        except OSError as error:
+            name = self.spec.mocks[number].name
+            return self._fault(f"a call of mock `{name}` could not be recorded: {error}")
+        return self.serve(number, open(source, "rb"), open(sink, "wb"))
+
+    def _open_pipe(self, name: str, flags: int) -> int:
+        """The Doer can write to this folder, so a name in it may be anything."""
+        handle = os.open(self.place.pipes / name, flags | os.O_NOFOLLOW)
+        if not stat.S_ISFIFO(os.fstat(handle).st_mode):
+            os.close(handle)
+            raise OSError("its pipe was replaced")
+        (self.place.pipes / name).unlink()
+        return handle
+
+    def _watch_server(self, web: "WebMock") -> None:
+        assert web.own
+        while web.own.process.running:
+            time.sleep(0.1)
+        if self.web:  # else we ended it ourselves
+            self._fault(str(web.own.failure("died while it was in use")))
+
+    def _fault(self, fault: str) -> None:
+        try:
+            self.place.note_fault(fault)
+        except OSError:  # as on a full disk; our end says the same
+            self.end()
+
+
+def _tunnel(port: int, source: BinaryIO, sink: BinaryIO) -> None:
+    """Carry a connection out of a closed network, to the mock's own port and no other."""
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+
+        def forward() -> None:
+            pump(source.fileno(), connection.fileno())
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_WR)
+
+        inward = threading.Thread(target=forward, daemon=True)
+        inward.start()
+        pump(connection.fileno(), sink.fileno())
+        sink.close()
+        inward.join()
+
+
+def serve_in_thread(folder: str, number: int) -> tuple[BinaryIO, BinaryIO]:
+    """Serve one call within the caller's process. Gives the caller's ends of the pipes."""
+    place = Place(Path(folder))
+    place.record.open("ab").close()  # no answer without a record
+    (request, to_mock), (from_mock, reply) = os.pipe(), os.pipe()
+    call = (number, open(request, "rb"), open(reply, "wb"))  # noqa: SIM115
+    threading.Thread(target=Broker(place).serve, args=call, daemon=True).start()
+    return open(from_mock, "rb"), open(to_mock, "wb")
+
+
+def main(folder: str) -> None:
+    place = Place(Path(folder))
+    lock(place.broker_lock)
+    broker = Broker(place)
+    threading.Thread(target=broker.watch_owner, daemon=True).start()
+    try:
+        broker.start()
+        broker.listen()
+    except Exception as error:
+        said = error if isinstance(error, SetupError) else f"the mocks failed: {error}"
+        print(said, flush=True)
+    broker.end()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

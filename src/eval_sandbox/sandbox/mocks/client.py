@@ -1,0 +1,213 @@
+"""The part of a mock that runs in the box: `client.py command|mcp|relay …`.
+
+It is copied there and run by a bare interpreter for each call, so it imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import stat
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO, NoReturn
+
+MOST_INPUT = 16 << 20
+NOT_STARTED = "aes relay: "
+"""How the relay's stderr begins when the program did not start."""
+
+_DOOR = os.path.dirname(os.path.abspath(__file__))
+_FOLDER = os.path.dirname(_DOOR)
+# Seconds of silence that end the input. Hosts hand on a socket that stays open and silent,
+# while a pipe mostly has a writer, which may be slow.
+_QUIET_SOCKET, _QUIET_PIPE, _QUIET_WHEN_EXPECTED = 0.1, 1.0, 5.0
+_LONGEST_WAIT = 20
+
+
+def send(sink: BinaryIO, *fields: bytes) -> None:
+    for field in fields:
+        sink.write(b"%d\n" % len(field))
+        sink.write(field)
+    sink.flush()
+
+
+def receive(source: BinaryIO) -> bytes:
+    size = source.readline(12).strip()
+    if not size.isdigit() or int(size) > 2 * MOST_INPUT:
+        raise EOFError("the other end has gone")
+    return source.read(int(size))
+
+
+def pump(source: int, sink: int) -> None:
+    """Copy until either end closes."""
+    try:
+        while chunk := os.read(source, 1 << 16):
+            while chunk:
+                chunk = chunk[os.write(sink, chunk) :]
+    except OSError:
+        return
+
+
+def _connect(number: str) -> tuple[BinaryIO, BinaryIO]:
+    """Pipes from and to the mock of that number."""
+    try:
+        bell = os.open(f"{_DOOR}/bell", os.O_WRONLY | os.O_NONBLOCK)
+    except OSError:
+        return _serve_here(number)
+    call = os.urandom(8).hex()
+    request, reply = (f"{_FOLDER}/pipes/{call}.{end}" for end in ("request", "reply"))
+    try:
+        os.mkfifo(request, 0o600)
+        os.mkfifo(reply, 0o600)
+    finally:  # the broker must hear of a call that it cannot serve, too
+        os.set_blocking(bell, True)
+        os.write(bell, f"{number} {call}\n".encode())
+        os.close(bell)
+    sink = open(request, "wb")  # noqa: SIM115
+    return open(reply, "rb"), sink
+
+
+def _serve_here(number: str) -> tuple[BinaryIO, BinaryIO]:
+    """Do the broker's work, as when a host's sandbox ended it with the command that ran `aes`."""
+    with open(f"{_FOLDER}/import-path", "rb") as file:
+        sys.path[:] = os.fsdecode(file.read()).split(os.pathsep)
+    from eval_sandbox.sandbox.mocks.broker import serve_in_thread
+
+    return serve_in_thread(_FOLDER, int(number))
+
+
+def _read_input(expected: bool) -> tuple[bytes, bool]:
+    """What stdin holds, and whether the next reader will still find it there."""
+    try:
+        mode = os.fstat(0).st_mode
+        if stat.S_ISREG(mode):
+            return os.pread(0, MOST_INPUT, os.lseek(0, 0, os.SEEK_CUR)), True
+    except OSError:
+        return b"", True
+    if not stat.S_ISFIFO(mode) and not stat.S_ISSOCK(mode):
+        return b"", True
+    quiet = _QUIET_PIPE if stat.S_ISFIFO(mode) else _QUIET_SOCKET
+    quiet = _QUIET_WHEN_EXPECTED if expected else quiet
+    data, deadline = bytearray(), time.monotonic() + _LONGEST_WAIT
+    while len(data) < MOST_INPUT and time.monotonic() < deadline:
+        if not select.select([0], [], [], quiet)[0]:
+            break
+        if not (chunk := os.read(0, 1 << 16)):
+            return bytes(data), not data or (stat.S_ISFIFO(mode) and _put_back(bytes(data)))
+        data += chunk
+        quiet = max(quiet, _QUIET_PIPE)
+    return bytes(data), not data
+
+
+def _put_back(data: bytes) -> bool:
+    """In `list | while read x; do mock $x; done`, the rest of the list is the loop's."""
+    if sys.platform == "linux":
+        import fcntl
+
+        try:
+            if len(data) <= fcntl.fcntl(0, fcntl.F_GETPIPE_SZ):
+                with open("/proc/self/fd/0", "wb") as pipe:
+                    return pipe.write(data) == len(data)
+        except OSError:
+            pass
+    return False
+
+
+def _become(argv: list[str]) -> NoReturn:
+    import signal
+
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and that is inherited
+        signal.signal(number, signal.SIG_DFL)
+    os.execvp(argv[0], argv)
+
+
+def _command(number: str, *args: str) -> int:
+    source, sink = _connect(number)
+    send(sink, b"".join(os.fsencode(arg) + b"\0" for arg in args))
+    data, still_there = _read_input(expected=bool(receive(source)))
+    send(sink, data)
+    executable, out, err, code = (receive(source) for _ in range(4))
+    if executable:
+        if not still_there:
+            import tempfile
+
+            with tempfile.TemporaryFile(dir=f"{_FOLDER}/pipes") as copy:
+                copy.write(data)
+                copy.seek(0)
+                os.dup2(copy.fileno(), 0)
+        try:
+            _become([os.fsdecode(executable), *args])
+        except OSError as error:
+            send(sink, str(error.strerror).encode())
+            source.read()
+            raise
+    for stream, text in ((1, out), (2, err)):
+        try:
+            while text:
+                text = text[os.write(stream, text) :]
+        except OSError:  # as under `| head -1`
+            continue
+    return int(code)
+
+
+def _bridge(number: str, inward: int, outward: int) -> int:
+    """Carry bytes both ways until the mock has no more to say."""
+    import threading
+
+    source, sink = _connect(number)
+
+    def forward() -> None:
+        pump(inward, sink.fileno())
+        sink.close()
+
+    threading.Thread(target=forward, daemon=True).start()
+    pump(source.fileno(), outward)
+    source.close()
+    return 0
+
+
+def _relay(ports: str, *argv: str) -> NoReturn:
+    """Offer the http mocks on the loopback of a closed network, and become the program."""
+    import socket
+    import threading
+
+    listeners = {
+        socket.create_server(("127.0.0.1", int(port))): number
+        for number, port in (pair.split(":") for pair in ports.split(","))
+    }
+    # Twice, so that a program that waits for all its children does not wait for us.
+    if child := os.fork():
+        os.waitpid(child, 0)
+        _become(list(argv))
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    for stream in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+
+    def carry(number: str, connection: socket.socket) -> None:
+        with connection:
+            _bridge(number, connection.fileno(), connection.fileno())
+            connection.shutdown(socket.SHUT_RDWR)
+
+    while True:
+        for listener in select.select(list(listeners), [], [])[0]:
+            threading.Thread(target=carry, args=(listeners[listener], listener.accept()[0])).start()
+
+
+def main(mode: str, *args: str) -> int:
+    try:
+        if mode == "relay":
+            _relay(*args)
+        return _command(*args) if mode == "command" else _bridge(args[0], 0, 1)
+    except Exception as error:  # Python's own exit 1 would pass for the program's
+        start = NOT_STARTED if mode == "relay" else "aes: the mock could not answer: "
+        print(f"{start}{getattr(error, 'strerror', None) or error}", file=sys.stderr, flush=True)
+        return 127
+
+
+if __name__ == "__main__":
+    os._exit(main(*sys.argv[1:]))  # without waiting for threads that read an open stdin

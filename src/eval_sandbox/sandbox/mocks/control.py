@@ -1,0 +1,230 @@
+"""Starts, finds and stops a box's mocks, and tells the box about them."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import eval_sandbox
+from eval_sandbox.model.errors import SetupError
+from eval_sandbox.model.evidence import MockCall
+from eval_sandbox.model.moves import McpServer
+from eval_sandbox.model.paths import within
+from eval_sandbox.model.record import dumps, replace
+from eval_sandbox.model.scenario import Mock
+from eval_sandbox.model.text import decode, shorten
+from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.mocks.place import Place, Spec, is_locked, lock
+from eval_sandbox.sandbox.strays import end_strays
+
+_SECONDS_TO_END = 5
+
+
+def over_http(mock: Mock) -> bool:
+    return mock.kind == "http" or "url" in mock.settings
+
+
+def url_variable(mock: Mock) -> str:
+    default = re.sub(r"[^A-Z0-9]", "_", mock.name.upper()) + "_URL"
+    return str(mock.settings.get("expose_as") or default)
+
+
+class Mocks:
+    """The mocks of one box. A later process may make another for the same box and `start` it."""
+
+    def __init__(self, mocks: Sequence[Mock], box: Box) -> None:
+        self._mocks, self._box = tuple(mocks), box
+        self._place = Place(box.root / "mocks")
+        self._owner: int | None = None
+        self._broker: process.Server | None = None
+        self.mcp_servers: tuple[McpServer, ...] = ()
+
+    def start(self) -> None:
+        """Raises `SetupError` when a mock does not start."""
+        if not self._mocks or self._owner is not None:
+            return
+        for mock in self._mocks:
+            self._box.secrets.add_variables(
+                {name: str(value) for name, value in mock.settings.get("env", {}).items()}
+            )
+        try:
+            self._start()
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, OSError | SetupError):
+                raise SetupError(self._box.secrets.redact(str(error))) from None
+            raise
+
+    def calls(self) -> list[MockCall]:
+        """All calls so far, in order. Raises `SetupError` when one may have gone unrecorded."""
+        if not self._mocks:
+            return []
+        try:
+            calls = self._place.calls()
+        except SetupError as error:
+            raise SetupError(self._box.secrets.redact(str(error))) from None
+        if self._owner is not None and not is_locked(self._place.broker_lock):
+            raise SetupError("the mocks died while they were in use, so calls may be missing")
+        return calls
+
+    def stop(self) -> None:
+        if self._owner is None:
+            return
+        self._place.detached.unlink(missing_ok=True)
+        self._let_go()
+        deadline = time.monotonic() + _SECONDS_TO_END
+        while is_locked(self._place.broker_lock) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        if self._broker:
+            self._broker.stop()
+            self._broker = None
+        self._end_servers()
+
+    def detach(self) -> None:
+        """Leave the mocks running when `aes` exits, for a host that plays the Doer."""
+        if self._owner is None:
+            return
+        self._place.detached.touch()
+        self._let_go()
+        if self._broker:
+            self._broker.detach()
+            self._broker = None
+
+    def _let_go(self) -> None:
+        if self._owner is not None:
+            os.close(self._owner)
+            self._owner = None
+
+    def _start(self) -> None:
+        place = self._place
+        place.bin.mkdir(parents=True, exist_ok=True)
+        place.pipes.mkdir(exist_ok=True)
+        # A broker that has chosen to end holds this until it has, so the next test is sure.
+        self._owner = lock(place.owner_lock)
+        if not is_locked(place.broker_lock):
+            # Commands and stdio servers record their calls even without a broker.
+            if place.detached.exists() and (lost := next(filter(over_http, self._mocks), None)):
+                place.note_fault(
+                    f"mock `{lost.name}` was ended while the host played the Doer, "
+                    "so calls may be missing"
+                )
+            if place.spec.exists():
+                self._end_servers()
+            self._lay_out()
+            self._launch()
+        self._await_broker()
+        place.detached.unlink(missing_ok=True)
+        self._tell_box()
+
+    def _end_servers(self) -> None:
+        """Those that a killed broker left behind."""
+        if any("command" in mock.settings for mock in self._mocks):
+            end_strays(self._place.folder)
+
+    def _lay_out(self) -> None:
+        place, box = self._place, self._box
+        folders = box.env.get("PATH", os.defpath).split(os.pathsep)
+        path = os.pathsep.join(folder for folder in folders if not within(folder, str(box.root)))
+        env = {**box.env, "PATH": path, "AES_WORKSPACE": str(box.workspace)}
+        if not place.spec.exists():
+            place.record.touch()
+        place.spec.write_text(dumps(Spec(self._mocks, env)))
+        place.import_path.write_bytes(os.fsencode(_import_path()))
+        shutil.copyfile(Path(__file__).with_name("client.py"), place.client)
+        for number, mock in enumerate(self._mocks):
+            if mock.kind != "command":
+                continue
+            program = mock.settings.get("executable")
+            if program and not (os.path.isfile(program) and os.access(program, os.X_OK)):
+                raise SetupError(
+                    f"mock `{mock.name}` did not start: {program} is missing or not executable"
+                )
+            line = shlex.join(self._client("command", str(number)))
+            (place.bin / mock.name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {line} "$@"\n'))
+            (place.bin / mock.name).chmod(0o755)
+        # A login shell, which Codex uses, takes a fresh PATH from /etc and would find the real one.
+        if not place.ports.exists():
+            for name in (".profile", ".zprofile"):
+                flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+                with open(os.open(box.home / name, flags, 0o644), "wb") as profile:
+                    profile.write(os.fsencode(f'\nPATH={shlex.quote(str(place.bin))}:"$PATH"\n'))
+
+    def _client(self, *args: str) -> tuple[str, ...]:
+        return (os.path.realpath(sys.executable), "-IS", str(self._place.client), *args)
+
+    def _launch(self) -> None:
+        place = self._place
+        place.ready.unlink(missing_ok=True)
+        place.broker_log.unlink(missing_ok=True)
+        kept = ("LD_LIBRARY_PATH", "LANG", "LC_ALL", "SSL_CERT_FILE", "SSL_CERT_DIR")
+        env = {name: os.environ[name] for name in kept if name in os.environ}
+        argv = [sys.executable, "-SP", "-m", f"{__package__}.broker", str(place.folder)]
+        env["PYTHONPATH"] = _import_path()
+        self._broker = process.Server(argv, Path("/"), env, place.broker_log)
+
+    def _await_broker(self) -> None:
+        """The broker keeps each mock's time limit, and ends when one does not start."""
+        place = self._place
+        while not place.ready.exists():
+            if process.interrupt.wait(0.005):
+                raise process.Interrupted
+            if not (self._broker.running if self._broker else is_locked(place.broker_lock)):
+                said = decode(place.broker_log.read_bytes()).strip()
+                said = shorten(self._box.secrets.redact(said), 1200)
+                raise SetupError(said or "the mocks did not start")
+
+    def _tell_box(self) -> None:
+        box, place, ports = self._box, self._place, self._place.read_ports()
+        _put_first(box.env, "PATH", [str(place.bin)], os.pathsep)
+        # A host's own sandbox may need leave to ring the bell; bubblewrap does not.
+        writable = [place.pipes] if box.policy.level == "bwrap" else [place.pipes, place.door]
+        box.writable += [folder for folder in writable if folder not in box.writable]
+        readable = [*box.policy.readable, str(place.door), os.path.realpath(sys.executable)]
+        servers, relayed = [], []
+        for number, mock in enumerate(self._mocks):
+            if executable := mock.settings.get("executable"):
+                readable += [executable, *self._its_own_folder(executable)]
+            if not over_http(mock):
+                if mock.kind == "mcp":
+                    servers.append(McpServer(mock.name, self._client("mcp", str(number))))
+                continue
+            relayed.append(f"{number}:{ports[mock.name]}")
+            url = f"http://127.0.0.1:{ports[mock.name]}"
+            if mock.kind == "http":
+                box.env[url_variable(mock)] = url
+            else:
+                theirs = urlsplit(mock.settings["url"])._replace(scheme="", netloc="")
+                servers.append(McpServer(mock.name, url=url + theirs.geturl()))
+        if relayed:
+            box.offline_prefix = self._client("relay", ",".join(relayed))
+            unproxied = box.env.get("no_proxy") or box.env.get("NO_PROXY", "")
+            for name in ("NO_PROXY", "no_proxy"):
+                if box.env.setdefault(name, unproxied) != "*":
+                    _put_first(box.env, name, ["127.0.0.1", "localhost"], ",")
+        box.policy = replace(box.policy, readable=tuple(dict.fromkeys(readable)))
+        self.mcp_servers = tuple(servers)
+
+    def _its_own_folder(self, executable: str) -> list[str]:
+        """The program's folder, for its helpers and data, unless answers or secrets lie there."""
+        from eval_sandbox.sandbox.mounts import private_places
+
+        folder = os.path.dirname(os.path.realpath(executable))
+        closed = (*private_places(str(self._box.root.parent)), *self._box.policy.withheld)
+        return [] if any(within(path, folder) for path in closed) else [folder]
+
+
+def _import_path() -> str:
+    package = Path(eval_sandbox.__file__).resolve().parents[1]
+    first = 0 if sys.flags.safe_path else 1  # the user's folder, whose files could shadow modules
+    return os.pathsep.join([*map(os.path.abspath, sys.path[first:]), str(package)])
+
+
+def _put_first(env: dict[str, str], name: str, items: Sequence[str], separator: str) -> None:
+    rest = filter(None, env.get(name, "").split(separator))
+    env[name] = separator.join(dict.fromkeys([*items, *rest]))
