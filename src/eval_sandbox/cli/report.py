@@ -1,5 +1,6 @@
 """`aes report`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -91,6 +92,8 @@ def command(
     if open_page and page:
         import webbrowser
 
+        sys.stdout.flush()
+        os.dup2(2, 1)  # a browser inherits stdout, and what it prints is not part of our answer
         if not webbrowser.open(page.as_uri()):
             say(f"No browser was found. Open {page.as_uri()}", err=True)
     return Exit.PASSED

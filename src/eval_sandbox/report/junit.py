@@ -8,7 +8,7 @@ from eval_sandbox.grading.gate import Row
 from eval_sandbox.model.run import Standing
 from eval_sandbox.model.text import one_line, printable
 from eval_sandbox.report import failures
-from eval_sandbox.report.overview import Overview, nearby, overview
+from eval_sandbox.report.overview import Overview, overview
 
 _MOST_FAILURES = 10
 
@@ -64,7 +64,6 @@ def _case(suite: Element, view: Overview, row: Row) -> None:
         "testcase",
         name=f"{scenario.id} [{row.agent}]",
         classname=suite.attrib["name"],
-        file=nearby(scenario.source),
         time=f"{sum(trial.seconds for trial in trials):.3f}",
     )
     groups = failures.failures(view, trials)
