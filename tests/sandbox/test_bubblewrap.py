@@ -66,6 +66,8 @@ def test_only_the_boxs_own_folders_are_writable(project, tmp_path):
         f"touch {project.tmp}/new",
     ):
         assert sh(box, attempt).exit_code not in (0, None), attempt
+    sh(box, f"chmod u+w {project.home} {box.root}; touch {project.home}/new {box.root}/new")
+    assert list(tmp_path.rglob("new")) == []
     assert outside.read_text() == SECRET
 
 
@@ -74,7 +76,7 @@ def test_the_rest_of_the_machine_is_read_only_and_no_capability_is_left(project)
     table = [line.split() for line in sh(box, "cat /proc/self/mountinfo").text.splitlines()]
     options = {fields[4]: fields[5].split(",") for fields in table}
     assert "ro" in options["/"]
-    assert "ro" in options["/run"]
+    assert sh(box, "ls -A /var/tmp; test -w /var/tmp || test -w /run || echo no").text == "no\n"
     assert "CapEff:\t0000000000000000" in sh(box, "cat /proc/self/status").text
 
 
@@ -195,10 +197,11 @@ def test_the_projects_root_on_path_exposes_no_answer(project):
     assert seen(box, solution, hidden, project.home / "bin/solve") == []
 
 
-def test_a_named_file_is_readable_without_its_siblings(project):
-    answer = decoy(project.root / "evals/solve.sh")
-    config = decoy(project.root / "evals/config")
-    agent = program(project.root / "evals/agent", f'cat "${{1#*=}}"; cat {answer}')
+@pytest.mark.parametrize("folder", ["evals", "evals/case/bin"])
+def test_a_named_file_is_readable_without_its_siblings(project, folder):
+    answer = decoy(project.root / folder / "solve.sh")
+    config = decoy(project.root / folder / "config")
+    agent = program(project.root / folder / "agent", f'cat "${{1#*=}}"; cat {answer}')
     box = make_box(project, withheld=[project.root / "evals"])
     finished = box.run([str(agent), f"--config={config}"])
     assert (finished.text, finished.exit_code) == (SECRET, 1)
@@ -210,6 +213,14 @@ def test_a_readable_folder_opens_a_withheld_one_but_not_what_is_withheld_within(
     box = make_box(project, withheld=[skill.parent, answer.parent])
     assert seen(box, skill, answer, readable=[str(skill.parent)]) == [skill]
     assert seen(box, skill, answer) == []
+
+
+def test_a_writable_folder_swapped_for_a_link_opens_nothing(project):
+    box = make_box(project)
+    box.writable.append(box.home / "state")
+    link(box.home / "state", project.root)
+    assert sh(box, "touch ~/state/new").exit_code == 1
+    assert list(project.root.iterdir()) == []
 
 
 def test_a_link_that_the_doer_laid_does_not_open_its_target(project):

@@ -15,7 +15,7 @@ from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import one_line
 from eval_sandbox.sandbox import process, toolchains
-from eval_sandbox.sandbox.mounts import Mount, View, enters, private_places
+from eval_sandbox.sandbox.mounts import Mount, View, enters, parents, private_places
 
 if TYPE_CHECKING:
     from eval_sandbox.sandbox.box import Box
@@ -25,6 +25,7 @@ _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"),
     *("--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 )
+_UNWRITABLE = ("--perms", "0555")
 _LONGEST_PATH = 4096
 _SECONDS_TO_END = 10
 
@@ -44,7 +45,8 @@ def unavailable() -> str | None:
     if not program:
         return "`bwrap` is not on PATH. Install bubblewrap, such as by `apt install bubblewrap`."
     with contextlib.closing(_Status()) as status:
-        argv = [program, *_ISOLATION, *status.option, "--", "/bin/sh", "-c", ":"]
+        sample = (*_UNWRITABLE, "--tmpfs", "/tmp", "--dir", "/tmp/probe")
+        argv = [program, *_ISOLATION, *sample, *status.option, "--", "/bin/sh", "-c", ":"]
         probe = process.run(argv, env={}, timeout=20, pass_fds=[status.sink])
         if probe.exit_code == 0 and status.read("exit-code") == 0:
             return None
@@ -71,7 +73,7 @@ def run(
 ) -> process.Finished:
     """As `process.run`, except that death by signal N gives exit code 128 + N."""
     try:
-        options = _mount_options(box, argv, env, readable)
+        options = [*_options(_mounts(box, argv, env, readable)), "--chdir", str(box.workspace)]
     except (OSError, ValueError) as error:
         return process.Finished(None, trouble=f"`{argv[0]}` could not be started: {error}")
     command = list(argv)
@@ -145,9 +147,9 @@ class _Status:
                 os.close(handle)
 
 
-def _mount_options(
+def _mounts(
     box: "Box", argv: Sequence[str], env: Mapping[str, str], readable: Sequence[str]
-) -> list[str]:
+) -> dict[str, Mount]:
     root = str(box.root)
     writable = [str(path) for path in (box.workspace, box.home, box.tmp, *box.writable)]
     variables = tuple(
@@ -169,27 +171,41 @@ def _mount_options(
         for path in map(os.path.normpath, (*files, *wanted, *env.get("PATH", "").split(os.pathsep)))
         if path.startswith(root + "/") and not any(within(path, folder) for folder in writable)
     }
-    mounts = {mount.path: mount for mount in plan if mount.path != "/tmp"}
+    mounts = {mount.path: mount for mount in plan}
+    mounts["/tmp"] = Mount("/tmp", "write", str(box.tmp))
     if next((m.kind == "show" for m in reversed(plan) if within(root, m.path)), True):
         mounts[root] = Mount(root, "hide")
     for top in _tops_in_tmp(box, [*mounts, *writable]):
         mounts.setdefault(top, Mount(top, "hide"))
     mounts.update((path, Mount(path, "show")) for path in laid)
-    options, last = ["--bind", str(box.tmp), "/tmp"], ["--chdir", str(box.workspace)]
+    # One inside another is writable already, and the Doer could swap it for a link.
+    outermost = (path for path in writable if set(writable).isdisjoint(parents(path)))
+    mounts.update((path, Mount(path, "write")) for path in outermost)
+    return mounts
+
+
+def _options(mounts: Mapping[str, Mount]) -> list[str]:
+    """Empty folders are closed by their mode, since a read-only mount costs five times as much."""
+    options: list[str] = []
+    made = set(mounts)
     for path, mount in sorted(mounts.items()):
+        above = list(parents(path))
+        outer = next((folder for folder in above if folder in mounts), None)
+        if outer and mounts[outer].kind == "hide":
+            for folder in reversed(above[: above.index(outer)]):
+                options += () if folder in made else (*_UNWRITABLE, "--dir", folder)
+                made.add(folder)
         if mount.kind == "show":
             options += ["--ro-bind-try", path, path]
+        elif mount.kind == "write":
+            options += ["--bind", mount.target or path, path]
         elif mount.kind == "link":
             options += ["--symlink", mount.target, path]
         elif os.path.isdir(path):
-            options += ["--tmpfs", path]
-            if path != "/dev/shm" and path not in writable:
-                last += ["--remount-ro", path]
+            options += [*(() if path == "/dev/shm" else _UNWRITABLE), "--tmpfs", path]
         elif os.path.exists(path):
             options += ["--ro-bind", os.devnull, path]
-    for path in writable:
-        options += ["--bind", path, path]
-    return options + last
+    return options
 
 
 def _file_named(argument: str) -> str | None:
@@ -215,7 +231,7 @@ def _tops_in_tmp(box: "Box", paths: Sequence[str]) -> set[str]:
 def _view(
     private: tuple[str, ...], withheld: tuple[str, ...], variables: tuple[tuple[str, str], ...]
 ) -> View:
-    return View((*private, *withheld), variables)
+    return View(private, withheld, dict(variables))
 
 
 @lru_cache(maxsize=256)

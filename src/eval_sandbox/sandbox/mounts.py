@@ -9,7 +9,7 @@ import pwd
 import tempfile
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import Literal
 
@@ -27,7 +27,8 @@ _PRIVATE = (
 _SECRETS_AT_HOME = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config", ".password-store"),
     *(".netrc", ".git-credentials", ".npmrc", ".pypirc", ".cargo/credentials.toml"),
-    *(".claude", ".claude.json", ".codex", ".gemini", ".pi", ".agents", ".local/share/keyrings"),
+    *(".claude", ".claude.json", ".codex", ".gemini", ".pi", ".agents"),
+    *(".local/share/keyrings", ".local/share/uv/credentials"),
 )
 _SECRET_PLACES = (
     *("XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "SSH_AUTH_SOCK", "DOCKER_HOST", "DOCKER_CONFIG"),
@@ -40,8 +41,9 @@ _SYSTEM = {"/", "/usr", "/etc", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/
 
 class Mount(Record, frozen=True):
     path: str
-    kind: Literal["hide", "show", "link"]
+    kind: Literal["hide", "show", "write", "link"]
     target: str = ""
+    """What a link says, or the folder to mount when it is not `path` itself."""
 
 
 def parents(path: str) -> Iterator[str]:
@@ -79,9 +81,12 @@ def _real(path: str) -> str:
 class View:
     """The rules that all boxes with one policy and one set of toolchains share."""
 
-    def __init__(self, closed: Iterable[str], variables: Iterable[tuple[str, str]]) -> None:
-        self._variables = dict(variables)
-        self._close(set(map(_real, closed)) - {"/"})
+    def __init__(
+        self, private: Iterable[str], withheld: Iterable[str], variables: Mapping[str, str]
+    ) -> None:
+        self._variables = variables
+        self._withheld = set(map(_real, withheld)) - {"/"}
+        self._close({*private, *self._withheld})
         wider = {
             path
             for folder in ("", *filter(self._is_hidden, self._toolchains.paths))
@@ -92,18 +97,18 @@ class View:
 
     def _close(self, closed: set[str]) -> None:
         self.closed, self._sorted = closed, sorted(closed)
-        self._toolchains = self._needs()
+        self._toolchains = Needs(self._is_hidden, closed.__contains__)
         self._toolchains.add("/etc/resolv.conf")  # often a link into /run
         self._toolchains.add_variables(self._variables)
 
     def plan(self, files: Iterable[str], readable: Iterable[str]) -> list[Mount]:
         """The mounts, outermost first. What the caller names is shown even when it is withheld."""
-        needs = self._needs()
+        needs = Needs(self._is_hidden, self.closed.__contains__, self._is_withheld)
         named = {needs.add(path) for path in (*files, *readable) if os.path.exists(path)}
         for path in filter(os.path.isfile, named):
             needs.add_program(path)
             needs.add_interpreter(path)
-        shown = (self._toolchains.paths | needs.paths | named) - {"/", "/tmp"}
+        shown = (self._toolchains.paths | needs.paths | named) - {"", "/", "/tmp"}
         rules = dict.fromkeys(shown, True)
         for folder in ("", *filter(self._is_hidden, shown)):
             masks = [path for path in self._closed_under(folder) if path not in shown]
@@ -127,11 +132,11 @@ class View:
         ]
         return sorted(mounts, key=lambda mount: mount.path)
 
-    def _needs(self) -> Needs:
-        return Needs(self._is_hidden, self.closed.__contains__)
+    def _is_withheld(self, path: str) -> bool:
+        return not self._withheld.isdisjoint((path, *parents(path)))
 
     def _is_hidden(self, path: str) -> bool:
-        return path in self.closed or not self.closed.isdisjoint(parents(path))
+        return not self.closed.isdisjoint((path, *parents(path)))
 
     def _closed_under(self, folder: str) -> list[str]:
         """The outermost closed paths under a folder."""

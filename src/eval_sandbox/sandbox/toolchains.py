@@ -4,6 +4,9 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
+
+Test = Callable[[str], bool]
 
 VARIABLES = (
     *("PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "JAVA_HOME", "GOROOT", "RUSTUP_HOME"),
@@ -17,39 +20,57 @@ VARIABLES = (
 _MARKS = ("pyvenv.cfg", "conda-meta", "Cellar", "shims", "include/node", "pkg/tool", "lib/modules")
 _LIBRARIES = ("lib", "lib64", "libexec")
 _PACKAGE = re.compile(r".*?/node_modules(?=/)|.*?/\.local/(?:share|opt|lib)/[^/]+(?=/)")
+_INTERPRETER = re.compile(rb"#![ \t]*(/\S+)")
+_SYSTEM_TARGETS = ("/usr/", "/etc/", "/lib/", "/bin/", "../lib/", "../share/")
 _MOST_LINKS = 40
 
 
-def follow(path: str) -> tuple[str, dict[str, str]]:
-    """The real path, and the links on the way to it with their targets."""
+def _target(path: str) -> str | None:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return None
+
+
+def follow(
+    path: str, target_of: Callable[[str], str | None] = _target
+) -> tuple[str, dict[str, str]]:
+    """The real path (empty for a loop), and the links on the way to it with their targets."""
     links: dict[str, str] = {}
-    real, rest = "/", path.split("/")[::-1]
-    for _ in range(_MOST_LINKS):
-        while rest:
-            step = os.path.normpath(os.path.join(real, rest.pop()))
-            try:
-                target = links[step] = os.readlink(step)
-            except OSError:
-                real = step
-                continue
-            real = "/" if target.startswith("/") else real
+    real, rest, hops = "", path.split("/")[::-1], 0
+    while rest and hops < _MOST_LINKS:
+        name = rest.pop()
+        if name == "..":
+            real = real.rpartition("/")[0]
+        elif name in ("", "."):
+            continue
+        elif target := target_of(f"{real}/{name}"):
+            links[f"{real}/{name}"] = target
+            real = "" if target.startswith("/") else real
             rest += target.split("/")[::-1]
-            break
-    return real, links
+            hops += 1
+        else:
+            real = f"{real}/{name}"
+    return ("" if rest else real or "/"), links
 
 
 class Needs:
     """The real paths that programs need, and the links that lead to them."""
 
-    def __init__(self, hidden: Callable[[str], bool], closed: Callable[[str], bool]) -> None:
-        """A `hidden` path lies at or under a `closed` one, which no toolchain may open whole."""
+    def __init__(self, hidden: Test, closed: Test, guarded: Test = lambda _: False) -> None:
+        """A `hidden` path lies at or under a `closed` one, which no toolchain may open whole.
+
+        In a `guarded` folder, it takes more than a `bin` to make an installation.
+        """
         self.paths: set[str] = set()
         self.links: dict[str, str] = {}
-        self._hidden, self._closed = hidden, closed
+        self._hidden, self._closed, self._guarded = hidden, closed, guarded
         self._seen: set[str] = set()
+        self._interpreters: set[bytes] = set()
+        self._target = cache(_target)
 
     def add(self, path: str) -> str:
-        real, links = follow(path)
+        real, links = follow(path, self._target)
         if os.path.exists(real):
             self.links.update(links)
             if not self._closed(real):
@@ -65,21 +86,20 @@ class Needs:
 
     def add_program(self, path: str) -> None:
         """A program, the installation that it is part of, and its interpreter."""
-        real, links = follow(path)
+        real, links = follow(path, self._target)
         if self._closed(real) or not os.path.isfile(real):
             return
-        self.add(path)
+        self.paths.add(real)
+        self.links.update(links)
         # A virtual environment's Python is a link, and needs what lies around the link too.
         for place in (*links, real):
             self._add_installation(os.path.dirname(place))
         self.add_interpreter(real)
 
     def add_interpreter(self, script: str) -> None:
-        if script in self._seen:
-            return
-        self._seen.add(script)
         with contextlib.suppress(OSError, ValueError), open(script, "rb", buffering=0) as file:
-            if found := re.match(rb"#![ \t]*(/\S+)", file.read(512)):
+            if (found := _INTERPRETER.match(file.read(512))) and found[1] not in self._interpreters:
+                self._interpreters.add(found[1])
                 self.add_program(os.fsdecode(found[1]))
 
     def _add_commands(self, folder: str) -> None:
@@ -88,8 +108,8 @@ class Needs:
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.is_symlink():
-                    target = os.path.normpath(os.path.join(folder, os.readlink(entry)))
-                    if hidden or not target.startswith(("/usr/", "/etc/", "/lib/", "/bin/")):
+                    target = os.readlink(entry)
+                    if hidden or ("/" in target and not target.startswith(_SYSTEM_TARGETS)):
                         self.add_program(entry.path)
                 elif hidden and entry.is_file() and os.access(entry, os.X_OK):
                     self.add_program(entry.path)
@@ -103,11 +123,13 @@ class Needs:
         prefix, name = os.path.split(folder)
         if name not in ("bin", "sbin", "shims", "condabin") or self._closed(prefix):
             return
-        self.add(folder)
         if any(os.path.exists(os.path.join(prefix, mark)) for mark in _MARKS):
             self.add(prefix)
             self._add_base_python(prefix)
             return
+        if self._guarded(folder):
+            return
+        self.add(folder)
         # `~/.local/share` holds the data of every application, logins among it.
         for part in _LIBRARIES if prefix.endswith("/.local") else (*_LIBRARIES, "share", "include"):
             self.add(os.path.join(prefix, part))

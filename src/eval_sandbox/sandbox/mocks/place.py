@@ -13,6 +13,8 @@ from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.record import Record, dumps, loads
 from eval_sandbox.model.scenario import Mock
 
+MOST_RECORDED = 256 << 20
+
 
 class Spec(Record, frozen=True):
     mocks: tuple[Mock, ...]
@@ -66,6 +68,8 @@ class Place:
     def _append(self, entry: _Entry) -> str:
         with self.record.open("ab") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
+            if file.tell() > MOST_RECORDED:
+                entry = _Entry("", fault=f"the mocks' calls passed {MOST_RECORDED >> 20} MiB")
             file.write(dumps(entry).encode() + b"\n")
         return entry.id
 
