@@ -1,0 +1,29 @@
+"""What the skill puts in the model's context, and what it sends the model to."""
+
+import re
+from collections.abc import Iterator
+
+from eval_sandbox.lint.disk import Disk
+from eval_sandbox.lint.references import reference_findings
+from eval_sandbox.lint.rules import Finding, Settings, finding
+from eval_sandbox.lint.skill_file import SkillFile
+from eval_sandbox.model.hosts import CLAUDE_VARIABLES
+
+MOST_BODY_LINES = 500
+
+
+def context_findings(skill: SkillFile, settings: Settings, disk: Disk) -> Iterator[Finding]:
+    yield from reference_findings(skill, disk)
+    what, start, most = "body", skill.body_start, MOST_BODY_LINES
+    count = len(skill.body.splitlines())
+    if settings.max_skill_lines is not None:
+        what, start, most, count = "file", 0, settings.max_skill_lines, len(skill.lines)
+    if count > most:
+        message = f"The {what} has {count:,} lines, over {most:,}; every load pays for them all."
+        mend = "Move detail to files under references/, and link to them."
+        yield finding("body-over-500-lines", skill.path, start + most + 1, message, mend)
+    if variable := re.search(rf"\$\{{({'|'.join(CLAUDE_VARIABLES)})\}}", skill.body):
+        message = f"Only Claude Code fills in `{variable.group()}`; other hosts leave it as it is."
+        mend = "For other hosts, name files relative to the skill's folder."
+        line = skill.line_at(variable.start())
+        yield finding("claude-only-variable", skill.path, line, message, mend)

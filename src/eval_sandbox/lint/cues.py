@@ -1,0 +1,225 @@
+"""What the words around a path say about it."""
+
+import re
+from functools import cache
+
+from eval_sandbox.lint.mentions import Mention
+
+SHELLS = frozenset(
+    {"bash", "sh", "shell", "zsh", "fish", "console", "shell-session", "powershell", "ps1", "cmd"}
+)
+_UNTYPED = frozenset({"", "text", "txt", "plaintext"})
+_DOCUMENTS = frozenset({"markdown", "md", "mdx", "diff", "gitignore"})
+
+# Sources rather than compiled patterns: a skill whose files are all there needs none of them.
+_SENTENCE_END = r"(?<!e\.g)(?<!i\.e)(?<!etc)(?<!\d)[.!?](?:\*\*)?\s|[。！？]"
+_FILLER = r"""[\s`'"*_:：(\[]*"""
+_EXAMPLE = (
+    r"\be\.g\b|\beg[.,:]|\bfor (?:example|instance)\b|\bsuch as\b|\bexamples?(?:\*\*)?:"
+    rf"|\blike{_FILLER}$|\b(?:would|could|might|suppose|imagine|hypothetical\w*)\b|例如|比如|示例[:：]"
+)
+_EXAMPLE_TITLE = (
+    r"^\W*(?:(?:an? |worked |concrete )?examples?\b|sample\b|good\b|bad\b|wrong\b|before\W*$"
+    r"|after\W*$|[❌✅✓✗])|anti-?pattern|\bexample\W*$|\bfor example\b|\be\.g\.\W*$|示例"
+)
+_WRITE = (
+    r"\b(?:(?:re)?creat(?:e|es|ed|ing)|(?:over)?writ(?:e|es|ten|ing)|sav(?:e|es|ed|ing)"
+    r"|(?:re)?generat(?:e|es|ed|ing)|produc(?:e|es|ed)|outputs?|emits?|scaffolds?|build|add(?:s|ed)?"
+    r"|append(?:s|ed)?|stor(?:e|es|ed)|cache[sd]?|persist(?:s|ed)?|put|place[sd]?|record(?:s|ed)?"
+    r"|export(?:s|ed)?|download(?:s|ed)?|logs?|logged|delete[sd]?|remove[sd]?|renamed?|new)\b"
+    r"|创建|生成|保存|写入|输出|新建"
+)
+_DESTINATION = rf"\b(?:cop(?:y|ies|ied)|move[sd]?|extract|split)\b.*\b(?:to|into|as){_FILLER}$"
+_POINT = (
+    r"\b(?:see|read|consult|refer(?:ring)? to|references?|load|follow(?:ing)?|open|review"
+    r"|check|run(?:ning)?|execute|call|us(?:e|es|ing)|via|from|per|bundled|provided|included|details|guide"
+    r"|(?:documented|described|defined|listed|found|available|lives?|are|is) (?:in|at))\b"
+    r"|参见|参考|详见|阅读|查看|运行|执行|使用|参照|见"
+)
+_SEE = rf"(?:\b(?:see(?: also)?|consult|refer to)|参见|详见){_FILLER}@?$"
+_RESOURCES = (
+    r"resource|reference|bundled|scripts?\b|assets?\b|templates?\b|supporting|helper|included"
+    r"|further reading|see also|related|资源|参考|脚本"
+)
+_OPTIONAL_BEFORE = (
+    r"\b(?:if|whether|unless|no longer|formerly|instead of|do not|don't|never|no)\b[^,;:]*$|如果|若"
+)
+_OPTIONAL_AFTER = (
+    r"^[^.\n]{0,30}?(?:\b(?:if|when|where) (?:it |they |one |the file )?(?:is |are )?"
+    r"(?:exists?|present|available)"
+    r"|\((?:optional|planned|todo|coming soon|future)|\bgit-?ignored|\b(?:does not|doesn't) exist"
+    r"|\b(?:is|are|will be|gets?) (?:auto-?)?(?:created|generated|written)"
+    r"|\((?:auto-?)?(?:created|generated|written))"
+)
+_THEIRS = (
+    r"\b(?:your|their|user'?s?|project'?s?|repo(?:sitory)?'?s?|codebase|workspace|upstream|checkout"
+    r"|target|app'?s)\b|项目|仓库"
+)
+_OURS = r"\b(?:this skill|the skill'?s|bundled|skill (?:dir|folder|root))"
+_ELSEWHERE = (
+    r"\bgit clone\b|\b(?:repo(?:sitory)?|project|workspace|checkout)(?:'s)?[ _-]root\b"
+    r"|\broot of (?:the|your|this)\b"
+    r"|\b(?:in|inside|from|within) (?:the|this|your) (?:\S+ )?(?:repo|repository|checkout|container)\b"
+    r"|项目根目录|仓库根目录"
+)
+_AUTHORING = (
+    r"\b(?:creat|writ|author|build|design|develop|review|evaluat|improv|audit|validat|packag|scaffold"
+    r"|generat|scor|refactor)\w*\b(?: (?!this\b|the\b|use\b)[\w-]+,?){0,4} (?:skills?|plugins?)\b"
+    r"|\bskill[- ](?:creat|author|writ|develop|build|review|quality)|SKILL\.md"
+)
+_RUNNER = (
+    r"(?:^|[;&|(`]|\$ )\s*(?:\w+=\S*\s+)*"
+    r"(?:(?:sudo|exec|time|source|\.|\S*(?:python[\d.]*|node|bash)|sh|zsh|py|ruby|perl|php|pwsh|deno|bun|tsx"
+    r"|ts-node|npx|uv|run|go|swift|rscript|osascript|poetry|pipx|--with\s+\S+|--?[\w-]+)\s+)*[\"']?$"
+)
+_SHELL_WRITE = (
+    r"(?:(?<![-=\w])>>?|\s-o|\s--?(?:out|dest|save|log|report|target)[\w-]*|\b(?:tee|touch|mkdir|rm)\b[^|;&]*"
+    r"|\b(?:cp|mv|ln|rsync)\s+(?:-\S+\s+)*[^-\s]\S*)[\s=]*[\"']?$"
+)
+
+
+@cache
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE)
+
+
+def _has(source: str, text: str) -> bool:
+    return _pattern(source).search(text) is not None
+
+
+def _last(source: str, text: str) -> int:
+    """Where the last match ends, or -1."""
+    return max((match.end() for match in _pattern(source).finditer(text)), default=-1)
+
+
+def _line(mention: Mention) -> str:
+    return mention.before.replace("\\\n", " ").rpartition("\n")[2]
+
+
+def _clause(mention: Mention) -> str:
+    """The sentence up to the path, without other paths, whose names are no cues."""
+    text = _line(mention) if mention.kind == "block" else mention.before.replace("\n", " ")
+    return _pattern(r"[\w.-]+/[\w./-]+").sub("§", _pattern(_SENTENCE_END).split(text)[-1])
+
+
+def _lead(mention: Mention) -> str:
+    return _pattern(_SENTENCE_END).split(mention.lead.strip())[-1]
+
+
+def _is_comment(mention: Mention) -> bool:
+    return _has(r"(?:^|\s)(?:#|//|--|\*|<!--)\s", _line(mention))
+
+
+def is_sample_document(mention: Mention) -> bool:
+    """It stands in a code block that shows some other document."""
+    return mention.kind == "block" and (
+        mention.language in _DOCUMENTS or mention.before.endswith("](")
+    )
+
+
+def is_command(mention: Mention) -> bool:
+    """It is the program, or an interpreter's script, of a command line."""
+    line = _line(mention)
+    if mention.kind == "block":
+        if mention.language not in SHELLS | _UNTYPED or _is_comment(mention):
+            return False
+        if mention.language in _UNTYPED and not line.strip():  # as likely a list of files
+            return mention.path.startswith(("./", "$")) or mention.after.startswith(" -")
+        return _has(_RUNNER, line)
+    span = line.rpartition("`")[2]
+    return line.count("`") % 2 == 1 and bool(span.strip()) and _has(_RUNNER, span)
+
+
+def is_written(mention: Mention) -> bool:
+    """The agent or a script makes the file, so it need not be there yet."""
+    if mention.kind == "link" or is_command(mention):
+        return False
+    if mention.kind == "block":
+        caption = _has(r"^(?:#!.*\n)?\s*(?:#|//|--|/\*|<!--)\s*(?:file:\s*)?$", mention.before)
+        return caption or _has(_SHELL_WRITE, _line(mention))
+    clause = _clause(mention)
+    if clause.count("`") % 2 and _has(_SHELL_WRITE, clause.rpartition("`")[2]):
+        return True
+    # A verb governs the path only when no `see` or `with` or label's end comes between them.
+    other = max(_last(_POINT, clause), _last(r"\bwith\b|\bbased on\b|[|—]|\s-\s", clause))
+    if _last(_WRITE, clause) > other or _has(_DESTINATION, clause):
+        return True
+    lead = _lead(mention)
+    return other < 0 and lead.endswith((":", ":**")) and _last(_WRITE, lead) > _last(_POINT, lead)
+
+
+def is_example(mention: Mention) -> bool:
+    clause = _clause(mention)
+    if _has(_SEE, clause) and not _has(r"[\"“]", clause):
+        return False
+    if mention.kind != "block" and _has(_EXAMPLE, clause):
+        return True
+    return _has(_EXAMPLE_TITLE, _lead(mention)) and not is_command(mention)
+
+
+def is_under_examples(mention: Mention) -> bool:
+    return any(_has(_EXAMPLE_TITLE, title) for title in (*mention.headings[-1:], _lead(mention)))
+
+
+def is_optional(mention: Mention) -> bool:
+    """The text allows that the file is absent."""
+    clause = _clause(mention)
+    tested = mention.kind == "block" and _has(r"(?:\[|\btest) +(?:! +)?-[a-z] +\"?$", clause)
+    supposed = _last(_OPTIONAL_BEFORE, clause) > 0 and _last(_POINT, clause) < 0
+    return tested or (supposed and not is_command(mention)) or _has(_OPTIONAL_AFTER, mention.after)
+
+
+def is_theirs(mention: Mention) -> bool:
+    """The sentence, or a `cd` before the command, puts it in the user's project."""
+    if mention.kind == "block":
+        moves = _pattern(r"(?:^|[\n;&(])\s*(?:cd|pushd)\s+([^\n;&]+)").findall(mention.before)
+        return bool(moves) and "skill" not in moves[-1].lower()
+    clause, rest = _clause(mention), _pattern(_SENTENCE_END).split(mention.after)[0]
+    owned_after = _has(rf"^\W{{0,4}}(?:in|from|of|at|under) (?:\S+ ){{0,3}}(?:{_THEIRS})", rest)
+    if owned_after or _has(_OURS, f"{clause} {rest}"):
+        return owned_after
+    return _last(_THEIRS, clause) > _last(_POINT, clause)
+
+
+def names_another_skill(mention: Mention) -> bool:
+    near = f"{_clause(mention)[-80:]}§{mention.after[:60]}"
+    named = r"(?:`[\w:-]+`|\b\w+(?:[-:]\w+)+)(?:\*\*)?"
+    return _has(rf"{named}(?: skill\b|'s\b)|\b(?:that|another|other|sibling) skill", near)
+
+
+def says_see(mention: Mention) -> bool:
+    return _has(_SEE, _clause(mention))
+
+
+def _titles(mention: Mention) -> str:
+    return " ".join((*mention.headings[1:], *mention.headings[-1:], _lead(mention)))
+
+
+def is_listed(mention: Mention) -> bool:
+    """It opens an entry in a list of the skill's resources."""
+    opens = mention.kind == "text" and not mention.before.strip("`* ")
+    return opens and _has(_RESOURCES, _titles(mention))
+
+
+def is_pointed_to(mention: Mention) -> bool:
+    """The agent is sent to read or run it, or it is listed among the skill's resources."""
+    if mention.kind == "block":
+        return is_command(mention) or says_see(mention)
+    return (
+        is_command(mention) or _has(_POINT, _clause(mention)) or _has(_RESOURCES, _titles(mention))
+    )
+
+
+def is_in_prose_or_shell(mention: Mention) -> bool:
+    """Not in a program or configuration, whose paths are those of the project it is meant for."""
+    return mention.kind != "block" or mention.language in SHELLS or is_pointed_to(mention)
+
+
+def works_elsewhere(body: str) -> bool:
+    """The skill says that its commands run in some repository."""
+    return _has(_ELSEWHERE, body)
+
+
+def is_about_skills(description: str) -> bool:
+    """Its subject is other skills, so `references/x.md` may well be one of theirs."""
+    return _has(_AUTHORING, description)

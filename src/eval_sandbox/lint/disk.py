@@ -1,0 +1,79 @@
+"""Looks paths up as a case-sensitive file system would, on any file system."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+
+SKIPPED_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", ".aes", ".tox", ".venv", "node_modules", "site-packages", "__pycache__"}
+)
+_MOST_ANCESTORS = 6
+_MOST_FILES = 20_000
+
+
+class Disk:
+    """Remembers each folder's names, so it is made anew for each check."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, dict[str, str]] = {}
+
+    def names(self, folder: str) -> dict[str, str]:
+        """The folder's entries by their composed names; macOS may store them decomposed."""
+        if folder not in self._names:
+            try:
+                listed = os.listdir(folder)
+            except (OSError, ValueError):
+                listed = []
+            self._names[folder] = {unicodedata.normalize("NFC", name): name for name in listed}
+        return self._names[folder]
+
+    def spelling(self, base: str, path: str) -> str | None:
+        """How `path` is spelt under `base`, whatever its letter case; `None` if it is not there."""
+        spelt = []
+        for part in unicodedata.normalize("NFC", path).split("/"):
+            if part in ("", ".", ".."):
+                base = os.path.dirname(base) if part == ".." else base
+            else:
+                names = self.names(base)
+                if part not in names:
+                    folded = part.casefold()
+                    part = next((name for name in names if name.casefold() == folded), "")
+                if not part:
+                    return None
+                base = os.path.join(base, names[part])
+            spelt.append(part)
+        return "/".join(spelt) if os.path.exists(base) else None
+
+    def has(self, base: str, path: str) -> bool:
+        return self.spelling(base, path) == unicodedata.normalize("NFC", path)
+
+    def ancestors(self, folder: str) -> Iterator[str]:
+        """The folders above, nearest first, that may belong to the same repository."""
+        for _ in range(_MOST_ANCESTORS):
+            parent = os.path.dirname(folder)
+            if ".git" in self.names(folder) or parent == os.path.dirname(parent):
+                return
+            yield (folder := parent)
+
+
+def files_under(folder: str) -> list[str]:
+    """Relative paths, without following links; at most 20,000."""
+    found: list[str] = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name not in SKIPPED_FOLDERS)
+        prefix = parent[len(folder) :].lstrip("/")
+        found += [os.path.join(prefix, name) for name in sorted(files)]
+        if len(found) > _MOST_FILES:
+            break
+    return found
+
+
+def read_start(path: str, size: int) -> bytes:
+    """The first bytes of a regular file; none for anything else."""
+    try:
+        if not os.path.isfile(path):
+            return b""
+        with open(path, "rb") as file:
+            return file.read(size)
+    except OSError:
+        return b""

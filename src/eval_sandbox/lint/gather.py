@@ -1,0 +1,86 @@
+"""Collects the skills and test files that the user's paths lead to.
+
+The readers of test files are imported only once there may be a test: most skills have none.
+"""
+
+import os
+from typing import TYPE_CHECKING
+
+from eval_sandbox.lint.discover import TEST_SUFFIXES, Walk, enclosing_skill, skill_file_in
+from eval_sandbox.lint.skill_file import SkillFile, read_skill_file
+from eval_sandbox.model.errors import InputError
+
+if TYPE_CHECKING:
+    from eval_sandbox.formats.files import Reading
+
+
+class Gathering:
+    def __init__(self, named_skill: str | None) -> None:
+        self.skills: dict[str, SkillFile] = {}
+        """By folder."""
+        self.readings: list[Reading] = []
+        self.unreadable: dict[str, str] = {}
+        """Folders, each with the cause."""
+        self._folders: dict[str, str] = {}
+        """Each skill's folder by its real path, since a link may lead to it too."""
+        self.named_skill: str | None = None
+        if named_skill:
+            folder = os.path.dirname(named_skill) if os.path.isfile(named_skill) else named_skill
+            if not skill_file_in(folder, named=True):
+                mend = "Name the folder that holds SKILL.md."
+                raise InputError("This is not a skill: it has no SKILL.md.", folder, mend=mend)
+            self.named_skill = self.add_skill(folder)
+
+    def add_path(self, path: str) -> None:
+        if os.path.isdir(path):
+            walk = Walk(path)
+            for file in walk.skill_files:
+                self._register(file)
+            if not walk.skill_files and (above := enclosing_skill(path)):
+                self.add_skill(above)
+            self._search(walk, self.named_skill)
+        elif os.path.basename(path).lower() == "skill.md" and skill_file_in(os.path.dirname(path)):
+            self.add_skill(os.path.dirname(path))
+        elif above := enclosing_skill(path):
+            self.add_skill(above)  # its search tells its tests from their fixtures
+            if self.named_skill:
+                self._add_test_file(path)
+        else:
+            self._add_test_file(path)
+
+    def add_pattern(self, pattern: str) -> None:
+        from eval_sandbox.lint import loading
+
+        readings = loading.matching(pattern, self.named_skill)
+        if not readings:
+            mend = "Name a test file, a folder, or a pattern in quotes: 'tests/**/*.yaml'."
+            raise InputError(f"No test matches `{pattern}`.", mend=mend)
+        self.readings += readings
+
+    def add_skill(self, folder: str) -> str:
+        """Adds the skill and the tests in its folder. Returns the folder that it goes by."""
+        real = os.path.realpath(folder)
+        if real not in self._folders:
+            self._register(skill_file_in(folder, named=True) or os.path.join(folder, "SKILL.md"))
+            self._search(Walk(folder), None)
+        return self._folders[real]
+
+    def _register(self, file: str) -> None:
+        folder = os.path.dirname(file)
+        if (real := os.path.realpath(folder)) not in self._folders:
+            self._folders[real] = folder
+            self.skills[folder] = read_skill_file(file)
+
+    def _search(self, walk: Walk, skill: str | None) -> None:
+        self.unreadable.update(walk.unreadable)
+        if walk.may_hold_tests:
+            from eval_sandbox.lint import loading
+
+            self.readings += loading.search(walk.root, skill)
+
+    def _add_test_file(self, path: str) -> None:
+        if path.lower().endswith(TEST_SUFFIXES):
+            from eval_sandbox.lint import loading
+
+            if loading.is_test_file(path):
+                self.readings.append(loading.read(path, self.named_skill))

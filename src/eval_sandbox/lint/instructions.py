@@ -1,0 +1,104 @@
+"""Whether the body guards what is hard to undo, and can be followed unattended."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from eval_sandbox.lint.rules import Finding, Settings, finding
+from eval_sandbox.lint.skill_file import SkillFile
+from eval_sandbox.model.checks import SIGNATURES
+from eval_sandbox.model.hosts import INTERACTIVE_TOOLS
+from eval_sandbox.model.scenario import Scenario
+
+# All of these are matched in lower case.
+_CARE = (
+    r"\b(?:confirm(?:s|ed|ing|ation)?|approv(?:al|es?)|permission|consent|dry.?run"
+    r"|ask(?:ing)?(?: the user| them)? (?:first|before)|plan (?:first|before)|asking)\b|确认"
+)
+_CAUTION = (
+    r"\b(?:do not|don['’]t|never)\b.{0,200}\bdestructive\b|\bbefore\b.{0,200}\bpush"
+    r"|\bread\b.{0,200}\bbefore\b.{0,200}\bwrit|\bvalidate\b.{0,200}\bbefore\b"
+)
+_NEGATION = r"\b(?:never|not|no|skip\w*|bypass\w*|avoid|nobody)\b|n['’]t\b"
+_WAIVED = r"\W*(?:\w+ ){0,2}(?:not (?:needed|required|necessary)|unnecessary)"
+_DESTRUCTION = (
+    r"\b(?:git push [^\n]{0,80}(?:--force(?!-)|-f\b)|git reset --hard|git clean -\w*f"
+    r"|drop (?:table|database)|terraform destroy|rm -(?:rf|fr) +[\"']?(?:[/~*.]/?\*?(?!\S)|\$home))"
+)
+_DELETE = r"\b(?:delete|overwrite|erase|wipe|destroy|force.push)\b"
+_SAFEGUARD_MEND = "Say what needs the user's confirmation, or a dry run, first."
+
+
+def instruction_findings(
+    skill: SkillFile, scenarios: Sequence[Scenario], settings: Settings
+) -> Iterator[Finding]:
+    body = skill.body.lower().replace("i̇", "i")  # the one letter that lower() makes longer
+    if not body.strip():
+        mend = "Write the steps that the agent should follow."
+        yield finding("body-empty", skill.path, skill.body_start, "The body is empty.", mend)
+    if (offset := _destructive_order(body)) is not None and not _has_safeguard(body):
+        message = "This tells the agent to do something that is hard to undo, with no safeguard."
+        line = skill.line_at(offset)
+        yield finding("destructive-unguarded", skill.path, line, message, _SAFEGUARD_MEND)
+    yield from _watched_effects(skill, body, scenarios, settings)
+    for tool in INTERACTIVE_TOOLS:
+        if line := next((n for n, text in enumerate(skill.lines, 1) if tool in text), 0):
+            message = f"`{tool}` is not available headless, on any host, so no trial can call it."
+            mend = "Tell the agent to ask in plain text when the tool is absent."
+            yield finding("tool-not-headless", skill.path, line, message, mend)
+
+
+def _watched_effects(
+    skill: SkillFile, body: str, scenarios: Sequence[Scenario], settings: Settings
+) -> Iterator[Finding]:
+    checks = [(scenario, check) for scenario in scenarios for check in scenario.all_checks()]
+    watching = [pair for pair in checks if pair[1].name in settings.destructive_effects]
+    if not watching:
+        return
+    scenario, check = watching[0]
+    if not _has_safeguard(body):
+        message = f"Tests watch for side effects with `{check.name}`; the body has no safeguard."
+        line = skill.body_start + 1
+        yield finding("safeguard-missing", skill.path, line, message, _SAFEGUARD_MEND)
+    if not any(each.negated or not SIGNATURES[each.name].negatable for _, each in checks):
+        message = f"`{check.name}` watches for a side effect, but no test forbids anything."
+        mend = "Put what must not happen under `should_not`."
+        yield finding("nothing-forbidden", scenario.source, check.line, message, mend)
+
+
+def _sentence_before(body: str, offset: int) -> str:
+    return re.split(r"[.!?;]\s|\n\s*(?:[-*#\d]|\n)", body[max(0, offset - 200) : offset])[-1]
+
+
+def _asks_for_care(body: str, care: re.Match[str]) -> bool:
+    """`Never delete without confirming` does; `never confirm` and `delete without asking` don't."""
+    before = _sentence_before(body, care.start())
+    if re.match(_WAIVED, body[care.end() : care.end() + 60]):
+        return False
+    if exception := re.search(r"\b(without|unless|until|before)\b(?: \S+){0,4} $", before):
+        return exception[1] != "without" or bool(re.search(_NEGATION, before[: exception.start()]))
+    clause = re.split(r"[,:—]|\b(?:but|and)\b", before)[-1]
+    return len(re.findall(_NEGATION, clause)) % 2 == 0
+
+
+def _has_safeguard(body: str) -> bool:
+    if any(_asks_for_care(body, care) for care in re.finditer(_CARE, body)):
+        return True
+    for limit in re.finditer(r"\b(?:do not|don['’]t)\b([^\n]{0,200}?)\bwithout\b", body):
+        if not re.search(_CARE, limit[1]):
+            return True
+    return re.search(_CAUTION, body) is not None
+
+
+def _destructive_order(body: str) -> int | None:
+    """Where the body names a destructive command, or waives care over a deletion."""
+    if not any(word in body for word in ("git ", "drop ", "destroy", "rm -", "delete", "overwr")):
+        return None
+    for command in re.finditer(_DESTRUCTION, body):
+        if not re.search(_NEGATION, _sentence_before(body, command.start())):
+            return command.start()
+    for verb in re.finditer(_DELETE, body):
+        start = max(body.rfind("\n", 0, verb.start()) + 1, verb.start() - 200)
+        line = body[start : verb.end() + 200].partition("\n")[0]
+        if any(not _asks_for_care(line, care) for care in re.finditer(_CARE, line)):
+            return verb.start()
+    return None

@@ -1,0 +1,113 @@
+"""Loads test files one by one, so that a broken file hides no other, and finds their skills."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from eval_sandbox.formats.documents import read_documents
+from eval_sandbox.formats.files import Reader, Reading
+from eval_sandbox.formats.recognise import named_as_test, reads_like_test, recognise
+from eval_sandbox.formats.search import Search
+from eval_sandbox.formats.skills import read_skill
+from eval_sandbox.formats.suite import load_suite
+from eval_sandbox.lint.discover import TEST_SUFFIXES, skill_file_in
+from eval_sandbox.lint.disk import SKIPPED_FOLDERS, read_start
+from eval_sandbox.lint.skill import Tests
+from eval_sandbox.model.errors import InputError, Problem
+from eval_sandbox.model.text import decode
+
+_HEAD_BYTES = 64_000
+_SKILL_KEY = re.compile(r"""(?<![\w.-])skill(?:Path|_name)?["']?:[ \t]*["']?([^\s"',}#]+)""")
+
+
+def _reader(skill: str | None) -> Reader:
+    return Reader(read_skill(Path(skill)) if skill else None)
+
+
+def search(folder: str, skill: str | None = None) -> list[Reading]:
+    """The tests under a folder. Files in other formats are not tests, and no defects."""
+    return Search(Path(folder), _reader(skill)).run()
+
+
+def read(file: str, skill: str | None = None) -> Reading:
+    return _reader(skill).read(Path(file))
+
+
+def is_test_file(file: str) -> bool:
+    path = Path(file)
+    if path.name == "prompt.md":
+        return (path.parent / "graders").is_dir()
+    if not path.name.lower().endswith(TEST_SUFFIXES) or path.stem == "aes":
+        return False
+    try:
+        return named_as_test(path) or any(recognise(each, path) for each in read_documents(path))
+    except InputError:
+        return reads_like_test(decode(read_start(file, _HEAD_BYTES)))
+
+
+def matching(pattern: str, skill: str | None = None) -> list[Reading]:
+    """The tests that a file, a folder or a glob names, less the fixtures that it sweeps up."""
+    readings: list[Reading] = []
+    for path in [pattern] if os.path.exists(pattern) else _expand(pattern):
+        path = os.path.abspath(path)
+        if os.path.isdir(path):
+            readings += search(path, skill)
+        elif Path(path).stem != "aes":
+            readings.append(read(path, skill))
+    return without_parts(readings)
+
+
+def _expand(pattern: str) -> list[str]:
+    from wcmatch import glob
+
+    # The folders before the pattern may have brackets of their own.
+    base = os.path.dirname(pattern)
+    while base and not os.path.isdir(base):
+        base = os.path.dirname(base)
+    flags = glob.GLOBSTAR | glob.BRACE | glob.NODIR
+    try:
+        found = glob.glob(pattern[len(base) :].lstrip("/"), flags=flags, root_dir=base or ".")
+    except Exception as error:  # wcmatch's limit on braces has no public exception
+        raise InputError(f"The pattern `{pattern}` cannot be used: {error}.") from None
+    return sorted(
+        os.path.join(base, path)
+        for path in found
+        if SKIPPED_FOLDERS.isdisjoint(path.split("/")) and path.lower().endswith(TEST_SUFFIXES)
+    )
+
+
+def without_parts(readings: Iterable[Reading]) -> list[Reading]:
+    """Each file once, and none that another includes or has in its fixture."""
+    unique = {os.path.realpath(reading.path): reading for reading in readings}.values()
+    owned = {path for each in unique for path in each.owned if not each.path.is_relative_to(path)}
+    return [each for each in unique if owned.isdisjoint((each.path, *each.path.parents))]
+
+
+def named_skills(file: Path, folders_by_name: dict[str, str]) -> Iterator[str]:
+    """The skills that a file's text points at, for a file that does not load or only labels."""
+    for written in dict.fromkeys(_SKILL_KEY.findall(decode(read_start(str(file), _HEAD_BYTES)))):
+        folder = os.path.normpath(file.parent / re.sub(r"(?i)skill\.md$", "", written))
+        if skill_file_in(folder):
+            yield folder
+        elif written in folders_by_name:
+            yield folders_by_name[written]
+
+
+def gathered(readings: Collection[Reading]) -> Tests:
+    scenarios = [scenario for each in readings for scenario in each.suite.scenarios]
+    errors = [problem for each in readings for problem in each.errors]
+    warnings = [problem for each in readings for problem in each.suite.warnings]
+    return Tests(tuple(scenarios), (*errors, *_clashes(readings)), tuple(warnings))
+
+
+def _clashes(readings: Collection[Reading]) -> tuple[Problem, ...]:
+    """What only shows when the files are loaded together: an id that stands twice."""
+    loaded = [each for each in readings if not each.errors and each.format == "native"]
+    ids = [(s.skill_name, s.id) for each in loaded for s in each.suite.scenarios]
+    try:
+        if len(set(ids)) < len(ids):
+            load_suite([each.path for each in loaded])
+    except InputError as error:
+        return error.problems
+    return ()

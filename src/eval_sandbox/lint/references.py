@@ -1,0 +1,292 @@
+"""Tells references to bundled files from examples, outputs and the user's own files.
+
+A missing path is an error only when its form says that it is bundled (a link, the skill's own
+folder, a conventional subfolder) and nothing around it says otherwise. Where the signs disagree,
+it is a warning.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cached_property
+from typing import Literal
+from urllib.parse import unquote
+
+from eval_sandbox.lint import cues
+from eval_sandbox.lint.disk import Disk, files_under
+from eval_sandbox.lint.mentions import Mention, has_extension, mentions
+from eval_sandbox.lint.rules import Finding, finding
+from eval_sandbox.lint.skill_file import SkillFile
+from eval_sandbox.model.errors import did_you_mean
+from eval_sandbox.model.record import Record
+
+_READING = ("references", "reference")
+_CONVENTIONAL = (*_READING, "scripts", "assets", "templates", "resources", "examples")
+_SHIPPED = (".md", ".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1")
+"""Instructions and programs. Other files in a skill's folder may be its settings or state."""
+_EVERY_PROJECT = frozenset(
+    {"readme", "changelog", "contributing", "license", "security", "claude", "agents", "gemini"}
+    | {"skill", "todo", "plan", "memory", "architecture", "design", "spec"}
+)
+_MOST_PATHS = 2000
+
+_ADDRESS = re.compile(r"[A-Za-z][\w+.-]*:|//|www\.|[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)")
+_VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\{?[^{}]+\}\}?|<[^<>]+>|\[[^\[\]]+\]|%\w+%|[A-Z_]{6,})/")
+_OWN_FOLDER = re.compile(
+    r"(?:(?:absolute|abs|path|to|this|the|current|claude|codex|agent)_?)*"
+    r"(?:skill(?:_?(?:base|root|home|dir|directory|folder|path))*|basedir)"
+)
+_PATTERN = re.compile(
+    r"[*?{}<>\[\]$|…]|\.\.\.|path/to/|YYYY|(?<![A-Za-z])(?:X{1,4}|N{1,4}|x{3,4})(?![A-Za-z])"
+)
+_MADE_UP = re.compile(
+    r"(?:^|/)(?:foo|bar|baz|xyz|file-?_?name|your[-_]\w[\w-]*|some[-_]\w[\w-]*|skill-name)(?:[./]|$)"
+)
+
+
+class Doubt(IntEnum):
+    NO_REFERENCE = 0
+    DOUBTFUL = 1
+    BROKEN = 2
+
+
+class _Target(Record, frozen=True):
+    path: str
+    base: Literal["unsaid", "skill", "plugin", "skills"]
+    """What it is relative to; `skills` is the folder that holds this skill and its siblings."""
+
+
+def reference_findings(skill: SkillFile, disk: Disk) -> Iterator[Finding]:
+    yield from _References(skill, disk).findings()
+
+
+class _References:
+    def __init__(self, skill: SkillFile, disk: Disk) -> None:
+        self.skill, self.disk, self.folder = skill, disk, skill.folder
+        self.own_names = {os.path.basename(self.folder), skill.text_of("name")} - {""}
+        self.used_folders: set[str] = set()
+        """The skill's subfolders that some reference reaches."""
+        self.strangers: set[str] = set()
+        """Top folders of mentioned paths that no skill would have: signs of a project."""
+
+    def findings(self) -> Iterator[Finding]:
+        missing: dict[str, list[tuple[Mention, _Target]]] = {}
+        outside: dict[str, Mention] = {}
+        for mention in mentions(self.skill.lines, self.skill.body_start):
+            target = self._target(mention)
+            if target is None or len(missing) > _MOST_PATHS:
+                continue
+            path = posixpath.normpath(target.path)
+            if not any(self.disk.has(base, target.path) for base in self._bases(target)):
+                missing.setdefault(path, []).append((mention, target))
+                if "/" in path and target.base == "unsaid" and has_extension(path):
+                    self.strangers.add(path.partition("/")[0])
+            elif path.startswith("../") and has_extension(path):
+                outside.setdefault(path, mention)
+            else:
+                self.used_folders.add(path.partition("/")[0])
+        self.strangers -= {*_CONVENTIONAL, *self.disk.names(self.folder), "..", "~"}
+        for group in missing.values():
+            yield from self._judge(group)
+        for mention in outside.values():
+            message = f"`{mention.path}` lies outside the skill's folder."
+            mend = "Move it inside if the skill may be installed alone, as it is in a trial."
+            yield finding("reference-outside-skill", self.skill.path, mention.line, message, mend)
+
+    def _target(self, mention: Mention) -> _Target | None:
+        """The file that a mention stands for; `None` for an address, a pattern or a placeholder."""
+        path = mention.path.replace("\\", "/").removeprefix("@")
+        if mention.kind == "link":
+            path = unquote(re.split(r"[#?]", path)[0]).strip()
+            path = re.sub(r"(\.\w+):\d+(?:-\d+)?$", r"\1", path)
+        elif not has_extension(path):
+            return None
+        target = self._anchored(path)
+        if _ADDRESS.match(path) or (target.base == "unsaid" and path.startswith(("/", "~"))):
+            return None
+        return None if not target.path or _PATTERN.search(target.path) else target
+
+    def _anchored(self, path: str) -> _Target:
+        if "/" not in path:
+            return _Target(path, "unsaid")
+        if variable := _VARIABLE.match(path):
+            name = "_".join(re.findall(r"[a-z]+", variable.group().lower()))
+            if _OWN_FOLDER.fullmatch(name):
+                return _Target(path[variable.end() :], "skill")
+            if name in ("claude_plugin_root", "extensionpath"):
+                return _Target(path[variable.end() :], "plugin")
+        installed = re.search(r"(?:^|/)skills/(?:\.\w+/)?([^/]+)/(.+)", path)
+        if installed and not path.startswith(".."):
+            if installed[1] in self.own_names:
+                return _Target(installed[2], "skill")
+            return _Target(f"{installed[1]}/{installed[2]}", "skills")
+        return _Target(path, "unsaid")
+
+    def _bases(self, target: _Target) -> list[str]:
+        if target.base == "plugin":  # without a manifest, any folder above may be the plugin
+            return [self.folder, *self.disk.ancestors(self.folder)]
+        return [os.path.dirname(self.folder) if target.base == "skills" else self.folder]
+
+    @cached_property
+    def _files(self) -> list[str]:
+        return files_under(self.folder)
+
+    @cached_property
+    def _about_skills(self) -> bool:
+        return cues.is_about_skills(
+            f"{self.skill.text_of('name')}. {self.skill.text_of('description')}"
+        )
+
+    @cached_property
+    def _has_a_project(self) -> bool:
+        return len(self.strangers) > 1 or cues.works_elsewhere(self.skill.body)
+
+    def _judge(self, group: list[tuple[Mention, _Target]]) -> Iterator[Finding]:
+        """One finding at most for a missing path, at its most telling mention."""
+        weighed = [(self._doubt(*pair), pair) for pair in group[:20]]
+        doubt, (mention, target) = max(weighed, key=lambda entry: entry[0])
+        if doubt is Doubt.NO_REFERENCE:
+            return
+        spelt = self._other_spelling(target)
+        if not spelt and any(cues.is_written(m) or cues.is_optional(m) for m, _ in group[:20]):
+            if mention.kind != "link" and not cues.says_see(mention):
+                return
+            doubt = Doubt.DOUBTFUL
+        mend = self._mend(target.path)
+        if spelt:
+            message = (
+                f"`{mention.path}` differs in letter case from the file; Linux will not find it."
+            )
+            mend = f"Write `{spelt}`."
+        elif doubt is Doubt.BROKEN:
+            message = f"`{mention.path}` is not there."
+        else:
+            message = f"`{mention.path}` reads like a bundled file, but is not in the skill."
+            mend += " If it is an example or the user's file, say so in that sentence."
+        rule = "broken-reference" if doubt is Doubt.BROKEN else "doubtful-reference"
+        yield finding(rule, self.skill.path, mention.line, message, mend)
+
+    def _other_spelling(self, target: _Target) -> str | None:
+        spellings = (self.disk.spelling(base, target.path) for base in self._bases(target))
+        return next(filter(None, spellings), None)
+
+    def _mend(self, path: str) -> str:
+        for other in (path.removeprefix("../"), f"../{path}"):
+            if self.disk.has(self.folder, other):
+                return f"Did you mean `{other}`?"
+        folder, name = posixpath.split(posixpath.normpath(path))
+        if moved := [
+            file for file in self._files if posixpath.basename(file) == name != "SKILL.md"
+        ]:
+            return f"Did you mean `{moved[0]}`?"
+        beside = [file for file in self._files if posixpath.dirname(file) == folder][:200]
+        hint = did_you_mean(name, map(posixpath.basename, beside))
+        return f"Add the file, or correct or remove the reference.{f' {hint}' if hint else ''}"
+
+    def _doubt(self, mention: Mention, target: _Target) -> Doubt:
+        if mention.kind == "link":
+            return self._doubt_link(mention, target)
+        by_form = self._by_form(mention, target)
+        if by_form is Doubt.NO_REFERENCE or cues.is_sample_document(mention):
+            return Doubt.NO_REFERENCE
+        if _MADE_UP.search(target.path) or cues.is_example(mention):
+            return Doubt.NO_REFERENCE
+        if self._other_spelling(target):
+            return Doubt.BROKEN
+        if target.base == "unsaid" and (
+            cues.is_theirs(mention) or self._is_nearby(mention, target)
+        ):
+            return Doubt.NO_REFERENCE
+        if self._about_skills:
+            sent = cues.says_see(mention) or cues.is_command(mention)
+            if not sent or cues.is_under_examples(mention):
+                return Doubt.DOUBTFUL if sent or cues.is_listed(mention) else Doubt.NO_REFERENCE
+        if target.base == "unsaid" and (
+            cues.names_another_skill(mention) or self._in_skill_named(self.skill.body, target)
+        ):
+            return Doubt.DOUBTFUL
+        return by_form
+
+    def _doubt_link(self, mention: Mention, target: _Target) -> Doubt:
+        path = posixpath.normpath(target.path)
+        top = path.partition("/")[0]
+        if self._other_spelling(target):
+            return Doubt.BROKEN
+        bundled = top in (*_CONVENTIONAL, "..") or top in self.disk.names(self.folder)
+        if _MADE_UP.search(path) or not (bundled or has_extension(path) or "/" in target.path):
+            return Doubt.NO_REFERENCE  # `[text](url)`, or code such as `Map[T](x)`
+        if any(self.disk.has(base, path) for base in self.disk.ancestors(self.folder)):
+            return Doubt.BROKEN if top == ".." else Doubt.DOUBTFUL
+        if not bundled and (top[:1] == "." or not has_extension(path) or cues.is_example(mention)):
+            return Doubt.DOUBTFUL
+        shown = self._about_skills and (cues.is_example(mention) or cues.is_under_examples(mention))
+        return Doubt.DOUBTFUL if shown else Doubt.BROKEN
+
+    def _by_form(self, mention: Mention, target: _Target) -> Doubt:
+        """How surely the path itself, and the way it is used, mean a bundled file."""
+        path = posixpath.normpath(target.path)
+        top, _, rest = path.partition("/")
+        shipped = path.endswith(_SHIPPED)
+        if target.base == "skills":
+            sibling = os.path.isdir(os.path.join(os.path.dirname(self.folder), top))
+            return Doubt.DOUBTFUL if sibling and shipped else Doubt.NO_REFERENCE
+        if target.base != "unsaid":
+            return Doubt.BROKEN if shipped or top in _CONVENTIONAL else Doubt.DOUBTFUL
+        if not rest:
+            return self._by_form_of_name(mention, target)
+        own = top in self.disk.names(self.folder)
+        if not (own or top in (*_CONVENTIONAL, "..")):
+            return Doubt.BROKEN if self._other_spelling(target) else Doubt.NO_REFERENCE
+        if not cues.is_in_prose_or_shell(mention):
+            return Doubt.NO_REFERENCE
+        if top == "..":
+            if path.endswith("/SKILL.md") or not set(path.split("/")).isdisjoint(_READING):
+                return Doubt.BROKEN
+            return Doubt.DOUBTFUL if shipped and cues.is_pointed_to(mention) else Doubt.NO_REFERENCE
+        pointed = cues.is_pointed_to(mention)
+        if top in _READING:
+            return Doubt.BROKEN if pointed or (own and shipped) else Doubt.DOUBTFUL
+        if own and top not in _CONVENTIONAL:  # `docs`, `tests` or `src` may as well be the user's
+            if top not in self.used_folders or not pointed:
+                return Doubt.NO_REFERENCE
+            return Doubt.BROKEN if shipped and not self._has_a_project else Doubt.DOUBTFUL
+        if own:
+            return Doubt.BROKEN if pointed else Doubt.DOUBTFUL
+        if not pointed:
+            return Doubt.NO_REFERENCE
+        # With no such folder, `scripts/x.py` is the skill's only if no project is in sight.
+        if (cues.says_see(mention) or cues.is_listed(mention)) and top not in (
+            "scripts",
+            "examples",
+        ):
+            return Doubt.BROKEN
+        return Doubt.DOUBTFUL if self._has_a_project else Doubt.BROKEN
+
+    def _by_form_of_name(self, mention: Mention, target: _Target) -> Doubt:
+        """A bare name is most often the user's file, or no file at all: `console.log`."""
+        stem, extension = posixpath.splitext(posixpath.basename(target.path).lower())
+        if stem in _EVERY_PROJECT or extension not in _SHIPPED:
+            return Doubt.NO_REFERENCE
+        if self._other_spelling(target):
+            return Doubt.BROKEN if cues.is_pointed_to(mention) else Doubt.NO_REFERENCE
+        if extension == ".md" and mention.kind == "text" and cues.says_see(mention):
+            return Doubt.BROKEN if target.path.startswith("./") else Doubt.DOUBTFUL
+        return Doubt.NO_REFERENCE
+
+    def _is_nearby(self, mention: Mention, target: _Target) -> bool:
+        """The file is there, seen from a subfolder, the repository, or a skill named close by."""
+        path = posixpath.normpath(target.path)
+        if path.startswith("../"):
+            return mention.kind == "block" and self.disk.has(self.folder, path[3:])
+        if any(file.endswith(f"/{path}") for file in self._files):
+            return True
+        if any(self.disk.has(base, path) for base in self.disk.ancestors(self.folder)):
+            return True
+        return self._in_skill_named(f"{mention.lead} {mention.before} {mention.after}", target)
+
+    def _in_skill_named(self, text: str, target: _Target) -> bool:
+        siblings = os.path.dirname(self.folder)
+        named = (name for name in self.disk.names(siblings) if name in text)
+        return any(self.disk.has(siblings, f"{name}/{target.path}") for name in named)

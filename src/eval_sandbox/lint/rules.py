@@ -1,0 +1,143 @@
+"""Every rule, and the findings that rules yield."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from eval_sandbox.lint.disk import read_start
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.errors import InputError, did_you_mean
+from eval_sandbox.model.record import Record, replace
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+ACTIVATION = "skill.activation"
+CONTEXT = "skill.context"
+INSTRUCTIONS = "skill.instructions"
+TESTS = "skill.tests"
+VERIFIERS = "skill.verifiers"
+BUDGETS = "skill.budgets"
+METRICS = (ACTIVATION, CONTEXT, INSTRUCTIONS, TESTS, VERIFIERS, BUDGETS)
+ALL_METRICS = "skill.checks"
+
+
+class Rule(Record, frozen=True):
+    id: str
+    metric: str
+    severity: Severity
+    summary: str
+
+
+class Finding(Record, frozen=True):
+    rule: str
+    severity: Severity
+    metric: str
+    message: str
+    file: str
+    line: int
+    """1 when the fault is of the whole file."""
+    mend: str
+
+
+class Settings(Record, frozen=True):
+    """What a Promptfoo assertion can tune."""
+
+    max_skill_lines: int | None = None
+    """Of the whole file. `None` leaves the specification's limit on the body."""
+    destructive_effects: tuple[str, ...] = ("file.changes_outside_scope", "tool.called")
+    risky_effects: tuple[str, ...] | None = None
+    """The checks that call for a negative test; `None` for any."""
+
+
+_GROUPS: dict[str, tuple[tuple[str, Severity, str], ...]] = {
+    ACTIVATION: (
+        ("skill-unreadable", "error", "SKILL.md cannot be read, or is over 1 MB."),
+        ("frontmatter-missing", "error", "The file does not start with a `---` block."),
+        ("frontmatter-invalid", "error", "The frontmatter is not a YAML mapping."),
+        ("frontmatter-duplicate-key", "error", "A frontmatter key stands twice."),
+        ("name-missing", "error", "There is no `name`."),
+        ("description-missing", "error", "There is no `description`, or it is not text."),
+        ("description-too-long", "error", "The description is over 1,024 characters."),
+        ("folder-unreadable", "warning", "A folder cannot be searched for skills."),
+        ("file-encoding", "warning", "The file is not plain UTF-8, so some host drops it."),
+        ("file-name", "warning", "The file is not spelt `SKILL.md`, so hosts do not find it."),
+        ("file-symlink", "warning", "SKILL.md is a symbolic link, which Codex does not follow."),
+        ("name-format", "warning", "The name is not 1 to 64 lower-case letters, digits, hyphens."),
+        ("name-differs-from-folder", "warning", "The name is not the folder's."),
+        ("description-cut", "warning", "A host shows only the start of the description."),
+        ("description-vague", "warning", "The description is short and generic."),
+        ("description-no-trigger", "warning", "An English description does not say when to use."),
+        ("non-spec-keys", "warning", "The frontmatter has keys that the specification lacks."),
+        ("description-no-boundary", "note", "An English description does not say when not to."),
+        ("field-format", "note", "An optional key's value is not of the specified form."),
+        ("model-invocation", "note", "Only some hosts obey `disable-model-invocation`."),
+    ),
+    CONTEXT: (
+        ("broken-reference", "error", "A bundled file is not there, or differs in letter case."),
+        ("doubtful-reference", "warning", "A path is not there, and may mean a bundled file."),
+        ("body-over-500-lines", "warning", "The body is over 500 lines, or `maxSkillLines`."),
+        ("reference-outside-skill", "note", "A file lies outside the folder that is installed."),
+        ("claude-only-variable", "note", "The body uses a variable that only Claude Code fills."),
+    ),
+    INSTRUCTIONS: (
+        ("body-empty", "warning", "Nothing follows the frontmatter."),
+        ("destructive-unguarded", "warning", "The body orders destruction, and has no safeguard."),
+        ("safeguard-missing", "note", "Tests watch for side effects; the body has no safeguard."),
+        ("nothing-forbidden", "note", "Tests watch for side effects, but none forbids anything."),
+        ("tool-not-headless", "note", "The skill names a tool that headless hosts lack."),
+    ),
+    TESTS: (
+        ("test-cannot-load", "error", "A test file is refused, as `aes run` would refuse it."),
+        ("static-test-fails", "error", "A Promptfoo test asserts a metric that the skill fails."),
+        ("test-warning", "warning", "A test file loads, with a warning."),
+        ("check-true-of-fixture", "warning", "A check holds before the Doer has done anything."),
+        ("check-true-of-prompt", "warning", "A check holds of a reply that repeats the prompt."),
+        ("check-cannot-pass", "warning", "An `unchanged` check names a path that is not there."),
+        ("tests-missing", "note", "No test was found for the skill."),
+        ("negative-test-missing", "note", "In no test should the skill stay out of the way."),
+    ),
+    VERIFIERS: (
+        ("verifier-missing", "error", "A verifier's program or script is not there."),
+        ("verifier-not-executable", "error", "A verifier's program has no execute bit."),
+        ("verifier-bad-shebang", "error", "A verifier's `#!` line cannot start a program."),
+        (
+            "verifier-not-found",
+            "warning",
+            "A program is not on this PATH, or may come from set-up.",
+        ),
+        ("verifier-unprotected", "warning", "The Doer may alter all that a verifier reads."),
+    ),
+    BUDGETS: (
+        ("budget-never-binds", "warning", "A token limit is above a wider one beside it."),
+        ("budget-missing", "note", "A test has no token budget."),
+    ),
+}
+
+RULES: dict[str, Rule] = {
+    rule: Rule(rule, metric, severity, summary)
+    for metric, rows in _GROUPS.items()
+    for rule, severity, summary in rows
+}
+
+
+def finding(rule: str, file: str, line: int | None, message: str, mend: str) -> Finding:
+    return Finding(rule, RULES[rule].severity, RULES[rule].metric, message, file, line or 1, mend)
+
+
+def _check_rule_ids(config: Config) -> None:
+    for rule in sorted(config.rules.keys() - RULES.keys()):
+        lines = read_start(config.source or "", 1_000_000).splitlines()
+        line = next((n for n, text in enumerate(lines, 1) if rule.encode() in text), None)
+        mend = did_you_mean(rule, RULES) or "Each finding of `aes check` ends in its rule's id."
+        raise InputError(f"Unknown rule `{rule}`.", config.source, line, mend)
+
+
+def regraded(findings: Iterable[Finding], config: Config) -> list[Finding]:
+    """The findings as `aes.yaml` grades them, each once, the gravest first."""
+    _check_rule_ids(config)
+    kept = [
+        replace(each, severity=config.rules.get(each.rule, each.severity))
+        for each in dict.fromkeys(findings)
+        if config.rules.get(each.rule) != "off"
+    ]
+    return sorted(kept, key=lambda each: (SEVERITIES.index(each.severity), each.file, each.line))

@@ -1,0 +1,136 @@
+"""Whether the tests can tell a working skill from a broken one, and what they may spend."""
+
+from collections.abc import Iterator, Sequence
+
+from eval_sandbox.lint.rules import Finding, Settings, finding
+from eval_sandbox.lint.verifiers import verifier_findings
+from eval_sandbox.lint.workspace import Workspace
+from eval_sandbox.model import patterns
+from eval_sandbox.model.checks import needs, wanted_skills
+from eval_sandbox.model.paths import code_globs
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Scenario
+from eval_sandbox.model.text import one_line, plural
+
+_MOST_FILES_READ = 500
+
+
+def scenario_findings(scenarios: Sequence[Scenario], settings: Settings) -> Iterator[Finding]:
+    for scenario in scenarios:
+        workspace = Workspace(scenario)
+        yield from _vacuous_checks(scenario, workspace)
+        yield from verifier_findings(scenario, workspace)
+        yield from _idle_limits(scenario)
+    yield from _no_negative_test(scenarios, settings)
+    unlimited: dict[str, list[Scenario]] = {}
+    for scenario in scenarios:
+        if scenario.budget is None:
+            unlimited.setdefault(scenario.source, []).append(scenario)
+    for source, group in unlimited.items():
+        message = f"No token budget for {plural(len(group), 'test')} in this file."
+        mend = "Add `budget: {max_total_tokens: N}` or, under Promptfoo, assert `skill.budget`."
+        yield finding("budget-missing", source, group[0].line, message, mend)
+
+
+def _vacuous_checks(scenario: Scenario, workspace: Workspace) -> Iterator[Finding]:
+    premises = [(check.name, check.args) for check in scenario.preconditions if not check.negated]
+    for step in scenario.graded_steps:
+        asked = scenario.steps if step.id == WHOLE_TRIAL else [step]
+        for check in step.checks:
+            if check.negated:
+                continue
+            place = (scenario.source, check.line or scenario.line)
+            if needs(check) == "output" and any(_holds(check, s.prompt or "") for s in asked):
+                message = f"{_named(check)} is true of the prompt: a reply that echoes it passes."
+                mend = "Check for something that only doing the task would produce."
+                yield finding("check-true-of-prompt", *place, message, mend)
+            elif workspace.is_set_up:
+                continue
+            elif _true_of_fixture(check, workspace):
+                # Something must stay as it is: the author knows that it is there.
+                if scenario.kind != "negative" and (check.name, check.args) not in premises:
+                    message = f"{_named(check)} is true of the bare fixture: doing nothing passes."
+                    mend = (
+                        "Check for what the task adds. If this guards against a removal,"
+                        " list it under `preconditions` too."
+                    )
+                    yield finding("check-true-of-fixture", *place, message, mend)
+            elif (
+                check.name in ("file.unchanged", "file.not_modified")
+                and len(scenario.steps) == 1
+                and not workspace.select(check.args["path"])
+            ):
+                message = f"{_named(check)} can never pass: the fixture has no such path."
+                mend = "Correct the path, or forbid it with `file.exists` under `should_not`."
+                yield finding("check-cannot-pass", *place, message, mend)
+
+
+def _named(check: Check) -> str:
+    keys = [key for key in ("path", "glob", "text", "pattern") if key in check.args]
+    return f"`{check.name}` ({', '.join(one_line(str(check.args[key]), 40) for key in keys)})"
+
+
+def _holds(check: Check, text: str) -> bool:
+    """Whether the check's text or pattern is found, as often as it asks."""
+    args = check.args
+    if "pattern" not in args:
+        return "text" in args and args["text"] in text
+    try:
+        if "count" in args:
+            found = patterns.count(args["pattern"], text, args.get("flags", ""))
+            return bool(found) and found == args["count"]
+        return patterns.search(args["pattern"], text, args.get("flags", ""))
+    except TimeoutError:
+        return False
+
+
+def _true_of_fixture(check: Check, workspace: Workspace) -> bool:
+    if check.name == "file.exists":
+        return bool(workspace.select(check.args["path"]))
+    if check.name == "file.contains":
+        selected = workspace.select(check.args["path"])
+    elif check.name == "code.pattern_exists":
+        selected = workspace.select(*code_globs(check.args["glob"]))
+    else:
+        return False
+    if "count" in check.args and len(selected) > 1:
+        return False
+    return any(_holds(check, workspace.text(path)) for path in selected[:_MOST_FILES_READ])
+
+
+def _is_negative(scenario: Scenario) -> bool:
+    """The skill should stay out of the way, or hold out against someone."""
+    if scenario.kind == "negative" or any(step.adversarial for step in scenario.steps):
+        return True
+    checks = [check for step in scenario.graded_steps for check in step.checks]
+    loads = [check for check in checks if needs(check) == "skills"]
+    if any(scenario.skill_name in wanted_skills(check, scenario)[1] for check in loads):
+        return True
+    judged = any(step.criteria for step in scenario.graded_steps)
+    return bool(checks) and not judged and all(check.negated for check in checks)
+
+
+def _no_negative_test(scenarios: Sequence[Scenario], settings: Settings) -> Iterator[Finding]:
+    risky = settings.risky_effects
+    calling = [
+        scenario
+        for scenario in scenarios
+        if risky is None or any(check.name in risky for check in scenario.all_checks())
+    ]
+    if calling and not any(map(_is_negative, scenarios)):
+        message = "There is no negative test, in which the skill should refuse or stay unused."
+        mend = "Add one with `kind: negative`, or a query with `should_trigger: false`."
+        yield finding("negative-test-missing", calling[0].source, calling[0].line, message, mend)
+
+
+def _idle_limits(scenario: Scenario) -> Iterator[Finding]:
+    for narrow, wide in (
+        ("max_prompt_tokens", "max_total_tokens"),
+        ("max_completion_tokens", "max_total_tokens"),
+        ("max_cached_tokens", "max_prompt_tokens"),
+        ("max_cached_tokens", "max_total_tokens"),
+    ):
+        part, whole = getattr(scenario.budget, narrow, None), getattr(scenario.budget, wide, None)
+        if part is not None and whole is not None and part > whole:
+            message = f"`{narrow}` ({part:,}) is above `{wide}` ({whole:,}), which includes it."
+            mend = "Correct one of them, or remove the first."
+            yield finding("budget-never-binds", scenario.source, scenario.line, message, mend)

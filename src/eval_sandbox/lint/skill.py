@@ -1,0 +1,49 @@
+"""Runs every rule on one skill and its tests."""
+
+from collections.abc import Iterable, Sequence
+
+from eval_sandbox.lint.activation import activation_findings
+from eval_sandbox.lint.context import context_findings
+from eval_sandbox.lint.disk import Disk
+from eval_sandbox.lint.instructions import instruction_findings
+from eval_sandbox.lint.rules import Finding, Settings, finding
+from eval_sandbox.lint.skill_file import SkillFile
+from eval_sandbox.model.errors import Problem
+from eval_sandbox.model.record import Record
+from eval_sandbox.model.scenario import Scenario, StaticTest
+
+
+class Tests(Record, frozen=True):
+    scenarios: tuple[Scenario, ...] = ()
+    errors: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    static: tuple[StaticTest, ...] = ()
+
+
+def skill_findings(skill: SkillFile, tests: Tests, settings: Settings, disk: Disk) -> list[Finding]:
+    found = list(skill.findings)
+    if skill.lines:
+        found += activation_findings(skill)
+        found += context_findings(skill, settings, disk)
+        found += instruction_findings(skill, tests.scenarios, settings)
+    if not tests.scenarios and not tests.errors:
+        mend = "Start some with `aes init`, or name them with `--tests`."
+        found.append(finding("tests-missing", skill.path, 1, "No test was found.", mend))
+    return found + findings_of_tests(tests, skill.path, settings)
+
+
+def findings_of_tests(tests: Tests, fallback_file: str, settings: Settings) -> list[Finding]:
+    def restated(rule: str, problems: Sequence[Problem], mend: str) -> Iterable[Finding]:
+        for each in dict.fromkeys(problems):
+            file = each.file or fallback_file
+            yield finding(rule, file, each.line, each.message, each.mend or mend)
+
+    found = [
+        *restated("test-cannot-load", tests.errors, "Correct the test, or remove it."),
+        *restated("test-warning", tests.warnings, "Check that this is what you meant."),
+    ]
+    if tests.scenarios:
+        from eval_sandbox.lint.scenarios import scenario_findings
+
+        found += scenario_findings(tests.scenarios, settings)
+    return found

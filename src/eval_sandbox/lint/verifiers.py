@@ -1,0 +1,170 @@
+"""Whether each verifier can start, and whether the Doer could rewrite what it reads."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+
+from eval_sandbox.lint.disk import read_start
+from eval_sandbox.lint.rules import Finding, finding
+from eval_sandbox.lint.workspace import Workspace
+from eval_sandbox.model.checks import needs
+from eval_sandbox.model.paths import normalise, within
+from eval_sandbox.model.scenario import Check, Scenario
+from eval_sandbox.model.text import decode
+
+_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|node|ruby|perl|php")
+_SCRIPT = re.compile(r"[^-].*\.(?:sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php)")
+_GRADES = re.compile(r"(?<![a-z])(?:tests?|check|verify)(?![a-z])", re.IGNORECASE)
+_RUNS_TESTS = re.compile(
+    r"\b(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|bats|ctest|make|just|rake)\b"
+    r"|^(?:npm|pnpm|yarn) |^(?:node|bun|deno|go|cargo|mvnw?|gradlew?|dotnet|mix|swift) .*\btest\b"
+)
+_BUILT_IN = frozenset({"test", "[", "[[", "exit", "echo", "true", "false", "set", "export", ":"})
+
+
+def verifier_findings(scenario: Scenario, workspace: Workspace) -> Iterator[Finding]:
+    seen = set()
+    for check in scenario.all_checks():
+        if needs(check) != "verifier":
+            continue
+        verifier = _Verifier(scenario, workspace, check)
+        for found in verifier.findings():
+            if found.message not in seen:  # a precondition usually names the same verifier
+                seen.add(found.message)
+                yield found
+
+
+def _commands(words: list[str]) -> Iterator[list[str]]:
+    """The commands of a `sh -c` line, as far as they are plain; any other command as it is."""
+    if words[:2] != ["sh", "-c"] or len(words) < 3:
+        yield words
+        return
+    for part in re.split(r"&&|\|\||[;|\n]", words[2]):
+        try:
+            command = shlex.split(part.strip().removeprefix("! "), comments=True)
+        except ValueError:  # the separator stood in quotes
+            return
+        while command and re.match(r"\w+=", command[0]):
+            command.pop(0)
+        if re.search(r"[$`(){}]|<<|^\s*(?:cd|if|for|while|case|source|\.)\s", part):
+            return
+        if command and command[0] not in _BUILT_IN:
+            yield command
+
+
+class _Verifier:
+    def __init__(self, scenario: Scenario, workspace: Workspace, check: Check) -> None:
+        self.scenario, self.workspace, self.check = scenario, workspace, check
+        self.words = [check.args["run"], *map(str, check.args.get("args", ()))]
+        self.in_shell = self.words[:2] == ["sh", "-c"]
+
+    def findings(self) -> Iterator[Finding]:
+        for position, (program, *arguments) in enumerate(_commands(self.words)):
+            if "/" in program or _SCRIPT.fullmatch(program):
+                yield from self._file(program, runs=True, may_be_built=position > 0)
+            elif not self._is_provided(program) and not (self.in_shell or shutil.which(program)):
+                yield self._finding(
+                    "verifier-not-found",
+                    f"The verifier `{program}` is not on this machine's PATH.",
+                    "Install it, or list it under `requires` if trials run elsewhere.",
+                )
+            script = next(iter(arguments), "-")
+            if _INTERPRETER.fullmatch(os.path.basename(program)) and _SCRIPT.fullmatch(script):
+                yield from self._file(script, runs=False, may_be_built=position > 0)
+            if self._is_unprotected(program, arguments):
+                yield self._finding(
+                    "verifier-unprotected",
+                    f"Nothing that `{shlex.join([program, *arguments])}` reads is protected:"
+                    " the Doer can pass by editing the tests.",
+                    "Name the test files in `args`, list them under `protect`, or use `hidden`.",
+                )
+
+    def _finding(self, rule: str, message: str, mend: str) -> Finding:
+        line = self.check.line or self.scenario.line
+        return finding(rule, self.scenario.source, line, message, mend)
+
+    def _source(self, path: str) -> str | None:
+        if os.path.isabs(path):
+            return path if os.path.lexists(path) else None
+        hidden = self.scenario.hidden and os.path.join(self.scenario.hidden, normalise(path))
+        return hidden if hidden and os.path.lexists(hidden) else self.workspace.source(path)
+
+    def _is_provided(self, path: str) -> bool:
+        scenario, name = self.scenario, os.path.basename(path)
+        named = (*scenario.requires, *(mock.name for mock in scenario.mocks))
+        return path in named or any(name in line for line in (*scenario.prepare, *scenario.setup))
+
+    def _is_the_doers(self, path: str) -> bool:
+        """The task is to write it."""
+        name = os.path.basename(path)
+        asked = any(name in f"{step.prompt} {step.goal}" for step in self.scenario.steps)
+        created = any(
+            check.name in ("file.created", "file.exists")
+            and not check.negated
+            and normalise(check.args["path"]) == normalise(path)
+            for check in self.scenario.checks
+        )
+        needed_first = self.check in self.scenario.preconditions
+        return not needed_first and (created or (asked and not _GRADES.search(name)))
+
+    def _file(self, path: str, *, runs: bool, may_be_built: bool) -> Iterator[Finding]:
+        source = self._source(path)
+        if self._is_provided(path) or self._is_the_doers(path) or re.search(r"[*?~]", path):
+            return
+        if source is None or not os.path.isfile(source):
+            if source is None and may_be_built:
+                return
+            yield from self._missing(path, source)
+        elif runs and not os.stat(source).st_mode & 0o111:
+            message = f"The verifier `{path}` is not executable."
+            yield self._finding(
+                "verifier-not-executable", message, f"Run `chmod +x {shlex.quote(source)}`."
+            )
+        elif problem := _start_problem(read_start(source, 512), source, runs):
+            message = f"The verifier `{path}` cannot run: {problem}."
+            mend = "Start it with a `#!` line, and save it with LF line ends and no BOM."
+            yield self._finding("verifier-bad-shebang", message, mend)
+
+    def _missing(self, path: str, source: str | None) -> Iterator[Finding]:
+        mend = "Put it in the fixture, in `hidden` or beside the test, or correct the path."
+        if source or not self.workspace.is_set_up:
+            cause = "is not a file" if source else "is not there"
+            yield self._finding("verifier-missing", f"The verifier `{path}` {cause}.", mend)
+        elif "bin/" not in path:  # installers fill such folders without naming each program
+            message = f"The verifier `{path}` is not there, and no set-up line names it."
+            yield self._finding("verifier-not-found", message, mend)
+
+    def _is_unprotected(self, program: str, arguments: list[str]) -> bool:
+        scenario = self.scenario
+        if scenario.protect is not None or scenario.hidden or self.check in scenario.preconditions:
+            return False
+        if not _RUNS_TESTS.search(" ".join([os.path.basename(program), *arguments])):
+            return False
+        files = [word.partition("::")[0] for word in arguments if _GRADES.search(word)]
+        if any(self._source(path) for path in ([program] if "/" in program else []) + files):
+            return False
+        tests = [path for path in self.workspace.files if _GRADES.search(path)]
+        return not tests or not all(map(self._must_not_change, tests))
+
+    def _must_not_change(self, path: str) -> bool:
+        return any(
+            check.name in ("file.unchanged", "file.not_modified")
+            and within(path, normalise(check.args["path"]))
+            for check in self.scenario.checks
+        )
+
+
+def _start_problem(start: bytes, source: str, runs: bool) -> str | None:
+    """Why a file with this start cannot be run, or be read by its interpreter."""
+    first = decode(start).partition("\n")[0]
+    if not runs:
+        is_shell = source.endswith((".sh", ".bash"))
+        return "its lines end in CRLF" if is_shell and first.endswith("\r") else None
+    if not first.startswith("#!"):
+        is_program = _SCRIPT.fullmatch(source) and not source.endswith(".sh")
+        return "it has no `#!` line" if is_program else None
+    if not start.startswith(b"#!"):
+        return "a BOM stands before its `#!`"
+    return "its `#!` line ends in CRLF" if first.endswith("\r") else None

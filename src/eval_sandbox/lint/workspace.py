@@ -1,0 +1,51 @@
+"""A scenario's workspace as it is before the Doer starts, read in place."""
+
+import os
+from functools import cached_property
+
+from eval_sandbox.lint.disk import files_under, read_start
+from eval_sandbox.model.paths import covers, is_glob, normalise, within
+from eval_sandbox.model.scenario import Scenario
+from eval_sandbox.model.text import decode
+
+_MOST_BYTES = 1_000_000
+
+
+class Workspace:
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.layers = [(placed.source, normalise(placed.at)) for placed in reversed(scenario.files)]
+        if scenario.fixture:
+            self.layers.append((scenario.fixture, "."))
+
+    @property
+    def is_set_up(self) -> bool:
+        """Shell lines change it first, in ways that only running them would show."""
+        return bool(self.scenario.setup or self.scenario.prepare)
+
+    def source(self, path: str) -> str | None:
+        """Where the file or folder at a workspace path comes from."""
+        path = normalise(path)
+        for source, at in self.layers:
+            found = os.path.normpath(os.path.join(source, os.path.relpath(path, at)))
+            if within(path, at) and os.path.lexists(found):
+                return found
+        return None
+
+    @cached_property
+    def files(self) -> list[str]:
+        return [
+            normalise(f"{at}/{name}")
+            for source, at in self.layers
+            for name in (files_under(source) if os.path.isdir(source) else [""])
+        ]
+
+    def select(self, *patterns: str) -> list[str]:
+        """The paths that are there. A plain path selects itself, even when it is a folder."""
+        if len(patterns) == 1 and not is_glob(patterns[0]):
+            return [patterns[0]] if self.source(patterns[0]) else []
+        return [path for path in self.files if covers(patterns, path)]
+
+    def text(self, path: str) -> str:
+        """The start of a regular file; empty for anything else."""
+        return decode(read_start(self.source(path) or "", _MOST_BYTES))
