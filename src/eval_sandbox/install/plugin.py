@@ -4,26 +4,21 @@ import json
 import os
 import shutil
 from pathlib import Path
-from typing import Any, Literal
 
 from eval_sandbox import __version__
 from eval_sandbox.install.copies import Copy, State
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import shorten
+from eval_sandbox.players.hosts import inspect_host
 from eval_sandbox.sandbox import process
 
 INVOCATIONS = {"claude": "/eval-sandbox", "codex": "$eval-sandbox", "gemini": "/eval-sandbox"}
 """The hosts that take the plugin, and what a user types there."""
-NPM_PACKAGES = {
-    "claude": "@anthropic-ai/claude-code",
-    "codex": "@openai/codex",
-    "gemini": "@google/gemini-cli",
-    "pi": "@earendil-works/pi-coding-agent",
-}
 MARKETPLACE = "agent-eval-sandbox"
 PLUGIN = f"aes@{MARKETPLACE}"
 
+_ACTIONS = {"absent": "installed", "current": "unchanged"}
 _REMOVALS = {
     "claude": f"claude plugin marketplace remove {MARKETPLACE}",
     "gemini": "gemini extensions uninstall aes",
@@ -32,7 +27,7 @@ _REMOVALS = {
 
 class Installed(Record, frozen=True):
     host: str
-    action: Literal["installed", "updated", "unchanged"]
+    action: str
     version: str
     path: str
     invoke: str
@@ -57,7 +52,7 @@ def install(host: str) -> Installed:
     if host != "codex" and not shutil.which(host):
         raise InputError(
             f"`{host}` is not on PATH",
-            mend=f"Install it with `npm install --global {NPM_PACKAGES[host]}`.",
+            mend=f"Install it with `{inspect_host(host).how_to_install}`.",
         )
     before = presence(host).state
     copy.make()
@@ -66,30 +61,32 @@ def install(host: str) -> Installed:
         _ask("claude", "plugin", "install" if before == "absent" else "update", PLUGIN)
     elif host == "gemini" and before == "absent":
         _ask("gemini", "extensions", "link", str(copy.folder), "--consent")
-    action: Literal["installed", "updated", "unchanged"] = (
-        "installed" if before == "absent" else "unchanged" if before == "current" else "updated"
+    return Installed(
+        host, _ACTIONS.get(before, "updated"), __version__, str(copy.folder), INVOCATIONS[host]
     )
-    return Installed(host, action, __version__, str(copy.folder), INVOCATIONS[host])
 
 
 def presence(host: str) -> Presence:
     """Read from the host's files, without starting it."""
     copy = _copy(host)
-    mend = f"aes install {host}"
-    if host == "claude" and PLUGIN not in _claude_file("installed_plugins").get("plugins", {}):
+    mend = f"Run `aes install {host}`."
+    state = copy.state()
+    if host == "codex":
+        has_ours = state != "absent"
+        as_plugin = _codex_home() / "plugins/cache" / MARKETPLACE / "aes"
+        if not has_ours and as_plugin.is_dir():
+            return Presence(host, "foreign", str(as_plugin))
+    elif host == "claude" and not _claude_entry("installed_plugins", "plugins", PLUGIN):
         return Presence(host, "absent", mend=mend)
+    else:
+        has_ours = bool(_registered_source(host))
     if other := _other_source(host, copy):
         return Presence(host, "foreign", other)
-    state = copy.state()
-    if host == "codex" and state == "absent":
-        cached = _codex_home() / "plugins/cache" / MARKETPLACE / "aes"
-        if cached.is_dir():
-            return Presence(host, "foreign", str(cached))
-    if host != "codex" and state == "absent" and _registered_source(host):
-        state = "outdated"
-    if state == "absent" or (host != "codex" and not _registered_source(host)):
+    if not has_ours:
         return Presence(host, "absent", mend=mend)
-    return Presence(host, state, str(copy.folder), mend if state == "outdated" else None)
+    if state in ("absent", "outdated"):
+        return Presence(host, "outdated", str(copy.folder), mend)
+    return Presence(host, state, str(copy.folder))
 
 
 def _copy(host: str) -> Copy:
@@ -115,15 +112,15 @@ def _other_source(host: str, copy: Copy) -> str | None:
 def _registered_source(host: str) -> str | None:
     """The folder or address from which Claude Code or Gemini takes the plugin."""
     if host == "claude":
-        location = _claude_file("known_marketplaces").get(MARKETPLACE, {}).get("installLocation")
+        location = _claude_entry("known_marketplaces", MARKETPLACE, "installLocation")
         return str(location) if location else None
     folder = _folder("GEMINI_CLI_HOME", "") / ".gemini/extensions/aes"
-    source = _read_object(folder / ".gemini-extension-install.json").get("source", folder)
+    source = _entry(folder / ".gemini-extension-install.json", "source") or folder
     return str(source) if folder.exists() else None
 
 
-def _claude_file(name: str) -> dict[str, Any]:
-    return _read_object(_folder("CLAUDE_CONFIG_DIR", ".claude") / f"plugins/{name}.json")
+def _claude_entry(file: str, *keys: str) -> object:
+    return _entry(_folder("CLAUDE_CONFIG_DIR", ".claude") / f"plugins/{file}.json", *keys)
 
 
 def _codex_home() -> Path:
@@ -134,12 +131,15 @@ def _folder(variable: str, under_home: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / under_home).absolute()
 
 
-def _read_object(path: Path) -> dict[str, Any]:
+def _entry(path: Path, *keys: str) -> object:
+    """A value in a host's JSON file; `None` when the file or the value is not there."""
     try:
         value = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return value if isinstance(value, dict) else {}
+        for key in keys:
+            value = value[key]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return value
 
 
 def _ask(*argv: str) -> None:

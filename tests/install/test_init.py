@@ -1,0 +1,124 @@
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+
+from eval_sandbox.formats.suite import load_suite
+
+STARTER = "greet/evals/starter.yaml"
+
+
+@pytest.fixture
+def skill(project):
+    return project.skill("greet")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def first_scenario(project):
+    return load_suite([project.root / STARTER]).scenarios[0]
+
+
+def test_the_starter_loads_and_passes_check(project, skill):
+    result = project.aes("init", "greet")
+    assert result.code == 0
+    assert "aes run greet --agent claude\n" in result.stdout
+    planned = project.aes("run", ".", "--dry-run", "--json")
+    ids = [scenario["id"] for scenario in planned.json["scenarios"]]
+    assert ids == ["does-the-job", "stays-out-of-the-way"]
+    assert "Skipped" not in planned.stderr
+    assert project.aes("check", "greet", "--strict").code == 0
+
+
+def test_nothing_is_spent_unless_the_user_names_a_player(project, skill):
+    assert project.aes("init", "greet", "--json").json["agents"] == []
+    assert project.aes("run", "greet").code == 2
+    (project.root / "aes.yaml").unlink()
+    named = project.aes("init", "greet", "--agent", "codex", "--agent", "cmd:say 'a: b'", "--json")
+    assert named.json["agents"] == ["codex", "cmd:say 'a: b'"]
+
+
+def test_the_commented_examples_load_too(project, skill):
+    project.aes("init", "greet")
+    project.write("greet/evals/fixture/notes.txt")
+    project.script("greet/evals/verify.sh", "exit 0")
+    starter = project.root / STARTER
+    starter.write_text(re.sub(r"# (?= *- |fixture:|criteria:)", "", starter.read_text()))
+    scenario = first_scenario(project)
+    assert (len(scenario.checks), len(scenario.criteria)) == (4, 1)
+
+
+@pytest.mark.parametrize("folder", ["greet", ".", "../elsewhere/greet"])
+def test_editors_find_the_schemas_by_a_relative_path(project, folder):
+    skill = project.skill(folder)
+    assert project.aes("init", folder).code == 0
+    for file in (skill / "evals/starter.yaml", project.root / "aes.yaml"):
+        text = file.read_text()
+        link = re.match(r"# yaml-language-server: \$schema=([./]*aes-schemas/\S+)", text)[1]
+        jsonschema.validate(yaml.safe_load(text), json.loads((file.parent / link).read_text()))
+
+
+def test_nothing_of_the_users_is_overwritten(project, skill):
+    project.write(STARTER, "mine")
+    project.write("AES.yml", {"defaults": {"trials": 3}})
+    before = contents(project.root)
+    result = project.aes("init", "--json", cwd=skill)
+    assert (result.json["created"], len(result.json["kept"])) == ([], 2)
+    assert contents(project.root) == before
+
+
+def test_a_dangling_link_is_not_written_through(project, skill):
+    (skill / "evals").mkdir()
+    (project.root / STARTER).symlink_to(project.root / "target")
+    assert project.aes("init").code == 0
+    assert not (project.root / "target").exists()
+
+
+@pytest.mark.parametrize("prompt", ['a: "b" #c {d} \\n', "two\nlines", "ü 😀 \u2028 x", "true"])
+def test_the_prompt_stays_text(project, skill, prompt):
+    project.aes("init", "--prompt", prompt)
+    assert first_scenario(project).steps[0].prompt == prompt
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_prompt_is_a_request_that_the_description_quotes(project, encoding):
+    description = 'Greets. Use for "hi" or "please greet my café".'
+    text = f"---\nname: greet\ndescription: {description}\ndisable-model-invocation: true\n---\n"
+    project.write("greet/SKILL.md", text.replace("\n", "\r\n").encode(encoding))
+    project.aes("init", "greet/SKILL.md")
+    scenario = first_scenario(project)
+    assert (scenario.steps[0].prompt, scenario.invoke) == ("please greet my café", True)
+
+
+def test_a_broken_skill_still_gets_a_starter(project):
+    project.write("greet/SKILL.md", "---\nname: [\n---\n")
+    assert project.aes("init").code == 0
+    assert first_scenario(project).steps[0].prompt
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "said"),
+    [
+        ([], [], "No skill was found"),
+        ([], ["nowhere"], "does not exist"),
+        (["a/SKILL.md", "skills/b/SKILL.md"], [], "2 skills here: a, skills/b"),
+        (["a/SKILL.md", "a/evals"], ["a"], "not a folder"),
+        (["a/SKILL.md"], ["--prompt", " "], "empty"),
+    ],
+)
+def test_bad_input_is_refused_and_writes_nothing(project, files, arguments, said):
+    for file in files:
+        project.write(file)
+    result = project.aes("init", *arguments)
+    assert result.code == 2
+    assert said in result.stderr
+    assert len(contents(project.root)) == len(files)
+
+
+def test_promptfoo_alone_writes_only_the_loaders(project):
+    assert project.aes("init", "--promptfoo", "--json").json["promptfoo"]
+    assert [path.name for path in project.root.iterdir()] == ["agent-skill-evals"]
