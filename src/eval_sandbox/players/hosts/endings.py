@@ -1,0 +1,63 @@
+"""Tells an outage from a failure, by what a host says about it."""
+
+import re
+
+from eval_sandbox.model.moves import Ending
+
+_STATUS = re.compile(
+    r'(?:^|status\W{0,3}|code"?:\s*|error:?\s*\(?|HTTP )([45]\d\d)\b', re.IGNORECASE
+)
+_SIGNS: tuple[tuple[Ending, str], ...] = (
+    (
+        "usage-limit",
+        r"usage.?limit|hit your .{0,30}limit|(?:daily|weekly|monthly|spend\w*) (?:quota|limit)"
+        r"|per.?day|credit balance|out of (?:credits|extra usage)|insufficient.quota|billing_error"
+        r"|TerminalQuotaError|quota will reset|Quota exceeded\. Check your plan",
+    ),
+    (
+        "login",
+        r"unauthori[sz]ed|unauthenticated|authenticat(?:e|ion)|not logged in|/login|auth method"
+        r"|(?:sign|log) ?in again|(?:invalid|incorrect|missing|no|expired).{0,12}api.?key"
+        r"|api.?key.{0,20}(?:not valid|invalid|expired|missing|environment variable)"
+        r"|missing environment variable|refresh.token|invalid_grant|no models available"
+        r"|manual authorization",
+    ),
+    (
+        "timeout",
+        r"prompt.is.too.long|context.(?:window|length)|token count.{0,30}exceeds|TurnLimit"
+        r"|max(?:imum)? session turns",
+    ),
+    (
+        "rate-limit",
+        r"rate.?limit|too many requests|overloaded|resource.{0,12}exhausted|quota|high demand"
+        r"|at capacity|service unavailable|server.error",
+    ),
+    (
+        "unreachable",
+        r"connection (?:error|refused|reset|closed|failed|lost)|unable to connect|fetch failed"
+        r"|ECONN|ENOTFOUND|EAI_AGAIN|ENETUNREACH|ETIMEDOUT|error sending request|network error"
+        r"|waiting for network|stream (?:disconnected|ended)|API Error: terminated|timed out",
+    ),
+)
+
+
+def ending_of(message: str, status: int | None = None) -> Ending | None:
+    """What an API's error means for the move; `None` when it is no known kind."""
+    message = message[-4000:]
+    if status is None and (found := _STATUS.search(message)):
+        status = int(found[1])
+    if status == 401:
+        return "login"
+    said = next((end for end, sign in _SIGNS if re.search(sign, message, re.IGNORECASE)), None)
+    if said == "usage-limit" or status == 402:
+        return "usage-limit"
+    if status == 403:
+        return "login"
+    if status and (status == 429 or status >= 500):
+        return "rate-limit"
+    return said
+
+
+def retry_after(message: str) -> float | None:
+    found = re.search(r"(?:retry|try again) (?:in|after) (\d{1,5}(?:\.\d+)?) ?s", message, re.I)
+    return float(found[1]) if found else None

@@ -1,0 +1,158 @@
+"""What each host's module provides, and the helpers that they share."""
+
+import os
+import re
+import shutil
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import ClassVar
+
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.moves import Move
+from eval_sandbox.model.text import one_line
+from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts.arguments import Arguments
+from eval_sandbox.players.hosts.login import Login, add_secrets
+from eval_sandbox.players.hosts.reader import Reader
+from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox.box import Box
+
+ROLE_PROMPT = "You play one role in a test of an AI agent. Reply exactly as the brief asks."
+"""Replaces a host's coding instructions for every role but the Doer."""
+
+
+@dataclass
+class Launch:
+    """How one move is started. A host's module fills it in."""
+
+    move: Move
+    box: Box
+    prompt: str
+    args: Arguments
+    users_args: bool = False
+    """The user wrote `args`, so the choice of tools is theirs."""
+    env: dict[str, str] = field(default_factory=dict)
+    readable: list[str] = field(default_factory=list)
+    login: Login | None = None
+    own_sandbox: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def doer(self) -> bool:
+        return self.move.role == "doer"
+
+    @property
+    def resumed(self) -> str | None:
+        return self.move.session.get("id")
+
+    @property
+    def grants(self) -> list[str]:
+        """The scenario's further tools, with `web` spelt out."""
+        web = ("WebSearch", "WebFetch")
+        return [n for tool in self.move.tools for n in (web if tool.lower() == "web" else (tool,))]
+
+    def copy_images(self) -> list[Path]:
+        """Put the move's images in the empty workspace, under names that need no quoting."""
+        return [
+            Path(shutil.copyfile(image, self.box.workspace / f"image-{n}{Path(image).suffix}"))
+            for n, image in enumerate(self.move.images, 1)
+        ]
+
+    def choose_sandbox(self, title: str, obstacle: str | None = None) -> None:
+        """Use the host's own sandbox where ours is not in force and it can work."""
+        if self.doer and self.box.policy.level != "bwrap":
+            obstacle = obstacle or _sandbox_obstacle()
+            self.own_sandbox = not obstacle
+            state = f"off: {obstacle}" if obstacle else "on: commands write only inside the trial"
+            self.notes.append(f"{title}'s own sandbox was {state}.")
+
+    def reach_aws(self) -> None:
+        self.env |= variables(os.environ, r"AWS_\w+")
+        folder = Path.home() / ".aws"
+        if folder.is_dir() and self.env.get("HOME") != str(Path.home()):
+            link = files.own_folder(self.box, self.box.home) / ".aws"
+            if not os.path.lexists(link):
+                link.symlink_to(folder)
+            self.readable.append(str(folder))
+            self.box.secrets.add_variables(files.users_dotenv(folder / "credentials"))
+
+    def reach_google_cloud(self) -> None:
+        wanted = r"GOOGLE_(CLOUD_\w+|APPLICATION_CREDENTIALS)|GCLOUD_PROJECT|CLOUD_ML_REGION"
+        self.env |= variables(os.environ, wanted)
+        gcloud = files.users_folder("CLOUDSDK_CONFIG", "~/.config/gcloud")
+        default = gcloud / "application_default_credentials.json"
+        path = Path(self.env.get("GOOGLE_APPLICATION_CREDENTIALS") or default).absolute()
+        if path.is_file():
+            self.env["GOOGLE_APPLICATION_CREDENTIALS"] = str(path)
+            self.readable.append(str(path))
+            add_secrets(self.box.secrets, files.users_json(path))
+
+
+class Host(ABC):
+    """One host CLI. It reads the user's settings once, and serves many moves at a time."""
+
+    name: ClassVar[str]
+    package: ClassVar[str]
+    how_to_log_in: ClassVar[str]
+    reader: ClassVar[type[Reader]]
+    invocation: ClassVar[str]
+    """How a prompt names a skill, with `{}` for its name."""
+    placeholders: ClassVar[tuple[str, ...]] = ()
+    has_mcp: ClassVar[bool] = True
+    reports_cost: bool = False
+
+    @abstractmethod
+    def skill_folder(self, box: Box) -> Path: ...
+
+    @abstractmethod
+    def login_sign(self) -> str | None:
+        """What suggests that the user can reach a model, for a person."""
+
+    @abstractmethod
+    def users_model(self) -> str | None: ...
+
+    @abstractmethod
+    def furnish(self, launch: Launch) -> None:
+        """Set up the private home and the environment, with the user's way to a model."""
+
+    @abstractmethod
+    def command(self, launch: Launch) -> None:
+        """Complete the arguments, after `furnish`."""
+
+    def mend(self, args: Arguments) -> list[str]:
+        """Replace those of the user's arguments that cannot work, and say how."""
+        return []
+
+
+def variables(source: Mapping[str, object], names: str) -> dict[str, str]:
+    wanted = re.compile(names).fullmatch
+    return {name: str(value) for name, value in source.items() if wanted(name) and value != ""}
+
+
+def first_set(env: Mapping[str, str], names: Sequence[str]) -> str | None:
+    return next((f"the variable {name}" for name in names if env.get(name)), None)
+
+
+def output_of_helper(command: str) -> str:
+    """Run a command that the user's settings name to print a key. It needs their real home."""
+    finished = process.run(["/bin/sh", "-c", command], timeout=60)
+    if finished.exit_code != 0:
+        reason = one_line(finished.error_text, 200)
+        raise InputError(f"The command that should print the API key failed. {reason}")
+    return finished.text.strip()
+
+
+@cache
+def _sandbox_obstacle() -> str | None:
+    """Hosts that cannot make a sandbox may lose every edit and still report success."""
+    if sys.platform == "darwin":
+        probe = ["/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)"]
+    else:
+        probe = ["bwrap", "--unshare-user", "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/"]
+        probe += ["--dev", "/dev", "--proc", "/proc"]
+    works = process.run([*probe, "/bin/sh", "-c", ":"], timeout=20).exit_code == 0
+    return None if works else f"`{os.path.basename(probe[0])}` does not work here"

@@ -1,0 +1,170 @@
+"""Plays a move through a host CLI, or through a program that prints a host's events."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.hosts import TITLES
+from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import PlayerSpec
+from eval_sandbox.players.base import Player
+from eval_sandbox.players.hosts import program
+from eval_sandbox.players.hosts.arguments import Arguments
+from eval_sandbox.players.hosts.host import Host, Launch
+from eval_sandbox.players.hosts.login import Loan
+from eval_sandbox.players.hosts.loose import string, table
+from eval_sandbox.players.hosts.reader import Reader
+from eval_sandbox.players.hosts.skill_evidence import SkillEvidence
+from eval_sandbox.players.hosts.skills import SkillWatch
+from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.process import Finished
+
+KEPT_STREAM = 16 << 20
+_LONGEST_ARGUMENT = 100_000
+
+
+class HostPlayer(Player):
+    def __init__(self, name: str, host: Host, spec: PlayerSpec, *, users_args: bool) -> None:
+        self.name, self.host, self.spec, self.users_args = name, host, spec, users_args
+        self.program = program.find(spec.command[0]) or spec.command[0]
+        self.is_host = Path(spec.command[0]).name == host.name
+        """Otherwise it is some program of the user's, whose arguments we must not touch."""
+        self.promptfoo = spec.settings.get("promptfoo") is True
+        # Under Promptfoo a wrapper script could reach the user's login, so it keeps the model.
+        self.furnished = self.is_host or (self.promptfoo and not spec.settings.get("isolatedHome"))
+        self.evidence = SkillEvidence(table(spec.settings, "skillEvidence"))
+        self.args = Arguments(spec.command[1:])
+        self.notes = host.mend(self.args) if self.is_host else []
+        self.named_paths = [a for a in self.args if os.path.isabs(a) and os.path.exists(a)]
+        provider = host.reader.provider
+        self.declared = list(self.evidence.declared(self.args, provider)) if self.promptfoo else []
+
+    def describe(self) -> PlayerInfo:
+        host, notes = self.host, list(self.notes)
+        if not program.find(self.program):
+            if self.spec.command[0] == host.name:
+                raise InputError(
+                    f"{TITLES[host.name]} is not installed: `{host.name}` is not on PATH.",
+                    mend=f"Install it with `npm install -g {host.package}`.",
+                )
+            raise InputError(
+                f"Player `{self.name}` runs `{self.program}`, which is missing or not executable.",
+                mend="Mend its `command`, or give the file an execute bit with `chmod +x`.",
+            )
+        version, model = None, string(self.spec.settings.get("model")) or None
+        if self.is_host:
+            version = program.version_of(host, self.program)
+            model = self.args.value("--model", "-m") or model or host.users_model()
+            if not host.login_sign() and not self.spec.env:
+                notes.append(f"{TITLES[host.name]} shows no sign of a login. {host.how_to_log_in}")
+        for load in self.declared:
+            notes.append(
+                f"`{load.skill}` counts as loaded because `{self.name}` passes it by flag."
+            )
+        abilities = Abilities(
+            tools=True,
+            skills=True,
+            usage=True,
+            cost=host.reports_cost,
+            images=self.is_host,
+            mcp=self.is_host and host.has_mcp,
+        )
+        return PlayerInfo(self.name, abilities, version, model, tuple(notes))
+
+    def skill_folders(self, box: Box) -> tuple[Path, ...]:
+        return (self.host.skill_folder(box),) if self.is_host else super().skill_folders(box)
+
+    def placeholders(self) -> tuple[str, ...]:
+        return self.host.placeholders
+
+    def play(self, move: Move, box: Box) -> Reply:
+        try:
+            launch = self._prepare(move, box)
+            reader = self._reader(launch)
+            finished = self._run(launch, reader)
+        except InputError as error:
+            return Reply(ending="login", detail=box.secrets.redact(str(error)))
+        except OSError as error:
+            return Reply(ending="crashed", detail=f"`{self.name}` could not be set up: {error}")
+        box.attachments["stream.jsonl"] = finished.stdout
+        if finished.stderr:
+            box.attachments["stderr.txt"] = finished.stderr
+        reply = reader.reply(finished)
+        if reply.ending == "login" and self.furnished:
+            reply = replace(reply, detail=f"{reply.detail} {self.host.how_to_log_in}")
+        return replace(reply, notes=tuple(launch.notes))
+
+    def _prepare(self, move: Move, box: Box) -> Launch:
+        remembers = self.is_host and "id" in move.session
+        prompt = move.text if remembers else _with_history(move)
+        if move.invoke:
+            prompt = self.host.invocation.format(move.invoke) + prompt
+        launch = Launch(move, box, prompt, Arguments(self.args), self.users_args)
+        launch.readable += self.named_paths
+        for server in move.mcp_servers:
+            launch.readable += [word for word in server.command if os.path.isabs(word)]
+        if self.is_host:
+            self.host.furnish(launch)
+            self.host.command(launch)
+        elif self.furnished:
+            self.host.furnish(launch)
+            launch.args = Arguments(self.args)
+        passed = {name: os.environ[name] for name in self.spec.env if name in os.environ}
+        launch.env = {**passed, **launch.env}
+        box.secrets.add_variables(launch.env)
+        return launch
+
+    def _reader(self, launch: Launch) -> Reader:
+        move, box, kind = launch.move, launch.box, self.host.reader
+        # A Promptfoo wrapper script brings its skills along itself, from wherever it likes.
+        given = ["/"] if self.promptfoo and not self.is_host else self.named_paths
+        given = [path for path in given if os.path.isdir(path) or path.endswith(".md")]
+        skills = SkillWatch(move, box, kind.provider, given=given, evidence=self.evidence)
+        for load in self.declared:
+            skills.add(load)
+        reader = kind(move, box, skills, launch.prompt)
+        reader.own_sandbox = launch.own_sandbox
+        return reader
+
+    def _run(self, launch: Launch, reader: Reader) -> Finished:
+        args, stdin = self._hand_over(launch.args, launch.prompt)
+        box, timeout = launch.box, launch.move.timeout
+        loan = launch.login and Loan(launch.login, box, timeout)
+        try:
+            if loan:
+                loan.open()
+            return box.run(
+                [self.program, *args],
+                env=launch.env,
+                stdin=stdin,
+                timeout=timeout,
+                keep=KEPT_STREAM,
+                needs_model=True,
+                readable=launch.readable,
+                on_line=reader.feed,
+                on_tick=(lambda: loan.sync(reader.answered)) if loan else None,
+            )
+        finally:
+            if loan:
+                loan.close(reader.answered)
+
+    def _hand_over(self, args: Sequence[str], prompt: str) -> tuple[Sequence[str], bytes]:
+        """The prompt goes to stdin, except that Promptfoo's `codex-json` makes it an argument."""
+        data = prompt.encode(errors="replace")
+        adapter = self.spec.settings.get("adapter") or self.host.reader.provider
+        unfit = len(data) > _LONGEST_ARGUMENT or prompt.startswith("-") or " " not in prompt
+        if not self.promptfoo or adapter != "codex-json" or (self.is_host and unfit):
+            return args, data
+        place = max((n for n, word in enumerate(args) if word == "-"), default=len(args))
+        return [*args[:place], data.decode(), *args[place + 1 :]], b""
+
+
+def _with_history(move: Move) -> str:
+    if not move.history:
+        return move.text
+    turns = "".join(
+        f"User: {turn.message}\n\nAssistant: {turn.answer}\n\n" for turn in move.history
+    )
+    return f"{turns}User: {move.text}"
