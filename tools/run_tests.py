@@ -26,7 +26,7 @@ from aes_setup import Refusal, refuse
 LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
 # What only the system's package manager can install, and what goes untested without it.
 SYSTEM_PROGRAMS = {"git": "git", "chromium": "the HTML report in a browser"}
-LINUX_PROGRAMS = {"bwrap": "confinement", "ip": "hosts in a network namespace"}
+LINUX_PROGRAMS = {"bwrap": "confinement", "nsenter": "the real hosts"}
 
 
 def lint() -> int:

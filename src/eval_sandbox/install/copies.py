@@ -39,8 +39,6 @@ class Copy:
     def __init__(self, folder: Path, *, whole_plugin: bool) -> None:
         self.folder = folder
         root = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parents[1]
-        if not (root / SKILL / "SKILL.md").is_file():
-            raise InputError("the plugin's files are missing", root, mend="Install aes again.")
         self._source = root if whole_plugin else root / SKILL
         self._receipt_path = Path(SKILL if whole_plugin else "", RECEIPT)
         self._receipt = Receipt(
@@ -75,6 +73,8 @@ class Copy:
 
     def make(self) -> State:
         """Bring the copy up to date, and give the state that it was in."""
+        if not any(name.endswith("SKILL.md") for name in self._receipt.files):
+            raise InputError("the skill is missing", self._source, mend="Install aes again.")
         before = self.state()
         if before == "foreign":
             raise InputError(
