@@ -1,5 +1,6 @@
 """`aes check`: what is wrong with a skill and its tests, before any agent runs."""
 
+import gc
 import os
 import sys
 from collections import Counter
@@ -48,7 +49,10 @@ def command(
       aes check skills --strict
     """
     paths = paths or (() if skill else (".",))
+    # Most of a check is imports, whose objects live on: collecting them, now or at exit, is waste.
+    gc.set_threshold(200_000)
     reports = check_paths(paths, tests=tests, skill=skill)
+    gc.freeze()
     if not allow_empty and not any(report.is_skill or report.tests for report in reports):
         _refuse_unless_defective(paths, reports)
     counts = Counter(each.severity for report in reports for each in report.findings)

@@ -59,7 +59,7 @@ _OURS = r"\b(?:this skill|the skill'?s|bundled|skill (?:dir|folder|root))"
 _ELSEWHERE = (
     r"\bgit clone\b|\b(?:repo(?:sitory)?|project|workspace|checkout)(?:'s)?[ _-]root\b"
     r"|\broot of (?:the|your|this)\b"
-    r"|\b(?:in|inside|from|within) (?:the|this|your) (?:\S+ )?(?:repo|repository|checkout|container)\b"
+    r"|\b(?:in|inside|from) (?:the|this|your) (?:\S+ )?(?:repo(?:sitory)?|checkout|container)\b"
     r"|项目根目录|仓库根目录"
 )
 _AUTHORING = (
@@ -111,10 +111,8 @@ def _is_comment(mention: Mention) -> bool:
 
 
 def is_sample_document(mention: Mention) -> bool:
-    """It stands in a code block that shows some other document."""
-    return mention.kind == "block" and (
-        mention.language in _DOCUMENTS or mention.before.endswith("](")
-    )
+    """It stands in code that shows some other document, or how to write a link."""
+    return mention.language in _DOCUMENTS or mention.before.endswith(("](", "](<"))
 
 
 def is_command(mention: Mention) -> bool:
@@ -185,6 +183,10 @@ def names_another_skill(mention: Mention) -> bool:
     near = f"{_clause(mention)[-80:]}§{mention.after[:60]}"
     named = r"(?:`[\w:-]+`|\b\w+(?:[-:]\w+)+)(?:\*\*)?"
     return _has(rf"{named}(?: skill\b|'s\b)|\b(?:that|another|other|sibling) skill", near)
+
+
+def mentions_seeing(text: str) -> bool:
+    return any(word in text.lower() for word in ("see", "consult", "refer", "见"))
 
 
 def says_see(mention: Mention) -> bool:

@@ -23,6 +23,7 @@ _PATH = re.compile(
 _EXTENSION = re.compile(r"[^/.]\.[A-Za-z][A-Za-z0-9]{0,9}\Z")
 _CANDIDATE = re.compile(r"\.[A-Za-z]|\]\(|\]\[|[A-Za-z}>]/[A-Za-z]")
 _ATTRIBUTE = re.compile(r"""<(?:a|img)\s[^<>]{0,500}?\b(?:href|src)=["']([^"'<>]+)["']""", re.I)
+_TARGET = re.compile(r"""(?:\][(:]|\b(?:href|src)=["'])\s*(?:<([^<>\n]{1,400})>|([^\s)]{1,400}))""")
 _FENCE = re.compile(r" *```([\w+-]*) *")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
@@ -78,6 +79,14 @@ def _unnested(lines: Sequence[str]) -> list[str]:
         for blanked in () if depth else inner:
             result[blanked] = ""
     return result
+
+
+def candidates(text: str) -> Iterator[Mention]:
+    """At least every path that `mentions` would find, without parsing, lines or context."""
+    for match in _TARGET.finditer(text):
+        yield Mention(match[1] or match[2], "link", 0, "", "", "", ())
+    for offset, path in _paths(text := text.replace("\\_", "_")):
+        yield Mention(path, "text", 0, text[max(0, offset - 80) : offset], "", "", ())
 
 
 def mentions(lines: Sequence[str], start: int) -> Iterator[Mention]:

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 
 from eval_sandbox.lint import cues
 from eval_sandbox.lint.disk import Disk, files_under
-from eval_sandbox.lint.mentions import Mention, has_extension, mentions
+from eval_sandbox.lint.mentions import Mention, candidates, has_extension, mentions
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.errors import did_you_mean
@@ -59,7 +59,10 @@ class _Target(Record, frozen=True):
 
 
 def reference_findings(skill: SkillFile, disk: Disk) -> Iterator[Finding]:
-    yield from _References(skill, disk).findings()
+    references = _References(skill, disk)
+    # Importing and running the parser is most of the cost of a check, and seldom needed.
+    if any(map(references.may_matter, candidates(skill.body))):
+        yield from references.findings()
 
 
 class _References:
@@ -71,6 +74,23 @@ class _References:
         self.strangers: set[str] = set()
         """Top folders of mentioned paths that no skill would have: signs of a project."""
 
+    def may_matter(self, mention: Mention) -> bool:
+        """Whether the path gives a finding in some context."""
+        target = self._target(mention)
+        if target is None:
+            return False
+        top, _, rest = posixpath.normpath(target.path).partition("/")
+        if self._is_there(target):
+            return top == ".."
+        if mention.kind == "link" or target.base != "unsaid" or self._other_spelling(target):
+            return True
+        if rest:
+            return top in (*_CONVENTIONAL, "..") or top in self.disk.names(self.folder)
+        return top.lower().endswith(".md") and cues.mentions_seeing(mention.before)
+
+    def _is_there(self, target: _Target) -> bool:
+        return any(self.disk.has(base, target.path) for base in self._bases(target))
+
     def findings(self) -> Iterator[Finding]:
         missing: dict[str, list[tuple[Mention, _Target]]] = {}
         outside: dict[str, Mention] = {}
@@ -79,7 +99,7 @@ class _References:
             if target is None or len(missing) > _MOST_PATHS:
                 continue
             path = posixpath.normpath(target.path)
-            if not any(self.disk.has(base, target.path) for base in self._bases(target)):
+            if not self._is_there(target):
                 missing.setdefault(path, []).append((mention, target))
                 if "/" in path and target.base == "unsaid" and has_extension(path):
                     self.strangers.add(path.partition("/")[0])

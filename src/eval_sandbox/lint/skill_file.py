@@ -20,6 +20,7 @@ MOST_BYTES = 1_000_000
 _MOST_FRONTMATTER = 50_000
 _FENCE = re.compile(r"---[ \t]*")
 _ENTRY = re.compile(r"(\s*[\w.-]+):[ \t]+(\S.*)")
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|^(?:[\w-]+:| *)\xa0", re.MULTILINE)
 _TEMPLATE = "Start the file with `---`, `name: …`, `description: …` and `---`, each on a line."
 
 
@@ -199,7 +200,11 @@ def _invalid(path: str, lines: tuple[str, ...], error: Exception) -> Finding:
     )
     at = min(mark.line, len(lines) - 1) if mark else 1
     mend = "Put the value in double quotes, and indent with spaces."
-    if unclosed:
+    if unseen := _UNSEEN.search(text := "\n".join(lines)):
+        at = text.count("\n", 0, unseen.start())
+        problem = f"it has the invisible character U+{ord(unseen.group()[-1]):04X}"
+        mend = "Remove it, or type a plain space in its place."
+    elif unclosed:
         problem, mend = "a quote is never closed", "Close the quote."
     elif quoted := _quoted(lines, at):
         mend = f"Quote the value: {quoted}"

@@ -33,7 +33,7 @@ SKILL_HANDLING: dict[str, dict[str, Effect]] = {
     "bom": {"codex": "drop"},
     "utf-16": {"codex": "drop", "pi": "drop", "claude": "ignore"},
     "legacy-encoding": {"codex": "drop"},
-    "carriage-returns": {"codex": "drop", "gemini": "drop"},
+    "carriage-returns": {"codex": "drop", "gemini": "drop", "claude": "ignore"},
     "file-name-case": {"claude": "drop", "codex": "drop", "gemini": "drop"},
     "symlink": {"codex": "drop"},
     "no-frontmatter": _NO_FRONTMATTER,
