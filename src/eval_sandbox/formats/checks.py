@@ -126,7 +126,7 @@ def _check_values(fields: Map, around: Surroundings, problems: Problems) -> None
         elif key in ("scope", "paths"):
             for path, place in value.entries():
                 check_inside(path, place, problems)
-        elif key in ("pattern", "matches", "input_matches"):
+        elif key in ("pattern", "matches", "input_matches", "then_matches"):
             check_pattern(value, fields.get("flags", ""), mark, problems)
         elif key == "schema":
             _check_json_schema(bare(value), mark, problems)

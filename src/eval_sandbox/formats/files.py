@@ -1,23 +1,29 @@
 """Reads one test file with the reader for its format."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from eval_sandbox.formats.documents import read_documents
-from eval_sandbox.formats.native import read_native
-from eval_sandbox.formats.recognise import Format, recognise
+from eval_sandbox.formats.recognise import Format, is_foreign, recognise
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Skill, Suite
 
-_READERS: dict[Format, Callable[[list[Any], Source], Suite]] = {
-    "native": read_native,
+_READERS: dict[Format, str] = {
+    "native": "native:read_native",
+    "evals": "evals:read_evals",
+    "triggers": "triggers:read_triggers",
+    "promptfoo": "promptfoo.config:read_promptfoo_config",
+    "promptfoo-tests": "promptfoo.config:read_test_list",
+    "pack": "promptfoo.packs:read_pack",
+    "plugin": "plugin_cases:read_plugin_case",
 }
+"""By name, so that a run imports only the readers that it uses."""
 _PROJECT_MARKERS = ("SKILL.md", ".git", "aes.yaml")
 
 
@@ -42,9 +48,9 @@ class Reader:
         reading = Reading(path, owned=source.owned)
         try:
             if documents is None:
-                documents = read_documents(path)
+                documents = [] if _is_case_prompt(path) else read_documents(path)
             reading.format = _format(documents, path)
-            suite = _READERS[reading.format](documents, source)
+            suite = resolve_name(f"{__package__}.{_READERS[reading.format]}")(documents, source)
             source.problems.refuse_if_any()
         except InputError as error:
             reading.errors = error.problems
@@ -57,12 +63,24 @@ class Reader:
         return reading
 
 
+def _is_case_prompt(path: Path) -> bool:
+    return path.name.lower() == "prompt.md"
+
+
 def _format(documents: list[Any], path: Path) -> Format:
+    if _is_case_prompt(path):
+        return "plugin"
     if not documents:
         raise InputError("The file is empty.", path, mend="Add a test, or remove the file.")
     for document in documents:
         if found := recognise(document, path):
             return found
+    if is_foreign(documents[0]):
+        raise InputError(
+            "This is not a test file in a format that `aes` reads.",
+            path,
+            mend="A scenario is a mapping with a `prompt`, and `should` or `criteria`.",
+        )
     return "native"
 
 

@@ -80,6 +80,15 @@ def recognise(document: Any, path: Path) -> Format | None:
     return "native" if _is_native(document, path) else None
 
 
+def is_foreign(document: Any) -> bool:
+    """Whether so little of it is ours that a list of its faults as a scenario would not help."""
+    keys = _keys(document) if isinstance(document, list) else document
+    if not isinstance(keys, dict | set):
+        return True
+    meant = _meant(keys, set(shipped("scenario")["properties"]))
+    return len(meant) * 2 <= len(keys) and not meant & {"prompt", *_GRADING}
+
+
 def _mappings(items: Any) -> list[dict[str, Any]]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 

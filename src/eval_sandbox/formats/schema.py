@@ -96,10 +96,10 @@ def _fit(value: Any, schema: Schema, mark: Mark, name: str, problems: Problems) 
     if "type" not in schema:
         return value
     types = _types(schema)
-    if isinstance(value, Map) and "object" in types:
-        return _fit_mapping(value, schema, name, problems)
     if "array" in types and value is not None:
         return _fit_list(value, schema, mark, name, problems)
+    if isinstance(value, Map) and "object" in types:
+        return _fit_mapping(value, schema, name, problems)
     if value is None and "null" in types:
         return None
     fitted = _scalar(value, types, mark)

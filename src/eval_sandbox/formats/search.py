@@ -19,6 +19,7 @@ _NEVER_TESTS = frozenset(
         ".git",
         ".hg",
         ".aes",
+        ".aes-schemas",
         "node_modules",
         "__pycache__",
         "site-packages",
@@ -29,6 +30,8 @@ _NEVER_TESTS = frozenset(
 )
 _LIKELY_INPUTS = frozenset({"fixture", "fixtures", "hidden", "files", "samples", "testdata"})
 _HEAD_BYTES = 256 * 1024
+_LINKS_LAST = 1000
+"""Counts as the depth of a link, so that a folder is found by its own name first."""
 
 
 class Search:
@@ -40,16 +43,18 @@ class Search:
 
     def run(self) -> list[Reading]:
         # Shallow folders first and likely inputs last, so that most fixtures are never entered.
-        waiting, seen = [(False, 0, self._root)], set()
+        waiting = [(False, 0, self._root)]
+        seen = set(Path(os.path.realpath(self._root)).parents)  # A link may lead back up.
         while waiting:
             is_input, depth, folder = heapq.heappop(waiting)
-            real = os.path.realpath(folder)
-            if real in seen or _lies_in(folder, self._owned):
+            real = Path(os.path.realpath(folder))
+            if real in seen or _lies_in(folder, self._owned) or _lies_in(real, self._owned):
                 continue
             seen.add(real)
             for child in self._visit(folder, is_input):
                 likely_input = is_input or child.name.lower() in _LIKELY_INPUTS
-                heapq.heappush(waiting, (likely_input, depth + 1, child))
+                rank = depth + (_LINKS_LAST if child.is_symlink() else 1)
+                heapq.heappush(waiting, (likely_input, rank, child))
         self.warnings = [w for w in self.warnings if not _lies_in(Path(w.file or ""), self._owned)]
         kept = [reading for reading in self._readings if not _lies_in(reading.path, self._owned)]
         return sorted(kept, key=lambda reading: reading.path)
@@ -106,7 +111,7 @@ class Search:
                 self._warn(path, f"Skipped. {error.problems[0].message}")
             return
         found = next(filter(None, (recognise(document, path) for document in documents)), None)
-        if found == "promptfoo" and not _mentions_us(head, path):
+        if found == "promptfoo" and not _mentions_us(head):
             self._warn(path, "Skipped: this Promptfoo config does not use our provider.")
         elif found or named:
             self._keep(self._reader.read(path, documents))
@@ -134,7 +139,7 @@ def _is_generated(names: set[str]) -> bool:
     )
 
 
-def _mentions_us(head: str, path: Path) -> bool:
+def _mentions_us(head: str) -> bool:
     return any(
         word in head for word in ("agent-skill-evals", "skill.", "adapter", "command", "preset")
     )

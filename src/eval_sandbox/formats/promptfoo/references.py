@@ -1,0 +1,87 @@
+"""What `file://` points to: one of our loaders, text, or data."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.documents import read_document, read_text
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.tree import Mark
+from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import is_glob
+from eval_sandbox.model.text import one_line
+
+PREFIX = "file://"
+DATA_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
+_CODE = re.compile(r"(.*\.(?:[cm]?[jt]s|py|rb|sh|go))(?::[\w.]+)?", re.DOTALL)
+_KIND = r"(agent|skill[-_]checks|assertions|test[-_]generator)\b"
+_STOCK_PATH = re.compile(rf"(?:^|/)agent-skill-evals/{_KIND}\.\w+$")
+_IMPORT = re.compile(
+    rf"""(?:eval_sandbox\.promptfoo(?:\.|\s+import\s+)|["']agent-skill-evals/){_KIND}"""
+)
+
+
+def is_reference(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(PREFIX)
+
+
+def loader_kinds(reference: Any, base: Path) -> set[str]:
+    """Which of `agent`, `skill_checks`, `assertions` and `test_generator` a file hands over to."""
+    code = _CODE.fullmatch(reference.removeprefix(PREFIX)) if isinstance(reference, str) else None
+    if not code:
+        return set()
+    path = absolute(code[1], base)
+    kinds = _STOCK_PATH.findall(str(path))
+    if not kinds:
+        with suppress(InputError):
+            kinds = _IMPORT.findall(read_text(path))
+    return {kind.replace("-", "_") for kind in kinds}
+
+
+def first_base(written: str, bases: Sequence[Path]) -> Path:
+    """The first folder in which the path exists, or else the first."""
+    return next((base for base in bases if os.path.exists(absolute(written, base))), bases[0])
+
+
+def referenced_files(reference: str, base: Path, mark: Mark, source: Source) -> list[Path]:
+    """The file, or those that the glob selects. There being none is a problem."""
+    written = reference.removeprefix(PREFIX)
+    if _CODE.fullmatch(written):
+        message = f"`{one_line(reference)}` is code, which only Promptfoo can run."
+        source.problems.add(mark, message, "Put what it gives in a text or YAML file.")
+        return []
+    paths = [absolute(written, base)]
+    if not os.path.exists(paths[0]):
+        paths = _selected(written, base) if is_glob(written) else []
+    if not paths:
+        report_missing("file", written, base, mark, source.problems)
+    source.owned.update(paths)
+    return paths
+
+
+def referenced_value(reference: str, base: Path, mark: Mark, source: Source) -> Any:
+    """One file's data or trimmed text; the reference itself when there is a problem."""
+    paths = referenced_files(reference, base, mark, source)
+    if len(paths) > 1:
+        source.problems.add(mark, f"`{one_line(reference)}` selects several files.", "Name one.")
+    elif paths:
+        with source.problems.gathering():
+            if paths[0].suffix.lower() in DATA_SUFFIXES:
+                return read_document(paths[0])
+            return read_text(paths[0]).strip()
+    return reference
+
+
+def _selected(pattern: str, base: Path) -> list[Path]:
+    from wcmatch import glob
+
+    try:
+        found = glob.glob(pattern, flags=glob.GLOBSTAR | glob.BRACE | glob.NODIR, root_dir=base)
+    except Exception:  # wcmatch keeps private the error for too many braces.
+        return []
+    return sorted(absolute(path, base) for path in found)
