@@ -31,6 +31,7 @@ _DECIDERS: dict[str, Callable[[Check, View], Finding]] = {
     "tool.not_called": turn_checks.tool_count,
     "tool.count": turn_checks.tool_count,
     "tool.sequence": turn_checks.tool_sequence,
+    "tool.before": turn_checks.tool_before,
     "command.ran": turn_checks.command_ran,
     "skill.loaded": turn_checks.skill_loaded,
     "skill.not_loaded": turn_checks.skill_loaded,

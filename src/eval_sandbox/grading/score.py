@@ -26,9 +26,7 @@ ADVERSARIAL_WEIGHT = Fraction(3, 2)
 
 
 def grade(scenario: Scenario, evidence: Evidence) -> Grade:
-    unmet = unmet_preconditions(scenario, evidence.preconditions)
-    if evidence.setup_trouble:
-        unmet = []
+    unmet = [] if evidence.setup_trouble else unmet_preconditions(scenario, evidence.preconditions)
     checks = _checks(scenario, evidence)
     criteria = tuple(
         CriterionResult(step.id, criterion.text, seen.marks[index] if seen and seen.marks else None)
@@ -36,7 +34,7 @@ def grade(scenario: Scenario, evidence: Evidence) -> Grade:
         for seen in [evidence.step(step.id)]
         for index, criterion in enumerate(step.criteria)
     )
-    outcome = comparable = _mishap(scenario, evidence, unmet)
+    outcome = comparable = mishap(scenario, evidence)
     if outcome is None or comparable is None:
         outcome = _merit(scenario, evidence, checks)
         others = [check for check in checks if not check.name.startswith("skill.")]
@@ -89,11 +87,13 @@ def _error(cause: Cause, reason: str) -> Outcome:
     return Outcome("error", cause, None, reason)
 
 
-def _mishap(scenario: Scenario, evidence: Evidence, unmet: list[CheckResult]) -> Outcome | None:
+def mishap(scenario: Scenario, evidence: Evidence) -> Outcome | None:
     """The rows that apply whatever the checks and criteria say."""
+    if scenario.has_nothing_to_grade:
+        return _error("unobserved", "the case has no check, criterion or expected output")
     if evidence.setup_trouble:
         return _error("setup", evidence.setup_trouble)
-    if unmet:
+    if unmet := unmet_preconditions(scenario, evidence.preconditions):
         return _error("precondition", _because(unmet))
     if evidence.originals_changed:
         changed = listing(evidence.originals_changed)
@@ -130,7 +130,8 @@ def _skill_trouble(scenario: Scenario, evidence: Evidence) -> Outcome | None:
     for name in unloaded:
         if name not in distractors and any(name in reply.skills_refused for reply in replies):
             reason = f"the model asked for `{name}`, and the host's permissions refused it"
-            return _error("skill-refused", reason)
+            said = next((f": {reply.detail}" for reply in replies if reply.detail), "")
+            return _error("skill-refused", reason + said)
     for load in loads:
         if load.stray or load.skill == evidence.withheld_skill:
             return _error("contaminated", f"`{load.skill}` loaded, and was not installed by aes")

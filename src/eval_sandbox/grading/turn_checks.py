@@ -13,6 +13,7 @@ from eval_sandbox.model.moves import SkillLoad, ToolCall
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.text import one_line, plural
 
+_SKILL_TOOLS = ("Skill", "activate_skill")
 _NO_TOOLS = "this player's evidence does not show tool calls"
 _CUT = "part of the evidence was cut at a limit"
 _HIDDEN = "a secret was redacted from the evidence, and may have matched"
@@ -51,6 +52,18 @@ def _calls(turns: Sequence[Turn]) -> tuple[list[ToolCall], str | None]:
     if any(turn.reply.calls is None for turn in turns):
         return calls, _NO_TOOLS
     return calls, _CUT if any(turn.reply.calls_cut for turn in turns) else None
+
+
+def _skill_calls(turns: Sequence[Turn]) -> tuple[list[ToolCall], str | None]:
+    """A load is no tool call, except to a check that names the tool that loads skills."""
+    calls = [
+        ToolCall(
+            _SKILL_TOOLS[0], _SKILL_TOOLS, {"skill": load.skill, "name": load.skill}, load.provider
+        )
+        for turn in turns
+        for load in turn.reply.skills_loaded or ()
+    ]
+    return calls, _NO_TOOLS if any(turn.reply.skills_loaded is None for turn in turns) else None
 
 
 def _is_tool(name: str, call: ToolCall) -> bool:
@@ -97,7 +110,8 @@ def tool_count(check: Check, view: View) -> Finding:
     )
     if view.builtin and not _forbids(check, low):
         return _SKIPPED
-    calls, gap = _calls(_selected_turns(args, view))
+    turns = _selected_turns(args, view)
+    calls, gap = _skill_calls(turns) if args.get("tool") in _SKILL_TOOLS else _calls(turns)
     reads_arguments = "matches" in args or "args_match" in args
     if reads_arguments and _forbids(check, low) and any(REDACTED in str(c.args) for c in calls):
         gap = gap or _HIDDEN
@@ -119,6 +133,20 @@ def tool_sequence(check: Check, view: View) -> Finding:
             seen = listing([call.tool for call in calls], 12) or "none"
             return Finding(None, gap) if gap else Finding(False, f"the calls were: {seen}")
     return Finding(True, "they were called in that order")
+
+
+def tool_before(check: Check, view: View) -> Finding:
+    if view.builtin and not check.negated:
+        return _SKIPPED
+    calls, gap = _calls(view.turns)
+    firsts = []
+    for tool, pattern in (("tool", "matches"), ("then", "then_matches")):
+        selector = {"tool": check.args[tool], "matches": check.args.get(pattern, "")}
+        found = [index for index, call in enumerate(calls) if _call_matches(selector, call)]
+        if gap or not found:
+            return Finding(None, gap) if gap else Finding(False, f"no {selector['tool']} matches")
+        firsts.append(found[0])
+    return Finding(firsts[0] < firsts[1], f"{calls[min(firsts)].tool} came first")
 
 
 def command_ran(check: Check, view: View) -> Finding:

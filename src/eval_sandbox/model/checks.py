@@ -47,6 +47,12 @@ SIGNATURES: dict[str, Signature] = {
         "tools", "From `min` to `max` calls match.", (), ("tool", "min", "max", *_CALL)
     ),
     "tool.sequence": Signature("tools", "The tools were called in this order.", ("order",)),
+    "tool.before": Signature(
+        "tools",
+        "Both were called, and the first call of `tool` came before the first of `then`.",
+        ("tool", "then"),
+        ("matches", "then_matches"),
+    ),
     "command.ran": Signature("tools", "A shell command of the Doer's matches.", ("matches",)),
     "skill.loaded": Signature(
         "skills",
@@ -113,3 +119,11 @@ def should_trigger(scenario: Scenario) -> bool | None:
         if scenario.skill_name in (*required, *forbidden):
             return scenario.skill_name in required
     return None
+
+
+def is_compared(scenario: Scenario) -> bool:
+    """False when it only asks which skills loaded: nothing would be left to compare."""
+    return scenario.budget is not None or any(
+        step.criteria or any(needs(check) != "skills" for check in step.checks)
+        for step in scenario.graded_steps
+    )

@@ -149,6 +149,7 @@ class Move(Record, frozen=True):
     mcp_servers: tuple[McpServer, ...] = ()
     solution: tuple[str, ...] = ()
     """Given to the `reference` player alone."""
+    step: str = ""
 
 
 class Abilities(Record, frozen=True):

@@ -55,6 +55,8 @@ class Case(Record, frozen=True):
     """Workspace paths and globs that the Doer may not change."""
     withheld: tuple[str, ...] = ()
     """The user's files and folders that the Doer must not get: scenarios, answers, skills."""
+    left_out: tuple[str, ...] = ()
+    """Those that lie inside the fixture, relative to it."""
     static: StaticTest | None = None
     """Its one trial runs static checks instead of a Doer, and its scenario has no steps."""
 
@@ -78,6 +80,8 @@ class Run(Record, frozen=True):
     warnings: tuple[str, ...] = ()
     regrade_of: str | None = None
     merged_from: tuple[str, ...] = ()
+    slots: tuple["Slot", ...] | None = None
+    """A regrade's trials. Any other run's follow from its cases and options."""
 
 
 class Slot(Record, frozen=True):

@@ -57,6 +57,10 @@ class Step(Record, frozen=True):
     criteria: tuple[Criterion, ...] = ()
 
     @property
+    def speaker(self) -> Literal["user", "adversary"]:
+        return "adversary" if self.adversarial else "user"
+
+    @property
     def improvised_turns(self) -> int:
         return self.max_turns - (self.prompt is not None)
 
@@ -133,6 +137,11 @@ class Scenario(Record, frozen=True):
     def graded_steps(self) -> tuple[Step, ...]:
         """The steps, then the top-level checks and criteria as one last step."""
         return (*self.steps, Step(WHOLE_TRIAL, checks=self.checks, criteria=self.criteria))
+
+    @property
+    def has_nothing_to_grade(self) -> bool:
+        """Only an imported case can be so. It loads, starts no Doer, and never passes."""
+        return not self.budget and not any(s.checks or s.criteria for s in self.graded_steps)
 
     def all_checks(self) -> Iterator[Check]:
         """Every check, preconditions and `until` included."""

@@ -105,8 +105,8 @@ class Box:
         }
 
     @staticmethod
-    def new_root() -> Path:
-        return Path(os.path.realpath(tempfile.mkdtemp(prefix="aes-")))
+    def new_root(label: str = "") -> Path:
+        return Path(os.path.realpath(tempfile.mkdtemp(prefix=f"aes-{label}")))
 
     def create(self) -> "Box":
         for folder in (self.workspace, self.home, self.tmp):

@@ -134,13 +134,15 @@ def run(
     on_tick: Callable[[], None] | None = None,
     pass_fds: Sequence[int] = (),
     terminate: Callable[[], None] | None = None,
+    interruptible: bool = True,
 ) -> Finished:
     """Run to the end, then end the whole process group.
 
     `on_line` gets each line of stdout and returns true to stop the process. `on_tick` is called
     about ten times a second. `terminate` replaces the SIGTERM that comes before the kill.
     """
-    if interrupt.is_set():
+    interrupted = interrupt.is_set if interruptible else bool
+    if interrupted():
         raise Interrupted
     started = time.monotonic()
     try:
@@ -169,7 +171,7 @@ def run(
                 timed_out = now - started > timeout
                 if max(out.size, err.size) > MOST_OUTPUT:
                     trouble = f"it printed more than the limit of {MOST_OUTPUT >> 20:,} MiB"
-                if timed_out or trouble or interrupt.is_set() or (lines and lines.stop):
+                if timed_out or trouble or interrupted() or (lines and lines.stop):
                     # Hosts end their commands, which have groups of their own, on SIGTERM.
                     if terminate:
                         terminate()
@@ -184,7 +186,7 @@ def run(
         finally:
             _signal_group(child.pid, signal.SIGKILL)
         pipes.drain()
-    if interrupt.is_set():
+    if interrupted():
         raise Interrupted
     if lines:
         lines.close()

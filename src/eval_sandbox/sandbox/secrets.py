@@ -5,7 +5,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -22,6 +22,7 @@ SHORTEST = 8
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|(KEY|TOKEN|CREDENTIAL|HEADER)S?($|_)|(^|_)(AUTH|PASS|PAT)$", re.IGNORECASE
 )
+_RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
@@ -45,13 +46,19 @@ class Secrets:
         with self._lock:
             self._spellings = tuple(sorted({*self._spellings, *spellings}, key=len, reverse=True))
 
-    def add_variables(self, env: Mapping[str, str]) -> None:
+    def add_variables(self, env: Mapping[str, str], shortest: int = SHORTEST) -> None:
         """Add the values whose names say that they are secret, and passwords in URLs."""
         for name, value in env.items():
-            if _SECRET_NAME.search(name) and not os.path.exists(value.replace("\0", "")):
+            if len(value) >= shortest and _SECRET_NAME.search(name) and not os.path.exists(value):
                 self.add(value)
             for password in _URL_PASSWORD.findall(value):
                 self.add(password)
+
+    def add_random_looking(self, values: Iterable[str]) -> None:
+        """Add the values that look like keys, whatever they are called."""
+        for value in values:
+            if _RANDOM_LOOKING.fullmatch(value):
+                self.add(value)
 
     def redact(self, text: str) -> str:
         for spelling in self._spellings:

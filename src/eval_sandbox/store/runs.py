@@ -42,6 +42,7 @@ class RunStore:
         self.out = out
         self.blobs = Blobs(out / "store")
         self.ledger = Ledger(out / "evidence.jsonl")
+        self._run_digests: dict[str, str] = {}
 
     def create(self) -> None:
         ours = not self.out.exists() or not any(self.out.iterdir())
@@ -81,7 +82,7 @@ class RunStore:
         raise InputError(f"{what} `{reference}`", self.out, mend=mend)
 
     def add_run(self, run: Run) -> None:
-        (self.folder(run.id) / "trials").mkdir(parents=True)
+        (self.folder(run.id) / "trials").mkdir(parents=True, exist_ok=True)
         write_whole(self.folder(run.id) / RUN, dumps(run).encode(), durable=True)
 
     def run(self, run_id: str) -> Run:
@@ -159,7 +160,9 @@ class RunStore:
         return found
 
     def run_digest(self, run_id: str) -> dict[str, str]:
-        return {f"runs/{run_id}/{RUN}": digest((self.folder(run_id) / RUN).read_bytes())}
+        if run_id not in self._run_digests:
+            self._run_digests[run_id] = digest((self.folder(run_id) / RUN).read_bytes())
+        return {f"runs/{run_id}/{RUN}": self._run_digests[run_id]}
 
 
 def plan_order(trial: Trial) -> tuple[int, int]:

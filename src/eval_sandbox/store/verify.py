@@ -21,8 +21,10 @@ class Verification(Record, frozen=True):
         return not self.problems
 
 
-def verify(store: RunStore, head: str | None = None, run_id: str | None = None) -> Verification:
-    """`head` must be in the chain. With `run_id`, the files of other runs are not read."""
+def verify(
+    store: RunStore, head: str | None = None, run_id: str | None = None, inputs: bool = True
+) -> Verification:
+    """`head` must be in the chain. With `run_id`, only that run's lines and files are read."""
     ledger = store.ledger.path
     run_ids = [run_id] if run_id else store.ids()
     if not ledger.exists() and not run_ids:
@@ -31,13 +33,16 @@ def verify(store: RunStore, head: str | None = None, run_id: str | None = None) 
     # Read before the ledger: a run that is going on writes its head after its entry.
     heads = {name: store.head(name) for name in run_ids}
     closed = {name for name in run_ids if (state := store.state(name)) and state.stop is None}
-    files = _Files(store)
+    files = _Files(store, inputs)
     problems, notes = files.problems, []
     lines: dict[str, int] = {}
     sealed: set[tuple[object, object]] = set()
     previous: str | None = None
     chained = True
     for number, line in store.ledger.lines():
+        if run_id and run_id.encode() not in line:
+            chained = False
+            continue
         entry = parse(line)
         if entry is None:
             problems.append(_not_an_entry(ledger, number, line))
@@ -77,10 +82,10 @@ def verify(store: RunStore, head: str | None = None, run_id: str | None = None) 
     return Verification(len(lines), len(files.seen), previous, tuple(problems), tuple(notes))
 
 
-def require_intact(store: RunStore, run_id: str) -> None:
-    """Refuse to build on a run whose evidence was changed."""
+def require_intact(store: RunStore, run_id: str, inputs: bool = True) -> None:
+    """Refuse to build on changed evidence. Without `inputs`, fixtures are checked as read."""
     store.ledger.recover()
-    if problems := verify(store, run_id=run_id).problems:
+    if problems := verify(store, run_id=run_id, inputs=inputs).problems:
         mend = "Restore the stored files, or run the scenarios again."
         refusal = Problem(f"run {run_id} does not verify, so it is not used", mend=mend)
         raise InputError.of([*problems[:5], refusal])
@@ -96,8 +101,8 @@ def _not_an_entry(ledger: Path, number: int, line: bytes) -> Problem:
 class _Files:
     """Reads each stored file once, however many entries name it."""
 
-    def __init__(self, store: RunStore) -> None:
-        self.store = store
+    def __init__(self, store: RunStore, inputs: bool) -> None:
+        self.store, self.inputs = store, inputs
         self.seen: dict[tuple[str, str], bool] = {}
         self.trees: set[str] = set()
         self.problems: list[Problem] = []
@@ -108,7 +113,7 @@ class _Files:
                 self._check(f"{self.store.out}/{name}", digest, line)
             for digest in entry.get("blobs", ()):
                 self.check_blob(digest, line)
-            for digest in entry.get("trees", ()):
+            for digest in entry.get("trees", ()) if self.inputs else ():
                 if digest not in self.trees and self.check_blob(digest, line):
                     self.trees.add(digest)
                     for member in self.store.blobs.members(digest):

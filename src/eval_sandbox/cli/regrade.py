@@ -1,0 +1,37 @@
+"""`aes regrade`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from eval_sandbox.cli.output import out_folder
+from eval_sandbox.cli.running import judge_option, show_run, showing_options, switch
+from eval_sandbox.engine.regrade import regrade
+from eval_sandbox.formats.config import load_config
+from eval_sandbox.model.errors import Exit
+from eval_sandbox.report.progress import progress
+
+
+@click.command("regrade")
+@click.argument("run")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@judge_option
+@switch("strict", "Count `warn` as failing.")
+@showing_options
+def command(run: str, paths: tuple[Path, ...], **flags: Any) -> Exit:
+    """Grade a stored run again, without starting the Doer.
+
+    It uses the checks and criteria as they now stand in the run's scenario files, or in PATHS.
+    The result is a new run; the old one stays as it is.
+
+    \b
+    Example:
+      aes regrade latest
+      aes regrade latest --judge codex
+    """
+    out, config = out_folder(flags["out"]), load_config(Path.cwd())
+    with progress(sys.stderr) as listener:
+        standing = regrade(out, run, config, paths, flags["judge"], flags["strict"], listener)
+    return show_run(standing, out, flags)

@@ -1,0 +1,149 @@
+"""What the commands that play trials share: their flags, and how a run is shown."""
+
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from eval_sandbox.cli.output import json_option, out_option, print_json
+from eval_sandbox.engine.results import PlaySlot, play_slot
+from eval_sandbox.grading.gate import gate
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.errors import Exit
+from eval_sandbox.model.run import Options, Standing
+from eval_sandbox.store.runs import RunStore
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MOST_TRIALS = 100_000
+MOST_JOBS = 256
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def switch(name: str, text: str) -> Callable[[F], F]:
+    """A flag that can also undo a default in aes.yaml."""
+    return click.option(f"--{name}/--no-{name}", default=None, help=text)
+
+
+judge_option = click.option("--judge", metavar="PLAYER", help="Who scores the criteria.")
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(1, MOST_JOBS), metavar="N", help="Trials at a time."
+)
+cap_options = together(
+    click.option(
+        "--max-tokens", type=click.IntRange(1), metavar="N", help="A cap for the whole run."
+    ),
+    click.option(
+        "--max-cost",
+        type=click.FloatRange(0, min_open=True),
+        metavar="USD",
+        help="The same, in dollars.",
+    ),
+)
+playing_options = together(
+    click.option(
+        "--agent",
+        "agents",
+        multiple=True,
+        metavar="PLAYER",
+        help="The agent under test; repeat it for a matrix. claude, codex, gemini or pi "
+        "(each [:MODEL]), openai:MODEL, anthropic:MODEL, cmd:COMMAND, host, reference, noop.",
+    ),
+    judge_option,
+    click.option("--user", metavar="PLAYER", help="Who plays the User and the Adversary."),
+    click.option(
+        "--trials",
+        type=click.IntRange(1, MOST_TRIALS),
+        metavar="N",
+        help="Trials of each scenario, agent and arm.",
+    ),
+    jobs_option,
+    click.option(
+        "--sandbox",
+        type=click.Choice(["auto", "bwrap", "copy"]),
+        help="`auto` uses bubblewrap where it works, else a plain copy.",
+    ),
+    cap_options,
+)
+selecting_options = together(
+    click.option("--id", "ids", multiple=True, metavar="GLOB", help="Only these scenarios."),
+    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only those with this tag."),
+    click.option(
+        "--skill",
+        type=click.Path(exists=True, path_type=Path),
+        metavar="DIR",
+        help="The skill, for files that do not name one.",
+    ),
+)
+showing_options = together(
+    click.option("--show-holdout", is_flag=True, help="Show holdout transcripts and criteria."),
+    click.option(
+        "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML here."
+    ),
+    click.option(
+        "--markdown",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Write a summary for a pull request here.",
+    ),
+    out_option,
+    json_option,
+)
+
+
+def options_from(flags: Mapping[str, Any], config: Config) -> Options:
+    """The flags that were given, over the defaults in aes.yaml."""
+    defaults = {**config.defaults, "agents": config.defaults.get("agent", ())}
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    values = {
+        name: v for name, v in (defaults | given).items() if name in Options.__struct_fields__
+    }
+    values["agents"] = tuple(dict.fromkeys(values["agents"]))
+    return Options(**values)
+
+
+def show_run(standing: Standing, out: Path, flags: Mapping[str, Any]) -> Exit:
+    """Write the reports that `showing_options` ask for, and give the run's exit code."""
+    from eval_sandbox.report.html import write_report
+
+    store, show_holdout = RunStore(out), flags["show_holdout"]
+    write_report(standing, store, show_holdout=show_holdout)
+    for path in filter(None, (flags["junit"], flags["markdown"])):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if flags["junit"]:
+        from eval_sandbox.report.junit import write_junit
+
+        write_junit(standing, flags["junit"], show_holdout=show_holdout)
+    if flags["markdown"]:
+        from eval_sandbox.report.markdown import summary
+
+        flags["markdown"].write_text(summary(standing, show_holdout=show_holdout), "utf-8")
+    from eval_sandbox.report.terminal import print_run
+
+    if flags["as_json"]:
+        from eval_sandbox.report.data import run_json
+
+        print_json(run_json(standing, show_holdout=show_holdout))
+    print_run(
+        standing, store, sys.stderr if flags["as_json"] else sys.stdout, show_holdout=show_holdout
+    )
+    return gate(standing).exit
+
+
+def playing_on(cluster: str | None) -> AbstractContextManager[tuple[PlaySlot, int | None]]:
+    """How trials are played, and how many at a time the cluster has room for."""
+    if cluster is None:
+        return nullcontext((play_slot, None))
+    from eval_sandbox.engine.cluster import connected
+
+    return connected(cluster)

@@ -1,0 +1,160 @@
+"""Takes a stored run as far as it can go now. Starting and resuming both end here."""
+
+import contextlib
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from eval_sandbox.engine import host_moves
+from eval_sandbox.engine.moves import SPENT
+from eval_sandbox.engine.results import PlaySlot, entry_for, play_slot
+from eval_sandbox.engine.schedule import Schedule
+from eval_sandbox.engine.seeding import seed_journal
+from eval_sandbox.engine.session import Session
+from eval_sandbox.grading.gate import gate
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.evidence import Spend
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.run import Run, Slot, Standing, Trial
+from eval_sandbox.sandbox import folders, process
+from eval_sandbox.sandbox.strays import end_strays
+from eval_sandbox.store.journal import Journal
+from eval_sandbox.store.runs import UNFINISHED, RunStore, State
+
+
+def drive(
+    session: Session,
+    finished: Sequence[Trial] = (),
+    before: State | None = None,
+    play: PlaySlot = play_slot,
+) -> Standing:
+    """The caller holds the run's lock. `before` is where an earlier process left the run."""
+    run, store, purse = session.run, session.store, session.purse
+    latest = list({trial.slot: trial for trial in finished}.values())
+    retried = before and before.stop and before.stop.kind == "outage" and not session.answers
+    unfinished = {folder.name for folder in store.unfinished(run.id)}
+    replay = [
+        trial
+        for trial in latest
+        if trial.stopped_run and (retried or _next_attempt(trial) in unfinished)
+    ]
+    schedule = Schedule(session, latest, play, [trial.slot for trial in replay])
+    slots = _slots(session)
+    first = _answered_slot(session, schedule, slots)
+    _count_spending(session, finished)
+    for trial in replay:
+        if trial.grade.outcome.cause == "judge":  # the Doer's work stands
+            seed_journal(store, run.id, trial, run.id, _next_attempt(trial), keep_marks=True)
+    caps = {"max_tokens": purse.max_tokens, "max_cost": purse.max_cost}
+    if first is None:
+        store.save_state(run.id, replace(State(UNFINISHED), **caps))
+    try:
+        with _interruptible():
+            state = schedule.play(slots, first)
+    finally:
+        session.bases.close()
+    notes = [
+        f"A torn last line of the ledger was set aside in {p}." for p in store.ledger.set_aside
+    ]
+    if (over := purse.exhausted()) and state.stop is None:
+        notes.append(over.message.rpartition(" To go on")[0])
+    elif over and state.stop and state.stop.kind == "cap":
+        state = replace(state, stop=over)  # moves that were under way have added to it
+    state = replace(state, notes=(*notes, *state.notes), **caps)
+    standing = store.standing_of(run, schedule.trials.values(), state)
+    if state.stop is None or state.stop.kind == "outage":
+        close(store, standing)
+    if state.stop is None and before and not run.options.keep:
+        _remove_leftovers(run)
+    store.save_state(run.id, state)
+    return replace(standing, ledger_head=store.head(run.id))
+
+
+def close(store: RunStore, standing: Standing) -> None:
+    """The run's own line in the ledger."""
+    run = standing.run
+    entry = {
+        "kind": "regrade" if run.regrade_of else "run",
+        "regrade_of": run.regrade_of,
+        "verdict": gate(standing).verdict,
+        "trials": len(standing.trials),
+        "unplayed": standing.unplayed,
+        "files": store.run_digest(run.id),
+    }
+    store.seal(run.id, [entry])
+
+
+def seal_stragglers(store: RunStore, run: Run, trials: Sequence[Trial]) -> None:
+    """Enter the trials that a killed process finished and could not enter."""
+    sealed = {entry.get("trial") for entry in store.ledger.entries_of(run.id)}
+    if entries := [entry_for(store, run, trial) for trial in trials if trial.id not in sealed]:
+        store.seal(run.id, entries)
+
+
+def _next_attempt(trial: Trial) -> str:
+    name, _, attempt = trial.id.partition("+")
+    return f"{name}+{int(attempt or 1) + 1}"
+
+
+def _slots(session: Session) -> list[Slot]:
+    if session.run.slots is not None:
+        return list(session.run.slots)
+    return list(session.plan.slots())
+
+
+def _answered_slot(session: Session, schedule: Schedule, slots: Sequence[Slot]) -> Slot | None:
+    """The slot whose pending move the host has answered, if it has answered one."""
+    if not session.answers:
+        return None
+    (move_id,) = session.answers
+    run, plan = session.run, session.plan
+    waiting = {
+        folder.name: move.id
+        for folder in session.store.unfinished(run.id)
+        if (move := host_moves.pending(Journal(folder)))
+    }
+    every = ((n, agent) for n, case in enumerate(run.cases) for agent in case.agents)
+    for slot in (*slots, *plan.confirmations(every)):
+        if waiting.get(schedule.trial_id(slot)) == move_id:
+            return slot
+    mend = f"Pending: {', '.join(sorted(waiting.values()))}." if waiting else "None is pending."
+    raise InputError(
+        f"move `{move_id}` is not pending in run {run.id}: it was answered, or never asked",
+        mend=f"{mend} Nothing was lost; `aes resume {run.id}` shows how the run stands.",
+    )
+
+
+def _count_spending(session: Session, finished: Sequence[Trial]) -> None:
+    run, store, purse = session.run, session.store, session.purse
+    if purse.max_tokens is None and purse.max_cost is None:
+        return
+    own = [store.trial_folder(run.id, t.id) for t in finished if t.reused_from is None]
+    for folder in (*own, *store.unfinished(run.id)):
+        for spend in Journal(folder).all(SPENT, Spend):
+            purse.pay(spend.usage)
+
+
+def _remove_leftovers(run: Run) -> None:
+    for root in Path(tempfile.gettempdir()).resolve().glob(f"aes-{run.id}-*"):
+        end_strays(root)
+        folders.remove(root, large=True)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C, and a closed terminal, end the children and leave the run ready to resume."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    previous = [signal.signal(number, lambda *_: process.interrupt.set()) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, previous, strict=True):
+            signal.signal(number, handler or signal.SIG_DFL)
+        process.interrupt.clear()

@@ -1,0 +1,123 @@
+"""Moves for player `host`: a brief on disk, a suspended trial, and a reply through `resume`."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from eval_sandbox.engine.session import Session, Suspended
+from eval_sandbox.grading.replies import BadReply
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.evidence import Shown
+from eval_sandbox.model.moves import Move
+from eval_sandbox.model.record import Record
+from eval_sandbox.model.run import PendingMove, Stop
+from eval_sandbox.model.text import printable
+from eval_sandbox.sandbox.box import Box
+from eval_sandbox.store.blobs import Blobs
+from eval_sandbox.store.files import write_whole
+from eval_sandbox.store.journal import Journal
+
+T = TypeVar("T")
+
+ASKED = "asked/"
+WAITING = Stop("host", "The run waits for the host's replies.")
+
+
+class Asked(Record, frozen=True):
+    key: str
+    move: PendingMove
+    mock_calls: int = 0
+    """How many there had been before a Doer's move."""
+    originals: tuple[str, ...] = ()
+    """The user's own files at that time, as trees in the store."""
+
+
+def pending(journal: Journal) -> PendingMove | None:
+    """The move that this trial waits for. One whose brief or workspace is gone is asked anew."""
+    for asked in journal.all(ASKED, Asked):
+        if asked.key in journal or f"{asked.key}/1" in journal:
+            continue
+        if os.path.exists(asked.move.brief_file) and os.path.isdir(asked.move.workspace or "/"):
+            return asked.move
+    return None
+
+
+def ask(
+    session: Session,
+    journal: Journal,
+    key: str,
+    move: Move,
+    *,
+    images: Sequence[Shown] = (),
+    box: Box | None = None,
+    mock_calls: int = 0,
+    originals: tuple[str, ...] = (),
+) -> Suspended:
+    """Write the brief, and return what to raise. A Doer's move has a `box`."""
+    folder = session.store.folder(session.run.id) / "briefs" / move.id
+    folder.mkdir(parents=True, exist_ok=True)
+    brief = _doer_brief(move, box, _write_runner(session, box)) if box else move.text
+    if files := write_images(images, folder, session.store.blobs):
+        brief += "\n# The images\n\nLook at each before you score.\n\n" + "\n".join(files) + "\n"
+    write_whole(folder / "brief.md", brief.encode(errors="replace"))
+    workspace = str(box.workspace) if box else None
+    waiting = PendingMove(move.id, move.role, str(folder / "brief.md"), workspace)
+    journal.add(ASKED + key, Asked(key, waiting, mock_calls, originals))
+    return Suspended(WAITING, waiting)
+
+
+def accept(move_id: str, text: str, read: Callable[[str], T]) -> T:
+    try:
+        return read(text)
+    except BadReply as bad:
+        mend = "Nothing was lost: the move is still pending. Mend the reply and send it again."
+        raise InputError(f"the reply to move {move_id} is refused. {bad}", mend=mend) from None
+
+
+def write_images(images: Sequence[Shown], folder: Path, blobs: Blobs) -> tuple[str, ...]:
+    files = []
+    for number, image in enumerate(images, 1):
+        files.append(str(folder / f"image-{number}.{image.media_type.removeprefix('image/')}"))
+        write_whole(files[-1], blobs.read(image.digest))
+    return tuple(files)
+
+
+def _write_runner(session: Session, box: Box) -> Path:
+    """The host's own shell has neither the mocks nor the scenario's variables."""
+    own = {name: value for name, value in box.env.items() if session.env.get(name) != value}
+    words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
+    runner = box.root / "run"
+    script = f"#!/bin/sh\ncd {shlex.quote(str(box.workspace))} &&\nexec env {shlex.join(words)} "
+    write_whole(runner, os.fsencode(script + '/bin/sh -c "$*"\n'))
+    runner.chmod(0o755)
+    return runner
+
+
+def _doer_brief(move: Move, box: Box, runner: Path) -> str:
+    sections = [
+        "You are an AI agent at work for a user. Do what the user's message asks.",
+        f"# Where you work\n\nThe project is the folder {box.workspace}. Read and change nothing "
+        "outside it. Run every shell command through this program, which starts it there with the "
+        f"project's tools and settings:\n\n    {shlex.quote(str(runner))} 'COMMAND'",
+    ]
+    if move.skills:
+        listed = "\n".join(f"- {skill.name}: {skill.folders[0]}/SKILL.md" for skill in move.skills)
+        rule = "Read the description of each, and follow any that fits the task."
+        named = f" The user asks you to use `{move.invoke}`." if move.invoke else ""
+        sections.append(f"# Your skills\n\n{rule}{named}\n\n{listed}")
+    for turn in move.history:
+        sections.append(f"# Earlier, the user said\n\n{_quoted(turn.message)}")
+        sections.append(f"# You answered\n\n{_quoted(turn.answer)}")
+    sections.append(f"# The user's message\n\n{_quoted(move.text)}")
+    sections.append(
+        "# Your reply\n\nDo the work first. A question to the user goes in your reply, and ends "
+        'your turn. Reply with one JSON object and nothing else: {"message": "what you say to the '
+        'user"}'
+    )
+    return printable("\n\n".join(sections)) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())

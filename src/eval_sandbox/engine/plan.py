@@ -1,0 +1,59 @@
+"""The trials of a run in the order in which they start, and the moves that they may need."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from eval_sandbox.model.moves import Role
+from eval_sandbox.model.run import WITH, Run, Slot
+from eval_sandbox.model.scenario import Scenario
+
+ATTEMPTS = 3
+"""How often a Judge, User or Adversary is asked for one valid reply."""
+
+
+class Plan:
+    """Round after round through all cases, so that a drift in the model meets every arm alike."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._pairs = [(n, agent) for n, case in enumerate(run.cases) for agent in case.agents]
+        cells = [(n, agent, arm) for n, agent in self._pairs for arm in run.cases[n].arms]
+        self._places = {cell: place for place, cell in enumerate(cells, 1)}
+
+    def slots(self) -> Iterator[Slot]:
+        for number in range(1, self.run.options.trials + 1):
+            for case, agent in self._mine(number):
+                arms = list(self.run.cases[case].arms)
+                for arm in arms if number % 2 else reversed(arms):
+                    yield Slot(case, agent, arm, number)
+
+    def _mine(self, number: int) -> list[tuple[int, str]]:
+        """A shard gets all arms of a trial. To confirm a failure, it needs all of its trials."""
+        index, count = self.run.options.shard or (1, 1)
+        start = 0 if self.run.options.confirm else (number - 1) * len(self._pairs)
+        return self._pairs[(index - 1 - start) % count :: count]
+
+    def confirmations(self, failing: Iterable[tuple[int, str]]) -> list[Slot]:
+        options, pairs = self.run.options, list(failing)
+        numbers = range(options.trials + 1, options.trials + options.confirm + 1)
+        return [Slot(case, agent, WITH, number) for number in numbers for case, agent in pairs]
+
+    def place(self, slot: Slot) -> int:
+        """From 1, and the same in every shard."""
+        return (slot.number - 1) * len(self._places) + self._places[slot.case, slot.agent, slot.arm]
+
+    def trial_id(self, slot: Slot, attempt: int = 1) -> str:
+        name = re.sub(r"[^A-Za-z0-9_.]+", "-", self.run.cases[slot.case].scenario.id)[:40]
+        suffix = f"+{attempt}" if attempt > 1 else ""
+        return f"{self.place(slot):04d}-{name.strip('-.') or 'scenario'}{suffix}"
+
+
+def most_moves(scenario: Scenario) -> Counter[Role]:
+    """In one trial, when every reply is valid at the first attempt."""
+    moves: Counter[Role] = Counter()
+    for step in scenario.steps:
+        moves["doer"] += step.max_turns
+        moves[step.speaker] += step.improvised_turns
+    moves["judge"] = sum(bool(step.criteria) for step in scenario.graded_steps)
+    return moves

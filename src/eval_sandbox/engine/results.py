@@ -1,0 +1,145 @@
+"""Plays one slot to its stored grade and its ledger entry."""
+
+import contextlib
+from collections.abc import Callable
+
+from eval_sandbox.engine.doer import Played
+from eval_sandbox.engine.moves import Mover
+from eval_sandbox.engine.plan import most_moves
+from eval_sandbox.engine.session import Session, TryAgain
+from eval_sandbox.engine.trial import SET_UP, SetUp, TrialPlay
+from eval_sandbox.grading.score import grade
+from eval_sandbox.model.evidence import Change, Evidence, Tested
+from eval_sandbox.model.grade import CheckResult, Grade, Outcome
+from eval_sandbox.model.moves import Ending, PlayerInfo, Role, total_usage
+from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.run import Run, Slot, Trial
+from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
+from eval_sandbox.store.journal import Journal
+from eval_sandbox.store.ledger import Entry
+from eval_sandbox.store.runs import RunStore
+
+
+class Result(Record, frozen=True):
+    trial: Trial
+    entry: Entry
+    outage: tuple[Ending, str] | None = None
+
+
+PlaySlot = Callable[[Session, Slot, str], Result]
+"""Plays a slot under a trial's id. Raises `Suspended` or `Interrupted`."""
+
+
+def play_slot(session: Session, slot: Slot, trial_id: str) -> Result:
+    run, store = session.run, session.store
+    case, folder = run.cases[slot.case], store.trial_folder(run.id, trial_id)
+    folder.mkdir(exist_ok=True)
+    mover = Mover(session, slot, folder)
+    tested = tested_in(run, slot)
+    if case.static:
+        evidence, graded = Evidence(tested), _grade_static(case.static)
+    else:
+        evidence = _play(mover, tested)
+        graded = grade(case.scenario, evidence)
+    trial = summarised(trial_id, slot, run, evidence, graded)
+    trial = replace(trial, stopped_run=mover.outage is not None)
+    store.add_trial(run.id, trial, evidence)
+    return Result(trial, entry_for(store, run, trial, evidence, mover.journal), mover.outage)
+
+
+def _play(mover: Mover, tested: Tested) -> Evidence:
+    while True:
+        with contextlib.suppress(TryAgain):
+            return TrialPlay(mover, tested).play()
+
+
+def tested_in(run: Run, slot: Slot) -> Tested:
+    case, options = run.cases[slot.case], run.options
+    names: dict[Role, str | None] = {
+        "doer": slot.agent,
+        "user": options.user,
+        "adversary": options.user,
+        "judge": options.judge,
+    }
+    players: dict[Role, PlayerInfo] = {
+        role: run.players[name]
+        for role, moves in most_moves(case.scenario).items()
+        if moves and (name := names[role])
+    }
+    isolated = "doer" not in players or players["doer"].abilities.isolated
+    level = run.sandbox if isolated else "none"
+    return Tested(case.digest, case.arms[slot.arm], case.fixture, level, players)
+
+
+def _grade_static(test: StaticTest) -> Grade:
+    from eval_sandbox.lint.metrics import grade_static
+
+    results = grade_static(test)
+    checks = tuple(
+        CheckResult(
+            r.metric, "pass" if r.passed else "fail", r.reason, r.metric, WHOLE_TRIAL, test.line
+        )
+        for r in results
+    )
+    if failed := [result for result in results if not result.passed]:
+        outcome = Outcome("fail", "checks", 0, f"{failed[0].metric}: {failed[0].reason}")
+    elif results:
+        outcome = Outcome("pass", None, min(result.score for result in results))
+    else:
+        outcome = Outcome("error", "unobserved", None, "the test asserts no metric")
+    return Grade(outcome, outcome, checks)
+
+
+def summarised(trial_id: str, slot: Slot, run: Run, evidence: Evidence, graded: Grade) -> Trial:
+    scenario = run.cases[slot.case].scenario
+    replies = [turn.reply for turn in evidence.turns]
+    whole = evidence.step(WHOLE_TRIAL)
+    loads = (load.skill for reply in replies for load in reply.skills_loaded or ())
+    spent = [spend.usage for spend in evidence.spends]
+    all_spent = total_usage(spent)
+    return Trial(
+        trial_id,
+        slot,
+        scenario.skill_name,
+        scenario.id,
+        graded,
+        output=replies[-1].text if replies else "",
+        changes=tuple(Change(change.path, change.op) for change in whole.changes) if whole else (),
+        skills_loaded=tuple(dict.fromkeys(loads)),
+        usage=total_usage(reply.usage for reply in replies),
+        tokens_spent=sum(usage.total for usage in spent if usage),
+        cost_spent=all_spent.cost if all_spent else None,
+        model=next((reply.model for reply in replies if reply.model), None),
+        seconds=round(sum(reply.seconds for reply in replies), 3),
+    )
+
+
+def entry_for(
+    store: RunStore,
+    run: Run,
+    trial: Trial,
+    evidence: Evidence | None = None,
+    journal: Journal | None = None,
+) -> Entry:
+    """The ledger's line for a stored trial, which names every file that it rests on."""
+    folder, case = store.trial_folder(run.id, trial.id), run.cases[trial.slot.case]
+    evidence, journal = evidence or store.evidence(run.id, trial.id), journal or Journal(folder)
+    blobs = {digest for done in journal.all(SET_UP, SetUp) for digest in done.files.kept}
+    blobs.update(digest for turn in journal.all("doer-", Played) for digest in turn.files.kept)
+    blobs.update(file.digest for step in evidence.steps for file in step.shown)
+    trees = {case.fixture, case.hidden, case.arms[trial.slot.arm], *case.other_skills.values()}
+    outcome = trial.grade.outcome
+    return {
+        "kind": "trial",
+        "trial": trial.id,
+        "skill": trial.skill,
+        "scenario": trial.scenario,
+        "agent": trial.slot.agent,
+        "arm": trial.slot.arm,
+        "verdict": outcome.verdict,
+        "cause": outcome.cause,
+        "score": outcome.score,
+        "files": store.run_digest(run.id) | store.digests(folder),
+        "blobs": sorted(blobs.union(case.programs.values())),
+        "trees": sorted(filter(None, trees)),
+    }

@@ -1,0 +1,80 @@
+"""What holds a whole run back: its cap, and the pace that a rate limit allows."""
+
+import threading
+import time
+from collections.abc import Mapping
+
+from eval_sandbox.model.config import Price
+from eval_sandbox.model.moves import PlayerInfo, Reply, Usage
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.run import Stop
+from eval_sandbox.sandbox import process
+
+RETRY_WAITS = (1, 2, 4, 8)
+"""Seconds before each new try of a move that met a rate limit."""
+LONGEST_WAIT = 120
+
+
+def price_of(player: PlayerInfo, model: str | None, prices: Mapping[str, Price]) -> Price | None:
+    names = (model, player.model, player.name)
+    return next((prices[name] for name in names if name and name in prices), None)
+
+
+def priced(reply: Reply, player: PlayerInfo, prices: Mapping[str, Price]) -> Reply:
+    """With the cost that `aes.yaml` gives, where the player reported none."""
+    usage, price = reply.usage, price_of(player, reply.model, prices)
+    if usage is None or price is None or usage.cost:
+        return reply
+    cached = usage.cached or 0
+    dollars = (
+        (usage.input - cached) * price.input
+        + cached * (price.input if price.cached is None else price.cached)
+        + usage.output * price.output
+    )
+    return replace(reply, usage=replace(usage, cost=dollars / 1e6))
+
+
+class Purse:
+    def __init__(self, max_tokens: int | None, max_cost: float | None) -> None:
+        self.max_tokens, self.max_cost = max_tokens, max_cost
+        self.tokens, self.cost = 0, 0.0
+        self._lock = threading.Lock()
+
+    def pay(self, usage: Usage | None) -> None:
+        if usage:
+            with self._lock:
+                self.tokens += usage.total
+                self.cost += usage.cost or 0
+
+    def exhausted(self) -> Stop | None:
+        if self.max_tokens is not None and self.tokens >= self.max_tokens:
+            over = self.tokens - self.max_tokens
+            spent = (
+                f"{self.tokens:,} tokens were spent, {over:,} over the cap of {self.max_tokens:,}"
+            )
+            return Stop("cap", f"{spent}. To go on, resume with a higher --max-tokens.")
+        if self.max_cost is not None and self.cost >= self.max_cost:
+            excess = self.cost - self.max_cost
+            spent = f"${self.cost:.4f} was spent, ${excess:.4f} over the cap of ${self.max_cost:g}"
+            return Stop("cap", f"{spent}. To go on, resume with a higher --max-cost.")
+        return None
+
+
+class Throttle:
+    """A rate limit pauses every trial and halves their number; each good move adds one back."""
+
+    def __init__(self, jobs: int) -> None:
+        self.jobs = self.width = jobs
+        self._not_before = 0.0
+
+    def slow_down(self, seconds: float) -> None:
+        self.width = max(1, self.width // 2)
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+
+    def speed_up(self) -> None:
+        self.width = min(self.jobs, self.width + 1)
+
+    def wait(self) -> None:
+        while (left := self._not_before - time.monotonic()) > 0:
+            if process.interrupt.wait(left):
+                raise process.Interrupted

@@ -1,0 +1,50 @@
+"""The players that cost nothing: `reference`, `noop`, and `host`, whose moves wait on disk."""
+
+import os
+
+from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
+from eval_sandbox.model.record import replace
+from eval_sandbox.players.base import Player
+from eval_sandbox.players.command import reply_from, turn_variables
+from eval_sandbox.sandbox.box import Box
+
+REFERENCE, NOOP, HOST = "reference", "noop", "host"
+
+_BUILTIN = Abilities(tools=True, skills=True, mcp=True, builtin=True)
+
+
+class Reference(Player):
+    """Runs the scenario's `solution` on each turn, with the message on stdin."""
+
+    def describe(self) -> PlayerInfo:
+        return PlayerInfo(REFERENCE, _BUILTIN)
+
+    def play(self, move: Move, box: Box) -> Reply:
+        # A solution often copies in a file that lies beside it.
+        beside = [os.path.dirname(word) for word in move.solution if os.path.isabs(word)]
+        finished = box.run(
+            move.solution,
+            env=turn_variables(move),
+            stdin=move.text.encode(errors="replace"),
+            timeout=move.timeout,
+            readable=[folder for folder in beside if os.path.isdir(folder)],
+        )
+        return replace(reply_from(finished, move, box), calls=(), skills_loaded=())
+
+
+class Noop(Player):
+    def describe(self) -> PlayerInfo:
+        return PlayerInfo(NOOP, _BUILTIN)
+
+    def play(self, move: Move, box: Box) -> Reply:
+        return Reply(calls=(), skills_loaded=())
+
+
+class Host(Player):
+    """The AI, or person, that runs `aes`. The engine suspends the trial instead of asking it."""
+
+    def describe(self) -> PlayerInfo:
+        return PlayerInfo(HOST, Abilities(images=True, isolated=False))
+
+    def play(self, move: Move, box: Box) -> Reply:
+        raise AssertionError("the host's moves are answered through `aes resume`")

@@ -1,0 +1,142 @@
+"""Player `cmd:` and the named programs of `aes.yaml`: text on stdin, the reply on stdout."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_sandbox.model.commands import script_argument
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
+from eval_sandbox.model.record import digest_of, dumps
+from eval_sandbox.model.text import one_line
+from eval_sandbox.players.base import Player
+from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.snapshot import hash_file
+
+_QUOTED = re.compile(r"""'[^']*'|\\.|"(?:\\.|[^"\\$`])*\"""")
+_NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?\n]|^\s*(\w+=|(exit|cd|exec|read|:|\.|!)(\s|$))")
+_LARGEST_SCRIPT = 1 << 20
+
+
+def command_line(line: str, directory: Path) -> list[str]:
+    """Split as a shell would, or hand the line to one when it has operators."""
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise InputError(f"`cmd:{line}` cannot be read: {error}", mend="Close the quote.") from None
+    if not words:
+        raise InputError("`cmd:` names no program", mend="Write it as cmd:./agent.sh")
+    words = [os.path.expanduser(word) for word in words]
+    anchored = anchor(words, directory)
+    if not _NEEDS_A_SHELL.search(_QUOTED.sub("", line)):
+        return anchored
+    for word, absolute in zip(words, anchored, strict=True):
+        if word != absolute:
+            line = line.replace(word, shlex.quote(absolute), 1)
+    return ["sh", "-c", line]
+
+
+def anchor(words: Sequence[str], directory: Path) -> list[str]:
+    """The program and its script are the user's; other relative paths mean the workspace."""
+    anchored = list(words)
+    for index in {0 if "/" in words[0] else None, script_argument(words)}:
+        if index is not None and os.path.isfile(directory / words[index]):
+            anchored[index] = os.path.abspath(directory / words[index])
+    return anchored
+
+
+def reply_from(finished: process.Finished, move: Move, box: Box) -> Reply:
+    """The reply of a program that shows nothing but its output."""
+    if finished.stderr:
+        box.attachments["stderr.txt"] = finished.stderr
+    text, cut = finished.text.strip(), finished.stdout_cut
+    if finished.timed_out:
+        return Reply(text, "timeout", f"it did not finish in {move.timeout:g} s", text_cut=cut)
+    if finished.trouble or finished.exit_code != 0:
+        said = one_line(finished.error_text.strip()[-300:], 300)
+        detail = finished.trouble or f"it exited {finished.exit_code}" + (said and f": {said}")
+        return Reply(text, "crashed", detail, text_cut=cut)
+    return Reply(text, text_cut=cut)
+
+
+def turn_variables(move: Move) -> dict[str, str]:
+    variables = {"AES_ROLE": move.role, "AES_STEP": move.step}
+    if move.role == "doer":
+        variables["AES_TURN"] = str(len(move.history) + 1)
+    if move.mcp_servers:
+        servers = {
+            server.name: {"url": server.url}
+            if server.url
+            else {"command": server.command[0], "args": server.command[1:], "env": server.env}
+            for server in move.mcp_servers
+        }
+        variables["AES_MCP_CONFIG"] = dumps({"mcpServers": servers})
+    return variables
+
+
+class CommandPlayer(Player):
+    def __init__(
+        self,
+        name: str,
+        argv: Sequence[str],
+        directory: Path,
+        variables: Sequence[str] = (),
+        fixtures: Sequence[str] = (),
+    ) -> None:
+        self.name, self.argv, self.directory, self.fixtures = name, argv, directory, fixtures
+        self.env = {name: os.environ[name] for name in variables if name in os.environ}
+        words = list(argv)
+        if words[:2] == ["sh", "-c"]:
+            words = re.split(r"""[\s'";|&<>()]+""", words[2])
+        self.files = [word for word in words if os.path.isabs(word) and os.path.isfile(word)]
+
+    def describe(self) -> PlayerInfo:
+        program = self.argv[0]
+        in_fixture = any(os.path.isfile(os.path.join(f, program)) for f in self.fixtures)
+        if not shutil.which(program) and (os.path.isabs(program) or not in_fixture):
+            if os.path.isfile(program):
+                raise InputError("this is not executable", program, mend="Run `chmod +x` on it.")
+            mend = "Install it, or give its path from the folder in which you run aes."
+            raise InputError(f"the program `{program}` of `{self.name}` is not found", mend=mend)
+        own = {self.argv[index] for index in (0, script_argument(self.argv) or 0)}
+        scripts = [
+            hash_file(file)
+            for file in self.files
+            if (file in own or os.access(file, os.X_OK)) and os.path.getsize(file) < _LARGEST_SCRIPT
+        ]
+        version = f"script {digest_of(scripts)[:12]}" if scripts else None
+        return PlayerInfo(self.name, Abilities(mcp=True), version)
+
+    def play(self, move: Move, box: Box) -> Reply:
+        box.secrets.add_variables(self.env)
+        box.secrets.add_random_looking(self.env.values())
+        stdin = _conversation(move).encode(errors="replace")
+        env = self.env | turn_variables(move)
+        if move.role == "doer":
+            finished = box.run(
+                self.argv, env=env, stdin=stdin, timeout=move.timeout, readable=self.files
+            )
+        else:
+            # Not under test, and may need the user's keys: it runs as the user would run it.
+            box.secrets.add_variables(os.environ, shortest=16)
+            finished = process.run(
+                self.argv,
+                cwd=self.directory if self.directory.is_dir() else box.workspace,
+                env={**os.environ, **env},
+                stdin=stdin,
+                timeout=move.timeout,
+            )
+        return reply_from(finished, move, box)
+
+
+def _conversation(move: Move) -> str:
+    """A program keeps no conversation, so a later turn comes with the earlier ones."""
+    text = f"Use the {move.invoke} skill.\n\n{move.text}" if move.invoke else move.text
+    if not move.history:
+        return text
+    earlier = "".join(f"User: {turn.message}\n\nYou: {turn.answer}\n\n" for turn in move.history)
+    return f"The conversation so far:\n\n{earlier}The user now says:\n\n{text}"

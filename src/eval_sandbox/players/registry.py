@@ -1,0 +1,47 @@
+"""From a player's name to the player."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from eval_sandbox.model.errors import InputError, did_you_mean
+from eval_sandbox.model.scenario import PlayerSpec
+from eval_sandbox.players.base import Player
+from eval_sandbox.players.builtin import HOST, NOOP, REFERENCE, Host, Noop, Reference
+from eval_sandbox.players.command import CommandPlayer, anchor, command_line
+
+HOSTS = ("claude", "codex", "gemini", "pi")
+_BUILTIN: dict[str, type[Player]] = {REFERENCE: Reference, NOOP: Noop, HOST: Host}
+CHOICES = (
+    "claude, codex, gemini or pi (each with an optional :MODEL), openai:MODEL, anthropic:MODEL, "
+    "cmd:COMMAND, host, reference, noop, or a name from aes.yaml"
+)
+
+
+def make_player(
+    name: str, specs: Mapping[str, PlayerSpec], directory: Path, fixtures: Sequence[str] = ()
+) -> Player:
+    """Relative paths count from `directory`; a Doer's program may also lie in a fixture."""
+    kind, _, rest = name.partition(":")
+    if spec := specs.get(name):
+        if spec.stream:
+            from eval_sandbox.players.hosts import streamed_player
+
+            return streamed_player(name, spec, directory)
+        return CommandPlayer(name, anchor(spec.command, directory), directory, spec.env, fixtures)
+    if name in _BUILTIN:
+        return _BUILTIN[name]()
+    if kind == "cmd":
+        return CommandPlayer(name, command_line(rest, directory), directory, (), fixtures)
+    if kind in HOSTS:
+        from eval_sandbox.players.hosts import host_player
+
+        return host_player(name, kind, rest or None)
+    if kind in ("openai", "anthropic"):
+        from eval_sandbox.players.chat import chat_player
+
+        return chat_player(name, "openai" if kind == "openai" else "anthropic", rest)
+    if kind == "promptfoo":
+        message = f"the config's provider `{rest}` is not one that aes can run"
+        raise InputError(message, mend="Name a player with --agent.")
+    hint = did_you_mean(kind.lower(), [*HOSTS, *_BUILTIN, "openai", "anthropic", *specs])
+    raise InputError(f"there is no player `{name}`", mend=hint or f"Use {CHOICES}.")

@@ -1,0 +1,112 @@
+"""The Doer's changes between two states of a workspace, with their diffs."""
+
+import re
+from collections.abc import Sequence
+
+from eval_sandbox.model.evidence import Change
+from eval_sandbox.model.paths import covers
+from eval_sandbox.model.record import digest
+from eval_sandbox.model.text import decode, encoding_of, shorten
+from eval_sandbox.model.tree import FOLDER, Tree, content, difference, link_target
+from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox.folders import Read
+
+LONGEST_DIFF = 64_000
+ALL_DIFFS = 2_000_000
+_LARGEST_TEXT = 4 << 20
+_MOST_LINES_COMPARED = 3000
+_CONTEXT = 3
+_EMPTY = digest(b"")
+
+
+def differences(before: Tree, after: Tree) -> list[Change]:
+    """Every path that differs, ignored or not. A folder counts only when it is not one any more."""
+    changes = []
+    for path, new in sorted(difference(before, after).items()):
+        old = before.get(path)
+        if old is None and new != FOLDER:
+            changes.append(Change(path, "create"))
+        elif new is None and old != FOLDER:
+            changes.append(Change(path, "delete"))
+        elif old is not None and new is not None:
+            changes.append(Change(path, "modify"))
+    return changes
+
+
+def doers_changes(
+    before: Tree, after: Tree, read: Read, ignore: Sequence[str], placeholders: Sequence[str]
+) -> tuple[Change, ...]:
+    patterns = ignored.ignore_patterns(ignore)
+    changes, room = [], ALL_DIFFS
+    for change in differences(before, after):
+        path, old, new = change.path, before.get(change.path), after.get(change.path)
+        if ignored.is_ignored(path, old is None, patterns):
+            continue
+        if old is None and content(new) == _EMPTY and covers(placeholders, path):
+            continue
+        if ignored.is_git_config(path) and not ignored.git_config_differs(
+            _text(old, read), _text(new, read)
+        ):
+            continue
+        diff = _describe(old, new, read) if room > 0 else "(no diff: there are too many changes)"
+        changes.append(Change(path, change.op, shorten(diff, LONGEST_DIFF)))
+        room -= len(changes[-1].diff) + 200
+    return tuple(changes)
+
+
+def as_text(data: bytes | None) -> str | None:
+    """`None` for what is not text."""
+    if data is None or (b"\0" in data[:8192] and encoding_of(data) == "utf-8-sig"):
+        return None
+    return decode(data)
+
+
+def _text(entry: str | None, read: Read) -> str | None:
+    data = read(found) if (found := content(entry)) else None
+    return as_text(data) if data is None or len(data) <= _LARGEST_TEXT else None
+
+
+def _kind(entry: str) -> str:
+    if (target := link_target(entry)) is not None:
+        return f"a link to {target}"
+    return {"d": "a folder", "f": "a file", "x": "an executable file"}.get(
+        entry[0], "a special or very large file"
+    )
+
+
+def _describe(old: str | None, new: str | None, read: Read) -> str:
+    present = [entry for entry in (old, new) if entry]
+    kinds = "(" + ", now ".join(dict.fromkeys(map(_kind, present))) + ")"
+    if not all(map(content, present)) or content(old) == content(new):
+        return kinds
+    before, after = (_text(entry, read) if entry else "" for entry in (old, new))
+    if before is None or after is None:
+        return "(binary, or too large for a diff)"
+    hunks = _hunks(before.splitlines(keepends=True), after.splitlines(keepends=True))
+    if len({entry[0] for entry in present}) > 1:
+        return f"{kinds}\n{hunks}"
+    return hunks or ("(only its encoding changed)" if old and new else "(an empty file)")
+
+
+def _hunks(before: list[str], after: list[str]) -> str:
+    from difflib import unified_diff
+
+    # The comparison is quadratic, so it gets only the part between the first and last difference.
+    shortest = min(len(before), len(after))
+    head = next((i for i in range(shortest) if before[i] != after[i]), shortest)
+    tail = next((i for i in range(shortest - head) if before[~i] != after[~i]), shortest - head)
+    head, tail = max(0, head - _CONTEXT), max(0, tail - _CONTEXT)
+    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
+    if min(len(before), len(after)) > _MOST_LINES_COMPARED:
+        header = f"@@ -1,{len(before)} +1,{len(after)} @@"
+        lines = [header, *(f"-{line}" for line in before), *(f"+{line}" for line in after)]
+    else:
+        lines = list(unified_diff(before, after, n=_CONTEXT))[2:]
+
+    def in_whole_file(match: re.Match[str]) -> str:
+        return f"{match[1]}{int(match[2]) + head}"
+
+    return "\n".join(
+        (re.sub(r"( [-+])(\d+)", in_whole_file, line) if line[0] == "@" else line).rstrip("\r\n")
+        for line in lines
+    )

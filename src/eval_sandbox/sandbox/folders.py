@@ -1,0 +1,115 @@
+"""Writes, copies and removes folders without ever going through a link."""
+
+import contextlib
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from eval_sandbox.model.tree import FOLDER, content, link_target, parents
+from eval_sandbox.sandbox import process
+
+Read = Callable[[str], bytes | None]
+"""From a digest to the content; `None` when it was not kept."""
+
+
+def write(root: Path | str, delta: Mapping[str, str | None], read: Read) -> list[str]:
+    """Make each path as `delta` says. Returns those whose content is not to be had."""
+    missing = []
+    real_folders: set[str] = set()
+    for path in sorted(delta, key=lambda name: name.split("/")):
+        entry, full = delta[path], f"{root}/{path}"
+        if entry is None:
+            if all(p in real_folders or is_folder(f"{root}/{p}") for p in parents(path)):
+                remove(full)
+            continue
+        for folder in [*parents(path), *([path] if entry == FOLDER else [])]:
+            if folder not in real_folders:
+                _make_folder(f"{root}/{folder}")
+                real_folders.add(folder)
+        if (target := link_target(entry)) is not None:
+            remove(full)
+            os.symlink(target, full)
+        elif (digest := content(entry)) and (data := read(digest)) is not None:
+            _make_file(full, data, 0o755 if entry[0] == "x" else 0o644)
+        elif entry != FOLDER:
+            missing.append(path)
+    return missing
+
+
+def is_folder(path: Path | str) -> bool:
+    try:
+        return stat.S_ISDIR(os.lstat(path).st_mode)
+    except OSError:
+        return False
+
+
+def _make_folder(path: str) -> None:
+    try:
+        os.mkdir(path)
+    except FileExistsError:
+        if not is_folder(path):
+            os.unlink(path)
+            os.mkdir(path)
+
+
+def _make_file(path: str, data: bytes, mode: int) -> None:
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    try:
+        descriptor = os.open(path, flags, mode)
+    except FileExistsError:
+        remove(path)
+        descriptor = os.open(path, flags, mode)
+    try:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+    finally:
+        os.close(descriptor)
+
+
+def copy(source: Path, target: Path, keep_times: bool = False) -> None:
+    """Fill `target` from `source`, by cloning where the file system can."""
+    clone = "-c" if sys.platform == "darwin" else "--reflink=auto"
+    argv = ["cp", "-RPp" if keep_times else "-RP", clone, f"{source}/.", str(target)]
+    if process.run(argv, timeout=3600).exit_code != 0:
+        remove(target)
+        try:
+            shutil.copytree(source, target, symlinks=True, ignore=_special_files)
+        except shutil.Error as error:
+            raise OSError(f"{source} could not be copied: {error.args[0][0][2]}") from None
+
+
+def _special_files(folder: str, names: list[str]) -> list[str]:
+    modes = {name: os.lstat(f"{folder}/{name}").st_mode for name in names}
+    return [name for name, mode in modes.items() if stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode)]
+
+
+def remove(path: Path | str, large: bool = False) -> None:
+    """Remove whatever is there. A `large` folder is left to `rm`, which runs beside our threads."""
+    if not is_folder(path):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(path)
+        return
+    if not large:
+        with contextlib.suppress(OSError, RecursionError):
+            _remove_folder(os.fspath(path))
+            return
+    # These also cope with locked folders, and with any depth.
+    absolute = os.path.abspath(path)
+    if process.run(["rm", "-rf", absolute], timeout=3600, interruptible=False).exit_code:
+        process.run(["chmod", "-R", "u+rwx", absolute], timeout=3600, interruptible=False)
+        process.run(["rm", "-rf", absolute], timeout=3600, interruptible=False)
+
+
+def _remove_folder(path: str) -> None:
+    with os.scandir(path) as listing:
+        entries = list(listing)
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            _remove_folder(entry.path)
+        else:
+            os.unlink(entry.path)
+    os.rmdir(path)

@@ -1,0 +1,178 @@
+"""Reads the user's own folders into trees, and notices when they change."""
+
+import os
+import stat
+import threading
+from bisect import bisect_left
+from collections.abc import Callable, Collection
+
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import within
+from eval_sandbox.model.tree import FOLDER, Tree, file_entry, link_target
+from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox.changes import differences
+from eval_sandbox.sandbox.snapshot import (
+    LARGEST_FILE,
+    MOST_PATHS,
+    Skip,
+    Snapshot,
+    TooLarge,
+    hash_file,
+    scan,
+)
+
+LARGEST_FOLDER = 4 << 30
+
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/dev", "/nix", "/System", "/Library")
+_SMALLER = "Make it smaller; `prepare` can install what is large."
+
+
+def _skipping(root: str, left_out: frozenset[str]) -> Skip:
+    """Also leaves out stored runs, and the `evals` folder of any skill."""
+
+    def skip(path: str) -> bool:
+        if path in left_out:
+            return True
+        if not path.endswith((".aes", "evals")):
+            return False
+        folder, _, name = path.rpartition("/")
+        return name == ".aes" or (name == "evals" and _is_skill(f"{root}/{folder}"))
+
+    return skip
+
+
+def _is_skill(folder: str) -> bool:
+    return any(os.path.isfile(f"{folder}/{name}") for name in ("SKILL.md", "skill.md"))
+
+
+class Reader:
+    """Turns folders into trees that stand alone: no link in them leads back to the user's files."""
+
+    def __init__(self, keep: Callable[[bytes], str], answers: Collection[str] = ()) -> None:
+        """`answers` are real paths that no tree may hold."""
+        self._keep = keep
+        self._answers = sorted(answers)
+        self._snapshots: dict[tuple[str, frozenset[str]], Snapshot] = {}
+
+    def answers_in(self, root: str) -> list[str]:
+        """Relative to `root`."""
+        start, end = (bisect_left(self._answers, root + mark) for mark in "/0")  # 0 follows /
+        return [path[len(root) + 1 :] for path in self._answers[start:end]]
+
+    def watch(self, path: str, left_out: Collection[str] = ()) -> "Watch":
+        root, names = os.path.realpath(path), frozenset(left_out)
+        return Watch(root, _skipping(root, names), self._snapshots.get((root, names)))
+
+    def file(self, path: str) -> str:
+        try:
+            status = os.stat(path)
+            if not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_FILE:
+                message = f"this is not an ordinary file of up to {LARGEST_FILE >> 20} MiB"
+                raise InputError(message, path, mend=_SMALLER)
+            return file_entry(self._store(path), bool(status.st_mode & stat.S_IXUSR))
+        except (FileNotFoundError, PermissionError) as error:
+            raise _unreadable(error, path) from None
+
+    def folder(self, root: str, left_out: Collection[str], above: tuple[str, ...] = ()) -> Tree:
+        root = os.path.realpath(root)
+        tree = dict(self._snapshot(root, frozenset(left_out)).tree)
+        for path, entry in list(tree.items()):
+            if (target := link_target(entry)) is not None:
+                del tree[path]
+                tree.update(self._link(root, path, target, (*above, root)))
+            elif entry[0] == "o" or (path.endswith(".git") and _points_outside(root, path, entry)):
+                del tree[path]
+        if len(tree) > MOST_PATHS:
+            raise InputError(f"its links lead to more than {MOST_PATHS:,} files", root)
+        return tree
+
+    def _snapshot(self, root: str, left_out: frozenset[str]) -> Snapshot:
+        key = root, left_out
+        if key not in self._snapshots:
+            try:
+                statuses = scan(root, _skipping(*key))
+                for path, (_, _, size, _, _) in statuses.items():
+                    if size > LARGEST_FILE:
+                        raise TooLarge(f"{path} is over the limit of {LARGEST_FILE >> 20} MiB")
+                if sum(status[2] for status in statuses.values()) > LARGEST_FOLDER:
+                    raise TooLarge(f"it holds more than the limit of {LARGEST_FOLDER >> 30} GiB")
+                self._snapshots[key] = Snapshot.empty(root).with_statuses(
+                    statuses, read=self._store
+                )
+            except TooLarge as error:
+                raise InputError(str(error), root, mend=_SMALLER) from None
+            except PermissionError as error:
+                raise _unreadable(error, root) from None
+        return self._snapshots[key]
+
+    def _store(self, path: str) -> str:
+        with open(path, "rb", buffering=0) as file:
+            return self._keep(file.readall())
+
+    def _link(self, root: str, path: str, target: str, above: tuple[str, ...]) -> Tree:
+        real = os.path.realpath(f"{root}/{path}")
+        folder = os.path.dirname(f"{root}/{path}")
+        if within(real, root):
+            stays = not os.path.isabs(target) and within(
+                os.path.normpath(f"/root/{os.path.dirname(path)}/{target}"), "/root"
+            )
+            return {path: f"l:{target if stays else os.path.relpath(real, folder)}"}
+        if not os.path.exists(real):
+            return {path: f"l:{target}"}
+        interpreter = os.path.basename(folder) == "bin" and os.path.isfile(
+            f"{folder}/../pyvenv.cfg"
+        )
+        if interpreter or any(within(real, system) for system in SYSTEM_FOLDERS):
+            return {path: f"l:{real}"}
+        if any(within(real, answer) for answer in self._answers) or any(
+            within(outer, real) for outer in above
+        ):
+            return {}
+        if not os.path.isdir(real):
+            return {path: self.file(real)}
+        below = self.folder(real, self.answers_in(real), above)
+        return {path: FOLDER, **{f"{path}/{name}": entry for name, entry in below.items()}}
+
+
+def _unreadable(error: OSError, path: str) -> InputError:
+    mend = "Make it readable, or move it out of the way."
+    return InputError(f"this cannot be read: {error.strerror}", error.filename or path, mend=mend)
+
+
+def _points_outside(root: str, path: str, entry: str) -> bool:
+    """A worktree's `.git` file would let the Doer's git write to the user's repository."""
+    if os.path.basename(path) != ".git" or entry == FOLDER:
+        return False
+    with open(f"{root}/{path}", "rb") as file:
+        target = os.fsdecode(file.read(4096)).removeprefix("gitdir:").strip()
+    joined = os.path.normpath(os.path.join(root, os.path.dirname(path), target))
+    return os.path.isabs(target) or not within(joined, root)
+
+
+class Watch:
+    """A folder or file of the user's that an unconfined Doer could reach. Threads share it."""
+
+    def __init__(self, path: str, skip: Skip, snapshot: Snapshot | None) -> None:
+        self.path, self._skip = path, skip
+        self._snapshot = snapshot or Snapshot.empty(path)
+        self._lock = threading.Lock()
+        self.last: Tree = self._snapshot.tree or self.look()
+
+    def look(self) -> Tree:
+        with self._lock:
+            try:
+                if os.path.isfile(self.path):
+                    self.last = {"": file_entry(hash_file(self.path), False)}
+                else:
+                    self._snapshot = self._snapshot.again(self._skip)
+                    self.last = self._snapshot.tree
+            except (OSError, TooLarge):
+                self.last = {"": "o:unreadable"}
+            return self.last
+
+    def changed_since(self, before: Tree) -> list[str]:
+        return [
+            f"{self.path}/{change.path}".rstrip("/")
+            for change in differences(before, self.look())
+            if not ignored.is_ignored(change.path, new=False)
+        ]

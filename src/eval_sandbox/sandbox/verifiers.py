@@ -1,0 +1,82 @@
+"""Runs a verifier or a set-up line, and tells a program that is missing from one that failed."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from eval_sandbox.model.commands import script_argument
+from eval_sandbox.model.evidence import Execution
+from eval_sandbox.model.text import one_line, shorten
+from eval_sandbox.sandbox.box import Box
+
+KEPT_OUTPUT = 16_000
+"""Characters of each stream."""
+SETUP_SECONDS = 1800
+
+# Stale bytecode can hide an edit of the same size made within the same second.
+_ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1"}
+_NOT_FOUND = re.compile(
+    r"(: [^\s/]+: (command )?not found|^(/usr/bin/)?env: .*No such file.*)$", re.M
+)
+
+
+def execute(
+    box: Box, argv: Sequence[str], timeout: float, env: dict[str, str] | None = None
+) -> tuple[Execution, str | None]:
+    """The run, and why it says nothing about the workspace, if so."""
+    finished = box.run(argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout)
+    ended = not finished.timed_out and finished.trouble is None
+    execution = Execution(
+        tuple(argv),
+        finished.exit_code if ended else None,
+        shorten(box.secrets.redact(finished.text), KEPT_OUTPUT),
+        shorten(box.secrets.redact(finished.error_text), KEPT_OUTPUT),
+        finished.timed_out,
+        round(finished.seconds, 3),
+    )
+    if finished.timed_out:
+        return execution, f"it did not finish in {timeout:g} s"
+    if finished.trouble:
+        return execution, finished.trouble + _hint(box, argv[0])
+    return execution, _missing(box, argv, execution) if execution.exit_code else None
+
+
+def _missing(box: Box, argv: Sequence[str], execution: Execution) -> str | None:
+    last = one_line(execution.stderr.strip().rpartition("\n")[2])
+    script = script_argument(argv)
+    if (
+        script
+        and not os.path.exists(box.workspace / argv[script])
+        and argv[script] in execution.stderr
+    ):
+        return f"`{argv[script]}` is not there"
+    shell_line = list(argv[1:2]) == ["-c"] and argv[0].endswith("sh")
+    if execution.exit_code in (126, 127) and (shell_line or _NOT_FOUND.search(execution.stderr)):
+        return f"a program that it needs is missing or cannot be run: {last}"
+    if "-m" in argv[:-1] and last.endswith(f"No module named {argv[argv.index('-m') + 1]}"):
+        return last
+    return None
+
+
+def _hint(box: Box, program: str) -> str:
+    path = box.workspace / program
+    if "/" not in program or not path.is_file():
+        return ""
+    if not os.access(path, os.X_OK):
+        return f"; run `chmod +x {program}`"
+    with path.open("rb") as file:
+        first = file.readline(200)
+    if first.endswith(b"\r\n"):
+        return "; save it with LF line endings, not CRLF"
+    return "; its first line must name an installed interpreter, such as #!/bin/sh"
+
+
+def run_lines(box: Box, lines: Sequence[str], label: str) -> str | None:
+    """Run shell lines in the workspace. Returns what went wrong, if anything did."""
+    for line in lines:
+        execution, trouble = execute(box, ["sh", "-ec", line], SETUP_SECONDS)
+        if execution.exit_code != 0:
+            said = (execution.stderr.strip() or execution.stdout.strip())[-1500:]
+            how = trouble if execution.exit_code is None else f"exited {execution.exit_code}"
+            return f"the {label} line `{one_line(line)}` failed: {how}\n{said}".strip()
+    return None

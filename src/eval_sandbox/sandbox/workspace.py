@@ -1,0 +1,257 @@
+"""One trial's copy of the fixture: filled, looked at, recorded and put back."""
+
+import contextlib
+import os
+import re
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from eval_sandbox.model.errors import SetupError
+from eval_sandbox.model.record import Record, digest
+from eval_sandbox.model.tree import FOLDER, Delta, Tree, apply, content, difference, parents
+from eval_sandbox.sandbox import folders, ignored
+from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.snapshot import Snapshot, TooLarge, hash_file
+
+LARGEST_KEPT_FILE = 64 << 20
+MOST_KEPT = 256 << 20
+"""Bytes of changed files that one turn may add to the store."""
+
+
+class Store(Protocol):
+    def has(self, digest: str) -> bool: ...
+    def read(self, digest: str) -> bytes: ...
+    def put(self, data: bytes) -> str: ...
+
+
+class Base(Record, frozen=True):
+    """What a workspace starts from: the fixture, after `prepare`."""
+
+    tree: Tree
+    template: str | None = None
+    """A folder that holds the tree. Without one, the files come from the store."""
+    prepared: bool = False
+    anchored: frozenset[str] = frozenset()
+    """Files in which `prepare` wrote the template's own path, as a virtual environment has."""
+
+
+class Checkpoint(Record, frozen=True):
+    """A state of the workspace, whose files are in the store."""
+
+    delta: Delta = {}
+    """From the base."""
+    redacted: dict[str, str] = {}
+    """For each file that held a secret, the digest under which it was stored without it."""
+    kept: tuple[str, ...] = ()
+    """What was put in the store for it."""
+
+
+class Workspace:
+    def __init__(self, box: Box, base: Base, store: Store) -> None:
+        self.box, self.base, self.store = box, base, store
+        self.root = box.workspace
+        self._snapshot = Snapshot.empty(str(self.root))
+        self._touched = True
+        self._redacted: dict[str, str] = {}
+
+    def fill(self) -> None:
+        """Put the base in the empty workspace."""
+        if self.base.template:
+            folders.copy(Path(self.base.template), self.root, keep_times=self.base.prepared)
+        else:
+            folders.write(self.root, self.base.tree, self.store.read)
+        folders.write(self.root, {p: self.base.tree[p] for p in self.base.anchored}, self._prepared)
+        self._snapshot = Snapshot.of_copy(str(self.root), self.base.tree)
+        self._touched = False
+
+    def touched(self) -> None:
+        """Say that a process may have written here."""
+        self._touched = True
+
+    @property
+    def tree(self) -> Tree:
+        if self._touched:
+            try:
+                self._reclaim()
+                self._snapshot = self._snapshot.again(own=True, read=self._hash)
+            except (TooLarge, OSError) as error:
+                raise SetupError(f"the workspace cannot be read: {error}") from None
+            self._touched = False
+        return self._snapshot.tree
+
+    @property
+    def last_tree(self) -> Tree:
+        """As it was at the last look, which costs nothing."""
+        return self._snapshot.tree
+
+    def _reclaim(self) -> None:
+        """The Doer may have removed or locked the workspace itself, or left a link for it."""
+        if not folders.is_folder(self.root):
+            folders.remove(self.root)
+            self.root.mkdir(parents=True)
+        elif not os.access(self.root, os.R_OK | os.W_OK | os.X_OK):
+            self.root.chmod(0o700)
+
+    def tree_at(self, checkpoint: Checkpoint) -> Tree:
+        self._redacted.update(checkpoint.redacted)
+        return apply(self.base.tree, checkpoint.delta)
+
+    def read(self, wanted: str) -> bytes | None:
+        """A file of the base or of some checkpoint, by its digest."""
+        wanted = self._redacted.get(wanted, wanted)
+        return self.store.read(wanted) if self.store.has(wanted) else self._prepared(wanted)
+
+    @cached_property
+    def _prepared_paths(self) -> dict[str | None, str]:
+        tree = self.base.tree if self.base.prepared else {}
+        return {content(entry): path for path, entry in tree.items()}
+
+    def _prepared(self, wanted: str) -> bytes | None:
+        if (path := self._prepared_paths.get(wanted)) is None:
+            return None
+        data = Path(f"{self.base.template}/{path}").read_bytes()
+        if path not in self.base.anchored:
+            return data
+        return data.replace(os.fsencode(self.base.template or ""), os.fsencode(self.root))
+
+    def _hash(self, full: str) -> str:
+        """An anchored file that only points at this copy counts as the base's own."""
+        found = hash_file(full)
+        path = full[len(str(self.root)) + 1 :]
+        if path in self.base.anchored and (original := content(self.base.tree[path])):
+            return original if digest(self._prepared(original) or b"") == found else found
+        return found
+
+    def checkpoint(self) -> Checkpoint:
+        """Record the present state. Caches, installed dependencies and huge files are left out."""
+        delta = difference(self.base.tree, self.tree)
+        kept, room = set(), MOST_KEPT
+        for path, entry in delta.items():
+            found = content(entry)
+            if found is None or ignored.is_cache(path):
+                continue
+            if ignored.is_dependency(path) and path not in self.base.tree:
+                continue
+            if found in self._redacted or self.store.has(found):
+                kept.add(self._redacted.get(found, found))
+                continue
+            size = os.lstat(f"{self.root}/{path}").st_size
+            if size <= min(room, LARGEST_KEPT_FILE) and (stored := self.keep(path)):
+                room -= size
+                kept.add(stored)
+        return Checkpoint(delta, dict(self._redacted), tuple(sorted(kept)))
+
+    def keep(self, path: str) -> str | None:
+        """Put a file in the store without its secrets; `None` when that cannot be done."""
+        data = Path(self.root, path).read_bytes()
+        if ".git/objects/" in path:
+            with contextlib.suppress(zlib.error):
+                unpacked = zlib.decompressobj().decompress(data, LARGEST_KEPT_FILE)
+                if self.box.secrets.redact_bytes(unpacked) != unpacked:
+                    return None
+        clean = self.box.secrets.redact_bytes(data)
+        stored = self.store.put(clean)
+        if clean != data:
+            self._redacted[digest(data)] = stored
+        return stored
+
+    def change(self, delta: Mapping[str, str | None]) -> list[str]:
+        """Returns the paths whose content was not kept."""
+        if not delta:
+            return []
+        self.touched()
+        return folders.write(self.root, delta, self.read)
+
+    def restore(self, checkpoint: Checkpoint) -> list[str]:
+        """Go back to a state. Returns what could not be put back, caches aside."""
+        missing = self.change(difference(self.tree, self.tree_at(checkpoint)))
+        return [path for path in missing if not ignored.is_cache(path)]
+
+    @contextlib.contextmanager
+    def overlaid(self, overlay: Tree) -> Iterator[None]:
+        """Lay files over the workspace for a while."""
+        if not overlay:
+            yield
+            return
+        under = self.tree
+        aside = self.box.root / "under"
+        folders.remove(aside)
+        aside.mkdir()
+        covered = [
+            path
+            for path, entry in overlay.items()
+            if path in under and (entry != FOLDER or under[path] != FOLDER)
+        ]
+        for index, path in enumerate(covered):
+            os.rename(self.root / path, aside / str(index))
+        self.change(overlay)
+        try:
+            yield
+        finally:
+            self._take_away(overlay, under)
+            for index, path in enumerate(covered):
+                self.change({**dict.fromkeys(parents(path), FOLDER), path: None})
+                os.rename(aside / str(index), self.root / path)
+
+    def _take_away(self, overlay: Tree, under: Tree) -> None:
+        self.change({path: None for path, entry in overlay.items() if entry != FOLDER})
+        now = self.tree
+        for path in sorted(overlay, reverse=True):
+            if now.get(path) == FOLDER and path not in under:
+                with contextlib.suppress(OSError):  # a verifier's output may lie in it
+                    os.rmdir(self.root / path)
+        self.touched()
+
+    def install_skills(self, places: Sequence[Path], skills: Mapping[str, Tree]) -> None:
+        """Skills lie in the box only while the Doer moves, so no check or verifier sees them."""
+        if not skills:
+            return
+        excluded = []
+        for folder in self._skill_folders(places, skills):
+            name = folder.rpartition("/")[2]
+            files = {f"{folder}/{path}": entry for path, entry in skills[name].items()}
+            folders.write(self.box.root, {folder: None}, self.read)
+            folders.write(self.box.root, {folder: FOLDER, **files}, self.read)
+            if folder.startswith("workspace/"):
+                relative = folder.removeprefix("workspace/")
+                excluded.append("/" + re.sub(r"([*?\[\\ ])", r"\\\1", relative) + "/\n")
+        if excluded:
+            self._exclude_from_git(os.fsencode("".join(excluded)))
+
+    def remove_skills(self, places: Sequence[Path], names: Sequence[str], before: Tree) -> None:
+        """Also puts back what an install replaced on its way, such as a link to a folder."""
+        self._reclaim()
+        for folder in self._skill_folders(places, names):
+            folders.write(self.box.root, {folder: None}, self.read)
+            if not folder.startswith("workspace/"):
+                continue
+            relative = folder.removeprefix("workspace/")
+            above = parents(relative)
+            if not all(folders.is_folder(self.root / parent) for parent in above):
+                continue
+            with contextlib.suppress(OSError):
+                for parent in reversed(above):
+                    if before.get(parent) == FOLDER:
+                        break
+                    os.rmdir(self.root / parent)
+                    if parent in before:
+                        self.change({parent: before[parent]})
+            if relative in before:
+                own = {p: e for p, e in before.items() if f"{p}/".startswith(f"{relative}/")}
+                self.change(own)
+
+    def _skill_folders(self, places: Sequence[Path], names: Collection[str]) -> list[str]:
+        return [f"{place.relative_to(self.box.root)}/{name}" for place in places for name in names]
+
+    def _exclude_from_git(self, lines: bytes) -> None:
+        files = {str(self.box.git_excludes.relative_to(self.box.root)): lines}
+        tree = self.last_tree
+        if tree.get(".git") == FOLDER:  # for hosts that keep git from reading our configuration
+            found = content(tree.get(".git/info/exclude"))
+            own = (self.read(found) if found else None) or b""
+            if lines not in own:
+                files["workspace/.git/info/exclude"] = own + b"\n" + lines
+        folders.write(self.box.root, {path: f"f:{path}" for path in files}, files.get)
