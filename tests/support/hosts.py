@@ -30,6 +30,7 @@ Functions run in the test's process, so they may also keep state, or wait on `mo
 import contextlib
 import json
 import os
+import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -103,6 +104,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.answered = []
         self.routes = {}
         """More paths: each a function from the body's bytes to a status and a JSON value."""
+        self.tls = None
         self.faults = []
         self.closing = threading.Event()
 
@@ -137,6 +139,19 @@ class ScriptedModel(ThreadingHTTPServer):
 
     def write_home(self, name, content):
         return self.project.write(self.project.home / name, content)
+
+    def stand_in_for(self, *names):
+        """Also answer for these HTTPS sites, as a proxy whose certificate the commands trust."""
+        key, certificate = self.project.tmp / "site.key", self.project.root.parent / "site.pem"
+        sites = ",".join(f"DNS:{name}" for name in names)
+        make = [require("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=scripted", "-days", "1"]
+        make += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-keyout", key]
+        make += ["-out", certificate, "-addext", f"subjectAltName={sites}"]
+        subprocess.run(make, check=True, capture_output=True)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(certificate, key)
+        self.env |= {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
+        self.env["NODE_EXTRA_CA_CERTS"] = str(certificate)
 
     def set_up(self, host):
         if host == "claude":
@@ -186,6 +201,16 @@ _APIS = {
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_CONNECT(self):
+        self.send_response(200 if self.server.tls else 502)
+        self.end_headers()
+        if self.server.tls:
+            with (
+                contextlib.suppress(OSError),
+                self.server.tls.wrap_socket(self.connection.dup(), server_side=True) as inner,
+            ):
+                _Handler(inner, self.client_address, self.server)
+
     def do_GET(self):
         # Codex's built-in provider tries a WebSocket first; 426 makes it use SSE at once.
         self.send(426 if self.headers.get("Upgrade") else 404, "{}")

@@ -195,6 +195,7 @@ class Responses:
 class Gemini:
     @staticmethod
     def read(path, headers, body):
+        body = body.get("request", body)  # with a Google login, both directions are wrapped
         request = Request("gemini", path, headers, body)
         groups = (group.get("functionDeclarations", []) for group in body.get("tools", []))
         request.tools = [tool["name"] for group in groups for tool in group]
@@ -239,7 +240,8 @@ class Gemini:
             "totalTokenCount": INPUT + OUTPUT,
         }
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
-        yield {"candidates": [candidate], "usageMetadata": usage}
+        chunk = {"candidates": [candidate], "usageMetadata": usage}
+        yield {"response": chunk} if "v1internal" in request.path else chunk
 
     @staticmethod
     def error(status):

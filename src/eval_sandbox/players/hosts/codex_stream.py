@@ -175,6 +175,10 @@ class CodexReader(Reader):
         elif new and text != self.prompt and (found := _INJECTED.match(text)):
             self.skills.load(self.skills.of_folder(found[2], found[1]), "prompt")
 
+    def _may_hide_a_load(self, command: str) -> bool:
+        loaded = {load.skill for load in self.skills.loads}
+        return any(f"{name}/SKILL.md" in command for name in self.skills.installed.keys() - loaded)
+
     def _add_attempts(self, log: Path, stderr: str) -> None:
         """Put in their places the calls that Codex refused, or dropped from its stream."""
         rejected = {shell.unwrap(_unescaped(text)) for text in _REJECTED.findall(stderr)}
@@ -196,6 +200,7 @@ class CodexReader(Reader):
                 self.calls_cut = True
                 return
             else:
+                self.loads_known &= not self._may_hide_a_load(text) or text in rejected
                 for call in tried:
                     result = "Codex refused or dropped this call, and reported no result."
                     lost = replace(call, failed=True, denied=text in rejected, result=result)

@@ -108,10 +108,6 @@ class Gemini(Host):
         }
         if model := self.users_model():
             settings["model"] = {"name": model}
-        if not launch.doer:
-            # Else `@word` in a brief could call up an agent, or match an image's name.
-            settings["experimental"] = {"enableAgents": False}
-            settings["context"]["fileFiltering"] = {"enableRecursiveFileSearch": False}
         files.put(box, home / "settings.json", settings)
 
     def command(self, launch: Launch) -> None:
@@ -127,9 +123,13 @@ class Gemini(Host):
         else:
             denied = ["*"]
             launch.env["GEMINI_SYSTEM_MD"] = files.put(box, home / "role.md", ROLE_PROMPT)
-            images = "".join(f"\n@{image.name}" for image in launch.copy_images())
-            launch.prompt = ("Brief:\n" if launch.prompt.startswith("/") else "") + launch.prompt
-            launch.prompt += images
+            if launch.move.images or "@" in launch.prompt or launch.prompt.startswith("/"):
+                # What follows a custom command stays text, and only a command can attach an image.
+                images = "".join(f"@{{{image.name}}}" for image in launch.copy_images())
+                files.put(
+                    box, home / "commands/brief.toml", f"prompt = {json.dumps(images or '.')}"
+                )
+                launch.prompt = f"/brief\n{launch.prompt}"
         if denied and not (launch.doer and launch.users_args):
             rule = f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'
             args += ["--policy", files.put(box, home / "aes-policy.toml", rule)]

@@ -1,0 +1,113 @@
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from eval_sandbox.players.hosts.login import Loan, Login
+from tests.support.streams import new_box
+
+STORED = {"api_key": "key-000000", "tokens": {"refresh_token": "refresh-0", "account_id": "me"}}
+
+
+def with_token(token, **more):
+    return {**STORED, "tokens": {**STORED["tokens"], "refresh_token": token, **more}}
+
+
+@pytest.fixture
+def original(tmp_path):
+    path = tmp_path / "auth.json"
+    path.write_text(json.dumps(with_token(f"refresh-{tmp_path.name}")))
+    return path
+
+
+def borrow(original, name="trial"):
+    box = new_box(original.parent / name)
+    loan = Loan(Login(original, box.home / ".host/auth.json"), box, 60)
+    loan.open()
+    return loan
+
+
+def token(path):
+    return json.loads(path.read_text())["tokens"]["refresh_token"]
+
+
+def test_a_refresh_goes_back_and_leaves_no_copy_and_no_readable_token(original):
+    loan = borrow(original)
+    loan.login.copy.write_text(json.dumps(with_token("refresh-1")))
+    loan.close(answered=False)
+    assert token(original) == "refresh-1"
+    assert original.stat().st_mode & 0o777 == 0o600
+    assert not loan.login.copy.exists()
+    assert "refresh" not in loan.box.secrets.redact(f"refresh-1 refresh-{original.parent.name}")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"tokens": {"refresh_to',
+        "{}",
+        json.dumps(with_token("")),
+        json.dumps(with_token("!touch x")),
+        json.dumps(with_token("refresh-1", account_id="other")),
+    ],
+)
+def test_what_is_no_refresh_stays_in_the_box(original, content):
+    before, loan = original.read_bytes(), borrow(original)
+    loan.login.copy.write_text(content)
+    loan.close(answered=True)
+    assert original.read_bytes() == before
+
+
+def test_only_tokens_go_back(original):
+    loan = borrow(original)
+    loan.login.copy.write_text(json.dumps({**with_token("refresh-1"), "api_key": "x", "url": "y"}))
+    loan.close(answered=True)
+    assert json.loads(original.read_text()) == with_token("refresh-1")
+
+
+def test_a_link_in_place_of_the_copy_is_not_followed(original, tmp_path):
+    before, loan = original.read_bytes(), borrow(original)
+    loan.login.copy.unlink()
+    loan.login.copy.parent.rmdir()
+    loan.login.copy.parent.symlink_to(tmp_path)
+    loan.close(answered=True)
+    assert original.read_bytes() == before
+
+
+def test_a_linked_original_stays_a_link(original):
+    link = original.with_name("link.json")
+    link.symlink_to(original)
+    loan = borrow(link)
+    loan.login.copy.write_text(json.dumps(with_token("refresh-1")))
+    loan.close(answered=True)
+    assert (link.is_symlink(), token(original)) == (True, "refresh-1")
+
+
+def test_a_newer_login_wins_and_reaches_the_running_host(original):
+    loan = borrow(original)
+    original.write_text(json.dumps(with_token("theirs")))
+    loan.login.copy.write_text(json.dumps(with_token("ours")))
+    loan.sync()
+    assert (token(original), token(loan.login.copy)) == ("theirs", "theirs")
+    loan.close(answered=True)
+
+
+@pytest.mark.parametrize("expires_soon", [False, True])
+def test_a_second_host_waits_until_the_token_is_known_to_be_safe(original, expires_soon):
+    if expires_soon:
+        original.write_text(json.dumps(with_token("old", expiresAt=(time.time() + 400) * 1000)))
+    first = borrow(original, "first")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(borrow, original, "second")
+        first.sync(answered=expires_soon)
+        time.sleep(0.2)
+        overtook = waiting.done()
+        if expires_soon:
+            first.login.copy.write_text(json.dumps(with_token("new", expiresAt=9e12)))
+        first.sync(answered=True)
+        second = waiting.result(timeout=30)
+    assert not overtook
+    assert token(second.login.copy) == token(first.login.copy)
+    for loan in (first, second):
+        loan.close(answered=True)

@@ -1,0 +1,290 @@
+import json
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eval_sandbox.model.moves import Reply, Usage
+from eval_sandbox.model.record import dumps, loads
+from eval_sandbox.players.hosts.endings import ending_of
+from eval_sandbox.players.hosts.reader import LONGEST_TEXT, MOST_CALLS
+from eval_sandbox.sandbox.process import LONGEST_LINE
+from tests.support.streams import (
+    READERS,
+    STREAMS,
+    captured,
+    codex_command,
+    codex_turn,
+    install,
+    lines,
+    new_box,
+    read,
+)
+
+NAMES = sorted(path.stem for path in STREAMS.glob("*.jsonl"))
+
+
+@pytest.fixture
+def box(tmp_path):
+    return new_box(tmp_path)
+
+
+def replay(name, box, **options):
+    return read(name.partition("-")[0], box, captured(name, box), **options)
+
+
+def commands(reply):
+    return [(call.command, call.exit_code) for call in reply.calls if call.command]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "tokens"),
+    [
+        ("claude-failing-command", "The command failed.", (1680, 1200, 160)),
+        ("claude-sub-agent", "app.py has one line.", (2100, 1500, 200)),
+        ("claude-resumed-turn", "It prints helo.", (840, 600, 80)),
+        ("codex-edit-shell", "Fixed the typo.", (300, 120, 30)),
+        ("gemini-edit-and-shell", "Fixed add().", (4000, 2400, 1280)),
+        ("pi-skill-edit-shell", "Wrote hello.txt.", (400, 160, 40)),
+    ],
+)
+def test_final_text_and_tokens(box, name, text, tokens):
+    reply = replay(name, box)
+    assert (reply.ending, reply.text) == ("completed", text)
+    assert (reply.usage.input, reply.usage.cached, reply.usage.output) == tokens
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("claude-auth-error", "login"),
+        ("codex-auth-error", "login"),
+        ("gemini-auth-error", "login"),
+        ("claude-max-turns", "timeout"),
+    ],
+)
+def test_a_failure_is_never_an_answer(box, name, ending):
+    reply = replay(name, box)
+    assert (reply.ending, reply.text) == (ending, "")
+
+
+def test_claude_exit_codes_and_denials(box):
+    reply = replay("claude-failing-command", box)
+    assert commands(reply) == [("echo out; echo err >&2; exit 3", 3), ("grep absent app.py", 1)]
+    assert [call.args["path"] for call in reply.calls if call.denied] == [".claude/x.md"]
+    assert reply.usage.cost == pytest.approx(0.00544)
+
+
+def test_claude_loads_by_tool_and_by_reading_but_not_an_unknown_name(box):
+    skills = tuple(install(box, name, ".claude/skills") for name in ("greet", "notes"))
+    reply = replay("claude-skill-load", box, skills=skills)
+    assert {(load.skill, load.stray) for load in reply.skills_loaded} == {
+        ("greet", False),
+        ("notes", False),
+    }
+    assert (reply.calls, reply.skills_refused) == ((), ())
+
+
+def test_claude_sub_agent_commands_are_calls(box):
+    assert commands(replay("claude-sub-agent", box)) == [("wc -l app.py", 0)]
+
+
+def test_codex_commands_are_bash_calls_and_patches_are_edits(box):
+    reply = replay("codex-edit-shell", box)
+    edits = [(call.args["path"], "Write" in call.portable) for call in reply.calls[:3]]
+    assert edits == [("NOTES.md", True), ("app.py", False), ("old.txt", False)]
+    assert "Bash" in reply.calls[3].portable
+    assert commands(reply) == [("python3 app.py", 0)]
+    assert reply.remarks == ("I will fix the typo.",)
+
+
+def test_codex_command_that_never_ended_has_no_exit_code(box):
+    assert commands(replay("codex-failing-command", box))[1] == ("sleep 20", None)
+
+
+def test_codex_mcp_calls(box):
+    found, missing = replay("codex-mcp", box).calls
+    assert (found.server, found.tool, found.args) == ("tickets", "lookup", {"id": "7"})
+    assert (found.result, found.failed, missing.failed) == ("ticket 7 is open", False, True)
+
+
+def test_codex_tokens_of_a_resumed_turn_are_counted_once(box):
+    events = captured("codex-two-turns", box).splitlines(keepends=True)
+    first = read("codex", box, *events[:4])
+    second = read("codex", box, *events[4:], session=first.session)
+    assert (first.usage, second.usage) == (Usage(100, 40, 10), Usage(150, 100, 5))
+
+
+def test_gemini_exit_codes_come_from_the_transcript_or_stay_unknown(box):
+    assert [code for _, code in commands(replay("gemini-failing-command", box))] == [None, 1]
+    transcript = box.home / ".gemini/tmp/work/chats/session-2026-f5804440.jsonl"
+    transcript.parent.mkdir(parents=True)
+    transcript.write_bytes((STREAMS / "gemini-failing-command.transcript").read_bytes())
+    assert [code for _, code in commands(replay("gemini-failing-command", box))] == [3, 1]
+
+
+def test_gemini_denials(box):
+    assert [call.denied for call in replay("gemini-denied-in-yolo", box).calls] == [0, 1, 1]
+
+
+def test_gemini_loop_is_no_success(box):
+    warning = {"type": "error", "severity": "warning", "message": "Loop detected, stopping"}
+    stream = lines(warning, {"type": "result", "status": "success"})
+    assert read("gemini", box, stream).ending == "timeout"
+
+
+def test_pi_counts_each_call_once(box):
+    reply = replay("pi-skill-edit-shell", box, skills=(install(box, "greet"),))
+    assert reply.skills_offered == ("greet",)
+    assert commands(reply) == [("cat hello.txt; exit 3", 3)]
+    assert [call.portable for call in reply.calls][-2:] == [("Write",), ("Bash",)]
+
+
+def test_a_refused_skill_is_not_loaded(box):
+    use = {"type": "tool_use", "id": "1", "name": "Skill", "input": {"skill": "greet"}}
+    result = {"type": "tool_result", "tool_use_id": "1", "is_error": True, "content": "No leave"}
+    stream = lines(
+        {"type": "assistant", "message": {"content": [use]}},
+        {"type": "user", "message": {"content": [result]}},
+        {"type": "result", "subtype": "success", "is_error": False, "result": "Done."},
+    )
+    reply = read("claude", box, stream, skills=(install(box, "greet"),))
+    assert (reply.skills_loaded, reply.skills_refused) == ((), ("greet",))
+    assert "No leave" in reply.detail
+
+
+def test_an_api_failure_labelled_success_is_an_outage(box):
+    result = {"type": "result", "subtype": "success", "is_error": True, "result": "rate limited"}
+    assert read("claude", box, lines(result)).ending == "rate-limit"
+
+
+def test_claude_usage_is_not_counted_per_block(box):
+    usage = {"input_tokens": 10, "cache_read_input_tokens": 1000, "output_tokens": 50}
+    block = {"type": "assistant", "message": {"id": "m", "content": [], "usage": usage}}
+    result = {"type": "result", "subtype": "success", "result": "Done."}
+    stream = lines(block, block, block, {**result, "usage": usage})
+    assert read("claude", box, stream).usage.total == 1060
+    assert read("claude", box, lines(result)).usage is None
+
+
+def test_turn_failed_with_exit_0_is_no_ending(box):
+    stream = lines({"type": "turn.failed", "error": {"message": "boom"}})
+    assert read("codex", box, stream).ending == "crashed"
+
+
+@pytest.mark.parametrize("host", READERS)
+def test_no_events_show_nothing(box, host):
+    reply = read(host, box, b"I did it.\n")
+    assert (reply.ending, reply.calls, reply.skills_loaded) == ("crashed", None, None)
+
+
+@pytest.mark.parametrize("name", ["claude-edit-and-shell", "codex-mcp", "gemini-skill-load"])
+def test_a_stream_needs_its_ending_and_a_clean_exit(box, name):
+    host, events = name.partition("-")[0], captured(name, box).splitlines(keepends=True)
+    assert read(host, box, *events[:-1]).ending == "crashed"
+    assert read(host, box, *events[:-1], timed_out=True).ending == "timeout"
+    assert read(host, box, *events, exit_code=1).ending == "crashed"
+
+
+def test_running_out_of_time_in_an_outage_is_the_outage(box):
+    stream = lines({"type": "error", "message": "Reconnecting... waiting for network"})
+    assert read("codex", box, stream, timed_out=True).ending == "unreachable"
+
+
+def test_an_error_that_the_host_got_over_is_no_failure(box):
+    error = lines({"type": "error", "message": "Reconnecting... 1/5 (unexpected status 401)"})
+    assert read("codex", box, error, codex_turn()).ending == "completed"
+
+
+@pytest.mark.parametrize(
+    ("message", "ending"),
+    [
+        ("Not logged in · Please run /login", "login"),
+        ("You've hit your 5-hour limit · resets 10pm", "usage-limit"),
+        ("You've hit your usage limit. Try again at 3:05 PM.", "usage-limit"),
+        ("Credit balance is too low", "usage-limit"),
+        ("You have exhausted your daily quota on this model.", "usage-limit"),
+        ("exceeded retry limit, last status: 429 Too Many Requests", "rate-limit"),
+        ("API Error: 529 Overloaded", "rate-limit"),
+        ("Codex ran out of room in the model's context window.", "timeout"),
+        ("stream disconnected before completion: error sending request", "unreachable"),
+        ("unexpected status 400: no such model, url: http://127.0.0.1:40129", None),
+    ],
+)
+def test_outages_are_told_apart(message, ending):
+    assert ending_of(message) == ending
+
+
+def test_noise_between_events_changes_nothing(box):
+    stream = captured("codex-edit-shell", box)
+    noisy = b"\xef\xbb\xbf" + stream.replace(b"\n", b"\r\nwarning \xff\n{oops\n[1]\n\n")
+    assert read("codex", box, noisy) == read("codex", box, stream)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        b'{"type":"item.completed","item":{"type":"command_exe\n',
+        b"x" * (LONGEST_LINE + 1),
+        codex_turn(codex_command("echo " + "x" * 300_000)),
+        codex_turn(*[codex_command("ls")] * (MOST_CALLS + 1)),
+    ],
+    ids=["torn", "long line", "long argument", "many calls"],
+)
+def test_what_is_lost_is_said(box, loss):
+    reply = read("codex", box, loss, b"\n", codex_turn())
+    assert reply.calls_cut
+    assert len(reply.calls) <= MOST_CALLS
+
+
+def test_a_long_answer_is_cut(box):
+    reply = read("codex", box, codex_turn({"type": "agent_message", "text": "x" * (3 << 20)}))
+    assert (len(reply.text), reply.text_cut) == (LONGEST_TEXT, True)
+
+
+@pytest.fixture(scope="module")
+def shared_box(tmp_path_factory):
+    return new_box(tmp_path_factory.mktemp("streams"))
+
+
+@given(name=st.sampled_from(NAMES), data=st.data())
+def test_any_chunking_gives_the_same_events(shared_box, name, data):
+    host, stream = name.partition("-")[0], captured(name, shared_box)
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=40)))
+    chunks = [stream[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
+    assert read(host, shared_box, *chunks) == read(host, shared_box, stream)
+
+
+ODD = [
+    None,
+    True,
+    -1,
+    1e999,
+    10**30,
+    "",
+    "\ud800",
+    "/\0/skills/x/SKILL.md",
+    [],
+    [[1]],
+    {},
+    {"": []},
+]
+
+
+def spoiled(value, chance):
+    if chance.random() < 0.04:
+        return chance.choice(ODD)
+    if isinstance(value, dict):
+        return {key: spoiled(item, chance) for key, item in value.items()}
+    return [spoiled(item, chance) for item in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_events_of_any_shape_give_a_reply_that_can_be_stored(box, name):
+    chance, skills = random.Random(name), (install(box, "greet"),)
+    events = [json.loads(line) for line in captured(name, box).splitlines()]
+    for _ in range(25):
+        stream = lines(*(spoiled(event, chance) for event in events))
+        reply = read(name.partition("-")[0], box, stream, skills=skills)
+        assert loads(dumps(reply), Reply) == reply

@@ -1,0 +1,60 @@
+"""Feeds a host's events to its reader, with no process."""
+
+import json
+from pathlib import Path
+
+from eval_sandbox.model.moves import InstalledSkill, Move
+from eval_sandbox.players.hosts.claude_stream import ClaudeReader
+from eval_sandbox.players.hosts.codex_stream import CodexReader
+from eval_sandbox.players.hosts.gemini_stream import GeminiReader
+from eval_sandbox.players.hosts.pi_stream import PiReader
+from eval_sandbox.players.hosts.skills import SkillWatch
+from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.process import Finished, Lines
+
+STREAMS = Path(__file__).parents[1] / "players/hosts/streams"
+"""Captured from the real CLIs against a scripted model."""
+READERS = {"claude": ClaudeReader, "codex": CodexReader, "gemini": GeminiReader, "pi": PiReader}
+SKILL_TEXT = "---\nname: {}\ndescription: Use when asked to greet.\n---\nAnswer with Ahoy.\n"
+
+
+def new_box(folder):
+    return Box(folder.resolve() / "box", env={}).create()
+
+
+def install(box, name, under=".agents/skills", text=None):
+    folder = box.workspace / under / name
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "SKILL.md").write_text(text or SKILL_TEXT.format(name))
+    return InstalledSkill(name, (str(folder),))
+
+
+def captured(name, box):
+    return (STREAMS / f"{name}.jsonl").read_bytes().replace(b"/work-dir", bytes(box.workspace))
+
+
+def lines(*events):
+    return b"".join(json.dumps(event).encode() + b"\n" for event in events)
+
+
+def read(host, box, *chunks, exit_code=0, stderr=b"", timed_out=False, text="Go.", **move):
+    move = Move("1", "doer", text, 60, **move)
+    kind = READERS[host]
+    reader = kind(move, box, SkillWatch(move, box, kind.provider), text)
+    splitter = Lines(reader.feed)
+    for chunk in chunks:
+        splitter.add(chunk)
+    splitter.close()
+    ended = {"stopped": splitter.stop, "timed_out": timed_out, "lines_dropped": splitter.dropped}
+    return reader.reply(Finished(exit_code, stderr=stderr, **ended))
+
+
+def codex_turn(*items):
+    usage = {"input_tokens": 10, "cached_input_tokens": 0, "output_tokens": 1}
+    done = ({"type": "item.completed", "item": {"id": str(n), **i}} for n, i in enumerate(items))
+    return lines({"type": "turn.started"}, *done, {"type": "turn.completed", "usage": usage})
+
+
+def codex_command(command, output="", exit_code=0):
+    item = {"command": command, "aggregated_output": output, "exit_code": exit_code}
+    return {"type": "command_execution", **item}
