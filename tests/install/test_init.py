@@ -1,11 +1,13 @@
 import json
 import re
+import shlex
 
 import jsonschema
 import pytest
 import yaml
 
 from eval_sandbox.formats.suite import load_suite
+from tests.support.hosts import Load, scripted_model, when
 
 STARTER = "greet/evals/starter.yaml"
 
@@ -32,6 +34,17 @@ def test_the_starter_loads_and_passes_check(project, skill):
     assert ids == ["does-the-job", "stays-out-of-the-way"]
     assert "Skipped" not in planned.stderr
     assert project.aes("check", "greet", "--strict").code == 0
+
+
+@pytest.mark.slow
+def test_the_printed_command_gives_a_first_verdict_that_can_fail(project, skill):
+    script = when("leap year", "366.", [Load("greet"), "Ahoy."])
+    with scripted_model(project, script, "claude") as model:
+        _, *run = shlex.split(re.search("aes run .*", model.aes("init").stdout)[0])
+        assert model.aes(*run, "--json").json["verdict"] == "pass"
+        model.script = ["I know no such skill."]
+        causes = [trial["cause"] for trial in model.aes(*run, "--json").json["trials"]]
+    assert set(causes) == {"skill-not-loaded", None}
 
 
 def test_nothing_is_spent_unless_the_user_names_a_player(project, skill):
