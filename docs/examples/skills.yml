@@ -38,7 +38,7 @@ jobs:
           paths: skills
           agent: claude
           judge: claude
-          args: --sandbox bwrap --confirm 2
+          args: --sandbox bwrap --confirm 4 --min-pass-rate 0.8
         env:
           CLAUDE_CODE_OAUTH_TOKEN: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
       - name: Keep the evidence
