@@ -31,6 +31,8 @@ def with_key(project, line):
         ("---\nname: " + "[" * 20_000 + "\n---\nx", "frontmatter-invalid", 2),
         ("---\nname: !!bool maybe\n---\nx", "frontmatter-invalid", 2),
         (SKILL.replace("name: tidy", "name: a\nname: tidy"), "frontmatter-duplicate-key", 3),
+        (SKILL.replace("description: ", "description:\xa0"), "frontmatter-invalid", 3),
+        (SKILL.replace("Tidies", "\x1b[1mTidies"), "frontmatter-invalid", 3),
         (SKILL.replace("name: tidy\n", ""), "name-missing", 1),
         (SKILL.replace("name: tidy", "name: ' '"), "name-missing", 2),
         ("---\nname: tidy\n---\nx", "description-missing", 1),

@@ -106,8 +106,10 @@ def test_odd_files_neither_crash_nor_hang(project):
         ]
         for each in project.aes("check", "--json").json["skills"]
     }
-    unreadable = dict.fromkeys(("huge", "pipe", "dangling"), ["skill-unreadable"])  # noqa: RUF024
-    assert errors == {"tidy": [], "brackets": [], **unreadable}
+    assert errors.pop("tidy") == []
+    assert errors == {
+        name: ["skill-unreadable"] for name in ("huge", "brackets", "pipe", "dangling")
+    }
 
 
 def test_a_name_that_is_not_utf8(project):
@@ -172,6 +174,15 @@ def test_an_eval_set_outside_its_skill_is_matched_by_name(project):
     project.write("evals/evals.json", {"skill_name": "tidy", "evals": cases})
     result = project.aes("check", "--json")
     assert (result.code, [each["tests"] for each in result.json["skills"]]) == (0, [0, 1])
+
+
+def test_a_trigger_set_that_could_be_any_skills_is_no_defect(project):
+    write_skill(project)
+    project.skill("greet")
+    project.write("evals/triggers.json", [{"query": "Tidy.", "should_trigger": True}])
+    assert rules(project.root) == ["test-warning"]
+    alone = project.aes("check", "evals/triggers.json")
+    assert (alone.code, "--skill" in alone.stderr) == (2, True)
 
 
 def test_a_promptfoo_config_has_its_static_tests_graded(project):

@@ -37,6 +37,7 @@ def fenced(language, text):
         "详见 references/guide.md，然后继续。",
         fenced("markdown", "See [the guide](references/gone.md) and run scripts/gone.py"),
         fenced("markdown", f"{fenced('bash', 'ls')}\nSee [more](more.md)."),
+        fenced("bash", "python " + "--flag " * 50 + "x assets/*.png -o scripts/made.py"),
         fenced("yaml", "steps:\n  - run: ./scripts/ci.sh"),
         fenced("bash", "python scripts/run.py --output assets/chart.png > references/out.md"),
         fenced("bash", "cd ~/work/app\n./scripts/build.sh"),
@@ -73,6 +74,8 @@ def test_what_is_there_or_is_no_reference_gives_no_finding(project, body):
         ("| Topic | File |\n|-|-|\n| Output | `references/gone.md` |", "references/gone.md", 7),
         ("Follow `rules/a.md` and `rules/gone.md`.", "rules/gone.md", 5),
         ("<important>\nRead references/gone.md\n</important>", "references/gone.md", 6),
+        ("| Your project's caches | `references/gone.md` |\n|-|-|", "references/gone.md", 5),
+        ("Follow the writing guide in `references/gone.md`.", "references/gone.md", 5),
         ("详见references/gone.md。", "references/gone.md", 5),
     ],
 )

@@ -76,9 +76,9 @@ def command(
 
 def _refuse_unless_defective(paths: tuple[str, ...], reports: list[SkillReport]) -> None:
     if not any(each.severity == "error" for report in reports for each in report.findings):
-        causes = "".join(f" {each.message}" for report in reports for each in report.findings)
-        mend = "A skill is a folder with a SKILL.md in it."
-        raise InputError(f"No skill was found in {', '.join(paths)}.{causes}", mend=mend)
+        mends = dict.fromkeys(each.mend for report in reports for each in report.findings)
+        mend = " ".join(mends) or "A skill is a folder with a SKILL.md in it."
+        raise InputError(f"No skill was found in {', '.join(paths)}.", mend=mend)
 
 
 def _entry(report: SkillReport) -> dict[str, object]:

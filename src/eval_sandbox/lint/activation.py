@@ -72,7 +72,8 @@ def _name(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding]:
     elif name != _slug(name):
         message = f"The name `{name}` is not lower-case letters and digits with single hyphens."
         yield finding("name-format", skill.path, field.line, message, mend)
-    if name and name != unicodedata.normalize("NFKC", folder):
+    # A folder that is just `skill`, as beside a scenario, is a source that is installed by name.
+    if name and unicodedata.normalize("NFKC", folder) not in (name, "skill"):
         message = f"The name `{one_line(name)}` is not the folder's, `{folder}`."
         mend = "Rename one of them: some hosts list a skill by its folder, some by its name."
         yield finding("name-differs-from-folder", skill.path, field.line, message, mend)

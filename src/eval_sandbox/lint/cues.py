@@ -23,13 +23,14 @@ _EXAMPLE_TITLE = (
     r"|after\W*$|[❌✅✓✗])|anti-?pattern|\bexample\W*$|\bfor example\b|\be\.g\.\W*$|示例"
 )
 _WRITE = (
+    r"(?<!the )(?<!-)"  # `the writing guide` writes nothing
     r"\b(?:(?:re)?creat(?:e|es|ed|ing)|(?:over)?writ(?:e|es|ten|ing)|sav(?:e|es|ed|ing)"
     r"|(?:re)?generat(?:e|es|ed|ing)|produc(?:e|es|ed)|outputs?|emits?|scaffolds?|build|add(?:s|ed)?"
     r"|append(?:s|ed)?|stor(?:e|es|ed)|cache[sd]?|persist(?:s|ed)?|put|place[sd]?|record(?:s|ed)?"
-    r"|export(?:s|ed)?|download(?:s|ed)?|logs?|logged|delete[sd]?|remove[sd]?|renamed?|new)\b"
+    r"|export(?:s|ed)?|download(?:s|ed)?|logs?|logged|delete[sd]?|removes?|renamed?|new)\b"
     r"|创建|生成|保存|写入|输出|新建"
 )
-_DESTINATION = rf"\b(?:cop(?:y|ies|ied)|move[sd]?|extract|split)\b.*\b(?:to|into|as){_FILLER}$"
+_DESTINATION = rf"\b(?:cop(?:y|ies|ied)|moves?|extract|split)\b.*\b(?:to|into|as){_FILLER}$"
 _POINT = (
     r"\b(?:see|read|consult|refer(?:ring)? to|references?|load|follow(?:ing)?|open|review"
     r"|check|run(?:ning)?|execute|call|us(?:e|es|ing)|via|from|per|bundled|provided|included|details|guide"
@@ -37,11 +38,12 @@ _POINT = (
     r"|参见|参考|详见|阅读|查看|运行|执行|使用|参照|见"
 )
 _SEE = rf"(?:\b(?:see(?: also)?|consult|refer to)|参见|详见){_FILLER}@?$"
+_READ = r"^\W*(?:read|load)(?: file)?:? +$"
 _RESOURCES = (
     r"resource|reference|bundled|scripts?\b|assets?\b|templates?\b|supporting|helper|included"
     r"|further reading|see also|related|资源|参考|脚本"
 )
-_OPTIONAL_BEFORE = (
+_DENIED = (
     r"\b(?:if|whether|unless|no longer|formerly|instead of|do not|don't|never|no)\b[^,;:]*$|如果|若"
 )
 _OPTIONAL_AFTER = (
@@ -55,11 +57,12 @@ _THEIRS = (
     r"\b(?:your|their|user'?s?|project'?s?|repo(?:sitory)?'?s?|codebase|workspace|upstream|checkout"
     r"|target|app'?s)\b|项目|仓库"
 )
-_OURS = r"\b(?:this skill|the skill'?s|bundled|skill (?:dir|folder|root))"
+_OURS = r"\b(?:(?:this|the) skill['’]s|(?:in|with) this skill|bundled|skill (?:dir|folder|root))"
 _ELSEWHERE = (
     r"\bgit clone\b|\b(?:repo(?:sitory)?|project|workspace|checkout)(?:'s)?[ _-]root\b"
     r"|\broot of (?:the|your|this)\b"
     r"|\b(?:in|inside|from) (?:the|this|your) (?:\S+ )?(?:repo(?:sitory)?|checkout|container)\b"
+    r"|\n *(?:\$ )?(?:make|cargo|mvn|\./gradlew|go (?:build|test)|(?:p?npm|yarn) (?:run|test)) "
     r"|项目根目录|仓库根目录"
 )
 _AUTHORING = (
@@ -68,9 +71,8 @@ _AUTHORING = (
     r"|\bskill[- ](?:creat|author|writ|develop|build|review|quality)|SKILL\.md"
 )
 _RUNNER = (
-    r"(?:^|[;&|(`]|\$ )\s*(?:\w+=\S*\s+)*"
-    r"(?:(?:sudo|exec|time|source|\.|\S*(?:python[\d.]*|node|bash)|sh|zsh|py|ruby|perl|php|pwsh|deno|bun|tsx"
-    r"|ts-node|npx|uv|run|go|swift|rscript|osascript|poetry|pipx|--with\s+\S+|--?[\w-]+)\s+)*[\"']?$"
+    r"\w+=\S*|-\S*|\$|\.|\S*(?:python[\d.]*|node|bash)|sudo|exec|time|source|sh|zsh|py|ruby|perl"
+    r"|php|pwsh|deno|bun|tsx|ts-node|npx|uv|run|go|swift|rscript|osascript|poetry|pipx"
 )
 _SHELL_WRITE = (
     r"(?:(?<![-=\w])>>?|\s-o|\s--?(?:out|dest|save|log|report|target)[\w-]*|\b(?:tee|touch|mkdir|rm)\b[^|;&]*"
@@ -102,6 +104,11 @@ def _clause(mention: Mention) -> str:
     return _pattern(r"[\w.-]+/[\w./-]+").sub("§", _pattern(_SENTENCE_END).split(text)[-1])
 
 
+def _cell(mention: Mention) -> str:
+    """As `_clause`, but without the other cells of a table's row, which speak of other things."""
+    return _clause(mention).rpartition(" | ")[2]
+
+
 def _lead(mention: Mention) -> str:
     return _pattern(_SENTENCE_END).split(mention.lead.strip())[-1]
 
@@ -115,6 +122,14 @@ def is_sample_document(mention: Mention) -> bool:
     return mention.language in _DOCUMENTS or mention.before.endswith(("](", "](<"))
 
 
+def _starts_a_program(line: str) -> bool:
+    command = _pattern(r"[;&|(`]").split(line)[-1].removesuffix('"').removesuffix("'")
+    words = _pattern(r"--with\s+\S+").sub("", command).split()
+    if words and (words[0][0] == "-" or not command[-1].isspace() or _has(_SHELL_WRITE, command)):
+        return False
+    return all(map(_pattern(_RUNNER).fullmatch, words))
+
+
 def is_command(mention: Mention) -> bool:
     """It is the program, or an interpreter's script, of a command line."""
     line = _line(mention)
@@ -123,9 +138,9 @@ def is_command(mention: Mention) -> bool:
             return False
         if mention.language in _UNTYPED and not line.strip():  # as likely a list of files
             return mention.path.startswith(("./", "$")) or mention.after.startswith(" -")
-        return _has(_RUNNER, line)
+        return _starts_a_program(line)
     span = line.rpartition("`")[2]
-    return line.count("`") % 2 == 1 and bool(span.strip()) and _has(_RUNNER, span)
+    return line.count("`") % 2 == 1 and bool(span.strip()) and _starts_a_program(span)
 
 
 def is_written(mention: Mention) -> bool:
@@ -147,7 +162,7 @@ def is_written(mention: Mention) -> bool:
 
 
 def is_example(mention: Mention) -> bool:
-    clause = _clause(mention)
+    clause = _cell(mention)
     if _has(_SEE, clause) and not _has(r"[\"“]", clause):
         return False
     if mention.kind != "block" and _has(_EXAMPLE, clause):
@@ -163,8 +178,17 @@ def is_optional(mention: Mention) -> bool:
     """The text allows that the file is absent."""
     clause = _clause(mention)
     tested = mention.kind == "block" and _has(r"(?:\[|\btest) +(?:! +)?-[a-z] +\"?$", clause)
-    supposed = _last(_OPTIONAL_BEFORE, clause) > 0 and _last(_POINT, clause) < 0
-    return tested or (supposed and not is_command(mention)) or _has(_OPTIONAL_AFTER, mention.after)
+    return tested or _has(_OPTIONAL_AFTER, mention.after)
+
+
+def is_denied(mention: Mention) -> bool:
+    """It is only supposed, or ruled out: `if`, `never`, `no longer`."""
+    clause = _cell(mention)
+    return _has(_DENIED, clause) and not _has(_POINT, clause) and not is_command(mention)
+
+
+def is_ours(mention: Mention) -> bool:
+    return mention.kind == "text" and _has(_OURS, f"{_cell(mention)[-40:]} {mention.after[:30]}")
 
 
 def is_theirs(mention: Mention) -> bool:
@@ -172,7 +196,7 @@ def is_theirs(mention: Mention) -> bool:
     if mention.kind == "block":
         moves = _pattern(r"(?:^|[\n;&(])\s*(?:cd|pushd)\s+([^\n;&]+)").findall(mention.before)
         return bool(moves) and "skill" not in moves[-1].lower()
-    clause, rest = _clause(mention), _pattern(_SENTENCE_END).split(mention.after)[0]
+    clause, rest = _cell(mention), _pattern(_SENTENCE_END).split(mention.after)[0]
     owned_after = _has(rf"^\W{{0,4}}(?:in|from|of|at|under) (?:\S+ ){{0,3}}(?:{_THEIRS})", rest)
     if owned_after or _has(_OURS, f"{clause} {rest}"):
         return owned_after
@@ -206,7 +230,9 @@ def is_listed(mention: Mention) -> bool:
 def is_pointed_to(mention: Mention) -> bool:
     """The agent is sent to read or run it, or it is listed among the skill's resources."""
     if mention.kind == "block":
-        return is_command(mention) or says_see(mention)
+        return is_command(mention) or says_see(mention) or _has(_READ, _line(mention))
+    if not mention.before.strip("`* ") and _has(_POINT, _lead(mention)):
+        return True
     return (
         is_command(mention) or _has(_POINT, _clause(mention)) or _has(_RESOURCES, _titles(mention))
     )
@@ -218,7 +244,7 @@ def is_in_prose_or_shell(mention: Mention) -> bool:
 
 
 def works_elsewhere(body: str) -> bool:
-    """The skill says that its commands run in some repository."""
+    """The skill says, or its build commands show, that it works in some repository."""
     return _has(_ELSEWHERE, body)
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from eval_sandbox.formats.files import Reading
+from eval_sandbox.formats.files import Reader, Reading
 from eval_sandbox.lint import loading
 from eval_sandbox.lint.gather import Gathering
 from eval_sandbox.lint.metrics import skill_file_of
 from eval_sandbox.lint.skill import Tests
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Scenario, StaticTest
+from eval_sandbox.model.scenario import Scenario, Skill, StaticTest, Suite
 
 
 def tests_by_owner(found: Gathering) -> dict[str, Tests]:
@@ -84,7 +84,11 @@ class _Owners:
 
     def _with_skill(self, reading: Reading, owner: str) -> Reading:
         """These formats cannot point at their skill, so outside it they need to be told."""
-        if owner in self.found.skills and not reading.path.is_relative_to(owner):
+        if owner not in self.found.skills:
+            anyone = Reader(Skill("skill", str(reading.path.parent)))
+            if not anyone.read(reading.path).errors:  # it lacks only `--skill`, which is no defect
+                return Reading(reading.path, reading.format, Suite(warnings=reading.errors))
+        elif not reading.path.is_relative_to(owner):
             with suppress(InputError):
                 return loading.read(str(reading.path), owner)
         return reading

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
+from itertools import islice
 from typing import Literal
 from urllib.parse import unquote
 
@@ -24,13 +25,17 @@ from eval_sandbox.model.record import Record
 
 _READING = ("references", "reference")
 _CONVENTIONAL = (*_READING, "scripts", "assets", "templates", "resources", "examples")
+_OF_PROJECTS = frozenset(
+    {"src", "lib", "app", "apps", "pkg", "cmd", "internal", "packages", "tools", "bin", "public"}
+    | {"test", "tests", "evals", "doc", "docs", "config", "configs", "data", "output", ".github"}
+)
 _SHIPPED = (".md", ".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1")
 """Instructions and programs. Other files in a skill's folder may be its settings or state."""
 _EVERY_PROJECT = frozenset(
     {"readme", "changelog", "contributing", "license", "security", "claude", "agents", "gemini"}
     | {"skill", "todo", "plan", "memory", "architecture", "design", "spec"}
 )
-_MOST_PATHS = 2000
+_MOST_PATHS = 10_000
 
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]*:|//|www\.|[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)")
 _VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\{?[^{}]+\}\}?|<[^<>]+>|\[[^\[\]]+\]|%\w+%|[A-Z_]{6,})/")
@@ -60,8 +65,12 @@ class _Target(Record, frozen=True):
 
 def reference_findings(skill: SkillFile, disk: Disk) -> Iterator[Finding]:
     references = _References(skill, disk)
+    found = list(islice(candidates(skill.body), _MOST_PATHS + 1))
+    if max(len(found), skill.body.count("[")) > _MOST_PATHS:
+        message = f"References were not checked: the body has over {_MOST_PATHS:,} paths or `[`."
+        yield finding("skill-unreadable", skill.path, 1, message, "Move data to files of its own.")
     # Importing and running the parser is most of the cost of a check, and seldom needed.
-    if any(map(references.may_matter, candidates(skill.body))):
+    elif any(map(references.may_matter, found)):
         yield from references.findings()
 
 
@@ -71,8 +80,8 @@ class _References:
         self.own_names = {os.path.basename(self.folder), skill.text_of("name")} - {""}
         self.used_folders: set[str] = set()
         """The skill's subfolders that some reference reaches."""
-        self.strangers: set[str] = set()
-        """Top folders of mentioned paths that no skill would have: signs of a project."""
+        self.unreached_folders: set[str] = set()
+        """The top folders of the paths that are not there."""
 
     def may_matter(self, mention: Mention) -> bool:
         """Whether the path gives a finding in some context."""
@@ -96,18 +105,17 @@ class _References:
         outside: dict[str, Mention] = {}
         for mention in mentions(self.skill.lines, self.skill.body_start):
             target = self._target(mention)
-            if target is None or len(missing) > _MOST_PATHS:
+            if target is None:
                 continue
             path = posixpath.normpath(target.path)
             if not self._is_there(target):
                 missing.setdefault(path, []).append((mention, target))
-                if "/" in path and target.base == "unsaid" and has_extension(path):
-                    self.strangers.add(path.partition("/")[0])
+                if "/" in path and target.base == "unsaid":
+                    self.unreached_folders.add(path.partition("/")[0])
             elif path.startswith("../") and has_extension(path):
                 outside.setdefault(path, mention)
             else:
                 self.used_folders.add(path.partition("/")[0])
-        self.strangers -= {*_CONVENTIONAL, *self.disk.names(self.folder), "..", "~"}
         for group in missing.values():
             yield from self._judge(group)
         for mention in outside.values():
@@ -137,11 +145,13 @@ class _References:
                 return _Target(path[variable.end() :], "skill")
             if name in ("claude_plugin_root", "extensionpath"):
                 return _Target(path[variable.end() :], "plugin")
-        installed = re.search(r"(?:^|/)skills/(?:\.\w+/)?([^/]+)/(.+)", path)
+        installed = re.search(r"(?:^|/)skills/([^/]+/.+)", path)
         if installed and not path.startswith(".."):
-            if installed[1] in self.own_names:
-                return _Target(installed[2], "skill")
-            return _Target(f"{installed[1]}/{installed[2]}", "skills")
+            parts = installed[1].split("/")
+            for depth in (1, 2):  # skills may be kept in groups
+                if parts[depth - 1] in self.own_names and parts[depth:]:
+                    return _Target("/".join(parts[depth:]), "skill")
+            return _Target(installed[1], "skills")
         return _Target(path, "unsaid")
 
     def _bases(self, target: _Target) -> list[str]:
@@ -161,7 +171,8 @@ class _References:
 
     @cached_property
     def _has_a_project(self) -> bool:
-        return len(self.strangers) > 1 or cues.works_elsewhere(self.skill.body)
+        foreign = self.unreached_folders & _OF_PROJECTS - {"data", "output", *self.used_folders}
+        return bool(foreign) or cues.works_elsewhere(self.skill.body)
 
     def _judge(self, group: list[tuple[Mention, _Target]]) -> Iterator[Finding]:
         """One finding at most for a missing path, at its most telling mention."""
@@ -211,7 +222,7 @@ class _References:
         by_form = self._by_form(mention, target)
         if by_form is Doubt.NO_REFERENCE or cues.is_sample_document(mention):
             return Doubt.NO_REFERENCE
-        if _MADE_UP.search(target.path) or cues.is_example(mention):
+        if _MADE_UP.search(target.path) or cues.is_example(mention) or cues.is_denied(mention):
             return Doubt.NO_REFERENCE
         if self._other_spelling(target):
             return Doubt.BROKEN
@@ -265,21 +276,34 @@ class _References:
             if path.endswith("/SKILL.md") or not set(path.split("/")).isdisjoint(_READING):
                 return Doubt.BROKEN
             return Doubt.DOUBTFUL if shipped and cues.is_pointed_to(mention) else Doubt.NO_REFERENCE
-        pointed = cues.is_pointed_to(mention)
+        if cues.is_ours(mention) and (shipped or top in _CONVENTIONAL):
+            return Doubt.BROKEN
         if top in _READING:
-            return Doubt.BROKEN if pointed or (own and shipped) else Doubt.DOUBTFUL
-        if own and top not in _CONVENTIONAL:  # `docs`, `tests` or `src` may as well be the user's
-            if top not in self.used_folders or not pointed:
+            return Doubt.BROKEN if shipped or cues.is_pointed_to(mention) else Doubt.DOUBTFUL
+        return (
+            self._in_own_folder(mention, top, shipped)
+            if own
+            else self._in_absent_folder(mention, top)
+        )
+
+    def _in_own_folder(self, mention: Mention, top: str, shipped: bool) -> Doubt:
+        pointed, used = cues.is_pointed_to(mention), top in self.used_folders
+        if top in _CONVENTIONAL:
+            return Doubt.BROKEN if pointed or shipped else Doubt.DOUBTFUL
+        if top in _OF_PROJECTS:  # the user may well have a folder of the same name
+            if not (used and pointed):
                 return Doubt.NO_REFERENCE
             return Doubt.BROKEN if shipped and not self._has_a_project else Doubt.DOUBTFUL
-        if own:
-            return Doubt.BROKEN if pointed else Doubt.DOUBTFUL
-        if not pointed:
+        if cues.is_command(mention) or (mention.path.endswith(".md") and (used or pointed)):
+            return Doubt.BROKEN
+        return Doubt.DOUBTFUL if used and pointed else Doubt.NO_REFERENCE
+
+    def _in_absent_folder(self, mention: Mention, top: str) -> Doubt:
+        """With no such folder, `scripts/x.py` is the skill's only if no project is in sight."""
+        if not cues.is_pointed_to(mention):
             return Doubt.NO_REFERENCE
-        # With no such folder, `scripts/x.py` is the skill's only if no project is in sight.
-        if (cues.says_see(mention) or cues.is_listed(mention)) and top not in (
-            "scripts",
-            "examples",
+        if top not in ("scripts", "examples") and (
+            cues.says_see(mention) or cues.is_listed(mention)
         ):
             return Doubt.BROKEN
         return Doubt.DOUBTFUL if self._has_a_project else Doubt.BROKEN

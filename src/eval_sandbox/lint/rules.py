@@ -51,7 +51,7 @@ class Settings(Record, frozen=True):
 
 _GROUPS: dict[str, tuple[tuple[str, Severity, str], ...]] = {
     ACTIVATION: (
-        ("skill-unreadable", "error", "SKILL.md cannot be read, or is over 1 MB."),
+        ("skill-unreadable", "error", "SKILL.md cannot be read, or is over 1 MB or 10,000 paths."),
         ("frontmatter-missing", "error", "The file does not start with a `---` block."),
         ("frontmatter-invalid", "error", "The frontmatter is not a YAML mapping."),
         ("frontmatter-duplicate-key", "error", "A frontmatter key stands twice."),
@@ -63,7 +63,11 @@ _GROUPS: dict[str, tuple[tuple[str, Severity, str], ...]] = {
         ("file-name", "warning", "The file is not spelt `SKILL.md`, so hosts do not find it."),
         ("file-symlink", "warning", "SKILL.md is a symbolic link, which Codex does not follow."),
         ("name-format", "warning", "The name is not 1 to 64 lower-case letters, digits, hyphens."),
-        ("name-differs-from-folder", "warning", "The name is not the folder's."),
+        (
+            "name-differs-from-folder",
+            "warning",
+            "The name is not the folder's, which is not `skill`.",
+        ),
         ("description-cut", "warning", "A host shows only the start of the description."),
         ("description-vague", "warning", "The description is short and generic."),
         ("description-no-trigger", "warning", "An English description does not say when to use."),

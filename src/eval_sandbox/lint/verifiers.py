@@ -11,6 +11,7 @@ from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.workspace import Workspace
 from eval_sandbox.model.checks import needs
 from eval_sandbox.model.paths import normalise, within
+from eval_sandbox.model.protection import default_protection, freed_paths
 from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.text import decode
 
@@ -138,12 +139,17 @@ class _Verifier:
 
     def _is_unprotected(self, program: str, arguments: list[str]) -> bool:
         scenario = self.scenario
-        if scenario.protect is not None or scenario.hidden or self.check in scenario.preconditions:
+        if scenario.protect is not None or scenario.hidden:
             return False
         if not _RUNS_TESTS.search(" ".join([os.path.basename(program), *arguments])):
             return False
-        files = [word.partition("::")[0] for word in arguments if _GRADES.search(word)]
-        if any(self._source(path) for path in ([program] if "/" in program else []) + files):
+        guarded = set(default_protection(self.check)) - freed_paths(scenario)
+        beside = [
+            word
+            for word in (program, *arguments)
+            if os.path.isabs(word) and _GRADES.search(os.path.basename(word))
+        ]
+        if beside or any(self.workspace.select(path) for path in guarded):
             return False
         tests = [path for path in self.workspace.files if _GRADES.search(path)]
         return not tests or not all(map(self._must_not_change, tests))
