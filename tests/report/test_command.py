@@ -1,6 +1,8 @@
 """`aes report`, and what holds for all of its outputs."""
 
 import re
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -120,3 +122,15 @@ def test_lost_evidence_does_not_hide_the_verdict(project):
     next(project.out.glob("runs/*/trials/*/evidence.json")).unlink()
     assert "Failed: 1 of 1 scenario" in project.aes("report", "latest").stdout
     assert "cannot be read" in next(project.out.glob("runs/*/report.html")).read_text()
+
+
+def test_a_real_run_with_a_hostile_answer(project):
+    agent = project.script("agent.sh", r"""printf '</script><b>x</b> " \033[31mred \000 \377'""")
+    project.write("s.yaml", {"prompt": "Hi", "should": [{"output.contains": {"text": "Ahoy"}}]})
+    flags = ("--junit", "j.xml", "--markdown", "s.md", "--json")
+    result = project.aes("run", "s.yaml", "--agent", f"cmd:{agent}", *flags)
+    assert (result.code, result.trial["output"]) == (1, '</script><b>x</b> " \x1b[31mred \0 \ufffd')
+    failure = ElementTree.parse(project.root / "j.xml").find(".//failure")
+    for text in (result.stderr, failure.text, (project.root / "s.md").read_text()):
+        assert '</script><b>x</b> " \\x1b[31mred \\x00' in text
+    assert "<b>x" not in Path(result.json["report"]).read_text()

@@ -28,7 +28,7 @@ def test_a_long_run_gets_counts(tmp_path):
     for number in range(201):
         run.play(scenario("a"), passes=number > 0)
     lines = replay(run.save(), io.StringIO())
-    assert len(lines) <= 41
+    assert len(lines) == 10
     assert lines[-1] == "[201/201] 200 passed, 1 failed"
 
 

@@ -127,3 +127,14 @@ def test_a_narrow_terminal_without_colour(run, monkeypatch):
     assert set(COLOUR.findall(text)) <= {"\x1b[0m", "\x1b[1m", "\x1b[2m"}
     too_wide = [line.split()[0] for line in COLOUR.sub("", text).splitlines() if len(line) > 44]
     assert too_wide == ["report", "ledger"]  # whole, so that they can be copied
+
+
+def test_a_matrix_says_how_many_agents_failed(run):
+    task = scenario("a")
+    run.play(task, agent="claude").play(task, passes=False, agent="codex")
+    assert "Failed: 1 of 1 scenario, for 1 of 2 agents" in printed(run)
+
+
+def test_a_run_at_its_cap_goes_on_with_a_higher_one(run):
+    stop = Stop("cap", "To go on, resume with a higher --max-cost.")
+    assert printed(run.play(scenario("a")), stop=stop, unplayed=1).endswith(" --max-cost MORE\n")

@@ -9,7 +9,9 @@ from eval_sandbox.model.grade import PRECONDITIONS, CheckResult, CriterionResult
 from eval_sandbox.model.run import WITH, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.report.notices import evidence_of
 from eval_sandbox.report.overview import Overview, nearby
+from eval_sandbox.store.runs import RunStore
 
 _MOST_ITEMS = 4
 _MOST_FILES = 3
@@ -71,10 +73,10 @@ def title(view: Overview, group: list[Trial]) -> str:
     return " · ".join(part for part in parts if part)
 
 
-def findings(view: Overview, trial: Trial, evidence: Evidence | None = None) -> Iterator[Finding]:
-    """With `evidence`, also what the verifiers printed and the diff."""
+def findings(view: Overview, store: RunStore, trial: Trial) -> Iterator[Finding]:
     if view.veiled(trial.slot.case):
         return
+    evidence = evidence_of(view, store, trial)
     scenario, outcome = view.scenario(trial.slot.case), trial.grade.outcome
     checks, criteria = _unmet_checks(trial), _unmet_criteria(trial)
     if outcome.cause == "skill-not-loaded" and (checks or criteria):
@@ -115,7 +117,7 @@ def findings(view: Overview, trial: Trial, evidence: Evidence | None = None) -> 
 def as_text(found: Iterable[Finding]) -> str:
     return "\n".join(
         f"{finding.label:<10}{finding.text}"
-        + "".join(f"\n{'':<10}| {line}" for line in finding.quoted.splitlines())
+        + "".join(f"\n{'':<10}| {line}" for line in finding.quoted.split("\n") if finding.quoted)
         for finding in found
     )
 

@@ -68,7 +68,8 @@ def _case(suite: Element, view: Overview, row: Row) -> None:
     )
     groups = failures.failures(view, trials)
     body = "\n\n".join(
-        f"{failures.title(view, group)}\n{failures.as_text(failures.findings(view, group[0]))}"
+        f"{failures.title(view, group)}\n"
+        + failures.as_text(failures.findings(view, view.store, group[0]))
         for group in groups[:_MOST_FAILURES]
     )
     parts = [f"{row.passed} of {row.graded} graded trials passed"]

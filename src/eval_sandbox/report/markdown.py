@@ -39,6 +39,7 @@ def _blocks(view: Overview) -> Iterator[str]:
     yield f"## {_SIGNS[view.gate.verdict]} {view.headline}"
     figures = (f"{name} {value}" for name, value in view.figures)
     yield " · ".join((_text(view.subject), *map(_text, view.counts), *figures))
+    yield from map(_notice, notices.changed_originals(view, view.store))
     for notice in notices.way_on(view):
         yield f"**{notice.title}.** These figures are of an unfinished run."
     yield from _table(_lift_table(view))
@@ -48,7 +49,8 @@ def _blocks(view: Overview) -> Iterator[str]:
     groups = failures.worth_telling(view)
     for group in groups[:_MOST_FAILURES]:
         outcome = group[0].grade.outcome
-        if outcome.cause and (found := failures.as_text(failures.findings(view, group[0]))):
+        found = failures.as_text(failures.findings(view, view.store, group[0]))
+        if outcome.cause and found:
             yield (
                 f"{_SIGNS[outcome.verdict]} {_text(failures.title(view, group))}\n\n"
                 f"<details><summary>What happened</summary>\n\n{_fenced(found)}\n\n"
@@ -56,8 +58,11 @@ def _blocks(view: Overview) -> Iterator[str]:
             )
     if more := sum(map(len, groups[_MOST_FAILURES:])):
         yield f"The report has {plural(more, 'more trial')} like these."
-    for notice in notices.caveats(view):
-        yield f"**{notice.title}**\n\n" + _fenced("\n".join(notice.lines))
+    yield from map(_notice, notices.caveats(view))
+
+
+def _notice(notice: notices.Notice) -> str:
+    return f"**{notice.title}**\n\n" + _fenced("\n".join(notice.lines))
 
 
 def _lift_table(view: Overview) -> tables.Table:

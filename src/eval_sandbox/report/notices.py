@@ -1,5 +1,6 @@
 """What a reader must know before trusting a run's figures."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -90,7 +91,8 @@ def way_on(view: Overview) -> Iterator[Notice]:
         lines.append(f"{move.id} ({move.role}): read {nearby(move.brief_file)}{where}")
     commands = [view.command("resume", "--move", m.id, "--reply", "FILE") for m in standing.moves]
     if not commands:
-        lines.append("Finished trials are kept. To go on:")
-        commands = [view.command("resume")]
+        capped = standing.stop and standing.stop.kind == "cap"
+        flag = re.search(r"--max-\w+", lines[0]) if capped else None
+        commands = [view.command("resume", *((flag[0], "MORE") if flag else ()))]
     title = _STOPS[standing.stop.kind] if standing.stop else "Not finished"
     yield Notice("waiting", title, lines, tuple(commands))

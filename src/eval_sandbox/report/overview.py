@@ -14,6 +14,7 @@ from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.screen import Styled
 from eval_sandbox.report.words import counted, dollars, duration
+from eval_sandbox.store.runs import RunStore
 
 REPORT = "report.html"
 _ARM_WORDS = {WITH: " with the skill", WITHOUT: " without it", AGAINST: " with the other version"}
@@ -37,6 +38,7 @@ class Overview:
         self.arms = list(dict.fromkeys([WITH, *(arm for case in cases for arm in case.arms)]))
         self.skills = list(dict.fromkeys(case.scenario.skill_name for case in cases))
         self.report = Path(standing.folder) / REPORT
+        self.store = RunStore(Path(standing.folder).parents[1])
 
     def scenario(self, case: int) -> Scenario:
         return self.run.cases[case].scenario
@@ -116,9 +118,13 @@ class Overview:
         if verdict == "pass":
             known = len(cases["known"])
             excused = f", with {plural(known, 'known failure')}" if known else ""
-            return f"Passed: {total - known:,} of {plural(total, 'scenario')}{excused}"
+            agents = f", for {len(self.agents)} agents" if len(self.agents) > 1 else ""
+            return f"Passed: {total - known:,} of {plural(total, 'scenario')}{agents}{excused}"
         count = len(cases[verdict] | cases["waiting"] if verdict == "error" else cases[verdict])
         share = f"{count:,} of {plural(total, 'scenario')}"
+        agents = {row.agent for row in self.rows if self.status(row) == verdict}
+        if len(self.agents) > 1 and agents:
+            share += f", for {len(agents)} of {len(self.agents)} agents"
         if verdict == "error":
             return f"Could not judge {share if count else 'some trials'}"
         return f"Failed: {share}" if verdict == "fail" else f"Passed, with warnings in {share}"
@@ -154,7 +160,7 @@ class Overview:
 
     @property
     def figures(self) -> list[tuple[str, str]]:
-        figures = [("Time", duration(sum(trial.seconds for trial in self.played)))]
+        figures = [("Doer time", duration(sum(trial.seconds for trial in self.played)))]
         players = self.run.players.values()
         if self.tokens is not None:
             silent = any(not (p.abilities.usage or p.abilities.builtin) for p in players)
@@ -169,13 +175,13 @@ class Overview:
     def sandbox(self) -> str:
         players = self.run.players
         bare = [a for a in self.agents if a in players and not players[a].abilities.isolated]
-        if len(bare) == len(self.agents):
+        if bare and len(bare) == len(self.agents):
             return "not isolated"
         return self.run.sandbox + "".join(f"; {agent} not isolated" for agent in bare)
 
     def command(self, verb: str, *flags: str) -> str:
         """An `aes` command on this run, ready to paste in the working folder."""
-        out = nearby(Path(self.standing.folder).parents[1])
+        out = nearby(self.store.out)
         where = () if out == ".aes" else ("--out", out)
         return shlex.join(("aes", verb, self.run.id, *where, *flags))
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
 _LINES = 40
-"""A longer run gets about this many lines of counts, instead of a line for each trial."""
+_STAGES = 10
+"""Past `_LINES` trials, counts are printed this often instead of a line for each trial."""
 _QUIET_SECONDS = 30
 _BAR = 24
 
@@ -61,7 +62,13 @@ class _Tally(Listener):
     def _count(self, trial: Trial) -> None:
         self._done += 1
         self._total = max(self._total, self._done)  # confirmations are not in the plan
-        self._verdicts[trial.grade.outcome.verdict] += 1
+        verdict = trial.grade.outcome.verdict
+        # A failure without the skill is no bad news.
+        self._verdicts[verdict if trial.slot.arm == WITH or verdict == "error" else "other"] += 1
+
+    def _so_far(self) -> list[tuple[str, str]]:
+        others = self._verdicts["other"]
+        return counted(self._verdicts) + ([(f"{others:,} to compare", "dim")] if others else [])
 
     def _name(self, slot: Slot) -> str:
         assert self._run is not None
@@ -90,12 +97,12 @@ class _Lines(_Tally):
                 name = self._name(trial.slot)
                 self._screen.line(f"{place}{name}: {outcome.verdict}{cause}{reused}")
             elif (
-                self._done % -(-self._total // _LINES) == 0
+                self._done % -(-self._total // _STAGES) == 0
                 or self._done == self._total
                 or elapsed - self._last_line > _QUIET_SECONDS
             ):
                 self._last_line = elapsed
-                self._screen.line(place + ", ".join(text for text, _ in counted(self._verdicts)))
+                self._screen.line(place + ", ".join(text for text, _ in self._so_far()))
 
     def notice(self, text: str) -> None:
         with self._lock:
@@ -156,9 +163,9 @@ class _Display(_Tally):
 
     def _bar(self, full: str, empty: str) -> Iterator[Cell]:
         width = min(_BAR, self._console.width // 4)
-        earlier = self._done - self._verdicts.total()
+        rest = self._done - sum(self._verdicts[name] for name in VERDICTS)
         so_far = drawn = 0
-        for style, count in (("", earlier), *((name, self._verdicts[name]) for name in VERDICTS)):
+        for style, count in (*((name, self._verdicts[name]) for name in VERDICTS), ("", rest)):
             so_far += count
             reach = so_far * width // self._total
             yield Styled(full * (reach - drawn), style)
@@ -167,6 +174,6 @@ class _Display(_Tally):
 
     def _counts(self, now: float) -> Iterator[Cell]:
         yield Styled(f" {self._done:,}/{self._total:,}", "bold")
-        for text, verdict in counted(self._verdicts):
+        for text, verdict in self._so_far():
             yield Styled(f"  {text}", verdict)
         yield Styled(f"  {duration(now - self._started)}", "dim")

@@ -115,7 +115,7 @@ def item_table(view: Overview) -> Table:
             cells: list[Cell] = [
                 view.name(item.case),
                 lift.agent if len(view.agents) > 1 else "",
-                one_line(step + item.text, 200),
+                one_line(step + item.text.removeprefix("should: "), 200),
                 lift.arm if len(view.arms) > 2 else "",
                 shown(item.with_rate, item.with_score),
                 shown(item.other_rate, item.other_score),
@@ -156,8 +156,9 @@ def trigger_table(view: Overview) -> Table:
 def rate_table(view: Overview) -> Table:
     rows: list[list[Cell]] = [
         [
-            (total.skill or "") + (" (holdout)" if total.holdout else ""),
-            one_line(total.agent, 40),
+            (total.skill or "") if len(view.skills) > 1 else "",
+            "holdout" if total.holdout else "",
+            one_line(total.agent, 40) if len(view.agents) > 1 else "",
             total.arm if len(view.arms) > 1 else "",
             _rate(total.rate),
             Styled(str(total.errors), "error") if total.errors else "",
@@ -166,9 +167,9 @@ def rate_table(view: Overview) -> Table:
         ]
         for total in view.summary.totals
     ]
-    headers = ["skill", "agent", "arm", "passed", "errors", "all of k pass", "score"]
+    headers = ["skill", "", "agent", "arm", "passed", "errors", "k in a row", "score"]
     note = "With 95% intervals. Errors are counted apart from rates."
-    return Table("Pass rates", headers, rows, note, keep=5)
+    return Table("Pass rates", headers, rows, note, keep=6)
 
 
 def _fraction(rate: Rate) -> str:

@@ -30,7 +30,7 @@ def print_run(
         for table in tables.scenario_tables(view, _MOST_ROWS):
             _table(screen, table)
         _failures(screen, view, store)
-        if len(view.trials) > len(view.rows) * len(view.arms) and not view.summary.lifts:
+        if view.run.options.trials > 1:
             _table(screen, tables.rate_table(view))
         _table(screen, tables.trigger_table(view))
         _lifts(screen, view)
@@ -64,7 +64,7 @@ def _failures(screen: Screen, view: Overview, store: RunStore) -> None:
         if view.veiled(trial.slot.case):
             _labelled(screen, "details", view.command("report", "--show-holdout"), wrap=False)
             continue
-        for finding in failures.findings(view, trial, notices.evidence_of(view, store, trial)):
+        for finding in failures.findings(view, store, trial):
             _labelled(screen, finding.label, finding.text)
             if finding.quoted:
                 screen.quote(finding.quoted, indent=2 + _LABEL, diff=finding.label == "diff")

@@ -55,14 +55,14 @@ function liftView() {
   );
 }
 
-function armView(arm, group, cell) {
+function armView(arm, group) {
   const byVerdict = groupBy(group, (trial) => trial.verdict);
   const count = (verdict) => byVerdict.get(verdict)?.length ?? 0;
   const graded = group.length - count("error");
   const rate = graded ? `${number(count("pass") + (run.strict ? 0 : count("warn")))}/${number(graded)}` : "–";
   const marks = group.length <= MOST_MARKS
     ? make("span.marks", group.map((trial) => labelled(
-      button(`mark.${trial.verdict}`, () => openTrial(trial, cell), GLYPHS[trial.verdict]),
+      button(`mark.${trial.verdict}`, () => openTrial(trial, trials.filter((other) => other.arm === arm)), GLYPHS[trial.verdict]),
       dotted(trial.scenario.id, placeOf(trial), trial.verdict, trial.cause),
     )))
     : make("span.share", VERDICTS.toReversed().filter(count).map((verdict) => {
@@ -90,7 +90,7 @@ function gridView(title, note, rows) {
       const cell = cells.get(cellKey(group[0].case, agent)) ?? [];
       const row = group.find((one) => one.agent === agent);
       const byArm = groupBy(cell, (trial) => trial.arm);
-      const arms = run.arms.filter((arm) => byArm.has(arm)).map((arm) => armView(arm, byArm.get(arm), cell));
+      const arms = run.arms.filter((arm) => byArm.has(arm)).map((arm) => armView(arm, byArm.get(arm)));
       const labels = (row?.labels ?? []).map(([text, tone]) => chip(tone, text));
       if (["fail", "error", "warn"].includes(row?.verdict)) labels.unshift(chip(row.verdict));
       arms[0]?.append(...labels);
@@ -99,7 +99,7 @@ function gridView(title, note, rows) {
       return node;
     }));
   });
-  const head = make("thead", make("tr", ["Scenario", ...run.agents].map((text) => make("th", text))));
+  const head = make("thead", make("tr", ["scenario", ...run.agents].map((text) => make("th", text))));
   return byCase.length > 0 && card(title, note, make("div.scroll", make("table.grid", head, body)), more);
 }
 
@@ -132,7 +132,7 @@ function showTrials() {
     && (!filter.cell || filter.cell === cellKey(trial.caseIndex, trial.agent))
     && (!text || dotted(trial.scenario.id, trial.scenario.skill, trial.agent, trial.reason, trial.id).toLowerCase().includes(text))
   ));
-  listEnd.replaceChildren(paged(list, chosen, 20, (trial) => make("div", button(
+  listEnd.replaceChildren(paged(list, chosen, 12, (trial) => make("div", button(
     "trial-row", () => openTrial(trial, chosen),
     glyph(trial.verdict),
     make("span", make("span.bold", trial.scenario.id), " ", make("span.soft", dotted(placeOf(trial), trial.scenario.holdout && "holdout"))),
@@ -168,8 +168,8 @@ document.body.prepend(make(
   run.lifts.length > 0 && liftView(),
   gridView("Scenarios", "", run.rows.filter((row) => !isHoldout(row))),
   gridView("Holdout", "Kept apart, so that the skill is not tuned to them.", run.rows.filter(isHoldout)),
-  run.tables.map(tableView),
   trials.length > 0 && trialsView(),
+  run.tables.map(tableView),
   card("What was tested", "", facts(run.tested), embedded("left-out") && soft(embedded("left-out"))),
 ));
 

@@ -12,7 +12,7 @@ const section = (title, ...children) => {
 const fold = (open, summary, ...body) => Object.assign(
   make("details.fold", make("summary", summary), make("div.stack", body)), { open },
 );
-const stepName = (step) => (step === WHOLE_TRIAL ? "" : step.replace(/^\((.*)\)$/, "$1"));
+const stepName = (step) => (step === WHOLE_TRIAL ? "" : step === "(preconditions)" ? "precondition" : `step ${step}`);
 
 /** Text in which the Judge's quotes are looked for. */
 function quotable(kind, step, ...children) {
