@@ -55,6 +55,10 @@ class Reader:
         except InputError as error:
             reading.errors = error.problems
             return reading
+        except OSError as error:
+            cause = f"{error.filename} cannot be read: {error.strerror}."
+            reading.errors = (Problem(cause, str(path)),)
+            return reading
         scenarios = tuple(
             replace(scenario, holdout=True) if _held_out(Path(scenario.source).parent) else scenario
             for scenario in suite.scenarios

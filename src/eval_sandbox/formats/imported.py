@@ -65,7 +65,7 @@ def skills_in(project: Path, source: Source) -> list[Skill]:
         return [source.skill_at(project)]
     found: dict[str, Skill] = {}
     for home in _SKILL_HOMES:
-        for folder in sorted((project / home).glob("*")):
+        for folder in sorted((project / home).iterdir()) if os.path.isdir(project / home) else ():
             if skill_file(folder):
                 found.setdefault(os.path.realpath(folder), source.skill_at(folder))
     return list(found.values())

@@ -1,7 +1,6 @@
 """Tells the formats apart, and test files from everything else."""
 
 import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -77,7 +76,12 @@ def recognise(document: Any, path: Path) -> Format | None:
                 return "evals"
     if _is_promptfoo_test(document):
         return "promptfoo-tests"
-    return "native" if _is_native(document, path) else None
+    return "native" if _is_native(document) else None
+
+
+def resembles_test(document: Any) -> bool:
+    """For a document in no format of ours: whether its author may still take it for a test."""
+    return isinstance(document, dict) and bool(document.keys() & {"prompt", *_GRADING})
 
 
 def is_foreign(document: Any) -> bool:
@@ -116,7 +120,7 @@ def _list_format(items: list[Any], path: Path) -> Format | None:
     if any(_is_promptfoo_test(item) for item in _mappings(items)):
         return "promptfoo-tests"
     if keys & (_GRADING | {"steps"}) and not keys & _EXPECTED:
-        return "native" if any(_is_native(item, path) for item in _mappings(items)) else None
+        return "native" if any(_is_native(item) for item in _mappings(items)) else None
     if "query" in keys and not keys & (_EXPECTED - {"should_trigger"}):
         return "triggers" if _meant(keys, {"should_trigger"}) else None
     if "should_trigger" in keys and not keys & {*PROMPT_KEYS}:
@@ -130,11 +134,13 @@ def _meant(keys: Any, known: set[str]) -> set[str]:
     """The known keys that `keys` hold, spelt well or nearly so."""
     found = {key for key in keys if key in known}
     for key in [key for key in keys if key not in known][:30]:
+        from difflib import get_close_matches
+
         found.update(get_close_matches(key[:40].lower(), known, n=1, cutoff=0.8))
     return found
 
 
-def _is_native(document: dict[str, Any], path: Path) -> bool:
+def _is_native(document: dict[str, Any]) -> bool:
     meant = _meant(document, set(shipped("scenario")["properties"]))
     parts = [*_mappings(document.get("steps")), *_mappings(document.get("scenarios"))]
     inner = _meant(_keys(parts), _GRADING | {"prompt", "goal", "steps"})
@@ -142,13 +148,10 @@ def _is_native(document: dict[str, Any], path: Path) -> bool:
     grades = bool((meant | inner) & _GRADING)
     if _holds_check(document, 6) and meant:
         return True
-    mostly_ours = len(meant) * 2 > len(document)
-    if grades:
-        return mostly_ours and (
-            has_task or bool(meant & {"fixture", "skill", "steps", "scenarios"})
-        )
-    in_evals = any(part.lower() in ("evals", "scenarios") for part in path.parts[-4:-1])
-    return has_task and len(meant) == len(document) and (in_evals or not parts)
+    if len(meant) == len(document):
+        return has_task or grades
+    has_setting = has_task or bool(meant & {"fixture", "skill", "steps", "scenarios"})
+    return grades and has_setting and len(meant) * 2 > len(document)
 
 
 def _holds_check(value: Any, depth: int) -> bool:

@@ -28,6 +28,7 @@ TRUTH: Schema = {"type": "boolean"}
 ANYTHING: Schema = {}
 
 _REFUSED = object()
+_LARGEST = 2**53
 _TRUTHS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,18}(?:_[0-9]{3}){0,5}(?:\.[0-9]*)?|\.[0-9]+)")
 _NOUNS = {
@@ -186,7 +187,7 @@ def _scalar(value: Any, types: list[str], mark: Mark) -> Any:
             return truth
     if "integer" in types or "number" in types:
         number = float(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
-        if type(number) in (int, float) and math.isfinite(number):
+        if type(number) in (int, float) and abs(number) < _LARGEST:
             if number == int(number):
                 return int(number)
             if "number" in types:

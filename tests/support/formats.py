@@ -1,0 +1,35 @@
+"""Loads test files in this process, which is quicker than starting `aes`."""
+
+import pytest
+
+from eval_sandbox.formats.suite import load_suite
+from eval_sandbox.model.errors import InputError
+
+GRADED = "prompt: Hi\nshould: [{output.contains: {text: x}}]\n"
+
+
+def load(*paths, skill=None):
+    return load_suite(paths, skill=skill)
+
+
+def only(path, skill=None):
+    (scenario,) = load(path, skill=skill).scenarios
+    return scenario
+
+
+def refusal(*paths, skill=None):
+    with pytest.raises(InputError) as caught:
+        load(*paths, skill=skill)
+    return str(caught.value)
+
+
+def ids(*paths):
+    return [scenario.id for scenario in load(*paths).scenarios]
+
+
+def spelt(checks):
+    return [("not " * check.negated + check.name, check.args) for check in checks]
+
+
+def warned(suite):
+    return "\n".join(map(str, suite.warnings))
