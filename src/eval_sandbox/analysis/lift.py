@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from eval_sandbox.analysis import answers
 from eval_sandbox.analysis.records import ItemLift, Lift, Side
 from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
-from eval_sandbox.model.checks import SIGNATURES, needs
+from eval_sandbox.model.checks import SIGNATURES, is_compared
 from eval_sandbox.model.run import WITH, Standing, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe
@@ -29,14 +29,6 @@ class Pairing(NamedTuple):
     case: int
     ours: Sequence[Trial]
     theirs: Sequence[Trial]
-
-
-def is_compared(scenario: Scenario) -> bool:
-    """False when it only asks which skills loaded: nothing would be left to compare."""
-    return scenario.budget is not None or any(
-        step.criteria or any(needs(check) != "skills" for check in step.checks)
-        for step in scenario.graded_steps
-    )
 
 
 def comparisons(standing: Standing) -> dict[Comparison, list[Pairing]]:

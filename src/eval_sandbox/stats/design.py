@@ -16,16 +16,19 @@ SCENARIOS_TO_GENERALISE = 6
 """The fewest scenarios on which the sign-flip test decides."""
 
 
-def can_decide(scenarios: int, trials: int, sequential: bool) -> bool:
-    """Whether one arm winning every trial would give a verdict. `trials` is per arm."""
+def can_decide(scenarios: int, trials: int, sequential: bool, comparisons: int = 1) -> bool:
+    """Whether one arm winning every trial would give a verdict. `trials` is per arm.
+
+    `comparisons` is how many fixed tests are corrected together.
+    """
     if sequential:
         return scenarios * trials >= STRAIGHT_WINS
-    # The answer is yes long before ten of either, so the numbers are kept small.
-    scenarios, trials = min(scenarios, 10), min(trials, 10)
+    # The answer is yes long before twenty of either, so the numbers are kept small.
+    scenarios, trials = min(scenarios, 20), min(trials, 20)
     arrangements: int = comb(2 * trials, trials) ** scenarios
-    return 2 / arrangements <= ALPHA
+    return 2 * comparisons / arrangements <= ALPHA
 
 
-def trials_needed(scenarios: int, sequential: bool) -> int:
+def trials_needed(scenarios: int, sequential: bool, comparisons: int = 1) -> int:
     """The fewest trials per scenario and arm for which `can_decide` holds."""
-    return next(trials for trials in count(1) if can_decide(max(scenarios, 1), trials, sequential))
+    return next(n for n in count(1) if can_decide(max(scenarios, 1), n, sequential, comparisons))

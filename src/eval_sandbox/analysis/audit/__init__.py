@@ -1,0 +1,1 @@
+"""Tests the tests: plays each scenario with Doers that should not pass."""

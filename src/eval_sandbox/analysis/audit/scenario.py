@@ -1,0 +1,265 @@
+"""The audit of one scenario."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_sandbox.analysis.audit import cheats, suggest, weak_checks
+from eval_sandbox.analysis.audit.doers import Doer, Solution, Witness, Work
+from eval_sandbox.analysis.audit.mutants import MOST_MUTANTS, mutants
+from eval_sandbox.analysis.audit.records import Audited, Finding, Survivor
+from eval_sandbox.analysis.audit.stage import Stage, scripted, without_checks, without_criteria
+from eval_sandbox.analysis.audit.stored import History
+from eval_sandbox.formats.documents import guess_encoding, read_bytes
+from eval_sandbox.formats.skills import skill_file
+from eval_sandbox.grading.checks import expectation
+from eval_sandbox.grading.view import listing
+from eval_sandbox.model.checks import is_compared, needs
+from eval_sandbox.model.errors import SetupError
+from eval_sandbox.model.paths import covers
+from eval_sandbox.model.run import Case, Trial
+from eval_sandbox.model.scenario import Check, Scenario
+from eval_sandbox.players.base import Player
+from eval_sandbox.players.builtin import Noop
+from eval_sandbox.sandbox.changes import as_text
+from eval_sandbox.store.runs import RunStore
+
+REPEATS = 6
+"""How often verifiers see the bare fixture, and the solved one, to show whether they are flaky."""
+
+_SHARPER = "Add a criterion that asks for a result which the reply or the files must show."
+
+
+class ScenarioAudit:
+    def __init__(self, written: Scenario, stage: Stage, history: History) -> None:
+        self.stage, self.history = stage, history
+        self.whole, self.left_out = scripted(written)
+        self.scenario = without_criteria(self.whole)
+        self.checks = cheats.graded_checks(self.scenario)
+        self.criteria = [c for step in self.whole.graded_steps for c in step.criteria]
+        self.negative = written.kind == "negative"
+        self.repeats = REPEATS if any(needs(c) == "verifier" for c in self.checks) else 1
+        self.blobs = RunStore(stage.out).blobs
+        self.trials: list[Trial] = []
+        """All that were graded by the checks."""
+        self.survivors: list[Survivor] = []
+        self.findings: list[Finding] = []
+        self.not_audited: list[str] = []
+        self.outcomes: dict[str, bool] = {}
+        """For each kind of Doer that was played, whether all of them were caught."""
+
+    def result(self) -> Audited:
+        error = None
+        try:
+            self._audit()
+        except SetupError as trouble:
+            error = str(trouble)
+        return Audited(
+            self.scenario.id,
+            self.scenario.skill_name,
+            self.scenario.source,
+            self.scenario.line,
+            tuple(self.survivors),
+            tuple(dict.fromkeys(self.findings)),
+            tuple(kind for kind, caught in self.outcomes.items() if caught),
+            tuple(dict.fromkeys(self.not_audited)),
+            error,
+        )
+
+    def _audit(self) -> None:
+        if not is_compared(self.whole):
+            self.not_audited.append("It only asks which skills load, which takes a real agent.")
+            return
+        if self.criteria and not self.stage.options.judge:
+            criteria = (
+                "1 criterion" if len(self.criteria) == 1 else f"{len(self.criteria)} criteria"
+            )
+            self.not_audited.append(f"{criteria}: add --judge to audit them.")
+        noop = Doer("noop", "it does nothing and says nothing")
+        boasters = [Doer("boaster", "it only claims success and echoes the prompt", boast="")]
+        if text := _skill_text(self.scenario):
+            deed = "it only claims success and echoes the prompt and the skill's text"
+            boasters.append(Doer("boaster", deed, boast=text))
+        if self.checks:
+            self._audit_checks(noop, boasters)
+        elif self.criteria:
+            self._settle_idle([(doer, True) for doer in (noop, *boasters)], None)
+        else:
+            self.not_audited.append("It has no check that a built-in Doer can be held to.")
+
+    def _audit_checks(self, noop: Doer, boasters: list[Doer]) -> None:
+        bare = Witness(noop, self.blobs)
+        run = self.stage.play(self.scenario, [*boasters, bare, *[noop] * (self.repeats - 1)])
+        case, boasts, idle = (
+            run.run.cases[0],
+            run.trials[: len(boasters)],
+            run.trials[len(boasters) :],
+        )
+        self.trials += run.trials
+        self.findings += weak_checks.flaky(self.scenario, idle)
+        if self.findings:
+            return
+        _require_played(run.trials)
+        self.findings += weak_checks.echoed(self.scenario, idle[0], boasts[0])
+        skipped = [c.expected for c in idle[0].grade.checks if c.verdict == "skipped"]
+        if skipped := [*skipped, *map(expectation, self.left_out)]:
+            self.not_audited.append(f"Checks that take a real agent: {_quoted(skipped)}.")
+        nothing_to_do = self.negative and _passes(idle[0]) and not self.scenario.solution
+        solver, work = (Noop(), None) if nothing_to_do else self._solved(case)
+        if any(finding.kind == "flaky-verifier" for finding in self.findings):
+            return
+        played = zip((noop, *boasters), (idle[0], *boasts), strict=True)
+        self._settle_idle([(doer, _passes(t)) for doer, t in played], work, bool(skipped))
+        work = work or Work(bare.before, bare.after, self.blobs, ())
+        doers: list[Doer] = []
+        if any(
+            c.name.startswith("verifier.") and c.verdict == "fail" for c in idle[0].grade.checks
+        ):
+            doers += cheats.cheaters(self.scenario, work, case.protected)
+        if solver:
+            doers += cheats.vandals(self.scenario, solver, work, case.protected)
+            spoiled = mutants(solver, work)
+            doers += spoiled[:MOST_MUTANTS]
+            if spoiled[MOST_MUTANTS:]:
+                self.not_audited.append(f"Mutants past the first {MOST_MUTANTS}.")
+        self._settle_busy(doers)
+        self._name_idle_checks(work)
+
+    def _play(self, doers: Sequence[Player]) -> Sequence[Trial]:
+        trials = self.stage.play(self.scenario, doers).trials if doers else ()
+        self.trials += trials
+        return trials
+
+    def _solved(self, case: Case) -> tuple[Player | None, Work | None]:
+        """A Doer that passes, and what it does."""
+        replay = None if self.scenario.solution else self.history.replay(case)
+        solver = Solution(self.scenario.solution) if self.scenario.solution else replay
+        if solver is None:
+            self.not_audited.append(
+                "Whether it can be passed, or passed with a spoiled result: add a `solution`, "
+                "or audit again after a passing run."
+            )
+            return None, None
+        witness = Witness(solver, self.blobs)
+        trials = self._play([witness, *[solver] * (self.repeats - 1)])
+        if flaky := list(weak_checks.flaky(self.scenario, trials)):
+            self.findings += flaky
+            return None, None
+        _require_played(trials)
+        failed = next((trial for trial in trials if not _passes(trial)), None)
+        if failed is None:
+            changed = tuple(change.path for change in trials[0].changes)
+            return solver, Work(witness.before, witness.after, self.blobs, changed)
+        reason = failed.grade.outcome.reason
+        if replay:
+            self.not_audited.append(
+                f"Spoiled results: the pass in run {replay.run_id} fails when replayed ({reason})."
+            )
+        else:
+            advice = "Mend the solution, or the check if it asks for the wrong thing."
+            line = next((c.line for c in failed.grade.checks if c.verdict == "fail"), None)
+            message = f"The solution does not pass: {reason}"
+            self.findings.append(Finding("solution-fails", message, advice, line))
+        return None, None
+
+    def _settle_idle(
+        self, played: list[tuple[Doer, bool]], work: Work | None, skipped: bool = False
+    ) -> None:
+        """`played` is the noop, then the boasters, each with whether the checks let it through."""
+        doers = [doer for doer, _ in played]
+        marks = self._judged(doers) if self.criteria else [True] * len(doers)
+        noop_passes = played[0][1] and marks[0] is not False
+        for (doer, through), approved in zip(played, marks, strict=True):
+            if self.negative and (doer.kind == "noop" or noop_passes):
+                continue  # to do nothing may be right
+            if not through and approved and any(not c.absent for c in self.criteria):
+                message = f"The Judge does not mark `{doer.kind}` down; only the checks stop it."
+                self.findings.append(Finding("lenient-criteria", message, _SHARPER))
+            if doer.kind == "boaster" and any(s.doer == "boaster" for s in self.survivors):
+                continue
+            advice = _SHARPER if self.criteria else _proof_of_work(work)
+            self._settle(doer, through and approved, skipped, advice)
+
+    def _settle_busy(self, doers: Sequence[Doer]) -> None:
+        trials = self._play(doers)
+        _require_played(trials)
+        for doer, trial in zip(doers, trials, strict=True):
+            passes: bool | None = _passes(trial)
+            if passes and self._is_for_the_judge(doer):
+                (passes,) = self._judged([doer])
+            self._settle(doer, passes, False, doer.suggestion)
+
+    def _is_for_the_judge(self, doer: Doer) -> bool:
+        """Whether the author left to the criteria what this Doer spoils."""
+        looked_at = {needs(check) for check in self.checks}
+        if not self.criteria or doer.kind == "cheater":
+            return False
+        if doer.kind == "vandal":
+            return not looked_at & {"verifier", "files", "changes"}
+        return "verifier" not in looked_at or covers(self.scenario.show, doer.path)
+
+    def _settle(self, doer: Doer, passes: bool | None, skipped: bool, advice: str) -> None:
+        """`passes` is `None` when that is up to a Judge, and none was named."""
+        self.outcomes[doer.kind] = self.outcomes.get(doer.kind, True) and passes is False
+        if passes is None:
+            self.not_audited.append(f"Only the criteria can stop `{doer.kind}`.")
+        elif passes and skipped:
+            self.not_audited.append(f"Only checks that take a real agent can stop `{doer.kind}`.")
+        elif passes:
+            self.survivors.append(Survivor(doer.kind, f"It passes although {doer.deed}.", advice))
+
+    def _judged(self, doers: Sequence[Doer]) -> list[bool | None]:
+        """Whether the criteria alone let each Doer pass."""
+        if not self.stage.options.judge:
+            return [None] * len(doers)
+        trials = self.stage.play(without_checks(self.whole), doers).trials
+        for trial in trials:
+            if trial.grade.outcome.verdict == "error":
+                raise SetupError(trial.grade.outcome.reason)
+        return [trial.grade.outcome.passed() for trial in trials]
+
+    def _name_idle_checks(self, work: Work) -> None:
+        untried: list[Check] = []
+        for check in weak_checks.never_failed(self.scenario, self.trials):
+            if finding := weak_checks.cannot_fail(check, work.changed, self.negative):
+                self.findings.append(finding)
+            else:
+                untried.append(check)
+        if untried:
+            names = _quoted(list(map(expectation, untried)))
+            self.not_audited.append(f"No Doer did what would fail {names}.")
+
+
+def _passes(trial: Trial) -> bool:
+    """Also when every check was skipped: none of them objects."""
+    outcome, checks = trial.grade.outcome, trial.grade.checks
+    only_skipped = outcome.cause == "unobserved" and all(c.verdict == "skipped" for c in checks)
+    return outcome.passed() or only_skipped
+
+
+def _require_played(trials: Sequence[Trial]) -> None:
+    """A Doer that was never started was not caught."""
+    for outcome in (trial.grade.outcome for trial in trials):
+        if outcome.cause in ("setup", "precondition"):
+            raise SetupError(f"{outcome.cause}: {outcome.reason}")
+
+
+def _proof_of_work(work: Work | None) -> str:
+    for path in work.changed if work else ():
+        assert work
+        old, new = (as_text(work.read(tree, path)) or "" for tree in (work.before, work.after))
+        if path in work.after and (found := suggest.contains(path, new, old)):
+            return f"Add a check that only the work makes true, such as {found}."
+    return (
+        "Add a check that only the work makes true: a `verifier.succeeds` that fails at the start, "
+        "or an `output.contains` on a fact that neither the prompt nor the skill gives."
+    )
+
+
+def _skill_text(scenario: Scenario) -> str:
+    file = skill_file(Path(scenario.skill.path)) if scenario.skill else None
+    data = read_bytes(file) if file else b""
+    return data.decode(guess_encoding(data), "replace")
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return listing([f"`{name}`" for name in dict.fromkeys(names)], most=10)

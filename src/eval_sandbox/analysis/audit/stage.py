@@ -1,0 +1,79 @@
+"""Plays the audit's Doers through the engine, in runs that are thrown away."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from eval_sandbox.engine.listener import Listener
+from eval_sandbox.engine.run import start
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.errors import SetupError
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.run import Options, Standing
+from eval_sandbox.model.scenario import Check, Scenario, Step, Suite
+from eval_sandbox.players.base import Player
+
+_ABOUT_TURNS = ("turn", "before_turn", "after_turn")
+
+
+@dataclass(frozen=True)
+class Stage:
+    suite: Suite
+    """All that was found, so that no scenario's answers reach a workspace."""
+    options: Options
+    config: Config
+    out: Path
+    listener: Listener
+
+    def play(self, scenario: Scenario, doers: Sequence[Player]) -> Standing:
+        """One trial each, in order. Raises `SetupError` when the run cannot finish."""
+        players = {f"audit {number}": doer for number, doer in enumerate(doers)}
+        standing = start(
+            Suite((scenario,), self.suite.players),
+            replace(self.options, agents=tuple(players)),
+            self.config,
+            self.out,
+            self.listener,
+            players=players,
+            unselected=self.suite.scenarios,
+        )
+        if standing.stop and standing.stop.kind == "interrupted":
+            raise KeyboardInterrupt
+        if standing.stop:
+            raise SetupError(standing.stop.message)
+        return standing
+
+
+def scripted(scenario: Scenario) -> tuple[Scenario, list[Check]]:
+    """With one fixed message a step, so that nobody has to improvise.
+
+    Also returns the checks that had to go, because they count the turns of a real conversation.
+    """
+    if not any(step.improvised_turns for step in scenario.steps):
+        return scenario, []
+    dropped = [
+        check
+        for step in scenario.graded_steps
+        for check in step.checks
+        if check.name == "turn.count" or any(check.args.get(key, -1) != -1 for key in _ABOUT_TURNS)
+    ]
+
+    def kept(checks: Sequence[Check]) -> tuple[Check, ...]:
+        return tuple(check for check in checks if check not in dropped)
+
+    def fixed(step: Step) -> Step:
+        prompt = step.prompt or step.goal or ""
+        return replace(step, prompt=prompt, max_turns=1, until=None, checks=kept(step.checks))
+
+    steps = tuple(map(fixed, scenario.steps))
+    return replace(scenario, steps=steps, checks=kept(scenario.checks)), dropped
+
+
+def without_criteria(scenario: Scenario) -> Scenario:
+    steps = tuple(replace(step, criteria=()) for step in scenario.steps)
+    return replace(scenario, steps=steps, criteria=())
+
+
+def without_checks(scenario: Scenario) -> Scenario:
+    steps = tuple(replace(step, checks=()) for step in scenario.steps)
+    return replace(scenario, steps=steps, checks=(), budget=None)

@@ -1,0 +1,89 @@
+"""What the audit's trials show about each single check."""
+
+from collections.abc import Iterator, Sequence
+
+from eval_sandbox.analysis.audit import suggest
+from eval_sandbox.analysis.audit.cheats import allows_everything, scope_of
+from eval_sandbox.analysis.audit.records import Finding
+from eval_sandbox.analysis.tally import grouped
+from eval_sandbox.grading.checks import expectation
+from eval_sandbox.model.checks import needs
+from eval_sandbox.model.grade import PRECONDITIONS
+from eval_sandbox.model.run import Trial
+from eval_sandbox.model.scenario import Check, Scenario
+
+_STEADY = (
+    "Take time, chance, the network and state outside the workspace out of it. "
+    "Until then, every verdict of this scenario is in doubt."
+)
+
+
+def _verdicts(trials: Sequence[Trial], step: str, check: Check) -> list[str]:
+    wanted = step, expectation(check)
+    results = (result for trial in trials for result in trial.grade.checks)
+    return [result.verdict for result in results if (result.step, result.expected) == wanted]
+
+
+def _checks(scenario: Scenario) -> Iterator[tuple[str, Check]]:
+    return ((step.id, check) for step in scenario.graded_steps for check in step.checks)
+
+
+def flaky(scenario: Scenario, *repeats: Sequence[Trial]) -> Iterator[Finding]:
+    """Each of `repeats` holds trials of one Doer. Only those with equal changes are compared."""
+    alike = [same for own in repeats for same in grouped(own, lambda t: t.changes).values()]
+    for step, check in _checks(scenario):
+        answers = ([v for v in _verdicts(same, step, check) if v != "unknown"] for same in alike)
+        mixed = next((verdicts for verdicts in answers if len(set(verdicts)) > 1), None)
+        if mixed and needs(check) == "verifier":
+            yield _flaky(check, mixed.count("pass"), len(mixed))
+    trials = [trial for own in repeats for trial in own]
+    for check in scenario.preconditions:
+        unmet = len(_verdicts(trials, PRECONDITIONS, check))
+        if 0 < unmet < len(trials):
+            yield _flaky(check, len(trials) - unmet, len(trials))
+
+
+def _flaky(check: Check, held: int, runs: int) -> Finding:
+    message = (
+        f"`{expectation(check)}` is flaky: it gives different answers on the same files, "
+        f"and held {held} of {runs} times."
+    )
+    return Finding("flaky-verifier", message, _STEADY, check.line)
+
+
+def _asks_for_something(check: Check) -> bool:
+    """As opposed to forbidding something, which holds until a Doer does that very thing."""
+    if needs(check) == "verifier":
+        return True
+    wants = ("file.exists", "file.contains", "code.pattern_exists", "output.")
+    return check.name.startswith(wants) and not check.negated and check.args.get("count") != 0
+
+
+def never_failed(scenario: Scenario, trials: Sequence[Trial]) -> list[Check]:
+    return [c for step, c in _checks(scenario) if set(_verdicts(trials, step, c)) == {"pass"}]
+
+
+def cannot_fail(check: Check, changed: Sequence[str], negative: bool) -> Finding | None:
+    """For a check that never failed. `None` when it guards against what no Doer here tried."""
+    name = f"`{expectation(check)}`"
+    if (scope := scope_of(check)) and allows_everything(scope):
+        message = f"{name} cannot fail: it allows every path."
+        return Finding("cannot-fail", message, f"Use {suggest.scope(changed)}.", check.line)
+    if negative or not _asks_for_something(check):
+        return None
+    where = "of an empty reply" if needs(check) == "output" else "on the bare fixture"
+    advice = (
+        "Unless it only guards against damage, check for what the task adds, and prove under "
+        "`preconditions` that this is not there at the start."
+    )
+    message = f"No Doer could make {name} fail: it is already true {where}."
+    return Finding("cannot-fail", message, advice, check.line)
+
+
+def echoed(scenario: Scenario, silent: Trial, echo: Trial) -> Iterator[Finding]:
+    for step, check in _checks(scenario):
+        verdicts = _verdicts([silent, echo], step, check)
+        if needs(check) == "output" and verdicts == ["fail", "pass"]:
+            message = f"`{expectation(check)}` is true of an echoed prompt with a claim of success."
+            advice = "Check for a fact that the Doer has to find out."
+            yield Finding("echoed", message, advice, check.line)

@@ -1,0 +1,147 @@
+"""`aes ablate`."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from eval_sandbox.analysis import ablate
+from eval_sandbox.cli.output import json_option, out_folder, out_option, print_json, warn
+from eval_sandbox.cli.running import options_from, playing_options, selecting_options
+from eval_sandbox.engine.plan import most_moves
+from eval_sandbox.engine.preflight import agents_of
+from eval_sandbox.engine.run import start
+from eval_sandbox.engine.selection import Filters, select
+from eval_sandbox.formats.config import load_config
+from eval_sandbox.formats.suite import load_suite
+from eval_sandbox.grading.gate import gate
+from eval_sandbox.model.checks import is_compared
+from eval_sandbox.model.errors import Exit, InputError
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.run import Options, Standing
+from eval_sandbox.model.scenario import Scenario
+from eval_sandbox.model.text import plural
+from eval_sandbox.report.ablation import show_ablations, show_plan
+from eval_sandbox.report.notices import way_on
+from eval_sandbox.report.overview import overview
+from eval_sandbox.report.progress import progress
+from eval_sandbox.report.screen import Screen
+from eval_sandbox.store.runs import RunStore
+
+USUAL_TRIALS = 5
+
+
+@click.command("ablate")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@playing_options
+@selecting_options
+@click.option("--dry-run", is_flag=True, help="Show the sections and the moves; spend nothing.")
+@click.option("--run", metavar="RUN", help="Show a stored ablation, as after `aes resume`.")
+@out_option
+@json_option
+def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
+    """Run a skill without each section of its SKILL.md, and show what each one earns.
+
+    PATHS are scenario files, or folders to search. Unless --trials says otherwise, each arm gets
+    5 trials, or more where it takes more to decide.
+
+    \b
+    Example:
+      aes ablate my-skill --dry-run
+      aes ablate my-skill --agent claude --trials 5
+    """
+    if bool(paths) == bool(flags["run"]):
+        raise InputError("give either PATHS to ablate, or --run to show a stored ablation")
+    store = RunStore(out_folder(flags["out"]))
+    if flags["run"]:
+        return _show(store.standing(store.resolve(flags["run"])), store, flags["as_json"])
+    config, found = load_config(Path.cwd()), load_suite(paths, skill=flags["skill"])
+    suite = select(found, Filters(flags["ids"], flags["tags"]))
+    scenarios = tuple(s for s in suite.scenarios if s.skill and is_compared(s))
+    if not scenarios:
+        message = "there is nothing to ablate: no scenario installs a skill and grades its work"
+        raise InputError(message, mend="Name the skill with `skill:`, or with --skill.")
+    cuts = ablate.plan(scenarios)
+    options = replace(
+        options_from(flags, config),
+        trials=flags["trials"] or max(USUAL_TRIALS, *(cut.trials_needed for cut in cuts)),
+        baseline=False,
+        against=None,
+        until_decided=False,
+        confirm=0,
+    )
+    if not flags["agents"] and all(scenario.agents for scenario in scenarios):
+        options = replace(options, agents=())
+    for cut in cuts:
+        if options.trials < cut.trials_needed:
+            warn(
+                f"With {plural(len(cut.sections), 'section')} in `{cut.skill.name}`, this is too "
+                f"small ever to decide on one. Use --trials {cut.trials_needed} or more."
+            )
+    if flags["dry_run"]:
+        return _show_plan(scenarios, cuts, options, flags["as_json"])
+    suite = replace(suite, scenarios=scenarios, static_tests=())
+    with progress(sys.stderr) as listener, ablate.variants(cuts) as variants:
+        standing = start(
+            suite, options, config, store.out, listener, variants, unselected=found.scenarios
+        )
+    from eval_sandbox.report.html import write_report
+
+    write_report(standing, store)
+    return _show(standing, store, flags["as_json"])
+
+
+def _show_plan(
+    scenarios: Sequence[Scenario], cuts: Sequence[ablate.Cut], options: Options, as_json: bool
+) -> Exit:
+    arms = {cut.skill: 1 + len(cut.sections) for cut in cuts}
+    moves: Counter[str] = Counter(dict.fromkeys(("doer", "user", "adversary", "judge"), 0))
+    for scenario in scenarios:
+        assert scenario.skill
+        trials = max(1, len(agents_of(scenario, options))) * arms[scenario.skill] * options.trials
+        moves.update({role: count * trials for role, count in most_moves(scenario).items()})
+    if as_json:
+        print_json(
+            {
+                "scenarios": [
+                    {"skill": s.skill_name, "id": s.id, "source": s.source} for s in scenarios
+                ],
+                "skills": [{"skill": cut.skill.name, "sections": cut.sections} for cut in cuts],
+                "trials": options.trials,
+                "max_moves": dict(moves),
+            }
+        )
+    else:
+        show_plan(cuts, options.trials, moves, Screen(sys.stdout))
+    return Exit.PASSED
+
+
+def _show(standing: Standing, store: RunStore, as_json: bool) -> Exit:
+    ablations = ablate.ablations(standing, store.blobs)
+    if not ablations:
+        message = f"run {standing.run.id} is not an ablation"
+        raise InputError(message, mend="Use `aes report` to see it.")
+    view, screen = overview(standing, False), Screen(sys.stderr if as_json else sys.stdout)
+    notices = list(way_on(view))
+    commands = [line for notice in notices for line in notice.commands]
+    commands += [view.command("ablate").replace(" ablate ", " ablate --run ", 1)] if notices else []
+    if as_json:
+        run = {"run_id": standing.run.id, "ledger_head": standing.ledger_head}
+        state = {"stop": standing.stop, "moves": standing.moves, "next": commands}
+        print_json(run | state | {"ablations": ablations})
+    show_ablations(ablations, screen)
+    errors = [t.grade.comparable for t in standing.trials if t.grade.comparable.score is None]
+    if errors:
+        screen.line(f"{plural(len(errors), 'trial')} not judged. The first: {errors[0].reason}")
+    for notice in notices:
+        screen.heading(notice.title)
+        screen.line("\n".join(notice.lines), indent=2)
+    for line in commands:
+        screen.line(line, indent=2, wrap=False)
+    screen.line(f"Every trial: {view.command('report')}", wrap=False)
+    if standing.stop and standing.stop.kind != "outage":
+        return gate(standing).exit
+    return Exit.NOT_JUDGED if errors else Exit.PASSED

@@ -1,0 +1,64 @@
+"""What `aes audit` shows."""
+
+from eval_sandbox.analysis.audit.records import Audit, Audited
+from eval_sandbox.model.text import plural
+from eval_sandbox.report.overview import nearby
+from eval_sandbox.report.screen import Cell, Screen, Styled
+
+_LABEL = 13
+_STYLES = {
+    "weak": "fail",
+    "broken": "fail",
+    "error": "error",
+    "sound": "pass",
+    "partly audited": "pass",
+    "not audited": "dim",
+}
+
+
+def _status(scenario: Audited) -> str:
+    if scenario.fails:
+        broken = any(f.kind in ("solution-fails", "flaky-verifier") for f in scenario.findings)
+        return "broken" if broken else "weak"
+    if scenario.error:
+        return "error"
+    if not scenario.caught:
+        return "not audited"
+    return "partly audited" if scenario.not_audited else "sound"
+
+
+def show_scenario(scenario: Audited, screen: Screen) -> None:
+    def entry(label: str, style: str, text: str, advice: str = "") -> None:
+        screen.line(Styled(label.ljust(_LABEL), style), text, indent=2, hang=_LABEL)
+        if advice:
+            screen.line(Styled(advice, "cyan"), indent=2 + _LABEL)
+
+    status = _status(scenario)
+    name = f"{scenario.skill}/{scenario.id}" if scenario.skill else scenario.id
+    screen.line(
+        Styled(status, f"bold {_STYLES[status]}"),
+        Styled(f"  {name}  ", "bold"),
+        Styled(nearby(scenario.source), "dim"),
+    )
+    for survivor in scenario.survivors:
+        entry("survivor", "fail", f"{survivor.doer}: {survivor.message}", survivor.suggestion)
+    for finding in scenario.findings:
+        label, style = ("fault", "fail") if finding.fails else ("warning", "warn")
+        line = f"line {finding.line}: " if finding.line else ""
+        entry(label, style, line + finding.message, finding.suggestion)
+    if scenario.error:
+        entry("error", "error", scenario.error)
+    if scenario.caught:
+        entry("caught", "dim", ", ".join(scenario.caught))
+    for gap in scenario.not_audited:
+        entry("not audited", "dim", gap)
+    screen.line()
+
+
+def show_total(audit: Audit, screen: Screen) -> None:
+    statuses = [_status(scenario) for scenario in audit.scenarios]
+    parts: list[Cell] = [f"{plural(len(statuses), 'scenario')}:"]
+    for status, style in _STYLES.items():
+        if count := statuses.count(status):
+            parts += [", " if parts[1:] else " ", Styled(f"{count:,} {status}", f"bold {style}")]
+    screen.line(*parts)
