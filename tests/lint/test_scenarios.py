@@ -65,6 +65,7 @@ def test_a_check_may_be_meant_to_hold_from_the_start(scenario, fields):
         ("./verify.sh", b"#!/bin/sh\r\nexit 0\r\n", True, ["verifier-bad-shebang"]),
         ("./verify.sh", b"\xef\xbb\xbf#!/bin/sh\n", True, ["verifier-bad-shebang"]),
         ("./verfy.sh", b"", True, ["verifier-missing"]),
+        ("sh -e verfy.sh", b"", True, ["verifier-missing"]),
         ("sh verfy.sh", b"", True, ["verifier-missing"]),
         ("./verfy.sh && echo ok", b"", True, ["verifier-missing"]),
         ("./tests", b"", True, ["verifier-missing"]),

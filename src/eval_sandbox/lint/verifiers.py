@@ -10,12 +10,12 @@ from eval_sandbox.lint.disk import read_start
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.workspace import Workspace
 from eval_sandbox.model.checks import needs
+from eval_sandbox.model.commands import script_argument
 from eval_sandbox.model.paths import normalise, within
 from eval_sandbox.model.protection import default_protection, freed_paths
 from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.text import decode
 
-_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|node|ruby|perl|php")
 _SCRIPT = re.compile(r"[^-].*\.(?:sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php)")
 _GRADES = re.compile(r"(?<![a-z])(?:tests?|check|verify)(?![a-z])", re.IGNORECASE)
 _RUNS_TESTS = re.compile(
@@ -71,8 +71,8 @@ class _Verifier:
                     f"The verifier `{program}` is not on this machine's PATH.",
                     "Install it, or list it under `requires` if trials run elsewhere.",
                 )
-            script = next(iter(arguments), "-")
-            if _INTERPRETER.fullmatch(os.path.basename(program)) and _SCRIPT.fullmatch(script):
+            at = script_argument([program, *arguments])
+            if at and _SCRIPT.fullmatch(script := arguments[at - 1]):
                 yield from self._file(script, runs=False, may_be_built=position > 0)
             if self._is_unprotected(program, arguments):
                 yield self._finding(
