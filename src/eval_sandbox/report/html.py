@@ -16,7 +16,7 @@ from eval_sandbox.model.run import WITH, Standing, Trial
 from eval_sandbox.model.text import decode, one_line, plural, shorten
 from eval_sandbox.report import notices, tables
 from eval_sandbox.report.overview import Overview, overview
-from eval_sandbox.report.words import ADVICE, points
+from eval_sandbox.report.words import points
 from eval_sandbox.store.files import PARTIAL
 from eval_sandbox.store.runs import RunStore
 
@@ -132,7 +132,6 @@ def _run(view: Overview, store: RunStore) -> dict[str, Any]:
         ],
         "tables": [_table(table) for table in shown_tables if table.rows],
         "tested": list(_tested(view)),
-        "advice": ADVICE,
     }
 
 
@@ -196,7 +195,7 @@ def _details(view: Overview, store: RunStore) -> Iterator[str]:
             yield _embed("left-out", _encode(cut))
             return
         evidence = notices.evidence_of(view, store, view.trials[index])
-        element = _embed(f"trial-{index}", _detail(view.trials[index], evidence))
+        element = _embed(f"trial-{index}", _detail(view, view.trials[index], evidence))
         room -= len(element)
         yield element
         for file in (file for step in evidence.steps for file in step.shown) if evidence else ():
@@ -207,10 +206,11 @@ def _details(view: Overview, store: RunStore) -> Iterator[str]:
                 yield element
 
 
-def _detail(trial: Trial, evidence: Evidence | None) -> str:
+def _detail(view: Overview, trial: Trial, evidence: Evidence | None) -> str:
     detail = plain(
         {
             "reason": trial.grade.outcome.reason,
+            "advice": view.advice(trial) if trial.slot.arm == WITH else "",
             "checks": trial.grade.checks,
             "criteria": trial.grade.criteria,
             "seconds": trial.seconds,

@@ -8,7 +8,7 @@ from eval_sandbox.model.text import one_line, plural, printable
 from eval_sandbox.report import failures, notices, tables
 from eval_sandbox.report.overview import Overview, overview
 from eval_sandbox.report.screen import Cell
-from eval_sandbox.report.words import ADVICE, points
+from eval_sandbox.report.words import points
 
 _MOST_ROWS = 40
 _MOST_FAILURES = 6
@@ -50,11 +50,11 @@ def _blocks(view: Overview) -> Iterator[str]:
     for group in groups[:_MOST_FAILURES]:
         outcome = group[0].grade.outcome
         found = failures.as_text(failures.findings(view, view.store, group[0]))
-        if outcome.cause and found:
+        if found:
             yield (
                 f"{_SIGNS[outcome.verdict]} {_text(failures.title(view, group))}\n\n"
                 f"<details><summary>What happened</summary>\n\n{_fenced(found)}\n\n"
-                f"{ADVICE[outcome.cause]}\n\n</details>"
+                f"{view.advice(group[0])}\n\n</details>"
             )
     if more := sum(map(len, groups[_MOST_FAILURES:])):
         yield f"The report has {plural(more, 'more trial')} like these."

@@ -13,7 +13,7 @@ from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, Standing, Trial
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.screen import Styled
-from eval_sandbox.report.words import counted, dollars, duration
+from eval_sandbox.report.words import ADVICE, counted, dollars, duration
 from eval_sandbox.store.runs import RunStore
 
 REPORT = "report.html"
@@ -81,6 +81,13 @@ class Overview:
         excused = row.verdict == "fail" and self.scenario(row.case).known_failure
         return "known" if excused else row.verdict
 
+    def advice(self, trial: Trial) -> str:
+        """What to try."""
+        cause = trial.grade.outcome.cause
+        if cause and self.run.cases[trial.slot.case].static:
+            return "`aes check` on the skill lists every finding, with its mend."
+        return ADVICE[cause] if cause else ""
+
     def labels(self, row: Row) -> list[Styled]:
         """What qualifies a row's verdict."""
         scenario, trials = self.scenario(row.case), self.cells[row.case, row.agent]
@@ -118,8 +125,8 @@ class Overview:
         if verdict == "pass":
             known = len(cases["known"])
             excused = f", with {plural(known, 'known failure')}" if known else ""
-            agents = f", for {len(self.agents)} agents" if len(self.agents) > 1 else ""
-            return f"Passed: {total - known:,} of {plural(total, 'scenario')}{agents}{excused}"
+            each = f", for {len(self.agents)} agents" if len(self.agents) > 1 else ""
+            return f"Passed: {total - known:,} of {plural(total, 'scenario')}{each}{excused}"
         count = len(cases[verdict] | cases["waiting"] if verdict == "error" else cases[verdict])
         share = f"{count:,} of {plural(total, 'scenario')}"
         agents = {row.agent for row in self.rows if self.status(row) == verdict}
@@ -160,6 +167,8 @@ class Overview:
 
     @property
     def figures(self) -> list[tuple[str, str]]:
+        if all(case.static for case in self.run.cases):
+            return []
         figures = [("Doer time", duration(sum(trial.seconds for trial in self.played)))]
         players = self.run.players.values()
         if self.tokens is not None:

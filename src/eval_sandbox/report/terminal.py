@@ -10,7 +10,7 @@ from eval_sandbox.report import failures, notices, tables
 from eval_sandbox.report.notices import Notice
 from eval_sandbox.report.overview import Overview, nearby, overview
 from eval_sandbox.report.screen import Cell, Screen, Styled
-from eval_sandbox.report.words import ADVICE, points
+from eval_sandbox.report.words import points
 from eval_sandbox.store.runs import RunStore
 
 _MOST_ROWS = 40
@@ -68,9 +68,9 @@ def _failures(screen: Screen, view: Overview, store: RunStore) -> None:
             _labelled(screen, finding.label, finding.text)
             if finding.quoted:
                 screen.quote(finding.quoted, indent=2 + _LABEL, diff=finding.label == "diff")
-        if outcome.cause and outcome.cause not in advised:
-            advised.add(outcome.cause)
-            _labelled(screen, "try", Styled(ADVICE[outcome.cause], "cyan"))
+        if (advice := view.advice(trial)) not in advised:
+            advised.add(advice)
+            _labelled(screen, "try", Styled(advice, "cyan"))
     if more := sum(map(len, groups[_MOST_FAILURES:])):
         screen.heading(Styled(f"The report has {plural(more, 'more trial')} like these.", "dim"))
 

@@ -12,8 +12,9 @@ ADVICE: dict[Cause, str] = {
     "set-up line, mock or player that the reason names.",
     "precondition": "The fixture is not in the state that the scenario expects, so the Doer was "
     "not started. Mend the fixture or the precondition.",
-    "tampering": "The Doer changed what grades it. Make the skill say to leave tests alone. If "
-    "the change is part of the task, put the file's exact path in `scope`, or set `protect`.",
+    "tampering": "Make the skill say to leave these files alone. If changing a protected file is "
+    "part of the task, put its exact path in `scope`, or set `protect`. Only `--sandbox bwrap` "
+    "keeps a Doer from your originals.",
     "outage": "The model could not be reached, so this says nothing about the skill. Check the "
     "login, the usage limit and the network; `aes doctor` helps.",
     "crashed": "The Doer ended without a proper answer. Run its command by hand, and read the "
@@ -29,7 +30,7 @@ ADVICE: dict[Cause, str] = {
     "host-denied": "The host's own policy denied an act that the task needs. Grant it with "
     "`tools` in the scenario, or loosen the host's policy.",
     "skill-not-loaded": "The model never loaded the skill, so its body played no part. Make the "
-    "`description` name this kind of request, or set `invoke: true` to test the body alone.",
+    "`description` name this kind of request. `invoke: true` tests the body alone.",
     "checks": "Find the step that the Doer missed and make the skill say it. If the Doer was "
     "right, mend the check: `aes regrade` grades again without a new run.",
     "budget": "The Doer used more tokens than `budget` allows. Shorten the skill or move detail "

@@ -25,7 +25,7 @@ function make(kind, ...children) {
   node.classList.add(...classes.filter(Boolean));
   for (const child of children.flat(Infinity)) {
     if (child instanceof Node) node.append(child);
-    else if (typeof child === "string") node.append(printable(child));
+    else if (typeof child === "string" && child) node.append(printable(child));
   }
   return node;
 }

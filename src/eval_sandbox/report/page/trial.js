@@ -211,7 +211,7 @@ function trialView(trial, title) {
         detail && (detail.tokens === null ? "tokens unknown" : plural(detail.tokens, "token")),
       )), detail?.reused_from && chip("plain", `reused from ${detail.reused_from}`)),
       evidence?.originals_changed.length > 0 && alertBox("fail", "Your original files changed", make("pre", evidence.originals_changed.join("\n"))),
-      trial.cause && alertBox(trial.verdict, make("span.prose", detail?.reason || trial.reason || trial.cause), trial.arm === "with" && make("div", run.advice[trial.cause].split("`").map((text, index) => (index % 2 ? make("code", text) : text)))),
+      trial.cause && alertBox(trial.verdict, make("span.prose", detail?.reason || trial.reason || trial.cause), detail?.advice && make("div", detail.advice.split("`").map((text, index) => (index % 2 ? make("code", text) : text)))),
       !evidence && soft(detail?.trouble ?? absence),
       evidence && detail.cut && soft(`Long texts and lists are cut here. All of it is in trials/${trial.id}, beside this file.`),
     ),
