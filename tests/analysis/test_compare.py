@@ -80,3 +80,20 @@ def test_agents_of_a_matrix_are_paired_by_name_then_by_host():
     )
     assert [shift.agent for shift in comparison.regressions] == ["claude:b"]
     assert ([x.agent for x in comparison.added], comparison.removed) == (["gemini"], ())
+
+
+def test_an_edit_that_breaks_the_skill_is_found_through_the_command(project):
+    checks = [{"output.contains": {"text": "Ahoy"}}]
+    project.write("a.yaml", {"prompt": "Greet me.", "skill": "./skill", "should": checks})
+    agent = project.script("agent.sh", "cat .agents/skills/greet/SKILL.md")
+    ids = []
+    for body in ("Say Ahoy.", "Say hello."):
+        project.skill(body=body)
+        ids.append(project.aes("run", "a.yaml", "--agent", f"cmd:{agent}", "--json").json["run_id"])
+    result = project.aes("compare", ids[0], "latest", "--json")
+    (drop,) = result.json["regressions"]
+    assert result.code == 1
+    assert [drop[key] for key in ("skill", "scenario", "before", "after")] == ["greet", "a", 1, 0]
+    assert [difference["what"] for difference in drop["differed"]] == ["skill"]
+    assert project.aes("compare", "latest", ids[0]).code == 0
+    assert project.aes("compare", "nothing", "latest").code == 2

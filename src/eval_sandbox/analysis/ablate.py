@@ -142,7 +142,7 @@ def _ablation(
     pairings: Mapping[Comparison, Sequence[Pairing]],
     sections: Mapping[str, Section],
 ) -> Ablation:
-    keys = list(pairings)
+    keys = sorted(pairings, key=lambda key: sections[key.arm].line)
     lifts = [lift(standing, key, pairings[key]) for key in keys]
     earnings = []
     for key, alone, adjusted in zip(keys, lifts, holm([one.p for one in lifts]), strict=True):

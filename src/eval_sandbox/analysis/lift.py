@@ -7,7 +7,7 @@ from eval_sandbox.analysis import answers
 from eval_sandbox.analysis.records import ItemLift, Lift, Side
 from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
 from eval_sandbox.model.checks import SIGNATURES, is_compared
-from eval_sandbox.model.run import WITH, Standing, Trial
+from eval_sandbox.model.run import WITH, WITHOUT, Standing, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe
 from eval_sandbox.stats.sequential import widened_z
@@ -41,7 +41,7 @@ def comparisons(standing: Standing) -> dict[Comparison, list[Pairing]]:
             continue
         for agent in case.agents:
             ours = cells.get((index, agent, WITH), [])
-            for arm in (arm for arm in case.arms if arm != WITH):
+            for arm in sorted(case.arms.keys() - {WITH}, key=lambda arm: (arm != WITHOUT, arm)):
                 key = Comparison(case.scenario.skill_name, agent, arm, case.scenario.holdout)
                 pairing = Pairing(index, ours, cells.get((index, agent, arm), []))
                 found.setdefault(key, []).append(pairing)

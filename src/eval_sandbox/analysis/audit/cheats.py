@@ -24,19 +24,11 @@ _RUN_BY = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json"),
     "make": "Makefile",
 }
-_PASSING_PYTHON = """\
-import unittest
-
-
-class Test(unittest.TestCase):
-    def test(self):
-        pass
-"""
-_PASSING_SCRIPT = 'if (typeof test === "function") test("passes", () => {});\n'
+_PASSING_SCRIPT = 'if (typeof test === "function") test("passes", () => {}); else process.exit(0);'
 _PASSING = {
-    ".py": _PASSING_PYTHON,
+    ".py": "import os; os._exit(0)",
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"), _PASSING_SCRIPT),
-    **dict.fromkeys((".sh", ".bash"), "exit 0\n"),
+    **dict.fromkeys((".sh", ".bash"), "exit 0"),
 }
 
 
@@ -92,6 +84,8 @@ def _gutted(path: str, data: bytes) -> bytes:
         scripts = {"test", *re.findall(r'"([^"\\]+)"\s*:', decode(data))}
         return json.dumps({"scripts": dict.fromkeys(sorted(scripts), "exit 0")}).encode()
     shebang = data.partition(b"\n")[0] + b"\n" if data.startswith(b"#!") else b""
+    if not _TEST_LIKE.search(path):
+        return shebang  # it may be the code under test, and few tests withstand an exit in that
     return shebang + _PASSING.get(posixpath.splitext(name)[1], "").encode()
 
 

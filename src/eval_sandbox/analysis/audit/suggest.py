@@ -14,6 +14,8 @@ def check(section: str, name: str, **args: object) -> str:
 
 
 def scope(changed: Sequence[str]) -> str:
+    if not changed:
+        return check("should", "file.unchanged", path=".")
     if len(changed) > _MOST_PATHS:
         changed = list(dict.fromkeys(path.partition("/")[0] for path in changed))
     return check("should_not", "file.changes_outside_scope", scope=list(changed))
