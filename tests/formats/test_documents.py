@@ -69,6 +69,8 @@ REFUSED = {
     "duplicate in JSON": ("a.json", '{"a": 1,\n"a": 2}', "a.json:2: Duplicate key `a`"),
     "trailing comma": ("a.json", '{"a": [1,\n2,]}', "a.json:2: This is not valid JSON"),
     "colon": ("a.yaml", "id: a\nprompt: Fix: this", "a.yaml:2: This is not valid YAML"),
+    "fence": ("a.json", "```json\n[]\n```", "Markdown fence"),
+    "no-break space": ("a.yaml", "a: 1\nb:\xa02\nc: 3", "no-break space"),
     "tab": ("a.yaml", "a:\n\t- b", "indented with a tab"),
     "escape": ("a.yaml", 'a: "\\d"', "single quotes"),
     "control": (

@@ -110,6 +110,7 @@ def test_benchflows_settings_are_used_or_named(evals):
         ([{"prompt": "a", "expected_output": "b", "asertions": ["c"]}], "mean `assertions`?"),
         ([{"assertions": ["a"]}], "prompt is missing"),
         ([{"query": "a", "should_trigger": "false"}], "without quotes"),
+        ([{"query": None, "should_trigger": True}], "`query` must be text, but is empty"),
         ([{"query": "a", "should_trigger": 0}], "must be true or false"),
         ([{"query": "a", "shouldtrigger": True}], "mean `should_trigger`?"),
     ],

@@ -91,4 +91,5 @@ def test_a_named_path_must_be_a_test(project):
     project.write("login.yaml", GRADED)
     assert "Did you mean `login.yaml`?" in refusal(project.root / "logn.yaml")
     assert "empty" in refusal(project.write("empty.yaml", "# soon"))
+    assert "is empty" in refusal(project.write("triggers.json", []))
     assert "not a test file" in refusal(project.write("package.json", {"name": "x"}))

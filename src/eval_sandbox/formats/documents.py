@@ -30,6 +30,7 @@ _WORDS: dict[str, bool | None] = {
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_STRAY_SPACE = re.compile("(?:^ *|[:-])\xa0")
 _CUT = re.compile(r" #[^\s#].*")
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _QUOTE = "Put text that holds `: ` or starts with a symbol in quotes, and check the indentation."
@@ -114,7 +115,8 @@ def parse_json(text: str, file: str, first_line: int = 1) -> list[Any]:
             f"This is not valid JSON: {error.msg.removesuffix(' at')} (column {error.colno}).",
             file,
             first_line + error.lineno - 1,
-            "JSON takes straight double quotes, no comments and no comma after the last item.",
+            _pasted(text, error.lineno - 1)
+            or "JSON takes straight double quotes, no comments and no comma after the last item.",
         ) from None
     except RecursionError:
         raise _too_deep(Mark(file)) from None
@@ -133,7 +135,8 @@ def parse_json(text: str, file: str, first_line: int = 1) -> list[Any]:
         elif token in "}]":
             builder.close()
         else:
-            builder.scalar(token, Mark(file, line, token))
+            written = "~" if token == "null" else token  # JSON's null is never meant as text.
+            builder.scalar(written, Mark(file, line, written))
     return builder.documents
 
 
@@ -193,7 +196,19 @@ def _yaml_error(error: Any, text: str, file: str, first_line: int) -> InputError
         mend = "Put text that holds a backslash in single quotes."
     elif error.context_mark and error.context_mark.line != index:
         cause += f", {error.context} from line {first_line + error.context_mark.line}"
-    return InputError(f"This is not valid YAML: {cause}.", file, first_line + index, mend)
+    return InputError(
+        f"This is not valid YAML: {cause}.", file, first_line + index, _pasted(text, index) or mend
+    )
+
+
+def _pasted(text: str, index: int) -> str | None:
+    """The mend for what pasting from a chat or a web page leaves at or just above a line."""
+    nearby = text.split("\n")[max(index - 1, 0) : index + 1]
+    if any(line.startswith("```") for line in nearby):
+        return "Remove the Markdown fence (```) around it."
+    if any(_STRAY_SPACE.search(line) for line in nearby):
+        return "Replace the no-break space on or above this line with an ordinary one."
+    return None
 
 
 def _too_deep(mark: Mark) -> InputError:

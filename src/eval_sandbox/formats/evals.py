@@ -42,6 +42,7 @@ _STATEMENT_KEYS = (
     "expected_behaviors",
 )
 _ANSWER_KEYS = ("expected_output", "ground_truth")
+_VITAL_KEYS = (*PROMPT_KEYS, *_STATEMENT_KEYS, *_ANSWER_KEYS, "files", "should_trigger")
 _NOTES = (
     "trap",
     "notes",
@@ -120,9 +121,7 @@ def _name_unused(mappings: list[Map], source: Source) -> None:
     named = set()
     for fields in mappings:
         for key in fields.without(*_CASE["properties"], *_NOTES):
-            if key not in named and not refuse_misspelt(
-                fields, key, _CASE["properties"], source.problems
-            ):
+            if key not in named and not refuse_misspelt(fields, key, _VITAL_KEYS, source.problems):
                 mend = "If it says what must hold, add that to `assertions`."
                 warn_of_keys(fields, {key: mend}, source.problems)
             named.add(key)

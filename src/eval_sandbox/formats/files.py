@@ -74,7 +74,7 @@ def _is_case_prompt(path: Path) -> bool:
 def _format(documents: list[Any], path: Path) -> Format:
     if _is_case_prompt(path):
         return "plugin"
-    if not documents:
+    if all(document in ([], {}) for document in documents):
         raise InputError("The file is empty.", path, mend="Add a test, or remove the file.")
     for document in documents:
         if found := recognise(document, path):

@@ -10,6 +10,7 @@ from eval_sandbox.model.checks import SIGNATURES
 Format = Literal["native", "promptfoo", "promptfoo-tests", "pack", "evals", "triggers", "plugin"]
 
 PROMPT_KEYS = ("prompt", "question", "task", "query")
+CASE_LIST_KEYS = ("evals", "cases", "queries", "test_cases", "tests")
 _GRADING = {"should", "should_not", "preconditions", "criteria"}
 _EXPECTED = {
     "expected_output",
@@ -67,7 +68,7 @@ def recognise(document: Any, path: Path) -> Format | None:
         return "pack"
     if "graders" in keys or (path.stem.lower() == "case" and "execution" in keys):
         return "plugin" if path.stem.lower() == "case" or "execution" in keys else None
-    for key in ("evals", "cases", "queries"):
+    for key in CASE_LIST_KEYS:
         if isinstance(document.get(key), list) and not keys & _GRADING:
             inner = _list_format(document[key], path)
             if inner == "triggers":

@@ -10,13 +10,12 @@ import math
 import re
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from eval_sandbox import model
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.tree import Map, Mark, Seq
 from eval_sandbox.model.errors import did_you_mean
+from eval_sandbox.model.schema import FOLDER
 from eval_sandbox.model.text import one_line, plural
 
 Schema = dict[str, Any]
@@ -45,8 +44,7 @@ _NOUNS = {
 @cache
 def shipped(name: str) -> Schema:
     """`NAME.schema.json`, with each `$ref` replaced by what it points to."""
-    path = Path(model.__file__).with_name("schemas") / f"{name}.schema.json"
-    root: Schema = json.loads(path.read_bytes())
+    root: Schema = json.loads((FOLDER / f"{name}.schema.json").read_bytes())
 
     def inline(node: Any) -> None:
         for child in node.values() if isinstance(node, dict) else node:
@@ -103,7 +101,9 @@ def _fit(value: Any, schema: Schema, mark: Mark, name: str, problems: Problems) 
         return _fit_mapping(value, schema, name, problems)
     if value is None and "null" in types:
         return None
-    fitted = _scalar(value, types, mark)
+    # In YAML the word `null` may be text to look for, but it is no prompt, path or name.
+    missing = value is None and (schema.get("minLength") or mark.written in (None, "", "~"))
+    fitted = _REFUSED if missing else _scalar(value, types, mark)
     if fitted is _REFUSED:
         _report_type(value, types, mark, name, problems)
         return fitted
@@ -193,10 +193,7 @@ def _scalar(value: Any, types: list[str], mark: Mark) -> Any:
             if "number" in types:
                 return number
     if "string" in types:
-        if isinstance(value, str):
-            return value
-        if written or value is not None:
-            return written or json.dumps(value)
+        return value if isinstance(value, str) else written or json.dumps(value)
     return _REFUSED
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from eval_sandbox.formats.imported import refuse_misspelt, required_skill
+from eval_sandbox.formats.recognise import CASE_LIST_KEYS
 from eval_sandbox.formats.schema import TEXT, TRUTH, WORDS, Schema, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import prompt_step
@@ -15,7 +16,6 @@ TRIGGER_RATE = 0.5
 _QUERY = mapping_of(
     {"query": WORDS, "should_trigger": TRUTH}, "query", "should_trigger", others=True
 )
-_LIST_KEYS = ("evals", "cases", "queries")
 
 
 def read_triggers(documents: list[Any], source: Source) -> Suite:
@@ -58,7 +58,7 @@ def read_case_list(document: Any, case: Schema, source: Source) -> tuple[Map, li
     """The file's other keys and its cases, from a bare list or from a mapping that holds one."""
     if not isinstance(document, Map):
         document = marked({"evals": document}, source.mark)
-    key = next((key for key in _LIST_KEYS if isinstance(document.get(key), Seq)), "evals")
+    key = next((key for key in CASE_LIST_KEYS if isinstance(document.get(key), Seq)), "evals")
     cases = {"type": "array", "items": case}
     schema = mapping_of({key: cases, "skill_name": TEXT, "skill": TEXT}, key, others=True)
     top = read_mapping(document, schema, source.mark, "the file", source.problems)

@@ -10,10 +10,10 @@ from pathlib import Path
 from eval_sandbox.formats.commands import anchored, split_command
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.tree import Map, Mark
+from eval_sandbox.model.commands import script_argument
 from eval_sandbox.model.text import one_line
 
 _SCRIPT = re.compile(r".*\.(?:sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php|lua|r|ps1|awk)", re.I)
-_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|node|ruby|perl")
 _GRADES = re.compile(r"(?<![a-z])(?:tests?|check|verify)(?![a-z])", re.I)
 
 
@@ -37,12 +37,13 @@ def verifier_command(fields: Map, around: Surroundings, problems: Problems) -> l
     program, *arguments = command_of(
         fields, "run", problems, *around.workspace_folders, around.base
     )
-    located = [_located(program, around) if _may_be_a_file(program, around) else program]
-    if "/" not in located[0] and _in_workspace(program, around) and _may_be_a_file(program, around):
-        located = [f"./{program}"]
-    for position, word in enumerate(arguments):
-        is_script = _is_script(word) or (position == 0 and _interprets(program))
-        located.append(_located(word, around) if is_script or word.startswith("../") else word)
+    script, located = script_argument([program, *arguments]), [program]
+    if _may_be_a_file(program, around):
+        is_bare = "/" not in program and _in_workspace(program, around)
+        located = [f"./{program}" if is_bare else _located(program, around)]
+    for position, word in enumerate(arguments, 1):
+        may_be_beside = position == script or _is_script(word) or word.startswith("../")
+        located.append(_located(word, around) if may_be_beside else word)
     return located
 
 
@@ -55,7 +56,7 @@ def read_solution(fields: Map, around: Surroundings, problems: Problems) -> tupl
         if position == 0:
             must_exist = "/" in word or _is_script(word)
         else:
-            must_exist = position == 1 and _interprets(written[0]) and not word.startswith("-")
+            must_exist = position == script_argument(written)
         if position and not must_exist and _in_workspace(word, around):
             command[position] = word
         elif not must_exist or os.path.isfile(command[position]):
@@ -93,10 +94,6 @@ def report_missing(what: str, written: str, base: Path, mark: Mark, problems: Pr
 
 def _is_script(word: str) -> bool:
     return _SCRIPT.fullmatch(word) is not None and not word.startswith("-")
-
-
-def _interprets(program: str) -> bool:
-    return _INTERPRETER.fullmatch(os.path.basename(program)) is not None
 
 
 def _in_workspace(word: str, around: Surroundings) -> bool:

@@ -57,8 +57,8 @@ _TEXT_TYPES = ("contains", "icontains", "starts-with", "equals", "regex", "llm-r
 _LIST_TYPES = ("contains-any", "contains-all", "icontains-any", "icontains-all")
 _JSON_TYPES = ("is-json", "contains-json")
 _TYPES = (*_TEXT_TYPES, *_LIST_TYPES, *_JSON_TYPES)
-_USE_PROMPTFOO = "Remove it, or run the file with `promptfoo eval`."
-_UNSUPPORTED = dict.fromkeys(("transform", "contextTransform", "rubricPrompt"), _USE_PROMPTFOO)
+USE_PROMPTFOO = "Remove it, or run the file with `promptfoo eval`."
+_UNSUPPORTED = dict.fromkeys(("transform", "contextTransform", "rubricPrompt"), USE_PROMPTFOO)
 _ASSERTION = mapping_of(
     {
         "type": WORDS,
@@ -82,6 +82,10 @@ class Asserted:
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each of our metrics that is asserted, with its settings."""
 
+    def limit(self, limits: Mapping[str, int]) -> None:
+        for name, limit in limits.items():
+            self.limits[name] = min(limit, self.limits.get(name, limit))
+
 
 @dataclass
 class AssertionReader:
@@ -100,7 +104,7 @@ class AssertionReader:
             elif isinstance(entry, Map) and entry.get("type") == "assert-set":
                 fields = self._fields(entry, mark)
                 if self.plain:
-                    refuse_keys(fields, {"threshold": _USE_PROMPTFOO}, self.source.problems)
+                    refuse_keys(fields, {"threshold": USE_PROMPTFOO}, self.source.problems)
                 self.read(fields.entries("assert"))
             elif self.plain:
                 self._read_plain(self._fields(entry, mark))
@@ -120,7 +124,7 @@ class AssertionReader:
             refuse_keys(fields, _UNSUPPORTED, problems)
             warn_of_keys(fields, {"provider": "Name the Judge with `--judge`."}, problems)
             if fields.get("weight") == 0:
-                problems.add(fields.at("weight"), "`weight: 0` is not supported.", _USE_PROMPTFOO)
+                problems.add(fields.at("weight"), "`weight: 0` is not supported.", USE_PROMPTFOO)
         return fields
 
     def _read_metric(self, entry: Map, mark: Mark) -> None:
@@ -141,8 +145,7 @@ class AssertionReader:
         if not limits and problems.count == before:
             mend = "Add `maxTotalTokens` under `config.agentSkillEvals`."
             problems.add(mark, "`skill.budget` sets no limit.", mend)
-        for name, limit in limits.items():
-            self.asserted.limits[name] = min(limit, self.asserted.limits.get(name, limit))
+        self.asserted.limit(limits)
 
     def _read_plain(self, fields: Map) -> None:
         if "type" not in fields:
@@ -152,7 +155,7 @@ class AssertionReader:
         if kind not in _TYPES:
             message = f"Assertions of type `{one_line(fields['type'])}` are not supported."
             problems.add(
-                fields.at("type"), message, did_you_mean(kind[:40], _TYPES) or _USE_PROMPTFOO
+                fields.at("type"), message, did_you_mean(kind[:40], _TYPES) or USE_PROMPTFOO
             )
             return
         value = self._value(fields.get("value"), fields.at("value"))

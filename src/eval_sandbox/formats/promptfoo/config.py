@@ -8,7 +8,8 @@ from typing import Any
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.documents import read_documents, read_text
 from eval_sandbox.formats.imported import refuse_keys, warn_of_keys, with_unique_ids
-from eval_sandbox.formats.promptfoo.expansion import USE_PROMPTFOO, Expansion, Prompt, list_bases
+from eval_sandbox.formats.promptfoo.assertions import USE_PROMPTFOO
+from eval_sandbox.formats.promptfoo.expansion import Expansion, Prompt, list_bases
 from eval_sandbox.formats.promptfoo.packs import read_pack
 from eval_sandbox.formats.promptfoo.providers import Provider, base_folders, read_provider
 from eval_sandbox.formats.promptfoo.references import (

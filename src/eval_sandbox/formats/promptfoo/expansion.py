@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from eval_sandbox.formats.imported import refuse_keys, warn_of_keys
 from eval_sandbox.formats.native import has_something_to_grade
-from eval_sandbox.formats.promptfoo.assertions import Asserted, AssertionReader
+from eval_sandbox.formats.promptfoo.assertions import USE_PROMPTFOO, Asserted, AssertionReader
 from eval_sandbox.formats.promptfoo.cases import (
     CHECK_LISTS,
     is_static,
@@ -30,7 +30,6 @@ from eval_sandbox.model.scenario import Scenario, StaticTest
 from eval_sandbox.model.text import one_line
 
 MOST_COMBINATIONS = 1000
-USE_PROMPTFOO = "Remove it, or run the file with `promptfoo eval`."
 _UNSUPPORTED = dict.fromkeys(
     ("threshold", "provider", "providerOutput", "assertScoringFunction"), USE_PROMPTFOO
 )

@@ -14,7 +14,7 @@ from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import IMPROVISED_TURNS, prompt_step
 from eval_sandbox.formats.tree import Map, Mark, bare
 from eval_sandbox.formats.verifiers import Surroundings
-from eval_sandbox.model.record import plain, replace
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Budget, Check, Scenario, Skill, Step, Suite
 from eval_sandbox.model.text import one_line
 
@@ -119,8 +119,8 @@ def _read_case(
     )
     names = {Path(each.path).name: each.name for each in (skill, *supporting, *distractors) if each}
     checks = (*read_checks(case.entries("expect"), around, problems), *asserted.checks)
-    limits = plain(read_budget(case, source) or Budget())
-    limits.update({key: min(limit, limits[key] or limit) for key, limit in asserted.limits.items()})
+    if read_budget(case, source):
+        asserted.limit(case["budget"])
     return Scenario(
         id=name,
         source=str(source.path),
@@ -137,7 +137,7 @@ def _read_case(
         preconditions=read_checks(case.entries("preconditions"), around, problems),
         checks=tuple(_as_a_pack_means(check, names, "conversation" in case) for check in checks),
         criteria=tuple(asserted.criteria),
-        budget=None if Budget(**limits) == Budget() else Budget(**limits),
+        budget=Budget(**asserted.limits) if asserted.limits else None,
     )
 
 
