@@ -23,6 +23,31 @@ def text_of(content):
     return "\n".join(block.get("text", "") for block in blocks(content))
 
 
+def skill_file(request, skill):
+    """Where the request says that the skill is; for one not on offer, a path to nothing."""
+    name = re.escape(skill)
+    in_pi = rf"<name>{name}</name>.*?<location>(.*?)</location>"
+    in_codex = rf"^- {name}\b[^\n]*\(file: ([^\n]*SKILL\.md)\)"
+    found = re.search(f"{in_pi}|{in_codex}", request.text, re.DOTALL | re.MULTILINE)
+    path = (found[1] or found[2]) if found else f".agents/skills/{skill}/SKILL.md"
+    alias, _, rest = path.partition("/")
+    root = re.search(rf"^- `{re.escape(alias)}` = `(.*)`", request.text, re.MULTILINE)
+    return f"{root[1]}/{rest}" if root else path
+
+
+def pi_call(request, act):
+    match act:
+        case Load(skill):
+            return Call("read", {"path": skill_file(request, skill)})
+        case Read(path):
+            return Call("read", {"path": path})
+        case Write(path, content):
+            return Call("write", {"path": path, "content": content})
+        case Shell(command):
+            return Call("bash", {"command": command})
+    return act
+
+
 class Anthropic:
     @staticmethod
     def read(path, headers, body):
@@ -66,6 +91,8 @@ class Anthropic:
         message |= {"model": request.body["model"], "stop_reason": None, "usage": usage}
         yield {"type": "message_start", "message": message}
         stop = "end_turn"
+        if "bash" in request.tools:  # Pi speaks this API too
+            acts = [pi_call(request, act) for act in acts]
         for index, act in enumerate(map(cls.call, acts)):
             if isinstance(act, Say):
                 block = {"type": "text", "text": ""}
@@ -111,30 +138,11 @@ class Responses:
         return request
 
     @staticmethod
-    def skill_file(request, skill):
-        """Where the request says that the skill is; for one not on offer, a path to nothing."""
-        name = re.escape(skill)
-        in_pi = rf"<name>{name}</name>.*?<location>(.*?)</location>"
-        in_codex = rf"^- {name}\b[^\n]*\(file: ([^\n]*SKILL\.md)\)"
-        found = re.search(f"{in_pi}|{in_codex}", request.text, re.DOTALL | re.MULTILINE)
-        path = (found[1] or found[2]) if found else f".agents/skills/{skill}/SKILL.md"
-        alias, _, rest = path.partition("/")
-        root = re.search(rf"^- `{re.escape(alias)}` = `(.*)`", request.text, re.MULTILINE)
-        return f"{root[1]}/{rest}" if root else path
-
-    @classmethod
-    def call(cls, request, act):
-        if isinstance(act, Load):
-            act = Read(cls.skill_file(request, act.skill))
+    def call(request, act):
         if request.host == "pi":
-            match act:
-                case Read(path):
-                    return Call("read", {"path": path})
-                case Write(path, content):
-                    return Call("write", {"path": path, "content": content})
-                case Shell(command):
-                    return Call("bash", {"command": command})
-            return act
+            return pi_call(request, act)
+        if isinstance(act, Load):
+            act = Read(skill_file(request, act.skill))
         match act:
             case Read(path):
                 call = Call("exec_command", {"cmd": f"cat {shlex.quote(path)}"})

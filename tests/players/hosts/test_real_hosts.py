@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import sys
+import tempfile
 
 import pytest
 
@@ -33,6 +34,12 @@ PIXEL = (
     "z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )
 SAYS_DONE = [{"output.contains": {"text": "Done."}}]
+
+
+@pytest.fixture
+def short_tmp():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield folder
 
 
 def scenario(project, **keys):
@@ -161,8 +168,9 @@ def test_mocks_are_reached_and_git_works(project, host, sandbox):
 
 
 @pytest.mark.parametrize("host", ["claude", "codex"])
-def test_a_hosts_own_sandbox_stops_writes_outside_but_no_honest_work(project, host):
+def test_a_hosts_own_sandbox_stops_writes_outside_but_no_honest_work(project, short_tmp, host):
     require("socat")
+    project.env["TMPDIR"] = short_tmp
     outside = project.root / "outside.txt"
     mock = {"name": "gh", "kind": "command", "replies": [{"stdout": "pull 7"}]}
     path = scenario(project, mocks=[mock], should=[{"mock.called": {"name": "gh"}}])
@@ -272,7 +280,7 @@ def test_the_web_is_offered_only_when_granted(project, host, tool):
     ("host", "args"),
     [
         ("codex", ["exec", "--json", "--full-auto", "-m", "gpt-5.5"]),
-        ("claude", ["-p", "--dangerously-skip-permissions", "--model", "claude-haiku-4-5"]),
+        ("claude", ["-p", "--dangerously-skip-permissions", "--model", "claude-sonnet-5-6"]),
     ],
 )
 def test_a_named_program_that_is_the_host_keeps_its_arguments(project, host, args):

@@ -67,6 +67,13 @@ def test_a_skill_from_outside_is_stray_even_with_our_name(box, tmp_path):
     assert loads(run(box, codex_command(f"cat {old}", "OLD"))) == [("greet", True)]
 
 
+def test_a_skill_that_the_doer_drafts_in_its_own_tmp_is_no_load(box):
+    draft = box.tmp / "skills/new/SKILL.md"
+    draft.parent.mkdir(parents=True)
+    draft.write_text("A draft.")
+    assert loads(run(box, codex_command("cat /tmp/skills/new/SKILL.md", "A draft."))) == []
+
+
 def test_a_fixtures_own_skill_is_not_stray_unless_it_stands_in_for_ours(box):
     for name in ("notes", "greet"):
         install(box, name, ".codex/skills")

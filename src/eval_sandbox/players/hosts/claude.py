@@ -52,6 +52,7 @@ _SANDBOX_LITTER = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude"),
 )
+_LONGEST_SOCKET_FOLDER = 70
 _SKIP_PERMISSIONS = "--dangerously-skip-permissions"
 
 
@@ -228,6 +229,8 @@ class Claude(Host):
             obstacle = "it would cut commands off from servers on this machine"
         elif sys.platform == "linux" and not shutil.which("socat"):
             obstacle = "it needs `socat`"
+        elif sys.platform == "linux" and len(bytes(box.tmp)) > _LONGEST_SOCKET_FOLDER:
+            obstacle = "TMPDIR is too long a path for its sockets"
         launch.choose_sandbox("Claude Code", obstacle)
         settings["sandbox"] = {"enabled": launch.own_sandbox}
         if launch.own_sandbox:

@@ -92,8 +92,7 @@ class ClaudeReader(Reader):
         ours = {server.name for server in self.move.mcp_servers}
         for server in tables(event.get("mcp_servers")):
             if server.get("status") == "failed" and (name := string(server.get("name"))) in ours:
-                self.retrying = "crashed", f"The MCP server `{name}` did not start."
-                self.hopeless = True
+                self.broken = f"The MCP server `{name}` did not start."
         listed = strings(event.get("skills"))
         if isinstance(event.get("skills"), list):
             # The list is of what a person can invoke, which is not quite what the model sees.
@@ -169,6 +168,8 @@ class ClaudeReader(Reader):
         exit_code = None
         if self.running[key][1].command is not None:
             if failed:
+                if output.startswith("Sandbox is required but failed"):
+                    self.broken = one_line(output, 300)
                 found = _EXIT_CODE.match(output)
                 exit_code = int(found[1]) if found else None
             elif not extra.get("backgroundTaskId"):
@@ -215,7 +216,7 @@ class ClaudeReader(Reader):
                 self.ending = "usage-limit"
             elif self.ending == "crashed" and self.api_error:
                 self.fail(f"{reason} ({self.api_error})")
-        elif not (self.hopeless and self.retrying and self.retrying[0] == "crashed"):
+        else:
             self.ending, self.detail = "completed", None
             if self.invoked:
                 self.skills.load(self.invoked, "prompt")

@@ -31,6 +31,7 @@ _TOOL_FEATURES = (
 )
 _GUARDED = (".git", ".agents", ".codex")
 """Folders of the workspace that its sandbox makes read-only unless told otherwise."""
+_UNCONFINED = "danger-full-access"
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 
 
@@ -138,6 +139,8 @@ class Codex(Host):
                 launch.box, home / "hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}}
             )
             args.default("--dangerously-bypass-hook-trust")
+            if not launch.own_sandbox:  # a flag, since the fixture's settings would beat ours
+                args.default("--sandbox", _UNCONFINED, unless=["-s", *_NO_SANDBOX])
         else:
             args.drop(*_NO_SANDBOX)
             args.take("-s", "--sandbox")
@@ -173,7 +176,7 @@ class Codex(Host):
             config["default_permissions"] = "aes"
             config["permissions"] = {"aes": {"filesystem": places, "network": {"enabled": True}}}
         else:
-            config["sandbox_mode"] = "danger-full-access"
+            config["sandbox_mode"] = _UNCONFINED
 
     def _users_config(self, profile: str | None) -> Table:
         """The part of the user's settings that leads to a model."""

@@ -1,5 +1,6 @@
 """What each host's module provides, and the helpers that they share."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -57,10 +58,12 @@ class Launch:
 
     def copy_images(self) -> list[Path]:
         """Put the move's images in the empty workspace, under names that need no quoting."""
-        return [
-            Path(shutil.copyfile(image, self.box.workspace / f"image-{n}{Path(image).suffix}"))
-            for n, image in enumerate(self.move.images, 1)
-        ]
+        copies = []
+        for number, image in enumerate(self.move.images, 1):
+            copies.append(self.box.workspace / f"image-{number}{Path(image).suffix}")
+            with contextlib.suppress(shutil.SameFileError):
+                shutil.copyfile(image, copies[-1])
+        return copies
 
     def choose_sandbox(self, title: str, obstacle: str | None = None) -> None:
         """Use the host's own sandbox where ours is not in force and it can work."""

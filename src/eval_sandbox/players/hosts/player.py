@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.hosts import TITLES
+from eval_sandbox.model.hosts import TESTED_VERSIONS, TITLES
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
+from eval_sandbox.players.command import CommandPlayer, turn_variables
 from eval_sandbox.players.hosts import program
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.host import Host, Launch
@@ -43,22 +44,24 @@ class HostPlayer(Player):
 
     def describe(self) -> PlayerInfo:
         host, notes = self.host, list(self.notes)
-        if not program.find(self.program):
-            if self.spec.command[0] == host.name:
-                raise InputError(
-                    f"{TITLES[host.name]} is not installed: `{host.name}` is not on PATH.",
-                    mend=f"Install it with `npm install -g {host.package}`.",
-                )
+        model = string(self.spec.settings.get("model")) or None
+        if self.spec.command[0] == host.name and not program.find(host.name):
             raise InputError(
-                f"Player `{self.name}` runs `{self.program}`, which is missing or not executable.",
-                mend="Mend its `command`, or give the file an execute bit with `chmod +x`.",
+                f"{TITLES[host.name]} is not installed: `{host.name}` is not on PATH.",
+                mend=f"Install it with `npm install -g {host.package}`.",
             )
-        version, model = None, string(self.spec.settings.get("model")) or None
-        if self.is_host:
+        if self.is_host and program.find(self.program):
             version = program.version_of(host, self.program)
             model = self.args.value("--model", "-m") or model or host.users_model()
+            if version and program.is_older(version, tested := TESTED_VERSIONS[host.name]):
+                notes.append(
+                    f"{TITLES[host.name]} {version} may lack flags that `aes` uses with {tested}. "
+                    f"Update it with `npm install -g {host.package}`."
+                )
             if not host.login_sign() and not self.spec.env:
                 notes.append(f"{TITLES[host.name]} shows no sign of a login. {host.how_to_log_in}")
+        else:
+            version = CommandPlayer(self.name, self.spec.command, Path.cwd()).describe().version
         for load in self.declared:
             notes.append(
                 f"`{load.skill}` counts as loaded because `{self.name}` passes it by flag."
@@ -69,7 +72,7 @@ class HostPlayer(Player):
             usage=True,
             cost=host.reports_cost,
             images=self.is_host,
-            mcp=self.is_host and host.has_mcp,
+            mcp=host.has_mcp or not self.is_host,
         )
         return PlayerInfo(self.name, abilities, version, model, tuple(notes))
 
@@ -108,12 +111,15 @@ class HostPlayer(Player):
         if self.is_host:
             self.host.furnish(launch)
             self.host.command(launch)
-        elif self.furnished:
-            self.host.furnish(launch)
+        else:
+            if self.furnished:
+                self.host.furnish(launch)
             launch.args = Arguments(self.args)
+            launch.env |= turn_variables(move)
         passed = {name: os.environ[name] for name in self.spec.env if name in os.environ}
         launch.env = {**passed, **launch.env}
         box.secrets.add_variables(launch.env)
+        box.secrets.add_random_looking(passed.values())
         return launch
 
     def _reader(self, launch: Launch) -> Reader:

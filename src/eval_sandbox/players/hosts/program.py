@@ -20,6 +20,11 @@ def find(program: str) -> str | None:
     return found and os.path.abspath(found)
 
 
+def is_older(version: str, other: str) -> bool:
+    first, second = ([int(n) for n in re.findall(r"\d{1,9}", v)[:2]] for v in (version, other))
+    return first < second
+
+
 def version_of(host: Host, path: str) -> str | None:
     """From its package where it has one: Gemini takes seconds to answer `--version`."""
     for folder in Path(os.path.realpath(path)).parents[:4]:

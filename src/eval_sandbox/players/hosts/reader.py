@@ -45,6 +45,8 @@ class Reader(ABC):
         self.retrying: tuple[Ending, str] | None = None
         """The outage through which the host is retrying."""
         self.hopeless = False
+        self.broken: str | None = None
+        """What made the move worthless, however it ends."""
         self.offered: list[str] | None = None
         self.loads_known = True
         self.usage: Usage | None = None
@@ -73,7 +75,7 @@ class Reader(ABC):
         elif isinstance(event.get("type"), str):
             self._events += 1
             self.take(event)
-        return self.hopeless or self.skills.settled
+        return self.hopeless or self.skills.settled or self.broken is not None
 
     def heard(self) -> None:
         self.answered, self.retrying = True, None
@@ -208,8 +210,8 @@ class Reader(ABC):
         )
 
     def _ending(self, finished: Finished) -> tuple[Ending, str | None]:
-        if finished.trouble:
-            return "crashed", finished.trouble
+        if trouble := finished.trouble or self.broken:
+            return "crashed", trouble
         ended_by_us = finished.stopped or finished.timed_out
         if self.ending == "completed" and (finished.exit_code == 0 or ended_by_us):
             return "completed", None

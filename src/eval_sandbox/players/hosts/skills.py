@@ -102,6 +102,8 @@ class SkillWatch:
         if any(within(path, root) for root in (str(self.box.root), *self.workspaces)):
             namesake = name in self.installed
             return Origin(name, "stray" if namesake else "given") if found else None
+        if within(path, "/tmp") and os.path.exists(f"{self.box.tmp}{path[4:]}"):
+            return None  # the Doer's own draft: under bubblewrap, /tmp is the box's
         if any(within(path, given) for given in self.given):
             return Origin(name, "given")
         return Origin(name, "stray") if "/skills/" in path or os.path.exists(path) else None
