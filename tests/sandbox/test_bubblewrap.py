@@ -116,6 +116,7 @@ def test_homes_other_boxes_and_the_boxs_own_records_are_hidden(project, tmp_path
     account = SimpleNamespace(pw_dir=str(tmp_path / "account"))
     monkeypatch.setattr(pwd, "getpwuid", lambda _: account)
     monkeypatch.setenv("KUBECONFIG", str(decoy(tmp_path / "kube.yaml")))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     link(project.home / ".ssh", decoy(tmp_path / "keys/id").parent)
     box = make_box(project, readable=[tmp_path])
     private = [
@@ -123,6 +124,7 @@ def test_homes_other_boxes_and_the_boxs_own_records_are_hidden(project, tmp_path
         decoy(tmp_path / "account/diary"),
         tmp_path / "kube.yaml",
         tmp_path / "keys/id",
+        decoy(tmp_path / "cache/prepared/app.py"),
         decoy(box.root / "state.json"),
         decoy(project.tmp / "aes-other/workspace/app.py"),
     ]

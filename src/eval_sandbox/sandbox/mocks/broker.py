@@ -32,6 +32,7 @@ class Broker:
         self.place = place
         self.spec = place.read_spec()
         self.web: dict[str, WebMock] = {}
+        self._ending = False
 
     def start(self) -> None:
         former_ports = self.place.read_ports()
@@ -96,7 +97,7 @@ class Broker:
 
     def end(self) -> None:
         try:
-            self.web.clear()
+            self._ending = True
             if any("command" in mock.settings for mock in self.spec.mocks):
                 end_strays(self.place.folder)
         finally:
@@ -124,7 +125,7 @@ class Broker:
         assert web.own
         while web.own.process.running:
             time.sleep(0.1)
-        if self.web:  # else we ended it ourselves
+        if not self._ending:
             self._fault(str(web.own.failure("died while it was in use")))
 
     def _fault(self, fault: str) -> None:

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from typing import BinaryIO, NoReturn
 
 MOST_INPUT = 16 << 20
-NOT_STARTED = "aes relay: "
-"""How the relay's stderr begins when the program did not start."""
 
 _DOOR = os.path.dirname(os.path.abspath(__file__))
 _FOLDER = os.path.dirname(_DOOR)
@@ -62,12 +60,20 @@ def _connect(number: str) -> tuple[BinaryIO, BinaryIO]:
     try:
         os.mkfifo(request, 0o600)
         os.mkfifo(reply, 0o600)
-    finally:  # the broker must hear of a call that it cannot serve, too
-        os.set_blocking(bell, True)
-        os.write(bell, f"{number} {call}\n".encode())
-        os.close(bell)
+    except OSError:
+        # The broker must note a call that it cannot serve, before the turn can end.
+        _ring(bell, number, call)
+        time.sleep(1)
+        raise
+    _ring(bell, number, call)
     sink = open(request, "wb")  # noqa: SIM115
     return open(reply, "rb"), sink
+
+
+def _ring(bell: int, number: str, call: str) -> None:
+    os.set_blocking(bell, True)
+    os.write(bell, f"{number} {call}\n".encode())
+    os.close(bell)
 
 
 def _serve_here(number: str) -> tuple[BinaryIO, BinaryIO]:
@@ -204,7 +210,8 @@ def main(mode: str, *args: str) -> int:
             _relay(*args)
         return _command(*args) if mode == "command" else _bridge(args[0], 0, 1)
     except Exception as error:  # Python's own exit 1 would pass for the program's
-        start = NOT_STARTED if mode == "relay" else "aes: the mock could not answer: "
+        # By these words and the exit code, bubblewrap.py knows that the program did not start.
+        start = "aes relay: " if mode == "relay" else "aes: the mock could not answer: "
         print(f"{start}{getattr(error, 'strerror', None) or error}", file=sys.stderr, flush=True)
         return 127
 
