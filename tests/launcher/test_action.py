@@ -35,11 +35,11 @@ def step(project, tmp_path_factory):
         project.skill(f"my skills/{name}", name)
         scenario = {
             "prompt": "Say hello.",
-            "should": [{"output.contains": {"text": "Ahoy"}}],
+            "should": [{"output.contains": {"text": "Ahoy, sailor"}}],
             "solution": "./solve.sh",
         }
         project.write(f"my skills/{name}/evals/hello.yaml", scenario)
-        project.script(f"my skills/{name}/evals/solve.sh", "echo Ahoy")
+        project.script(f"my skills/{name}/evals/solve.sh", "echo Ahoy, sailor")
     cache = built_cache(tmp_path_factory)
 
     def run(event=None, **given):
