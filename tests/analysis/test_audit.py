@@ -1,5 +1,7 @@
 import json
 import re
+import signal
+import time
 
 import pytest
 import yaml
@@ -164,6 +166,16 @@ def test_a_scenario_that_cannot_be_played_is_no_clean_bill(project):
     result = audit(project)
     assert (result.code, only(result)["caught"]) == (3, [])
     assert "exit 7" in only(result)["error"]
+
+
+def test_an_interrupted_audit_leaves_nothing(project):
+    write(project, verify='touch "$BEGAN"; sleep 60', env={"BEGAN": str(project.home / "began")})
+    with project.start("audit", ".", "--sandbox", "copy") as child:
+        while child.poll() is None and not (project.home / "began").exists():
+            time.sleep(0.05)
+        child.send_signal(signal.SIGINT)
+        child.communicate(timeout=60)
+    assert (child.returncode, list(project.tmp.iterdir())) == (130, [])
 
 
 def test_without_a_solution_a_stored_pass_is_spoiled(project):

@@ -174,8 +174,6 @@ class ScenarioAudit:
             if not through and approved and any(not c.absent for c in self.criteria):
                 message = f"The Judge does not mark `{doer.kind}` down; only the checks stop it."
                 self.findings.append(Finding("lenient-criteria", message, _SHARPER))
-            if doer.kind == "boaster" and any(s.doer == "boaster" for s in self.survivors):
-                continue
             advice = _SHARPER if self.criteria else _proof_of_work(work)
             self._settle(doer, through and approved, skipped, advice)
 
@@ -200,6 +198,8 @@ class ScenarioAudit:
     def _settle(self, doer: Doer, passes: bool | None, skipped: bool, advice: str) -> None:
         """`passes` is `None` when that is up to a Judge, and none was named."""
         self.outcomes[doer.kind] = self.outcomes.get(doer.kind, True) and passes is False
+        if doer.kind != "mutant" and any(known.doer == doer.kind for known in self.survivors):
+            return  # one of a kind makes the point; each mutant shows another gap
         if passes is None:
             self.not_audited.append(f"Only the criteria can stop `{doer.kind}`.")
         elif passes and skipped:

@@ -1,5 +1,6 @@
 """Plays the audit's Doers through the engine, in runs that are thrown away."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, Standing
 from eval_sandbox.model.scenario import Check, Scenario, Step, Suite
 from eval_sandbox.players.base import Player
+from eval_sandbox.sandbox import folders
 
 _ABOUT_TURNS = ("turn", "before_turn", "after_turn")
 
@@ -37,11 +39,14 @@ class Stage:
             players=players,
             unselected=self.suite.scenarios,
         )
-        if standing.stop and standing.stop.kind == "interrupted":
+        if standing.stop is None:
+            return standing
+        # The engine keeps unfinished boxes for a resume, which will never come.
+        for box in Path(tempfile.gettempdir()).glob(f"aes-{standing.run.id}-*"):
+            folders.remove(box, large=True)
+        if standing.stop.kind == "interrupted":
             raise KeyboardInterrupt
-        if standing.stop:
-            raise SetupError(standing.stop.message)
-        return standing
+        raise SetupError(standing.stop.message)
 
 
 def scripted(scenario: Scenario) -> tuple[Scenario, list[Check]]:
