@@ -134,6 +134,20 @@ def test_gemini_loop_is_no_success(box):
     assert read("gemini", box, stream).ending == "timeout"
 
 
+def test_gemini_rate_limits(box):
+    message = "[API Error: Slow down] Please wait, or switch to another /auth method"
+    stream = lines({"type": "result", "status": "error", "error": {"message": message}})
+    assert read("gemini", box, stream, exit_code=429 % 256).ending == "rate-limit"
+    stderr = b"Attempt 1 failed with status 429. Retrying with backoff...\n"
+    assert read("gemini", box, stderr=stderr, timed_out=True).ending == "rate-limit"
+
+
+def test_a_sandbox_that_refuses_every_command_is_not_the_doers_failure(box):
+    stream = captured("claude-failing-command", box)
+    stream = stream.replace(b"Exit code 3", b"Sandbox is required but failed to initialize")
+    assert read("claude", box, stream).ending == "crashed"
+
+
 def test_pi_counts_each_call_once(box):
     reply = replay("pi-skill-edit-shell", box, skills=(install(box, "greet"),))
     assert reply.skills_offered == ("greet",)

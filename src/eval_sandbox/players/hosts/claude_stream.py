@@ -5,6 +5,7 @@ import re
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.text import one_line
+from eval_sandbox.players.hosts.endings import ending_of
 from eval_sandbox.players.hosts.loose import (
     Table,
     amount,
@@ -214,8 +215,8 @@ class ClaudeReader(Reader):
             self.fail(reason, integer(event.get("api_error_status")))
             if self.limit_reached:
                 self.ending = "usage-limit"
-            elif self.ending == "crashed" and self.api_error:
-                self.fail(f"{reason} ({self.api_error})")
+            elif self.ending == "crashed":
+                self.ending = ending_of(self.api_error) or "crashed"
         else:
             self.ending, self.detail = "completed", None
             if self.invoked:

@@ -38,10 +38,7 @@ _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 class Codex(Host):
     name = "codex"
     package = "@openai/codex"
-    how_to_log_in = (
-        "Run `codex login`, or set CODEX_API_KEY (Codex does not use OPENAI_API_KEY). A login in "
-        'the keyring cannot be lent: set `cli_auth_credentials_store = "file"` and log in again.'
-    )
+    how_to_log_in = "Run `codex login` (stored in a file, not the keyring), or set CODEX_API_KEY."
     reader = CodexReader
     invocation = "${} "
     placeholders = (*_GUARDED, ".aws")

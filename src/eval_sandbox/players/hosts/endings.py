@@ -16,7 +16,7 @@ _SIGNS: tuple[tuple[Ending, str], ...] = (
     ),
     (
         "login",
-        r"unauthori[sz]ed|unauthenticated|authenticat(?:e|ion)|not logged in|/login|auth method"
+        r"unauthori[sz]ed|unauthenticated|authenticat(?:e|ion)|not logged in|/login"
         r"|(?:sign|log) ?in again|(?:invalid|incorrect|missing|no|expired).{0,12}api.?key"
         r"|api.?key.{0,20}(?:not valid|invalid|expired|missing|environment variable)"
         r"|missing environment variable|refresh.token|invalid_grant|no models available"

@@ -34,6 +34,7 @@ _FOOTER = re.compile(
     r"\nProcess Group PGID: \d+\s*(?:</untrusted_context>)?\s*\Z"
 )
 _FRONTMATTER = re.compile(r"---\r?\n(.*?)\r?\n---", re.DOTALL)
+_RETRY = re.compile(r"^Attempt \d+ failed.*", re.MULTILINE)
 _NO_LOGIN = 41
 
 
@@ -119,10 +120,13 @@ class GeminiReader(Reader):
 
     def conclude(self, finished: Finished) -> None:
         code = finished.exit_code or 0
-        if self.ending == "crashed" and code in (401 % 256, 403 % 256, 429 % 256, *range(244, 249)):
+        failed = self.ending not in (None, "completed", "timeout")
+        if failed and code in (401 % 256, 403 % 256, 429 % 256, *range(244, 249)):
             self.fail(self.detail or "", code + 256)  # it exits with the HTTP status
         elif self.ending is None and code == _NO_LOGIN:
-            self.fail(finished.error_text[-500:], 401)
+            self.fail(finished.error_text.strip().rpartition("\n")[2], 401)
+        elif not self.answered and (retries := _RETRY.findall(finished.error_text[-20_000:])):
+            self.retry(retries[-1])  # they show only on stderr
         self._read_transcript()
         installed = self.skills.installed
         kept = [name for name in installed if _is_offered(self.skills.text_of(name))]

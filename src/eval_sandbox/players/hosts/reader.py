@@ -24,6 +24,7 @@ _ROOM = 8 << 20
 _DEEPEST = 20
 _OPENING = b"\xef\xbb\xbf \t\r"
 _ABOUT_A_CALL = re.compile(rb'"type" ?: ?"(?:tool_|item\.|assistant|user)')
+_A_CALL = re.compile(rb'"type": ?"(?:tool_|command_execution|file_change|mcp_tool_call)')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BLOCKED = re.compile(
     r"[^\n]{0,300}(?:Read-only file system|Operation not permitted)[^\n]{0,300}", re.I
@@ -68,14 +69,21 @@ class Reader(ABC):
 
     def feed(self, line: bytes) -> bool:
         """True once the host should be stopped."""
-        if line[0] != 0x7B and not (line := line.lstrip(_OPENING)).startswith(b"{"):
+        if b'"type"' not in line or not (line := line.lstrip(_OPENING)).startswith(b"{"):
             return False
-        if (event := parse(line)) is None:
+        if self._is_surplus(line):
+            self.calls_cut = True
+        elif (event := parse(line)) is None:
             self.calls_cut |= _ABOUT_A_CALL.search(line, 0, 200) is not None
         elif isinstance(event.get("type"), str):
             self._events += 1
             self.take(event)
         return self.hopeless or self.skills.settled or self.broken is not None
+
+    def _is_surplus(self, line: bytes) -> bool:
+        """Past the limit on calls, one that names no skill is not worth parsing."""
+        full = len(self.calls) >= MOST_CALLS and not self.running
+        return full and _A_CALL.search(line, 0, 200) is not None and b"skill" not in line.lower()
 
     def heard(self) -> None:
         self.answered, self.retrying = True, None
