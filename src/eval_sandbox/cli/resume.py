@@ -6,7 +6,14 @@ from typing import Any, BinaryIO
 import click
 
 from eval_sandbox.cli.output import out_folder
-from eval_sandbox.cli.running import cap_options, jobs_option, playing_on, show_run, showing_options
+from eval_sandbox.cli.running import (
+    cap_options,
+    cluster_option,
+    jobs_option,
+    show_run,
+    showing_options,
+    venue_at,
+)
 from eval_sandbox.engine.run import resume
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.text import encoding_of
@@ -21,7 +28,7 @@ LARGEST_REPLY = 4 << 20
 @click.option("--reply", type=click.File("rb"), metavar="FILE", help="The reply; `-` is stdin.")
 @jobs_option
 @cap_options
-@click.option("--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler.")
+@cluster_option
 @showing_options
 def command(run: str, move: str | None, reply: BinaryIO | None, **flags: Any) -> Exit:
     """Carry on with a run that was suspended, interrupted or killed.
@@ -37,9 +44,9 @@ def command(run: str, move: str | None, reply: BinaryIO | None, **flags: Any) ->
         raise InputError("--move and --reply go together", mend="Give both, or neither.")
     answer = (move, _read(reply)) if move is not None and reply else None
     out = out_folder(flags["out"])
-    with progress(sys.stderr) as listener, playing_on(flags["cluster"]) as (play, slots):
+    with progress(sys.stderr) as listener, venue_at(flags["cluster"]) as venue:
         caps = flags["max_tokens"], flags["max_cost"]
-        standing = resume(out, run, listener, answer, *caps, flags["jobs"] or slots, play)
+        standing = resume(out, run, listener, answer, *caps, flags["jobs"] or venue.room, venue)
     return show_run(standing, out, flags)
 
 

@@ -11,13 +11,14 @@ import click
 from eval_sandbox.cli.output import out_folder, print_json, say, warn
 from eval_sandbox.cli.running import (
     MOST_TRIALS,
+    cluster_option,
     options_from,
-    playing_on,
     playing_options,
     selecting_options,
     show_run,
     showing_options,
     switch,
+    venue_at,
 )
 from eval_sandbox.engine.plan import most_moves
 from eval_sandbox.engine.preflight import agents_of, too_small
@@ -68,7 +69,7 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
 @click.option("--allow-empty", is_flag=True, help="Exit 0 when --changed-since selects nothing.")
 @click.option("--reuse", metavar="RUN", help="Take over its trials where nothing has changed.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run one part; see `aes merge`.")
-@click.option("--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler.")
+@cluster_option
 @switch("keep", "Keep the workspaces.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and its moves; spend nothing.")
 @showing_options
@@ -102,11 +103,11 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     if flags["dry_run"]:
         return _show_plan(suite, options, flags["as_json"])
     out = out_folder(flags["out"])
-    with progress(sys.stderr) as listener, playing_on(flags["cluster"]) as (play, slots):
-        if slots and not flags["jobs"]:
-            options = replace(options, jobs=slots)
+    with progress(sys.stderr) as listener, venue_at(flags["cluster"]) as venue:
+        if venue.room and not flags["jobs"]:
+            options = replace(options, jobs=venue.room)
         standing = start(
-            suite, options, config, out, listener, unselected=found.scenarios, play=play
+            suite, options, config, out, listener, unselected=found.scenarios, venue=venue
         )
     return show_run(standing, out, flags)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from eval_sandbox.cli.output import json_option, out_option, print_json
-from eval_sandbox.engine.results import PlaySlot, play_slot
+from eval_sandbox.engine.venue import Venue
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import Exit
@@ -39,6 +39,9 @@ def switch(name: str, text: str) -> Callable[[F], F]:
 judge_option = click.option("--judge", metavar="PLAYER", help="Who scores the criteria.")
 jobs_option = click.option(
     "-j", "--jobs", type=click.IntRange(1, MOST_JOBS), metavar="N", help="Trials at a time."
+)
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Play the trials on this Dask scheduler's workers."
 )
 cap_options = together(
     click.option(
@@ -83,7 +86,7 @@ selecting_options = together(
         "--skill",
         type=click.Path(exists=True, path_type=Path),
         metavar="DIR",
-        help="The skill, for files that do not name one.",
+        help="The skill under test, in place of the one that the files name.",
     ),
 )
 showing_options = together(
@@ -140,10 +143,9 @@ def show_run(standing: Standing, out: Path, flags: Mapping[str, Any]) -> Exit:
     return gate(standing).exit
 
 
-def playing_on(cluster: str | None) -> AbstractContextManager[tuple[PlaySlot, int | None]]:
-    """How trials are played, and how many at a time the cluster has room for."""
+def venue_at(cluster: str | None) -> AbstractContextManager[Venue]:
     if cluster is None:
-        return nullcontext((play_slot, None))
+        return nullcontext(Venue())
     from eval_sandbox.engine.cluster import connected
 
     return connected(cluster)

@@ -1,20 +1,19 @@
 """Puts each scenario's inputs in the store, so that a run tests exactly what it names."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.paths import within
 from eval_sandbox.model.protection import protected_paths, verifier_words
 from eval_sandbox.model.record import digest_of, plain
 from eval_sandbox.model.run import WITH, WITHOUT, Case
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.tree import FOLDER, Tree, content, parents
 from eval_sandbox.sandbox import ignored
-from eval_sandbox.sandbox.originals import SYSTEM_FOLDERS, Reader
+from eval_sandbox.sandbox.originals import Reader, own_files
 from eval_sandbox.store.runs import RunStore
 
 STATIC = "static"
@@ -170,7 +169,7 @@ def scenario_digest(
 
 
 def _answers(scenario: Scenario) -> list[str]:
-    paths = [scenario.source, *_own_files(scenario.solution), *filter(None, [scenario.hidden])]
+    paths = [scenario.source, *own_files(scenario.solution), *filter(None, [scenario.hidden])]
     return [os.path.realpath(path) for path in paths]
 
 
@@ -180,17 +179,7 @@ def programs_of(scenario: Scenario) -> list[str]:
     words = [word for check in verifiers for word, _ in verifier_words(check)]
     for mock in scenario.mocks:
         words += _strings([mock.settings.get(key) for key in ("executable", "command", "args")])
-    return list(dict.fromkeys(_own_files([*scenario.solution, *words])))
-
-
-def _own_files(words: Iterable[str]) -> Iterator[str]:
-    """The files that the words name, but not the machine's installed programs."""
-    for word in words:
-        if not os.path.isabs(word) or not os.path.isfile(word):
-            continue
-        installed = "/bin/" in word and os.path.islink(word)
-        if not installed and not any(within(word, folder) for folder in SYSTEM_FOLDERS):
-            yield word
+    return list(dict.fromkeys(own_files([*scenario.solution, *words])))
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from eval_sandbox.engine import host_moves
 from eval_sandbox.engine.moves import SPENT
-from eval_sandbox.engine.results import PlaySlot, entry_for, play_slot
+from eval_sandbox.engine.results import entry_for
 from eval_sandbox.engine.schedule import Schedule
 from eval_sandbox.engine.seeding import seed_journal
 from eval_sandbox.engine.session import Session
+from eval_sandbox.engine.venue import Venue
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Spend
@@ -25,10 +26,7 @@ from eval_sandbox.store.runs import UNFINISHED, RunStore, State
 
 
 def drive(
-    session: Session,
-    finished: Sequence[Trial] = (),
-    before: State | None = None,
-    play: PlaySlot = play_slot,
+    session: Session, venue: Venue, finished: Sequence[Trial] = (), before: State | None = None
 ) -> Standing:
     """The caller holds the run's lock. `before` is where an earlier process left the run."""
     run, store, purse = session.run, session.store, session.purse
@@ -40,7 +38,7 @@ def drive(
         for trial in latest
         if trial.stopped_run and (retried or _next_attempt(trial) in unfinished)
     ]
-    schedule = Schedule(session, latest, play, [trial.slot for trial in replay])
+    schedule = Schedule(session, latest, venue, [trial.slot for trial in replay])
     slots = _slots(session)
     first = _answered_slot(session, schedule, slots)
     _count_spending(session, finished)

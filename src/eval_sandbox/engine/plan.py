@@ -18,13 +18,15 @@ class Plan:
     def __init__(self, run: Run) -> None:
         self.run = run
         self._pairs = [(n, agent) for n, case in enumerate(run.cases) for agent in case.agents]
-        cells = [(n, agent, arm) for n, agent in self._pairs for arm in run.cases[n].arms]
+        # Sorted, since a stored run's mappings do not keep their order.
+        self._arms = [sorted(case.arms, key=lambda arm: (arm != WITH, arm)) for case in run.cases]
+        cells = [(n, agent, arm) for n, agent in self._pairs for arm in self._arms[n]]
         self._places = {cell: place for place, cell in enumerate(cells, 1)}
 
     def slots(self) -> Iterator[Slot]:
         for number in range(1, self.run.options.trials + 1):
             for case, agent in self._mine(number):
-                arms = list(self.run.cases[case].arms)
+                arms = self._arms[case]
                 for arm in arms if number % 2 else reversed(arms):
                     yield Slot(case, agent, arm, number)
 

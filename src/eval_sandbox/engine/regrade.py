@@ -9,9 +9,10 @@ from eval_sandbox.engine.cases import CaseMaker, scenario_digest
 from eval_sandbox.engine.drive import drive
 from eval_sandbox.engine.listener import Listener
 from eval_sandbox.engine.plan import Plan, most_moves
-from eval_sandbox.engine.run import created, make_players
+from eval_sandbox.engine.run import created
 from eval_sandbox.engine.seeding import seed_journal
 from eval_sandbox.engine.session import Session
+from eval_sandbox.engine.venue import Venue
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
@@ -20,6 +21,7 @@ from eval_sandbox.model.record import dumps, replace
 from eval_sandbox.model.run import Case, Run, Standing
 from eval_sandbox.model.scenario import Scenario, Step
 from eval_sandbox.model.tree import FOLDER, parents
+from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.ledger import now
 from eval_sandbox.store.runs import RunStore
 from eval_sandbox.store.verify import require_intact
@@ -59,9 +61,9 @@ def regrade(
         max_cost=None,
     )
     judged = options.judge and any(most_moves(scenario)["judge"] for scenario in scenarios)
-    specs = old.player_specs | config.players
+    specs = {name: revealed(spec) for name, spec in old.player_specs.items()} | config.players
     directory = Path.cwd() if judge else Path(old.directory)
-    cast = make_players([options.judge] if judged and options.judge else [], specs, directory, ())
+    cast = Venue().cast([options.judge] if judged and options.judge else [], specs, directory)
     players = old.players | {name: player.describe() for name, player in cast.items()}
     preflight.refuse_unplayable(scenarios, options, players)
     preflight.sandbox_level(old.sandbox)
@@ -76,7 +78,7 @@ def regrade(
         cases=tuple(cases),
         players=players,
         directory=str(directory),
-        player_specs={name: spec for name, spec in specs.items() if name in players},
+        player_specs={name: concealed(spec) for name, spec in specs.items() if name in players},
         warnings=tuple(warnings),
         regrade_of=source_id,
         merged_from=(),
@@ -88,7 +90,7 @@ def regrade(
     for warning in warnings:
         listener.notice(warning)
     with created(store, run):
-        return drive(Session(run, store, cast, listener))
+        return drive(Session(run, store, cast, listener), Venue())
 
 
 def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:

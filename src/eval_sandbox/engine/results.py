@@ -1,19 +1,19 @@
 """Plays one slot to its stored grade and its ledger entry."""
 
 import contextlib
-from collections.abc import Callable
 
 from eval_sandbox.engine.doer import Played
 from eval_sandbox.engine.moves import Mover
 from eval_sandbox.engine.plan import most_moves
+from eval_sandbox.engine.recorder import LOOKED
 from eval_sandbox.engine.session import Session, TryAgain
 from eval_sandbox.engine.trial import SET_UP, SetUp, TrialPlay
 from eval_sandbox.grading.score import grade
-from eval_sandbox.model.evidence import Change, Evidence, Tested
+from eval_sandbox.model.evidence import Change, Evidence, StepEvidence, Tested
 from eval_sandbox.model.grade import CheckResult, Grade, Outcome
 from eval_sandbox.model.moves import Ending, PlayerInfo, Role, total_usage
 from eval_sandbox.model.record import Record, replace
-from eval_sandbox.model.run import Run, Slot, Trial
+from eval_sandbox.model.run import Case, Run, Slot, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
 from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.ledger import Entry
@@ -24,10 +24,6 @@ class Result(Record, frozen=True):
     trial: Trial
     entry: Entry
     outage: tuple[Ending, str] | None = None
-
-
-PlaySlot = Callable[[Session, Slot, str], Result]
-"""Plays a slot under a trial's id. Raises `Suspended` or `Interrupted`."""
 
 
 def play_slot(session: Session, slot: Slot, trial_id: str) -> Result:
@@ -44,7 +40,7 @@ def play_slot(session: Session, slot: Slot, trial_id: str) -> Result:
     trial = summarised(trial_id, slot, run, evidence, graded)
     trial = replace(trial, stopped_run=mover.outage is not None)
     store.add_trial(run.id, trial, evidence)
-    return Result(trial, entry_for(store, run, trial, evidence, mover.journal), mover.outage)
+    return Result(trial, entry_for(store, run, trial, mover.journal), mover.outage)
 
 
 def _play(mover: Mover, tested: Tested) -> Evidence:
@@ -114,20 +110,10 @@ def summarised(trial_id: str, slot: Slot, run: Run, evidence: Evidence, graded: 
     )
 
 
-def entry_for(
-    store: RunStore,
-    run: Run,
-    trial: Trial,
-    evidence: Evidence | None = None,
-    journal: Journal | None = None,
-) -> Entry:
+def entry_for(store: RunStore, run: Run, trial: Trial, journal: Journal | None = None) -> Entry:
     """The ledger's line for a stored trial, which names every file that it rests on."""
     folder, case = store.trial_folder(run.id, trial.id), run.cases[trial.slot.case]
-    evidence, journal = evidence or store.evidence(run.id, trial.id), journal or Journal(folder)
-    blobs = {digest for done in journal.all(SET_UP, SetUp) for digest in done.files.kept}
-    blobs.update(digest for turn in journal.all("doer-", Played) for digest in turn.files.kept)
-    blobs.update(file.digest for step in evidence.steps for file in step.shown)
-    trees = {case.fixture, case.hidden, case.arms[trial.slot.arm], *case.other_skills.values()}
+    journal = journal or Journal(folder)
     outcome = trial.grade.outcome
     return {
         "kind": "trial",
@@ -140,6 +126,20 @@ def entry_for(
         "cause": outcome.cause,
         "score": outcome.score,
         "files": store.run_digest(run.id) | store.digests(folder),
-        "blobs": sorted(blobs.union(case.programs.values())),
-        "trees": sorted(filter(None, trees)),
+        "blobs": sorted(kept_by(journal).union(case.programs.values())),
+        "trees": trees_of(case, trial.slot.arm),
     }
+
+
+def kept_by(journal: Journal) -> set[str]:
+    """The stored files from which a trial's workspaces can be rebuilt."""
+    kept = {digest for done in journal.all(SET_UP, SetUp) for digest in done.files.kept}
+    kept.update(digest for turn in journal.all("doer-", Played) for digest in turn.files.kept)
+    return kept.union(
+        file.digest for seen in journal.all(LOOKED, StepEvidence) for file in seen.shown
+    )
+
+
+def trees_of(case: Case, arm: str) -> list[str]:
+    trees = {case.fixture, case.hidden, case.arms[arm], *case.other_skills.values()}
+    return sorted(filter(None, trees))

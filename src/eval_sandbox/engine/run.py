@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from eval_sandbox import __version__
@@ -10,16 +10,16 @@ from eval_sandbox.engine import preflight
 from eval_sandbox.engine.cases import STATIC, CaseMaker, Variants
 from eval_sandbox.engine.drive import drive, seal_stragglers
 from eval_sandbox.engine.listener import Listener
-from eval_sandbox.engine.results import PlaySlot, play_slot
 from eval_sandbox.engine.session import Session
+from eval_sandbox.engine.venue import Venue
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, Run, Standing, Trial
-from eval_sandbox.model.scenario import PlayerSpec, Scenario, Suite
+from eval_sandbox.model.scenario import Scenario, Suite
 from eval_sandbox.players.base import Player
-from eval_sandbox.players.registry import make_player
+from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.files import locked
 from eval_sandbox.store.ledger import now
 from eval_sandbox.store.runs import RunStore, State
@@ -35,14 +35,14 @@ def start(
     variants: Variants | None = None,
     players: Mapping[str, Player] | None = None,
     unselected: Sequence[Scenario] = (),
-    play: PlaySlot = play_slot,
+    venue: Venue | None = None,
 ) -> Standing:
     """Raises `InputError` before anything is spent.
 
     `players` stand in for those of the same name. The answers of `unselected` scenarios are kept
     from the Doer too.
     """
-    listener, scenarios = listener or Listener(), suite.scenarios
+    listener, venue, scenarios = listener or Listener(), venue or Venue(), suite.scenarios
     if not scenarios and not suite.static_tests:
         raise InputError("there is no scenario to run")
     if (options.baseline or options.against) and not any(s.skill for s in scenarios):
@@ -50,11 +50,12 @@ def start(
         raise InputError(message, mend="Name it with `skill:` in the scenario, or with --skill.")
     specs, directory = config.players | suite.players, Path.cwd()
     names = _names(scenarios, options)
-    cast = make_players(names, specs, directory, scenarios, players)
+    given = {name: player for name, player in (players or {}).items() if name in names}
+    cast = given | venue.cast([n for n in names if n not in given], specs, directory, scenarios)
     described = {name: player.describe() for name, player in cast.items()}
     preflight.refuse_unplayable(scenarios, options, described)
     preflight.refuse_unknown_cost(options.max_cost, described, config.prices)
-    level, warnings = preflight.sandbox_level(options.sandbox if scenarios else "copy")
+    level, warnings = venue.sandbox_level(options.sandbox if scenarios else "copy")
     store = RunStore(out.resolve())
     store.create()
     store.ledger.recover()
@@ -79,7 +80,7 @@ def start(
         | ({STATIC: PlayerInfo(STATIC, version=__version__)} if suite.static_tests else {}),
         level,
         directory=str(directory),
-        player_specs={name: specs[name] for name in names if name in specs},
+        player_specs={name: concealed(specs[name]) for name in names if name in specs},
         prices=config.prices,
         warnings=tuple(dict.fromkeys(warnings)),
     )
@@ -88,9 +89,8 @@ def start(
     for warning in run.warnings:
         listener.notice(warning)
     with created(store, run):
-        return drive(
-            Session(run, store, cast, listener, maker.reader), _reused(store, run), play=play
-        )
+        session = Session(run, store, cast, listener, maker.reader)
+        return drive(session, venue, _reused(store, run))
 
 
 def resume(
@@ -101,10 +101,10 @@ def resume(
     max_tokens: int | None = None,
     max_cost: float | None = None,
     jobs: int | None = None,
-    play: PlaySlot = play_slot,
+    venue: Venue | None = None,
 ) -> Standing:
     """`answer` is a pending move's id and the host's reply. A new cap replaces the run's."""
-    listener, store = listener or Listener(), RunStore(out.resolve())
+    listener, venue, store = listener or Listener(), venue or Venue(), RunStore(out.resolve())
     run_id = store.resolve(reference)
     waiting = f"Waiting for another aes that is working on run {run_id}."
     with locked(store.folder(run_id) / "lock", lambda: listener.notice(waiting)):
@@ -119,10 +119,11 @@ def resume(
         names = _names(scenarios, run.options)
         if run.regrade_of:
             names = [run.options.judge] if run.options.judge in names and run.options.judge else []
-        cast = make_players(names, run.player_specs, Path(run.directory), scenarios)
+        specs = {name: revealed(spec) for name, spec in run.player_specs.items()}
+        cast = venue.cast(names, specs, Path(run.directory), scenarios)
         _refuse_other_players(run, cast)
         preflight.refuse_unknown_cost(max_cost, {n: run.players[n] for n in cast}, run.prices)
-        preflight.sandbox_level(run.sandbox)
+        venue.sandbox_level(run.sandbox)
         session = Session(run, store, cast, listener)
         session.answers.update([answer] if answer else [])
         purse = session.purse
@@ -130,7 +131,7 @@ def resume(
         purse.max_cost = max_cost or before.max_cost or purse.max_cost
         if jobs:
             session.throttle.jobs = session.throttle.width = jobs
-        return drive(session, [*trials, *_reused(store, run)], before, play)
+        return drive(session, venue, [*trials, *_reused(store, run)], before)
 
 
 @contextlib.contextmanager
@@ -140,18 +141,6 @@ def created(store: RunStore, run: Run) -> Iterator[None]:
     with locked(store.folder(run.id) / "lock"):
         store.add_run(run)
         yield
-
-
-def make_players(
-    names: Iterable[str],
-    specs: Mapping[str, PlayerSpec],
-    directory: Path,
-    scenarios: Sequence[Scenario],
-    given: Mapping[str, Player] | None = None,
-) -> dict[str, Player]:
-    fixtures = list({scenario.fixture for scenario in scenarios if scenario.fixture})
-    given = given or {}
-    return {n: given.get(n) or make_player(n, specs, directory, fixtures) for n in names}
 
 
 def _names(scenarios: Sequence[Scenario], options: Options) -> list[str]:

@@ -3,12 +3,13 @@
 import queue
 import threading
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from eval_sandbox.engine import host_moves
-from eval_sandbox.engine.results import PlaySlot, Result
+from eval_sandbox.engine.results import Result
 from eval_sandbox.engine.sequential import Decisions
 from eval_sandbox.engine.session import Session, Suspended
+from eval_sandbox.engine.venue import Venue
 from eval_sandbox.grading.gate import tally
 from eval_sandbox.model.run import PendingMove, Slot, Stop, Trial
 from eval_sandbox.model.text import plural
@@ -30,11 +31,11 @@ class Schedule:
         self,
         session: Session,
         finished: Sequence[Trial],
-        play: PlaySlot,
+        venue: Venue,
         replay: Sequence[Slot] = (),
     ) -> None:
         """The slots in `replay` are played again although they have a trial."""
-        self.session, self.run, self._play = session, session.run, play
+        self.session, self.run, self._venue = session, session.run, venue
         self.trials = {trial.slot: trial for trial in finished}
         self._attempts = {slot: plan_order(self.trials.pop(slot))[1] + 1 for slot in replay}
         self.waiting: dict[Slot, PendingMove] = {}
@@ -49,14 +50,18 @@ class Schedule:
     def trial_id(self, slot: Slot) -> str:
         return self.session.plan.trial_id(slot, self._attempts.get(slot, 1))
 
-    def play(self, slots: Iterable[Slot], first: Slot | None = None) -> State:
+    def play(self, slots: Sequence[Slot], first: Slot | None = None) -> State:
         """`first` goes alone, so that a refused reply leaves all else as it was."""
         try:
+            self._announce(slots)
             if first:
                 self._drain(deque([first]))
-            self._play_all(list(slots))
-            if self.run.options.confirm and not (self.session.halt or self.waiting):
-                self._play_all(self._confirmations())
+            self._play_all(slots)
+            if self.run.options.confirm and len(slots) <= len(self.trials) + self._spared:
+                confirmations = self._confirmations()
+                if confirmations:
+                    self._announce(confirmations)
+                    self._play_all(confirmations)
         finally:
             for _ in self._workers:
                 self._todo.put(None)
@@ -82,10 +87,11 @@ class Schedule:
             if row.verdict == "fail" and not self.run.cases[row.case].scenario.known_failure
         )
 
+    def _announce(self, slots: Sequence[Slot]) -> None:
+        self._planned += len(slots)
+        self.session.listener.planned(self.run, self._planned - self._spared, len(self.trials))
+
     def _play_all(self, slots: Sequence[Slot]) -> None:
-        if slots or not self._planned:
-            self._planned += len(slots)
-            self.session.listener.planned(self.run, self._planned - self._spared, len(self.trials))
         begun = {folder.name for folder in self.session.store.unfinished(self.run.id)}
         for slot in slots if begun else ():
             if slot not in self.trials and (name := self.trial_id(slot)) in begun:
@@ -134,7 +140,7 @@ class Schedule:
         while slot := self._todo.get():
             try:
                 self.session.listener.began(slot)
-                self._ended.put((slot, self._play(self.session, slot, self.trial_id(slot))))
+                self._ended.put((slot, self._venue.play(self.session, slot, self.trial_id(slot))))
             except BaseException as error:
                 self._ended.put((slot, error))
 

@@ -12,7 +12,7 @@ from eval_sandbox.model.run import Case, PendingMove, Run, Stop
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox.box import Box, Policy, inherited_environment
 from eval_sandbox.sandbox.originals import Reader, Watch
-from eval_sandbox.sandbox.secrets import Secrets
+from eval_sandbox.sandbox.secrets import Secrets, concealed_values
 from eval_sandbox.store.runs import RunStore
 
 
@@ -48,6 +48,9 @@ class Session:
         self.secrets = Secrets()
         self.env = inherited_environment()
         self.secrets.add_variables(self.env)
+        for spec in run.player_specs.values():
+            for value in concealed_values(spec):
+                self.secrets.add(value)
         self.bases = Bases(store.blobs, self.new_root, self.box_at)
         withheld = {str(store.out), *(path for case in run.cases for path in case.withheld)}
         self._policies = {

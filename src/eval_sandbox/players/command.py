@@ -15,6 +15,7 @@ from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.originals import own_files
 from eval_sandbox.sandbox.snapshot import hash_file
 
 _QUOTED = re.compile(r"""'[^']*'|\\.|"(?:\\.|[^"\\$`])*\"""")
@@ -31,7 +32,8 @@ def command_line(line: str, directory: Path) -> list[str]:
     if not words:
         raise InputError("`cmd:` names no program", mend="Write it as cmd:./agent.sh")
     words = [os.path.expanduser(word) for word in words]
-    anchored = anchor(words, directory)
+    start = next((n for n, word in enumerate(words) if not re.match(r"\w+=", word)), 0)
+    anchored = [*words[:start], *anchor(words[start:], directory)]
     if not _NEEDS_A_SHELL.search(_QUOTED.sub("", line)):
         return anchored
     for word, absolute in zip(words, anchored, strict=True):
@@ -47,6 +49,21 @@ def anchor(words: Sequence[str], directory: Path) -> list[str]:
         if index is not None and os.path.isfile(directory / words[index]):
             anchored[index] = os.path.abspath(directory / words[index])
     return anchored
+
+
+def named_files(argv: Sequence[str]) -> list[str]:
+    words = re.split(r"""[\s'";|&<>()]+""", argv[2]) if list(argv[:2]) == ["sh", "-c"] else argv
+    return [word for word in words if os.path.isabs(word) and os.path.isfile(word)]
+
+
+def scripts_of(argv: Sequence[str]) -> list[str]:
+    """The user's own programs among the files that a command names; not its logs or inputs."""
+    run = {argv[index] for index in (0, script_argument(argv) or 0)}
+    return [
+        file
+        for file in own_files(named_files(argv))
+        if (file in run or os.access(file, os.X_OK)) and os.path.getsize(file) < _LARGEST_SCRIPT
+    ]
 
 
 def reply_from(finished: process.Finished, move: Move, box: Box) -> Reply:
@@ -89,10 +106,7 @@ class CommandPlayer(Player):
     ) -> None:
         self.name, self.argv, self.directory, self.fixtures = name, argv, directory, fixtures
         self.env = {name: os.environ[name] for name in variables if name in os.environ}
-        words = list(argv)
-        if words[:2] == ["sh", "-c"]:
-            words = re.split(r"""[\s'";|&<>()]+""", words[2])
-        self.files = [word for word in words if os.path.isabs(word) and os.path.isfile(word)]
+        self.files = named_files(argv)
 
     def describe(self) -> PlayerInfo:
         program = self.argv[0]
@@ -102,12 +116,7 @@ class CommandPlayer(Player):
                 raise InputError("this is not executable", program, mend="Run `chmod +x` on it.")
             mend = "Install it, or give its path from the folder in which you run aes."
             raise InputError(f"the program `{program}` of `{self.name}` is not found", mend=mend)
-        own = {self.argv[index] for index in (0, script_argument(self.argv) or 0)}
-        scripts = [
-            hash_file(file)
-            for file in self.files
-            if (file in own or os.access(file, os.X_OK)) and os.path.getsize(file) < _LARGEST_SCRIPT
-        ]
+        scripts = [hash_file(file) for file in scripts_of(self.argv)]
         version = f"script {digest_of(scripts)[:12]}" if scripts else None
         return PlayerInfo(self.name, Abilities(mcp=True), version)
 

@@ -7,7 +7,7 @@ from eval_sandbox.model.errors import InputError, did_you_mean
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import HOST, NOOP, REFERENCE, Host, Noop, Reference
-from eval_sandbox.players.command import CommandPlayer, anchor, command_line
+from eval_sandbox.players.command import CommandPlayer, anchor, command_line, scripts_of
 
 HOSTS = ("claude", "codex", "gemini", "pi")
 _BUILTIN: dict[str, type[Player]] = {REFERENCE: Reference, NOOP: Noop, HOST: Host}
@@ -45,3 +45,11 @@ def make_player(
         raise InputError(message, mend="Name a player with --agent.")
     hint = did_you_mean(kind.lower(), [*HOSTS, *_BUILTIN, "openai", "anthropic", *specs])
     raise InputError(f"there is no player `{name}`", mend=hint or f"Use {CHOICES}.")
+
+
+def scripts_behind(name: str, specs: Mapping[str, PlayerSpec], directory: Path) -> list[str]:
+    """The user's own programs that a player runs."""
+    if spec := specs.get(name):
+        return scripts_of(anchor(spec.command, directory))
+    kind, _, line = name.partition(":")
+    return scripts_of(command_line(line, directory)) if kind == "cmd" else []

@@ -4,7 +4,7 @@ import os
 import stat
 import threading
 from bisect import bisect_left
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import within
@@ -23,8 +23,18 @@ from eval_sandbox.sandbox.snapshot import (
 
 LARGEST_FOLDER = 4 << 30
 
-SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/dev", "/nix", "/System", "/Library")
+_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/dev", "/nix", "/System", "/Library")
 _SMALLER = "Make it smaller; `prepare` can install what is large."
+
+
+def own_files(words: Iterable[str]) -> Iterator[str]:
+    """The files that the words name, but not the machine's installed programs."""
+    for word in words:
+        if not os.path.isabs(word) or not os.path.isfile(word):
+            continue
+        installed = "/bin/" in word and os.path.islink(word)
+        if not installed and not any(within(word, folder) for folder in _SYSTEM_FOLDERS):
+            yield word
 
 
 def _skipping(root: str, left_out: frozenset[str]) -> Skip:
@@ -122,7 +132,7 @@ class Reader:
         interpreter = os.path.basename(folder) == "bin" and os.path.isfile(
             f"{folder}/../pyvenv.cfg"
         )
-        if interpreter or any(within(real, system) for system in SYSTEM_FOLDERS):
+        if interpreter or any(within(real, system) for system in _SYSTEM_FOLDERS):
             return {path: f"l:{real}"}
         if any(within(real, answer) for answer in self._answers) or any(
             within(outer, real) for outer in above

@@ -12,7 +12,8 @@ from urllib.parse import quote
 import msgspec
 
 from eval_sandbox.model.evidence import REDACTED
-from eval_sandbox.model.record import plain
+from eval_sandbox.model.record import plain, replace
+from eval_sandbox.model.scenario import PlayerSpec
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ _SECRET_NAME = re.compile(
     r"SECRET|PASSW|(KEY|TOKEN|CREDENTIAL|HEADER)S?($|_)|(^|_)(AUTH|PASS|PAT)$", re.IGNORECASE
 )
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
+_CONCEALED = re.compile(r"\$\{secret:(\w+)\}")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
@@ -49,7 +51,7 @@ class Secrets:
     def add_variables(self, env: Mapping[str, str], shortest: int = SHORTEST) -> None:
         """Add the values whose names say that they are secret, and passwords in URLs."""
         for name, value in env.items():
-            if len(value) >= shortest and _SECRET_NAME.search(name) and not os.path.exists(value):
+            if len(value) >= shortest and _is_secret(name, value):
                 self.add(value)
             for password in _URL_PASSWORD.findall(value):
                 self.add(password)
@@ -83,3 +85,25 @@ class Secrets:
         if isinstance(value, list | tuple):
             return [self._redact_all(item) for item in value]
         return value
+
+
+def concealed(spec: PlayerSpec) -> PlayerSpec:
+    """For storing: a key that was expanded into a command line is named instead."""
+    secrets = {n: v for n, v in os.environ.items() if len(v) >= SHORTEST and _is_secret(n, v)}
+    command = list(spec.command)
+    for name, value in secrets.items():
+        command = [word.replace(value, f"${{secret:{name}}}") for word in command]
+    return replace(spec, command=tuple(command))
+
+
+def revealed(spec: PlayerSpec) -> PlayerSpec:
+    words = (_CONCEALED.sub(lambda found: os.environ.get(found[1], ""), w) for w in spec.command)
+    return replace(spec, command=tuple(words))
+
+
+def concealed_values(spec: PlayerSpec) -> list[str]:
+    return [os.environ.get(name, "") for word in spec.command for name in _CONCEALED.findall(word)]
+
+
+def _is_secret(name: str, value: str) -> bool:
+    return _SECRET_NAME.search(name) is not None and not os.path.exists(value)

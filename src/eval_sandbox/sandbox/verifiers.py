@@ -8,6 +8,7 @@ from eval_sandbox.model.commands import script_argument
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.text import one_line, shorten
 from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.originals import own_files
 
 KEPT_OUTPUT = 16_000
 """Characters of each stream."""
@@ -24,7 +25,9 @@ def execute(
     box: Box, argv: Sequence[str], timeout: float, env: dict[str, str] | None = None
 ) -> tuple[Execution, str | None]:
     """The run, and why it says nothing about the workspace, if so."""
-    finished = box.run(argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout)
+    # A verifier that lies outside the fixture may need the files beside it.
+    beside = [os.path.dirname(file) for file in own_files(argv)]
+    finished = box.run(argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout, readable=beside)
     ended = not finished.timed_out and finished.trouble is None
     execution = Execution(
         tuple(argv),

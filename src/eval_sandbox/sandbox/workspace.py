@@ -142,6 +142,7 @@ class Workspace:
             if size <= min(room, LARGEST_KEPT_FILE) and (stored := self.keep(path)):
                 room -= size
                 kept.add(stored)
+        delta = self.box.secrets.redact_record(Checkpoint(delta)).delta  # a name may hold one too
         return Checkpoint(delta, dict(self._redacted), tuple(sorted(kept)))
 
     def keep(self, path: str) -> str | None:
