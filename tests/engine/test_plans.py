@@ -101,7 +101,7 @@ def test_errors_are_counted_apart_and_a_known_failure_fails_no_run(project):
 
 
 def test_builtin_players_skip_what_they_cannot_do(project):
-    project.script("solve.sh", f"{FIX}; echo Solved.")
+    project.write("solve.sh", f"{FIX}; echo Solved.")
     keys = {
         "solution": "./solve.sh",
         "budget": {"max_total_tokens": 1},

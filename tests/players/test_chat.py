@@ -115,7 +115,7 @@ def test_a_reply_and_its_evidence(play, box, skill, api):
 
 
 def test_a_trigger_test_is_not_passed_by_the_system_prompt(play, skill):
-    assert play(completion("Ahoy"), skills=(skill,), stop_on_load="greet").skills_loaded is None
+    assert play(completion("Ahoy"), skills=(skill,), trigger_test=True).skills_loaded is None
 
 
 def test_a_bearer_token_for_anthropic(play, server, monkeypatch):

@@ -72,7 +72,9 @@ def codex_like(project, body, name="mine"):
         f"{name}.sh",
         """echo '{"type":"thread.started","thread_id":"t"}'; echo '{"type":"turn.started"}'
 say() { echo '{"type":"item.completed","item":{"id":"m","type":"agent_message","text":"'"$1"'"}}'; }
-finish() { echo '{"type":"turn.completed","usage":{"input_tokens":'"$1"',"cached_input_tokens":0,"output_tokens":0}}'; }
+finish() {
+  echo '{"type":"turn.completed","usage":{"input_tokens":'"$1"',"output_tokens":0}}'
+}
 fail() { echo '{"type":"turn.failed","error":{"message":"'"$1"'"}}'; exit 1; }
 """
         + body,

@@ -25,6 +25,9 @@ class _Commands(click.Group):
         if cmd_name in COMMANDS:
             command: click.Command = import_module(f"eval_sandbox.cli.{cmd_name}").command
             return command
+        if cmd_name == "promptfoo":  # not listed: only the plugin's loaders call it
+            command = import_module("eval_sandbox.promptfoo.bridge").command
+            return command
         if not ctx.resilient_parsing and (hint := did_you_mean(cmd_name, COMMANDS)):
             ctx.fail(f"No such command `{cmd_name}`. {hint}")
         return None

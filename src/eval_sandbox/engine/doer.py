@@ -100,6 +100,7 @@ class Doer:
             ),
             invoke=scenario.skill_name if invoked else None,
             stop_on_load=_settled_by(scenario),
+            trigger_test=should_trigger(scenario) is not None,
             tools=scenario.tools,
             mcp_servers=self.site.mcp_servers,
             solution=scenario.solution if self.name == REFERENCE else (),

@@ -2,25 +2,22 @@
 
 import contextlib
 import signal
-import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from eval_sandbox.engine import host_moves
 from eval_sandbox.engine.moves import SPENT
 from eval_sandbox.engine.results import entry_for
 from eval_sandbox.engine.schedule import Schedule
 from eval_sandbox.engine.seeding import seed_journal
-from eval_sandbox.engine.session import Session
+from eval_sandbox.engine.session import Session, remove_leftovers
 from eval_sandbox.engine.venue import Venue
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Spend
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Run, Slot, Standing, Trial
-from eval_sandbox.sandbox import folders, process
-from eval_sandbox.sandbox.strays import end_strays
+from eval_sandbox.sandbox import process
 from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.runs import UNFINISHED, RunStore, State
 
@@ -65,7 +62,7 @@ def drive(
     if state.stop is None or state.stop.kind == "outage":
         close(store, standing)
     if state.stop is None and before and not run.options.keep:
-        _remove_leftovers(run)
+        remove_leftovers(run)
     store.save_state(run.id, state)
     return replace(standing, ledger_head=store.head(run.id))
 
@@ -132,12 +129,6 @@ def _count_spending(session: Session, finished: Sequence[Trial]) -> None:
     for folder in (*own, *store.unfinished(run.id)):
         for spend in Journal(folder).all(SPENT, Spend):
             purse.pay(spend.usage)
-
-
-def _remove_leftovers(run: Run) -> None:
-    for root in Path(tempfile.gettempdir()).resolve().glob(f"aes-{run.id}-*"):
-        end_strays(root)
-        folders.remove(root, large=True)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """What the trials of one run share while one process plays them."""
 
+import tempfile
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,9 +11,11 @@ from eval_sandbox.engine.plan import Plan
 from eval_sandbox.engine.spending import Purse, Throttle
 from eval_sandbox.model.run import Case, PendingMove, Run, Stop
 from eval_sandbox.players.base import Player
+from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.box import Box, Policy, inherited_environment
 from eval_sandbox.sandbox.originals import Reader, Watch
 from eval_sandbox.sandbox.secrets import Secrets, concealed_values
+from eval_sandbox.sandbox.strays import end_strays
 from eval_sandbox.store.runs import RunStore
 
 
@@ -63,7 +66,7 @@ class Session:
 
     def new_root(self) -> Path:
         """Named after the run, so that what a killed process left can be found."""
-        return Box.new_root(f"{self.run.id}-")
+        return Box.new_root(_label(self.run))
 
     def box_at(self, root: Path, case: Case | None = None) -> Box:
         """Without a case, the empty box of a role other than the Doer."""
@@ -83,3 +86,14 @@ class Session:
                 if key not in self._watches:
                     self._watches[key] = self._reader.watch(*key)
             return [self._watches[key] for key in keys]
+
+
+def remove_leftovers(run: Run) -> None:
+    for root in Path(tempfile.gettempdir()).resolve().glob(f"aes-{_label(run)}*"):
+        end_strays(root)
+        folders.remove(root, large=True)
+
+
+def _label(run: Run) -> str:
+    """Short, since the path of a Unix socket in the box may have only about 100 bytes."""
+    return f"{run.id[-8:]}-"

@@ -150,6 +150,8 @@ class Move(Record, frozen=True):
     solution: tuple[str, ...] = ()
     """Given to the `reference` player alone."""
     step: str = ""
+    trigger_test: bool = False
+    """The question is which skill the model chooses."""
 
 
 class Abilities(Record, frozen=True):

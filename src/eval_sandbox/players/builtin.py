@@ -1,9 +1,11 @@
 """The players that cost nothing: `reference`, `noop`, and `host`, whose moves wait on disk."""
 
 import os
+from collections.abc import Sequence
 
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.record import replace
+from eval_sandbox.model.text import decode
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.command import reply_from, turn_variables
 from eval_sandbox.sandbox.box import Box
@@ -23,7 +25,7 @@ class Reference(Player):
         # A solution often copies in a file that lies beside it.
         beside = [os.path.dirname(word) for word in move.solution if os.path.isabs(word)]
         finished = box.run(
-            move.solution,
+            _startable(move.solution),
             env=turn_variables(move),
             stdin=move.text.encode(errors="replace"),
             timeout=move.timeout,
@@ -48,3 +50,13 @@ class Host(Player):
 
     def play(self, move: Move, box: Box) -> Reply:
         raise AssertionError("the host's moves are answered through `aes resume`")
+
+
+def _startable(argv: Sequence[str]) -> Sequence[str]:
+    """An editor does not set the execute bit, so a script without one gets its interpreter."""
+    if not os.path.isabs(argv[0]) or not os.path.isfile(argv[0]) or os.access(argv[0], os.X_OK):
+        return argv
+    with open(argv[0], "rb") as script:
+        first = decode(script.readline(200))
+    usual = "python3" if argv[0].endswith(".py") else "sh"
+    return [*(first[2:].split() if first.startswith("#!") else [usual]), *argv]

@@ -94,7 +94,7 @@ class _ChatPlayer(Player):
             calls=(),
             skills_offered=tuple(skills),
             # A trigger test asks what the model would choose, and here it has no choice.
-            skills_loaded=None if move.stop_on_load else loads,
+            skills_loaded=None if move.trigger_test else loads,
             model=reply.model or self.model,
             seconds=time.monotonic() - started,
         )

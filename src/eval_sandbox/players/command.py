@@ -123,7 +123,7 @@ class CommandPlayer(Player):
     def play(self, move: Move, box: Box) -> Reply:
         box.secrets.add_variables(self.env)
         box.secrets.add_random_looking(self.env.values())
-        stdin = _conversation(move).encode(errors="replace")
+        stdin = conversation(move).encode(errors="replace")
         env = self.env | turn_variables(move)
         if move.role == "doer":
             finished = box.run(
@@ -142,7 +142,7 @@ class CommandPlayer(Player):
         return reply_from(finished, move, box)
 
 
-def _conversation(move: Move) -> str:
+def conversation(move: Move) -> str:
     """A program keeps no conversation, so a later turn comes with the earlier ones."""
     text = f"Use the {move.invoke} skill.\n\n{move.text}" if move.invoke else move.text
     if not move.history:

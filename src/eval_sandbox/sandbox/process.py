@@ -86,7 +86,7 @@ class _Output:
 
 
 class Lines:
-    """Hands on whole lines, however the bytes arrive."""
+    """Hands on each whole line that may be a JSON event, however the bytes arrive."""
 
     def __init__(self, on_line: Callable[[bytes], bool | None]) -> None:
         self.on_line = on_line
@@ -96,7 +96,11 @@ class Lines:
         self.stop = False
 
     def add(self, chunk: bytes) -> None:
-        *whole, rest = chunk.split(b"\n")
+        if b"{" in chunk:
+            *whole, rest = chunk.split(b"\n")
+        else:  # no event starts here, and a flood of short lines would take minutes
+            first, newline, _ = chunk.partition(b"\n")
+            whole, rest = [first] if newline else [], chunk.rpartition(b"\n")[2]
         if whole:
             self._extend(whole[0])
             self.close()
@@ -138,7 +142,7 @@ def run(
 ) -> Finished:
     """Run to the end, then end the whole process group.
 
-    `on_line` gets each line of stdout and returns true to stop the process. `on_tick` is called
+    `on_line` gets the lines of stdout that may be JSON, and returns true to stop the process. `on_tick` is called
     about ten times a second. `terminate` replaces the SIGTERM that comes before the kill.
     """
     interrupted = interrupt.is_set if interruptible else bool

@@ -1,19 +1,18 @@
 """Plays the audit's Doers through the engine, in runs that are thrown away."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from eval_sandbox.engine.listener import Listener
 from eval_sandbox.engine.run import start
+from eval_sandbox.engine.session import remove_leftovers
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, Standing
 from eval_sandbox.model.scenario import Check, Scenario, Step, Suite
 from eval_sandbox.players.base import Player
-from eval_sandbox.sandbox import folders
 
 _ABOUT_TURNS = ("turn", "before_turn", "after_turn")
 
@@ -42,8 +41,7 @@ class Stage:
         if standing.stop is None:
             return standing
         # The engine keeps unfinished boxes for a resume, which will never come.
-        for box in Path(tempfile.gettempdir()).glob(f"aes-{standing.run.id}-*"):
-            folders.remove(box, large=True)
+        remove_leftovers(standing.run)
         if standing.stop.kind == "interrupted":
             raise KeyboardInterrupt
         raise SetupError(standing.stop.message)

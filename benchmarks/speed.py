@@ -1,0 +1,219 @@
+"""Measures what the harness costs, each row as a ratio within one run.
+
+    python benchmarks/speed.py [ROW ...] [--corpus DIR] [--repeats N]
+
+The floor is a shell loop that does the bare work, two at a time. Every figure comes from a shell
+script or a scripted model: it shows the harness, not a skill's worth.
+"""
+
+import argparse
+import os
+import platform
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from eval_sandbox.store.ledger import Ledger
+from tests.support.hosts import BARE, HOSTS, Shell, scripted_model
+from tests.support.project import AES, REPOSITORY, Project
+from tests.support.runs import FIX, VERIFY, codex_like, ledger
+
+FLOOR = """
+lane() {
+  i=0
+  while [ $i -lt $1 ]; do
+    cp -r fixture "$TMPDIR/$2"; cd "$TMPDIR/$2"
+    ./verify.sh; "$OLDPWD/agent.sh"; ./verify.sh || exit 1
+    cd "$OLDPWD"; rm -r "$TMPDIR/$2"; i=$((i + 1))
+  done
+}
+lane $1 a & lane $1 b && wait $!
+"""
+
+
+def timed(project, argv, codes=(0,)):
+    """Seconds, and the peak memory in MB of the largest process."""
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        child = subprocess.Popen(
+            list(map(str, argv)), cwd=project.root, env=project.env, stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode not in codes:
+            output.seek(0)
+            sys.exit(f"{argv} exited {child.returncode}:\n{output.read()[-2000:].decode()}")
+    return seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+
+
+def medians(repeats, *measures):
+    """In turns, so that a drift of the machine meets all alike. The first round warms caches."""
+    rounds = [[measure() for measure in measures] for _ in range(repeats + 1)]
+    return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
+
+
+def ratio(work, ours, theirs, target):
+    return work, ours / theirs, target, "×", f"{ours:.2f} s against {theirs:.2f} s"
+
+
+def small_project(project, agent=FIX):
+    project.write("fixture/app.js", 'go("/login")\n')
+    project.script("fixture/verify.sh", "grep -q /dashboard app.js")
+    project.script("agent.sh", agent)
+    project.skill()
+    broken = [{"verifier.fails": VERIFY["verifier.succeeds"]}]
+    scenario = {"skill": "./skill", "fixture": "./fixture", "prompt": "Fix it."}
+    project.write("s.yaml", {**scenario, "preconditions": broken, "should": [VERIFY]})
+
+
+def trials(project, count, *flags, sandbox="copy", agent="cmd:./agent.sh"):
+    """Each into a new `--out`, unless a flag names one."""
+    out = tempfile.mkdtemp(dir=project.home)
+    run = ["run", "s.yaml", "--agent", agent, "--trials", count, "--sandbox", sandbox]
+    return timed(project, [*AES, *run, "-j", 2, "--out", out, *flags])
+
+
+def against_floor(project, repeats, count, sandbox):
+    return medians(
+        repeats,
+        lambda: trials(project, count, sandbox=sandbox)[0],
+        lambda: timed(project, ["sh", "-c", FLOOR, "floor", count // 2])[0],
+    )
+
+
+def small(project, options):
+    small_project(project)
+    for sandbox, target in (("copy", 3), ("bwrap", 6)):
+        times = against_floor(project, options.repeats, 100, sandbox)
+        yield ratio(f"100 trials, two-file fixture, `{sandbox}`", *times, target)
+
+
+def large(project, options):
+    small_project(project)
+    for number in range(10_000):
+        project.write(f"fixture/data/{number // 100}/{number}.txt", os.urandom(5000).hex())
+    for sandbox in ("copy", "bwrap"):
+        times = against_floor(project, min(options.repeats, 3), 20, sandbox)
+        yield ratio(f"20 trials, 10,000 files of 10 KB, `{sandbox}`", *times, 1.5)
+
+
+def hosts(project, options):
+    small_project(project)
+    shutil.copytree(project.root / "fixture", project.root / "bare")
+    for host in HOSTS:
+        with scripted_model(project, [Shell(FIX), "Done."], host) as model:
+            loop = (
+                f"cd bare; for i in {'x ' * 10}; do echo Fix it. | {shlex.join(BARE[host])}; done"
+            )
+            run = [*AES, "run", "s.yaml", "--agent", host, "--trials", "10"]
+
+            def seconds(argv, model=model):
+                started = time.perf_counter()
+                result = model.run(argv, timeout=600)
+                assert result.code == 0, result.stderr
+                return time.perf_counter() - started
+
+            times = medians(
+                min(options.repeats, 3),
+                lambda run=run: seconds(run),
+                lambda loop=loop: seconds(["sh", "-ec", loop]),
+            )
+        yield ratio(f"10 trials through `{host}`, scripted model", *times, 1.5)
+
+
+def check(project, options):
+    search = os.pathsep.join([project.env["PATH"], os.environ["PATH"]])
+    validator = shutil.which("agentskills", path=search) or shutil.which("skills-ref", path=search)
+    if not validator:
+        sys.exit("The `check` row needs the reference validator: pip install skills-ref")
+    shutil.copytree(REPOSITORY / "scenarios/login-bug/skill", project.root / "focused-fix")
+    works = [
+        ("`aes check` on one skill", "focused-fix", 1.5),
+        ("the same, with its scenario", REPOSITORY / "scenarios/login-bug", 1.5),
+        *([("`aes check` on the corpus", options.corpus.resolve(), 12)] if options.corpus else []),
+    ]
+    for work, path, target in works:
+        times = medians(
+            options.repeats * 3,
+            lambda path=path: timed(project, [*AES, "check", path], (0, 1))[0],
+            lambda: timed(project, [validator, "validate", "focused-fix"])[0],
+        )
+        yield ratio(work, *times, target)
+
+
+def scale(project, _):
+    small_project(project)
+    few = statistics.median(trials(project, 1000)[0] for _ in range(3))
+    many, memory = trials(project, 10_000)
+    yield ratio("10,000 trials against 1,000", many, few, 11)
+    yield "10,000 trials, memory", memory, 300, "MB", ""
+
+
+def flood(project, _):
+    lines, line = "yes a line of ordinary length, more or less", "tr '\\0' x </dev/zero"
+    for shape, source in (("short lines", lines), ("one line", line)):
+        body = f"{FIX}; {source} | head -c 200000000; echo"
+        small_project(project, body)
+        for kind, agent in (
+            ("text", "cmd:./agent.sh"),
+            ("events", codex_like(project, f"{body}; finish 1")),
+        ):
+            seconds, memory = trials(project, 1, agent=agent)
+            yield (
+                f"200 MB of output as {shape}, read as {kind}",
+                memory,
+                200,
+                "MB",
+                f"{seconds:.1f} s",
+            )
+
+
+def long_ledger(project, options):
+    small_project(project)
+    trials(project, 1, "--out", project.out)
+    entry = ledger(project)[0]
+    for _ in range(100):
+        Ledger(project.out / "evidence.jsonl").append([entry] * 1000)
+    times = medians(
+        10, lambda: trials(project, 1, "--out", project.out)[0], lambda: trials(project, 1)[0]
+    )
+    yield ratio("one more run on a ledger of 100,000 entries", *times, 1.1)
+
+
+ROWS = {row.__name__: row for row in (small, large, hosts, check, scale, flood, long_ledger)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--corpus", type=Path, help="a folder of many skills, for `check`")
+    parser.add_argument("--repeats", type=int, default=7)
+    options = parser.parse_args()
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"no such row: {', '.join(unknown)}")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| Work | Measured | Target | |\n|---|---|---|---|")
+    missed = False
+    for name in options.rows or ROWS:
+        with tempfile.TemporaryDirectory() as base:
+            for work, value, target, unit, detail in ROWS[name](Project(Path(base)), options):
+                figure = f"{value:.2f}" if unit == "×" else f"{value:.0f}"
+                missed |= value > target
+                verdict = "" if value <= target else " **missed**"
+                print(
+                    f"| {work} | {figure} {unit}{verdict} | {target} {unit} | {detail} |",
+                    flush=True,
+                )
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
