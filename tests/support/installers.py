@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from tests.support.project import REPOSITORY
+from tests.support.tools import require
 
 LAUNCHER = "skills/eval-sandbox/scripts/aes.py"
 _LITTER = shutil.ignore_patterns("__pycache__")
@@ -46,7 +47,8 @@ def copy_checkout(target):
 def commit_all(folder):
     """Gives the commit's hash."""
     env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
-    git = ("git", "-C", folder, "-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+    git = (require("git"), "-C", folder, *author)
     for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Test", "--allow-empty"]):
         call(*git, *words, env=env)
     return call(*git, "rev-parse", "HEAD", env=env).strip()
