@@ -1,6 +1,7 @@
 """For the Promptfoo plugin: what Promptfoo hands over, read as `aes run` reads it from a file.
 
 All of these take plain JSON values and the config's path or folder, and raise `InputError`.
+A caller that wants the warnings passes its own `problems`.
 """
 
 import os
@@ -8,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.promptfoo.assertions import Asserted, AssertionReader
 from eval_sandbox.formats.promptfoo.cases import read_scenario, read_static_test
 from eval_sandbox.formats.promptfoo.providers import Provider, base_folders, read_provider
@@ -20,8 +22,13 @@ from eval_sandbox.model.text import one_line
 _CONFIG_NAME = "promptfooconfig.yaml"
 
 
-def provider_of(config: Mapping[str, Any], location: Path, label: str | None = None) -> Provider:
-    source = _source(location)
+def provider_of(
+    config: Mapping[str, Any],
+    location: Path,
+    label: str | None = None,
+    problems: Problems | None = None,
+) -> Provider:
+    source = _source(location, problems)
     provider = read_provider(dict(config), source.base, source.mark, source.problems, label)
     source.problems.refuse_if_any()
     return provider
@@ -34,9 +41,10 @@ def scenario_of(
     provider: Provider,
     location: Path,
     description: str | None = None,
+    problems: Problems | None = None,
 ) -> Scenario:
     """Promptfoo grades its own assertions, so a scenario may come back with nothing to grade."""
-    source = _source(location)
+    source = _source(location, problems)
     asserted = _asserted(assertions, source)
     name, fields = one_line(description or prompt), marked(dict(variables), source.mark)
     scenario = read_scenario(name, prompt, fields, asserted, provider.bases, source)
@@ -54,9 +62,10 @@ def static_test_of(
     return test
 
 
-def _source(location: Path) -> Source:
+def _source(location: Path, problems: Problems | None = None) -> Source:
     location = Path(os.path.abspath(location))
-    return Source(location / _CONFIG_NAME if location.is_dir() else location)
+    path = location / _CONFIG_NAME if location.is_dir() else location
+    return Source(path, problems=problems or Problems())
 
 
 def _asserted(assertions: Sequence[Any], source: Source) -> Asserted:
