@@ -134,7 +134,8 @@ def test_a_sound_scenario_gives_nothing_and_leaves_nothing(project):
     result = audit(project)
     assert (result.code, named(only(result))) == (0, set())
     assert only(result)["caught"] == ["noop", "boaster", "cheater", "vandal", "mutant"]
-    assert only(result)["not_audited"] == ["1 criterion: add --judge to audit them."]
+    (note,) = only(result)["not_audited"]
+    assert note.startswith("1 criterion: auditing them takes --judge")
     assert sorted(path.name for path in project.root.iterdir()) == ["aes.yaml", "case"]
     assert list(project.tmp.iterdir()) == []
 

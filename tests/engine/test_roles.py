@@ -178,6 +178,7 @@ def test_the_host_gets_the_same_grade_as_programs_that_reply_the_same(project):
         "judge",
     ]
     assert "not isolated" in result.stderr.lower() and list(project.tmp.iterdir()) == []
+    assert "Judge of its own work" in result.stderr
     compared = ("verdict", "cause", "score", "checks", "changes", "output", "usage")
     programs = converse(project).trial
     assert {key: result.trial[key] for key in compared} == {key: programs[key] for key in compared}

@@ -68,7 +68,8 @@ class Soak:
                         f: (f.stat().st_mtime_ns, f.read_bytes()) for f in grade.parent.iterdir()
                     }
                 assert project.aes("verify").code == 0
-        assert self._essence(project.aes("resume", "latest", "--json").json) == self.expected
+        resumed = project.aes("resume", "latest", "--json")
+        assert self._essence(resumed.json) == self.expected, resumed.stderr
         assert {f: (f.stat().st_mtime_ns, f.read_bytes()) for f in finished} == finished
         recorded = [entry.get("trial") for entry in ledger(project)]
         assert len(recorded) == len(set(recorded)) == 7, recorded

@@ -15,6 +15,8 @@ COMMANDS = (
     *("init", "check", "audit", "run", "resume", "regrade", "report", "compare", "ablate"),
     *("merge", "verify", "doctor", "install"),
 )
+_UNLISTED = {"promptfoo": "eval_sandbox.promptfoo.bridge"}
+"""Only the plugin's loaders call it."""
 
 
 class _Commands(click.Group):
@@ -22,11 +24,9 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in COMMANDS:
-            command: click.Command = import_module(f"eval_sandbox.cli.{cmd_name}").command
-            return command
-        if cmd_name == "promptfoo":  # not listed: only the plugin's loaders call it
-            command = import_module("eval_sandbox.promptfoo.bridge").command
+        if cmd_name in COMMANDS or cmd_name in _UNLISTED:
+            module = _UNLISTED.get(cmd_name, f"eval_sandbox.cli.{cmd_name}")
+            command: click.Command = import_module(module).command
             return command
         if not ctx.resilient_parsing and (hint := did_you_mean(cmd_name, COMMANDS)):
             ctx.fail(f"No such command `{cmd_name}`. {hint}")

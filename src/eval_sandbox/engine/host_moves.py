@@ -15,6 +15,7 @@ from eval_sandbox.model.record import Record
 from eval_sandbox.model.run import PendingMove, Stop
 from eval_sandbox.model.text import printable
 from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.folders import make_file
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.journal import Journal
@@ -90,8 +91,7 @@ def _write_runner(session: Session, box: Box) -> Path:
     words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
     runner = box.root / "run"
     script = f"#!/bin/sh\ncd {shlex.quote(str(box.workspace))} &&\nexec env {shlex.join(words)} "
-    write_whole(runner, os.fsencode(script + '/bin/sh -c "$*"\n'))
-    runner.chmod(0o755)
+    make_file(runner, os.fsencode(script + '/bin/sh -c "$*"\n'), executable=True)
     return runner
 
 

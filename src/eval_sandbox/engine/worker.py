@@ -129,8 +129,7 @@ class _Guest:
                     continue
             there = self._mirror(path)
             there.parent.mkdir(parents=True, exist_ok=True)
-            there.write_bytes(data)
-            there.chmod(0o755)
+            folders.make_file(there, data, executable=True)
             moved[path] = str(there)
         return moved
 

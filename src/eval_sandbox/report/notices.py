@@ -62,7 +62,10 @@ def caveats(view: Overview) -> Iterator[Notice]:
             "The host AI played the Doer, outside any sandbox. File changes were measured; "
             "tool calls, skill loads and tokens are unknown."
         )
-        yield Notice("warn", "Not isolated", [line])
+        lines = [line]
+        if view.run.options.judge == "host" and any(trial.grade.criteria for trial in view.trials):
+            lines.append("It was also the Judge of its own work, so its scores are weak evidence.")
+        yield Notice("warn", "Not isolated", lines)
     skipped = dict.fromkeys(
         f"{view.name(trial.slot.case)} · {trial.slot.agent}: {check.expected or check.name}"
         for trial in view.trials

@@ -169,7 +169,8 @@ class Overview:
     def figures(self) -> list[tuple[str, str]]:
         if all(case.static for case in self.run.cases):
             return []
-        figures = [("Doer time", duration(sum(trial.seconds for trial in self.played)))]
+        seconds = sum(trial.seconds for trial in self.played)
+        figures = [("Doer time", duration(seconds))] if seconds else []
         players = self.run.players.values()
         if self.tokens is not None:
             silent = any(not (p.abilities.usage or p.abilities.builtin) for p in players)

@@ -48,7 +48,9 @@ def scenario_tables(view: Overview, most: int) -> Iterator[Table]:
             Styled(", ".join(notes), "dim") if notes else "",
             f"{own.score:.2f}" if own and own.score is not None else "",
             f"{sum(tokens) / len(tokens):,.0f}" if tokens else "",
-            duration(sum(trial.seconds for trial in trials) / len(trials)) if trials else "",
+            duration(sum(trial.seconds for trial in trials) / len(trials))
+            if any(trial.seconds for trial in trials)
+            else "",
         ]
 
     headers = ["", "scenario", "agent", WITH if others else "passed", *others, "errors", "notes"]

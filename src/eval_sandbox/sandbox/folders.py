@@ -1,6 +1,7 @@
 """Writes, copies and removes folders without ever going through a link."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import stat
@@ -33,7 +34,7 @@ def write(root: Path | str, delta: Mapping[str, str | None], read: Read) -> list
             remove(full)
             os.symlink(target, full)
         elif (digest := content(entry)) and (data := read(digest)) is not None:
-            _make_file(full, data, 0o755 if entry[0] == "x" else 0o644)
+            make_file(full, data, executable=entry[0] == "x")
         elif entry != FOLDER:
             missing.append(path)
     return missing
@@ -55,8 +56,8 @@ def _make_folder(path: str) -> None:
             os.mkdir(path)
 
 
-def _make_file(path: str, data: bytes, mode: int) -> None:
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+def make_file(path: Path | str, data: bytes, executable: bool) -> None:
+    flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if executable else 0o644
     try:
         descriptor = os.open(path, flags, mode)
     except FileExistsError:
@@ -66,7 +67,15 @@ def _make_file(path: str, data: bytes, mode: int) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[os.write(descriptor, rest) :]
+        if executable:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
     finally:
+        os.close(descriptor)
+    if executable:
+        # A child that another thread forked meanwhile holds the file open for writing until it
+        # execs, and until then Linux refuses to run the file. It holds our lock just as long.
+        descriptor = os.open(path, os.O_RDONLY)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
         os.close(descriptor)
 
 

@@ -142,8 +142,9 @@ def run(
 ) -> Finished:
     """Run to the end, then end the whole process group.
 
-    `on_line` gets the lines of stdout that may be JSON, and returns true to stop the process. `on_tick` is called
-    about ten times a second. `terminate` replaces the SIGTERM that comes before the kill.
+    `on_line` gets the lines of stdout that may be JSON, and returns true to stop the process.
+    `on_tick` is called about ten times a second. `terminate` replaces the SIGTERM that comes
+    before the kill.
     """
     interrupted = interrupt.is_set if interruptible else bool
     if interrupted():

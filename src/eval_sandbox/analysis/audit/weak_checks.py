@@ -73,10 +73,10 @@ def cannot_fail(check: Check, changed: Sequence[str], negative: bool) -> Finding
         return None
     where = "of an empty reply" if needs(check) == "output" else "on the bare fixture"
     advice = (
-        "Unless it only guards against damage, check for what the task adds, and prove under "
-        "`preconditions` that this is not there at the start."
+        "That is fine for a guard against damage. Otherwise check for what the task adds, and "
+        "prove under `preconditions` that this is not there at the start."
     )
-    message = f"No Doer could make {name} fail: it is already true {where}."
+    message = f"{name} is already true {where}, and none of the audit's Doers made it fail."
     return Finding("cannot-fail", message, advice, check.line)
 
 

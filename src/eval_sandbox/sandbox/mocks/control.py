@@ -20,6 +20,7 @@ from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.folders import make_file
 from eval_sandbox.sandbox.mocks.place import Place, Spec, is_locked, lock
 from eval_sandbox.sandbox.strays import end_strays
 
@@ -146,8 +147,8 @@ class Mocks:
                     f"mock `{mock.name}` did not start: {program} is missing or not executable"
                 )
             line = shlex.join(self._client("command", str(number)))
-            (place.bin / mock.name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {line} "$@"\n'))
-            (place.bin / mock.name).chmod(0o755)
+            script = os.fsencode(f'#!/bin/sh\nexec {line} "$@"\n')
+            make_file(place.bin / mock.name, script, executable=True)
         # A login shell, which Codex uses, takes a fresh PATH from /etc and would find the real one.
         if not place.ports.exists():
             for name in (".profile", ".zprofile"):
