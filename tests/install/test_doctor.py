@@ -25,6 +25,7 @@ def test_a_bare_machine_gets_a_mend_for_everything(project):
     shown = project.aes("doctor", env={"PATH": str(project.root)}).stdout
     assert "Run `aes install gemini`." in shown
     assert shown.count("not found") == 4
+    assert "--agent host" in shown
 
 
 def test_versions_and_logins_are_told_without_showing_a_key(project):

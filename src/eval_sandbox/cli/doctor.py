@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from eval_sandbox.install.doctor import Health
 
 _LEVELS = {
-    "bwrap": "the Doer can write only in its own folders",
+    "bwrap": "a Doer that aes starts can write only in its own folders",
     "copy": "the Doer works in a copy, but can reach all that you can",
 }
 _PLUGIN_STATES = {
@@ -23,6 +23,10 @@ _PLUGIN_STATES = {
     "outdated": ("!", "out of date"),
     "foreign": ("ok", "installed in another way, or edited"),
 }
+_WITHOUT_A_HOST = (
+    "With no host, `--agent host` lets the AI or person that runs aes play the Doer. "
+    "That is never sandboxed."
+)
 _STYLES = {"ok": "pass", "!": "warn", "-": "dim"}
 
 
@@ -62,6 +66,8 @@ def _show(health: "Health", screen: Screen) -> None:
         text = f"{version if host.version else 'version unknown'}, {login}"
         mark = "-" if not host.found else "!" if host.mends else "ok"
         row(mark, host.host, text if host.found else "not found", host.mends)
+    if not any(host.found and host.login for host in health.hosts):
+        screen.line(_WITHOUT_A_HOST, indent=2)
     screen.heading("Sandbox")
     sandbox = health.sandbox
     row("!" if sandbox.mend else "ok", sandbox.level, _LEVELS[sandbox.level], [sandbox.mend])
