@@ -85,6 +85,7 @@ def test_what_could_not_be_judged_is_a_provider_error(project, plugin, agent, va
     plugin.assertions.append(metric("skill.budget", maxTotalTokens=1000))
     response = plugin.call()
     assert f"({cause})" in response["error"]
+    assert response["metadata"]["rateLimitRetryable"] is False
     assert response["metadata"]["preconditionsPassed"] == (cause != "precondition")
     assert not plugin.grade(response)["pass"]
     assert plugin.ledger() == [("error", cause)]

@@ -12,6 +12,8 @@ import pytest
 from eval_sandbox.formats import promptfoo_loaders
 from eval_sandbox.formats.promptfoo_loaders import write_loaders
 from eval_sandbox.model.errors import InputError
+from tests.support.installers import LAUNCHER, built_cache, call
+from tests.support.project import REPOSITORY
 from tests.support.promptfoo import write_agent
 from tests.support.tools import require
 
@@ -114,10 +116,10 @@ def start(request, project, monkeypatch):
         argv = [sys.executable, "-S", "-c"]
     plugin = request.getfixturevalue("plugin")
     write_loaders(project.root)
-    call = json.dumps([{"config": plugin.config}, {"vars": plugin.variables}])
+    arguments = json.dumps([{"config": plugin.config}, {"vars": plugin.variables}])
 
     def start(**env):
-        command = [*argv, CALLERS[request.param], call]
+        command = [*argv, CALLERS[request.param], arguments]
         return subprocess.Popen(command, env=project.env | env, stdout=subprocess.PIPE)
 
     start.caller = request.param
@@ -158,3 +160,17 @@ def test_the_agent_ends_when_the_call_is_abandoned(project, start):
     while list(project.tmp.iterdir()):
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return built_cache(tmp_path_factory)
+
+
+@pytest.mark.slow
+def test_loaders_written_through_the_launcher_need_no_aes_on_path(project, cache, start):
+    env = {"PATH": os.defpath, "XDG_CACHE_HOME": str(cache)}
+    init = (sys.executable, REPOSITORY / LAUNCHER, "init", "--promptfoo")
+    call(*init, cwd=project.root, env=project.env | env)
+    assert LAUNCHER.encode() in contents(project)["aes.local.json"]
+    assert answer(start(**env))["output"] == "Done."

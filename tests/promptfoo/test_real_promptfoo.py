@@ -125,7 +125,7 @@ def test_a_runtime_config_drives_the_real_codex(ready, language):
         assert verdicts_of_aes(model, **elsewhere) == verdicts(rows)
 
 
-def test_one_line_loaders_keep_the_workspace_for_assertions_and_refuse_a_stale_answer(ready):
+def test_one_line_loaders_keep_the_workspace_for_assertions_and_pass_no_stale_answer(ready):
     ready.write("agent.py", "from eval_sandbox.promptfoo.agent import *")
     ready.write("check.py", "from eval_sandbox.promptfoo.assertions import get_assert")
     ready.skill("skills/mender")
@@ -142,17 +142,17 @@ def test_one_line_loaders_keep_the_workspace_for_assertions_and_refuse_a_stale_a
     }
     config = {"prompts": ["Mend the app."], "providers": [provider]}
     ready.write("promptfooconfig.yaml", config | {"tests": [test | {"assert": assertions}]})
-    write_agent(ready)
+    ready.write("aes.yaml", {"defaults": {"sandbox": "copy"}})
+    write_agent(ready, f"grep -q Ahoy '{ready.root}/skills/mender/SKILL.md' && {FIX}")
     with scripted_model(ready, []) as model:
         folders = [os.path.dirname(sys.executable), os.path.dirname(require("node")), os.defpath]
         model.env["PATH"] = os.pathsep.join(folders)
         rows, _ = evaluate(model)
         assert verdicts(rows) == {"t": "pass"}, rows
         assert not Path(rows["t"]["response"]["metadata"]["worldPath"]).exists()
-        ready.skill("skills/mender", body="Edited.")
+        ready.skill("skills/mender", body="Do nothing.")
         rows, _ = evaluate(model)
-        assert rows["t"]["response"]["cached"] and not rows["t"]["success"]
-        assert "skills/mender has changed" in json.dumps(rows["t"]["gradingResult"])
+        assert verdicts(rows) == {"t": "fail"}, rows
 
 
 def test_a_test_pack_drives_the_real_codex(ready):

@@ -93,6 +93,8 @@ def answered(respond: Callable[[Call], Json], call: Call) -> Json:
         response = respond(call)
     except (InputError, OSError) as error:
         response = {"error": printable(str(error))}
+    if "error" in response:  # the engine has tried again already, where that can help
+        response.setdefault("metadata", {})["rateLimitRetryable"] = False
     # The worker cannot write the lone surrogates that stand for a file name's stray bytes.
     clean: Json = json.loads(json.dumps(response, ensure_ascii=False).encode(errors="replace"))
     return clean

@@ -19,7 +19,8 @@ def respond(call: Call) -> Json:
     grade_static(test)  # refuses a missing skill or a bad setting before a run is stored
     others = sum(metric not in test.metrics for metric in call.metrics)
     played = play(Suite(static_tests=(test,)), left_to_promptfoo=others)
-    metadata = played.metadata | {"skillPath": skill_file_of(test), "testsGlob": test.tests_glob}
+    metadata: Json = {"skillPath": skill_file_of(test), "testsGlob": test.tests_glob}
+    metadata |= played.metadata
     metadata["aes"]["configFolder"] = str(call.folder)
     lines = [f"{c.name}: {c.verdict}. {c.reason}" for c in played.trial.grade.checks]
     return {"output": printable("\n".join(lines)), "metadata": metadata}

@@ -61,7 +61,8 @@ def respond(call: Call) -> Json:
     metadata["aes"] |= {"checksDigest": checks_digest(call.variables), "inputs": inputs}
     if scenario.checks and not tested:
         metadata["warnings"].append("Without a `skill.test` assertion, checks cannot fail a test.")
-    if call.may_be_cached and others == len(call.metrics):
+    # The vars are in the cache's key, so with `__evalId` no later evaluation gets this answer.
+    if call.may_be_cached and others == len(call.metrics) and "__evalId" not in call.variables:
         metadata["warnings"].append(_UNGUARDED)
     folder.write(snapshot_of(played, provider.spec, metadata, started), metadata)
     return _response(played, metadata, tested)
@@ -111,13 +112,15 @@ def _response(played: Played, metadata: Json, tested: bool) -> Json:
     trial, outcome = played.trial, played.trial.grade.outcome
     response: Json = {"output": trial.output, "metadata": metadata}
     if usage := trial.usage:
-        # Promptfoo's `cached` counts tokens served from its own cache, so ours stay out of it.
+        # Promptfoo's `cached` counts tokens served from its own cache, not from the model's.
         response["tokenUsage"] = {
             "total": usage.total,
             "prompt": usage.input,
             "completion": usage.output,
             "numRequests": 1,
         }
+        if usage.cached is not None:
+            response["tokenUsage"]["completionDetails"] = {"cacheReadInputTokens": usage.cached}
         if usage.cost is not None:
             response["cost"] = usage.cost
     if outcome.verdict == "error":
