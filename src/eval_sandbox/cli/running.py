@@ -9,17 +9,15 @@ from typing import Any, TypeVar
 import click
 
 from eval_sandbox.cli.output import json_option, out_option, print_json
+from eval_sandbox.engine.request import MOST_JOBS, MOST_TRIALS
+from eval_sandbox.engine.request import options_from as options_from
 from eval_sandbox.engine.venue import Venue
 from eval_sandbox.grading.gate import gate
-from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import Exit
-from eval_sandbox.model.run import Options, Standing
+from eval_sandbox.model.run import Standing
 from eval_sandbox.store.runs import RunStore
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-MOST_TRIALS = 100_000
-MOST_JOBS = 256
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -102,17 +100,6 @@ showing_options = together(
     out_option,
     json_option,
 )
-
-
-def options_from(flags: Mapping[str, Any], config: Config) -> Options:
-    """The flags that were given, over the defaults in aes.yaml."""
-    defaults = {**config.defaults, "agents": config.defaults.get("agent", ())}
-    given = {name: value for name, value in flags.items() if value not in (None, ())}
-    values = {
-        name: v for name, v in (defaults | given).items() if name in Options.__struct_fields__
-    }
-    values["agents"] = tuple(dict.fromkeys(values["agents"]))
-    return Options(**values)
 
 
 def show_run(standing: Standing, out: Path, flags: Mapping[str, Any]) -> Exit:

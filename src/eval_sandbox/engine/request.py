@@ -12,7 +12,7 @@ from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.checks import is_compared
 from eval_sandbox.model.config import Config
-from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import Options
 from eval_sandbox.model.scenario import Scenario, Suite
@@ -36,6 +36,10 @@ def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
     found = load_suite(paths, skill=flags.get("skill"))
     filters = Filters(**{n: flags[n] for n in Filters.__struct_fields__ if flags.get(n)})
     suite = select(found, filters)
+    if not suite.scenarios and not suite.static_tests:
+        message = f"no scenario was found in {', '.join(map(str, paths))}"
+        nothing = Problem(message, mend="`aes init SKILL` writes a first one.")
+        raise InputError.of([*suite.warnings, nothing])
     if not flags.get("agents") and all(scenario.agents for scenario in suite.scenarios):
         options = replace(options, agents=())  # a config's own providers come before aes.yaml
     rate = flags.get("min_pass_rate")
