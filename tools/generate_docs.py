@@ -1,0 +1,116 @@
+"""Fills each `<!-- generated: NAME -->` block of the docs from the code.
+
+Run it after a change to a flag, a check, a rule or a schema: `python tools/generate_docs.py`.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(CHECKOUT / "src"))
+
+import click  # noqa: E402
+
+from eval_sandbox.api import Flags  # noqa: E402
+from eval_sandbox.cli.main import aes  # noqa: E402
+from eval_sandbox.formats.schema import shipped  # noqa: E402
+from eval_sandbox.lint.rules import METRICS, RULES  # noqa: E402
+from eval_sandbox.model.checks import SIGNATURES  # noqa: E402
+
+_BLOCK = re.compile(r"^<!-- generated: (\S+) -->\n.*?^<!-- end -->$", re.DOTALL | re.MULTILINE)
+_HELP_WIDTH = 96
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+    return "\n".join([line(head), "|---" * len(head) + "|", *map(line, rows)])
+
+
+def names(words: Iterable[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+def keys(schema: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each key with its description, and those of the mappings under it."""
+    for key, value in schema.get("properties", {}).items():
+        meaning = value["description"]
+        if "enum" in value:
+            meaning += f" One of {names(value['enum'])}."
+        yield f"`{prefix}{key}`", meaning
+        yield from keys(value, f"{prefix}{key}.")
+        if isinstance(value.get("additionalProperties"), dict):
+            yield from keys(value["additionalProperties"], f"{prefix}{key}.NAME.")
+
+
+def signatures() -> str:
+    rows = [
+        (f"`{name}`", each.summary, names(each.required), names(each.optional))
+        for name, each in SIGNATURES.items()
+    ]
+    negative = names(name for name, each in SIGNATURES.items() if not each.negatable)
+    listed = table(("Check", "True when", "Needs", "May have"), rows)
+    return f"{listed}\n\nThese already say no, and are refused under `should_not`: {negative}."
+
+
+def rules() -> str:
+    def of(metric: str) -> str:
+        own = (rule for rule in RULES.values() if rule.metric == metric)
+        rows = [(f"`{rule.id}`", rule.severity, rule.summary) for rule in own]
+        return f"### {metric}\n\n{table(('Rule', 'Severity', 'Finds that'), rows)}"
+
+    return "\n\n".join(map(of, METRICS))
+
+
+def commands() -> str:
+    root = click.Context(
+        aes, info_name="aes", terminal_width=_HELP_WIDTH, max_content_width=_HELP_WIDTH
+    )
+    root.help_option_names = []
+    rows, sections = [], []
+    for name in aes.list_commands(root):
+        command = aes.get_command(root, name)
+        assert command is not None
+        rows.append((f"[`aes {name}`](#aes-{name})", command.get_short_help_str(200)))
+        text = command.get_help(click.Context(command, root, name))
+        sections.append(f"## aes {name}\n\n```text\n{text}\n```")
+    return "\n\n".join([table(("Command", "Does"), rows), *sections])
+
+
+BLOCKS: dict[str, Callable[[], str]] = {
+    "SCENARIO_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("scenario"))),
+    "STEP_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("scenario")["$defs"]["step"])),
+    "CONFIG_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("config"))),
+    "CHECK_ARGUMENTS": lambda: table(
+        ("Argument", "Meaning"), keys(shipped("scenario")["$defs"]["arguments"])
+    ),
+    "SIGNATURES": signatures,
+    "RULES": rules,
+    "COMMANDS": commands,
+    "API_FLAGS": lambda: names(["skill", *Flags.__annotations__]) + ".",
+}
+
+
+def filled(text: str) -> str:
+    def block(match: re.Match[str]) -> str:
+        return f"<!-- generated: {match[1]} -->\n\n{BLOCKS[match[1]]()}\n\n<!-- end -->"
+
+    return _BLOCK.sub(block, text)
+
+
+def main() -> None:
+    for page in sorted((CHECKOUT / "docs").glob("*.md")):
+        text = page.read_text("utf-8")
+        if (fresh := filled(text)) != text:
+            page.write_text(fresh, "utf-8")
+            print(f"Updated {page.relative_to(CHECKOUT)}")
+
+
+if __name__ == "__main__":
+    main()
