@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -163,7 +164,7 @@ def test_how_a_program_gets_its_prompt_and_variables(
 def test_a_program_with_no_session_is_told_the_earlier_turns(tmp_path):
     history = (Exchange("Say kiwi.", "Kiwi."),)
     prompt = seen_by_a_program(tmp_path, [], {}, history=history, invoke="greet")[1]
-    assert prompt == "$greet User: Say kiwi.\n\nAssistant: Kiwi.\n\nUser: Go on."
+    assert re.fullmatch(r"\$greet .*Say kiwi.*Kiwi.*Go on\.", prompt, re.DOTALL)
 
 
 SETTINGS = '{\r\n  // mine\r\n  "security": {"auth": {"selectedType": "vertex-ai"},},\r\n}'

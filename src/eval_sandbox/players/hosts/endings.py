@@ -5,7 +5,7 @@ import re
 from eval_sandbox.model.moves import Ending
 
 _STATUS = re.compile(
-    r'(?:^|status\W{0,3}|code"?:\s*|error:?\s*\(?|HTTP )([45]\d\d)\b', re.IGNORECASE
+    r'(?:^|status\W{0,3}|code"?:\s*|error:?\s*\(?|HTTP |with )([45]\d\d)\b', re.IGNORECASE
 )
 _SIGNS: tuple[tuple[Ending, str], ...] = (
     (

@@ -38,7 +38,8 @@ def put(box: Box, path: Path, content: bytes | str | Table) -> str:
     if isinstance(content, dict):
         content = json.dumps(content)
     own_folder(box, path.parent)
-    replace_file(path, os.fsencode(content))
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    replace_file(path, data)
     return str(path)
 
 

@@ -82,6 +82,7 @@ class Pi(Host):
         named += [names for word, names in _ONLY_FOR.items() if word in provider]
         launch.env |= variables(os.environ, "|".join([_TO_A_MODEL, *named]))
         launch.env |= {"PI_OFFLINE": "1", "PI_CODING_AGENT_DIR": str(home)}
+        launch.env["NODE_DISABLE_COMPILE_CACHE"] = "1"  # it would be written anew in every trial
         if "bedrock" in provider:
             launch.reach_aws()
         if "vertex" in provider:

@@ -10,7 +10,7 @@ from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
-from eval_sandbox.players.command import CommandPlayer, turn_variables
+from eval_sandbox.players.command import CommandPlayer, conversation, turn_variables
 from eval_sandbox.players.hosts import program
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.host import Host, Launch
@@ -101,7 +101,7 @@ class HostPlayer(Player):
 
     def _prepare(self, move: Move, box: Box) -> Launch:
         remembers = self.is_host and "id" in move.session
-        prompt = move.text if remembers else _with_history(move)
+        prompt = move.text if remembers else conversation(replace(move, invoke=None))
         if move.invoke:
             prompt = self.host.invocation.format(move.invoke) + prompt
         launch = Launch(move, box, prompt, Arguments(self.args), self.users_args)
@@ -165,12 +165,3 @@ class HostPlayer(Player):
             return args, data
         place = max((n for n, word in enumerate(args) if word == "-"), default=len(args))
         return [*args[:place], data.decode(), *args[place + 1 :]], b""
-
-
-def _with_history(move: Move) -> str:
-    if not move.history:
-        return move.text
-    turns = "".join(
-        f"User: {turn.message}\n\nAssistant: {turn.answer}\n\n" for turn in move.history
-    )
-    return f"{turns}User: {move.text}"
