@@ -1,7 +1,5 @@
 """The public functions give what their commands print."""
 
-import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -90,9 +88,15 @@ def test_a_host_move_comes_back_as_waiting(here):
 
 
 def test_ctrl_c_stops_the_caller_and_keeps_the_run(here):
-    agent = f"cmd:kill -{signal.SIGINT:d} {os.getpid()}; sleep 60"
-    with pytest.raises(KeyboardInterrupt):
-        eval_sandbox.run("skill", agent=agent, trials=1)
+    code = """if True:
+        import os, eval_sandbox
+        try:
+            eval_sandbox.run("skill", agent=f"cmd:kill -INT {os.getpid()}; sleep 60", trials=1)
+        except KeyboardInterrupt:
+            print("stopped")
+    """
+    ran = subprocess.run([sys.executable, "-c", code], env=here.env, capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("stopped\n", "")
     assert here.aes("report", "latest", "--json").json["stop"]["kind"] == "interrupted"
 
 

@@ -238,6 +238,7 @@ def test_commands_run(page, reader):
             allowed = [0, 1, 3]
         else:
             allowed = [0, 1] if words[0] == "regrade" else [0]
+        assert "no valid reply" not in result.stdout, result.stdout
         assert result.code in allowed, f"{line}\n{result.stdout}{result.stderr}"
 
 
