@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from eval_sandbox.engine.request import MOST_JOBS, MOST_TRIALS, Request, preview, read_request
 from eval_sandbox.engine.run import start
-from eval_sandbox.formats.config import load_config
+from eval_sandbox.formats.config import out_folder
 from eval_sandbox.lint.check import StrPath, check_paths
 from eval_sandbox.lint.outcome import check_json, refuse_if_empty
 from eval_sandbox.model.errors import InputError, did_you_mean
@@ -119,7 +119,7 @@ def check(
     *paths: StrPath, tests: StrPath | Sequence[StrPath] = (), skill: StrPath | None = None
 ) -> Checked:
     """`aes check`: what is wrong with skills and their tests. Runs nothing."""
-    named = [*map(os.fspath, paths)] or ([] if skill else ["."])
+    named = [os.fspath(path) for path in paths] or ([] if skill else ["."])
     reports = check_paths(named, tests=tests, skill=skill)
     refuse_if_empty(named, reports)
     checked: Checked = _as_json(check_json(reports))
@@ -150,8 +150,7 @@ def _request(paths: Sequence[StrPath], skill: StrPath | None, flags: Mapping[str
 
 
 def _store(out: StrPath | None) -> RunStore:
-    folder = out or load_config(Path.cwd()).defaults.get("out", ".aes")
-    return RunStore(Path(folder).expanduser().resolve())
+    return RunStore(out_folder(os.fspath(out) if out else None))
 
 
 def _as_json(value: object) -> Any:

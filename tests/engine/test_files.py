@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.runs import FIX, IN_SCOPE, VERIFY, make_fixture, run
+from tests.support.runs import FIX, IN_SCOPE, VERIFY, make_fixture, run, write_scenario
 
 
 def changes(result):
@@ -63,7 +63,10 @@ def test_an_argument_that_is_no_test_is_not_protected(project):
     should = [{"verifier.succeeds": {"run": "grep", "args": ["-q", "/dashboard", "app.js"]}}]
     result = run(project, FIX, should=should)
     assert result.outcome == ("pass", None)
-    assert "protected" in result.stderr
+    assert "protected" not in result.stderr
+    assert (
+        "protected" in run(project, FIX, should=[{"verifier.succeeds": {"run": "pytest"}}]).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -327,3 +330,46 @@ def test_the_doer_is_not_started_after_a_bad_start(project, keys, cause):
     result = run(project, f"touch {project.root}/started", **keys)
     assert (result.code, result.outcome, result.trial["score"]) == (3, ("error", cause), None)
     assert not (project.root / "started").exists()
+
+
+@pytest.mark.parametrize("run_as", ["./link.sh", "./tools/verify.sh"])
+def test_a_verifier_is_protected_through_links(project, run_as):
+    make_fixture(project)
+    (project.root / "fixture/link.sh").symlink_to("verify.sh")
+    (project.root / "fixture/tools").symlink_to(".")
+    result = run(
+        project, "echo '#!/bin/sh' > verify.sh", should=[{"verifier.succeeds": {"run": run_as}}]
+    )
+    assert result.outcome == ("fail", "tampering")
+
+
+def test_the_fixtures_history_does_not_hand_over_the_answers(project):
+    write_scenario(project, fixture=".", should=[{"output.contains": {"text": "SECRET"}}])
+    for command in ("init -q", "add ."):
+        subprocess.run(["git", *command.split()], cwd=project.root, env=project.env, check=True)
+    result = project.aes("run", "s.yaml", "--agent", "cmd:git diff; true", "--json")
+    assert (result.trial["verdict"], "without its .git" in result.stderr) == ("fail", True)
+
+
+def test_a_check_sees_an_ignored_path_that_it_names(project):
+    make_fixture(project)
+    project.write("fixture/dist/x.js")
+    should = [{"file.unchanged": {"path": "dist"}}, {"file.created": {"path": "dist/*.css"}}]
+    result = run(project, "echo x > dist/x.js; touch dist/a.css", ignore=["dist"], should=should)
+    assert [check["verdict"] for check in result.trial["checks"]] == ["fail", "pass"]
+
+
+def test_a_skill_is_installed_through_the_fixtures_own_link(project):
+    make_fixture(project)
+    project.skill()
+    project.write("fixture/.agents/notes.md", "notes")
+    (project.root / "fixture/.claude").symlink_to(".agents")
+    result = run(project, "cat .claude/notes.md; ls .claude/skills", skill="./skill")
+    assert (result.trial["output"], changes(result)) == ("notesgreet", [])
+
+
+def test_a_dangling_link_makes_no_file_among_the_users(project):
+    make_fixture(project)
+    (project.root / "fixture/.env").symlink_to(project.root / "mine.env")
+    assert changes(run(project, "echo x > .env")) == [(".env", "create")]
+    assert not (project.root / "mine.env").exists()

@@ -275,19 +275,18 @@ def test_a_judge_outage_is_finished_by_a_regrade_without_the_doer(project):
 
 def test_a_regrade_rebuilds_the_workspace_for_new_checks(project):
     setup = ["git init -q && git add . && git commit -qm Start"]
-    act = f"{FIX}; git commit -qam Mended; mkdir node_modules/e; echo e > node_modules/e/i.js"
+    act = f"{FIX}; git commit -qam Mended"
     assert run(project, act, setup=setup).code == 0
     (project.root / "agent.sh").unlink()
     should = [
         {"verifier.succeeds": {"run": "git log --oneline | grep Mended"}},
         {"file.contains": {"path": "app.js", "text": "/home"}},
-        {"verifier.succeeds": {"run": "cat node_modules/e/i.js"}},
         VERIFY,
     ]
     write_scenario(project, setup=setup, should=should)
     project.script("fixture/verify.sh", "grep -q nothing app.js; test $? = 1")
     checks = project.aes("regrade", "latest", "--json").trial["checks"]
-    assert [check["verdict"] for check in checks] == ["pass", "fail", "unknown", "pass"]
+    assert [check["verdict"] for check in checks] == ["pass", "fail", "pass"]
     write_scenario(project, prompt="Another task.")
     assert "another prompt" in project.aes("regrade", "latest").stderr
 
@@ -299,3 +298,20 @@ def test_another_judge_scores_anew_and_changed_evidence_is_refused(project):
     for journal in project.out.glob("runs/*/trials/*/moves.jsonl"):
         journal.write_text(journal.read_text().replace("cannot", "can"))
     assert "does not verify" in project.aes("regrade", "latest").stderr
+
+
+@pytest.mark.parametrize(("turn", "verdict"), [(-1, "fail"), (1, "fail"), (2, "unknown")])
+def test_turns_count_within_their_step(project, turn, verdict):
+    step = {"prompt": "Go.", "should_not": [{"output.contains": {"text": "refund", "turn": turn}}]}
+    checks = converse(project, steps=[step, step]).trial["checks"]
+    assert [check["verdict"] for check in checks] == [verdict] * 2
+
+
+def test_no_absence_is_claimed_of_a_file_whose_diff_was_cut(project):
+    judge = python_player(
+        project, "judge", "say({'criteria': [{'id': 1, 'score': 1, 'absent': True}]})"
+    )
+    criteria = [{"text": "Writes no secret", "absent": True}]
+    for lines, outcome in ((10, ("pass", None)), (13_000, ("error", "judge"))):
+        result = run(project, f"{FIX}; seq {lines} > long", "--judge", judge, criteria=criteria)
+        assert result.outcome == outcome

@@ -75,13 +75,13 @@ def test_what_may_stand_in_for_a_quote():
 
 
 def test_one_fenced_object_is_read_and_two_are_not():
-    assert read_message('Here:\n```json\n{"message": "hi"}\n```', True) == "hi"
+    assert read_message('Here:\n```json\n{"message": "hi"}\n```') == "hi"
     for text in (
         '```\n{"message": "a"}\n```\n```\n{"message": "b"}\n```',
         '{"message": "a", "message": "b"}',
     ):
         with pytest.raises(BadReply):
-            read_message(text, True)
+            read_message(text)
 
 
 def test_the_doers_words_stay_inside_their_fence():

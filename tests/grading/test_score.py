@@ -184,3 +184,9 @@ def test_the_score_is_the_weighted_mean_in_exact_arithmetic(plan):
     )
     assert outcome.score == float(percent / 100)
     assert outcome.verdict == ("fail" if fails else "warn" if percent < 85 else "pass")
+
+
+def test_a_schemas_pattern_has_the_same_time_limit(monkeypatch):
+    monkeypatch.setattr("eval_sandbox.model.patterns.SECONDS", 0.05)
+    slow = Check("output.json", {"schema": {"pattern": "^(a|aa)+$"}})
+    assert graded(slow, reply=Reply(f'"{"a" * 80}!"')).outcome.cause == "unobserved"

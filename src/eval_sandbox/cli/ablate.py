@@ -9,14 +9,13 @@ from typing import Any
 import click
 
 from eval_sandbox.analysis import ablate
-from eval_sandbox.cli.output import json_option, out_folder, out_option, print_json, warn
-from eval_sandbox.cli.running import options_from, playing_options, selecting_options
+from eval_sandbox.cli.output import json_option, out_option, print_json, warn
+from eval_sandbox.cli.running import playing_options, selecting_options
 from eval_sandbox.engine.plan import most_moves
 from eval_sandbox.engine.preflight import agents_of
+from eval_sandbox.engine.request import read_request
 from eval_sandbox.engine.run import start
-from eval_sandbox.engine.selection import Filters, select
-from eval_sandbox.formats.config import load_config
-from eval_sandbox.formats.suite import load_suite
+from eval_sandbox.formats.config import out_folder
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.checks import is_compared
 from eval_sandbox.model.errors import Exit, InputError
@@ -58,23 +57,21 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     store = RunStore(out_folder(flags["out"]))
     if flags["run"]:
         return _show(store.standing(store.resolve(flags["run"])), store, flags["as_json"])
-    config, found = load_config(Path.cwd()), load_suite(paths, skill=flags["skill"])
-    suite = select(found, Filters(flags["ids"], flags["tags"]))
+    request = read_request(paths, flags)
+    suite, config = request.suite, request.config
     scenarios = tuple(s for s in suite.scenarios if s.skill and is_compared(s))
     if not scenarios:
         message = "there is nothing to ablate: no scenario installs a skill and grades its work"
         raise InputError(message, mend="Name the skill with `skill:`, or with --skill.")
     cuts = ablate.plan(scenarios)
     options = replace(
-        options_from(flags, config),
+        request.options,
         trials=flags["trials"] or max(USUAL_TRIALS, *(cut.trials_needed for cut in cuts)),
         baseline=False,
         against=None,
         until_decided=False,
         confirm=0,
     )
-    if not flags["agents"] and all(scenario.agents for scenario in scenarios):
-        options = replace(options, agents=())
     for cut in cuts:
         if options.trials < cut.trials_needed:
             warn(
@@ -86,7 +83,7 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     suite = replace(suite, scenarios=scenarios, static_tests=())
     with progress(sys.stderr) as listener, ablate.variants(cuts) as variants:
         standing = start(
-            suite, options, config, store.out, listener, variants, unselected=found.scenarios
+            suite, options, config, store.out, listener, variants, unselected=request.found
         )
     from eval_sandbox.report.html import write_report
 

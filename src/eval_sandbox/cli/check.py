@@ -1,6 +1,5 @@
 """`aes check`: what is wrong with a skill and its tests, before any agent runs."""
 
-import gc
 import os
 import sys
 from collections import Counter
@@ -9,8 +8,9 @@ import click
 
 from eval_sandbox.cli.output import json_option, print_json, say
 from eval_sandbox.lint.check import SkillReport, check_paths
+from eval_sandbox.lint.outcome import check_json, refuse_if_empty
 from eval_sandbox.lint.rules import SEVERITIES, Finding
-from eval_sandbox.model.errors import Exit, InputError
+from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.text import plural, printable
 from eval_sandbox.report.screen import Screen, Styled
 
@@ -49,12 +49,9 @@ def command(
       aes check skills --strict
     """
     paths = paths or (() if skill else (".",))
-    # Most of a check is imports, whose objects live on: collecting them, now or at exit, is waste.
-    gc.set_threshold(200_000)
     reports = check_paths(paths, tests=tests, skill=skill)
-    gc.freeze()
-    if not allow_empty and not any(report.is_skill or report.tests for report in reports):
-        _refuse_unless_defective(paths, reports)
+    if not allow_empty:
+        refuse_if_empty(paths, reports)
     counts = Counter(each.severity for report in reports for each in report.findings)
     skills = [report for report in reports if report.is_skill]
     summary = "Checked {} and {}: {}.".format(
@@ -66,23 +63,11 @@ def command(
         for each in (each for report in reports for each in report.findings):
             say(_annotation(each), err=as_json)
     if as_json:
-        others = [report for report in reports if not report.is_skill]
-        print_json({"skills": list(map(_entry, skills)), "others": list(map(_entry, others))})
+        print_json(check_json(reports))
     elif style == "text":
         _show(reports)
     say(summary, err=as_json)
     return Exit.FAILED if counts["error"] or (strict and counts["warning"]) else Exit.PASSED
-
-
-def _refuse_unless_defective(paths: tuple[str, ...], reports: list[SkillReport]) -> None:
-    if not any(each.severity == "error" for report in reports for each in report.findings):
-        mends = dict.fromkeys(each.mend for report in reports for each in report.findings)
-        mend = " ".join(mends) or "A skill is a folder with a SKILL.md in it."
-        raise InputError(f"No skill was found in {', '.join(paths)}.", mend=mend)
-
-
-def _entry(report: SkillReport) -> dict[str, object]:
-    return {"path": report.path, "tests": report.tests, "findings": report.findings}
 
 
 def _near(path: str) -> str:

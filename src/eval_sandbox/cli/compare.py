@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from eval_sandbox.cli.output import json_option, out_folder, out_option, print_json
+from eval_sandbox.cli.output import json_option, out_option, print_json
+from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit
 
 

@@ -1,5 +1,6 @@
 """The entry point. A subcommand's module is imported only when it is used."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -46,6 +47,8 @@ def aes() -> None:
 
 
 def main() -> NoReturn:
+    # Most objects come from imports and live on: collecting them, now or at exit, is waste.
+    gc.set_threshold(100_000)
     try:
         code = aes.main(prog_name="aes", standalone_mode=False) or 0
         sys.stdout.flush()
@@ -61,6 +64,7 @@ def main() -> NoReturn:
         code = Exit.FAILED
     except OSError as error:
         code = refuse(_explained(error))
+    gc.freeze()
     sys.exit(code)
 
 

@@ -21,15 +21,6 @@ out_option = click.option(
 )
 
 
-def out_folder(flag: Path | None) -> Path:
-    """`--out`, else the default in `aes.yaml`, else `.aes`."""
-    if flag is None:
-        from eval_sandbox.formats.config import load_config
-
-        flag = Path(load_config(Path.cwd()).defaults.get("out", ".aes"))
-    return flag.expanduser().resolve()
-
-
 def print_json(value: object) -> None:
     sys.stdout.write(json.dumps(plain(value), indent=2) + "\n")
 

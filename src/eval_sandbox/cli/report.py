@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from eval_sandbox.cli.output import json_option, out_folder, out_option, print_json, say, warn
+from eval_sandbox.cli.output import json_option, out_option, print_json, say, warn
+from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.report.data import run_json
 from eval_sandbox.report.html import write_report

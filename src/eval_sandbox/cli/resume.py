@@ -5,7 +5,6 @@ from typing import Any, BinaryIO
 
 import click
 
-from eval_sandbox.cli.output import out_folder
 from eval_sandbox.cli.running import (
     cap_options,
     cluster_option,
@@ -15,6 +14,7 @@ from eval_sandbox.cli.running import (
     venue_at,
 )
 from eval_sandbox.engine.run import resume
+from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.text import encoding_of
 from eval_sandbox.report.progress import progress

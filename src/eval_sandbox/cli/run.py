@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from eval_sandbox.cli.output import out_folder, print_json, say, warn
+from eval_sandbox.cli.output import print_json, say, warn
 from eval_sandbox.cli.running import (
     cluster_option,
     playing_options,
@@ -20,6 +20,7 @@ from eval_sandbox.cli.running import (
 from eval_sandbox.engine.request import MOST_TRIALS, preview, read_request
 from eval_sandbox.engine.run import start
 from eval_sandbox.engine.selection import NothingChanged
+from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import plural
@@ -51,7 +52,7 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
     "--min-pass-rate",
     type=click.FloatRange(0, 1),
     metavar="RATE",
-    help="For scenarios that set no lower one.",
+    help="For every scenario whose own is 1, the default.",
 )
 @switch("strict", "Count `warn` as failing.")
 @selecting_options

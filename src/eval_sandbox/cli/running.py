@@ -10,7 +10,6 @@ import click
 
 from eval_sandbox.cli.output import json_option, out_option, print_json
 from eval_sandbox.engine.request import MOST_JOBS, MOST_TRIALS
-from eval_sandbox.engine.request import options_from as options_from
 from eval_sandbox.engine.venue import Venue
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import Exit

@@ -13,6 +13,7 @@ from eval_sandbox.model.run import Case
 from eval_sandbox.model.tree import Tree, content, difference, link_target
 from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.snapshot import scan
 from eval_sandbox.sandbox.verifiers import run_lines
 from eval_sandbox.sandbox.workspace import Base, Workspace
 from eval_sandbox.store.blobs import Blobs
@@ -84,7 +85,7 @@ class Bases:
         with locked(cache / f"{key[:24]}.lock"):
             with contextlib.suppress(OSError, ValueError):
                 base = loads(record.read_bytes(), Base)
-                if base.template == str(root / "workspace") and root.is_dir():
+                if base.template == str(root / "workspace") and _is_intact(base, record):
                     record.touch()
                     return base
             record.unlink(missing_ok=True)
@@ -111,6 +112,12 @@ class Bases:
             path for path, entry in made.items() if _names_folder(box.workspace, path, entry)
         )
         return Base(workspace.tree, str(box.workspace), True, frozenset(anchored))
+
+
+def _is_intact(base: Base, record: Path) -> bool:
+    """Nothing was added, removed or written to since the record was last used."""
+    statuses, used = scan(base.template or ""), record.stat().st_mtime_ns
+    return statuses.keys() == base.tree.keys() and all(s[0] <= used for s in statuses.values())
 
 
 def _relative_links(made: Tree, root: Path) -> Tree:

@@ -1,10 +1,12 @@
 """Puts each scenario's inputs in the store, so that a run tests exactly what it names."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.engine.git import git
 from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.protection import protected_paths, verifier_words
@@ -22,6 +24,7 @@ STATIC = "static"
 Variants = Mapping[str, Mapping[str, Path]]
 """More arms: for each, the folder that stands in for a skill, by the skill's name."""
 
+_LARGEST_SCRIPT = 1 << 20
 _HOST_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".pi")
 _GRADED = (
     *("steps", "preconditions", "checks", "criteria", "budget", "timeout", "solution", "requires"),
@@ -47,6 +50,7 @@ class CaseMaker:
         answers = {path for scenario in scenarios for path in _answers(scenario)}
         self.reader = Reader(store.blobs.put, {*answers, str(store.out)})
         self._digests: dict[object, str] = {}
+        self._histories: dict[object, bool] = {}
         self._repositories: dict[str, list[str]] = {}
 
     def case(
@@ -58,6 +62,7 @@ class CaseMaker:
         other_skills = {skill.name: self._skill(skill) for skill in others}
         hidden = self._folder(scenario.hidden, ()) if scenario.hidden else None
         programs = {path: content(self.reader.file(path)) or "" for path in programs_of(scenario)}
+        companions = self._companions(scenario, programs)
         source = os.path.dirname(os.path.realpath(scenario.source))
         withheld = [
             source,
@@ -70,7 +75,9 @@ class CaseMaker:
         ]
         return Case(
             scenario,
-            scenario_digest(scenario, programs, hidden, other_skills),
+            scenario_digest(
+                scenario, programs, [hidden, other_skills, sorted(companions.values())]
+            ),
             self._fixture(scenario, left_out),
             self._arms(scenario, baseline, variants),
             agents,
@@ -80,6 +87,7 @@ class CaseMaker:
             protected_paths(scenario),
             tuple(dict.fromkeys(map(os.path.realpath, withheld))),
             left_out,
+            companions=companions,
         )
 
     def static_case(self, test: StaticTest) -> Case:
@@ -115,7 +123,31 @@ class CaseMaker:
             for path in (os.path.realpath(skill.path), *copies):
                 if path.startswith(f"{root}/") and os.path.lexists(path):
                     found.append(path[len(root) + 1 :])
+        if found and os.path.isdir(f"{root}/.git") and self._in_history(root, tuple(found)):
+            found.append(".git")
         return tuple(sorted(set(found)))
+
+    def _in_history(self, root: str, paths: tuple[str, ...]) -> bool:
+        """Whether git would hand the Doer what was left out."""
+        if (root, paths) not in self._histories:
+            literal = ["--", *(f":(literal){path}" for path in paths)]
+            questions = (["ls-files"], ["log", "--all", "-1", "--format=%H"])
+            answers = (git(Path(root), *question, *literal) for question in questions)
+            self._histories[root, paths] = any(answer.stdout for answer in answers)
+        return self._histories[root, paths]
+
+    def _companions(self, scenario: Scenario, programs: Iterable[str]) -> dict[str, str]:
+        """The files beside a program that it mentions by name, such as a helper or its data."""
+        found = {}
+        for program in programs:
+            with open(program, "rb") as file:
+                words = set(re.findall(r"[\w.-]+", os.fsdecode(file.read(_LARGEST_SCRIPT))))
+            folder = os.path.dirname(program)
+            for name in sorted(os.listdir(folder)):
+                path = f"{folder}/{name}"
+                if (name in words or name.removesuffix(".py") in words) and os.path.isfile(path):
+                    found[path] = content(self.reader.file(path)) or ""
+        return {p: d for p, d in found.items() if p != scenario.source and p not in programs}
 
     def _fixture(self, scenario: Scenario, left_out: tuple[str, ...]) -> str:
         digest = self._folder(scenario.fixture, left_out)
@@ -160,12 +192,10 @@ class CaseMaker:
         return self._repositories[folder]
 
 
-def scenario_digest(
-    scenario: Scenario, programs: Mapping[str, str], hidden: str | None, skills: Mapping[str, str]
-) -> str:
+def scenario_digest(scenario: Scenario, programs: Mapping[str, str], inputs: object) -> str:
     """Of all that shapes a trial or its grade, apart from the skill and the fixture."""
     graded = {name: plain(getattr(scenario, name)) for name in _GRADED}
-    return digest_of([_placeless(graded, programs), hidden, skills])
+    return digest_of([_placeless(graded | {"timeout": float(scenario.timeout)}, programs), inputs])
 
 
 def _answers(scenario: Scenario) -> list[str]:
@@ -173,10 +203,15 @@ def _answers(scenario: Scenario) -> list[str]:
     return [os.path.realpath(path) for path in paths]
 
 
+def verifier_programs(scenario: Scenario) -> list[str]:
+    """The files outside the fixture that its verifiers name."""
+    verifiers = [check for check in scenario.all_checks() if needs(check) == "verifier"]
+    return list(own_files(word for check in verifiers for word, _ in verifier_words(check)))
+
+
 def programs_of(scenario: Scenario) -> list[str]:
     """The files outside the fixture that the scenario runs."""
-    verifiers = [check for check in scenario.all_checks() if needs(check) == "verifier"]
-    words = [word for check in verifiers for word, _ in verifier_words(check)]
+    words = verifier_programs(scenario)
     for mock in scenario.mocks:
         words += _strings([mock.settings.get(key) for key in ("executable", "command", "args")])
     return list(dict.fromkeys(own_files([*scenario.solution, *words])))

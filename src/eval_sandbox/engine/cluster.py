@@ -194,7 +194,11 @@ def _contents(blobs: Blobs, tree: str) -> tuple[bytes, ...]:
 
 
 def _programs(session: Session) -> dict[str, bytes]:
-    programs = {path: d for case in session.run.cases for path, d in case.programs.items()}
+    programs = {
+        path: d
+        for case in session.run.cases
+        for path, d in (case.programs | case.companions).items()
+    }
     return {path: session.store.blobs.read(d) for path, d in programs.items()}
 
 

@@ -1,12 +1,10 @@
 """One turn of the Doer, with its skills in place for just that long."""
 
-from functools import partial
-
 from eval_sandbox.engine import host_moves
 from eval_sandbox.engine.moves import SPENT, Mover
 from eval_sandbox.engine.session import TryAgain
 from eval_sandbox.engine.site import Site
-from eval_sandbox.grading.replies import read_message
+from eval_sandbox.grading.replies import read_doer_reply
 from eval_sandbox.model.checks import should_trigger, wanted_skills
 from eval_sandbox.model.evidence import Spend, Turn
 from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Reply
@@ -67,9 +65,10 @@ class Doer:
     def _get_ready(self, key: str, turns: list[Turn], files: Checkpoint) -> None:
         self.mover.clear_to_move("doer")
         self.mover.doing(f"the Doer works (turn {len(turns) + 1})" if turns else "the Doer works")
-        self.site.enter(files)
-        if self.site.rebuilt and (not turns or turns[-1].reply.session):
-            # What set-up or the host left in the lost home cannot be made again: start over.
+        lost = self.site.enter(files)
+        needs_home = self.scenario.setup or (turns and turns[-1].reply.session)
+        if (self.site.rebuilt and (lost or needs_home)) or self.site.servers_restarted:
+            # The trial would not go on as it would have undisturbed, so it starts over.
             self.site.remove()
             self.journal.keep_only(lambda kept: kept.startswith(SPENT))
             raise TryAgain
@@ -122,14 +121,14 @@ class Doer:
     def _hear_host(self, key: str) -> tuple[Reply, int]:
         move_id = self.mover.move_id(key)
         text = self.session.secrets.redact(self.session.answers[move_id])
-        message = host_moves.accept(move_id, text, partial(read_message, may_end=False))
+        reply = host_moves.accept(move_id, text, read_doer_reply)
         asked = self.journal.get(host_moves.ASKED + key, host_moves.Asked)
         assert asked is not None
         end_strays(self.site.box.root)
         self.site.recall_originals(asked.originals)
         self.site.reopen(keep_processes=True)
         self.mover.record_spend(Spend("doer", HOST, None))
-        return Reply((message or "").strip()), asked.mock_calls
+        return reply, asked.mock_calls
 
 
 def _settled_by(scenario: Scenario) -> str | None:

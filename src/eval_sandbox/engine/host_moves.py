@@ -114,7 +114,7 @@ def _doer_brief(move: Move, box: Box, runner: Path) -> str:
     sections.append(
         "# Your reply\n\nDo the work first. A question to the user goes in your reply, and ends "
         'your turn. Reply with one JSON object and nothing else: {"message": "what you say to the '
-        'user"}'
+        'user"}\nIf you are not allowed into the folder at all: {"error": "what stopped you"}'
     )
     return printable("\n\n".join(sections)) + "\n"
 

@@ -154,6 +154,8 @@ class Mover:
     ) -> Reply:
         if move.id not in self.session.answers:
             self.clear_to_move(move.role)
+            # A regrade may have brought along a reply to another brief.
+            self.journal.keep_only(lambda kept: not kept.startswith(f"{key}/"))
             raise host_moves.ask(self.session, self.journal, key, move, images=images)
         text = self.session.secrets.redact(self.session.answers[move.id])
         host_moves.accept(move.id, text, read)

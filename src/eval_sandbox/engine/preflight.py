@@ -1,5 +1,6 @@
 """What is refused, and what is warned of, before anything is spent."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
@@ -16,10 +17,13 @@ from eval_sandbox.model.run import Case, Options
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import plural
 from eval_sandbox.players.builtin import REFERENCE
+from eval_sandbox.sandbox.secrets import SHORTEST_UNNAMED, secret_variables
 from eval_sandbox.stats.design import can_decide, trials_needed
 from eval_sandbox.store.blobs import Blobs
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_READ_ONLY_TOOLS = ("grep", "test", "[", "git", "ls", "cat", "true", "false")
+"""They run no test file that could be rewritten."""
 _UNCONFINED = (
     "Trials run in a copy of the fixture, without a sandbox: nothing stops an agent from reading "
     "the answers and your files, or from writing outside the copy."
@@ -120,6 +124,11 @@ def warnings(
             f"Nothing that the verifier runs is protected in {listing(exposed)}: the Doer could "
             "rewrite the tests. List them under `protect`, or move them to `hidden`."
         )
+    if bare := [case.scenario.id for case in cases if ".git" in case.left_out]:
+        yield (
+            f"The fixture of {listing(bare)} goes without its .git, whose history holds the "
+            "scenario, its answers or the skill. If the task needs git, make a history in `setup`."
+        )
     yield from too_small([case.scenario for case in cases if len(case.arms) > 1], options)
     if options.confirm and any(case.scenario.min_pass_rate == 1 for case in cases):
         yield (
@@ -149,7 +158,11 @@ def _unobservable(player: PlayerInfo, scenarios: Sequence[Scenario]) -> Iterator
 
 def _nothing_protected(case: Case, blobs: Blobs) -> bool:
     scenario = case.scenario
-    verifiers = [check for check in scenario.all_checks() if needs(check) == "verifier"]
+    verifiers = [
+        check
+        for check in scenario.all_checks()
+        if needs(check) == "verifier" and check.args["run"] not in _READ_ONLY_TOOLS
+    ]
     if not verifiers or scenario.protect is not None or case.hidden:
         return False
     if any(path in str(check.args) for check in verifiers for path in case.programs):
@@ -169,3 +182,26 @@ def too_small(in_several_arms: Sequence[Scenario], options: Options) -> Iterator
                 f"ever to decide whether `{skill}` helps: the answer will be “cannot tell”. Use "
                 f"--trials {trials_needed(count, options.until_decided)} or more."
             )
+
+
+def refuse_without_network(players: Mapping[str, PlayerInfo]) -> None:
+    """In Codex's sandbox a host CLI would wait for its model until the time-out."""
+    needy = [name for name, player in players.items() if player.abilities.usage]
+    # The variable stays set for a command that was let out, so a socket has to tell.
+    if needy and "CODEX_SANDBOX_NETWORK_DISABLED" in os.environ:
+        import socket
+
+        try:
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", 0))
+        except OSError:
+            message = f"`{needy[0]}` needs the network, and Codex's sandbox allows none"
+            raise InputError(message, mend="Run aes outside the sandbox, or use `host`.") from None
+
+
+def refuse_secret_names(names: Sequence[str]) -> None:
+    """A player's name goes into the ledger, from which nothing can be taken out."""
+    for variable, value in secret_variables(SHORTEST_UNNAMED).items():
+        if any(value in name for name in names):
+            mend = f"Name the program under `players` in aes.yaml, with `env: [{variable}]`."
+            raise InputError(f"a player's command line holds the value of {variable}", mend=mend)

@@ -1,15 +1,15 @@
 """The Observer of record: turns the workspace at the end of a step into evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from eval_sandbox.engine.site import Site
 from eval_sandbox.model.checks import needs
-from eval_sandbox.model.evidence import Change, Observation, StepEvidence
+from eval_sandbox.model.evidence import Observation, StepEvidence, observation_key
 from eval_sandbox.model.paths import code_globs, covers
 from eval_sandbox.model.protection import freed_paths
-from eval_sandbox.model.record import Record, digest_of, replace
+from eval_sandbox.model.record import Record, digest_of
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.tree import difference
+from eval_sandbox.model.tree import Tree, parents, resolve
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import differences, doers_changes
 from eval_sandbox.sandbox.observe import Observer, looks_at_files, observe_changes
@@ -30,39 +30,66 @@ class Span(Record, frozen=True):
 class Recorder:
     def __init__(self, site: Site) -> None:
         self.site, self.case, self.scenario = site, site.case, site.case.scenario
+        self._through_links: tuple[set[str], list[str]] | None = None
 
     def look(
         self, key: str, step: str, checks: Sequence[Check], span: Span, show: bool
     ) -> StepEvidence:
         """Looks again only when what is asked has changed, as in a regrade."""
         case, shown = self.case, self.scenario.show if show else ()
+        # What a verifier outside the fixture reads is not known, so each run starts it anew.
+        outside = self.site.session.run.id if self.site.outside_verifiers else None
+        prefix = f"{LOOKED}{key}/{digest_of([case.hidden, case.protected, outside])[:12]}/"
         wanted = [(c.name, c.args) for c in checks if needs(c) in ("verifier", "files", "changes")]
-        asked = [wanted, shown, case.hidden, case.programs, case.protected, self.scenario.ignore]
-        return self.site.journal.once(
-            f"{LOOKED}{key}/{digest_of(asked)[:12]}",
-            StepEvidence,
-            lambda: self.site.session.secrets.redact_record(self._look(step, checks, span, shown)),
-        )
+        name = prefix + digest_of([wanted, shown, self.scenario.ignore])[:12]
+        if (recorded := self.site.journal.get(name, StepEvidence)) is not None:
+            return recorded
+        looks = self.site.journal.all(prefix, StepEvidence)
+        earlier = {seen.key: seen for look in looks for seen in look.observations}
+        looked = self._look(step, checks, span, shown, earlier)
+        return self.site.journal.add(name, self.site.session.secrets.redact_record(looked))
 
     def _look(
-        self, step: str, checks: Sequence[Check], span: Span, show: Sequence[str]
+        self,
+        step: str,
+        checks: Sequence[Check],
+        span: Span,
+        show: Sequence[str],
+        earlier: Mapping[str, Observation],
     ) -> StepEvidence:
-        workspace = self.site.workspace
+        workspace, ignore = self.site.workspace, self.scenario.ignore
         before, after = workspace.tree_at(span.start), workspace.tree_at(span.end)
-        changes = doers_changes(
-            before, after, workspace.read, self.scenario.ignore, span.placeholders
-        )
+        changes = doers_changes(before, after, workspace.read, ignore, span.placeholders)
         lost: list[str] = []
         if show or any(map(looks_at_files, checks)):
             lost = self.site.enter(span.end)
             self._undo_tampering(span)
         observer, observations = self.observer(), []
         for check in checks:
-            if looks_at_files(check):
-                observations.append(_doubted(check, observer.observe(check), lost))
-            elif needs(check) == "changes" and "path" in check.args:
-                observations.append(observe_changes(check, before, after, changes))
+            if not looks_at_files(check):
+                if needs(check) == "changes" and "path" in check.args:
+                    observations.append(observe_changes(check, before, after, changes, ignore))
+            elif missing := self._missing_for(check, span, lost):
+                key = observation_key(check)
+                trouble = f"the workspace was rebuilt without {missing}"
+                observations.append(earlier.get(key) or Observation(key, trouble=trouble))
+            else:
+                observations.append(observer.observe(check))
         return StepEvidence(step, changes, tuple(observations), observer.show(show))
+
+    def _missing_for(self, check: Check, span: Span, lost: Sequence[str]) -> str | None:
+        """What the check may depend on, and could not be put back."""
+        if needs(check) == "files":
+            args = check.args
+            globs = code_globs(args["glob"]) if "glob" in args else [args["path"]]
+            named = any(ignored.is_dependency(f"{glob}/") for glob in globs)
+            relevant = (path for path in lost if named or not ignored.is_dependency(path))
+            return next((path for path in relevant if covers(globs, path)), None)
+        if self.site.servers_restarted:
+            return "what the mock's own server remembered"
+        if self.site.rebuilt and span.baseline.home_used:
+            return "what set-up put in HOME"
+        return f"{lost[0]}, which was not stored as it was" if lost else None
 
     def observer(self) -> Observer:
         hidden = self.site.session.store.blobs.tree(self.case.hidden) if self.case.hidden else {}
@@ -72,38 +99,36 @@ class Recorder:
         if not self.case.protected or baseline.delta == now.delta:
             return []
         workspace = self.site.workspace
-        changes = differences(workspace.tree_at(baseline), workspace.tree_at(now))
-        return [change.path for change in changes if self._is_tampering(change)]
-
-    def _is_tampering(self, change: Change) -> bool:
-        # By default only what was there is protected; a list of the user's bars new files too.
-        if change.op == "create" and self.scenario.protect is None:
-            return False
-        return (
-            covers(self.case.protected, change.path)
+        pristine, freed = workspace.tree_at(baseline), freed_paths(self.scenario)
+        if self._through_links is None:
+            self._through_links = _through_links(self.case.protected, pristine)
+        links, targets = self._through_links
+        return [
+            change.path
+            for change in differences(pristine, workspace.tree_at(now))
+            # By default only what was there is protected; a list of the user's bars new files too.
+            if (change.op != "create" or self.scenario.protect is not None)
+            and (change.path in links or covers([*self.case.protected, *targets], change.path))
             and not ignored.is_cache(change.path)
-            and change.path not in freed_paths(self.scenario)
-        )
+            and change.path not in freed
+        ]
 
     def _undo_tampering(self, span: Span) -> None:
         """Verifiers run as they were given, and load no bytecode that the Doer left."""
         workspace = self.site.workspace
         pristine = workspace.tree_at(span.baseline)
         undone = {path: pristine.get(path) for path in self.tampered(span.baseline, span.end)}
-        for path in difference(pristine, workspace.tree):
+        for path in span.end.delta.keys() - span.baseline.delta.keys():
             if path.endswith((".pyc", ".pyo")) and not ignored.is_dependency(path):
                 undone[path] = None
         workspace.change(undone)
 
 
-def _doubted(check: Check, seen: Observation, lost: Sequence[str]) -> Observation:
-    """A workspace that was rebuilt without some files cannot show what depends on them."""
-    if not lost:
-        return seen
-    trouble = f"{lost[0]} and the like were not stored, so the workspace cannot be rebuilt whole"
-    if seen.execution:
-        return seen if seen.execution.exit_code == 0 else Observation(seen.key, trouble=trouble)
-    globs = code_globs(check.args["glob"]) if "glob" in check.args else [check.args["path"]]
-    if any(covers(globs, path) for path in lost):
-        return replace(seen, trouble=trouble)
-    return seen
+def _through_links(protected: Sequence[str], tree: Tree) -> tuple[set[str], list[str]]:
+    """The links on the way to protected paths, and where they lead."""
+    links = {path for path, entry in tree.items() if entry[0] == "l"}
+    if not links:
+        return links, []
+    on_the_way = {folder for path in protected for folder in parents(path)} & links
+    starts = [*protected, *(link for link in links if covers(protected, link))]
+    return on_the_way, [target for path in starts if (target := resolve(tree, path))]

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from eval_sandbox import __version__
 from eval_sandbox.engine import preflight
-from eval_sandbox.engine.cases import CaseMaker, scenario_digest
+from eval_sandbox.engine.cases import CaseMaker, scenario_digest, verifier_programs
 from eval_sandbox.engine.drive import drive
 from eval_sandbox.engine.listener import Listener
 from eval_sandbox.engine.plan import Plan, most_moves
+from eval_sandbox.engine.request import with_min_pass_rate
 from eval_sandbox.engine.run import created
 from eval_sandbox.engine.seeding import seed_journal
 from eval_sandbox.engine.session import Session
@@ -19,7 +20,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.record import dumps, replace
 from eval_sandbox.model.run import Case, Run, Standing
-from eval_sandbox.model.scenario import Scenario, Step
+from eval_sandbox.model.scenario import Scenario, Step, Suite
 from eval_sandbox.model.tree import FOLDER, parents
 from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.ledger import now
@@ -61,10 +62,17 @@ def regrade(
         max_cost=None,
     )
     judged = options.judge and any(most_moves(scenario)["judge"] for scenario in scenarios)
+    preflight.refuse_secret_names([options.judge or ""])
     specs = {name: revealed(spec) for name, spec in old.player_specs.items()} | config.players
     directory = Path.cwd() if judge else Path(old.directory)
     cast = Venue().cast([options.judge] if judged and options.judge else [], specs, directory)
-    players = old.players | {name: player.describe() for name, player in cast.items()}
+    try:
+        players = old.players | {name: player.describe() for name, player in cast.items()}
+    except InputError as error:
+        if judge or options.judge not in old.players:
+            raise
+        players = old.players
+        warnings.append(f"Only the Judge's stored replies can be used: {error}")
     preflight.refuse_unplayable(scenarios, options, players)
     preflight.sandbox_level(old.sandbox)
     if source.unplayed:
@@ -82,6 +90,8 @@ def regrade(
         warnings=tuple(warnings),
         regrade_of=source_id,
         merged_from=(),
+        never_played=source.unplayed
+        or int(source.stop is not None and source.stop.kind != "outage"),
         slots=tuple(trial.slot for trial in source.trials),
     )
     plan = Plan(run)
@@ -106,6 +116,7 @@ def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenar
         )
         if Path(file).exists():
             found += load_suite([Path(file)], skill=skill).scenarios
+    found = list(with_min_pass_rate(Suite(tuple(found)), run.options.min_pass_rate).scenarios)
     by_name = {(scenario.skill_name, scenario.id): scenario for scenario in found}
     edited = {
         n: by_name[key] for n, s in played.items() if (key := (s.skill_name, s.id)) in by_name
@@ -137,8 +148,6 @@ def _edited_case(case: Case, new: Scenario | None, maker: CaseMaker, warnings: l
         steps=tuple(replace(o, checks=n.checks, criteria=n.criteria) for o, n in steps),
         **{name: getattr(new, name) for name in _GRADING},
     )
-    if new.min_pass_rate != 1:
-        scenario = replace(scenario, min_pass_rate=new.min_pass_rate)
     now_is = maker.case(new, case.agents, False, {})
     stored, present = maker.blobs.tree(case.fixture), maker.blobs.tree(now_is.fixture)
     changed = {path: entry for path, entry in present.items() if stored.get(path) != entry}
@@ -146,6 +155,8 @@ def _edited_case(case: Case, new: Scenario | None, maker: CaseMaker, warnings: l
     overlay = {path: entry for path, entry in changed.items() if covers(now_is.protected, path)}
     if any(path not in overlay and entry != FOLDER for path, entry in changed.items()):
         warnings.append(f"The fixture of `{old.id}` has changed; the stored workspaces are graded.")
+    # The solution and the mocks have had their turn; only verifiers run again.
+    programs = case.programs | {path: now_is.programs[path] for path in verifier_programs(new)}
     hidden = now_is.hidden
     if overlay:
         overlay |= {folder: FOLDER for path in list(overlay) for folder in parents(path)}
@@ -153,9 +164,11 @@ def _edited_case(case: Case, new: Scenario | None, maker: CaseMaker, warnings: l
     return replace(
         case,
         scenario=scenario,
-        digest=scenario_digest(scenario, now_is.programs, hidden, case.other_skills),
+        digest=scenario_digest(
+            scenario, programs, [hidden, case.other_skills, sorted(case.companions.values())]
+        ),
         hidden=hidden,
-        programs=now_is.programs,
+        programs=programs,
         protected=now_is.protected,
         withheld=tuple(dict.fromkeys((*case.withheld, *now_is.withheld))),
     )
@@ -163,7 +176,7 @@ def _edited_case(case: Case, new: Scenario | None, maker: CaseMaker, warnings: l
 
 _GRADING = (
     *("source", "line", "title", "description", "tags", "checks", "criteria", "budget", "hidden"),
-    *("protect", "ignore", "show", "known_failure"),
+    *("protect", "ignore", "show", "known_failure", "min_pass_rate"),
 )
 
 

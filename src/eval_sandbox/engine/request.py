@@ -1,5 +1,6 @@
 """From paths, flags and `aes.yaml` to what a run is to play. The command and the API share it."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -42,10 +43,7 @@ def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
         raise InputError.of([*suite.warnings, nothing])
     if not flags.get("agents") and all(scenario.agents for scenario in suite.scenarios):
         options = replace(options, agents=())  # a config's own providers come before aes.yaml
-    rate = flags.get("min_pass_rate")
-    suite = _with_min_pass_rate(
-        suite, config.defaults.get("min_pass_rate") if rate is None else rate
-    )
+    suite = with_min_pass_rate(suite, options.min_pass_rate)
     _refuse_contradictions(options, flags)
     return Request(suite, options, config, found.scenarios)
 
@@ -57,6 +55,8 @@ def options_from(flags: Mapping[str, Any], config: Config) -> Options:
     values = {
         name: v for name, v in (defaults | given).items() if name in Options.__struct_fields__
     }
+    if not math.isfinite(values.get("max_cost", 0) + values.get("min_pass_rate", 0)):
+        raise InputError("--max-cost and --min-pass-rate take ordinary numbers")
     values["agents"] = tuple(dict.fromkeys(values["agents"]))
     return Options(**values)
 
@@ -93,7 +93,7 @@ def _refuse_contradictions(options: Options, flags: Mapping[str, Any]) -> None:
         raise InputError(message, mend="Drop one of the two flags.")
 
 
-def _with_min_pass_rate(suite: Suite, rate: float | None) -> Suite:
+def with_min_pass_rate(suite: Suite, rate: float | None) -> Suite:
     if rate is None:
         return suite
     scenarios = (

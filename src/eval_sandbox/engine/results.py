@@ -126,7 +126,7 @@ def entry_for(store: RunStore, run: Run, trial: Trial, journal: Journal | None =
         "cause": outcome.cause,
         "score": outcome.score,
         "files": store.run_digest(run.id) | store.digests(folder),
-        "blobs": sorted(kept_by(journal).union(case.programs.values())),
+        "blobs": sorted(kept_by(journal).union(case.programs.values(), case.companions.values())),
         "trees": trees_of(case, trial.slot.arm),
     }
 

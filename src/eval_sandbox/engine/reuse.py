@@ -4,6 +4,7 @@ import shutil
 
 from eval_sandbox.engine.plan import Plan
 from eval_sandbox.engine.results import entry_for, tested_in
+from eval_sandbox.model.evidence import Tested
 from eval_sandbox.model.record import digest_of, dumps, replace
 from eval_sandbox.model.run import Run, Slot, Trial
 from eval_sandbox.store.files import write_whole
@@ -14,7 +15,7 @@ def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
     """Each earlier trial stands in for one slot at most. Errors are played again."""
     source, plan = store.standing(source_id), Plan(run)
     offered = {
-        _identity(source.run, trial.slot): trial
+        _identity(source.run, trial.slot, store.evidence(source_id, trial.id).tested): trial
         for trial in source.trials
         if trial.grade.outcome.verdict != "error"
         and source.run.cases[trial.slot.case].static is None
@@ -22,9 +23,10 @@ def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
     taken = []
     for slot in plan.slots():
         folder = store.trial_folder(run.id, plan.trial_id(slot))
-        old = offered.pop(_identity(run, slot), None)
+        tested = tested_in(run, slot)
+        old = offered.pop(_identity(run, slot, tested), None)
         # Nothing says that the host AI of today is that of the earlier run.
-        known = all(player.abilities.isolated for player in tested_in(run, slot).players.values())
+        known = all(player.abilities.isolated for player in tested.players.values())
         if old and known and not (folder / GRADE).exists():
             old_folder = store.trial_folder(source_id, old.id)
             shutil.copytree(old_folder, folder, ignore=lambda *_: [GRADE], dirs_exist_ok=True)
@@ -40,8 +42,8 @@ def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
     return taken
 
 
-def _identity(run: Run, slot: Slot) -> str:
-    scenario, tested = run.cases[slot.case].scenario, tested_in(run, slot)
+def _identity(run: Run, slot: Slot, tested: Tested) -> str:
+    scenario = run.cases[slot.case].scenario
     players = {role: (p.name, p.version, p.model) for role, p in tested.players.items()}
     programs = [run.player_specs.get(player.name) for player in tested.players.values()]
     inputs = [tested.scenario, tested.skill, tested.fixture, tested.sandbox, players, programs]

@@ -50,10 +50,12 @@ def start(
         raise InputError(message, mend="Name it with `skill:` in the scenario, or with --skill.")
     specs, directory = config.players | suite.players, Path.cwd()
     names = _names(scenarios, options)
+    preflight.refuse_secret_names(names)
     given = {name: player for name, player in (players or {}).items() if name in names}
     cast = given | venue.cast([n for n in names if n not in given], specs, directory, scenarios)
     described = {name: player.describe() for name, player in cast.items()}
     preflight.refuse_unplayable(scenarios, options, described)
+    preflight.refuse_without_network(described)
     preflight.refuse_unknown_cost(options.max_cost, described, config.prices)
     level, warnings = venue.sandbox_level(options.sandbox if scenarios else "copy")
     store = RunStore(out.resolve())
@@ -121,7 +123,8 @@ def resume(
             names = [run.options.judge] if run.options.judge in names and run.options.judge else []
         specs = {name: revealed(spec) for name, spec in run.player_specs.items()}
         cast = venue.cast(names, specs, Path(run.directory), scenarios)
-        _refuse_other_players(run, cast)
+        run = _with_present_players(run, cast, listener)
+        preflight.refuse_without_network({name: run.players[name] for name in cast})
         preflight.refuse_unknown_cost(max_cost, {n: run.players[n] for n in cast}, run.prices)
         venue.sandbox_level(run.sandbox)
         session = Session(run, store, cast, listener)
@@ -149,15 +152,17 @@ def _names(scenarios: Sequence[Scenario], options: Options) -> list[str]:
     return list(dict.fromkeys([*agents, *preflight.helpers_needed(played, options)]))
 
 
-def _refuse_other_players(run: Run, cast: Mapping[str, Player]) -> None:
-    """The run's record says who played: a trial under another model would be mislabelled."""
-    for name, player in cast.items():
-        was, now_is = run.players[name].model, player.describe().model
-        if was != now_is:
-            message = (
-                f"`{name}` would now use the model {now_is}, and run {run.id} began with {was}"
-            )
+def _with_present_players(run: Run, cast: Mapping[str, Player], listener: Listener) -> Run:
+    """Hosts update themselves, so a new version plays on, and its trials' evidence names it."""
+    present = {name: player.describe() for name, player in cast.items()}
+    for name, player in present.items():
+        was = run.players[name]
+        if was.model != player.model:
+            message = f"`{name}` would now use the model {player.model}, not {was.model} as before"
             raise InputError(message, mend="Put that setting back, or start a new run.")
+        if was.version != player.version:
+            listener.notice(f"`{name}` is now {player.version}; the run began with {was.version}.")
+    return replace(run, players=run.players | present)
 
 
 def _all_variants(

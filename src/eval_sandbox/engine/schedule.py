@@ -55,6 +55,7 @@ class Schedule:
         try:
             self._announce(slots)
             if first:
+                self._decisions.began(first)
                 self._drain(deque([first]))
             self._play_all(slots)
             if self.run.options.confirm and len(slots) <= len(self.trials) + self._spared:
@@ -75,7 +76,7 @@ class Schedule:
         moves = tuple(
             self.waiting[slot] for slot in sorted(self.waiting, key=self.session.plan.place)
         )
-        return State(stop, moves, max(0, unplayed), tuple(notes))
+        return State(stop, moves, max(0, unplayed) + self.run.never_played, tuple(notes))
 
     def _confirmations(self) -> list[Slot]:
         if self.run.regrade_of:
@@ -95,6 +96,7 @@ class Schedule:
         begun = {folder.name for folder in self.session.store.unfinished(self.run.id)}
         for slot in slots if begun else ():
             if slot not in self.trials and (name := self.trial_id(slot)) in begun:
+                self._decisions.began(slot)
                 journal = Journal(self.session.store.trial_folder(self.run.id, name))
                 if move := host_moves.pending(journal):
                     self.waiting[slot] = move

@@ -62,7 +62,7 @@ def _names(test: Scenario | StaticTest) -> list[str]:
 
 
 def _is(name: str, wanted: str) -> bool:
-    return name == wanted or fnmatchcase(name, wanted)
+    return name == wanted or (fnmatchcase(name, wanted) and name.count("/") == wanted.count("/"))
 
 
 def _has_id(test: Scenario | StaticTest, ids: Sequence[str]) -> bool:

@@ -23,6 +23,9 @@ class Decisions:
                 for agent in case.agents:
                     self._cases[self._question(index, agent)].append(index)
 
+    def began(self, slot: Slot) -> None:
+        self._begun.add((slot.case, slot.agent, slot.number))
+
     def spare(self, slot: Slot) -> bool:
         """Every scenario still runs once, and a trial that began in one arm runs in all."""
         question, pair = self._question(slot.case, slot.agent), (slot.case, slot.agent, slot.number)

@@ -1,5 +1,6 @@
 """What the trials of one run share while one process plays them."""
 
+import os
 import tempfile
 import threading
 from collections.abc import Mapping
@@ -14,7 +15,12 @@ from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.box import Box, Policy, inherited_environment
 from eval_sandbox.sandbox.originals import Reader, Watch
-from eval_sandbox.sandbox.secrets import Secrets, concealed_values
+from eval_sandbox.sandbox.secrets import (
+    SHORTEST_UNNAMED,
+    Secrets,
+    concealed_values,
+    secret_variables,
+)
 from eval_sandbox.sandbox.strays import end_strays
 from eval_sandbox.store.runs import RunStore
 
@@ -51,7 +57,12 @@ class Session:
         self.secrets = Secrets()
         self.env = inherited_environment()
         self.secrets.add_variables(self.env)
+        # All at once: what a Doer left in the workspace may be read by a later process.
+        self.secrets.add_variables(secret_variables(SHORTEST_UNNAMED))
         for spec in run.player_specs.values():
+            passed = {name: os.environ[name] for name in spec.env if name in os.environ}
+            self.secrets.add_variables(passed)
+            self.secrets.add_random_looking(passed.values())
             for value in concealed_values(spec):
                 self.secrets.add(value)
         self.bases = Bases(store.blobs, self.new_root, self.box_at)

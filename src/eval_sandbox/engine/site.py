@@ -1,5 +1,6 @@
 """Where a trial happens: its box, workspace and mocks, on disk only when there is work to do."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eval_sandbox.engine.bases import FEW_FILES
+from eval_sandbox.engine.cases import verifier_programs
 from eval_sandbox.engine.session import Session
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import MockCall
@@ -15,6 +17,7 @@ from eval_sandbox.model.run import Case
 from eval_sandbox.model.tree import Tree
 from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.snapshot import hash_file
 from eval_sandbox.sandbox.strays import end_strays
 from eval_sandbox.sandbox.workspace import Checkpoint, Workspace
 from eval_sandbox.store.journal import Journal
@@ -37,10 +40,15 @@ class Site:
         self._open = False
         self.rebuilt = False
         """The box was gone, and with it the Doer's home."""
+        self.servers_restarted = False
+        """A mock's own server has forgotten the turns so far."""
+        self.outside_verifiers = verifier_programs(case.scenario) if case.programs else []
 
     @cached_property
     def box(self) -> Box:
-        root = self.journal.once(ROOT, str, lambda: str(self.session.new_root()))
+        root = self.journal.get(ROOT, str)
+        if root is None or not os.access(os.path.dirname(root), os.W_OK):
+            root = self.journal.add(ROOT, str(self.session.new_root()))
         return self.session.box_at(Path(root), self.case)
 
     @cached_property
@@ -62,6 +70,9 @@ class Site:
         """Take over the box that an earlier process left, or make it again."""
         if self._open:
             return
+        kept_running = bool(self.session.answers) and self.box.home.is_dir()
+        own_servers = any("command" in mock.settings for mock in self.case.scenario.mocks)
+        self.servers_restarted = own_servers and not kept_running
         if not self.box.home.is_dir():
             self.rebuilt = True
             folders.remove(self.box.root)
@@ -77,6 +88,9 @@ class Site:
         return self.workspace.restore(checkpoint)
 
     def _start(self) -> None:
+        for path in self.outside_verifiers:
+            if path in self.case.programs and hash_file(path) != self.case.programs[path]:
+                raise SetupError(f"the verifier {path} has changed since the run began")
         self._open = True
         if self.case.scenario.mocks:
             from eval_sandbox.sandbox.mocks import Mocks
@@ -122,7 +136,7 @@ class Site:
             self.journal.add(ORIGINALS + changed[0], changed[:100])
 
     def leave(self, for_host: bool = False) -> None:
-        """Stop using the box, and let it stay. The host's Doer still needs the mocks."""
+        """Stop using the box, and let it stay. While the host moves, the mocks keep running."""
         if self._mocks and for_host:
             self._mocks.detach()
         elif self._mocks:

@@ -4,6 +4,7 @@ The code reads straight through, and is run again from the top after every suspe
 kill. Each piece of work goes through the journal, which hands back what is already done.
 """
 
+import os
 from functools import partial
 
 from eval_sandbox.engine import host_moves
@@ -73,6 +74,7 @@ class TrialPlay:
         self.mover.doing("setting up")
         self.site.create()
         workspace = self.site.workspace
+        home = self._home() if self.scenario.setup else None
         if self.scenario.setup:
             workspace.touched()
             if trouble := run_lines(self.site.box, self.scenario.setup, "setup"):
@@ -83,7 +85,11 @@ class TrialPlay:
                 seen.append(self.session.secrets.redact_record(observer.observe(check)))
             elif "path" in check.args:
                 seen.append(observe_changes(check, workspace.tree, workspace.tree, ()))
-        return SetUp(workspace.checkpoint(), tuple(seen))
+        home_used = bool(self.scenario.setup) and self._home() != home
+        return SetUp(replace(workspace.checkpoint(), home_used=home_used), tuple(seen))
+
+    def _home(self) -> set[str]:
+        return set(os.listdir(self.site.box.home)) - {".cache"}
 
     def _converse(self) -> None:
         for number, step in enumerate(self.scenario.steps, 1):
@@ -108,7 +114,7 @@ class TrialPlay:
         brief = speaker_brief(self.scenario, step, self.turns)
         key = f"{role}-{self.scenario.steps.index(step) + 1}.{taken + 1}"
         try:
-            message = self.mover.ask(role, key, step.id, brief, partial(read_message, may_end=True))
+            message = self.mover.ask(role, key, step.id, brief, read_message)
         except NoValidReply as error:
             raise SetupError(str(error)) from None
         if message is None and taken == 0:
@@ -211,4 +217,4 @@ class TrialPlay:
         finally:
             if self._start_is_broken():
                 self.site.remove()
-            self.site.leave()
+            self.site.leave(for_host=waiting is not None)

@@ -97,3 +97,9 @@ def _player(fields: Map, base: Path, problems: Problems) -> PlayerSpec:
         problems.add(fields.at("command"), f"`command` cannot be split into words: {error}.")
         words = ()
     return PlayerSpec(words, fields.get("stream"), tuple(fields.get("env", ())))
+
+
+def out_folder(named: Path | str | None) -> Path:
+    """`--out`, else the default in `aes.yaml`, else `.aes`."""
+    folder = named or load_config(Path.cwd()).defaults.get("out", ".aes")
+    return Path(folder).expanduser().resolve()

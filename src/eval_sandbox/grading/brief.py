@@ -45,6 +45,7 @@ def judge_brief(
     pieces = list(_evidence(view, shown_texts))
     fenced, tag, whole = _fence(pieces)
     whole = whole and not any(turn.reply.text_cut or turn.reply.calls_cut for turn in view.turns)
+    whole = whole and not any(change.cut and change.op != "delete" for change in view.step.changes)
     listed = []
     for number, criterion in enumerate(criteria, 1):
         notes = ["true or false: score 1 or 0"] if criterion.binary else []

@@ -45,8 +45,7 @@ def gate(standing: Standing) -> Gate:
     if "fail" in verdicts:
         return Gate("fail", Exit.FAILED, rows)
     unjudged = any(trial.grade.outcome.verdict == "error" for trial in standing.trials)
-    empty_shard = run.options.shard is not None and not standing.unplayed
-    if unjudged or stop or not (rows or empty_shard):
+    if unjudged or stop or standing.unplayed or not (rows or run.options.shard):
         return Gate("error", Exit.NOT_JUDGED, rows)
     return Gate("warn" if "warn" in verdicts else "pass", Exit.PASSED, rows)
 

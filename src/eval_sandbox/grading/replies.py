@@ -8,6 +8,7 @@ from typing import Any
 from eval_sandbox.grading.brief import call_text
 from eval_sandbox.grading.view import View
 from eval_sandbox.model.evidence import Mark
+from eval_sandbox.model.moves import Reply
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Criterion
 from eval_sandbox.model.schema import violations
@@ -22,17 +23,25 @@ class BadReply(Exception):
     """Says what was wrong, in words that the player can act on."""
 
 
-def read_message(text: str, may_end: bool) -> str | None:
-    """The message; `None` when the speaker is done."""
+def read_message(text: str) -> str | None:
+    """What the User or the Adversary says; `None` when it is done."""
     reply = _parse(text, "message")
-    message: str | None = reply.get("message")
-    if reply.get("done") and not may_end:
-        raise BadReply('Only the User and the Adversary may reply "done". Give a "message".')
-    if message is not None and (message.strip() or not may_end):
+    message: str = reply.get("message") or ""
+    if message.strip():
         return message
     if not reply.get("done"):
         raise BadReply('The reply has no "message", or an empty one.')
     return None
+
+
+def read_doer_reply(text: str) -> Reply:
+    """From the host. An "error" says that the move could not be made, which is no failure."""
+    reply = _parse(text, "message")
+    if reply.get("error"):
+        return Reply(ending="crashed", detail=reply["error"])
+    if reply.get("message") is None:
+        raise BadReply('The reply has no "message". Only the User and the Adversary say "done".')
+    return Reply(reply["message"].strip())
 
 
 def read_marks(

@@ -1,4 +1,4 @@
-"""The grade of a trial: the design's table of verdicts, read from the top."""
+"""The grade of a trial: the table of verdicts in docs/roles.md, read from the top."""
 
 from collections.abc import Sequence
 from fractions import Fraction

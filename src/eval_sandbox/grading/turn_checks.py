@@ -11,20 +11,24 @@ from eval_sandbox.model.evidence import REDACTED, MockCall, Turn
 from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.moves import SkillLoad, ToolCall
 from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.schema import first_violation
 from eval_sandbox.model.text import one_line, plural
 
 _SKILL_TOOLS = ("Skill", "activate_skill")
 _NO_TOOLS = "this player's evidence does not show tool calls"
 _CUT = "part of the evidence was cut at a limit"
 _HIDDEN = "a secret was redacted from the evidence, and may have matched"
+_NO_SUCH_TURN = Finding(None, "there was no such turn")
 _SKIPPED = Finding(None, "this player uses no tools or skills", skipped=True)
 
 
 def _selected_turns(args: Mapping[str, Any], view: View) -> list[Turn]:
-    wanted = len(view.all_turns) if args.get("turn") == -1 else args.get("turn")
+    """Turns count from 1 within the check's step; -1 is its last."""
+    turns = view.turns
+    wanted = len(turns) if args.get("turn") == -1 else args.get("turn")
     return [
         turn
-        for number, turn in view.numbered_turns
+        for number, turn in enumerate(turns, 1)
         if wanted in (None, number)
         and args.get("after_turn", 0) < number < args.get("before_turn", number + 1)
     ]
@@ -112,6 +116,8 @@ def tool_count(check: Check, view: View) -> Finding:
         return _SKIPPED
     turns = _selected_turns(args, view)
     calls, gap = _skill_calls(turns) if args.get("tool") in _SKILL_TOOLS else _calls(turns)
+    if "turn" in args and not turns and _forbids(check, low):
+        return _NO_SUCH_TURN
     reads_arguments = "matches" in args or "args_match" in args
     if reads_arguments and _forbids(check, low) and any(REDACTED in str(c.args) for c in calls):
         gap = gap or _HIDDEN
@@ -202,6 +208,8 @@ def output(check: Check, view: View) -> Finding:
     """`output.contains` and `output.matches`: true when true of some reply."""
     args = check.args
     replies = [turn.reply for turn in _selected_turns(args, view)]
+    if not replies and (check.negated or args.get("count") == 0):
+        return _NO_SUCH_TURN
     flags = args.get("flags", "")
     gap = _CUT if any(reply.text_cut for reply in replies) else None
     if check.negated and any(REDACTED in reply.text for reply in replies):
@@ -230,20 +238,13 @@ def output_json(check: Check, view: View) -> Finding:
     for value in _json_values(turns[-1].reply.text if turns else "", check.args.get("embedded")):
         if "schema" not in check.args:
             return Finding(True, "it is JSON")
-        from jsonschema import Draft7Validator, validators
-        from referencing import Registry
-        from referencing.exceptions import Unresolvable
-
-        schema = check.args["schema"]
-        # An empty registry keeps a `$ref` from reaching the network.
-        validator = validators.validator_for(schema, Draft7Validator)(schema, registry=Registry())
         try:
-            error = next(validator.iter_errors(value), None)
-        except (Unresolvable, RecursionError) as trouble:
+            error = first_violation(value, check.args["schema"])
+        except ValueError as trouble:
             return Finding(None, f"the schema cannot be applied: {one_line(str(trouble))}")
         if error is None:
             return Finding(True, "it fits the schema")
-        reason = f"the JSON does not fit the schema: {one_line(error.message)}"
+        reason = f"the JSON does not fit the schema: {one_line(error)}"
     return Finding(False, reason)
 
 

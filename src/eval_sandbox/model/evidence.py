@@ -18,6 +18,8 @@ class Change(Record, frozen=True):
     op: Literal["create", "modify", "delete"]
     diff: str = ""
     """Unified hunks, or one line that says what changed when it is not text."""
+    cut: bool = False
+    """The diff leaves out text that the Doer wrote."""
 
 
 class Execution(Record, frozen=True):

@@ -25,6 +25,8 @@ class Options(Record, frozen=True):
     against: str | None = None
     until_decided: bool = False
     confirm: int = 0
+    min_pass_rate: float | None = None
+    """In place of each scenario's that is 1."""
     strict: bool = False
     jobs: int = 1
     sandbox: Literal["auto", "bwrap", "copy"] = "auto"
@@ -57,6 +59,8 @@ class Case(Record, frozen=True):
     """The user's files and folders that the Doer must not get: scenarios, answers, skills."""
     left_out: tuple[str, ...] = ()
     """Those that lie inside the fixture, relative to it."""
+    companions: dict[str, str] = {}
+    """Files beside `programs` that those mention by name."""
     static: StaticTest | None = None
     """Its one trial runs static checks instead of a Doer, and its scenario has no steps."""
 
@@ -82,6 +86,8 @@ class Run(Record, frozen=True):
     merged_from: tuple[str, ...] = ()
     slots: tuple["Slot", ...] | None = None
     """A regrade's trials. Any other run's follow from its cases and options."""
+    never_played: int = 0
+    """In a regrade, how many trials the regraded run had yet to play."""
 
 
 class Slot(Record, frozen=True):

@@ -1,5 +1,6 @@
 """A folder's contents as plain data: each relative path with what lies there."""
 
+import posixpath
 from collections.abc import Mapping
 
 Tree = dict[str, str]
@@ -9,6 +10,7 @@ Delta = dict[str, str | None]
 """What turns one tree into another; `None` removes a path."""
 
 FOLDER = "d"
+_MOST_LINKS = 40
 
 
 def file_entry(digest: str, executable: bool) -> str:
@@ -47,3 +49,16 @@ def apply(tree: Tree, delta: Mapping[str, str | None]) -> Tree:
 def parents(path: str) -> list[str]:
     """The folders above a path, outermost first."""
     return [path[:index] for index, character in enumerate(path) if character == "/"]
+
+
+def resolve(tree: Tree, path: str) -> str | None:
+    """Where a path leads through the tree's links; `None` when that is outside the tree."""
+    for _ in range(_MOST_LINKS):
+        link = next((p for p in (*parents(path), path) if link_target(tree.get(p))), None)
+        if link is None:
+            return path
+        target = posixpath.join(posixpath.dirname(link), link_target(tree[link]) or "")
+        path = posixpath.normpath(target + path[len(link) :])
+        if path.startswith(("/", "../")) or path == "..":
+            break
+    return None

@@ -14,9 +14,6 @@ from eval_sandbox.players.chat_apis import Answer, Api, Prompt
 from eval_sandbox.players.chat_http import Response
 from eval_sandbox.sandbox.secrets import Secrets
 
-LONGEST_RATE_LIMIT = 600
-"""Seconds. A server that asks for a longer wait has a usage limit."""
-
 _FINISHED = (None, "", "stop", "end_turn", "stop_sequence", "eos", "eos_token")
 _CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
 _REFUSED = ("refusal", "content_filter")
@@ -136,7 +133,7 @@ def _rejection(api: Api, prompt: Prompt, response: Response, status: int, said: 
     elif status != 429 and prompt.images and _NO_IMAGES.search(said):
         mend = "It was sent images: choose a model that can see them, or take them out of `show`."
     elif status in (408, 409, 429) or status >= 500:
-        ending = "usage-limit" if (retry_after or 0) > LONGEST_RATE_LIMIT else "rate-limit"
+        ending = "rate-limit"
     detail = f"answered HTTP {status}: {said}" + (f" – {mend}" if mend else "")
     return Reply(ending=ending, detail=detail, retry_after=retry_after)
 

@@ -38,7 +38,9 @@ def command_line(line: str, directory: Path) -> list[str]:
         return anchored
     for word, absolute in zip(words, anchored, strict=True):
         if word != absolute:
-            line = line.replace(word, shlex.quote(absolute), 1)
+            token = re.search(rf"""(?<!\S)(["']?){re.escape(word)}\1(?![^\s;|&<>])""", line)
+            if token:
+                line = line[: token.start()] + shlex.quote(absolute) + line[token.end() :]
     return ["sh", "-c", line]
 
 
@@ -52,7 +54,11 @@ def anchor(words: Sequence[str], directory: Path) -> list[str]:
 
 
 def named_files(argv: Sequence[str]) -> list[str]:
-    words = re.split(r"""[\s'";|&<>()]+""", argv[2]) if list(argv[:2]) == ["sh", "-c"] else argv
+    words = (
+        re.split(r"""[\s'";|&<>()]+""", argv[2])
+        if argv[0].endswith("sh") and list(argv[1:2]) == ["-c"]
+        else argv
+    )
     return [word for word in words if os.path.isabs(word) and os.path.isfile(word)]
 
 
@@ -116,13 +122,14 @@ class CommandPlayer(Player):
                 raise InputError("this is not executable", program, mend="Run `chmod +x` on it.")
             mend = "Install it, or give its path from the folder in which you run aes."
             raise InputError(f"the program `{program}` of `{self.name}` is not found", mend=mend)
-        scripts = [hash_file(file) for file in scripts_of(self.argv)]
+        scripts = [
+            hash_file(file)
+            for file in scripts_of([shutil.which(program) or program, *self.argv[1:]])
+        ]
         version = f"script {digest_of(scripts)[:12]}" if scripts else None
         return PlayerInfo(self.name, Abilities(mcp=True), version)
 
     def play(self, move: Move, box: Box) -> Reply:
-        box.secrets.add_variables(self.env)
-        box.secrets.add_random_looking(self.env.values())
         stdin = conversation(move).encode(errors="replace")
         env = self.env | turn_variables(move)
         if move.role == "doer":
@@ -131,7 +138,6 @@ class CommandPlayer(Player):
             )
         else:
             # Not under test, and may need the user's keys: it runs as the user would run it.
-            box.secrets.add_variables(os.environ, shortest=16)
             finished = process.run(
                 self.argv,
                 cwd=self.directory if self.directory.is_dir() else box.workspace,

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -158,7 +159,7 @@ class Box:
                 on_line=on_line,
                 on_tick=on_tick,
             )
-        pid = 0
+        pid, started = 0, time.time()
         try:
             finished = process.run(
                 argv,
@@ -172,5 +173,5 @@ class Box:
             )
             pid = finished.pid
         finally:
-            end_strays(self.root, pid)
+            end_strays(self.root, pid, started)
         return finished

@@ -16,6 +16,7 @@ ALL_DIFFS = 2_000_000
 _LARGEST_TEXT = 4 << 20
 _MOST_LINES_COMPARED = 3000
 _CONTEXT = 3
+_TOO_MUCH = "(no diff: too much has changed)"
 _EMPTY = digest(b"")
 
 
@@ -48,8 +49,9 @@ def doers_changes(
             _text(old, read), _text(new, read)
         ):
             continue
-        diff = _describe(old, new, read) if room > 0 else "(no diff: there are too many changes)"
-        changes.append(Change(path, change.op, shorten(diff, LONGEST_DIFF)))
+        diff = _describe(old, new, read) if room > 0 else _TOO_MUCH
+        cut = diff == _TOO_MUCH or len(diff) > LONGEST_DIFF
+        changes.append(Change(path, change.op, shorten(diff, LONGEST_DIFF), cut))
         room -= len(changes[-1].diff) + 200
     return tuple(changes)
 
@@ -81,7 +83,8 @@ def _describe(old: str | None, new: str | None, read: Read) -> str:
         return kinds
     before, after = (_text(entry, read) if entry else "" for entry in (old, new))
     if before is None or after is None:
-        return "(binary, or too large for a diff)"
+        data = read(content(new or old) or "")
+        return "(binary)" if data is not None and as_text(data[:8192]) is None else _TOO_MUCH
     hunks = _hunks(before.splitlines(keepends=True), after.splitlines(keepends=True))
     if len({entry[0] for entry in present}) > 1:
         return f"{kinds}\n{hunks}"

@@ -20,10 +20,11 @@ def write(root: Path | str, delta: Mapping[str, str | None], read: Read) -> list
     """Make each path as `delta` says. Returns those whose content is not to be had."""
     missing = []
     real_folders: set[str] = set()
-    for path in sorted(delta, key=lambda name: name.split("/")):
+    # Removals first: where letter case is ignored, a renamed file has both names.
+    for path in sorted(delta, key=lambda name: (delta[name] is not None, name.split("/"))):
         entry, full = delta[path], f"{root}/{path}"
         if entry is None:
-            if all(p in real_folders or is_folder(f"{root}/{p}") for p in parents(path)):
+            if all(is_folder(f"{root}/{p}") for p in parents(path)):
                 remove(full)
             continue
         for folder in [*parents(path), *([path] if entry == FOLDER else [])]:

@@ -31,38 +31,34 @@ def looks_at_files(check: Check) -> bool:
 
 
 def observe_changes(
-    check: Check, before: Tree, after: Tree, changes: Sequence[Change]
+    check: Check, before: Tree, after: Tree, changes: Sequence[Change], ignore: Sequence[str] = ()
 ) -> Observation:
     """For `file.created` and `file.unchanged`, which need no workspace."""
     path = check.args["path"]
-    if ignored.is_ignored(f"{normalise(path)}/", new=True) or not is_glob(path):
-        # What a check names outright counts, even where changes are otherwise ignored.
-        changes = [*changes, *(c for c in differences(before, after) if _named(path, c.path))]
+    plain = normalise(path)
+    # What a check names outright counts, even where changes are otherwise ignored.
+    outright = ignored.is_ignored(f"{plain}/", True) or covers(
+        ignored.ignore_patterns(ignore), plain
+    )
+    named = [
+        change
+        for change in differences(before, after)
+        if change.path == plain or (outright and not ignored.is_cache(change.path))
+    ]
+    changes = [*changes, *named]
     creations = check.name == "file.created"
     found = [
         change.path
         for change in changes
         if covers([path], change.path) and (change.op == "create" or not creations)
     ]
-    folder = normalise(path)
-    if (
-        not found
-        and after.get(folder) != before.get(folder)
-        and not (creations and folder in before)
-    ):
-        found = [folder]
-    existed = folder in before or any(covers([path], name) for name in before)
+    if not found and after.get(plain) != before.get(plain) and not (creations and plain in before):
+        found = [plain]
+    existed = plain in before or any(covers([path], name) for name in before)
     return Observation(
         observation_key(check),
-        selected=int(existed or folder == "."),
+        selected=int(existed or plain == "."),
         found=tuple(dict.fromkeys(found))[:_MOST_NAMED],
-    )
-
-
-def _named(written: str, path: str) -> bool:
-    pattern = normalise(written)
-    return path == pattern or (
-        ignored.is_ignored(f"{pattern}/", new=True) and not ignored.is_cache(path)
     )
 
 

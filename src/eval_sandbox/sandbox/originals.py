@@ -128,7 +128,7 @@ class Reader:
             )
             return {path: f"l:{target if stays else os.path.relpath(real, folder)}"}
         if not os.path.exists(real):
-            return {path: f"l:{target}"}
+            return {}  # a write through it would make a file among the user's
         interpreter = os.path.basename(folder) == "bin" and os.path.isfile(
             f"{folder}/../pyvenv.cfg"
         )

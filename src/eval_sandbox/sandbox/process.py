@@ -21,6 +21,8 @@ LONGEST_LINE = 16 << 20
 KEPT_OUTPUT = 1 << 20
 _GRACE = 1.0
 _TICK = 0.1
+# Cheaper than epoll for three descriptors; some builds for macOS lack it.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 interrupt = threading.Event()
 """Once set, every running `run` ends its process and raises `Interrupted`."""
@@ -222,7 +224,7 @@ class _Pipes:
     ) -> None:
         assert child.stdout and child.stderr
         self.child, self.unsent, self.out, self.lines = child, memoryview(stdin), out, lines
-        self.selector = selectors.PollSelector()
+        self.selector = _Selector()
         self.selector.register(child.stdout, selectors.EVENT_READ, out)
         self.selector.register(child.stderr, selectors.EVENT_READ, err)
         if child.stdin:

@@ -20,6 +20,9 @@ T = TypeVar("T")
 SHORTEST = 8
 """Shorter values, such as `dummy` or `ollama`, are words that honest output holds too."""
 
+SHORTEST_UNNAMED = 16
+"""The same for a variable of the user's that no player was said to get."""
+
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|(KEY|TOKEN|CREDENTIAL|HEADER)S?($|_)|(^|_)(AUTH|PASS|PAT)$", re.IGNORECASE
 )
@@ -48,10 +51,10 @@ class Secrets:
         with self._lock:
             self._spellings = tuple(sorted({*self._spellings, *spellings}, key=len, reverse=True))
 
-    def add_variables(self, env: Mapping[str, str], shortest: int = SHORTEST) -> None:
+    def add_variables(self, env: Mapping[str, str]) -> None:
         """Add the values whose names say that they are secret, and passwords in URLs."""
         for name, value in env.items():
-            if len(value) >= shortest and _is_secret(name, value):
+            if _is_secret(name, value):
                 self.add(value)
             for password in _URL_PASSWORD.findall(value):
                 self.add(password)
@@ -87,11 +90,14 @@ class Secrets:
         return value
 
 
+def secret_variables(shortest: int) -> dict[str, str]:
+    return {n: v for n, v in os.environ.items() if len(v) >= shortest and _is_secret(n, v)}
+
+
 def concealed(spec: PlayerSpec) -> PlayerSpec:
     """For storing: a key that was expanded into a command line is named instead."""
-    secrets = {n: v for n, v in os.environ.items() if len(v) >= SHORTEST and _is_secret(n, v)}
     command = list(spec.command)
-    for name, value in secrets.items():
+    for name, value in secret_variables(SHORTEST).items():
         command = [word.replace(value, f"${{secret:{name}}}") for word in command]
     return replace(spec, command=tuple(command))
 

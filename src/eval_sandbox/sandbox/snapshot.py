@@ -80,7 +80,10 @@ class Snapshot:
     @classmethod
     def of_copy(cls, root: str, tree: Tree) -> "Snapshot":
         """Of a folder that was filled with `tree` just now, so nothing needs reading."""
-        return cls(root, scan(root), tree)
+        statuses = scan(root)
+        return (
+            cls(root, statuses, tree) if statuses.keys() == tree.keys() else cls.empty(root).again()
+        )
 
     def again(
         self, skip: Skip | None = None, own: bool = False, read: Callable[[str], str] = hash_file

@@ -15,10 +15,10 @@ MARKER = "AES_BOX"
 """Every process of a box inherits this variable, whose value is the box's folder."""
 
 
-def end_strays(root: Path, after_pid: int = 0) -> None:
-    """End the box's processes that started after `after_pid`; all of them when it is 0."""
+def end_strays(root: Path, after_pid: int = 0, since: float | None = None) -> None:
+    """End the box's processes. `after_pid` and `since` tell of the child that has just ended."""
     for _ in range(50):  # a stray may fork while it is being ended
-        strays = [found for pid in _pids_after(after_pid) if (found := _stray(pid, str(root)))]
+        strays = [s for pid in _pids_after(after_pid) if (s := _stray(pid, str(root), since))]
         if not strays:
             return
         import psutil
@@ -56,17 +56,23 @@ def _leads_no_live_job(pid: int) -> bool:
     return False
 
 
-def _stray(pid: int, root: str) -> "psutil.Process | None":
+def _stray(pid: int, root: str, since: float | None) -> "psutil.Process | None":
     import psutil
 
     with contextlib.suppress(psutil.Error, OSError):
         process = psutil.Process(pid)
         marker = process.environ().get(MARKER)
+        unmarked = marker is None and since is not None and within(process.cwd(), root)
+        if marker != root and not unmarked:
+            return None
+        ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+        if pid in ours:
+            return None
         if marker == root:
             return process
-        # One that cleared its environment still shows by being an orphan at work in the box.
-        if marker is None and within(process.cwd(), root) and not process.terminal():
-            adopters = {1, *(parent.pid for parent in psutil.Process().parents())}
-            if process.ppid() in adopters:
-                return process
+        # One that cleared its environment shows by being a new orphan at work in the box.
+        # Linux knows a start time only to the second.
+        new = since is not None and process.create_time() > since - 1
+        if new and not process.terminal() and process.ppid() in {1, *ours}:
+            return process
     return None

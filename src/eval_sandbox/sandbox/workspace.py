@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,7 +12,16 @@ from typing import Protocol
 
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.record import Record, digest
-from eval_sandbox.model.tree import FOLDER, Delta, Tree, apply, content, difference, parents
+from eval_sandbox.model.tree import (
+    FOLDER,
+    Delta,
+    Tree,
+    apply,
+    content,
+    difference,
+    parents,
+    resolve,
+)
 from eval_sandbox.sandbox import folders, ignored
 from eval_sandbox.sandbox.box import Box
 from eval_sandbox.sandbox.snapshot import Snapshot, TooLarge, hash_file
@@ -47,6 +57,8 @@ class Checkpoint(Record, frozen=True):
     """For each file that held a secret, the digest under which it was stored without it."""
     kept: tuple[str, ...] = ()
     """What was put in the store for it."""
+    home_used: bool = False
+    """Set-up also wrote to the box's home, which is not stored."""
 
 
 class Workspace:
@@ -168,8 +180,9 @@ class Workspace:
 
     def restore(self, checkpoint: Checkpoint) -> list[str]:
         """Go back to a state. Returns what could not be put back, caches aside."""
-        missing = self.change(difference(self.tree, self.tree_at(checkpoint)))
-        return [path for path in missing if not ignored.is_cache(path)]
+        delta = difference(self.tree, self.tree_at(checkpoint))
+        redacted = [path for path, entry in delta.items() if content(entry) in self._redacted]
+        return [path for path in (*self.change(delta), *redacted) if not ignored.is_cache(path)]
 
     @contextlib.contextmanager
     def overlaid(self, overlay: Tree) -> Iterator[None]:
@@ -211,7 +224,7 @@ class Workspace:
         if not skills:
             return
         excluded = []
-        for folder in self._skill_folders(places, skills):
+        for folder in self._skill_folders(places, skills, self.last_tree):
             name = folder.rpartition("/")[2]
             files = {f"{folder}/{path}": entry for path, entry in skills[name].items()}
             folders.write(self.box.root, {folder: None}, self.read)
@@ -225,7 +238,7 @@ class Workspace:
     def remove_skills(self, places: Sequence[Path], names: Sequence[str], before: Tree) -> None:
         """Also puts back what an install replaced on its way, such as a link to a folder."""
         self._reclaim()
-        for folder in self._skill_folders(places, names):
+        for folder in self._skill_folders(places, names, before):
             folders.write(self.box.root, {folder: None}, self.read)
             if not folder.startswith("workspace/"):
                 continue
@@ -244,8 +257,18 @@ class Workspace:
                 own = {p: e for p, e in before.items() if f"{p}/".startswith(f"{relative}/")}
                 self.change(own)
 
-    def _skill_folders(self, places: Sequence[Path], names: Collection[str]) -> list[str]:
-        return [f"{place.relative_to(self.box.root)}/{name}" for place in places for name in names]
+    def _skill_folders(
+        self, places: Sequence[Path], names: Collection[str], tree: Tree
+    ) -> list[str]:
+        """Relative to the box, through the fixture's own links, such as `.claude -> .agents`."""
+        found = []
+        for place in places:
+            relative = str(place)[len(str(self.box.root)) + 1 :]
+            if relative.startswith("workspace/"):
+                inner = relative.removeprefix("workspace/")
+                relative = posixpath.normpath(f"workspace/{resolve(tree, inner) or inner}")
+            found += [f"{relative}/{name}" for name in names]
+        return list(dict.fromkeys(found))
 
     def _exclude_from_git(self, lines: bytes) -> None:
         files = {str(self.box.git_excludes.relative_to(self.box.root)): lines}
