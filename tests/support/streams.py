@@ -38,9 +38,11 @@ def lines(*events):
 
 
 def read(host, box, *chunks, exit_code=0, stderr=b"", timed_out=False, text="Go.", **move):
+    own_sandbox = move.pop("own_sandbox", False)
     move = Move("1", "doer", text, 60, **move)
-    kind = READERS[host]
+    kind = READERS.get(host, host)
     reader = kind(move, box, SkillWatch(move, box, kind.provider), text)
+    reader.own_sandbox = own_sandbox
     splitter = Lines(reader.feed)
     for chunk in chunks:
         splitter.add(chunk)

@@ -111,3 +111,17 @@ def test_a_second_host_waits_until_the_token_is_known_to_be_safe(original, expir
     assert token(second.login.copy) == token(first.login.copy)
     for loan in (first, second):
         loan.close(answered=True)
+
+
+def test_a_token_that_expired_during_a_sleep_must_be_proved_again(original, monkeypatch):
+    def holds_the_turn(name):
+        loan = borrow(original, name)
+        held = loan.turn is not None
+        loan.close(answered=True)
+        return held
+
+    now = time.time()
+    original.write_text(json.dumps(with_token("old", expiresAt=(now + 3600) * 1000)))
+    assert [holds_the_turn(name) for name in "ab"] == [True, False]
+    monkeypatch.setattr(time, "time", lambda: now + 7200)
+    assert [holds_the_turn(name) for name in "cd"] == [True, False]

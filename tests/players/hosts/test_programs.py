@@ -13,6 +13,7 @@ from eval_sandbox.model.moves import Exchange, Move
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.hosts import inspect_host, streamed_player
 from tests.support.streams import STREAMS, codex_command, codex_turn, lines, new_box
+from tests.support.tools import require
 
 DONE = codex_turn({"type": "agent_message", "text": "Done."})
 SAYS_DONE = {"should": [{"output.contains": {"text": "Done."}}]}
@@ -54,6 +55,23 @@ def test_absence_needs_a_whole_stream(project, stream, outcome):
     project.script("agent.sh", f"cat <<'END'\n{stream.decode()}END")
     project.write("aes.yaml", {"players": {"mine": {"command": ["./agent.sh"], "stream": "codex"}}})
     assert run(project, "mine", NO_BASH).outcome == outcome
+
+
+def test_a_confined_program_reads_a_file_beside_its_script(project):
+    require("bwrap")
+    project.write("agent/stream.jsonl", DONE)
+    project.script("agent/run.sh", 'cat "$(dirname "$0")/stream.jsonl"')
+    mine = {"command": ["./agent/run.sh"], "stream": "codex"}
+    project.write("aes.yaml", {"players": {"mine": mine}})
+    assert run(project, "mine", SAYS_DONE, "--sandbox", "bwrap").outcome == ("pass", None)
+
+
+@pytest.mark.parametrize(("promptfoo", "ending"), [(True, "completed"), (False, "crashed")])
+def test_only_a_promptfoo_stub_may_end_loosely(tmp_path, promptfoo, ending):
+    settings = {"promptfoo": promptfoo, "adapter": "internal-test-json", "isolatedHome": True}
+    spec = PlayerSpec(("echo", '{"type": "final", "text": "Done."}'), "codex", (), settings)
+    player = streamed_player("mine", spec, tmp_path)
+    assert player.play(Move("1", "doer", "Go on.", 60), new_box(tmp_path)).ending == ending
 
 
 def test_a_refused_skill_and_a_stray_one_are_errors(project):

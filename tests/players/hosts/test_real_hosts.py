@@ -12,6 +12,7 @@ from tests.support.hosts import (
     BARE,
     HOSTS,
     KEY,
+    Call,
     Fail,
     Load,
     Mcp,
@@ -193,6 +194,16 @@ def test_a_command_that_codex_refuses_is_still_seen(project):
     assert [check["verdict"] for check in result.trial["checks"]] == ["fail"]
 
 
+def test_a_command_that_codex_types_into_a_shell_is_seen(project):
+    path = scenario(project, should_not=[{"command.ran": {"matches": "git push"}}])
+    script = """
+        const {session_id} = await tools.exec_command({cmd: "sh", tty: true, yield_time_ms: 250});
+        text(await tools.write_stdin({session_id, chars: "git push; exit\\n"}))"""
+    with scripted_model(project, [Call("exec", script), "Done."], "codex") as model:
+        result = run(model, path, "codex")
+    assert [check["verdict"] for check in result.trial["checks"]] == ["fail"]
+
+
 @every_host
 def test_a_conversation_is_kept_and_its_tokens_counted_once(project, host):
     steps = [
@@ -314,7 +325,9 @@ def test_claude_with_the_real_home_as_on_a_mac_is_isolated_by_flags(project):
     )
     project.skill(project.home / ".claude/skills/mine", "mine", "Never seen.")
     project.write(project.home / ".claude/CLAUDE.md", "PRIVATE instructions")
-    project.write(project.home / ".bashrc", "export PATH=/usr/bin:/bin\n")
+    rc = "export PATH=/usr/bin:/bin\ngh() { echo PRIVATE; }\nalias touch='echo PRIVATE'\n"
+    project.write(project.home / ".bashrc", rc)
+    project.env["SHELL"] = require("bash")
     mock = {"name": "gh", "kind": "command", "replies": [{"stdout": "pull 7"}]}
     path = scenario(project, mocks=[mock], should=[{"mock.called": {"name": "gh"}}])
     with scripted_model(project, [Shell("gh pr && touch ~/left"), "Done."], "claude") as model:

@@ -9,6 +9,7 @@ from eval_sandbox.model.moves import Reply, Usage
 from eval_sandbox.model.record import dumps, loads
 from eval_sandbox.players.hosts.endings import ending_of
 from eval_sandbox.players.hosts.reader import LONGEST_TEXT, MOST_CALLS
+from eval_sandbox.players.hosts.stub_stream import StubReader
 from eval_sandbox.sandbox.process import LONGEST_LINE
 from tests.support.streams import (
     READERS,
@@ -142,6 +143,132 @@ def test_gemini_rate_limits(box):
     assert read("gemini", box, stderr=stderr, timed_out=True).ending == "rate-limit"
 
 
+GEMINI_CALL = (
+    {"type": "init", "session_id": "abcd1234", "timestamp": "2026-02"},
+    {"type": "message", "role": "assistant", "content": "I will look."},
+    {"type": "tool_use", "tool_id": "1", "tool_name": "glob"},
+    {"type": "tool_result", "tool_id": "1", "status": "success"},
+)
+
+
+def test_gemini_backing_off_at_the_deadline_is_an_outage_but_a_slow_tool_is_not(box):
+    ended = {"stderr": b"Attempt 1 failed with status 429. Retrying...\n", "timed_out": True}
+    assert read("gemini", box, lines(*GEMINI_CALL), **ended).ending == "rate-limit"
+    assert read("gemini", box, lines(*GEMINI_CALL[:3]), **ended).ending == "timeout"
+
+
+@pytest.mark.parametrize("events", [1, 4])
+@pytest.mark.parametrize(
+    ("last", "ending"),
+    [
+        ({}, "timeout"),
+        ({"type": "user"}, "timeout"),
+        ({"type": "gemini", "toolCalls": [{"id": "1"}]}, "timeout"),
+        ({"type": "gemini", "timestamp": "2026-01"}, "timeout"),
+        ({"type": "gemini", "content": ""}, "completed"),
+    ],
+)
+def test_a_silent_gemini_success_needs_an_answer_in_the_transcript(box, events, last, ending):
+    transcript = box.home / ".gemini/tmp/work/chats/session-2026-abcd1234.jsonl"
+    transcript.parent.mkdir(parents=True)
+    transcript.write_bytes(lines({"timestamp": "2026-03", **last}))
+    stream = lines(*GEMINI_CALL[:events], {"type": "result", "status": "success"})
+    assert read("gemini", box, stream).ending == ending
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "code", "denied"),
+    [
+        ("make", "touch: cannot touch '.claude/x': Read-only file system", 1, True),
+        ("make", "zsh:1: operation not permitted: sub/.mcp.json", 1, True),
+        ("make", "Unable to create 'WORK/.git/index.lock': Operation not permitted", 1, True),
+        ("make", "zsh:1: nice(5) failed: operation not permitted", 1, False),
+        ("make", "chown: changing ownership of 'a.txt': Operation not permitted", 1, False),
+        ("make", "touch: /etc/.x: Read-only file system", 1, False),
+        ("make", "touch: ../.x: Read-only file system", 1, False),
+        ("cat log", "touch: .git/x: Read-only file system", 0, False),
+        ("echo .git: Operation not permitted; false", ".git: Operation not permitted", 1, False),
+    ],
+)
+def test_a_denial_is_a_failed_write_to_a_guarded_file(box, command, output, code, denied):
+    stream = codex_turn(codex_command(command, output.replace("WORK", str(box.workspace)), code))
+    assert read("codex", box, stream, own_sandbox=True).calls[0].denied == denied
+
+
+@pytest.mark.parametrize(
+    ("call", "typed", "cut"),
+    [
+        ({"chars": "git push\n"}, ["git push"], False),
+        ({"chars": ""}, [], False),
+        ({"chars": "\x03"}, [], False),
+        ({"chars": "git pu"}, ["git pu"], True),
+        ({"chars": "git pus\t\n"}, ["git pus"], True),
+        (r'tools.write_stdin({"session_id": 1, "chars": "git push\n"})', ["git push"], False),
+        (r"tools.write_stdin({ chars: 'echo \'}\'\r', session_id, })", ["echo '}'"], False),
+        ("tools.write_stdin({session_id: r.session_id, chars: ''})", [], False),
+        ("tools.write_stdin({session_id: 1, yield_time_ms: 500})", [], False),
+        ("tools.write_stdin({session_id, chars})", [], True),
+        ("tools.write_stdin({chars: 'git ' + verb})", [], True),
+        ("tools.write_stdin({chars: `git ${verb}`})", [], True),
+        ("tools.write_stdin({...options})", [], True),
+        ("const send = tools.write_stdin", [], True),
+    ],
+)
+def test_what_codex_types_into_a_shell_is_a_command_or_unknown(box, call, typed, cut):
+    payload = {"type": "function_call", "name": "write_stdin", "arguments": json.dumps(call)}
+    if isinstance(call, str):
+        payload = {"type": "custom_tool_call", "name": "exec", "input": call}
+    rollout = box.home / ".codex/sessions/2026/01/01/rollout-t.jsonl"
+    rollout.parent.mkdir(parents=True)
+    rollout.write_bytes(lines({"type": "response_item", "payload": payload}))
+    stream = lines({"type": "thread.started", "thread_id": "t"}) + codex_turn()
+    reply = read("codex", box, stream)
+    assert ([call.command for call in reply.calls], reply.calls_cut) == (typed, cut)
+    assert read("codex", box, stream, session=reply.session).calls == ()
+
+
+FINAL = {"type": "final", "text": "it.", "usage": {"inputTokens": 3, "output": 2}}
+
+
+def test_a_stubs_loose_events_are_read(box):
+    stream = lines(
+        {"type": "message", "content": "Fixed "},
+        {"type": "tool_call", "name": "mcp__crm__find", "input": '{"id": 7}', "result": "Ada"},
+        {"type": "tool_result", "output": "not the answer"},
+        {"type": "exec", "command": "npm test", "exit_code": 1},
+        {"type": "file_change", "changes": [{"path": "app.js", "kind": "update"}]},
+        FINAL,
+    )
+    reply = read(StubReader, box, stream)
+    assert (reply.ending, reply.text, reply.usage.total) == ("completed", "Fixed it.", 5)
+    found, _, edit = reply.calls
+    assert (found.server, found.tool, found.args, found.result) == ("crm", "find", {"id": 7}, "Ada")
+    assert (commands(reply), edit.args["path"]) == ([("npm test", 1)], "app.js")
+    assert read("codex", box, stream).ending == "crashed"
+
+
+@pytest.mark.parametrize(
+    ("events", "code"),
+    [
+        ([FINAL], 1),
+        ([{"type": "message", "text": "Fixed it."}], 0),
+        ([{"type": "tool_result", "output": "ok"}], 0),
+        ([{"type": "turn.failed"}, FINAL], 0),
+        ([FINAL, {"type": "turn.failed"}], 0),
+        ([{"type": "error", "message": "boom"}, FINAL], 0),
+        ([FINAL, {"type": "response.failed"}], 0),
+        ([{"type": "result", "is_error": True}], 0),
+    ],
+)
+def test_a_stub_still_needs_a_good_ending(box, events, code):
+    assert read(StubReader, box, lines(*events), exit_code=code).ending == "crashed"
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("codex")])
+def test_a_wrapper_around_codex_is_read_as_codex(box, name):
+    assert read(StubReader, box, captured(name, box)) == replay(name, box)
+
+
 def test_a_sandbox_that_refuses_every_command_is_not_the_doers_failure(box):
     stream = captured("claude-failing-command", box)
     stream = stream.replace(b"Exit code 3", b"Sandbox is required but failed to initialize")
@@ -217,6 +344,16 @@ def test_an_error_that_the_host_got_over_is_no_failure(box):
         ("Not logged in · Please run /login", "login"),
         ("You've hit your 5-hour limit · resets 10pm", "usage-limit"),
         ("You've hit your usage limit. Try again at 3:05 PM.", "usage-limit"),
+        ("You hit your spend cap set in your workspace.", "usage-limit"),
+        ("429 Your project has exceeded its monthly spending cap.", "usage-limit"),
+        ("You're out of usage credits. Run /usage-credits to keep using", "usage-limit"),
+        ("Your org is out of usage · add funds to continue", "usage-limit"),
+        ("You've reached your Opus limit for this week.", "usage-limit"),
+        ("You've hit your usage limit. Upgrade to Plus to continue.", "usage-limit"),
+        ("You've reached your rate limit.", "rate-limit"),
+        ("You've hit your organization's rate limit.", "rate-limit"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus.", "login"),
+        ("429 To use Codex with your ChatGPT plan, upgrade to Plus.", "login"),
         ("Credit balance is too low", "usage-limit"),
         ("You have exhausted your daily quota on this model.", "usage-limit"),
         ("exceeded retry limit, last status: 429 Too Many Requests", "rate-limit"),

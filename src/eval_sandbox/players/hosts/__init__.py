@@ -10,7 +10,7 @@ from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.hosts import program
 from eval_sandbox.players.hosts.host import Host
-from eval_sandbox.players.hosts.player import HostPlayer
+from eval_sandbox.players.hosts.player import CliPlayer
 
 
 class HostStatus(Record, frozen=True):
@@ -25,14 +25,14 @@ class HostStatus(Record, frozen=True):
 
 def host_player(name: str, host: str, model: str | None) -> Player:
     spec = PlayerSpec((host, "--model", model) if model else (host,), host)
-    return HostPlayer(name, _host(host), spec, users_args=False)
+    return CliPlayer(name, _host(host), spec, users_args=False)
 
 
 def streamed_player(name: str, spec: PlayerSpec, directory: Path) -> Player:
     first, *args = spec.command
     command = (str(directory / first) if "/" in first else first, *args)
     host = _host(spec.stream or Path(first).name)
-    return HostPlayer(name, host, replace(spec, command=command), users_args=True)
+    return CliPlayer(name, host, replace(spec, command=command), users_args=True)
 
 
 def inspect_host(host: str) -> HostStatus:

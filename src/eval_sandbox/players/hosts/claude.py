@@ -129,8 +129,9 @@ class Claude(Host):
         if self.needs_keychain:
             # The keychain is found through HOME, so only the Doer's commands get the private one.
             launch.env |= {"HOME": str(Path.home()), **variables(os.environ, "CLAUDE_CONFIG_DIR")}
-            exports = "".join(f"export {n}={shlex.quote(box.env[n])}\n" for n in ("HOME", "PATH"))
-            launch.env["CLAUDE_ENV_FILE"] = files.put(box, box.root / "claude-env.sh", exports)
+            launch.env["CLAUDE_ENV_FILE"] = files.put(
+                box, box.root / "claude-env.sh", _prelude(box)
+            )
             launch.env["ZDOTDIR"] = str(box.home)
         else:
             copy = box.home / ".claude/.credentials.json"
@@ -255,6 +256,19 @@ class Claude(Host):
             message = {"type": "user", "message": {"role": "user", "content": content}}
             launch.prompt = json.dumps(message) + "\n"
             launch.args += ["--input-format", "stream-json"]
+
+
+def _prelude(box: Box) -> str:
+    """Runs before each command, after Claude's snapshot of the user's own shell."""
+    folders = map(Path, box.env["PATH"].split(os.pathsep))
+    mocks = (path.name for f in folders if f.is_relative_to(box.root) for path in f.glob("*"))
+    lines = [
+        *(f"export {name}={shlex.quote(box.env[name])}" for name in ("HOME", "PATH")),
+        "unalias -a",
+        *(f"unset -f {shlex.quote(name)} 2>/dev/null" for name in sorted(mocks)),
+        ":",  # the command runs only if this script succeeds
+    ]
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _without_mcp_logins(stored: Table) -> Table:

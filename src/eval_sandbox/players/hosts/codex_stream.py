@@ -7,6 +7,7 @@ from pathlib import Path
 from eval_sandbox.model.moves import Move, ToolCall, Usage
 from eval_sandbox.model.record import replace
 from eval_sandbox.players.hosts import files, shell
+from eval_sandbox.players.hosts.codex_typing import typed
 from eval_sandbox.players.hosts.loose import (
     Table,
     count,
@@ -47,6 +48,7 @@ class CodexReader(Reader):
         """The calls that the rollout shows to have ended."""
         self.commands: dict[str, int] = {}
         """How often the stream showed each command."""
+        self.typed: list[ToolCall] = []
 
     def take(self, event: Table) -> None:
         kind = event["type"]
@@ -132,6 +134,8 @@ class CodexReader(Reader):
             if dropped := {*map(posixpath.basename, _DROPPED.findall(finished.error_text))}:
                 self.offered = [name for name in self.skills.installed if name not in dropped]
         self._add_attempts(home / ATTEMPTS, finished.error_text)
+        self.calls_cut |= len(self.calls) + len(self.typed) > MOST_CALLS
+        self.calls += self.typed[: max(0, MOST_CALLS - len(self.calls))]
         self._count()
         self.calls_cut |= self.delegated
 
@@ -162,8 +166,18 @@ class CodexReader(Reader):
             elif payload.get("role") in ("developer", "user"):
                 for block in tables(payload.get("content")):
                     self._read_message(string(block.get("text")), new=number > earlier)
+            elif number > earlier:
+                self._read_typing(payload)
         self.session["records"] = number
         self.totals = self.totals or totals
+
+    def _read_typing(self, payload: Table) -> None:
+        for command in typed(payload):
+            if command is None or len(self.typed) >= MOST_CALLS:
+                self.calls_cut = True
+            else:
+                self.loads_known &= not self._may_hide_a_load(command)
+                self.typed.append(self.call("write_stdin", {"command": command}, ("Bash",)))
 
     def _read_message(self, text: str, new: bool) -> None:
         if text.startswith("<skills_instructions>"):

@@ -10,8 +10,9 @@ _STATUS = re.compile(
 _SIGNS: tuple[tuple[Ending, str], ...] = (
     (
         "usage-limit",
-        r"usage.?limit|hit your .{0,30}limit|(?:daily|weekly|monthly|spend\w*) (?:quota|limit)"
-        r"|per.?day|credit balance|out of (?:credits|extra usage)|insufficient.quota|billing_error"
+        r"usage.?limit|(?:hit|reached) your (?!.{0,30}(?:rate|context).?limit).{0,30}limit"
+        r"|(?:daily|weekly|monthly|spend\w*) (?:quota|(?:rate.?)?limit|cap\b)|per.?day"
+        r"|credit balance|out of (?:credits|(?:extra )?usage)|insufficient.quota|billing_error"
         r"|TerminalQuotaError|quota will reset|Quota exceeded\. Check your plan",
     ),
     (
@@ -51,7 +52,7 @@ def ending_of(message: str, status: int | None = None) -> Ending | None:
     said = next((end for end, sign in _SIGNS if re.search(sign, message, re.IGNORECASE)), None)
     if said == "usage-limit" or status == 402:
         return "usage-limit"
-    if status == 403:
+    if status == 403 or "upgrade to plus" in message.lower():  # a plan without Codex
         return "login"
     if status and (status == 429 or status >= 500):
         return "rate-limit"

@@ -46,15 +46,20 @@ class GeminiReader(Reader):
         self.asked: dict[str, str] = {}
         self.commands: dict[str, int] = {}
         self.started = self.warning = ""
+        self.has_last_word = False
+        """The model has answered since the last tool call."""
 
     def take(self, event: Table) -> None:
         kind = event["type"]
         if kind == "message":
             if event.get("role") == "assistant":
+                self.has_last_word = True
                 (self.say_more if event.get("delta") else self.say)(string(event.get("content")))
         elif kind == "tool_use":
+            self.has_last_word = False
             self._use(string(event.get("tool_id")), event)
         elif kind == "tool_result":
+            self.has_last_word = False
             self._tool_result(string(event.get("tool_id")), event)
         elif kind == "init":
             self.model = string(event.get("model")) or None
@@ -120,14 +125,19 @@ class GeminiReader(Reader):
 
     def conclude(self, finished: Finished) -> None:
         code = finished.exit_code or 0
+        waiting = finished.timed_out and not (self.running or self.has_last_word)
+        retries = _RETRY.findall(finished.error_text[-20_000:])
         failed = self.ending not in (None, "completed", "timeout")
         if failed and code in (401 % 256, 403 % 256, 429 % 256, *range(244, 249)):
             self.fail(self.detail or "", code + 256)  # it exits with the HTTP status
         elif self.ending is None and code == _NO_LOGIN:
             self.fail(finished.error_text.strip().rpartition("\n")[2], 401)
-        elif not self.answered and (retries := _RETRY.findall(finished.error_text[-20_000:])):
+        elif retries and (waiting or not self.answered):
             self.retry(retries[-1])  # they show only on stderr
         self._read_transcript()
+        if self.ending == "completed" and not self.has_last_word:
+            self.ending = "timeout"
+            self.detail = "Gemini stopped without an answer, as it does when its context is full."
         installed = self.skills.installed
         kept = [name for name in installed if _is_offered(self.skills.text_of(name))]
         if len(kept) < len(installed):  # else unknown: Gemini prints no list
@@ -135,16 +145,20 @@ class GeminiReader(Reader):
 
     def _read_transcript(self) -> None:
         session = self.session.get("id", "")[:8]
-        if not session.isalnum() or (self.usage and not self.commands):
+        if not session.isalnum() or (self.usage and self.has_last_word and not self.commands):
             return
         answers: dict[str, Usage | None] = {}
+        answered = False
         for path in (self.box.home / HOME).glob(f"tmp/*/chats/session-*-{session}.jsonl"):
             for record in files.records(path):
                 for call in tables(record.get("toolCalls")):
                     self._read_exit_code(call)
                 recent = string(record.get("timestamp")) >= self.started
+                if recent and record.get("type") in ("user", "gemini"):
+                    answered = record["type"] == "gemini" and not record.get("toolCalls")
                 if recent and (tokens := table(record, "tokens")) and len(answers) < MOST_CALLS:
                     answers[string(record.get("id"))[:200]] = _usage(tokens)
+        self.has_last_word |= answered
         self.usage = self.usage or total_usage(answers.values())
 
     def _read_exit_code(self, call: Table) -> None:

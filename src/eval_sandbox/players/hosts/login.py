@@ -32,8 +32,8 @@ _FIXED = re.compile(r"account|email|key$|url$|endpoint|^type$|^env$|command", re
 _EARLY = 600
 """Hosts refresh up to this many seconds before a token expires."""
 
-_unspent: set[bytes] = set()
-"""Logins with which a host has reached its model and needed no refresh."""
+_unspent: dict[bytes, float] = {}
+"""Logins with which a host has reached its model and needed no refresh, and when."""
 
 
 @dataclass(frozen=True)
@@ -100,16 +100,18 @@ class Loan:
         """The original as we last saw it, and the copy that stands for it."""
         self.turn: int | None = None
         self.must_see_refresh = False
+        self.lent_at = 0.0
 
     def open(self) -> None:
         source = files.read_plain(self.original)
-        if source and (source not in _unspent or self._expires_soon(source)):
+        if source and not self._is_safe(source):
             self._wait_for_turn()
             source = files.read_plain(self.original)
         if source:
             self._lend(source)
-            self.must_see_refresh = self._expires_soon(source)
-            if source in _unspent and not self.must_see_refresh:
+            self.lent_at = time.time()
+            self.must_see_refresh = self._expires_soon(source, self.lent_at)
+            if self._is_safe(source):
                 self._end_turn()
 
     def sync(self, answered: bool = False) -> None:
@@ -124,7 +126,7 @@ class Loan:
                 # Someone else refreshed. Hosts read the file again before they refresh.
                 self._lend(source)
             if answered and self.turn is not None and not self.must_see_refresh:
-                _unspent.add(self.source)
+                _unspent[self.source] = self.lent_at
                 self._end_turn()
 
     def close(self, answered: bool) -> None:
@@ -136,9 +138,13 @@ class Loan:
         finally:
             self._end_turn()
 
-    def _expires_soon(self, source: bytes) -> bool:
-        now = time.time()
-        return any(now < at < now + self.seconds + _EARLY for at in _expiries(parse(source) or {}))
+    def _is_safe(self, source: bytes) -> bool:
+        return source in _unspent and not self._expires_soon(source, _unspent[source])
+
+    def _expires_soon(self, source: bytes, proved_at: float) -> bool:
+        """A token that had expired when the login was proved is not one that the host uses."""
+        horizon = time.time() + self.seconds + _EARLY
+        return any(proved_at < at < horizon for at in _expiries(parse(source) or {}))
 
     def _lend(self, source: bytes) -> None:
         stored = parse(source)

@@ -10,7 +10,7 @@ from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
-from eval_sandbox.players.command import CommandPlayer, conversation, turn_variables
+from eval_sandbox.players.command import CommandPlayer, conversation, readable_for, turn_variables
 from eval_sandbox.players.hosts import program
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.host import Host, Launch
@@ -19,6 +19,7 @@ from eval_sandbox.players.hosts.loose import string, table
 from eval_sandbox.players.hosts.reader import Reader
 from eval_sandbox.players.hosts.skill_evidence import SkillEvidence
 from eval_sandbox.players.hosts.skills import SkillWatch
+from eval_sandbox.players.hosts.stub_stream import StubReader
 from eval_sandbox.sandbox.box import Box
 from eval_sandbox.sandbox.process import Finished
 
@@ -26,7 +27,7 @@ KEPT_STREAM = 16 << 20
 _LONGEST_ARGUMENT = 100_000
 
 
-class HostPlayer(Player):
+class CliPlayer(Player):
     def __init__(self, name: str, host: Host, spec: PlayerSpec, *, users_args: bool) -> None:
         self.name, self.host, self.spec, self.users_args = name, host, spec, users_args
         self.program = program.find(spec.command[0]) or spec.command[0]
@@ -116,6 +117,7 @@ class HostPlayer(Player):
                 self.host.furnish(launch)
             launch.args = Arguments(self.args)
             launch.env |= turn_variables(move)
+            launch.readable += readable_for([self.program, *self.args], box)
         passed = {name: os.environ[name] for name in self.spec.env if name in os.environ}
         launch.env = {**passed, **launch.env}
         box.secrets.add_variables(launch.env)
@@ -124,6 +126,8 @@ class HostPlayer(Player):
 
     def _reader(self, launch: Launch) -> Reader:
         move, box, kind = launch.move, launch.box, self.host.reader
+        if self.promptfoo and not self.is_host and kind.provider == StubReader.provider:
+            kind = StubReader
         # A Promptfoo wrapper script brings its skills along itself, from wherever it likes.
         given = ["/"] if self.promptfoo and not self.is_host else self.named_paths
         given = [path for path in given if os.path.isdir(path) or path.endswith(".md")]

@@ -26,9 +26,10 @@ _OPENING = b"\xef\xbb\xbf \t\r"
 _ABOUT_A_CALL = re.compile(rb'"type" ?: ?"(?:tool_|item\.|assistant|user)')
 _A_CALL = re.compile(rb'"type": ?"(?:tool_|command_execution|file_change|mcp_tool_call)')
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_BLOCKED = re.compile(
-    r"[^\n]{0,300}(?:Read-only file system|Operation not permitted)[^\n]{0,300}", re.I
-)
+_BLOCKED = re.compile(r"Read-only file system|Operation not permitted", re.I)
+_WORD = re.compile(r"""(?<=['"‘])/[^'"’]+|[^\s'"‘’`:]+""")
+_GUARDED = re.compile(r"(?:[^/~$][^/]*/)*\.\w")
+"""In the workspace, the hosts' sandboxes guard only dot files and dot folders."""
 
 
 class Reader(ABC):
@@ -160,7 +161,7 @@ class Reader(ABC):
         if key not in self.running:
             return None
         place, call = self.running.pop(key)
-        denied = denied or (self.own_sandbox and self._blocked_inside(call, output))
+        denied = denied or (self.own_sandbox and failed and self._blocked_inside(call, output))
         call = replace(call, failed=failed, denied=denied, exit_code=exit_code)
         only_loads = self.skills.only_loads(call, output)
         if place is None:
@@ -245,11 +246,11 @@ class Reader(ABC):
 
     def _blocked_inside(self, call: ToolCall, output: str) -> bool:
         """Whether the host's sandbox stopped a write in the workspace, which we allow."""
-        if call.command is None:
+        if call.command is None or _BLOCKED.search(call.command):
             return False
-        lines = (line for line in output[-4000:].splitlines() if _BLOCKED.fullmatch(line))
-        workspace = self.skills.workspaces[0]
-        return any(workspace in line or not re.search(r"""[\s'"‘][/~]""", line) for line in lines)
+        lines = (line for line in output[-4000:].splitlines() if _BLOCKED.search(line))
+        paths = (self.relative(word) for line in lines for word in _WORD.findall(line))
+        return any(_GUARDED.match(path) and ".." not in path.split("/") for path in paths)
 
     def _bounded(self, value: Any, depth: int) -> Any:
         """A copy that is small and shallow enough to store. Past the room, short values remain."""

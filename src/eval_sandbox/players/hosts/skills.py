@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, SkillLoad, ToolCall
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.text import decode
@@ -72,9 +73,7 @@ class SkillWatch:
         """Whose a skill is, when the host told only its name."""
         if name in self.installed:
             return Origin(name, "installed")
-        places = [
-            f".{host}/skills/{name}" for host in ("agents", "claude", "codex", "gemini", "pi")
-        ]
+        places = [f".{host}/skills/{name}" for host in ("agents", *HOSTS)]
         places.append(f".claude/commands/{name.replace(':', '/')}.md")
         known = name in bundled or any(os.path.exists(self.box.workspace / p) for p in places)
         return Origin(name, "given" if known or self.given else "stray")
