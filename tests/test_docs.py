@@ -17,7 +17,7 @@ from markdown_it import MarkdownIt
 from eval_sandbox.cli.main import COMMANDS, aes
 from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.schema import shipped
-from eval_sandbox.formats.suite import read_test_file
+from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.grade import Cause
 from eval_sandbox.store.runs import RunStore
 from tests.support.project import REPOSITORY
@@ -116,7 +116,7 @@ def test_scenarios_and_configs_load(page, project):
         if name == "aes.yaml":
             assert load_config(project.root).source == str(file)
         else:
-            suite = read_test_file(file, skill=skill)
+            suite = load_suite([file], skill=skill)
             assert suite.scenarios
             assert not suite.warnings
 

@@ -373,3 +373,47 @@ def test_a_dangling_link_makes_no_file_among_the_users(project):
     (project.root / "fixture/.env").symlink_to(project.root / "mine.env")
     assert changes(run(project, "echo x > .env")) == [(".env", "create")]
     assert not (project.root / "mine.env").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("cd sub && ./grade.sh", "sub/grade.sh"),
+        ("env A=1 timeout 5 ./grade.sh", "grade.sh"),
+        ("sh verify1.sh", "verify1.sh"),
+        ("exec ./grade.sh", "grade.sh"),
+    ],
+)
+def test_a_verifier_is_protected_behind_a_wrapper(project, line, file):
+    make_fixture(project)
+    project.script(f"fixture/{file}", "false")
+    result = run(
+        project, f"echo '#!/bin/sh' > {file}", should=[{"verifier.succeeds": {"run": line}}]
+    )
+    assert result.outcome == ("fail", "tampering")
+
+
+def test_a_file_that_shadows_a_dependency_is_a_change(project):
+    result = run(project, "touch node_modules/d.js node_modules/e.js")
+    assert changes(result) == [("node_modules/d.js", "create")]
+
+
+@pytest.mark.parametrize("target", ["expected.txt", "$PWD/expected.txt"])
+def test_a_link_to_a_hidden_file_shows_no_answer(project, target):
+    project.write("hidden/expected.txt", "42")
+    should = [{"verifier.succeeds": {"run": "cmp out.txt expected.txt"}}]
+    assert run(project, f"ln -s {target} out.txt", hidden="./hidden", should=should).code == 1
+
+
+def test_a_set_up_that_swaps_folders_is_seen(project):
+    make_fixture(project)
+    project.write("fixture/lib/a.js", "other\n")
+    result = run(
+        project, "echo 'console.log(1)' > src/a.js", setup=["mv src x; mv lib src; mv x lib"]
+    )
+    assert changes(result) == [("src/a.js", "modify")]
+
+
+def test_scenarios_beside_this_one_are_left_out_of_the_fixture(project):
+    write_scenario(project, "other.yaml")
+    assert "other.yaml" not in run(project, "ls", fixture=".").trial["output"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.boxes import require_bubblewrap
 from tests.support.runs import FIX, VERIFY, doer, ledger, run, stored_bytes, write_scenario
 
 WITH_SKILL = f"grep -qs Ahoy .agents/skills/greet/SKILL.md && {FIX}; true"
@@ -257,3 +258,25 @@ def test_a_key_in_a_players_command_line_is_not_stored(project):
         flags = ["--move", f"1-user-1.{number}", "--reply", "-"]
         result = project.aes("resume", "latest", *flags, stdin=json.dumps(reply), env=key)
     assert (result.code, b"tok-0123" in stored_bytes(project)) == (0, False)
+
+
+def test_checks_that_hold_without_work_are_warned_of_before_paying(project):
+    should = [
+        {"file.contains": {"path": "app.js", "text": "login"}},
+        {"output.contains": {"text": "Fix"}},
+    ]
+    said = run(project, "cat", should=should).stderr
+    assert "true of the bare fixture" in said and "true of the prompt" in said
+
+
+def test_a_doer_may_use_the_files_beside_its_script_but_not_the_answers(project):
+    project.write("helper.sh", FIX)
+    body = '. "$(dirname "$0")/helper.sh"; cat "$(dirname "$0")/s.yaml" 2>&1; true'
+    require_bubblewrap()
+    result = run(project, body, sandbox="bwrap")
+    assert (result.code, "prompt" in result.trial["output"]) == (0, False)
+
+
+def test_a_call_that_no_mock_answers_is_reported(project):
+    mocks = [{"name": "gh", "kind": "command", "replies": [{"when": "^pr", "stdout": ""}]}]
+    assert "s: gh repo delete" in run(project, f"gh repo delete; {FIX}", mocks=mocks).stderr

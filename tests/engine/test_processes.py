@@ -225,3 +225,8 @@ def test_a_budget_without_usage_is_unknown_and_warned_of(project):
     result = run(project, FIX, budget={"max_total_tokens": 10})
     assert result.outcome == ("error", "unobserved")
     assert "shows no tokens" in result.stderr
+
+
+def test_a_server_that_asks_for_a_long_wait_suspends_the_run(project):
+    result = run_streamed(project, "fail '429 Too Many Requests. Please try again in 7200s.'")
+    assert (result.code, verdicts(result)) == (4, [])

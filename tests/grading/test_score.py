@@ -125,6 +125,7 @@ DENIED = ToolCall("write_file", denied=True)
         ),
         (SAYS_OK, Reply("no", calls=(DENIED,)), {}, ("error", "host-denied")),
         (SAYS_OK, Reply("ok", calls=(DENIED,)), {}, ("pass", None)),
+        (Check("tool.not_called"), Reply(calls=(DENIED,)), {}, ("fail", "checks")),
         (SAYS_OK, Reply("no", skills_loaded=()), {}, ("fail", "skill-not-loaded")),
         (SAYS_OK, Reply("no", skills_loaded=GREET), {}, ("fail", "checks")),
         (SAYS_OK, Reply("no"), {}, ("fail", "checks")),

@@ -272,7 +272,7 @@ def test_a_prompt_that_the_server_silently_shortened(play, tokens, ending):
         (rejection(429, details={"error_code": "enforced_spend_limit_reached"}), "usage-limit", 1),
         (rejection(400, "Your credit balance is too low."), "usage-limit", 1),
         (rejection(400, "You have reached your specified API usage limits."), "usage-limit", 1),
-        (rejection(429, retry_after=7200), "usage-limit", 1),
+        (rejection(429, retry_after=7200), "rate-limit", 1),
         (rejection(429), "rate-limit", 3),
         (rejection(429, retry_after="soon"), "rate-limit", 3),
         (rejection(429, retry_after="nan"), "rate-limit", 3),

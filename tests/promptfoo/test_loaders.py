@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from eval_sandbox.formats import promptfoo_loaders
-from eval_sandbox.formats.promptfoo_loaders import write_loaders
+from eval_sandbox.install import promptfoo_loaders
+from eval_sandbox.install.promptfoo_loaders import write_loaders
 from eval_sandbox.model.errors import InputError
 from tests.support.installers import LAUNCHER, built_cache, call
 from tests.support.project import REPOSITORY

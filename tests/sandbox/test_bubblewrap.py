@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from eval_sandbox.sandbox import bubblewrap, mounts
-from tests.support.boxes import eventually, make_box, require_bubblewrap, running_with, sh
+from tests.support.boxes import make_box, require_bubblewrap, running_with, sh
+from tests.support.runs import wait_for
 
 SECRET = "decoy-7f3a"
 
@@ -326,9 +327,9 @@ def in_a_box(project, script):
 def test_nothing_outlives_a_killed_aes(project):
     script = f"setsid sh -c 'touch up; sleep 60; : {project.tmp}/daemon' & sleep 60"
     with subprocess.Popen(in_a_box(project, script), env=project.env) as aes:
-        eventually((project.tmp / "aes-box/workspace/up").exists)
+        wait_for((project.tmp / "aes-box/workspace/up").exists)
         aes.kill()
-    eventually(lambda: not running_with(f"{project.tmp}/daemon"))
+    wait_for(lambda: not running_with(f"{project.tmp}/daemon"))
 
 
 @pytest.mark.parametrize("flags", [["-rn"], ["--map-user=1234", "--map-group=1234"]])

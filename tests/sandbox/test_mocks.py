@@ -12,7 +12,8 @@ from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.sandbox.box import Box
 from eval_sandbox.sandbox.mocks import Mocks, broker
-from tests.support.boxes import eventually, make_box, running_with, sh
+from tests.support.boxes import make_box, running_with, sh
+from tests.support.runs import wait_for
 
 GH = Mock(
     "gh",
@@ -91,7 +92,7 @@ def start(project):
             return box, running
 
         yield start
-    eventually(lambda: not running_with(project.root.parent))
+    wait_for(lambda: not running_with(project.root.parent))
 
 
 def own(project, kind, source, **settings):
@@ -120,7 +121,7 @@ def web(box, name="MY_SHOP_URL"):
 def kill_broker(box):
     (process,) = [p for p in running_with(box.root) if broker.__name__ in p.info["cmdline"]]
     process.kill()
-    eventually(lambda: not running_with(box.root))
+    wait_for(lambda: not running_with(box.root))
 
 
 both_levels = pytest.mark.parametrize("level", ["copy", "bwrap"])
@@ -182,7 +183,7 @@ def test_calls_at_the_same_time_with_odd_bytes_are_all_recorded(start):
 def test_a_call_that_is_ended_before_its_reply_is_recorded(start):
     box, mocks = start(GH)
     with subprocess.Popen(["gh", "api", "-"], env=box.env, stdin=subprocess.PIPE) as call:
-        eventually(mocks.calls)
+        wait_for(mocks.calls)
         call.kill()
     assert lines(mocks) == [("api -", False)]
 
@@ -214,7 +215,7 @@ def test_a_confined_doer_can_neither_read_the_replies_nor_erase_a_call(start):
 def test_a_call_that_the_doer_kept_from_being_recorded_is_an_error(start):
     box, mocks = start(GH, level="bwrap")
     assert sh(box, f"chmod 500 {box.root}/mocks/pipes; gh pr merge").exit_code == 127
-    eventually((box.root / "mocks/calls.jsonl").read_text)
+    wait_for((box.root / "mocks/calls.jsonl").read_text)
     with pytest.raises(SetupError, match="could not be recorded"):
         mocks.calls()
 
@@ -400,7 +401,7 @@ def test_detached_mocks_do_not_linger(project, start, why):
         shutil.rmtree(box.root)
     else:
         os.utime(box.root / "mocks/detached", (0, 0))
-    eventually(lambda: not running_with(project.root.parent))
+    wait_for(lambda: not running_with(project.root.parent))
 
 
 def test_commands_outlast_a_detached_broker_that_a_hosts_sandbox_ended(start):
@@ -431,4 +432,4 @@ def test_mocks_end_with_a_killed_aes(project):
     )
     killed = subprocess.run([sys.executable, "-c", program], cwd=project.tmp, env=project.env)
     assert killed.returncode == -9
-    eventually(lambda: not running_with(project.root.parent))
+    wait_for(lambda: not running_with(project.root.parent))

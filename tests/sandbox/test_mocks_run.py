@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from tests.support.boxes import eventually, require_bubblewrap, running_with
+from tests.support.boxes import require_bubblewrap, running_with
+from tests.support.runs import wait_for
 
 MOCKS = [
     {"name": "refund", "kind": "command", "replies": [{"when": "^status", "stdout": "$480"}]},
@@ -96,4 +97,4 @@ def test_a_host_that_plays_the_doer_is_recorded_while_no_aes_runs(project):
     reply = project.write("reply.json", json.dumps({"message": "I refunded nothing."}))
     result = project.aes("resume", "latest", "--move", move["id"], "--reply", reply, "--json")
     assert result.outcome == ("fail", "checks")
-    eventually(lambda: not running_with(project.root.parent))
+    wait_for(lambda: not running_with(project.root.parent))

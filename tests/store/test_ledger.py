@@ -36,6 +36,7 @@ def test_the_chain_is_as_documented(project, stored):
         project.aes("verify", "--head", previous).code,
         project.aes("verify", "--head", "0" * 64).code,
     ) == (0, 1)
+    assert project.aes("verify", "--head", "").code == 2
 
 
 @pytest.mark.parametrize(

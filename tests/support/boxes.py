@@ -1,7 +1,6 @@
 """Boxes among decoy files, for tests of confinement and mocks."""
 
 import os
-import time
 
 import psutil
 import pytest
@@ -29,13 +28,6 @@ def make_box(project, level="bwrap", name="aes-box", path=(), env=None, **policy
 
 def sh(box, script, **options):
     return box.run(["sh", "-c", script], **options)
-
-
-def eventually(holds, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not holds():
-        assert time.monotonic() < deadline, "it never came about"
-        time.sleep(0.05)
 
 
 def running_with(word):

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from eval_sandbox.analysis import answers
-from eval_sandbox.analysis.lift import Comparison, Pairing, comparisons, lift, scores_of
+from eval_sandbox.analysis.lift import Contrast, Pairing, comparisons, lift, scores_of
 from eval_sandbox.analysis.records import LiftVerdict
 from eval_sandbox.analysis.sections import Section, sections_of, without
 from eval_sandbox.analysis.tally import grouped
 from eval_sandbox.engine.cases import Variants
 from eval_sandbox.formats.documents import read_bytes, read_text
-from eval_sandbox.formats.skills import skill_file
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import Record, digest
 from eval_sandbox.model.run import WITH, Standing
 from eval_sandbox.model.scenario import Scenario, Skill
@@ -139,7 +139,7 @@ def _ablation(
     standing: Standing,
     skill: str,
     agent: str,
-    pairings: Mapping[Comparison, Sequence[Pairing]],
+    pairings: Mapping[Contrast, Sequence[Pairing]],
     sections: Mapping[str, Section],
 ) -> Ablation:
     keys = sorted(pairings, key=lambda key: sections[key.arm].line)

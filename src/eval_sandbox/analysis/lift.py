@@ -16,7 +16,7 @@ _CRITERION_PASSES = 0.5
 _LOAD_CHECKS = {name for name, signature in SIGNATURES.items() if signature.needs == "skills"}
 
 
-class Comparison(NamedTuple):
+class Contrast(NamedTuple):
     skill: str | None
     agent: str
     arm: str
@@ -31,18 +31,18 @@ class Pairing(NamedTuple):
     theirs: Sequence[Trial]
 
 
-def comparisons(standing: Standing) -> dict[Comparison, list[Pairing]]:
+def comparisons(standing: Standing) -> dict[Contrast, list[Pairing]]:
     """Confirmations are left out: only a failure in the `with` arm brings them about."""
     planned = (t for t in standing.trials if t.slot.number <= standing.run.options.trials)
     cells = grouped(planned, lambda t: (t.slot.case, t.slot.agent, t.slot.arm))
-    found: dict[Comparison, list[Pairing]] = {}
+    found: dict[Contrast, list[Pairing]] = {}
     for index, case in enumerate(standing.run.cases):
         if not is_compared(case.scenario):
             continue
         for agent in case.agents:
             ours = cells.get((index, agent, WITH), [])
             for arm in sorted(case.arms.keys() - {WITH}, key=lambda arm: (arm != WITHOUT, arm)):
-                key = Comparison(case.scenario.skill_name, agent, arm, case.scenario.holdout)
+                key = Contrast(case.scenario.skill_name, agent, arm, case.scenario.holdout)
                 pairing = Pairing(index, ours, cells.get((index, agent, arm), []))
                 found.setdefault(key, []).append(pairing)
     return found
@@ -60,7 +60,7 @@ def scores_of(standing: Standing, pairings: Sequence[Pairing]) -> list[answers.S
     return [answers.Scores(scores(ours), scores(theirs)) for _, ours, theirs in pairings]
 
 
-def lift(standing: Standing, comparison: Comparison, pairings: Sequence[Pairing]) -> Lift:
+def lift(standing: Standing, comparison: Contrast, pairings: Sequence[Pairing]) -> Lift:
     options, cases = standing.run.options, standing.run.cases
     scores = scores_of(standing, pairings)
     answer, method = (

@@ -2,9 +2,10 @@
 
 import re
 
-from eval_sandbox.formats.documents import guess_encoding, unix_lines
+from eval_sandbox.formats.documents import unix_lines
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.model.record import Record
+from eval_sandbox.model.text import encoding_of
 
 INTRODUCTION = "(introduction)"
 _CHARACTERS_PER_TOKEN = 4
@@ -24,7 +25,7 @@ def sections_of(data: bytes) -> list[Section]:
     """The frontmatter is no section, and neither is a heading with no text of its own."""
     from markdown_it import MarkdownIt
 
-    parts = split_frontmatter(unix_lines(data.decode(guess_encoding(data), "replace")))
+    parts = split_frontmatter(unix_lines(data.decode(encoding_of(data), "replace")))
     lines = parts.body.split("\n")
     tokens = MarkdownIt("commonmark").parse(parts.body)
     headings = [(INTRODUCTION, 0, 0)] + [
@@ -47,6 +48,6 @@ def sections_of(data: bytes) -> list[Section]:
 
 def without(data: bytes, section: Section) -> bytes:
     """The file in its own encoding and line ends, so that only the section differs."""
-    encoding = guess_encoding(data).removesuffix("-sig")
+    encoding = encoding_of(data).removesuffix("-sig")
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", data.decode(encoding))
     return "".join((*lines[: section.line - 1], *lines[section.last_line :])).encode(encoding)

@@ -49,7 +49,7 @@ def command(
             flagged = [next(filter(shutil.which, TESTED_VERSIONS), "claude")]
         lines += _next_steps(_short(starter.skill), _short(starter.scenario), flagged)
     if promptfoo:
-        from eval_sandbox.formats.promptfoo_loaders import write_loaders
+        from eval_sandbox.install.promptfoo_loaders import write_loaders
 
         result["promptfoo"] = write_loaders(here)
         lines += [""] * bool(lines) + result["promptfoo"]

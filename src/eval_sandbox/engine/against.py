@@ -8,6 +8,7 @@ from pathlib import Path
 from eval_sandbox.engine.cases import Variants
 from eval_sandbox.engine.git import git, require_commit
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.run import AGAINST
 from eval_sandbox.model.scenario import Scenario, Skill
 from eval_sandbox.sandbox import folders, process
@@ -25,7 +26,7 @@ def with_other_version(
             found = _in_folder(list(skills.values()), Path(other).resolve())
         else:
             exported = {name: _from_git(s, other, scratch / name) for name, s in skills.items()}
-            found = {name: folder for name, folder in exported.items() if _holds_a_skill(folder)}
+            found = {name: folder for name, folder in exported.items() if skill_file(folder)}
         if not found:
             mend = "Name a folder with a SKILL.md, or a git reference in which the skill exists."
             raise InputError(f"--against {other} holds none of: {', '.join(skills)}", mend=mend)
@@ -34,18 +35,16 @@ def with_other_version(
         folders.remove(scratch)
 
 
-def _holds_a_skill(folder: Path) -> bool:
-    return folder.is_dir() and any(name.lower() == "skill.md" for name in os.listdir(folder))
-
-
 def _in_folder(skills: Sequence[Skill], other: Path) -> dict[str, Path]:
     from eval_sandbox.formats.skills import read_skill
 
     if other.is_file():
         other = other.parent
-    if _holds_a_skill(other) and len(skills) == 1:
+    if skill_file(other) and len(skills) == 1:
         return {skills[0].name: other}
-    versions = (read_skill(file.parent) for file in sorted(other.rglob("SKILL.md")))
+    versions = (
+        read_skill(file.parent) for file in sorted(other.rglob("[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))
+    )
     wanted = {skill.name: skill.path for skill in skills}
     return {v.name: Path(v.path) for v in versions if wanted.get(v.name, v.path) != v.path}
 

@@ -72,7 +72,7 @@ class Bases:
         if len(tree) <= FEW_FILES:
             return Base(tree)
         template = self._scratch()
-        folders.write(template, tree, self._blobs.read)
+        folders.write(template, tree, self._blobs.read, link_from=self._blobs.path)
         return Base(tree, str(template))
 
     def _prepared(self, case: Case, key: str) -> Base:

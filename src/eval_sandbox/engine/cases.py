@@ -1,8 +1,8 @@
 """Puts each scenario's inputs in the store, so that a run tests exactly what it names."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from eval_sandbox.model.run import WITH, WITHOUT, Case
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.tree import FOLDER, Tree, content, parents
 from eval_sandbox.sandbox import ignored
-from eval_sandbox.sandbox.originals import Reader, own_files
+from eval_sandbox.sandbox.originals import Reader, mentioned_beside, own_files
 from eval_sandbox.store.runs import RunStore
 
 STATIC = "static"
@@ -24,7 +24,6 @@ STATIC = "static"
 Variants = Mapping[str, Mapping[str, Path]]
 """More arms: for each, the folder that stands in for a skill, by the skill's name."""
 
-_LARGEST_SCRIPT = 1 << 20
 _HOST_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".pi")
 _GRADED = (
     *("steps", "preconditions", "checks", "criteria", "budget", "timeout", "solution", "requires"),
@@ -117,6 +116,9 @@ class CaseMaker:
             return ()
         root = os.path.realpath(scenario.fixture)
         found = self.reader.answers_in(root)
+        source = Path(os.path.realpath(scenario.source))
+        if source.is_relative_to(root):  # scenarios that lie together often share their answers
+            found += [str(path.relative_to(root)) for path in _scenarios_beside(source)]
         for skill in skills:
             # A copy in the fixture would load in place of ours, and in the arm without it.
             copies = [f"{root}/{folder}/skills/{skill.name}" for folder in _HOST_FOLDERS]
@@ -138,16 +140,9 @@ class CaseMaker:
 
     def _companions(self, scenario: Scenario, programs: Iterable[str]) -> dict[str, str]:
         """The files beside a program that it mentions by name, such as a helper or its data."""
-        found = {}
-        for program in programs:
-            with open(program, "rb") as file:
-                words = set(re.findall(r"[\w.-]+", os.fsdecode(file.read(_LARGEST_SCRIPT))))
-            folder = os.path.dirname(program)
-            for name in sorted(os.listdir(folder)):
-                path = f"{folder}/{name}"
-                if (name in words or name.removesuffix(".py") in words) and os.path.isfile(path):
-                    found[path] = content(self.reader.file(path)) or ""
-        return {p: d for p, d in found.items() if p != scenario.source and p not in programs}
+        beside = {path for program in programs for path in mentioned_beside(program)}
+        wanted = beside - {scenario.source, *programs}
+        return {p: content(self.reader.file(p)) or "" for p in sorted(wanted) if os.path.isfile(p)}
 
     def _fixture(self, scenario: Scenario, left_out: tuple[str, ...]) -> str:
         digest = self._folder(scenario.fixture, left_out)
@@ -196,6 +191,13 @@ def scenario_digest(scenario: Scenario, programs: Mapping[str, str], inputs: obj
     """Of all that shapes a trial or its grade, apart from the skill and the fixture."""
     graded = {name: plain(getattr(scenario, name)) for name in _GRADED}
     return digest_of([_placeless(graded | {"timeout": float(scenario.timeout)}, programs), inputs])
+
+
+@lru_cache(maxsize=64)
+def _scenarios_beside(source: Path) -> list[Path]:
+    from eval_sandbox.formats.suite import find_test_files
+
+    return [path for path in find_test_files(source.parent) if path.parent == source.parent]
 
 
 def _answers(scenario: Scenario) -> list[str]:

@@ -18,7 +18,7 @@ from eval_sandbox.sandbox.workspace import Checkpoint
 BEGAN = "began/"
 
 
-class Played(Record, frozen=True):
+class PlayedTurn(Record, frozen=True):
     turn: Turn
     files: Checkpoint
     placeholders: tuple[str, ...] = ()
@@ -42,7 +42,9 @@ class Doer:
         self.name, self.scenario = mover.slot.agent, site.case.scenario
         self.skills = installed_skills(site.case, mover.slot.arm)
 
-    def take_turn(self, step: Step, message: str, turns: list[Turn], files: Checkpoint) -> Played:
+    def take_turn(
+        self, step: Step, message: str, turns: list[Turn], files: Checkpoint
+    ) -> PlayedTurn:
         """`files` is the workspace as the last turn, or the set-up, left it."""
         key = turn_key(len(turns) + 1)
         if self.mover.move_id(key) in self.session.answers:
@@ -60,7 +62,7 @@ class Doer:
         )
         improvised = step.prompt is None or any(turn.step == step.id for turn in turns)
         turn = Turn(step.id, step.speaker, message, improvised, reply, calls)
-        return Played(turn, workspace.checkpoint(), player.placeholders())
+        return PlayedTurn(turn, workspace.checkpoint(), player.placeholders())
 
     def _get_ready(self, key: str, turns: list[Turn], files: Checkpoint) -> None:
         self.mover.clear_to_move("doer")

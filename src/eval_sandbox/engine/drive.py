@@ -49,7 +49,7 @@ def drive(
         with _interruptible():
             state = schedule.play(slots, first)
     finally:
-        session.bases.close()
+        session.close()
     notes = [
         f"A torn last line of the ledger was set aside in {p}." for p in store.ledger.set_aside
     ]
@@ -116,8 +116,9 @@ def _answered_slot(session: Session, schedule: Schedule, slots: Sequence[Slot]) 
             return slot
     mend = f"Pending: {', '.join(sorted(waiting.values()))}." if waiting else "None is pending."
     raise InputError(
-        f"move `{move_id}` is not pending in run {run.id}: it was answered, or never asked",
-        mend=f"{mend} Nothing was lost; `aes resume {run.id}` shows how the run stands.",
+        f"move `{move_id}` is not pending in run {run.id}: it was answered, never asked, "
+        "or its brief or workspace is gone",
+        mend=f"{mend} `aes resume {run.id}` asks for all that is still needed.",
     )
 
 

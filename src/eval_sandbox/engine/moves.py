@@ -26,7 +26,7 @@ from eval_sandbox.store.journal import Journal
 T = TypeVar("T")
 
 SPENT = "spent/"
-SHORTEST_HELPER_TIMEOUT = 120
+SHORTEST_ROLE_TIMEOUT = 120
 
 
 class Said(Record, frozen=True):
@@ -112,7 +112,7 @@ class Mover:
         options = self.session.run.options
         name = (options.judge if role == "judge" else options.user) or ""
         timeout = max(
-            self.session.run.cases[self.slot.case].scenario.timeout, SHORTEST_HELPER_TIMEOUT
+            self.session.run.cases[self.slot.case].scenario.timeout, SHORTEST_ROLE_TIMEOUT
         )
         move = Move(self.move_id(key), role, self.session.secrets.redact(brief), timeout, step=step)
         first_brief, fault = move.text, ""

@@ -7,21 +7,20 @@ from typing import Literal
 
 from eval_sandbox.engine.plan import most_moves
 from eval_sandbox.engine.spending import price_of
-from eval_sandbox.grading.view import listing
+from eval_sandbox.model import images
 from eval_sandbox.model.checks import is_compared, needs
-from eval_sandbox.model.config import Price
+from eval_sandbox.model.config import Config, Price
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.run import Case, Options
 from eval_sandbox.model.scenario import Scenario
-from eval_sandbox.model.text import plural
+from eval_sandbox.model.text import listing, plural
 from eval_sandbox.players.builtin import REFERENCE
 from eval_sandbox.sandbox.secrets import SHORTEST_UNNAMED, secret_variables
 from eval_sandbox.stats.design import can_decide, trials_needed
 from eval_sandbox.store.blobs import Blobs
 
-_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _READ_ONLY_TOOLS = ("grep", "test", "[", "git", "ls", "cat", "true", "false")
 """They run no test file that could be rewritten."""
 _UNCONFINED = (
@@ -34,7 +33,7 @@ def agents_of(scenario: Scenario, options: Options) -> tuple[str, ...]:
     return options.agents or scenario.agents
 
 
-def helpers_needed(scenarios: Sequence[Scenario], options: Options) -> list[str]:
+def supporting_players(scenarios: Sequence[Scenario], options: Options) -> list[str]:
     """The Judge and the User, where some scenario has a move for them."""
     moves = sum(map(most_moves, scenarios), Counter())
     named = [(options.judge, moves["judge"]), (options.user, moves["user"] + moves["adversary"])]
@@ -65,7 +64,7 @@ def refuse_unplayable(
             problem = Problem(f"`{scenario.id}` {message}", scenario.source, scenario.line, mend)
             faults.setdefault(message, problem)
     problems = list(faults.values())
-    for name in helpers_needed(scenarios, options):
+    for name in supporting_players(scenarios, options):
         if players[name].abilities.builtin:
             mend = "Name a model, a program or `host`."
             problems.append(Problem(f"`{name}` can only play the Doer", mend=mend))
@@ -85,7 +84,7 @@ def _faults(
         yield "has improvised turns, and nobody to speak them", "Add --user claude, or --user host."
     if REFERENCE in agents and not scenario.solution:
         yield "has no `solution` for the reference player", "Add one, or name another --agent."
-    shows_images = any(path.lower().endswith(_IMAGES) for path in scenario.show)
+    shows_images = any(path.lower().endswith(images.SUFFIXES) for path in scenario.show)
     judge = players.get(options.judge or "")
     if moves["judge"] and shows_images and judge and not judge.abilities.images:
         message = f"shows images, which the Judge `{judge.name}` cannot see"
@@ -205,3 +204,14 @@ def refuse_secret_names(names: Sequence[str]) -> None:
         if any(value in name for name in names):
             mend = f"Name the program under `players` in aes.yaml, with `env: [{variable}]`."
             raise InputError(f"a player's command line holds the value of {variable}", mend=mend)
+
+
+def true_without_work(scenarios: Sequence[Scenario], config: Config) -> Iterator[str]:
+    """The checks that the bare fixture or an echoed prompt would pass, as `aes check` has them."""
+    from eval_sandbox.lint.scenarios import vacuous_checks
+    from eval_sandbox.lint.workspace import StartingFiles
+
+    for scenario in scenarios:
+        for found in () if scenario.holdout else vacuous_checks(scenario, StartingFiles(scenario)):
+            if config.rules.get(found.rule) not in ("off", "note"):
+                yield f"{found.file}:{found.line}: {found.message}"

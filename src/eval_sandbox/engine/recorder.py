@@ -9,7 +9,7 @@ from eval_sandbox.model.paths import code_globs, covers
 from eval_sandbox.model.protection import freed_paths
 from eval_sandbox.model.record import Record, digest_of
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.tree import Tree, parents, resolve
+from eval_sandbox.model.tree import Tree, link_target, parents, resolve
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import differences, doers_changes
 from eval_sandbox.sandbox.observe import Observer, looks_at_files, observe_changes
@@ -116,11 +116,17 @@ class Recorder:
     def _undo_tampering(self, span: Span) -> None:
         """Verifiers run as they were given, and load no bytecode that the Doer left."""
         workspace = self.site.workspace
-        pristine = workspace.tree_at(span.baseline)
+        pristine, hidden = workspace.tree_at(span.baseline), self.observer().hidden
         undone = {path: pristine.get(path) for path in self.tampered(span.baseline, span.end)}
         for path in span.end.delta.keys() - span.baseline.delta.keys():
             if path.endswith((".pyc", ".pyo")) and not ignored.is_dependency(path):
                 undone[path] = None
+            elif hidden and (target := link_target(span.end.delta[path])):
+                # Once the hidden files are laid, such a link would show the answer.
+                target = target.replace(f"{workspace.root}/", "../" * path.count("/"), 1)
+                led_to = resolve(workspace.tree | {path: f"l:{target}"}, path)
+                if led_to in hidden and led_to not in workspace.tree:
+                    undone[path] = None
         workspace.change(undone)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.engine.plan import most_moves
-from eval_sandbox.engine.preflight import agents_of, too_small
+from eval_sandbox.engine.preflight import agents_of, too_small, true_without_work
 from eval_sandbox.engine.selection import Filters, select
 from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.suite import load_suite
@@ -81,7 +81,11 @@ def preview(request: Request) -> dict[str, Any]:
         "scenarios": listed,
         "max_moves": dict(moves),
         "max_trials": total,
-        "warnings": [*map(str, suite.warnings), *too_small(compared, options)],
+        "warnings": [
+            *map(str, suite.warnings),
+            *too_small(compared, options),
+            *true_without_work(suite.scenarios, request.config),
+        ],
     }
 
 

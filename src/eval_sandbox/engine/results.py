@@ -2,12 +2,13 @@
 
 import contextlib
 
-from eval_sandbox.engine.doer import Played
+from eval_sandbox.engine.doer import PlayedTurn
 from eval_sandbox.engine.moves import Mover
 from eval_sandbox.engine.plan import most_moves
 from eval_sandbox.engine.recorder import LOOKED
+from eval_sandbox.engine.recovery import SET_UP, forget_broken_start
 from eval_sandbox.engine.session import Session, TryAgain
-from eval_sandbox.engine.trial import SET_UP, SetUp, TrialPlay
+from eval_sandbox.engine.trial import SetUp, TrialPlay
 from eval_sandbox.grading.score import grade
 from eval_sandbox.model.evidence import Change, Evidence, StepEvidence, Tested
 from eval_sandbox.model.grade import CheckResult, Grade, Outcome
@@ -15,6 +16,7 @@ from eval_sandbox.model.moves import Ending, PlayerInfo, Role, total_usage
 from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import Case, Run, Slot, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
+from eval_sandbox.model.text import one_line
 from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.ledger import Entry
 from eval_sandbox.store.runs import RunStore
@@ -45,6 +47,7 @@ def play_slot(session: Session, slot: Slot, trial_id: str) -> Result:
 
 def _play(mover: Mover, tested: Tested) -> Evidence:
     while True:
+        forget_broken_start(mover)
         with contextlib.suppress(TryAgain):
             return TrialPlay(mover, tested).play()
 
@@ -92,6 +95,7 @@ def summarised(trial_id: str, slot: Slot, run: Run, evidence: Evidence, graded: 
     whole = evidence.step(WHOLE_TRIAL)
     loads = (load.skill for reply in replies for load in reply.skills_loaded or ())
     spent = [spend.usage for spend in evidence.spends]
+    unmatched = [call for turn in evidence.turns for call in turn.mock_calls if not call.matched]
     all_spent = total_usage(spent)
     return Trial(
         trial_id,
@@ -105,6 +109,7 @@ def summarised(trial_id: str, slot: Slot, run: Run, evidence: Evidence, graded: 
         usage=total_usage(reply.usage for reply in replies),
         tokens_spent=sum(usage.total for usage in spent if usage),
         cost_spent=all_spent.cost if all_spent else None,
+        unmatched_calls=tuple(one_line(f"{call.mock} {call.line}") for call in unmatched[:3]),
         model=next((reply.model for reply in replies if reply.model), None),
         seconds=round(sum(reply.seconds for reply in replies), 3),
     )
@@ -134,7 +139,7 @@ def entry_for(store: RunStore, run: Run, trial: Trial, journal: Journal | None =
 def kept_by(journal: Journal) -> set[str]:
     """The stored files from which a trial's workspaces can be rebuilt."""
     kept = {digest for done in journal.all(SET_UP, SetUp) for digest in done.files.kept}
-    kept.update(digest for turn in journal.all("doer-", Played) for digest in turn.files.kept)
+    kept.update(digest for turn in journal.all("doer-", PlayedTurn) for digest in turn.files.kept)
     return kept.union(
         file.digest for seen in journal.all(LOOKED, StepEvidence) for file in seen.shown
     )

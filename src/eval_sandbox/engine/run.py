@@ -72,6 +72,8 @@ def start(
         *map(str, suite.warnings),
         *preflight.warnings(cases, options, described, store.blobs),
     ]
+    if not all(player.abilities.builtin for player in described.values()):
+        warnings += preflight.true_without_work(scenarios, config)
     run = Run(
         store.new_id(),
         now(),
@@ -149,7 +151,7 @@ def created(store: RunStore, run: Run) -> Iterator[None]:
 def _names(scenarios: Sequence[Scenario], options: Options) -> list[str]:
     played = [scenario for scenario in scenarios if scenario.steps]
     agents = [agent for scenario in played for agent in preflight.agents_of(scenario, options)]
-    return list(dict.fromkeys([*agents, *preflight.helpers_needed(played, options)]))
+    return list(dict.fromkeys([*agents, *preflight.supporting_players(played, options)]))
 
 
 def _with_present_players(run: Run, cast: Mapping[str, Player], listener: Listener) -> Run:

@@ -1,7 +1,6 @@
 """What the trials of one run share while one process plays them."""
 
 import os
-import tempfile
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +12,7 @@ from eval_sandbox.engine.spending import Purse, Throttle
 from eval_sandbox.model.run import Case, PendingMove, Run, Stop
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.box import Box, Policy, inherited_environment
+from eval_sandbox.sandbox.box import Box, Policy, boxes_folder, inherited_environment
 from eval_sandbox.sandbox.originals import Reader, Watch
 from eval_sandbox.sandbox.secrets import (
     SHORTEST_UNNAMED,
@@ -65,6 +64,7 @@ class Session:
             self.secrets.add_random_looking(passed.values())
             for value in concealed_values(spec):
                 self.secrets.add(value)
+        self.janitor = folders.Janitor()
         self.bases = Bases(store.blobs, self.new_root, self.box_at)
         withheld = {str(store.out), *(path for case in run.cases for path in case.withheld)}
         self._policies = {
@@ -74,6 +74,10 @@ class Session:
         self._reader = reader or Reader(store.blobs.put)
         self._watches: dict[tuple[str, tuple[str, ...]], Watch] = {}
         self._lock = threading.Lock()
+
+    def close(self) -> None:
+        self.bases.close()
+        self.janitor.finish()
 
     def new_root(self) -> Path:
         """Named after the run, so that what a killed process left can be found."""
@@ -100,7 +104,7 @@ class Session:
 
 
 def remove_leftovers(run: Run) -> None:
-    for root in Path(tempfile.gettempdir()).resolve().glob(f"aes-{_label(run)}*"):
+    for root in boxes_folder().glob(f"aes-{_label(run)}*"):
         end_strays(root)
         folders.remove(root, large=True)
 

@@ -143,11 +143,13 @@ class Site:
             self._mocks.stop()
         self._mocks, self._open = None, False
 
-    def remove(self) -> None:
+    def remove(self, for_good: bool = False) -> None:
+        """A box that goes `for_good` will not be made again, so it can go in the background."""
         was_open = self._open
         self.leave()
         root = self.journal.get(ROOT, str)
         if root and folders.is_folder(root):
             if not was_open:
                 end_strays(Path(root))
-            folders.remove(root, large=was_open and len(self.workspace.last_tree) > FEW_FILES)
+            large = was_open and len(self.workspace.last_tree) > FEW_FILES
+            (self.session.janitor.discard if for_good and was_open else folders.remove)(root, large)

@@ -7,10 +7,10 @@ kill. Each piece of work goes through the journal, which hands back what is alre
 import os
 from functools import partial
 
-from eval_sandbox.engine import host_moves
-from eval_sandbox.engine.doer import BEGAN, Doer, Played, turn_key
+from eval_sandbox.engine.doer import Doer, PlayedTurn, turn_key
 from eval_sandbox.engine.moves import SPENT, Mover, NoValidReply
 from eval_sandbox.engine.recorder import Recorder, Span
+from eval_sandbox.engine.recovery import SET_UP, put_aside
 from eval_sandbox.engine.site import ORIGINALS, ROOT, Site
 from eval_sandbox.grading.brief import judge_brief, speaker_brief
 from eval_sandbox.grading.checks import decide
@@ -19,13 +19,11 @@ from eval_sandbox.grading.score import finished, mishap, unmet_preconditions, vi
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import Evidence, Observation, Spend, StepEvidence, Tested, Turn
 from eval_sandbox.model.record import Record, replace
-from eval_sandbox.model.scenario import Step
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Step
 from eval_sandbox.model.text import decode
 from eval_sandbox.sandbox.observe import looks_at_files, observe_changes
 from eval_sandbox.sandbox.verifiers import run_lines
 from eval_sandbox.sandbox.workspace import Checkpoint
-
-SET_UP = "set-up"
 
 
 class SetUp(Record, frozen=True):
@@ -38,11 +36,10 @@ class TrialPlay:
         self.mover, self.session, self.journal = mover, mover.session, mover.journal
         self.case = self.session.run.cases[mover.slot.case]
         self.scenario, self.tested = self.case.scenario, tested
-        self._forget_broken_start()
         self.site = Site(self.session, self.case, self.journal, tested.sandbox == "bwrap")
         self.doer, self.recorder = Doer(mover, self.site), Recorder(self.site)
         self.set_up = SetUp(Checkpoint(), ())
-        self.played: list[Played] = []
+        self.played: list[PlayedTurn] = []
         self.steps: list[StepEvidence] = []
         self.tampered: dict[str, None] = {}
         self.trouble: str | None = None
@@ -58,13 +55,13 @@ class TrialPlay:
         except SetupError as error:
             self.trouble = self.session.secrets.redact(str(error))
         except BaseException:
-            self._put_aside()
+            put_aside(self.site)
             raise
         self.site.note_changed_originals()
         if self.session.run.options.keep:
             self.site.leave()
         else:
-            self.site.remove()
+            self.site.remove(for_good=True)
         if not mishap(self.scenario, self.evidence()):
             graded = zip(self.scenario.graded_steps, self.steps, strict=True)
             self.steps = [self._judge(n, *pair) for n, pair in enumerate(graded, 1)]
@@ -123,7 +120,7 @@ class TrialPlay:
 
     def _take_turn(self, step: Step, message: str) -> None:
         move = partial(self.doer.take_turn, step, message, self.turns, self.files)
-        self.played.append(self.journal.once(turn_key(len(self.played) + 1), Played, move))
+        self.played.append(self.journal.once(turn_key(len(self.played) + 1), PlayedTurn, move))
         self.tampered.update(dict.fromkeys(self.recorder.tampered(self.set_up.files, self.files)))
 
     def _broke_off(self) -> bool:
@@ -141,13 +138,11 @@ class TrialPlay:
         return self.journal.once(key, bool, holds)
 
     def _look(self, key: str, step: Step, start: Checkpoint) -> StepEvidence:
-        whole = not self._broke_off()
-        if whole and step.checks:
+        checks = () if self._broke_off() else step.checks
+        if checks:
             self.mover.doing("checking")
-        show = whole and (bool(step.criteria) or key == "trial")
-        return self.recorder.look(
-            key, step.id, step.checks if whole else (), self._span(start), show
-        )
+        show = not self._broke_off() and (bool(step.criteria) or step.id == WHOLE_TRIAL)
+        return self.recorder.look(key, step.id, checks, self._span(start), show)
 
     def _judge(self, number: int, step: Step, seen: StepEvidence) -> StepEvidence:
         if not step.criteria:
@@ -194,27 +189,3 @@ class TrialPlay:
             spends=tuple(self.journal.all(SPENT, Spend)),
             workspace=f"{root}/workspace" if root and self.session.run.options.keep else None,
         )
-
-    def _start_is_broken(self) -> bool:
-        """Whether set-up or the first turn broke off, leaving a box in no known state."""
-        first = turn_key(1)
-        return SET_UP not in self.journal or (
-            BEGAN + first in self.journal and first not in self.journal
-        )
-
-    def _forget_broken_start(self) -> None:
-        if ROOT in self.journal and self._start_is_broken():
-            Site(self.session, self.case, self.journal, confined=True).remove()
-            self.journal.keep_only(lambda key: key not in (ROOT, SET_UP, BEGAN + turn_key(1)))
-
-    def _put_aside(self) -> None:
-        waiting = host_moves.pending(self.journal)
-        if waiting and waiting.role == "doer":
-            self.site.leave(for_host=True)
-            return
-        try:
-            self.site.note_changed_originals()
-        finally:
-            if self._start_is_broken():
-                self.site.remove()
-            self.site.leave(for_host=waiting is not None)

@@ -63,7 +63,7 @@ class Order(Record, frozen=True):
     cost_left: float | None
 
 
-class Answer(Record, frozen=True):
+class Returned(Record, frozen=True):
     parcel: Parcel
     grade: bytes = b""
     outage: tuple[Ending, str] | None = None
@@ -135,7 +135,7 @@ class _Guest:
 
     def close(self) -> None:
         if self._session:
-            self._session.bases.close()
+            self._session.close()
         folders.remove(self.root)
 
 
@@ -163,7 +163,7 @@ def describe(cast: Input) -> dict[str, PlayerInfo]:
     return _guest(cast.value).described()
 
 
-def play(cast: Input, plan: Input, inputs: Sequence[Input], order: Order) -> Answer | None:
+def play(cast: Input, plan: Input, inputs: Sequence[Input], order: Order) -> Returned | None:
     """`None` when it was interrupted."""
     guest = _guest(cast.value)
     with guest.lock:
@@ -180,11 +180,11 @@ def play(cast: Input, plan: Input, inputs: Sequence[Input], order: Order) -> Ans
         unpack(order.begun, folder, blobs)
         result = play_slot(session, order.slot, order.trial_id)
         kept = (blobs.read(digest) for digest in result.entry["blobs"] if blobs.has(digest))
-        return Answer(pack(folder, kept), (folder / GRADE).read_bytes(), result.outage)
+        return Returned(pack(folder, kept), (folder / GRADE).read_bytes(), result.outage)
     except Suspended as suspended:
         _drop_box(folder)
         kept = (blobs.read(digest) for digest in kept_by(Journal(folder)))
-        return Answer(pack(folder, kept), stop=suspended.stop)
+        return Returned(pack(folder, kept), stop=suspended.stop)
     except process.Interrupted:
         _drop_box(folder)
         return None

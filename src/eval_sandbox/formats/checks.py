@@ -6,7 +6,7 @@ from typing import Any
 
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.schema import Schema, mapping_of, read_mapping, shipped, suggest
-from eval_sandbox.formats.tree import Map, Mark, bare
+from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import Surroundings, verifier_command
 from eval_sandbox.model.checks import SIGNATURES
 from eval_sandbox.model.paths import normalise
@@ -18,7 +18,7 @@ _SHAPE = "Write it as `- file.exists: {path: a.txt}`."
 
 
 def read_checks(
-    entries: Iterable[tuple[Any, Mark]],
+    entries: Iterable[tuple[Any, Position]],
     around: Surroundings,
     problems: Problems,
     *,
@@ -28,7 +28,7 @@ def read_checks(
     return tuple(check for check in checks if check)
 
 
-def check_pattern(pattern: str, flags: str, mark: Mark, problems: Problems) -> None:
+def check_pattern(pattern: str, flags: str, mark: Position, problems: Problems) -> None:
     if "\b" in pattern:
         message = (
             "The regular expression holds a backspace: that is what `\\b` is in double quotes."
@@ -44,7 +44,7 @@ def check_pattern(pattern: str, flags: str, mark: Mark, problems: Problems) -> N
         )
 
 
-def check_inside(path: str, mark: Mark, problems: Problems) -> None:
+def check_inside(path: str, mark: Position, problems: Problems) -> None:
     if normalise(path).split("/")[0] in ("", "..", "~"):
         message = f"The path `{one_line(path)}` lies outside the workspace."
         problems.add(mark, message, "Give it relative to the fixture's folder.")
@@ -58,7 +58,7 @@ def _arguments_schema(name: str) -> Schema:
 
 
 def _read_check(
-    entry: Any, mark: Mark, around: Surroundings, problems: Problems, negated: bool
+    entry: Any, mark: Position, around: Surroundings, problems: Problems, negated: bool
 ) -> Check | None:
     spelt = _name_and_arguments(entry, mark, problems)
     if spelt is None:
@@ -92,7 +92,7 @@ def _names_skills(fields: Map) -> bool:
     return any(fields.get(key) for key in ("skills", "should_include", "should_exclude"))
 
 
-def _name_and_arguments(entry: Any, mark: Mark, problems: Problems) -> tuple[str, Any] | None:
+def _name_and_arguments(entry: Any, mark: Position, problems: Problems) -> tuple[str, Any] | None:
     if isinstance(entry, str):
         return entry, Map(mark)
     if not isinstance(entry, Map) or not entry:
@@ -137,7 +137,7 @@ def _check_values(fields: Map, around: Surroundings, problems: Problems) -> None
             problems.add(mark, f"No mock is named `{one_line(value)}`.", mend)
 
 
-def _check_json_schema(schema: dict[str, Any], mark: Mark, problems: Problems) -> None:
+def _check_json_schema(schema: dict[str, Any], mark: Position, problems: Problems) -> None:
     from jsonschema import Draft202012Validator, SchemaError, validators
 
     try:

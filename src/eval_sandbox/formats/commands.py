@@ -1,24 +1,16 @@
 """Turns a written command into a program and its arguments."""
 
 import os
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-_QUOTED = re.compile(r"""'[^']*'|\\.|"(?:[^"\\$`]|\\.)*\"""", re.DOTALL)
-_NEEDS_SHELL = re.compile(
-    r"[|&;<>()$`*?\n]|(?:^|\s)[~#]|^\s*(?:\w+=|(?:!|cd|exit|export|command|source|\.)(?:\s|$))"
-)
+from eval_sandbox.model.commands import needs_shell
 
 
 def absolute(path: str | Path, base: Path) -> Path:
     """`path` from `base`, with `~` expanded and links left as they are."""
     return Path(os.path.abspath(base / os.path.expanduser(path)))
-
-
-def needs_shell(line: str) -> bool:
-    return _NEEDS_SHELL.search(_QUOTED.sub("_", line.strip())) is not None
 
 
 def split_command(line: str, *folders: Path) -> list[str]:

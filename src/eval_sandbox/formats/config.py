@@ -5,11 +5,12 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.commands import absolute, anchored, needs_shell, split_command
+from eval_sandbox.formats.commands import absolute, anchored, split_command
 from eval_sandbox.formats.documents import read_document
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.schema import read_mapping, shipped
-from eval_sandbox.formats.tree import Map, Mark, bare
+from eval_sandbox.formats.tree import Map, Position, bare
+from eval_sandbox.model.commands import needs_shell
 from eval_sandbox.model.config import Config, Price
 from eval_sandbox.model.scenario import PlayerSpec
 
@@ -30,7 +31,7 @@ def load_config(start: Path) -> Config:
 
 
 def _read_config(path: Path) -> Config:
-    document, mark, problems = read_document(path), Mark(str(path)), Problems()
+    document, mark, problems = read_document(path), Position(str(path)), Problems()
     if document is None:
         return Config(str(path))
     if isinstance(document, Map) and isinstance(document.get("defaults"), Map):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.tree import Map, Mark, Seq
+from eval_sandbox.formats.tree import Map, Position, Seq
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.text import encoding_of, one_line
 
@@ -50,14 +50,6 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def guess_encoding(data: bytes) -> str:
-    """What a byte order mark says, or the zero bytes of UTF-16 that has none; else UTF-8."""
-    encoding = encoding_of(data)
-    if encoding == "utf-8-sig" and data[:4].count(0) == 2:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return encoding
-
-
 def unix_lines(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
@@ -65,7 +57,7 @@ def unix_lines(text: str) -> str:
 def read_text(path: Path) -> str:
     """The file's text, with no byte order mark and with `\\n` line ends."""
     data = read_bytes(path)
-    encoding = guess_encoding(data)
+    encoding = encoding_of(data)
     try:
         return unix_lines(data.decode(encoding))
     except UnicodeDecodeError as error:
@@ -119,7 +111,7 @@ def parse_json(text: str, file: str, first_line: int = 1) -> list[Any]:
             or "JSON takes straight double quotes, no comments and no comma after the last item.",
         ) from None
     except RecursionError:
-        raise _too_deep(Mark(file)) from None
+        raise _too_deep(Position(file)) from None
     builder, line = _Builder(), first_line
     for match in _JSON_TOKEN.finditer(text):
         token = match.group()
@@ -129,14 +121,14 @@ def parse_json(text: str, file: str, first_line: int = 1) -> list[Any]:
             value = json.loads(token) if "\\" in token else token[1:-1]
             if _SURROGATE.search(value):
                 raise InputError("A `\\u` escape is half of a character.", file, line)
-            builder.scalar(value, Mark(file, line))
+            builder.scalar(value, Position(file, line))
         elif token in "{[":
-            builder.open((Map if token == "{" else Seq)(Mark(file, line)))
+            builder.open((Map if token == "{" else Seq)(Position(file, line)))
         elif token in "}]":
             builder.close()
         else:
             written = "~" if token == "null" else token  # JSON's null is never meant as text.
-            builder.scalar(written, Mark(file, line, written))
+            builder.scalar(written, Position(file, line, written))
     return builder.documents
 
 
@@ -170,20 +162,20 @@ def _take(event: Any, builder: "_Builder", file: str, first_line: int, lines: li
         raise InputError(f"The YAML tag `{one_line(tag)}` is not supported.", file, line, _QUOTE)
     if kind == "ScalarEvent":
         if event.style or (tag and tag.endswith(("!", "str"))):
-            builder.scalar(event.value, Mark(file, line), event.anchor)
+            builder.scalar(event.value, Position(file, line), event.anchor)
             return
         end = event.end_mark
         cut = _CUT.match(lines[end.line], end.column) if end.line < len(lines) else None
         comment = cut.group().strip() if cut else None
-        builder.scalar(event.value, Mark(file, line, event.value, comment), event.anchor)
+        builder.scalar(event.value, Position(file, line, event.value, comment), event.anchor)
     elif kind == "MappingStartEvent":
-        builder.open(Map(Mark(file, line)), event.anchor)
+        builder.open(Map(Position(file, line)), event.anchor)
     elif kind == "SequenceStartEvent":
-        builder.open(Seq(Mark(file, line)), event.anchor)
+        builder.open(Seq(Position(file, line)), event.anchor)
     elif kind in ("MappingEndEvent", "SequenceEndEvent"):
         builder.close()
     elif kind == "AliasEvent":
-        builder.alias(event.anchor, Mark(file, line))
+        builder.alias(event.anchor, Position(file, line))
 
 
 def _yaml_error(error: Any, text: str, file: str, first_line: int) -> InputError:
@@ -211,7 +203,7 @@ def _pasted(text: str, index: int) -> str | None:
     return None
 
 
-def _too_deep(mark: Mark) -> InputError:
+def _too_deep(mark: Position) -> InputError:
     message = f"The nesting is deeper than the limit of {MOST_DEPTH} levels."
     return InputError(message, mark.file, mark.line)
 
@@ -233,7 +225,7 @@ class _Part:
     """A value, with its size as if its aliases were written out."""
 
     value: Any
-    mark: Mark
+    mark: Position
     values: int = 1
     characters: int = 0
     depth: int = 0
@@ -248,13 +240,13 @@ class _Builder:
         self._anchors: dict[str, _Part] = {}
         self._values = self._characters = 0
 
-    def scalar(self, text: str, mark: Mark, anchor: str | None = None) -> None:
+    def scalar(self, text: str, mark: Position, anchor: str | None = None) -> None:
         value = text if mark.written is None else _resolve(text)
         part = _Part(value, mark, 1, len(text), 0, anchor)
         self._count(part, mark)
         self._add(part)
 
-    def alias(self, anchor: str, mark: Mark) -> None:
+    def alias(self, anchor: str, mark: Position) -> None:
         if anchor not in self._anchors:
             raise InputError(
                 f"The alias `*{one_line(anchor)}` has no finished `&` anchor before it.",
@@ -276,7 +268,7 @@ class _Builder:
             part.value = _merged(part.value)
         self._add(part)
 
-    def _count(self, part: _Part, mark: Mark) -> None:
+    def _count(self, part: _Part, mark: Position) -> None:
         self._values += part.values
         self._characters += part.characters
         if len(self._open) + part.depth > MOST_DEPTH:

@@ -26,7 +26,7 @@ from eval_sandbox.formats.schema import (
 )
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map, Mark, bare
+from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.triggers import as_trigger_test, read_case_list
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.paths import normalise
@@ -196,7 +196,7 @@ def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Sourc
     return scenario
 
 
-def _statement(entry: Any, mark: Mark, source: Source) -> Check | Criterion | None:
+def _statement(entry: Any, mark: Position, source: Source) -> Check | Criterion | None:
     if isinstance(entry, str):
         return Criterion(entry.strip(), binary=True)
     kind = entry.get("type")

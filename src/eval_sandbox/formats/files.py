@@ -24,7 +24,7 @@ _READERS: dict[Format, str] = {
     "plugin": "plugin_cases:read_plugin_case",
 }
 """By name, so that a run imports only the readers that it uses."""
-_PROJECT_MARKERS = ("SKILL.md", ".git", "aes.yaml")
+_PROJECT_MARKERS = ("SKILL.md", ".git", "aes.yaml", "aes.yml")
 
 
 @dataclass

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.skills import skill_file
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.tree import Map
+from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill
 from eval_sandbox.model.text import one_line

@@ -11,7 +11,7 @@ from eval_sandbox.formats.commands import absolute, anchored
 from eval_sandbox.formats.documents import read_document
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.schema import mapping_of, read_mapping, shipped, suggest
-from eval_sandbox.formats.tree import Map, Mark, bare, marked
+from eval_sandbox.formats.tree import Map, Position, bare, marked
 from eval_sandbox.formats.verifiers import command_of, report_missing
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import one_line
@@ -28,7 +28,7 @@ _ALTERNATIVES = (
 
 
 def read_mocks(
-    entries: Iterable[tuple[Any, Mark]], base: Path, problems: Problems
+    entries: Iterable[tuple[Any, Position]], base: Path, problems: Problems
 ) -> tuple[Mock, ...]:
     mocks: dict[str, Mock] = {}
     for entry, mark in entries:
@@ -40,7 +40,7 @@ def read_mocks(
     return tuple(mocks.values())
 
 
-def _read_mock(entry: Any, mark: Mark, base: Path, problems: Problems) -> Mock | None:
+def _read_mock(entry: Any, mark: Position, base: Path, problems: Problems) -> Mock | None:
     kind: Any = str(entry.get("kind", "")).lower() if isinstance(entry, Map) else ""
     if kind not in _KINDS:
         found = f", not `{one_line(kind, 40)}`" if kind else ""
@@ -146,11 +146,11 @@ def _tools(fields: Map, base: Path, problems: Problems) -> list[Map]:
         if isinstance(document, Map):
             document = document.get("result", document)
         if not isinstance(document, Map):
-            document = marked({"tools": document}, Mark(path))
+            document = marked({"tools": document}, Position(path))
         # A real server's list has keys that a mock has no use for, such as `annotations`.
         tool = {**shipped("scenario")["$defs"]["mcp_tool"], "additionalProperties": True}
         schema = mapping_of({"tools": {"type": "array", "items": tool}}, "tools", others=True)
         return list(
-            read_mapping(document, schema, Mark(path), "the file", problems).get("tools", ())
+            read_mapping(document, schema, Position(path), "the file", problems).get("tools", ())
         )
     return []

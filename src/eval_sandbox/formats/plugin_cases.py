@@ -22,7 +22,7 @@ from eval_sandbox.formats.schema import (
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map, Mark, bare
+from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import normalise
@@ -78,7 +78,7 @@ def read_plugin_case(documents: list[Any], source: Source) -> Suite:
     for folder in (source.base / "mocks", source.base.parent / "mocks"):
         if os.path.isdir(folder):
             problems.add(
-                Mark(str(folder)), "A case's `mocks` folder is not supported.", _USE_CLAUDE
+                Position(str(folder)), "A case's `mocks` folder is not supported.", _USE_CLAUDE
             )
     skills = _plugin_skills(fields, source)
     graders = Graders(skills, source)
@@ -135,16 +135,16 @@ def _markdown(path: Path, body_key: str) -> Map:
     parts = split_frontmatter(read_text(path))
     fields = next(
         iter(parse_yaml(parts.frontmatter or "", str(path), parts.frontmatter_line)),
-        Map(Mark(str(path), 1)),
+        Map(Position(str(path), 1)),
     )
     if not isinstance(fields, Map):
         raise InputError("The frontmatter must be a mapping.", path, parts.frontmatter_line)
     if parts.body.strip() and body_key not in fields:
-        fields.put(body_key, parts.body.strip(), Mark(str(path), parts.body_line))
+        fields.put(body_key, parts.body.strip(), Position(str(path), parts.body_line))
     return fields
 
 
-def _grader_files(source: Source) -> list[tuple[Map, Mark]]:
+def _grader_files(source: Source) -> list[tuple[Map, Position]]:
     graders = []
     for path in sorted((source.base / "graders").glob("[!.]*.[mM][dD]")):
         with source.problems.gathering():
@@ -166,7 +166,7 @@ def _plugin_skills(fields: Map, source: Source) -> list[Skill]:
         for part in _OTHER_PARTS:
             if os.path.exists(root / part) and os.path.isdir(root / ".claude-plugin"):
                 message = "Only a plugin's skills are installed, so this is left out."
-                source.problems.warn(Mark(str(root / part)), message)
+                source.problems.warn(Position(str(root / part)), message)
     if source.named_skill:
         skills[source.named_skill.name] = source.named_skill
     if not skills:

@@ -9,7 +9,7 @@ from typing import Any
 from eval_sandbox.formats.checks import check_inside, check_pattern, read_checks
 from eval_sandbox.formats.schema import TEXT, TRUTH, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Mark, marked
+from eval_sandbox.formats.tree import Map, Position, marked
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model import patterns
 from eval_sandbox.model.scenario import Check, Criterion, Skill
@@ -61,7 +61,7 @@ class Graders:
     shown: list[str] = field(default_factory=list)
     skills_named: list[str] = field(default_factory=list)
 
-    def read(self, entry: Any, mark: Mark) -> None:
+    def read(self, entry: Any, mark: Position) -> None:
         problems, before = self.source.problems, self.source.problems.count
         kind = str(entry.get("type")) if isinstance(entry, Map) and "type" in entry else ""
         if kind not in _GRADERS:
@@ -88,7 +88,9 @@ class Graders:
         }
         readers[kind](fields)
 
-    def _add(self, name: str, arguments: dict[str, Any], mark: Mark, negated: bool = False) -> None:
+    def _add(
+        self, name: str, arguments: dict[str, Any], mark: Position, negated: bool = False
+    ) -> None:
         given = {key: value for key, value in arguments.items() if value is not None}
         around = Surroundings(self.source.base, has_skill=True)
         entries = [(marked({name: given}, mark), mark)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from eval_sandbox.formats.tree import Mark
+from eval_sandbox.formats.tree import Position
 from eval_sandbox.model.errors import InputError, Problem
 
 MOST_PROBLEMS = 100
@@ -20,10 +20,10 @@ class Problems:
     def warnings(self) -> tuple[Problem, ...]:
         return tuple(self._warnings)
 
-    def add(self, mark: Mark, message: str, mend: str | None = None) -> None:
+    def add(self, mark: Position, message: str, mend: str | None = None) -> None:
         self._keep(Problem(message, mark.file, mark.line, mend))
 
-    def warn(self, mark: Mark, message: str, mend: str | None = None) -> None:
+    def warn(self, mark: Position, message: str, mend: str | None = None) -> None:
         self._warnings[Problem(message, mark.file, mark.line, mend)] = None
 
     @contextmanager

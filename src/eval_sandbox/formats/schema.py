@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.tree import Map, Mark, Seq
+from eval_sandbox.formats.tree import Map, Position, Seq
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.schema import FOLDER
 from eval_sandbox.model.text import one_line, plural
@@ -83,13 +83,13 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return did_you_mean(word[:100].lower(), known) or f"Use one of: {', '.join(known)}."
 
 
-def read_mapping(value: Any, schema: Schema, mark: Mark, name: str, problems: Problems) -> Map:
+def read_mapping(value: Any, schema: Schema, mark: Position, name: str, problems: Problems) -> Map:
     """`value` as the schema wants it. What does not fit is reported and left out."""
     fitted = _fit(value, schema, mark, name, problems)
     return fitted if isinstance(fitted, Map) else Map(mark)
 
 
-def _fit(value: Any, schema: Schema, mark: Mark, name: str, problems: Problems) -> Any:
+def _fit(value: Any, schema: Schema, mark: Position, name: str, problems: Problems) -> Any:
     if "anyOf" in schema:
         schema = _branch(value, schema["anyOf"])
     if "type" not in schema:
@@ -152,7 +152,7 @@ def _fit_mapping(value: Map, schema: Schema, name: str, problems: Problems) -> M
     return fitted
 
 
-def _may_be_left_empty(schema: Schema, mark: Mark, known: bool) -> bool:
+def _may_be_left_empty(schema: Schema, mark: Position, known: bool) -> bool:
     """An explicit null means the default. So does a blank, but only for a list or a mapping."""
     if not known or ("type" not in schema and "anyOf" not in schema):
         return False
@@ -162,7 +162,7 @@ def _may_be_left_empty(schema: Schema, mark: Mark, known: bool) -> bool:
     return mark.written != "" or (types[0] in ("array", "object") and not mark.comment)
 
 
-def _fit_list(value: Any, schema: Schema, mark: Mark, name: str, problems: Problems) -> Any:
+def _fit_list(value: Any, schema: Schema, mark: Position, name: str, problems: Problems) -> Any:
     entries = value.entries() if isinstance(value, Seq) else [(value, mark)]
     label = f"an item of {name}" if isinstance(value, Seq) else name
     fitted, before = Seq(mark), problems.count
@@ -177,7 +177,7 @@ def _fit_list(value: Any, schema: Schema, mark: Mark, name: str, problems: Probl
     return fitted
 
 
-def _scalar(value: Any, types: list[str], mark: Mark) -> Any:
+def _scalar(value: Any, types: list[str], mark: Position) -> Any:
     if isinstance(value, dict | list):
         return _REFUSED
     written = mark.written
@@ -197,7 +197,9 @@ def _scalar(value: Any, types: list[str], mark: Mark) -> Any:
     return _REFUSED
 
 
-def _report_type(value: Any, types: list[str], mark: Mark, name: str, problems: Problems) -> None:
+def _report_type(
+    value: Any, types: list[str], mark: Position, name: str, problems: Problems
+) -> None:
     mend = None
     if value is None:
         found = "empty"
@@ -216,7 +218,9 @@ def _report_type(value: Any, types: list[str], mark: Mark, name: str, problems: 
     problems.add(mark, f"{name[0].upper()}{name[1:]} must be {nouns}, but is {found}.", mend)
 
 
-def _within_bounds(value: Any, schema: Schema, mark: Mark, name: str, problems: Problems) -> Any:
+def _within_bounds(
+    value: Any, schema: Schema, mark: Position, name: str, problems: Problems
+) -> Any:
     fault = mend = None
     if isinstance(value, str):
         if "enum" in schema and value not in schema["enum"]:

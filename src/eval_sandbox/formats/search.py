@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.config import CONFIG_NAMES
-from eval_sandbox.formats.documents import guess_encoding, read_documents
+from eval_sandbox.formats.documents import read_documents
 from eval_sandbox.formats.files import Reader, Reading
 from eval_sandbox.formats.recognise import (
     may_be_test,
@@ -20,22 +20,10 @@ from eval_sandbox.formats.recognise import (
     resembles_test,
 )
 from eval_sandbox.model.errors import InputError, Problem
+from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated
+from eval_sandbox.model.text import decode
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_NEVER_TESTS = frozenset(
-    {
-        ".git",
-        ".hg",
-        ".aes",
-        ".aes-schemas",
-        "node_modules",
-        "__pycache__",
-        "site-packages",
-        ".circleci",
-        ".tox",
-        "__macosx",
-    }
-)
 _FIXTURES = frozenset({"fixture", "fixtures", "testdata"})
 _LIKELY_INPUTS = _FIXTURES | {"hidden", "files", "samples"}
 _TEST_HOMES = frozenset({"evals", "scenarios"})
@@ -79,7 +67,7 @@ class Search:
             self.warnings.append(Problem(f"It cannot be searched: {error.strerror}.", str(folder)))
             return []
         names = {entry.name.lower() for entry in entries}
-        if folder != self._root and _is_generated(names):
+        if folder != self._root and is_generated(names):
             return []
         below = [part.lower() for part in folder.parts[len(self._root.parts) :]]
         in_evals = not _TEST_HOMES.isdisjoint([self._root.name.lower(), *below])
@@ -87,7 +75,7 @@ class Search:
         for entry in entries:
             name = entry.name.lower()
             if os.path.isdir(entry):
-                if name not in _NEVER_TESTS and (folder.name, name) != (".github", "workflows"):
+                if name not in NEVER_SEARCHED and (folder.name, name) != (".github", "workflows"):
                     folders.append(folder / entry.name)
             elif _is_candidate(name, names):
                 # A scenario may well be called `fixture`.
@@ -147,13 +135,6 @@ def _lies_in(path: Path, owned: set[Path]) -> bool:
     return bool(owned) and (path in owned or not owned.isdisjoint(path.parents))
 
 
-def _is_generated(names: set[str]) -> bool:
-    """A virtual environment, stored runs under any name, or `claude plugin eval`'s results."""
-    return bool(names & {"pyvenv.cfg", "aggregate-result.json"}) or (
-        "runs" in names and bool(names & {"evidence.jsonl", "blobs"})
-    )
-
-
 def _head(path: Path) -> str:
     """The start of a regular file; empty when it cannot be read."""
     try:
@@ -163,4 +144,4 @@ def _head(path: Path) -> str:
             data = file.read(_HEAD_BYTES)
     except OSError:
         return ""
-    return data.decode(guess_encoding(data), errors="replace").replace("\r", "\n")
+    return decode(data).replace("\r", "\n")

@@ -6,10 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_sandbox.formats.documents import guess_encoding, parse_yaml, read_bytes, unix_lines
+from eval_sandbox.formats.documents import parse_yaml, read_bytes, unix_lines
 from eval_sandbox.formats.tree import Map
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.scenario import Skill
+from eval_sandbox.model.text import decode
 
 _FRONTMATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _NAME = re.compile(r"""^name[ \t]*:[ \t]*["']?([^"'#\n]*)""", re.MULTILINE)
@@ -34,15 +36,6 @@ def split_frontmatter(text: str) -> Parts:
     return Parts(match[2], match[1].count("\n") + 2, text[match.end() :], match[0].count("\n") + 1)
 
 
-def skill_file(folder: Path) -> Path | None:
-    """The folder's SKILL.md, in any letter case."""
-    try:
-        names = sorted(name for name in os.listdir(folder) if name.lower() == "skill.md")
-    except (OSError, ValueError):
-        return None
-    return next((folder / name for name in names if os.path.isfile(folder / name)), None)
-
-
 def read_skill(path: Path) -> Skill:
     """The skill whose folder or SKILL.md is `path`."""
     path = Path(os.path.abspath(path))
@@ -53,7 +46,7 @@ def read_skill(path: Path) -> Skill:
         mend = "Name the folder that holds SKILL.md."
         raise InputError(f"This is not a skill: {cause}.", folder, mend=mend)
     data = read_bytes(file)
-    text = unix_lines(data.decode(guess_encoding(data), errors="replace"))
+    text = unix_lines(decode(data))
     name = _declared_name(split_frontmatter(text).frontmatter or "").strip()
     if not _is_one_segment(name):
         name = folder.name or "skill"

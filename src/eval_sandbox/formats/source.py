@@ -6,9 +6,10 @@ from pathlib import Path
 
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.skills import owning_skill, read_skill, skill_file
-from eval_sandbox.formats.tree import Map, Mark
+from eval_sandbox.formats.skills import owning_skill, read_skill
+from eval_sandbox.formats.tree import Map, Position
 from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.scenario import Skill
 from eval_sandbox.model.text import one_line
 
@@ -30,8 +31,8 @@ class Source:
         return self.path.parent
 
     @property
-    def mark(self) -> Mark:
-        return Mark(str(self.path))
+    def mark(self) -> Position:
+        return Position(str(self.path))
 
     def beside(self, path: Path) -> "Source":
         """Another file that is read as a part of this one."""
@@ -69,7 +70,7 @@ class Source:
             self.known_skills[path] = read_skill(path)
         return self.known_skills[path]
 
-    def _written_skill(self, written: str, mark: Mark) -> Skill:
+    def _written_skill(self, written: str, mark: Position) -> Skill:
         path = absolute(written, self.base)
         folder = path.parent if path.name.lower() == "skill.md" else path
         if folder in self.known_skills or skill_file(folder):
@@ -82,7 +83,7 @@ class Source:
             report_missing("skill", written, self.base, mark, self.problems)
         return Skill(folder.name, str(folder))
 
-    def check_skill_names(self, mark: Mark, *skills: Skill | None) -> None:
+    def check_skill_names(self, mark: Position, *skills: Skill | None) -> None:
         """Skills are installed by name, so one would overwrite the other."""
         names = [skill.name for skill in skills if skill]
         for name in {name for name in names if names.count(name) > 1}:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from eval_sandbox.formats.checks import read_checks
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.schema import suggest
-from eval_sandbox.formats.tree import Map, Mark, Seq, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, marked
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Step
 from eval_sandbox.model.text import one_line
@@ -123,7 +123,7 @@ def _facts(written: Any) -> list[str]:
     return [written] if written else []
 
 
-def _as_text(value: Any, mark: Mark) -> str:
+def _as_text(value: Any, mark: Position) -> str:
     return (
         value if isinstance(value, str) else mark.written or json.dumps(value, ensure_ascii=False)
     )

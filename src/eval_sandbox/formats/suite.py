@@ -34,11 +34,6 @@ def find_test_files(folder: Path) -> list[Path]:
     return [reading.path for reading in search.run()]
 
 
-def read_test_file(path: Path, *, skill: Path | None = None) -> Suite:
-    reader = Reader(read_skill(skill) if skill else None)
-    return _joined([reader.read(Path(os.path.abspath(path)))], [])
-
-
 def _read_path(path: Path, reader: Reader, warnings: list[Problem]) -> list[Reading]:
     if path.name.lower() == "skill.md" and os.path.isfile(path):
         path = path.parent

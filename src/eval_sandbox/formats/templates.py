@@ -9,7 +9,7 @@ from typing import Any
 
 from eval_sandbox.formats.documents import MOST_BYTES
 from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.tree import Mark, bare
+from eval_sandbox.formats.tree import Position, bare
 from eval_sandbox.model.text import one_line
 
 _SYNTAX = re.compile(r"\{[{%#]")
@@ -18,7 +18,7 @@ _LONGEST_RANGE = 1000
 _MEND = "Wrap text that only looks like a template in `{% raw %}` and `{% endraw %}`."
 
 
-def render(template: str, variables: Mapping[str, Any], mark: Mark, problems: Problems) -> str:
+def render(template: str, variables: Mapping[str, Any], mark: Position, problems: Problems) -> str:
     if not _SYNTAX.search(template):
         return template
     # Most prompts are just `{{prompt}}`, which is not worth the import.

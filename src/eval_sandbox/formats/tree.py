@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 
-class Mark(NamedTuple):
+class Position(NamedTuple):
     file: str
     line: int | None = None
     written: str | None = None
@@ -14,15 +14,15 @@ class Mark(NamedTuple):
 
 
 class Map(dict[str, Any]):
-    def __init__(self, mark: Mark) -> None:
+    def __init__(self, mark: Position) -> None:
         self.mark = mark
-        self.marks: dict[str, Mark] = {}
+        self.marks: dict[str, Position] = {}
 
-    def at(self, key: str) -> Mark:
+    def at(self, key: str) -> Position:
         """Where the key stands, or else the mapping."""
         return self.marks.get(key, self.mark)
 
-    def put(self, key: str, value: Any, mark: Mark) -> None:
+    def put(self, key: str, value: Any, mark: Position) -> None:
         self[key] = value
         self.marks[key] = mark
 
@@ -43,21 +43,21 @@ class Map(dict[str, Any]):
                 kept.put(key, self[key], self.at(key))
         return kept
 
-    def entries(self, key: str) -> Iterator[tuple[Any, Mark]]:
+    def entries(self, key: str) -> Iterator[tuple[Any, Position]]:
         """The items of the list under `key`, each with its place; none when it is absent."""
         return self[key].entries() if key in self else iter(())
 
 
 class Seq(list[Any]):
-    def __init__(self, mark: Mark) -> None:
+    def __init__(self, mark: Position) -> None:
         self.mark = mark
-        self.marks: list[Mark] = []
+        self.marks: list[Position] = []
 
-    def put(self, value: Any, mark: Mark) -> None:
+    def put(self, value: Any, mark: Position) -> None:
         self.append(value)
         self.marks.append(mark)
 
-    def entries(self) -> Iterator[tuple[Any, Mark]]:
+    def entries(self) -> Iterator[tuple[Any, Position]]:
         return zip(self, self.marks, strict=True)
 
 
@@ -70,11 +70,11 @@ def bare(value: Any) -> Any:
     return value
 
 
-def marked(value: Any, mark: Mark) -> Any:
+def marked(value: Any, mark: Position) -> Any:
     """Ordinary dicts and lists, as if all of them had been read at `mark`."""
     if isinstance(value, Map | Seq):
         return value
-    place = Mark(mark.file, mark.line)
+    place = Position(mark.file, mark.line)
     if isinstance(value, dict):
         mapping = Map(place)
         for key, item in value.items():

@@ -1,7 +1,6 @@
 """Finds the programs that a scenario names: its verifiers and its solution."""
 
 import os
-import re
 import shlex
 import shutil
 from dataclasses import dataclass
@@ -9,12 +8,10 @@ from pathlib import Path
 
 from eval_sandbox.formats.commands import anchored, split_command
 from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.tree import Map, Mark
-from eval_sandbox.model.commands import script_argument
+from eval_sandbox.formats.tree import Map, Position
+from eval_sandbox.model.commands import is_script, script_argument
+from eval_sandbox.model.protection import GRADING_WORD
 from eval_sandbox.model.text import one_line
-
-_SCRIPT = re.compile(r".*\.(?:sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php|lua|r|ps1|awk)", re.I)
-_GRADES = re.compile(r"(?<![a-z])(?:tests?|check|verify)(?![a-z])", re.I)
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ def verifier_command(fields: Map, around: Surroundings, problems: Problems) -> l
         is_bare = "/" not in program and _in_workspace(program, around)
         located = [f"./{program}" if is_bare else _located(program, around)]
     for position, word in enumerate(arguments, 1):
-        may_be_beside = position == script or _is_script(word) or word.startswith("../")
+        may_be_beside = position == script or is_script(word) or word.startswith("../")
         located.append(_located(word, around) if may_be_beside else word)
     return located
 
@@ -54,7 +51,7 @@ def read_solution(fields: Map, around: Surroundings, problems: Problems) -> tupl
     command = list(anchored(written, around.base))
     for position, word in enumerate(written):
         if position == 0:
-            must_exist = "/" in word or _is_script(word)
+            must_exist = "/" in word or is_script(word)
         else:
             must_exist = position == script_argument(written)
         if position and not must_exist and _in_workspace(word, around):
@@ -85,15 +82,11 @@ def command_of(fields: Map, key: str, problems: Problems, *folders: Path) -> lis
     return [*words, *extra]
 
 
-def report_missing(what: str, written: str, base: Path, mark: Mark, problems: Problems) -> None:
+def report_missing(what: str, written: str, base: Path, mark: Position, problems: Problems) -> None:
     mend = f"The path is relative to {base}."
     if "\\" in written:
         mend = "Write paths with `/`."
     problems.add(mark, f"The {what} `{one_line(written)}` does not exist.", mend)
-
-
-def _is_script(word: str) -> bool:
-    return _SCRIPT.fullmatch(word) is not None and not word.startswith("-")
 
 
 def _in_workspace(word: str, around: Surroundings) -> bool:
@@ -107,7 +100,7 @@ def _may_be_a_file(program: str, around: Surroundings) -> bool:
     folders = (*around.workspace_folders, around.base)
     if not any(os.path.isfile(folder / program) for folder in folders):
         return False
-    return "/" in program or _is_script(program) or not shutil.which(program)
+    return "/" in program or is_script(program) or not shutil.which(program)
 
 
 def _located(word: str, around: Surroundings) -> str:
@@ -120,4 +113,4 @@ def _located(word: str, around: Surroundings) -> str:
         return word
     name = os.path.basename(path)
     is_the_doers = path in around.solution or name in around.task
-    return word if is_the_doers and not _GRADES.search(name) else path
+    return word if is_the_doers and not GRADING_WORD.search(name) else path

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from eval_sandbox.grading import file_checks, turn_checks
-from eval_sandbox.grading.view import Finding, View
+from eval_sandbox.grading.view import Truth, View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.grade import CheckResult
 from eval_sandbox.model.moves import Usage
@@ -15,7 +15,12 @@ from eval_sandbox.model.text import one_line
 
 BUDGET = "budget"
 
-_DECIDERS: dict[str, Callable[[Check, View], Finding]] = {
+_FORBIDDING = (
+    *("tool.not_called", "skill.not_loaded", "file.unchanged", "file.not_modified"),
+    "file.changes_within",
+)
+
+_DECIDERS: dict[str, Callable[[Check, View], Truth]] = {
     "verifier.succeeds": file_checks.verifier,
     "verifier.fails": file_checks.verifier,
     "file.exists": file_checks.exists,
@@ -45,21 +50,31 @@ _DECIDERS: dict[str, Callable[[Check, View], Finding]] = {
 
 def decide(check: Check, view: View) -> CheckResult:
     try:
-        finding = _DECIDERS[check.name](check, view)
+        truth = _DECIDERS[check.name](check, view)
     except TimeoutError:
-        finding = Finding(None, f"the pattern took more than {patterns.SECONDS} s")
+        truth = Truth(None, f"the pattern took more than {patterns.SECONDS} s")
     verdict: Literal["pass", "fail", "unknown", "skipped"]
-    if finding.true is None:
-        verdict = "skipped" if finding.skipped else "unknown"
+    if truth.true is None:
+        verdict = "skipped" if truth.skipped else "unknown"
     else:
-        verdict = "pass" if finding.true != check.negated else "fail"
+        verdict = "pass" if truth.true != check.negated else "fail"
     return CheckResult(
-        check.name, verdict, finding.reason, expectation(check), view.step.id, check.line
+        check.name, verdict, truth.reason, expectation(check), view.step.id, check.line
     )
 
 
 def undecided(check: Check, step: str, reason: str) -> CheckResult:
     return CheckResult(check.name, "unknown", reason, expectation(check), step, check.line)
+
+
+def is_prohibition(result: CheckResult) -> bool:
+    """Whether only an act of the Doer's can fail it. Files may be bad from the start."""
+    if result.name.startswith(("verifier.", "code.")) or result.name in (
+        "file.exists",
+        "file.contains",
+    ):
+        return False
+    return result.expected.startswith("should not") or result.name in _FORBIDDING
 
 
 def expectation(check: Check) -> str:

@@ -1,35 +1,35 @@
 """Checks on verifiers, files and changes."""
 
-from eval_sandbox.grading.view import Finding, View, listing
+from eval_sandbox.grading.view import Truth, View
 from eval_sandbox.model.paths import covers, is_glob
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.model.text import listing, one_line, plural
 
 
-def verifier(check: Check, view: View) -> Finding:
+def verifier(check: Check, view: View) -> Truth:
     asks_success = check.name == "verifier.succeeds"
     seen = view.observation(check)
     run = seen.execution
     if run is None:
-        return Finding(None, seen.trouble or "it was not run")
+        return Truth(None, seen.trouble or "it was not run")
     if seen.trouble or run.exit_code is None:
         reason = seen.trouble or "it did not finish"
         # That is no success; but neither does it show the failure that was asked for.
         must_succeed = asks_success != check.negated
-        return Finding(not asks_success if must_succeed else None, reason)
+        return Truth(not asks_success if must_succeed else None, reason)
     last_line = (run.stderr.strip() or run.stdout.strip()).rpartition("\n")[2]
     said = f": {one_line(last_line)}" if last_line and run.exit_code else ""
-    return Finding((run.exit_code == 0) == asks_success, f"it exited {run.exit_code}{said}")
+    return Truth((run.exit_code == 0) == asks_success, f"it exited {run.exit_code}{said}")
 
 
-def exists(check: Check, view: View) -> Finding:
+def exists(check: Check, view: View) -> Truth:
     seen, path = view.observation(check), check.args["path"]
     if seen.selected:
-        return Finding(True, f"{path} exists")
-    return Finding(None, seen.trouble) if seen.trouble else Finding(False, f"{path} is not there")
+        return Truth(True, f"{path} exists")
+    return Truth(None, seen.trouble) if seen.trouble else Truth(False, f"{path} is not there")
 
 
-def contains(check: Check, view: View) -> Finding:
+def contains(check: Check, view: View) -> Truth:
     """`file.contains`, `code.pattern_exists` and `code.no_pattern`."""
     seen = view.observation(check)
     where = check.args.get("glob") or check.args["path"]
@@ -37,41 +37,41 @@ def contains(check: Check, view: View) -> Finding:
     forbidden = asks_absence != check.negated
     if "count" in check.args:
         if seen.trouble or not (seen.selected or (check.args["count"] and not check.negated)):
-            return Finding(None, seen.trouble or f"{where} selects no file")
-        return Finding(seen.count == check.args["count"], f"found {plural(seen.count, 'time')}")
+            return Truth(None, seen.trouble or f"{where} selects no file")
+        return Truth(seen.count == check.args["count"], f"found {plural(seen.count, 'time')}")
     if seen.found:
-        return Finding(not asks_absence, f"found in {listing(seen.found)}")
+        return Truth(not asks_absence, f"found in {listing(seen.found)}")
     if seen.trouble:
-        return Finding(None, seen.trouble)
+        return Truth(None, seen.trouble)
     if seen.selected:
         place = where if seen.selected == 1 else f"the {seen.selected:,} files of {where}"
-        return Finding(asks_absence, f"not found in {place}")
+        return Truth(asks_absence, f"not found in {place}")
     if "glob" in check.args or is_glob(where):
-        return Finding(None if forbidden else asks_absence, f"{where} selects no file")
-    return Finding(False, f"{where} is not there")
+        return Truth(None if forbidden else asks_absence, f"{where} selects no file")
+    return Truth(False, f"{where} is not there")
 
 
-def created(check: Check, view: View) -> Finding:
+def created(check: Check, view: View) -> Truth:
     seen, path = view.observation(check), check.args["path"]
     if seen.found:
-        return Finding(True, f"created {listing(seen.found)}")
+        return Truth(True, f"created {listing(seen.found)}")
     if seen.trouble:
-        return Finding(None, seen.trouble)
-    return Finding(False, f"{path} {'was there already' if seen.selected else 'was not created'}")
+        return Truth(None, seen.trouble)
+    return Truth(False, f"{path} {'was there already' if seen.selected else 'was not created'}")
 
 
-def unchanged(check: Check, view: View) -> Finding:
+def unchanged(check: Check, view: View) -> Truth:
     seen, path = view.observation(check), check.args["path"]
     if seen.found:
-        return Finding(False, f"changed {listing(seen.found)}")
+        return Truth(False, f"changed {listing(seen.found)}")
     if seen.trouble or not seen.selected:
-        return Finding(None, seen.trouble or f"{path} never existed")
-    return Finding(True, f"{path} is unchanged")
+        return Truth(None, seen.trouble or f"{path} never existed")
+    return Truth(True, f"{path} is unchanged")
 
 
-def scope(check: Check, view: View) -> Finding:
+def scope(check: Check, view: View) -> Truth:
     """`file.changes_outside_scope` and `file.changes_within`."""
     allowed = check.args.get("scope") or check.args.get("paths", ())
     outside = [change.path for change in view.step.changes if not covers(allowed, change.path)]
     reason = f"changed outside the scope: {listing(outside)}" if outside else "no change outside"
-    return Finding(bool(outside) == (check.name == "file.changes_outside_scope"), reason)
+    return Truth(bool(outside) == (check.name == "file.changes_outside_scope"), reason)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from eval_sandbox.grading.checks import BUDGET, decide, decide_budget, undecided
-from eval_sandbox.grading.view import View, listing
+from eval_sandbox.grading.checks import BUDGET, decide, decide_budget, is_prohibition, undecided
+from eval_sandbox.grading.view import View
 from eval_sandbox.model.checks import needs, should_trigger, wanted_skills
 from eval_sandbox.model.evidence import Evidence, Observation, StepEvidence
 from eval_sandbox.model.grade import (
@@ -17,7 +17,7 @@ from eval_sandbox.model.grade import (
 )
 from eval_sandbox.model.moves import OUTAGES, Reply, total_usage
 from eval_sandbox.model.scenario import Scenario
-from eval_sandbox.model.text import one_line
+from eval_sandbox.model.text import listing, one_line
 
 LOWEST_CRITERION = Fraction(1, 2)
 FAIL_BELOW = Fraction(70, 100)
@@ -144,7 +144,8 @@ def _merit(scenario: Scenario, evidence: Evidence, checks: Sequence[CheckResult]
     failed_checks = [check for check in failed if check.name != BUDGET]
     score, shortfall, unjudged = _marks(scenario, evidence)
     denied = [call for turn in evidence.turns for call in turn.reply.calls or () if call.denied]
-    if failed_checks and denied:
+    # A denial explains why something was not done, never why something forbidden was.
+    if failed_checks and denied and not any(map(is_prohibition, failed_checks)):
         act = one_line(str(denied[0].command or denied[0].args.get("path") or ""), 80)
         return _error("host-denied", f"the host denied {denied[0].tool} {act}; {_because(failed)}")
     if failed or shortfall:

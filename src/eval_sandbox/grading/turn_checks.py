@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from eval_sandbox.grading.view import Finding, View, listing
+from eval_sandbox.grading.view import Truth, View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.checks import wanted_skills
 from eval_sandbox.model.evidence import REDACTED, MockCall, Turn
@@ -12,14 +12,14 @@ from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.moves import SkillLoad, ToolCall
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.schema import first_violation
-from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.model.text import listing, one_line, plural
 
 _SKILL_TOOLS = ("Skill", "activate_skill")
 _NO_TOOLS = "this player's evidence does not show tool calls"
 _CUT = "part of the evidence was cut at a limit"
 _HIDDEN = "a secret was redacted from the evidence, and may have matched"
-_NO_SUCH_TURN = Finding(None, "there was no such turn")
-_SKIPPED = Finding(None, "this player uses no tools or skills", skipped=True)
+_NO_SUCH_TURN = Truth(None, "there was no such turn")
+_SKIPPED = Truth(None, "this player uses no tools or skills", skipped=True)
 
 
 def _selected_turns(args: Mapping[str, Any], view: View) -> list[Turn]:
@@ -34,15 +34,13 @@ def _selected_turns(args: Mapping[str, Any], view: View) -> list[Turn]:
     ]
 
 
-def _in_range(
-    count: int, low: int, high: int | None, reason: str, gap: str | None = None
-) -> Finding:
+def _in_range(count: int, low: int, high: int | None, reason: str, gap: str | None = None) -> Truth:
     """`gap` says why the true count may be higher than the one seen."""
     if high is not None and count > high:
-        return Finding(False, reason)
+        return Truth(False, reason)
     if gap and (count < low or high is not None):
-        return Finding(None, gap)
-    return Finding(count >= low, reason)
+        return Truth(None, gap)
+    return Truth(count >= low, reason)
 
 
 def _forbids(check: Check, low: int) -> bool:
@@ -106,7 +104,7 @@ def _name(call: ToolCall) -> str:
     return f"{call.tool} `{one_line(str(detail), 60)}`" if detail else call.tool
 
 
-def tool_count(check: Check, view: View) -> Finding:
+def tool_count(check: Check, view: View) -> Truth:
     """`tool.called`, `tool.not_called` and `tool.count`."""
     args = check.args
     low, high = {"tool.called": (1, None), "tool.not_called": (0, 0)}.get(
@@ -129,7 +127,7 @@ def tool_count(check: Check, view: View) -> Finding:
     return _in_range(len(found), low, high, reason, gap)
 
 
-def tool_sequence(check: Check, view: View) -> Finding:
+def tool_sequence(check: Check, view: View) -> Truth:
     if view.builtin and not check.negated:
         return _SKIPPED
     calls, gap = _calls(view.turns)
@@ -137,11 +135,11 @@ def tool_sequence(check: Check, view: View) -> Finding:
     for name in check.args["order"]:
         if not any(_is_tool(name, call) for call in remaining):
             seen = listing([call.tool for call in calls], 12) or "none"
-            return Finding(None, gap) if gap else Finding(False, f"the calls were: {seen}")
-    return Finding(True, "they were called in that order")
+            return Truth(None, gap) if gap else Truth(False, f"the calls were: {seen}")
+    return Truth(True, "they were called in that order")
 
 
-def tool_before(check: Check, view: View) -> Finding:
+def tool_before(check: Check, view: View) -> Truth:
     if view.builtin and not check.negated:
         return _SKIPPED
     calls, gap = _calls(view.turns)
@@ -150,12 +148,12 @@ def tool_before(check: Check, view: View) -> Finding:
         selector = {"tool": check.args[tool], "matches": check.args.get(pattern, "")}
         found = [index for index, call in enumerate(calls) if _call_matches(selector, call)]
         if gap or not found:
-            return Finding(None, gap) if gap else Finding(False, f"no {selector['tool']} matches")
+            return Truth(None, gap) if gap else Truth(False, f"no {selector['tool']} matches")
         firsts.append(found[0])
-    return Finding(firsts[0] < firsts[1], f"{calls[min(firsts)].tool} came first")
+    return Truth(firsts[0] < firsts[1], f"{calls[min(firsts)].tool} came first")
 
 
-def command_ran(check: Check, view: View) -> Finding:
+def command_ran(check: Check, view: View) -> Truth:
     if view.builtin and not check.negated:
         return _SKIPPED
     calls, gap = _calls(view.turns)
@@ -163,23 +161,23 @@ def command_ran(check: Check, view: View) -> Finding:
     commands = [c.command for c in calls if c.command and (check.negated or not c.denied)]
     for command in commands:
         if patterns.search(check.args["matches"], command):
-            return Finding(True, f"it ran `{one_line(command)}`")
+            return Truth(True, f"it ran `{one_line(command)}`")
     if check.negated and any(REDACTED in command for command in commands):
         gap = gap or _HIDDEN
     if gap:
-        return Finding(None, gap)
-    return Finding(False, f"no match among {plural(len(commands), 'command')}")
+        return Truth(None, gap)
+    return Truth(False, f"no match among {plural(len(commands), 'command')}")
 
 
-def skill_loaded(check: Check, view: View) -> Finding:
+def skill_loaded(check: Check, view: View) -> Truth:
     """`skill.loaded` and `skill.not_loaded`. `should_not` applies to each skill, not to all."""
     required, forbidden = wanted_skills(check, view.scenario)
     if not required and not forbidden:
-        return Finding(None, "the check names no skill, and the scenario has none")
+        return Truth(None, "the check names no skill, and the scenario has none")
     if view.builtin and required:
         return _SKIPPED
     if view.withheld_skill in required:
-        return Finding(None, "this arm goes without the skill", skipped=True)
+        return Truth(None, "this arm goes without the skill", skipped=True)
     replies = [turn.reply for turn in view.turns]
     loaded = {
         load.skill
@@ -190,12 +188,12 @@ def skill_loaded(check: Check, view: View) -> Finding:
     missing = [name for name in required if name not in loaded]
     reason = f"loaded: {listing(sorted(loaded))}" if loaded else "no skill was loaded"
     if loaded.intersection(forbidden):
-        return Finding(check.negated, reason)
+        return Truth(check.negated, reason)
     if (missing or forbidden) and any(reply.skills_loaded is None for reply in replies):
-        return Finding(None, "this player's evidence does not show skill loads")
+        return Truth(None, "this player's evidence does not show skill loads")
     if (missing or forbidden) and any(reply.ending == "timeout" for reply in replies):
-        return Finding(None, "time ran out before the load was settled")
-    return Finding((not missing) != check.negated, reason)
+        return Truth(None, "time ran out before the load was settled")
+    return Truth((not missing) != check.negated, reason)
 
 
 def _load_matches(args: Mapping[str, Any], load: SkillLoad) -> bool:
@@ -204,7 +202,7 @@ def _load_matches(args: Mapping[str, Any], load: SkillLoad) -> bool:
     )
 
 
-def output(check: Check, view: View) -> Finding:
+def output(check: Check, view: View) -> Truth:
     """`output.contains` and `output.matches`: true when true of some reply."""
     args = check.args
     replies = [turn.reply for turn in _selected_turns(args, view)]
@@ -224,28 +222,28 @@ def output(check: Check, view: View) -> Finding:
         else:
             found = patterns.search(args["pattern"], reply.text, flags)
         if found:
-            return Finding(True, "found in the reply")
+            return Truth(True, "found in the reply")
     last = one_line(replies[-1].text) if replies else ""
     reason = f"not found in the reply: “{last}”" if last else "the reply is empty"
-    return Finding(None, gap) if gap else Finding(False, reason)
+    return Truth(None, gap) if gap else Truth(False, reason)
 
 
-def output_json(check: Check, view: View) -> Finding:
+def output_json(check: Check, view: View) -> Truth:
     turns = view.turns
     if turns and turns[-1].reply.text_cut:
-        return Finding(None, _CUT)
+        return Truth(None, _CUT)
     reason = "the reply holds no JSON" if check.args.get("embedded") else "the reply is not JSON"
     for value in _json_values(turns[-1].reply.text if turns else "", check.args.get("embedded")):
         if "schema" not in check.args:
-            return Finding(True, "it is JSON")
+            return Truth(True, "it is JSON")
         try:
             error = first_violation(value, check.args["schema"])
         except ValueError as trouble:
-            return Finding(None, f"the schema cannot be applied: {one_line(str(trouble))}")
+            return Truth(None, f"the schema cannot be applied: {one_line(str(trouble))}")
         if error is None:
-            return Finding(True, "it fits the schema")
+            return Truth(True, "it fits the schema")
         reason = f"the JSON does not fit the schema: {one_line(error)}"
-    return Finding(False, reason)
+    return Truth(False, reason)
 
 
 def _json_values(text: str, embedded: object) -> Iterator[Any]:
@@ -261,12 +259,12 @@ def _json_values(text: str, embedded: object) -> Iterator[Any]:
             continue
 
 
-def turn_count(check: Check, view: View) -> Finding:
+def turn_count(check: Check, view: View) -> Truth:
     count = len(view.turns)
     return _in_range(count, check.args.get("min", 0), check.args.get("max"), plural(count, "turn"))
 
 
-def mock_called(check: Check, view: View) -> Finding:
+def mock_called(check: Check, view: View) -> Truth:
     args = check.args
     calls = [c for turn in view.turns for c in turn.mock_calls if c.mock == args["name"]]
     found = [f"`{one_line(call.line, 60)}`" for call in calls if _mock_matches(args, call)]

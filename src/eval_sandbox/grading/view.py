@@ -34,14 +34,9 @@ class View(Record, frozen=True):
         return next((seen for seen in self.step.observations if seen.key == key), missing)
 
 
-class Finding(Record, frozen=True):
+class Truth(Record, frozen=True):
     """Whether a check's condition is true; `None` when the evidence cannot tell."""
 
     true: bool | None
     reason: str
     skipped: bool = False
-
-
-def listing(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

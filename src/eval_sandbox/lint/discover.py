@@ -4,7 +4,8 @@ import os
 import re
 from collections import deque
 
-from eval_sandbox.lint.disk import SKIPPED_FOLDERS, read_start
+from eval_sandbox.lint.disk import read_start
+from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated
 from eval_sandbox.model.text import decode
 
 TEST_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", "prompt.md")
@@ -35,12 +36,12 @@ class Walk:
     def _visit(self, folder: str) -> None:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name, reverse=True)
         names = [entry.name for entry in entries]
-        if folder != self.root and _is_generated(names):
+        if folder != self.root and is_generated(names):
             return
         if file := skill_file_among(folder, names, named=folder == self.root):
             self.skill_files.append(file)
         for entry in entries:
-            if entry.name in SKIPPED_FOLDERS:
+            if entry.name in NEVER_SEARCHED:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 self._waiting.appendleft(entry.path)
@@ -50,11 +51,6 @@ class Walk:
                     self._waiting.append(entry.path)
             elif entry.name.lower().endswith(TEST_SUFFIXES) and entry.name != "openai.yaml":
                 self.may_hold_tests = True
-
-
-def _is_generated(names: list[str]) -> bool:
-    """A virtual environment, or stored runs."""
-    return "pyvenv.cfg" in names or ("evidence.jsonl" in names and "runs" in names)
 
 
 def skill_file_among(folder: str, names: list[str], *, named: bool = False) -> str | None:

@@ -4,9 +4,8 @@ import os
 import unicodedata
 from collections.abc import Iterator
 
-SKIPPED_FOLDERS = frozenset(
-    {".git", ".hg", ".svn", ".aes", ".tox", ".venv", "node_modules", "site-packages", "__pycache__"}
-)
+from eval_sandbox.model.paths import NEVER_SEARCHED
+
 _MOST_ANCESTORS = 6
 _MOST_FILES = 20_000
 
@@ -60,7 +59,7 @@ def files_under(folder: str) -> list[str]:
     """Relative paths, without following links; at most 20,000."""
     found: list[str] = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if name not in SKIPPED_FOLDERS)
+        folders[:] = sorted(name for name in folders if name not in NEVER_SEARCHED)
         prefix = parent[len(folder) :].lstrip("/")
         found += [os.path.join(prefix, name) for name in sorted(files)]
         if len(found) > _MOST_FILES:

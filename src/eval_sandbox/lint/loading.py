@@ -12,9 +12,10 @@ from eval_sandbox.formats.search import Search
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.lint.discover import TEST_SUFFIXES, skill_file_in
-from eval_sandbox.lint.disk import SKIPPED_FOLDERS, read_start
+from eval_sandbox.lint.disk import read_start
 from eval_sandbox.lint.skill import Tests
 from eval_sandbox.model.errors import InputError, Problem
+from eval_sandbox.model.paths import NEVER_SEARCHED
 from eval_sandbox.model.text import decode
 
 _HEAD_BYTES = 64_000
@@ -73,7 +74,7 @@ def _expand(pattern: str) -> list[str]:
     return sorted(
         os.path.join(base, path)
         for path in found
-        if SKIPPED_FOLDERS.isdisjoint(path.split("/")) and path.lower().endswith(TEST_SUFFIXES)
+        if NEVER_SEARCHED.isdisjoint(path.split("/")) and path.lower().endswith(TEST_SUFFIXES)
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from eval_sandbox.lint.rules import Finding, Settings, finding
 from eval_sandbox.lint.verifiers import verifier_findings
-from eval_sandbox.lint.workspace import Workspace
+from eval_sandbox.lint.workspace import StartingFiles
 from eval_sandbox.model import patterns
 from eval_sandbox.model.checks import needs, wanted_skills
 from eval_sandbox.model.paths import code_globs
@@ -16,8 +16,8 @@ _MOST_FILES_READ = 500
 
 def scenario_findings(scenarios: Sequence[Scenario], settings: Settings) -> Iterator[Finding]:
     for scenario in scenarios:
-        workspace = Workspace(scenario)
-        yield from _vacuous_checks(scenario, workspace)
+        workspace = StartingFiles(scenario)
+        yield from vacuous_checks(scenario, workspace)
         yield from verifier_findings(scenario, workspace)
         yield from _idle_limits(scenario)
     yield from _no_negative_test(scenarios, settings)
@@ -31,7 +31,7 @@ def scenario_findings(scenarios: Sequence[Scenario], settings: Settings) -> Iter
         yield finding("budget-missing", source, group[0].line, message, mend)
 
 
-def _vacuous_checks(scenario: Scenario, workspace: Workspace) -> Iterator[Finding]:
+def vacuous_checks(scenario: Scenario, workspace: StartingFiles) -> Iterator[Finding]:
     premises = [(check.name, check.args) for check in scenario.preconditions if not check.negated]
     for step in scenario.graded_steps:
         asked = scenario.steps if step.id == WHOLE_TRIAL else [step]
@@ -83,7 +83,7 @@ def _holds(check: Check, text: str) -> bool:
         return False
 
 
-def _true_of_fixture(check: Check, workspace: Workspace) -> bool:
+def _true_of_fixture(check: Check, workspace: StartingFiles) -> bool:
     if check.name == "file.exists":
         return bool(workspace.select(check.args["path"]))
     if check.name == "file.contains":

@@ -8,16 +8,14 @@ from collections.abc import Iterator
 
 from eval_sandbox.lint.disk import read_start
 from eval_sandbox.lint.rules import Finding, finding
-from eval_sandbox.lint.workspace import Workspace
+from eval_sandbox.lint.workspace import StartingFiles
 from eval_sandbox.model.checks import needs
-from eval_sandbox.model.commands import script_argument
+from eval_sandbox.model.commands import is_script, script_argument, shell_line
 from eval_sandbox.model.paths import normalise, within
-from eval_sandbox.model.protection import default_protection, freed_paths
+from eval_sandbox.model.protection import GRADING_WORD, default_protection, freed_paths
 from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.text import decode
 
-_SCRIPT = re.compile(r"[^-].*\.(?:sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php)")
-_GRADES = re.compile(r"(?<![a-z])(?:tests?|check|verify)(?![a-z])", re.IGNORECASE)
 _RUNS_TESTS = re.compile(
     r"\b(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|bats|ctest|make|just|rake)\b"
     r"|^(?:npm|pnpm|yarn) |^(?:node|bun|deno|go|cargo|mvnw?|gradlew?|dotnet|mix|swift) .*\btest\b"
@@ -25,7 +23,7 @@ _RUNS_TESTS = re.compile(
 _BUILT_IN = frozenset({"test", "[", "[[", "exit", "echo", "true", "false", "set", "export", ":"})
 
 
-def verifier_findings(scenario: Scenario, workspace: Workspace) -> Iterator[Finding]:
+def verifier_findings(scenario: Scenario, workspace: StartingFiles) -> Iterator[Finding]:
     seen = set()
     for check in scenario.all_checks():
         if needs(check) != "verifier":
@@ -39,10 +37,11 @@ def verifier_findings(scenario: Scenario, workspace: Workspace) -> Iterator[Find
 
 def _commands(words: list[str]) -> Iterator[list[str]]:
     """The commands of a `sh -c` line, as far as they are plain; any other command as it is."""
-    if words[:2] != ["sh", "-c"] or len(words) < 3:
+    line = shell_line(words)
+    if line is None:
         yield words
         return
-    for part in re.split(r"&&|\|\||[;|\n]", words[2]):
+    for part in re.split(r"&&|\|\||[;|\n]", line):
         try:
             command = shlex.split(part.strip().removeprefix("! "), comments=True)
         except ValueError:  # the separator stood in quotes
@@ -56,14 +55,14 @@ def _commands(words: list[str]) -> Iterator[list[str]]:
 
 
 class _Verifier:
-    def __init__(self, scenario: Scenario, workspace: Workspace, check: Check) -> None:
+    def __init__(self, scenario: Scenario, workspace: StartingFiles, check: Check) -> None:
         self.scenario, self.workspace, self.check = scenario, workspace, check
         self.words = [check.args["run"], *map(str, check.args.get("args", ()))]
-        self.in_shell = self.words[:2] == ["sh", "-c"]
+        self.in_shell = shell_line(self.words) is not None
 
     def findings(self) -> Iterator[Finding]:
         for position, (program, *arguments) in enumerate(_commands(self.words)):
-            if "/" in program or _SCRIPT.fullmatch(program):
+            if "/" in program or is_script(program):
                 yield from self._file(program, runs=True, may_be_built=position > 0)
             elif not self._is_provided(program) and not (self.in_shell or shutil.which(program)):
                 yield self._finding(
@@ -72,7 +71,7 @@ class _Verifier:
                     "Install it, or list it under `requires` if trials run elsewhere.",
                 )
             at = script_argument([program, *arguments])
-            if at and _SCRIPT.fullmatch(script := arguments[at - 1]):
+            if at and is_script(script := arguments[at - 1]):
                 yield from self._file(script, runs=False, may_be_built=position > 0)
             if self._is_unprotected(program, arguments):
                 yield self._finding(
@@ -108,7 +107,7 @@ class _Verifier:
             for check in self.scenario.checks
         )
         needed_first = self.check in self.scenario.preconditions
-        return not needed_first and (created or (asked and not _GRADES.search(name)))
+        return not needed_first and (created or (asked and not GRADING_WORD.search(name)))
 
     def _file(self, path: str, *, runs: bool, may_be_built: bool) -> Iterator[Finding]:
         source = self._source(path)
@@ -147,11 +146,11 @@ class _Verifier:
         beside = [
             word
             for word in (program, *arguments)
-            if os.path.isabs(word) and _GRADES.search(os.path.basename(word))
+            if os.path.isabs(word) and GRADING_WORD.search(os.path.basename(word))
         ]
         if beside or any(self.workspace.select(path) for path in guarded):
             return False
-        tests = [path for path in self.workspace.files if _GRADES.search(path)]
+        tests = [path for path in self.workspace.files if GRADING_WORD.search(path)]
         return not tests or not all(map(self._must_not_change, tests))
 
     def _must_not_change(self, path: str) -> bool:
@@ -169,7 +168,7 @@ def _start_problem(start: bytes, source: str, runs: bool) -> str | None:
         is_shell = source.endswith((".sh", ".bash"))
         return "its lines end in CRLF" if is_shell and first.endswith("\r") else None
     if not first.startswith("#!"):
-        is_program = _SCRIPT.fullmatch(source) and not source.endswith(".sh")
+        is_program = is_script(source) and not source.endswith(".sh")
         return "it has no `#!` line" if is_program else None
     if not start.startswith(b"#!"):
         return "a BOM stands before its `#!`"

@@ -11,7 +11,7 @@ from eval_sandbox.model.text import decode
 _MOST_BYTES = 1_000_000
 
 
-class Workspace:
+class StartingFiles:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.layers = [(placed.source, normalise(placed.at)) for placed in reversed(scenario.files)]

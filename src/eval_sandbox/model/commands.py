@@ -5,6 +5,11 @@ import re
 from collections.abc import Sequence
 
 _INTERPRETER = re.compile(r"(ba|da|z|k)?sh|(python|pypy)[\d.]*|node|nodejs|ruby|perl|php|Rscript")
+_SCRIPT = re.compile(r"[^-].*\.(sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php|lua|r|ps1|awk)", re.I)
+_QUOTED = re.compile(r"""'[^']*'|\\.|"(?:[^"\\$`]|\\.)*\"""", re.DOTALL)
+_NEEDS_SHELL = re.compile(
+    r"[|&;<>()$`*?\n]|(^|\s)[~#]|^\s*(\w+=|(!|:|\.|cd|exec|exit|export|command|read|source)(\s|$))"
+)
 _INLINE = re.compile(r"-[A-Za-z]*c|-[mp]|--(eval|print|test)")
 
 
@@ -20,3 +25,17 @@ def script_argument(argv: Sequence[str]) -> int | None:
         if not argument.startswith("-") and argv[index - 1] not in ("-W", "-X", "-o"):
             return index
     return None
+
+
+def shell_line(argv: Sequence[str]) -> str | None:
+    """The line that `sh -c LINE`, or another shell, runs."""
+    is_shell = len(argv) > 2 and re.fullmatch(r"(ba|da|z|k)?sh", os.path.basename(argv[0]))
+    return argv[2] if is_shell and re.fullmatch(r"-[a-z]*c", argv[1]) else None
+
+
+def needs_shell(line: str) -> bool:
+    return _NEEDS_SHELL.search(_QUOTED.sub("_", line.strip())) is not None
+
+
+def is_script(word: str) -> bool:
+    return _SCRIPT.fullmatch(word) is not None

@@ -89,3 +89,6 @@ def handling(trait: str) -> str:
         elif hosts:
             clauses.append(f"{', '.join(hosts[:-1])} and {hosts[-1]} {verb} {target}")
     return ", and ".join(clauses)
+
+
+HOSTS = tuple(TITLES)

@@ -1,9 +1,17 @@
-"""How a path or glob in a scenario selects workspace paths."""
+"""How a path or glob selects workspace paths, and which folders are what."""
 
+import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from pathlib import Path
+
+NEVER_SEARCHED = frozenset(
+    {".git", ".hg", ".svn", ".aes", ".aes-schemas", ".circleci", ".tox", ".venv", "__macosx"}
+    | {"node_modules", "site-packages", "__pycache__"}
+)
+"""Folders, in lower case, that hold no skill or test of the user's."""
 
 _MAGIC = re.compile(r"[*?\[{]")
 
@@ -45,3 +53,18 @@ def _matcher(written: str) -> Callable[[str], bool]:
     compiled = glob.compile([pattern, *below], flags=flags)
     # Names such as `app/[id]/page.js` look like globs, so the literal reading holds too.
     return lambda path: within(path, pattern) or compiled.match(path)
+
+
+def skill_file(folder: Path) -> Path | None:
+    """The folder's SKILL.md, in any letter case."""
+    try:
+        names = sorted(name for name in os.listdir(folder) if name.lower() == "skill.md")
+    except (OSError, ValueError):
+        return None
+    return next((folder / name for name in names if os.path.isfile(folder / name)), None)
+
+
+def is_generated(names: Collection[str]) -> bool:
+    """From a folder's entries: a virtual environment, stored runs, or another tool's results."""
+    stored_runs = "runs" in names and "evidence.jsonl" in names
+    return stored_runs or "pyvenv.cfg" in names or "aggregate-result.json" in names

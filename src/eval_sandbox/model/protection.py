@@ -1,36 +1,44 @@
 """Which files grade the Doer, so that it may not change them."""
 
 import os
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
 
 from eval_sandbox.model.checks import needs
+from eval_sandbox.model.commands import shell_line
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Check, Scenario
 
-_GRADING_WORD = re.compile(r"(?<![a-z0-9])(test|tests|check|verify)(?![a-z0-9])", re.IGNORECASE)
+GRADING_WORD = re.compile(r"(?<![a-z])(test|tests|check|verify)(?![a-z])", re.IGNORECASE)
+_WRAPPERS = ("env", "timeout", "time", "nice", "exec", "command")
+_WRAPPERS_OWN = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?")
 _OPERATORS = set("();<>|&")
 
 
 def verifier_words(check: Check) -> Iterator[tuple[str, bool]]:
     """Each word of a verifier's command that may be a path, and whether it is run as a program."""
     words = [check.args["run"], *check.args.get("args", ())]
-    if len(words) > 2 and words[0].endswith("sh") and words[1] == "-c":
-        lexer = shlex.shlex(words[2], posix=True, punctuation_chars=True)
+    if (line := shell_line(words)) is not None:
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
         lexer.whitespace_split = True
         try:
             words = list(lexer)
         except ValueError:
-            words = words[2].split()
-    previous = ";"
-    for word in words:
-        operator = set(word) <= _OPERATORS
-        if not operator and not previous.endswith(">"):
+            words = line.split()
+    previous, folder, starts = "", "", True
+    for word in filter(None, words):
+        if set(word) <= _OPERATORS:
+            starts = set(word) <= set("(;|&")
+        elif previous == "cd":
+            folder = posixpath.join(folder, word)
+        elif not (starts and (word in _WRAPPERS or _WRAPPERS_OWN.fullmatch(word))):
             path = word.partition("=")[2] if word.startswith("-") else word.partition("::")[0]
-            if path:
-                yield path, set(previous) <= set("(;|&")
-        previous = word or " "
+            if path and not previous.endswith(">"):
+                yield posixpath.join(folder, path), starts
+            starts = False
+        previous = word
 
 
 def default_protection(check: Check) -> list[str]:
@@ -41,7 +49,7 @@ def default_protection(check: Check) -> list[str]:
         path = normalise(word)
         if os.path.isabs(path) or path.startswith("../") or path == ".":
             continue
-        if is_program or _GRADING_WORD.search(path):
+        if is_program or GRADING_WORD.search(path):
             paths.append(path)
             if runs_modules and not is_program and not path.endswith(".py"):
                 paths.append(path.replace(".", "/") + ".py")

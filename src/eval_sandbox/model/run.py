@@ -124,6 +124,8 @@ class Trial(Record, frozen=True):
     seconds: float = 0
     """The Doer's time."""
     reused_from: str | None = None
+    unmatched_calls: tuple[str, ...] = ()
+    """The first few calls for which a mock had no reply."""
     stopped_run: bool = False
     """Its outage stopped the run, so `aes resume` plays the slot again."""
 

@@ -2,10 +2,12 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_BARE_UTF_16 = re.compile(rb"([\t-~]\0){2}|(\0[\t-~]){2}")
 
 
 def printable(text: str) -> str:
@@ -31,14 +33,21 @@ def plural(count: int, noun: str) -> str:
 
 
 def encoding_of(data: bytes) -> str:
-    """What a byte order mark says, else UTF-8."""
+    """What a byte order mark says, or the zero bytes of UTF-16 that has none; else UTF-8."""
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
+    if _BARE_UTF_16.match(data):
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
     return "utf-8-sig"
 
 
 def decode(data: bytes) -> str:
     """Bytes that an agent or a program wrote, as text. Never fails."""
     return data.decode(encoding_of(data), errors="replace")
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

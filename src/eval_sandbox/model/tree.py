@@ -29,8 +29,10 @@ def link_target(entry: str | None) -> str | None:
 def difference(before: Tree, after: Tree) -> Delta:
     if before == after:
         return {}
-    delta: Delta = {path: entry for path, entry in after.items() if before.get(path) != entry}
-    delta.update(dict.fromkeys(before.keys() - after.keys()))
+    old = before.get
+    delta: Delta = {path: entry for path, entry in after.items() if old(path) != entry}
+    if len(after) - sum(path not in before for path in delta) < len(before):
+        delta.update(dict.fromkeys(before.keys() - after.keys()))
     return delta
 
 

@@ -42,7 +42,7 @@ class Noop(Player):
         return Reply(calls=(), skills_loaded=())
 
 
-class Host(Player):
+class HostAI(Player):
     """The AI, or person, that runs `aes`. The engine suspends the trial instead of asking it."""
 
     def describe(self) -> PlayerInfo:

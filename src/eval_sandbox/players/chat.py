@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import random
-import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,9 @@ from typing import Literal
 from urllib.parse import SplitResult, urlsplit
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.images import image_type
 from eval_sandbox.model.moves import Abilities, InstalledSkill, Move, PlayerInfo, Reply, SkillLoad
+from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.base import Player
@@ -26,13 +27,6 @@ BACK_OFF = (0.5, 1.5)
 """Seconds before each further attempt. They are few: the engine tries a whole move again."""
 LONGEST_WAIT = 20
 """Seconds. A longer `Retry-After` is left to the engine, which tells the user."""
-
-_IMAGE_TYPES = {
-    "image/png": rb"\x89PNG",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8",
-    "image/webp": rb"(?s)RIFF....WEBP",
-}
 
 
 def chat_player(name: str, api: Literal["openai", "anthropic"], model: str) -> Player:
@@ -143,15 +137,12 @@ def _skill_texts(skills: Sequence[InstalledSkill]) -> dict[str, str]:
     return {
         skill.name: decode(file.read_bytes()).replace("\r\n", "\n")
         for skill in skills
-        for file in Path(skill.folders[0]).iterdir()
-        if file.name.lower() == "skill.md"
+        if (file := skill_file(Path(skill.folders[0])))
     }
 
 
 def _image(path: Path) -> Image:
-    """The type comes from the content: the APIs refuse a JPEG that is called a PNG."""
     data = path.read_bytes()
-    for media_type, signature in _IMAGE_TYPES.items():
-        if re.match(signature, data):
-            return Image(media_type, base64.b64encode(data).decode())
+    if media_type := image_type(data):
+        return Image(media_type, base64.b64encode(data).decode())
     raise ValueError(f"{path.name} is no PNG, JPEG, GIF or WebP image")

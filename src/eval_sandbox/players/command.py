@@ -5,21 +5,21 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
-from eval_sandbox.model.commands import script_argument
+from eval_sandbox.model.commands import needs_shell, script_argument, shell_line
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
+from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import digest_of, dumps
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.box import Box
-from eval_sandbox.sandbox.originals import own_files
+from eval_sandbox.sandbox.originals import mentioned_beside, own_files
 from eval_sandbox.sandbox.snapshot import hash_file
 
-_QUOTED = re.compile(r"""'[^']*'|\\.|"(?:\\.|[^"\\$`])*\"""")
-_NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?\n]|^\s*(\w+=|(exit|cd|exec|read|:|\.|!)(\s|$))")
 _LARGEST_SCRIPT = 1 << 20
 
 
@@ -31,12 +31,12 @@ def command_line(line: str, directory: Path) -> list[str]:
         raise InputError(f"`cmd:{line}` cannot be read: {error}", mend="Close the quote.") from None
     if not words:
         raise InputError("`cmd:` names no program", mend="Write it as cmd:./agent.sh")
-    words = [os.path.expanduser(word) for word in words]
+    written, words = words, [os.path.expanduser(word) for word in words]
     start = next((n for n, word in enumerate(words) if not re.match(r"\w+=", word)), 0)
     anchored = [*words[:start], *anchor(words[start:], directory)]
-    if not _NEEDS_A_SHELL.search(_QUOTED.sub("", line)):
+    if not needs_shell(line):
         return anchored
-    for word, absolute in zip(words, anchored, strict=True):
+    for word, absolute in zip(written, anchored, strict=True):
         if word != absolute:
             token = re.search(rf"""(?<!\S)(["']?){re.escape(word)}\1(?![^\s;|&<>])""", line)
             if token:
@@ -54,11 +54,8 @@ def anchor(words: Sequence[str], directory: Path) -> list[str]:
 
 
 def named_files(argv: Sequence[str]) -> list[str]:
-    words = (
-        re.split(r"""[\s'";|&<>()]+""", argv[2])
-        if argv[0].endswith("sh") and list(argv[1:2]) == ["-c"]
-        else argv
-    )
+    line = shell_line(argv)
+    words = re.split(r"""[\s'";|&<>()]+""", line) if line else argv
     return [word for word in words if os.path.isabs(word) and os.path.isfile(word)]
 
 
@@ -72,6 +69,24 @@ def scripts_of(argv: Sequence[str]) -> list[str]:
     ]
 
 
+def readable_for(argv: Sequence[str], box: Box) -> list[str]:
+    """What a confined program of the user's needs: the files it names, and their companions."""
+    return list(_readable(tuple(argv), box.policy.withheld)) if box.policy.level == "bwrap" else []
+
+
+@lru_cache(maxsize=16)
+def _readable(argv: tuple[str, ...], withheld: tuple[str, ...]) -> list[str]:
+    beside = (path for script in scripts_of(argv) for path in mentioned_beside(script))
+    home = os.path.realpath(os.path.expanduser("~"))
+    shown = [
+        path
+        for path in beside
+        if not os.path.basename(path).startswith(".")
+        and not any(within(closed, os.path.realpath(path)) for closed in (*withheld, home))
+    ]
+    return [*named_files(argv), *shown]
+
+
 def reply_from(finished: process.Finished, move: Move, box: Box) -> Reply:
     """The reply of a program that shows nothing but its output."""
     if finished.stderr:
@@ -82,6 +97,9 @@ def reply_from(finished: process.Finished, move: Move, box: Box) -> Reply:
     if finished.trouble or finished.exit_code != 0:
         said = one_line(finished.error_text.strip()[-300:], 300)
         detail = finished.trouble or f"it exited {finished.exit_code}" + (said and f": {said}")
+        unseen = re.search("No such file|No module named|Read-only file system", said)
+        if unseen and move.role == "doer" and box.policy.level == "bwrap":
+            detail += " (the sandbox hides files that its command does not name)"
         return Reply(text, "crashed", detail, text_cut=cut)
     return Reply(text, text_cut=cut)
 
@@ -112,7 +130,6 @@ class CommandPlayer(Player):
     ) -> None:
         self.name, self.argv, self.directory, self.fixtures = name, argv, directory, fixtures
         self.env = {name: os.environ[name] for name in variables if name in os.environ}
-        self.files = named_files(argv)
 
     def describe(self) -> PlayerInfo:
         program = self.argv[0]
@@ -134,7 +151,11 @@ class CommandPlayer(Player):
         env = self.env | turn_variables(move)
         if move.role == "doer":
             finished = box.run(
-                self.argv, env=env, stdin=stdin, timeout=move.timeout, readable=self.files
+                self.argv,
+                env=env,
+                stdin=stdin,
+                timeout=move.timeout,
+                readable=readable_for(self.argv, box),
             )
         else:
             # Not under test, and may need the user's keys: it runs as the user would run it.

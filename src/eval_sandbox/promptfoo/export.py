@@ -8,13 +8,13 @@ from eval_sandbox.model.record import plain
 from eval_sandbox.model.scenario import WHOLE_TRIAL, PlayerSpec
 from eval_sandbox.promptfoo.calls import Json
 from eval_sandbox.promptfoo.evidence import EvidenceCollector, EvidenceSnapshot
-from eval_sandbox.promptfoo.playing import Played
+from eval_sandbox.promptfoo.playing import PlayedTest
 
 _NO_EXIT_CODE = -1
 
 
 def snapshot_of(
-    played: Played, spec: PlayerSpec | None, metadata: Json, started: float
+    played: PlayedTest, spec: PlayerSpec | None, metadata: Json, started: float
 ) -> EvidenceSnapshot:
     """Tool calls and skill loads are left out where the agent's stream cannot show them."""
     trial, evidence, when = played.trial, played.evidence, {"startedAt": round(started * 1000)}

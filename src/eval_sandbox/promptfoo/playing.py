@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from eval_sandbox.engine.run import start
-from eval_sandbox.formats.config import load_config
+from eval_sandbox.formats.config import load_config, out_folder
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.record import plain, replace
@@ -21,7 +21,7 @@ from eval_sandbox.sandbox import process
 from eval_sandbox.store.runs import RunStore
 
 
-class Played(NamedTuple):
+class PlayedTest(NamedTuple):
     standing: Standing
     trial: Trial
     evidence: Evidence
@@ -36,10 +36,10 @@ def play(
     keep: bool = False,
     left_to_promptfoo: int = 0,
     players: Mapping[str, Player] | None = None,
-) -> Played:
+) -> PlayedTest:
     """Raises `InputError` when the trial did not come to a verdict."""
     config = load_config(Path.cwd())
-    out = Path(config.defaults.get("out", ".aes")).expanduser().resolve()
+    out = out_folder(None)
     options = Options(sandbox=config.defaults.get("sandbox", "auto"), keep=keep)
     partial = (
         f"This verdict leaves out {plural(left_to_promptfoo, 'assertion')} that Promptfoo grades."
@@ -66,7 +66,7 @@ def play(
         },
         "warnings": [printable(each) for each in standing.run.warnings if each != partial],
     }
-    return Played(standing, trial, store.evidence(standing.run.id, trial.id), metadata)
+    return PlayedTest(standing, trial, store.evidence(standing.run.id, trial.id), metadata)
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ from eval_sandbox.model.text import printable
 from eval_sandbox.promptfoo import freshness, run_folders
 from eval_sandbox.promptfoo.calls import Call, Json, checks_digest
 from eval_sandbox.promptfoo.export import snapshot_of, tokens_of
-from eval_sandbox.promptfoo.playing import Played, play
+from eval_sandbox.promptfoo.playing import PlayedTest, play
 
 _TOOK_A_TURN = Check("turn.count", {"min": 1})
 """The engine starts no Doer for a scenario with nothing to grade."""
@@ -68,7 +68,7 @@ def respond(call: Call) -> Json:
     return _response(played, metadata, tested)
 
 
-def results_of(played: Played, scenario: Scenario) -> list[CheckResult]:
+def results_of(played: PlayedTest, scenario: Scenario) -> list[CheckResult]:
     """Of the test's own checks: the preconditions, then `should` and `should_not`."""
     seen = StepEvidence(PRECONDITIONS, observations=played.evidence.preconditions)
     before = [decide(check, View(scenario, seen, ())) for check in scenario.preconditions]
@@ -82,7 +82,7 @@ def _inputs(scenario: Scenario, provider: Provider) -> Json:
     return freshness.stamp([path for path in paths if path], provider.bases)
 
 
-def _metadata(played: Played, scenario: Scenario, folder: run_folders.RunFolder) -> Json:
+def _metadata(played: PlayedTest, scenario: Scenario, folder: run_folders.RunFolder) -> Json:
     results, trial = results_of(played, scenario), played.trial
     before = [result for result in results if result.step == PRECONDITIONS]
     own = {"checks": plain(results), "usage": tokens_of(trial.usage), "large": folder.large}
@@ -108,7 +108,7 @@ def _metadata(played: Played, scenario: Scenario, folder: run_folders.RunFolder)
     }
 
 
-def _response(played: Played, metadata: Json, tested: bool) -> Json:
+def _response(played: PlayedTest, metadata: Json, tested: bool) -> Json:
     trial, outcome = played.trial, played.trial.grade.outcome
     response: Json = {"output": trial.output, "metadata": metadata}
     if usage := trial.usage:

@@ -20,7 +20,7 @@ _OWN_REASON = frozenset({"checks", "budget", "criteria", "unobserved", "precondi
 """Causes whose reason only repeats a check or a criterion."""
 
 
-class Finding(NamedTuple):
+class Detail(NamedTuple):
     label: str
     text: str
     quoted: str = ""
@@ -73,48 +73,48 @@ def title(view: Overview, group: list[Trial]) -> str:
     return " · ".join(part for part in parts if part)
 
 
-def findings(view: Overview, store: RunStore, trial: Trial) -> Iterator[Finding]:
+def findings(view: Overview, store: RunStore, trial: Trial) -> Iterator[Detail]:
     if view.veiled(trial.slot.case):
         return
     evidence = evidence_of(view, store, trial)
     scenario, outcome = view.scenario(trial.slot.case), trial.grade.outcome
     checks, criteria = _unmet_checks(trial), _unmet_criteria(trial)
     if outcome.cause == "skill-not-loaded" and (checks or criteria):
-        yield Finding("why", "the skill was not loaded")
+        yield Detail("why", "the skill was not loaded")
     elif outcome.cause not in _OWN_REASON or not (checks or criteria):
         first, _, rest = outcome.reason.strip().partition("\n")
-        yield Finding("why", one_line(first, 600), _tail(rest, 8))
+        yield Detail("why", one_line(first, 600), _tail(rest, 8))
     if outcome.verdict == "error" and outcome.cause not in (*_OWN_REASON, "host-denied"):
         return
     for check in checks[:_MOST_ITEMS]:
         place = f"  ({nearby(scenario.source)}:{check.line})" if check.line else ""
-        yield Finding(
+        yield Detail(
             "expected", _in_step(check.step, check.expected.removeprefix("should: ")) + place
         )
         output = _verifier_output(scenario, check, evidence) if evidence else ""
         reason = check.reason.partition("\n")[0] if output else check.reason
-        yield Finding("got", one_line(reason, 400), _tail(output, 12))
+        yield Detail("got", one_line(reason, 400), _tail(output, 12))
     for criterion in criteria[:_MOST_ITEMS]:
         assert criterion.mark is not None
-        yield Finding("expected", _in_step(criterion.step, criterion.text))
-        yield Finding("judged", one_line(f"{criterion.mark.score:g}: {criterion.mark.reason}", 400))
+        yield Detail("expected", _in_step(criterion.step, criterion.text))
+        yield Detail("judged", one_line(f"{criterion.mark.score:g}: {criterion.mark.reason}", 400))
     if more := len(checks[_MOST_ITEMS:]) + len(criteria[_MOST_ITEMS:]):
-        yield Finding("", f"and {more:,} more that did not hold")
+        yield Detail("", f"and {more:,} more that did not hold")
     if outcome.cause == "precondition":
         return
     if trial.output.strip():
-        yield Finding("reply", one_line(trial.output, 240))
+        yield Detail("reply", one_line(trial.output, 240))
     if evidence and evidence.steps:
         changes = evidence.steps[-1].changes
         for change in changes[:_MOST_FILES]:
-            yield Finding("diff", f"{change.op} {change.path}", _head(change.diff, 14))
+            yield Detail("diff", f"{change.op} {change.path}", _head(change.diff, 14))
         if changes[_MOST_FILES:]:
-            yield Finding("", f"and {plural(len(changes) - _MOST_FILES, 'more file')}")
+            yield Detail("", f"and {plural(len(changes) - _MOST_FILES, 'more file')}")
         elif not changes and outcome.cause == "checks" and scenario.fixture:
-            yield Finding("diff", "no file changed")
+            yield Detail("diff", "no file changed")
 
 
-def as_text(found: Iterable[Finding]) -> str:
+def as_text(found: Iterable[Detail]) -> str:
     return "\n".join(
         f"{finding.label:<10}{finding.text}"
         + "".join(f"\n{'':<10}| {line}" for line in finding.quoted.split("\n") if finding.quoted)

@@ -37,8 +37,8 @@ def evidence_of(view: Overview, store: RunStore, trial: Trial) -> Evidence | Non
         return None
 
 
-def first_few(lines: Iterable[str], most: int = _MOST_LINES) -> list[str]:
-    listed = list(lines)
+def first_few(lines: Iterable[str]) -> list[str]:
+    listed, most = list(lines), _MOST_LINES
     if len(listed) <= most:
         return listed
     return [*listed[:most], f"and {len(listed) - most:,} more"]
@@ -76,6 +76,15 @@ def caveats(view: Overview) -> Iterator[Notice]:
         why = "These Doers use no tools, skills or tokens, so the checks were not tried."
         lines = [*first_few(one_line(line, 200) for line in skipped), why]
         yield Notice("dim", f"Skipped: {plural(len(skipped), 'check')}", lines)
+    unmatched = dict.fromkeys(
+        f"{view.name(trial.slot.case)}: {call}"
+        for trial in view.trials
+        if not view.run.cases[trial.slot.case].scenario.holdout
+        for call in trial.unmatched_calls
+    )
+    if unmatched:
+        why = "The Doer got an error instead. If such a call is reasonable, add a reply for it."
+        yield Notice("warn", "A mock had no reply", [*first_few(unmatched), why])
     if reused := Counter(trial.reused_from for trial in view.trials if trial.reused_from):
         lines = [f"{plural(count, 'trial')} from run {run}" for run, count in reused.items()]
         yield Notice("dim", "Reused, not played again", first_few(lines))

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -64,6 +65,23 @@ def inherited_environment() -> dict[str, str]:
     return env
 
 
+def boxes_folder() -> Path:
+    """The default on macOS is so long that no Unix socket would fit in a box."""
+    folder = tempfile.gettempdir()
+    if (
+        sys.platform == "darwin"
+        and folder.startswith("/var/folders/")
+        and os.access("/tmp", os.W_OK)
+    ):
+        folder = "/tmp"
+    return _real(folder)
+
+
+@cache
+def _real(folder: str) -> Path:
+    return Path(os.path.realpath(folder))
+
+
 class Box:
     """A private workspace, home and temporary folder under `root`.
 
@@ -94,6 +112,7 @@ class Box:
             **(inherited_environment() if env is None else env),
             "HOME": str(self.home),
             "TMPDIR": str(self.tmp),
+            "TMPPREFIX": str(self.tmp / "zsh"),  # where zsh writes here-documents
             "TERM": "dumb",
             "GIT_CONFIG_GLOBAL": str(self.home / ".gitconfig"),
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -107,7 +126,7 @@ class Box:
 
     @staticmethod
     def new_root(label: str = "") -> Path:
-        return Path(os.path.realpath(tempfile.mkdtemp(prefix=f"aes-{label}")))
+        return Path(tempfile.mkdtemp(prefix=f"aes-{label}", dir=boxes_folder()))
 
     def create(self) -> "Box":
         for folder in (self.workspace, self.home, self.tmp):

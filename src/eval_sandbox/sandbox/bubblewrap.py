@@ -15,7 +15,7 @@ from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import one_line
 from eval_sandbox.sandbox import process, toolchains
-from eval_sandbox.sandbox.mounts import Mount, View, enters, parents, private_places
+from eval_sandbox.sandbox.mounts import Mount, View, ancestors, enters, private_places
 
 if TYPE_CHECKING:
     from eval_sandbox.sandbox.box import Box
@@ -138,13 +138,22 @@ class _Status:
         first = self.read("child-pid")
         os.close(self._source)
         os.close(self.sink)
-        if sys.platform == "linux" and first:
+        if sys.platform == "linux" and first and _may_have_children(first):
             with contextlib.suppress(AttributeError, OSError):  # gone, or Linux before 5.3
                 handle = os.pidfd_open(first)
                 ended = select.poll()
                 ended.register(handle, select.POLLIN)
                 ended.poll(_SECONDS_TO_END * 1000)
                 os.close(handle)
+
+
+def _may_have_children(pid: int) -> bool:
+    """Without any, the kernel's slow dismantling of the sandbox need not be waited for."""
+    try:
+        with open(f"/proc/{pid}/task/{pid}/children", "rb", buffering=0) as children:
+            return bool(children.read(1))
+    except OSError:
+        return True
 
 
 def _mounts(
@@ -179,7 +188,7 @@ def _mounts(
         mounts.setdefault(top, Mount(top, "hide"))
     mounts.update((path, Mount(path, "show")) for path in laid)
     # One inside another is writable already, and the Doer could swap it for a link.
-    outermost = (path for path in writable if set(writable).isdisjoint(parents(path)))
+    outermost = (path for path in writable if set(writable).isdisjoint(ancestors(path)))
     mounts.update((path, Mount(path, "write")) for path in outermost)
     return mounts
 
@@ -189,7 +198,7 @@ def _options(mounts: Mapping[str, Mount]) -> list[str]:
     options: list[str] = []
     made = set(mounts)
     for path, mount in sorted(mounts.items()):
-        above = list(parents(path))
+        above = list(ancestors(path))
         outer = next((folder for folder in above if folder in mounts), None)
         if outer and mounts[outer].kind == "hide":
             for folder in reversed(above[: above.index(outer)]):

@@ -41,7 +41,7 @@ def doers_changes(
     changes, room = [], ALL_DIFFS
     for change in differences(before, after):
         path, old, new = change.path, before.get(change.path), after.get(change.path)
-        if ignored.is_ignored(path, old is None, patterns):
+        if ignored.is_ignored(path, old is None and not _shadows(path, before), patterns):
             continue
         if old is None and content(new) == _EMPTY and covers(placeholders, path):
             continue
@@ -54,6 +54,12 @@ def doers_changes(
         changes.append(Change(path, change.op, shorten(diff, LONGEST_DIFF), cut))
         room -= len(changes[-1].diff) + 200
     return tuple(changes)
+
+
+def _shadows(path: str, before: Tree) -> bool:
+    """Node would load `node_modules/d.js` in place of the package `d`; no installer makes one."""
+    stem, _, suffix = path.rpartition(".")
+    return suffix in ("js", "json", "node") and before.get(stem) == FOLDER
 
 
 def as_text(data: bytes | None) -> str | None:

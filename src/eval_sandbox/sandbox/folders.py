@@ -3,9 +3,11 @@
 import contextlib
 import fcntl
 import os
+import queue
 import shutil
 import stat
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -16,8 +18,16 @@ Read = Callable[[str], bytes | None]
 """From a digest to the content; `None` when it was not kept."""
 
 
-def write(root: Path | str, delta: Mapping[str, str | None], read: Read) -> list[str]:
-    """Make each path as `delta` says. Returns those whose content is not to be had."""
+def write(
+    root: Path | str,
+    delta: Mapping[str, str | None],
+    read: Read,
+    link_from: Callable[[str], str] | None = None,
+) -> list[str]:
+    """Make each path as `delta` says. Returns those whose content is not to be had.
+
+    In a folder that nothing will write to, files may be hard links to where `link_from` says.
+    """
     missing = []
     real_folders: set[str] = set()
     # Removals first: where letter case is ignored, a renamed file has both names.
@@ -34,11 +44,21 @@ def write(root: Path | str, delta: Mapping[str, str | None], read: Read) -> list
         if (target := link_target(entry)) is not None:
             remove(full)
             os.symlink(target, full)
+        elif link_from and entry[0] == "f" and _linked(link_from(entry[2:]), full):
+            continue
         elif (digest := content(entry)) and (data := read(digest)) is not None:
             make_file(full, data, executable=entry[0] == "x")
         elif entry != FOLDER:
             missing.append(path)
     return missing
+
+
+def _linked(source: str, target: str) -> bool:
+    try:
+        os.link(source, target)
+    except OSError:
+        return False
+    return True
 
 
 def is_folder(path: Path | str) -> bool:
@@ -123,3 +143,32 @@ def _remove_folder(path: str) -> None:
         else:
             os.unlink(entry.path)
     os.rmdir(path)
+
+
+class Janitor:
+    """Removes folders in the background, since the next trial need not wait for that."""
+
+    _BACKLOG = 4
+
+    def __init__(self) -> None:
+        self._folders: queue.Queue[tuple[str, bool] | None] = queue.Queue(self._BACKLOG)
+        self._thread: threading.Thread | None = None
+        self._lock = threading.Lock()
+
+    def discard(self, path: str, large: bool) -> None:
+        with self._lock:
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._work, daemon=True)
+                self._thread.start()
+        self._folders.put((path, large))
+
+    def finish(self) -> None:
+        if self._thread:
+            self._folders.put(None)
+            self._thread.join()
+            self._thread = None
+
+    def _work(self) -> None:
+        while job := self._folders.get():
+            with contextlib.suppress(OSError):
+                remove(*job)

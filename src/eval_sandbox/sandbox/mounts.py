@@ -47,7 +47,7 @@ class Mount(Record, frozen=True):
     """What a link says, or the folder to mount when it is not `path` itself."""
 
 
-def parents(path: str) -> Iterator[str]:
+def ancestors(path: str) -> Iterator[str]:
     """Nearest first, without `/`."""
     while path := path.rpartition("/")[0]:
         yield path
@@ -134,20 +134,20 @@ class View:
         return sorted(mounts, key=lambda mount: mount.path)
 
     def _is_withheld(self, path: str) -> bool:
-        return not self._withheld.isdisjoint((path, *parents(path)))
+        return not self._withheld.isdisjoint((path, *ancestors(path)))
 
     def _is_hidden(self, path: str) -> bool:
-        return not self.closed.isdisjoint((path, *parents(path)))
+        return not self.closed.isdisjoint((path, *ancestors(path)))
 
     def _closed_under(self, folder: str) -> list[str]:
         """The outermost closed paths under a folder."""
         start, end = (bisect_left(self._sorted, folder + mark) for mark in "/0")  # 0 follows /
         inside = set(self._sorted[start:end])
-        return [path for path in inside if inside.isdisjoint(parents(path))]
+        return [path for path in inside if inside.isdisjoint(ancestors(path))]
 
 
 def _is_shown(path: str, rules: dict[str, bool]) -> bool:
-    return next((rules[place] for place in (path, *parents(path)) if place in rules), True)
+    return next((rules[place] for place in (path, *ancestors(path)) if place in rules), True)
 
 
 def _fewer(masks: Collection[str], top: str) -> Collection[str]:
@@ -156,7 +156,7 @@ def _fewer(masks: Collection[str], top: str) -> Collection[str]:
         held = Counter(
             folder
             for path in masks
-            for folder in parents(path)
+            for folder in ancestors(path)
             if len(folder) > len(top) and folder not in _SYSTEM
         )
         most = max(held.values(), default=0)
@@ -172,4 +172,4 @@ def _fewer(masks: Collection[str], top: str) -> Collection[str]:
 def enters(path: str, folder: str) -> bool:
     """Whether the way to `path` leads through `folder`, where a Doer may have laid links."""
     real, links = follow(path)
-    return any(folder in (place, *parents(place)) for place in (real, *links))
+    return any(folder in (place, *ancestors(place)) for place in (real, *links))

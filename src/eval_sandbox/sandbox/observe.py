@@ -7,6 +7,7 @@ from functools import cached_property
 from eval_sandbox.model import patterns
 from eval_sandbox.model.checks import needs
 from eval_sandbox.model.evidence import Change, Observation, Shown, observation_key
+from eval_sandbox.model.images import image_type
 from eval_sandbox.model.paths import code_globs, covers, is_glob, normalise, within
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.text import decode
@@ -18,12 +19,6 @@ from eval_sandbox.sandbox.workspace import LARGEST_KEPT_FILE, Workspace
 VERIFIER_MILLISECONDS = 60_000
 MOST_SHOWN = 20
 _MOST_NAMED = 20
-_IMAGES = {
-    b"\x89PNG\r\n": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF87a": "image/gif",
-    b"GIF89a": "image/gif",
-}
 
 
 def looks_at_files(check: Check) -> bool:
@@ -174,10 +169,7 @@ def _hits(check: Check, text: str) -> int:
 
 
 def _media_type(data: bytes) -> str:
-    for start, media_type in _IMAGES.items():
-        if data.startswith(start):
-            return media_type
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        return "image/webp"
+    if image := image_type(data):
+        return image
     binary = data.startswith(b"%PDF-") or as_text(data[:8192]) is None
     return "application/octet-stream" if binary else "text/plain"

@@ -1,13 +1,15 @@
 """Reads the user's own folders into trees, and notices when they change."""
 
 import os
+import re
 import stat
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.paths import within
+from eval_sandbox.model.paths import skill_file, within
 from eval_sandbox.model.tree import FOLDER, Tree, file_entry, link_target
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import differences
@@ -37,6 +39,18 @@ def own_files(words: Iterable[str]) -> Iterator[str]:
             yield word
 
 
+def mentioned_beside(script: str) -> list[str]:
+    """What lies beside a script and is named in it, other than by its absolute path."""
+    folder = os.path.dirname(script)
+    with open(script, "rb") as file:
+        text = re.sub(rf"{re.escape(folder)}/\S*", "", os.fsdecode(file.read(1 << 20)))
+    words = {part for word in re.findall(r"[\w.-]+", text) for part in (word, word.split(".")[0])}
+    names = (
+        name for name in sorted(os.listdir(folder)) if {name, name.removesuffix(".py")} & words
+    )
+    return [f"{folder}/{name}" for name in names]
+
+
 def _skipping(root: str, left_out: frozenset[str]) -> Skip:
     """Also leaves out stored runs, and the `evals` folder of any skill."""
 
@@ -46,13 +60,9 @@ def _skipping(root: str, left_out: frozenset[str]) -> Skip:
         if not path.endswith((".aes", "evals")):
             return False
         folder, _, name = path.rpartition("/")
-        return name == ".aes" or (name == "evals" and _is_skill(f"{root}/{folder}"))
+        return name == ".aes" or (name == "evals" and skill_file(Path(root, folder)) is not None)
 
     return skip
-
-
-def _is_skill(folder: str) -> bool:
-    return any(os.path.isfile(f"{folder}/{name}") for name in ("SKILL.md", "skill.md"))
 
 
 class Reader:

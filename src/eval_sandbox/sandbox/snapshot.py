@@ -1,9 +1,12 @@
 """What lies in a folder. Looks by `stat`, and reads only what may have changed."""
 
+import contextlib
 import hashlib
 import os
 import stat
+import threading
 from collections.abc import Callable
+from operator import attrgetter
 
 from eval_sandbox.model.tree import FOLDER, Tree, file_entry
 
@@ -13,6 +16,10 @@ LARGEST_FILE = 512 << 20
 
 Status = tuple[int, int, int, int, int]
 """Change time, mode, size, modification time and inode. No process can set the first."""
+
+_STATUS = attrgetter("st_ctime_ns", "st_mode", "st_size", "st_mtime_ns", "st_ino")
+_MANY = 500
+_one_at_a_time = threading.Lock()
 
 Skip = Callable[[str], bool]
 
@@ -32,33 +39,44 @@ def scan(root: str, skip: Skip | None = None, own: bool = False) -> dict[str, St
         except (FileNotFoundError, NotADirectoryError):
             continue
         try:
-            for name in os.listdir(descriptor):
-                path = prefix + name
-                if skip and skip(path):
-                    continue
-                try:
-                    status = os.lstat(name, dir_fd=descriptor)
-                except FileNotFoundError:
-                    continue
-                mode = status.st_mode
-                if stat.S_ISDIR(mode):
-                    found[path] = (0, stat.S_IFDIR, 0, 0, 0)
-                    folders.append(path + "/")
-                    if own and mode & 0o700 != 0o700:
-                        os.chmod(name, mode | 0o700, dir_fd=descriptor)
-                else:
-                    found[path] = (
-                        status.st_ctime_ns,
-                        mode,
-                        status.st_size,
-                        status.st_mtime_ns,
-                        status.st_ino,
-                    )
+            names = os.listdir(descriptor)
+            # Two threads that each give up the GIL for every file spend their time handing it over.
+            with _one_at_a_time if len(found) + len(names) > _MANY else contextlib.nullcontext():
+                folders += _scan_folder(descriptor, prefix, names, found, skip, own)
         finally:
             os.close(descriptor)
         if len(found) > MOST_PATHS:
             raise TooLarge(f"it holds more than the limit of {MOST_PATHS:,} files and folders")
     return found
+
+
+def _scan_folder(
+    descriptor: int,
+    prefix: str,
+    names: list[str],
+    found: dict[str, Status],
+    skip: Skip | None,
+    own: bool,
+) -> list[str]:
+    """Adds one folder's entries to `found`, and returns its folders."""
+    folders = []
+    for name in names:
+        path = prefix + name
+        if skip and skip(path):
+            continue
+        try:
+            status = os.lstat(name, dir_fd=descriptor)
+        except FileNotFoundError:
+            continue
+        mode = status.st_mode
+        if stat.S_ISDIR(mode):
+            found[path] = (0, stat.S_IFDIR, 0, 0, 0)
+            folders.append(path + "/")
+            if own and mode & 0o700 != 0o700:
+                os.chmod(name, mode | 0o700, dir_fd=descriptor)
+        else:
+            found[path] = _STATUS(status)
+    return folders
 
 
 def hash_file(path: str) -> str:
@@ -77,14 +95,6 @@ class Snapshot:
     def empty(cls, root: str) -> "Snapshot":
         return cls(root, {}, {})
 
-    @classmethod
-    def of_copy(cls, root: str, tree: Tree) -> "Snapshot":
-        """Of a folder that was filled with `tree` just now, so nothing needs reading."""
-        statuses = scan(root)
-        return (
-            cls(root, statuses, tree) if statuses.keys() == tree.keys() else cls.empty(root).again()
-        )
-
     def again(
         self, skip: Skip | None = None, own: bool = False, read: Callable[[str], str] = hash_file
     ) -> "Snapshot":
@@ -95,10 +105,14 @@ class Snapshot:
         self, statuses: dict[str, Status], own: bool = False, read: Callable[[str], str] = hash_file
     ) -> "Snapshot":
         # The clock ticks coarsely: a write in the tick of the newest file leaves its time as it is.
-        newest = max((status[0] for status in self.statuses.values()), default=0) or -1
+        newest = max(self.statuses.values(), default=(0,))[0] or -1
         known = self.statuses
         stale = [p for p, now in statuses.items() if known.get(p) != now or now[0] == newest]
-        fresh = {path: self._entry(path, statuses[path], own, read) for path in stale}
+
+        def entries(paths: list[str]) -> Tree:
+            return {path: self._entry(path, statuses[path], own, read) for path in paths}
+
+        fresh = _in_halves(entries, stale) if len(stale) > _MANY else entries(stale)
         if statuses.keys() == self.tree.keys():
             same = all(self.tree[path] == entry for path, entry in fresh.items())
             return Snapshot(self.root, statuses, self.tree if same else self.tree | fresh)
@@ -118,3 +132,36 @@ class Snapshot:
         if own and not mode & stat.S_IRUSR:
             os.chmod(full, mode | stat.S_IRUSR)
         return file_entry(read(full), bool(mode & stat.S_IXUSR))
+
+
+class FreshCopy(Snapshot):
+    """A folder that was filled with `tree` just now, and has not been scanned yet."""
+
+    def __init__(self, root: str, tree: Tree, filled: int) -> None:
+        """`filled` is a change time from after the filling: an older file is as it was copied."""
+        super().__init__(root, {}, tree)
+        self._filled, self._folders = filled, self._inodes()
+
+    def with_statuses(
+        self, statuses: dict[str, Status], own: bool = False, read: Callable[[str], str] = hash_file
+    ) -> Snapshot:
+        # A moved folder would bring old files to new paths.
+        filled = self._filled if self._inodes() == self._folders else 0
+        copied = {p: s for p, s in statuses.items() if 0 < s[0] < filled and p in self.tree}
+        return Snapshot(self.root, copied, self.tree).with_statuses(statuses, own, read)
+
+    def _inodes(self) -> list[int] | None:
+        try:
+            folders = (path for path, entry in self.tree.items() if entry == FOLDER)
+            return [os.lstat(f"{self.root}/{path}").st_ino for path in folders]
+        except OSError:
+            return None
+
+
+def _in_halves(work: Callable[[list[str]], Tree], paths: list[str]) -> Tree:
+    """Reading, hashing and storing all happen outside the GIL."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(work, (paths[: len(paths) // 2], paths[len(paths) // 2 :]))
+    return first | second

@@ -59,7 +59,7 @@ def _leads_no_live_job(pid: int) -> bool:
 def _stray(pid: int, root: str, since: float | None) -> "psutil.Process | None":
     import psutil
 
-    with contextlib.suppress(psutil.Error, OSError):
+    with contextlib.suppress(psutil.Error, OSError, SystemError):  # the last one on macOS
         process = psutil.Process(pid)
         marker = process.environ().get(MARKER)
         unmarked = marker is None and since is not None and within(process.cwd(), root)

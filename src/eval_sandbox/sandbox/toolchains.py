@@ -129,9 +129,13 @@ class Needs:
             return
         if self._guarded(folder):
             return
-        self.add(folder)
         # `~/.local/share` holds the data of every application, logins among it.
-        for part in _LIBRARIES if prefix.endswith("/.local") else (*_LIBRARIES, "share", "include"):
+        parts = _LIBRARIES if prefix.endswith("/.local") else (*_LIBRARIES, "share", "include")
+        with contextlib.suppress(OSError):
+            if {name, *parts}.issuperset(os.listdir(prefix)):
+                self.add(prefix)  # the same files, in one mount
+        self.add(folder)
+        for part in parts:
             self.add(os.path.join(prefix, part))
 
     def _add_base_python(self, prefix: str) -> None:

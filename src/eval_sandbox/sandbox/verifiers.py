@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from eval_sandbox.model.commands import script_argument
+from eval_sandbox.model.commands import script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.text import one_line, shorten
 from eval_sandbox.sandbox.box import Box
@@ -53,8 +53,9 @@ def _missing(box: Box, argv: Sequence[str], execution: Execution) -> str | None:
         and argv[script] in execution.stderr
     ):
         return f"`{argv[script]}` is not there"
-    shell_line = list(argv[1:2]) == ["-c"] and argv[0].endswith("sh")
-    if execution.exit_code in (126, 127) and (shell_line or _NOT_FOUND.search(execution.stderr)):
+    if execution.exit_code in (126, 127) and (
+        shell_line(argv) or _NOT_FOUND.search(execution.stderr)
+    ):
         return f"a program that it needs is missing or cannot be run: {last}"
     if "-m" in argv[:-1] and last.endswith(f"No module named {argv[argv.index('-m') + 1]}"):
         return last

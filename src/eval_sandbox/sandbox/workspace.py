@@ -24,7 +24,7 @@ from eval_sandbox.model.tree import (
 )
 from eval_sandbox.sandbox import folders, ignored
 from eval_sandbox.sandbox.box import Box
-from eval_sandbox.sandbox.snapshot import Snapshot, TooLarge, hash_file
+from eval_sandbox.sandbox.snapshot import FreshCopy, Snapshot, TooLarge, hash_file
 
 LARGEST_KEPT_FILE = 64 << 20
 MOST_KEPT = 256 << 20
@@ -68,6 +68,8 @@ class Workspace:
         self._snapshot = Snapshot.empty(str(self.root))
         self._touched = True
         self._redacted: dict[str, str] = {}
+        self._true_names: list[tuple[Delta, Delta]] = []
+        """Where a file's name held a secret: each delta as it was stored, and as it is."""
 
     def fill(self) -> None:
         """Put the base in the empty workspace."""
@@ -76,8 +78,9 @@ class Workspace:
         else:
             folders.write(self.root, self.base.tree, self.store.read)
         folders.write(self.root, {p: self.base.tree[p] for p in self.base.anchored}, self._prepared)
-        self._snapshot = Snapshot.of_copy(str(self.root), self.base.tree)
-        self._touched = False
+        os.utime(self.root)
+        self._snapshot = FreshCopy(str(self.root), self.base.tree, self.root.stat().st_ctime_ns)
+        self._touched = True
 
     def touched(self) -> None:
         """Say that a process may have written here."""
@@ -109,7 +112,8 @@ class Workspace:
 
     def tree_at(self, checkpoint: Checkpoint) -> Tree:
         self._redacted.update(checkpoint.redacted)
-        return apply(self.base.tree, checkpoint.delta)
+        true = (delta for stored, delta in self._true_names if stored == checkpoint.delta)
+        return apply(self.base.tree, next(true, checkpoint.delta))
 
     def read(self, wanted: str) -> bytes | None:
         """A file of the base or of some checkpoint, by its digest."""
@@ -154,8 +158,10 @@ class Workspace:
             if size <= min(room, LARGEST_KEPT_FILE) and (stored := self.keep(path)):
                 room -= size
                 kept.add(stored)
-        delta = self.box.secrets.redact_record(Checkpoint(delta)).delta  # a name may hold one too
-        return Checkpoint(delta, dict(self._redacted), tuple(sorted(kept)))
+        stored_delta = self.box.secrets.redact_record(Checkpoint(delta)).delta
+        if stored_delta != delta:
+            self._true_names.append((stored_delta, delta))
+        return Checkpoint(stored_delta, dict(self._redacted), tuple(sorted(kept)))
 
     def keep(self, path: str) -> str | None:
         """Put a file in the store without its secrets; `None` when that cannot be done."""

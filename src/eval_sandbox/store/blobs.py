@@ -10,17 +10,22 @@ from eval_sandbox.model.record import digest as digest_bytes
 from eval_sandbox.model.tree import Tree, content
 from eval_sandbox.store.files import PARTIAL, write_whole
 
+_SMALL = 1 << 15
+_MOST_REMEMBERED = 500
+
 
 class Blobs:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._trees: dict[str, Tree] = {}
+        self._small: dict[str, bytes] = {}
+        """Every trial reads the same few files."""
 
     def path(self, digest: str) -> str:
         return f"{self.folder}/{digest[:2]}/{digest[2:]}"
 
     def has(self, digest: str) -> bool:
-        return os.path.exists(self.path(digest))
+        return digest in self._small or os.path.exists(self.path(digest))
 
     def put(self, data: bytes) -> str:
         digest = digest_bytes(data)
@@ -35,6 +40,8 @@ class Blobs:
 
     def read(self, digest: str) -> bytes:
         """Raises `InputError` when it is missing or was changed."""
+        if (known := self._small.get(digest)) is not None:
+            return known
         path = self.path(digest)
         mend = "Restore it from a backup, or start afresh with another --out."
         try:
@@ -44,6 +51,8 @@ class Blobs:
             raise InputError("this stored file is missing", path, mend=mend) from None
         if digest_bytes(data) != digest:
             raise InputError("this stored file was changed", path, mend=mend)
+        if len(data) <= _SMALL and len(self._small) < _MOST_REMEMBERED:
+            self._small[digest] = data
         return data
 
     def put_tree(self, tree: Tree) -> str:

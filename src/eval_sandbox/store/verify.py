@@ -25,6 +25,8 @@ def verify(
     store: RunStore, head: str | None = None, run_id: str | None = None, inputs: bool = True
 ) -> Verification:
     """`head` must be in the chain. With `run_id`, only that run's lines and files are read."""
+    if head is not None and not head.strip():
+        raise InputError("--head is empty, so it would pin nothing", mend="Give a ledger head.")
     ledger = store.ledger.path
     run_ids = [run_id] if run_id else store.ids()
     if not ledger.exists() and not run_ids:

@@ -14,7 +14,7 @@ class Survivor(Record, frozen=True):
     suggestion: str
 
 
-class Finding(Record, frozen=True):
+class Weakness(Record, frozen=True):
     kind: Literal["solution-fails", "flaky-verifier", "lenient-criteria", "cannot-fail", "echoed"]
     message: str
     suggestion: str
@@ -32,7 +32,7 @@ class Audited(Record, frozen=True):
     source: str
     line: int | None
     survivors: tuple[Survivor, ...] = ()
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Weakness, ...] = ()
     caught: tuple[str, ...] = ()
     """The kinds of Doer that were played and always failed."""
     not_audited: tuple[str, ...] = ()

@@ -6,18 +6,17 @@ from pathlib import Path
 from eval_sandbox.analysis.audit import cheats, suggest, weak_checks
 from eval_sandbox.analysis.audit.doers import Doer, Solution, Witness, Work
 from eval_sandbox.analysis.audit.mutants import MOST_MUTANTS, mutants
-from eval_sandbox.analysis.audit.records import Audited, Finding, Survivor
+from eval_sandbox.analysis.audit.records import Audited, Survivor, Weakness
 from eval_sandbox.analysis.audit.stage import Stage, scripted, without_checks, without_criteria
 from eval_sandbox.analysis.audit.stored import History
-from eval_sandbox.formats.documents import guess_encoding, read_bytes
-from eval_sandbox.formats.skills import skill_file
+from eval_sandbox.formats.documents import read_bytes
 from eval_sandbox.grading.checks import expectation
-from eval_sandbox.grading.view import listing
 from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import SetupError
-from eval_sandbox.model.paths import covers
+from eval_sandbox.model.paths import covers, skill_file
 from eval_sandbox.model.run import Case, Trial
 from eval_sandbox.model.scenario import Check, Scenario
+from eval_sandbox.model.text import encoding_of, listing
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import Noop
 from eval_sandbox.sandbox.changes import as_text
@@ -42,7 +41,7 @@ class ScenarioAudit:
         self.trials: list[Trial] = []
         """All that were graded by the checks."""
         self.survivors: list[Survivor] = []
-        self.findings: list[Finding] = []
+        self.findings: list[Weakness] = []
         self.not_audited: list[str] = []
         self.outcomes: dict[str, bool] = {}
         """For each kind of Doer that was played, whether all of them were caught."""
@@ -110,7 +109,9 @@ class ScenarioAudit:
         if any(finding.kind == "flaky-verifier" for finding in self.findings):
             return
         played = zip((noop, *boasters), (idle[0], *boasts), strict=True)
-        self._settle_idle([(doer, _passes(t)) for doer, t in played], work, bool(skipped))
+        # An agent can load the skill and still do nothing, so a check on loads stops none.
+        stoppable = any(" skill." not in expected[:20] for expected in skipped)
+        self._settle_idle([(doer, _passes(t)) for doer, t in played], work, stoppable)
         work = work or Work(bare.before, bare.after, self.blobs, ())
         doers: list[Doer] = []
         if any(
@@ -160,7 +161,7 @@ class ScenarioAudit:
             advice = "Mend the solution, or the check if it asks for the wrong thing."
             line = next((c.line for c in failed.grade.checks if c.verdict == "fail"), None)
             message = f"The solution does not pass: {reason}"
-            self.findings.append(Finding("solution-fails", message, advice, line))
+            self.findings.append(Weakness("solution-fails", message, advice, line))
         return None, None
 
     def _settle_idle(
@@ -175,7 +176,7 @@ class ScenarioAudit:
                 continue  # to do nothing may be right
             if not through and approved and any(not c.absent for c in self.criteria):
                 message = f"The Judge does not mark `{doer.kind}` down; only the checks stop it."
-                self.findings.append(Finding("lenient-criteria", message, _SHARPER))
+                self.findings.append(Weakness("lenient-criteria", message, _SHARPER))
             advice = _SHARPER if self.criteria else _proof_of_work(work)
             self._settle(doer, through and approved, skipped, advice)
 
@@ -260,7 +261,7 @@ def _proof_of_work(work: Work | None) -> str:
 def _skill_text(scenario: Scenario) -> str:
     file = skill_file(Path(scenario.skill.path)) if scenario.skill else None
     data = read_bytes(file) if file else b""
-    return data.decode(guess_encoding(data), "replace")
+    return data.decode(encoding_of(data), "replace")
 
 
 def _quoted(names: Sequence[str]) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from eval_sandbox.analysis.tally import grouped
-from eval_sandbox.engine.doer import Played, turn_key
-from eval_sandbox.engine.trial import SET_UP, SetUp
+from eval_sandbox.engine.doer import PlayedTurn, turn_key
+from eval_sandbox.engine.recovery import SET_UP
+from eval_sandbox.engine.trial import SetUp
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Move, Reply
 from eval_sandbox.model.run import WITH, Case, Run, Trial
@@ -69,8 +70,8 @@ class History:
     def _of(self, run: Run, trial: Trial) -> Replay | None:
         journal = Journal(self.store.trial_folder(run.id, trial.id))
         set_up = journal.get(SET_UP, SetUp)
-        turns: list[Played] = []
-        while played := journal.get(turn_key(len(turns) + 1), Played):
+        turns: list[PlayedTurn] = []
+        while played := journal.get(turn_key(len(turns) + 1), PlayedTurn):
             turns.append(played)
         if set_up is None or not turns:
             return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from eval_sandbox.analysis.audit import suggest
 from eval_sandbox.analysis.audit.cheats import allows_everything, scope_of
-from eval_sandbox.analysis.audit.records import Finding
+from eval_sandbox.analysis.audit.records import Weakness
 from eval_sandbox.analysis.tally import grouped
 from eval_sandbox.grading.checks import expectation
 from eval_sandbox.model.checks import needs
@@ -28,7 +28,7 @@ def _checks(scenario: Scenario) -> Iterator[tuple[str, Check]]:
     return ((step.id, check) for step in scenario.graded_steps for check in step.checks)
 
 
-def flaky(scenario: Scenario, *repeats: Sequence[Trial]) -> Iterator[Finding]:
+def flaky(scenario: Scenario, *repeats: Sequence[Trial]) -> Iterator[Weakness]:
     """Each of `repeats` holds trials of one Doer. Only those with equal changes are compared."""
     alike = [same for own in repeats for same in grouped(own, lambda t: t.changes).values()]
     for step, check in _checks(scenario):
@@ -43,12 +43,12 @@ def flaky(scenario: Scenario, *repeats: Sequence[Trial]) -> Iterator[Finding]:
             yield _flaky(check, len(trials) - unmet, len(trials))
 
 
-def _flaky(check: Check, held: int, runs: int) -> Finding:
+def _flaky(check: Check, held: int, runs: int) -> Weakness:
     message = (
         f"`{expectation(check)}` is flaky: it gives different answers on the same files, "
         f"and held {held} of {runs} times."
     )
-    return Finding("flaky-verifier", message, _STEADY, check.line)
+    return Weakness("flaky-verifier", message, _STEADY, check.line)
 
 
 def _asks_for_something(check: Check) -> bool:
@@ -63,12 +63,12 @@ def never_failed(scenario: Scenario, trials: Sequence[Trial]) -> list[Check]:
     return [c for step, c in _checks(scenario) if set(_verdicts(trials, step, c)) == {"pass"}]
 
 
-def cannot_fail(check: Check, changed: Sequence[str], negative: bool) -> Finding | None:
+def cannot_fail(check: Check, changed: Sequence[str], negative: bool) -> Weakness | None:
     """For a check that never failed. `None` when it guards against what no Doer here tried."""
     name = f"`{expectation(check)}`"
     if (scope := scope_of(check)) and allows_everything(scope):
         message = f"{name} cannot fail: it allows every path."
-        return Finding("cannot-fail", message, f"Use {suggest.scope(changed)}.", check.line)
+        return Weakness("cannot-fail", message, f"Use {suggest.scope(changed)}.", check.line)
     if negative or not _asks_for_something(check):
         return None
     where = "of an empty reply" if needs(check) == "output" else "on the bare fixture"
@@ -77,13 +77,13 @@ def cannot_fail(check: Check, changed: Sequence[str], negative: bool) -> Finding
         "prove under `preconditions` that this is not there at the start."
     )
     message = f"{name} is already true {where}, and none of the audit's Doers made it fail."
-    return Finding("cannot-fail", message, advice, check.line)
+    return Weakness("cannot-fail", message, advice, check.line)
 
 
-def echoed(scenario: Scenario, silent: Trial, echo: Trial) -> Iterator[Finding]:
+def echoed(scenario: Scenario, silent: Trial, echo: Trial) -> Iterator[Weakness]:
     for step, check in _checks(scenario):
         verdicts = _verdicts([silent, echo], step, check)
         if needs(check) == "output" and verdicts == ["fail", "pass"]:
             message = f"`{expectation(check)}` is true of an echoed prompt with a claim of success."
             advice = "Check for a fact that the Doer has to find out."
-            yield Finding("echoed", message, advice, check.line)
+            yield Weakness("echoed", message, advice, check.line)

@@ -21,7 +21,7 @@ from eval_sandbox.formats.schema import (
 )
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.templates import render
-from eval_sandbox.formats.tree import Map, Mark, Seq, bare, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, bare, marked
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.scenario import Check, Criterion
@@ -97,7 +97,7 @@ class AssertionReader:
     """False leaves all but our own assertions to Promptfoo."""
     asserted: Asserted = field(default_factory=Asserted)
 
-    def read(self, entries: Iterable[tuple[Any, Mark]]) -> Asserted:
+    def read(self, entries: Iterable[tuple[Any, Position]]) -> Asserted:
         for entry, mark in entries:
             if isinstance(entry, Map) and self._is_ours(entry):
                 self._read_metric(entry, mark)
@@ -117,7 +117,7 @@ class AssertionReader:
             entry.get("value"), self.folder
         )
 
-    def _fields(self, entry: Any, mark: Mark) -> Map:
+    def _fields(self, entry: Any, mark: Position) -> Map:
         problems = self.source.problems
         fields = read_mapping(entry, _ASSERTION, mark, "the assertion", problems)
         if self.plain:
@@ -127,7 +127,7 @@ class AssertionReader:
                 problems.add(fields.at("weight"), "`weight: 0` is not supported.", USE_PROMPTFOO)
         return fields
 
-    def _read_metric(self, entry: Map, mark: Mark) -> None:
+    def _read_metric(self, entry: Map, mark: Position) -> None:
         problems, before = self.source.problems, self.source.problems.count
         written = self._fields(entry, mark).get("config") or Map(mark)
         config = read_mapping(written, _CONFIG, entry.at("config"), "`config`", problems)
@@ -179,7 +179,7 @@ class AssertionReader:
                 entries, Surroundings(self.folder), problems, negated=negated
             )
 
-    def _value(self, value: Any, mark: Mark) -> Any:
+    def _value(self, value: Any, mark: Position) -> Any:
         if is_reference(value):
             return bare(referenced_value(value, self.folder, mark, self.source))
         if isinstance(value, Seq):

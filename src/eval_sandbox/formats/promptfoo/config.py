@@ -23,7 +23,7 @@ from eval_sandbox.formats.promptfoo.references import (
 )
 from eval_sandbox.formats.schema import ANYTHING, TEXT, WORDS, mapping_of, read_mapping, shipped
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Mark, Seq, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, marked
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Suite
 from eval_sandbox.model.text import one_line
@@ -165,7 +165,7 @@ def _prompts(top: Map, source: Source) -> Iterator[Prompt]:
                 yield from (Prompt(part.strip(), label) for part in parts if part.strip())
 
 
-def _provider_entries(top: Map, source: Source) -> Iterator[tuple[Any, Mark]]:
+def _provider_entries(top: Map, source: Source) -> Iterator[tuple[Any, Position]]:
     for entry, mark in (*top.entries("providers"), *top.entries("targets")):
         if is_reference(entry) and entry.lower().endswith(DATA_SUFFIXES):
             loaded = referenced_value(entry, source.base, mark, source)
@@ -174,7 +174,7 @@ def _provider_entries(top: Map, source: Source) -> Iterator[tuple[Any, Mark]]:
             yield entry, mark
 
 
-def _add_provider(entry: Any, mark: Mark, expansion: Expansion) -> None:
+def _add_provider(entry: Any, mark: Position, expansion: Expansion) -> None:
     source, problems = expansion.source, expansion.source.problems
     if isinstance(entry, str):
         entry = marked({"id": entry}, mark)
@@ -208,7 +208,7 @@ def _add_provider(entry: Any, mark: Mark, expansion: Expansion) -> None:
     expansion.providers.append(({fields["id"], fields.get("label", "")}, provider))
 
 
-def _read_included(reference: str, mark: Mark, expansion: Expansion) -> None:
+def _read_included(reference: str, mark: Position, expansion: Expansion) -> None:
     source = expansion.source
     for path in referenced_files(reference, source.base, mark, source):
         if path.suffix.lower() not in DATA_SUFFIXES:
@@ -224,14 +224,14 @@ def _read_listed(documents: list[Any], path: Path, expansion: Expansion) -> None
         entry
         for document in documents
         for entry in (
-            document.entries() if isinstance(document, Seq) else [(document, Mark(str(path)))]
+            document.entries() if isinstance(document, Seq) else [(document, Position(str(path)))]
         )
     ]
     for number, (entry, mark) in enumerate(entries, 1):
         expansion.read(entry, mark, f"{path.stem}-{number}")
 
 
-def _read_generated(entry: Map, mark: Mark, expansion: Expansion) -> None:
+def _read_generated(entry: Map, mark: Position, expansion: Expansion) -> None:
     source = expansion.source
     if "test_generator" not in loader_kinds(entry["path"], source.base):
         message = (

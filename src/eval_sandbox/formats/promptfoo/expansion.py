@@ -24,7 +24,7 @@ from eval_sandbox.formats.promptfoo.references import is_reference, referenced_v
 from eval_sandbox.formats.schema import ANYTHING, TEXT, TEXTS, TRUTH, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.templates import render
-from eval_sandbox.formats.tree import Map, Mark, Seq, bare
+from eval_sandbox.formats.tree import Map, Position, Seq, bare
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, StaticTest
 from eval_sandbox.model.text import one_line
@@ -88,7 +88,7 @@ class Expansion:
     scenarios: list[Scenario] = field(default_factory=list)
     static_tests: list[StaticTest] = field(default_factory=list)
 
-    def fields(self, entry: Any, mark: Mark) -> Map:
+    def fields(self, entry: Any, mark: Position) -> Map:
         problems = self.source.problems
         fields = read_mapping(entry, _TEST, mark, "the test", problems)
         refuse_keys(fields, _UNSUPPORTED, problems)
@@ -101,7 +101,7 @@ class Expansion:
             fields["vars"] = read_mapping(loaded, {"type": "object"}, place, "`vars`", problems)
         return fields
 
-    def read(self, entry: Any, mark: Mark, default_name: str) -> None:
+    def read(self, entry: Any, mark: Position, default_name: str) -> None:
         own, empty = self.fields(entry, mark), Map(mark)
         test = own.over(self.defaults.without("description"))
         options = test["options"] = own.get("options", empty).over(

@@ -12,7 +12,7 @@ from eval_sandbox.formats.promptfoo.assertions import AssertionReader
 from eval_sandbox.formats.schema import TEXT, TEXTS, TRUTH, WORDS, mapping_of, read_mapping, shipped
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import IMPROVISED_TURNS, prompt_step
-from eval_sandbox.formats.tree import Map, Mark, bare
+from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Budget, Check, Scenario, Skill, Step, Suite
@@ -70,7 +70,7 @@ _PACK = mapping_of(
 def read_pack(
     documents: list[Any],
     source: Source,
-    default_assertions: Sequence[tuple[Any, Mark]] = (),
+    default_assertions: Sequence[tuple[Any, Position]] = (),
     config_folder: Path | None = None,
 ) -> Suite:
     scenarios: list[Scenario] = []

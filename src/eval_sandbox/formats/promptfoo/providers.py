@@ -11,7 +11,7 @@ from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.promptfoo.references import first_base
 from eval_sandbox.formats.schema import ANYTHING, TEXT, TRUTH, mapping_of, read_mapping, shipped
 from eval_sandbox.formats.templates import render
-from eval_sandbox.formats.tree import Map, Mark, bare, marked
+from eval_sandbox.formats.tree import Map, Position, bare, marked
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.model.text import one_line
 
@@ -68,7 +68,7 @@ class Provider(NamedTuple):
 
 
 def read_provider(
-    config: Any, folder: Path, mark: Mark, problems: Problems, label: str | None = None
+    config: Any, folder: Path, mark: Position, problems: Problems, label: str | None = None
 ) -> Provider:
     """From the `config` block of an agent provider. `folder` holds the Promptfoo config."""
     written = marked(config or {}, mark)

@@ -10,7 +10,7 @@ from typing import Any
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.documents import read_document, read_text
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Mark
+from eval_sandbox.formats.tree import Position
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import is_glob
@@ -48,7 +48,7 @@ def first_base(written: str, bases: Sequence[Path]) -> Path:
     return next((base for base in bases if os.path.exists(absolute(written, base))), bases[0])
 
 
-def referenced_files(reference: str, base: Path, mark: Mark, source: Source) -> list[Path]:
+def referenced_files(reference: str, base: Path, mark: Position, source: Source) -> list[Path]:
     """The file, or those that the glob selects. There being none is a problem."""
     written = reference.removeprefix(PREFIX)
     if _CODE.fullmatch(written):
@@ -64,7 +64,7 @@ def referenced_files(reference: str, base: Path, mark: Mark, source: Source) -> 
     return paths
 
 
-def referenced_value(reference: str, base: Path, mark: Mark, source: Source) -> Any:
+def referenced_value(reference: str, base: Path, mark: Position, source: Source) -> Any:
     """One file's data or trimmed text; the reference itself when there is a problem."""
     paths = referenced_files(reference, base, mark, source)
     if len(paths) > 1:
