@@ -188,7 +188,8 @@ def test_the_host_gets_the_same_grade_as_programs_that_reply_the_same(project):
 def test_a_refused_reply_loses_nothing(project):
     (move,) = start_with_host(project, criteria=["Is firm"]).json["moves"]
     runner = Path(move["workspace"]).with_name("run")
-    subprocess.run([runner, FIX], check=True)
+    subprocess.run([runner, "rm app.js"], check=True)
+    subprocess.run([runner], input=f"test ! -e app.js && {FIX}", text=True, check=True)
     for bad, to in (
         ("not json", move),
         ({"done": True}, move),

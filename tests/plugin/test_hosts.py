@@ -122,7 +122,7 @@ class Follower:
         assert "Nothing was run" in (yield from self.aes(dry_run))
         assert re.search("caught +noop, boaster", (yield from self.aes(audit)))
         output = yield from self.aes(run, PLAYER=self.agent)
-        while move := re.search(r"(\S+) \((\w+)\): read ([^\s,]+)", output):
+        while move := re.search(r"(\S+) \((\w+).*?\): read ([^\s,]+)", output):
             run_id = re.search(r"resume (\S+) --move", output)[1]
             brief = self.project.root / move[3]
             reply = yield from self.play(move[1], move[2], brief)

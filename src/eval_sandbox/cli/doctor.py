@@ -24,7 +24,7 @@ _PLUGIN_STATES = {
     "foreign": ("ok", "installed in another way, or edited"),
 }
 _WITHOUT_A_HOST = (
-    "With no host, `--agent host` lets the AI or person that runs aes play the Doer. "
+    "With no CLI to run, `--agent host` lets the AI or person that runs aes play the Doer. "
     "That is never sandboxed."
 )
 _STYLES = {"ok": "pass", "!": "warn", "-": "dim"}

@@ -115,6 +115,7 @@ class Doer:
             self.journal,
             key,
             move,
+            self.scenario.id,
             box=self.site.box,
             mock_calls=mock_calls,
             originals=self.site.remember_originals(),

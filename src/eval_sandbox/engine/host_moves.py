@@ -50,6 +50,7 @@ def ask(
     journal: Journal,
     key: str,
     move: Move,
+    scenario: str,
     *,
     images: Sequence[Shown] = (),
     box: Box | None = None,
@@ -64,7 +65,7 @@ def ask(
         brief += "\n# The images\n\nLook at each before you score.\n\n" + "\n".join(files) + "\n"
     write_whole(folder / "brief.md", brief.encode(errors="replace"))
     workspace = str(box.workspace) if box else None
-    waiting = PendingMove(move.id, move.role, str(folder / "brief.md"), workspace)
+    waiting = PendingMove(move.id, move.role, str(folder / "brief.md"), workspace, scenario)
     journal.add(ASKED + key, Asked(key, waiting, mock_calls, originals))
     return Suspended(WAITING, waiting)
 
@@ -91,7 +92,7 @@ def _write_runner(session: Session, box: Box) -> Path:
     words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
     runner = box.root / "run"
     script = f"#!/bin/sh\ncd {shlex.quote(str(box.workspace))} &&\nexec env {shlex.join(words)} "
-    make_file(runner, os.fsencode(script + '/bin/sh -c "$*"\n'), executable=True)
+    make_file(runner, os.fsencode(script + '/bin/sh -c "${*:-$(cat)}"\n'), executable=True)
     return runner
 
 
@@ -100,7 +101,8 @@ def _doer_brief(move: Move, box: Box, runner: Path) -> str:
         "You are an AI agent at work for a user. Do what the user's message asks.",
         f"# Where you work\n\nThe project is the folder {box.workspace}. Read and change nothing "
         "outside it. Run every shell command through this program, which starts it there with the "
-        f"project's tools and settings:\n\n    {shlex.quote(str(runner))} 'COMMAND'",
+        f"project's tools and settings:\n\n    {shlex.quote(str(runner))} 'COMMAND'\n\n"
+        "Without an argument it reads the commands from stdin, which spares nested quotes.",
     ]
     if move.skills:
         listed = "\n".join(f"- {skill.name}: {skill.folders[0]}/SKILL.md" for skill in move.skills)

@@ -44,6 +44,7 @@ class NoValidReply(Exception):
 class Mover:
     def __init__(self, session: Session, slot: Slot, folder: Path) -> None:
         self.session, self.slot, self.folder = session, slot, folder
+        self.scenario = session.run.cases[slot.case].scenario
         self.journal = Journal(folder)
         self.outage: tuple[Ending, str] | None = None
         """How a player proved to be out of reach, and what it said."""
@@ -111,9 +112,7 @@ class Mover:
         """The valid reply of a Judge, User or Adversary. Raises `NoValidReply`."""
         options = self.session.run.options
         name = (options.judge if role == "judge" else options.user) or ""
-        timeout = max(
-            self.session.run.cases[self.slot.case].scenario.timeout, SHORTEST_ROLE_TIMEOUT
-        )
+        timeout = max(self.scenario.timeout, SHORTEST_ROLE_TIMEOUT)
         move = Move(self.move_id(key), role, self.session.secrets.redact(brief), timeout, step=step)
         first_brief, fault = move.text, ""
         for attempt in range(1, ATTEMPTS + 1):
@@ -156,7 +155,9 @@ class Mover:
             self.clear_to_move(move.role)
             # A regrade may have brought along a reply to another brief.
             self.journal.keep_only(lambda kept: not kept.startswith(f"{key}/"))
-            raise host_moves.ask(self.session, self.journal, key, move, images=images)
+            raise host_moves.ask(
+                self.session, self.journal, key, move, self.scenario.id, images=images
+            )
         text = self.session.secrets.redact(self.session.answers[move.id])
         host_moves.accept(move.id, text, read)
         self.record_spend(Spend(move.role, HOST, None))

@@ -106,10 +106,16 @@ def _evidence(view: View, shown_texts: dict[str, str]) -> Iterator[_Piece]:
             if call.result or ending != "result":
                 yield _Piece(f"tool {ending}", shorten(call.result or "", _LONGEST_RESULT))
         for mocked in turn.mock_calls:
-            yield _Piece("the agent ran", f"{mocked.mock} {mocked.line}\n{mocked.input}", True)
+            yield _Piece(
+                "the agent called, with the arguments joined by spaces",
+                f"{mocked.mock} {mocked.line}\n{mocked.input}",
+                True,
+            )
         yield _Piece("the agent replied", turn.reply.text, True)
     if any(turn.reply.calls is None for _, turn in numbered):
-        yield _Piece("note", "The agent's tool calls were not recorded.")
+        yield _Piece(
+            "note", "The agent may have made calls that are not shown: not all were recorded."
+        )
     for change in view.step.changes:
         yield _Piece(f"the agent's change: {change.op}", f"{change.path}\n{change.diff}", True)
     if not view.step.changes:

@@ -138,6 +138,7 @@ class PendingMove(Record, frozen=True):
     brief_file: str
     workspace: str | None = None
     """For the Doer."""
+    scenario: str | None = None
 
 
 class Stop(Record, frozen=True):

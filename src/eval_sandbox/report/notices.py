@@ -100,7 +100,8 @@ def way_on(view: Overview) -> Iterator[Notice]:
     lines = [standing.stop.message] if standing.stop else []
     for move in standing.moves:
         where = f", work in {move.workspace}" if move.workspace else ""
-        lines.append(f"{move.id} ({move.role}): read {nearby(move.brief_file)}{where}")
+        task = f" in {one_line(move.scenario, 40)}" if move.scenario else ""
+        lines.append(f"{move.id} ({move.role}{task}): read {nearby(move.brief_file)}{where}")
     commands = [view.command("resume", "--move", m.id, "--reply", "FILE") for m in standing.moves]
     if not commands:
         capped = standing.stop and standing.stop.kind == "cap"

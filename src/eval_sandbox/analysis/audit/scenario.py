@@ -229,7 +229,9 @@ class ScenarioAudit:
                 untried.append(check)
         if untried:
             names = _quoted(list(map(expectation, untried)))
-            self.not_audited.append(f"No Doer did what would fail {names}.")
+            self.not_audited.append(
+                f"No Doer did what would fail {names}: check its spelling by eye."
+            )
 
 
 def _passes(trial: Trial) -> bool:
