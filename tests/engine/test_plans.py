@@ -280,3 +280,9 @@ def test_a_doer_may_use_the_files_beside_its_script_but_not_the_answers(project)
 def test_a_call_that_no_mock_answers_is_reported(project):
     mocks = [{"name": "gh", "kind": "command", "replies": [{"when": "^pr", "stdout": ""}]}]
     assert "s: gh repo delete" in run(project, f"gh repo delete; {FIX}", mocks=mocks).stderr
+
+
+def test_a_default_that_no_scenario_uses_and_a_misspelt_player_show_in_a_dry_run(project):
+    write_scenario(project, scenarios=[{"should": [{"file.exists": {"path": "new"}}]}])
+    assert "`should` is never used" in project.aes("run", "s.yaml", "--dry-run").stderr
+    assert project.aes("run", "s.yaml", "--dry-run", "--agent", "cluade").code == 2

@@ -316,3 +316,4 @@ def test_no_absence_is_claimed_of_a_file_whose_diff_was_cut(project):
     for lines, outcome in ((10, ("pass", None)), (13_000, ("error", "judge"))):
         result = run(project, f"{FIX}; seq {lines} > long", "--judge", judge, criteria=criteria)
         assert result.outcome == outcome
+        assert ("Unverified: 1 of 1" in result.stderr) == (outcome[0] == "pass")

@@ -82,7 +82,7 @@ def on_new_scenarios(scenarios: Sequence[Scores], until_decided: bool) -> Answer
     count = f"Of {plural(len(gaps), 'scenario')}, {up} scored higher and {down} lower"
     direction = _direction(test.sign) if test.p <= ALPHA else None
     if up + down < design.SCENARIOS_TO_GENERALISE:
-        needed = f"it takes {design.SCENARIOS_TO_GENERALISE} that differ to speak of new ones"
+        needed = f"it takes {design.SCENARIOS_TO_GENERALISE} whose arms differ to generalise"
         return Answer("cannot-tell", test.p, f"{count}; {needed}.")
     if direction is None:
         return Answer("cannot-tell", test.p, f"{count}, which chance could give ({_p(test.p)}).")

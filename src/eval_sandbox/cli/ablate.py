@@ -42,7 +42,7 @@ USUAL_TRIALS = 5
 @out_option
 @json_option
 def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
-    """Run a skill without each section of its SKILL.md, and show what each one earns.
+    """Show what each section of a SKILL.md earns, by leaving it out.
 
     PATHS are scenario files, or folders to search. Unless --trials says otherwise, each arm gets
     5 trials, or more where it takes more to decide.

@@ -37,7 +37,7 @@ _MOST_JOBS = 4
 @out_option
 @json_option
 def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
-    """Test the tests: find scenarios that can be passed without doing the work.
+    """Test the tests: find scenarios that pass without the work.
 
     Built-in Doers do nothing, boast, gut the tests, damage other files and spoil the solution.
     One that passes is a survivor, and the exit code is 1. No tokens are spent without --judge, and

@@ -61,13 +61,15 @@ def command(
 
 def _next_steps(skill: str, scenario: str, agents: list[str]) -> list[str]:
     aes = _own_name()
-    run = shlex.join([*aes, "run", skill, *(word for a in agents for word in ("--agent", a))])
+    run = shlex.join([*aes, "run", scenario, *(word for a in agents for word in ("--agent", a))])
     return [
         "\nNext:",
         f"1. Look for mistakes, at no cost:\n     {shlex.join([*aes, 'check', skill])}",
         f"2. See whether the agent picks the skill up. This uses your plan or key:\n     {run}",
         f"3. In {scenario}, say what a good result holds.",
         f"4. See whether the skill helps:\n     {run} --baseline --trials 5",
+        "\nAdd --dry-run to see a run's size first. Other tests of the skill run when you name its",
+        "folder. With no agent CLI, play it yourself with `--agent host`, which shows no loads.",
     ]
 
 

@@ -45,7 +45,7 @@ def command(
     out: Path | None,
     as_json: bool,
 ) -> Exit:
-    """List the stored runs, or show one and write its report.html again.
+    """List the stored runs, or show one and rewrite its report.
 
     RUN is a run id, a unique prefix or `latest`, which is the default when an option needs a
     run. The exit code is 0 whatever the run's verdict.

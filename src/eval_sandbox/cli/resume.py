@@ -5,6 +5,7 @@ from typing import Any, BinaryIO
 
 import click
 
+from eval_sandbox.cli.output import say
 from eval_sandbox.cli.running import (
     cap_options,
     cluster_option,
@@ -47,6 +48,8 @@ def command(run: str, move: str | None, reply: BinaryIO | None, **flags: Any) ->
     with progress(sys.stderr) as listener, venue_at(flags["cluster"]) as venue:
         caps = flags["max_tokens"], flags["max_cost"]
         standing = resume(out, run, listener, answer, *caps, flags["jobs"] or venue.room, venue)
+    if move:
+        say(f"The reply to move {move} was accepted.", err=True)
     return show_run(standing, out, flags)
 
 

@@ -58,7 +58,8 @@ playing_options = together(
         multiple=True,
         metavar="PLAYER",
         help="The agent under test; repeat it for a matrix. claude, codex, gemini or pi "
-        "(each [:MODEL]), openai:MODEL, anthropic:MODEL, cmd:COMMAND, host, reference, noop.",
+        "(each [:MODEL]), openai:MODEL, anthropic:MODEL, cmd:COMMAND, host (you), "
+        "reference (the scenario's solution) or noop (does nothing).",
     ),
     judge_option,
     click.option("--user", metavar="PLAYER", help="Who plays the User and the Adversary."),

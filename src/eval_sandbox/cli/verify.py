@@ -20,7 +20,7 @@ MOST_SHOWN = 50
 @out_option
 @json_option
 def command(head: str | None, out: Path | None, as_json: bool) -> Exit:
-    """Check that the ledger and the stored evidence are as they were written.
+    """Check that the ledger and the stored evidence are unchanged.
 
     The chain alone cannot show that someone rewrote all of it. Keep a run's ledger head somewhere
     else, and give it to --head.

@@ -77,7 +77,7 @@ def _faults(
 ) -> Iterator[tuple[str, str]]:
     moves, agents = most_moves(scenario), agents_of(scenario, options)
     if not agents:
-        yield "has no agent to run it", "Name one, such as --agent claude or --agent reference."
+        yield "has no agent to run it", "Add --agent claude, or --agent host to play it yourself."
     if moves["judge"] and not options.judge:
         yield "has criteria, and no Judge is named", "Add --judge claude, or --judge host."
     if moves["user"] + moves["adversary"] and not options.user:

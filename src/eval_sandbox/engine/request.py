@@ -17,6 +17,7 @@ from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import Options
 from eval_sandbox.model.scenario import Scenario, Suite
+from eval_sandbox.players.registry import refuse_unknown
 
 MOST_TRIALS = 100_000
 MOST_JOBS = 256
@@ -64,6 +65,8 @@ def options_from(flags: Mapping[str, Any], config: Config) -> Options:
 def preview(request: Request) -> dict[str, Any]:
     """What `--dry-run` shows."""
     suite, options = request.suite, request.options
+    for name in filter(None, (*options.agents, options.judge, options.user)):
+        refuse_unknown(name, request.config.players | suite.players)
     moves = Counter(dict.fromkeys(("doer", "user", "adversary", "judge"), 0))
     listed, compared, total = [], [], 0
     for scenario in suite.scenarios:

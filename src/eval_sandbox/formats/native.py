@@ -65,6 +65,10 @@ def _scenario_fields(document: Any, source: Source) -> list[tuple[Map, str | Non
         return [(top, None)]
     defaults = top.without("scenarios", "id")
     single = defaults.without("prompt", "steps")
+    for key in ("prompt", "should", "should_not", "criteria"):
+        if key in top and top["scenarios"] and all(key in own for own in top["scenarios"]):
+            message = f"This `{key}` is never used: each of `scenarios` has its own in its place."
+            source.problems.warn(top.at(key), message, "Move it into a scenario.")
     return [
         (own.over(single if own.keys() & {"prompt", "steps"} else defaults), top.get("id"))
         for own in top["scenarios"]

@@ -50,7 +50,7 @@ def judge_brief(
     for number, criterion in enumerate(criteria, 1):
         notes = ["true or false: score 1 or 0"] if criterion.binary else []
         if whole and (criterion.absent or criterion.binary):
-            notes.append('may be answered with "absent": true')
+            notes.append('only if it asks that something not happen: "absent": true')
         suffix = f" [{'; '.join(notes)}]" if notes else ""
         listed.append(f"{number}. {' '.join(criterion.text.split())}{suffix}")
     images = [file.path for file in view.step.shown if file.media_type.startswith("image/")]

@@ -77,7 +77,8 @@ def _parse(text: str, schema: str) -> dict[str, Any]:
             fenced[1] if fenced else text, object_pairs_hook=mapping, strict=False
         )
     except (ValueError, RecursionError) as error:
-        raise BadReply(f"The reply is not one JSON object: {error}.") from None
+        form = '{"criteria": […]}' if schema == "judge" else '{"message": "…"}'
+        raise BadReply(f"The reply is not one JSON object, {form}: {error}.") from None
     if faults := violations(reply, f"{schema}-reply"):
         raise BadReply("\n".join(faults[:5]))
     return reply

@@ -147,7 +147,7 @@ def _other_keys(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding]
         mend = next(filter(None, hints), None) or (
             "Move keys of your own under `metadata`."
             if own
-            else "Claude Code reads these. Switch this rule off if you depend on them."
+            else "Claude Code reads these. If you need them, turn this rule `off` in aes.yaml."
         )
         yield finding("non-spec-keys", skill.path, fields[extra[0]].line, message, mend)
     if _is_true(field := fields.get("disable-model-invocation")):

@@ -11,6 +11,7 @@ from eval_sandbox.players.builtin import HOST, NOOP, REFERENCE, HostAI, Noop, Re
 from eval_sandbox.players.command import CommandPlayer, anchor, command_line, scripts_of
 
 _BUILTIN: dict[str, type[Player]] = {REFERENCE: Reference, NOOP: Noop, HOST: HostAI}
+_KINDS = (*HOSTS, "cmd", "openai", "anthropic")
 CHOICES = (
     "claude, codex, gemini or pi (each with an optional :MODEL), openai:MODEL, anthropic:MODEL, "
     "cmd:COMMAND, host, reference, noop, or a name from aes.yaml"
@@ -21,6 +22,7 @@ def make_player(
     name: str, specs: Mapping[str, PlayerSpec], directory: Path, fixtures: Sequence[str] = ()
 ) -> Player:
     """Relative paths count from `directory`; a Doer's program may also lie in a fixture."""
+    refuse_unknown(name, specs)
     kind, _, rest = name.partition(":")
     if spec := specs.get(name):
         if spec.stream:
@@ -36,14 +38,19 @@ def make_player(
         from eval_sandbox.players.hosts import host_player
 
         return host_player(name, kind, rest or None)
-    if kind in ("openai", "anthropic"):
-        from eval_sandbox.players.chat import chat_player
+    from eval_sandbox.players.chat import chat_player
 
-        return chat_player(name, "openai" if kind == "openai" else "anthropic", rest)
+    return chat_player(name, "openai" if kind == "openai" else "anthropic", rest)
+
+
+def refuse_unknown(name: str, specs: Mapping[str, PlayerSpec]) -> None:
+    kind, _, rest = name.partition(":")
+    if name in specs or name in _BUILTIN or kind in _KINDS:
+        return
     if kind == "promptfoo":
         message = f"the config's provider `{rest}` is not one that aes can run"
         raise InputError(message, mend="Name a player with --agent.")
-    hint = did_you_mean(kind.lower(), [*HOSTS, *_BUILTIN, "openai", "anthropic", *specs])
+    hint = did_you_mean(kind.lower(), [*_KINDS, *_BUILTIN, *specs])
     raise InputError(f"there is no player `{name}`", mend=hint or f"Use {CHOICES}.")
 
 

@@ -62,3 +62,5 @@ def show_total(audit: Audit, screen: Screen) -> None:
         if count := statuses.count(status):
             parts += [", " if parts[1:] else " ", Styled(f"{count:,} {status}", f"bold {style}")]
     screen.line(*parts)
+    if "not audited" in statuses:
+        screen.line("An audit needs a check on files, a verifier or the reply, or else --judge.")

@@ -59,7 +59,7 @@ def changed_originals(view: Overview, store: RunStore) -> Iterator[Notice]:
 def caveats(view: Overview) -> Iterator[Notice]:
     if "not isolated" in view.sandbox:
         line = (
-            "The host AI played the Doer, outside any sandbox. File changes were measured; "
+            "Player `host` was the Doer, outside any sandbox. File changes were measured; "
             "tool calls, skill loads and tokens are unknown."
         )
         lines = [line]
@@ -76,6 +76,12 @@ def caveats(view: Overview) -> Iterator[Notice]:
         why = "These Doers use no tools, skills or tokens, so the checks were not tried."
         lines = [*first_few(one_line(line, 200) for line in skipped), why]
         yield Notice("dim", f"Skipped: {plural(len(skipped), 'check')}", lines)
+    marks = [c.mark for trial in view.trials for c in trial.grade.criteria if c.mark]
+    if unverified := sum(mark.score > 0 and mark.quote is None for mark in marks):
+        line = (
+            "The Judge gave no quote that code could find: it named a file, or claimed an absence."
+        )
+        yield Notice("warn", f"Unverified: {unverified:,} of {plural(len(marks), 'score')}", [line])
     unmatched = dict.fromkeys(
         f"{view.name(trial.slot.case)}: {call}"
         for trial in view.trials

@@ -38,7 +38,8 @@ ADVICE: dict[Cause, str] = {
     "criteria": "Read the Judge's reasons and make the skill ask for what is missing. If the "
     "Judge misread a criterion, reword it and use `aes regrade`.",
     "unobserved": "The evidence cannot show whether a check holds, so it does not pass. Mend "
-    "what the reason names, or use a player that reports tools, skills and tokens.",
+    "what the reason names. Only claude, codex, gemini and pi show tools, skills and tokens: for "
+    "another player, check the files or the reply instead.",
     "judge": "The Judge gave no valid reply. The Doer's work is kept: `aes regrade` judges it "
     "again, with `--judge` for another Judge.",
 }
