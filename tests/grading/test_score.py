@@ -88,6 +88,7 @@ def test_every_check_is_decided():
         (Check("output.json", {"schema": {"required": ["a"]}}), Reply('{"b": 1}'), "fail"),
         (Check("output.json", {"embedded": True}), Reply('So: {"b": 1}.'), "pass"),
         (Check("output.json"), Reply("NaN"), "fail"),
+        (Check("output.contains", {"text": "caf\xe9\nx"}), Reply("cafe\u0301\r\nx"), "pass"),
     ],
 )
 def test_checks_on_turns(check, reply, verdict):

@@ -1,7 +1,9 @@
 """Plays a run's unfinished slots side by side, and enters each result in the ledger."""
 
+import contextlib
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 
@@ -20,6 +22,8 @@ from eval_sandbox.store.runs import State, plan_order
 
 MOST_WAITING = 16
 """Trials that may wait for the host at once; each may hold a workspace."""
+
+_SEAL_SECONDS = 0.1
 
 INTERRUPTED = Stop("interrupted", "Interrupted. Finished trials are kept.")
 
@@ -45,6 +49,7 @@ class Schedule:
         self._ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
         self._workers: list[threading.Thread] = []
         self._unsealed: list[Result] = []
+        self._sealed_at = 0.0
         self._failure: BaseException | None = None
 
     def trial_id(self, slot: Slot) -> str:
@@ -106,12 +111,15 @@ class Schedule:
         while True:
             while slots and self._has_room():
                 self._start(slots.popleft())
-            self._seal()  # after starting more, so that they work while the disk does
             if not self._running:
                 break
-            self._receive(*self._ended.get())
-            while not self._ended.empty():
-                self._receive(*self._ended.get())
+            # Quick trials share one flush to disk. A resume enters any that a kill leaves out.
+            wait = self._sealed_at + _SEAL_SECONDS - time.monotonic()
+            if self._unsealed and wait <= 0:
+                self._seal()
+            with contextlib.suppress(queue.Empty):
+                self._receive(*self._ended.get(timeout=wait if self._unsealed else None))
+        self._seal()
         if self._failure:
             raise self._failure
 
@@ -177,7 +185,7 @@ class Schedule:
             self.session.halt = self.session.halt or stop
 
     def _seal(self) -> None:
-        results, self._unsealed = self._unsealed, []
+        results, self._unsealed, self._sealed_at = self._unsealed, [], time.monotonic()
         entries: list[Entry] = [result.entry for result in results]
         try:
             if entries:

@@ -12,7 +12,7 @@ from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.moves import SkillLoad, ToolCall
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.schema import first_violation
-from eval_sandbox.model.text import listing, one_line, plural
+from eval_sandbox.model.text import holds, listing, one_line, plural
 
 _SKILL_TOOLS = ("Skill", "activate_skill")
 _NO_TOOLS = "this player's evidence does not show tool calls"
@@ -218,7 +218,7 @@ def output(check: Check, view: View) -> Truth:
         return _in_range(count, args["count"], args["count"], reason, gap)
     for reply in replies:
         if "text" in args:
-            found = args["text"] in reply.text
+            found = holds(reply.text, args["text"])
         else:
             found = patterns.search(args["pattern"], reply.text, flags)
         if found:

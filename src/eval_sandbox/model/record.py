@@ -12,6 +12,8 @@ FORMAT = 1
 
 T = TypeVar("T")
 
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
 
 class Record(msgspec.Struct, frozen=True):
     """An immutable value. Unknown is `None`, never zero or empty."""
@@ -24,7 +26,7 @@ def plain(value: object) -> Any:
 
 def dumps(value: object) -> str:
     """Canonical JSON. The standard encoder, since file names need not be valid UTF-8."""
-    return json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
+    return _encode(plain(value))
 
 
 def loads(text: str | bytes, kind: type[T]) -> T:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Sequence
 
 _UNPRINTABLE = re.compile(
@@ -51,3 +52,12 @@ def decode(data: bytes) -> str:
 def listing(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def holds(text: str, wanted: str) -> bool:
+    """Whether `wanted` occurs, however its line ends and accents are encoded."""
+
+    def usual(value: str) -> str:
+        return unicodedata.normalize("NFC", value.replace("\r\n", "\n"))
+
+    return wanted in text or usual(wanted) in usual(text)

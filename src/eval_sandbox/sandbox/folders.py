@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import queue
 import shutil
 import stat
 import sys
@@ -148,27 +147,23 @@ def _remove_folder(path: str) -> None:
 class Janitor:
     """Removes folders in the background, since the next trial need not wait for that."""
 
-    _BACKLOG = 4
+    _AT_ONCE = 3
 
     def __init__(self) -> None:
-        self._folders: queue.Queue[tuple[str, bool] | None] = queue.Queue(self._BACKLOG)
-        self._thread: threading.Thread | None = None
-        self._lock = threading.Lock()
+        self._room = threading.Semaphore(self._AT_ONCE)
 
     def discard(self, path: str, large: bool) -> None:
-        with self._lock:
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._work, daemon=True)
-                self._thread.start()
-        self._folders.put((path, large))
+        self._room.acquire()
+        threading.Thread(target=self._remove, args=(path, large), daemon=True).start()
 
     def finish(self) -> None:
-        if self._thread:
-            self._folders.put(None)
-            self._thread.join()
-            self._thread = None
+        for _ in range(self._AT_ONCE):
+            self._room.acquire()
+        self._room.release(self._AT_ONCE)
 
-    def _work(self) -> None:
-        while job := self._folders.get():
+    def _remove(self, path: str, large: bool) -> None:
+        try:
             with contextlib.suppress(OSError):
-                remove(*job)
+                remove(path, large)
+        finally:
+            self._room.release()

@@ -10,7 +10,7 @@ from eval_sandbox.model.evidence import Change, Observation, Shown, observation_
 from eval_sandbox.model.images import image_type
 from eval_sandbox.model.paths import code_globs, covers, is_glob, normalise, within
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.text import decode
+from eval_sandbox.model.text import decode, holds
 from eval_sandbox.model.tree import FOLDER, Tree, content, link_target
 from eval_sandbox.sandbox import ignored, verifiers
 from eval_sandbox.sandbox.changes import as_text, differences
@@ -162,7 +162,7 @@ class Observer:
 def _hits(check: Check, text: str) -> int:
     args = check.args
     if "text" in args:
-        return args["text"] in text or args["text"] in text.replace("\r\n", "\n")
+        return holds(text, args["text"])
     if "count" in args:
         return patterns.count(args["pattern"], text, args.get("flags", ""))
     return bool(text) and patterns.search(args["pattern"], text, args.get("flags", ""))

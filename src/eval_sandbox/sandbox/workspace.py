@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -233,7 +234,8 @@ class Workspace:
         for folder in self._skill_folders(places, skills, self.last_tree):
             name = folder.rpartition("/")[2]
             files = {f"{folder}/{path}": entry for path, entry in skills[name].items()}
-            folders.write(self.box.root, {folder: None}, self.read)
+            if os.path.lexists(f"{self.box.root}/{folder}"):
+                folders.write(self.box.root, {folder: None}, self.read)
             folders.write(self.box.root, {folder: FOLDER, **files}, self.read)
             if folder.startswith("workspace/"):
                 relative = folder.removeprefix("workspace/")
@@ -245,23 +247,41 @@ class Workspace:
         """Also puts back what an install replaced on its way, such as a link to a folder."""
         self._reclaim()
         for folder in self._skill_folders(places, names, before):
+            if self._set_aside_whole(folder, before):
+                continue
             folders.write(self.box.root, {folder: None}, self.read)
             if not folder.startswith("workspace/"):
                 continue
             relative = folder.removeprefix("workspace/")
             above = parents(relative)
-            if not all(folders.is_folder(self.root / parent) for parent in above):
+            if not all(folders.is_folder(f"{self.root}/{parent}") for parent in above):
                 continue
             with contextlib.suppress(OSError):
                 for parent in reversed(above):
                     if before.get(parent) == FOLDER:
                         break
-                    os.rmdir(self.root / parent)
+                    os.rmdir(f"{self.root}/{parent}")
                     if parent in before:
                         self.change({parent: before[parent]})
             if relative in before:
                 own = {p: e for p, e in before.items() if f"{p}/".startswith(f"{relative}/")}
                 self.change(own)
+
+    def _set_aside_whole(self, folder: str, before: Tree) -> bool:
+        """One rename does it, where the folders above a skill are ours and hold nothing else."""
+        box, (area, *names) = str(self.box.root), folder.split("/")
+        if area != "workspace" or names[0] in before:
+            return False
+        path = f"{box}/{area}"
+        try:
+            for name, inner in pairwise(names):
+                path = f"{path}/{name}"
+                if not folders.is_folder(path) or os.listdir(path) != [inner]:
+                    return False
+            os.rename(f"{box}/{area}/{names[0]}", f"{box}/used-{os.urandom(4).hex()}")
+        except OSError:
+            return False
+        return True
 
     def _skill_folders(
         self, places: Sequence[Path], names: Collection[str], tree: Tree
@@ -277,7 +297,7 @@ class Workspace:
         return list(dict.fromkeys(found))
 
     def _exclude_from_git(self, lines: bytes) -> None:
-        files = {str(self.box.git_excludes.relative_to(self.box.root)): lines}
+        files = {f"home/{self.box.git_excludes.name}": lines}
         tree = self.last_tree
         if tree.get(".git") == FOLDER:  # for hosts that keep git from reading our configuration
             found = content(tree.get(".git/info/exclude"))
