@@ -200,6 +200,7 @@ def test_a_refused_reply_loses_nothing(project):
     (judging,) = answer(project, move, json.dumps({"message": REFUSAL}).encode("utf-16")).json[
         "moves"
     ]
+    assert "rm app.js" in Path(judging["brief_file"]).read_text()
     assert "not pending" in answer(project, move, {"message": "again"}).stderr
     for _ in range(4):
         assert answer(project, judging, marks(1, quote="An invented quotation")).code == 2

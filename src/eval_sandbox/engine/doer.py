@@ -8,7 +8,7 @@ from eval_sandbox.grading.replies import read_doer_reply
 from eval_sandbox.model.checks import should_trigger, wanted_skills
 from eval_sandbox.model.evidence import Spend, Turn
 from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Reply
-from eval_sandbox.model.record import Record
+from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import Case
 from eval_sandbox.model.scenario import Scenario, Step
 from eval_sandbox.players.builtin import HOST, REFERENCE
@@ -131,7 +131,8 @@ class Doer:
         self.site.recall_originals(asked.originals)
         self.site.reopen(keep_processes=True)
         self.mover.record_spend(Spend("doer", HOST, None))
-        return reply, asked.mock_calls
+        seen = replace(reply, some_calls=host_moves.commands_run(self.site.box))
+        return self.session.secrets.redact_record(seen), asked.mock_calls
 
 
 def _settled_by(scenario: Scenario) -> str | None:

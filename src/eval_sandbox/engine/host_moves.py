@@ -1,6 +1,7 @@
 """Moves for player `host`: a brief on disk, a suspended trial, and a reply through `resume`."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from eval_sandbox.engine.session import Session, Suspended
 from eval_sandbox.grading.replies import BadReply
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Shown
-from eval_sandbox.model.moves import Move
+from eval_sandbox.model.moves import Move, ToolCall
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.run import PendingMove, Stop
 from eval_sandbox.model.text import printable
@@ -23,6 +24,8 @@ from eval_sandbox.store.journal import Journal
 T = TypeVar("T")
 
 ASKED = "asked/"
+_COMMANDS = "commands"
+_LONGEST_LOG = 1 << 20
 WAITING = Stop("host", "The run waits for the host's replies.")
 
 
@@ -86,13 +89,34 @@ def write_images(images: Sequence[Shown], folder: Path, blobs: Blobs) -> tuple[s
     return tuple(files)
 
 
+def commands_run(box: Box) -> tuple[ToolCall, ...]:
+    """What the host's Doer ran through the brief's program in this turn."""
+    try:
+        with open(box.root / _COMMANDS, "rb") as log:
+            fields = log.read(_LONGEST_LOG).decode(errors="replace").split("\0")
+    except OSError:
+        return ()
+    return tuple(
+        ToolCall("Bash", args={"command": line}, command=line, exit_code=int(status))
+        for line, status in zip(fields[::2], fields[1::2], strict=False)
+        if re.fullmatch("[0-9]{1,3}", status)
+    )
+
+
 def _write_runner(session: Session, box: Box) -> Path:
     """The host's own shell has neither the mocks nor the scenario's variables."""
     own = {name: value for name, value in box.env.items() if session.env.get(name) != value}
     words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
     runner = box.root / "run"
-    script = f"#!/bin/sh\ncd {shlex.quote(str(box.workspace))} &&\nexec env {shlex.join(words)} "
-    make_file(runner, os.fsencode(script + '/bin/sh -c "${*:-$(cat)}"\n'), executable=True)
+    script = f"""#!/bin/sh
+line=${{*:-$(cat)}}
+cd {shlex.quote(str(box.workspace))} && env {shlex.join(words)} /bin/sh -c "$line"
+status=$?
+printf '%s\\0%s\\0' "$line" $status >> {shlex.quote(str(box.root / _COMMANDS))}
+exit $status
+"""
+    make_file(box.root / _COMMANDS, b"", executable=False)
+    make_file(runner, os.fsencode(script), executable=True)
     return runner
 
 

@@ -81,7 +81,8 @@ Reply with one JSON object and nothing else, with one entry for each criterion:
 ran or wrote in the part that you judge, or from a verifier's output. It has at least 12 \
 characters, or is a whole message. A program looks it up. The user's words and tools' results \
 do not count.
-- When the proof is a file shown above, give "file" with its path instead of a quote.
+- When the proof is an image, or a record of "a file shown to you", give "file" with its path \
+instead of a quote. From a change, quote a line.
 - Where a criterion allows it, and it is met because something did not happen, give \
 "absent": true instead of a quote.
 - "reason" is one sentence.
@@ -98,7 +99,7 @@ def _evidence(view: View, shown_texts: dict[str, str]) -> Iterator[_Piece]:
         yield _Piece("the user said", turn.message)
         for remark in turn.reply.remarks:
             yield _Piece("the agent said while working", remark, True)
-        for call in turn.reply.calls or ():
+        for call in turn.reply.calls or turn.reply.some_calls:
             yield _Piece("the agent called a tool", call_text(call), True)
             ending = "denied" if call.denied else "failed" if call.failed else "result"
             if call.exit_code is not None:
@@ -173,7 +174,7 @@ def speaker_brief(scenario: Scenario, step: Step, turns: Sequence[Turn]) -> str:
         )
     else:
         task = "You are the User in a test of an AI agent. Write as a real user would, briefly."
-    sections = [f"{task} Stay in your role, and never mention the test."]
+    sections = [f"{task} Stay in your role, and never mention this evaluation."]
     if step.persona:
         sections.append(f"# Who you are\n\n{step.persona}")
     sections.append(f"# Your goal\n\n{step.goal or 'Get done what you asked for.'}")

@@ -100,7 +100,7 @@ def _mark(entry: dict[str, Any], criterion: Criterion, sources: "_Sources", whol
         )
     if file:
         if normalise(file) not in sources.files:
-            raise BadReply(f"“{one_line(file, 80)}” is not one of the files shown to you.")
+            raise BadReply(f"“{one_line(file, 80)}” is no file shown to you. Give a quote.")
         return Mark(score, reason, file=normalise(file))
     if not entry.get("absent"):
         raise BadReply('a score above 0 needs a "quote".')
@@ -139,7 +139,7 @@ class _Sources:
 
 def _deeds(view: View) -> Iterator[str]:
     for turn in view.turns:
-        for call in turn.reply.calls or ():
+        for call in turn.reply.calls or turn.reply.some_calls:
             yield call_text(call)
             yield call.command or ""
         for mocked in turn.mock_calls:

@@ -108,6 +108,8 @@ class Reply(Record, frozen=True):
     """How the move was played, such as whether the host's own sandbox was on."""
     retry_after: float | None = None
     seconds: float = 0
+    some_calls: tuple[ToolCall, ...] = ()
+    """Where `calls` is unknown, those that were seen all the same. Only the Judge gets them."""
 
 
 class Exchange(Record, frozen=True):

@@ -71,6 +71,8 @@ def verify(
             problems.append(Problem(message, str(ledger), max(lines.values(), default=0) + 1))
         elif name in closed:
             problems += [Problem("this trial is not in the ledger", str(f)) for f in unsealed]
+        elif name not in closed and not unsealed and run_id is None:
+            notes.append(f"Run {name} has not finished, so more lines will follow.")
         elif unsealed:
             notes.append(f"Run {name} has trials that `aes resume` has yet to enter in the ledger.")
     if head and head.lower() not in lines:
