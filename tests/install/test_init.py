@@ -28,7 +28,7 @@ def first_scenario(project):
 def test_the_starter_loads_and_passes_check(project, skill):
     result = project.aes("init", "greet")
     assert result.code == 0
-    assert "aes run greet --agent claude\n" in result.stdout
+    assert "aes run greet/evals/starter.yaml --agent claude\n" in result.stdout
     planned = project.aes("run", ".", "--dry-run", "--json")
     ids = [scenario["id"] for scenario in planned.json["scenarios"]]
     assert ids == ["does-the-job", "stays-out-of-the-way"]
