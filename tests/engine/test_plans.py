@@ -286,3 +286,8 @@ def test_a_default_that_no_scenario_uses_and_a_misspelt_player_show_in_a_dry_run
     write_scenario(project, scenarios=[{"should": [{"file.exists": {"path": "new"}}]}])
     assert "`should` is never used" in project.aes("run", "s.yaml", "--dry-run").stderr
     assert project.aes("run", "s.yaml", "--dry-run", "--agent", "cluade").code == 2
+
+
+def test_a_comma_in_unquoted_text_gets_its_own_mend(project):
+    project.write("s.yaml", "prompt: Go.\nshould: [{output.contains: {text: Hi, dear user}}]\n")
+    assert "in quotes" in project.aes("run", "s.yaml", "--dry-run").stderr

@@ -134,6 +134,8 @@ def _fit_mapping(value: Map, schema: Schema, name: str, problems: Problems) -> M
         mark, wanted = value.at(key), properties.get(key, others)
         if wanted is False:
             mend = suggest(key, properties) if properties else "Remove it."
+            if item is None and " " in key:
+                mend = "Inside `{…}` a comma ends a value: put text that has one in quotes."
             problems.add(mark, f"Unknown key `{one_line(key)}` in {name}.", mend)
             meant.add(mend)
         elif wanted is True:

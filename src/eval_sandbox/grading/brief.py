@@ -105,7 +105,8 @@ def _evidence(view: View, shown_texts: dict[str, str]) -> Iterator[_Piece]:
             if call.exit_code is not None:
                 ending = f"exit code {call.exit_code}"
             if call.result or ending != "result":
-                yield _Piece(f"tool {ending}", shorten(call.result or "", _LONGEST_RESULT))
+                result = "(its output was not recorded)" if call.result is None else call.result
+                yield _Piece(f"tool {ending}", shorten(result, _LONGEST_RESULT))
         for mocked in turn.mock_calls:
             yield _Piece(
                 "the agent called, with the arguments joined by spaces",
