@@ -10,6 +10,7 @@ from eval_sandbox.grading.view import View
 from eval_sandbox.model.evidence import Mark
 from eval_sandbox.model.moves import Reply
 from eval_sandbox.model.paths import normalise
+from eval_sandbox.model.record import unique_keys
 from eval_sandbox.model.scenario import Criterion
 from eval_sandbox.model.schema import violations
 from eval_sandbox.model.text import one_line, printable
@@ -66,15 +67,10 @@ def read_marks(
 
 
 def _parse(text: str, schema: str) -> dict[str, Any]:
-    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(result := dict(pairs)) < len(pairs):
-            raise ValueError("a key is given twice")
-        return result
-
     fenced = _FENCED.fullmatch(text)
     try:
         reply: dict[str, Any] = json.loads(
-            fenced[1] if fenced else text, object_pairs_hook=mapping, strict=False
+            fenced[1] if fenced else text, object_pairs_hook=unique_keys, strict=False
         )
     except (ValueError, RecursionError) as error:
         form = '{"criteria": […]}' if schema == "judge" else '{"message": "…"}'

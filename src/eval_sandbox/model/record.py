@@ -37,6 +37,13 @@ def loads(text: str | bytes, kind: type[T]) -> T:
         raise ValueError(str(error)) from error
 
 
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` for JSON in which a repeated key must not win in silence."""
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return mapping
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 

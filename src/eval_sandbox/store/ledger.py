@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.record import FORMAT, digest
+from eval_sandbox.model.record import FORMAT, digest, digest_of, dumps, unique_keys
 from eval_sandbox.store.files import locked, write_all, write_whole
 
 Entry = dict[str, Any]
@@ -17,24 +17,15 @@ Entry = dict[str, Any]
 _BLOCK = 1 << 14
 
 
-def canonical(entry: Entry) -> bytes:
-    return json.dumps(entry, sort_keys=True, separators=(",", ":")).encode()
-
-
 def hash_of(entry: Entry) -> str:
-    return digest(canonical({key: value for key, value in entry.items() if key != "entry_hash"}))
+    return digest_of({key: value for key, value in entry.items() if key != "entry_hash"})
 
 
 def parse(line: bytes) -> Entry | None:
     """`None` when the line is not an entry. A repeated key could hide an edit, so it is none."""
 
-    def mapping(pairs: list[tuple[str, Any]]) -> Entry:
-        if len(result := dict(pairs)) < len(pairs):
-            raise ValueError
-        return result
-
     try:
-        entry = json.loads(line.removeprefix(codecs.BOM_UTF8), object_pairs_hook=mapping)
+        entry = json.loads(line.removeprefix(codecs.BOM_UTF8), object_pairs_hook=unique_keys)
     except (ValueError, RecursionError):
         return None
     return entry if isinstance(entry, dict) and isinstance(entry.get("entry_hash"), str) else None
@@ -59,7 +50,7 @@ class Ledger:
             for entry in entries:
                 entry = {**entry, "format": FORMAT, "time": now(), "prev_hash": head}
                 head = hash_of(entry)
-                lines.append(canonical({**entry, "entry_hash": head}) + b"\n")
+                lines.append(dumps({**entry, "entry_hash": head}).encode() + b"\n")
             try:
                 write_all(descriptor, b"".join(lines))
                 os.fsync(descriptor)
