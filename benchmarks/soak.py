@@ -1,4 +1,4 @@
-"""Kills runs at random moments, and checks that each resumes to an undisturbed run's result.
+"""Kills runs, and checks that each resumes to the result of an undisturbed run.
 
 python benchmarks/soak.py [--runs 200] [--seed 1]
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.support.project import Project
-from tests.support.soak import Soak
+from tests.support.soak import ONE_TRIAL, Soak
 
 
 def main():
@@ -24,6 +24,13 @@ def main():
         soak = Soak(Project(Path(base)), random.Random(options.seed))
         kills = sum(soak.kill_and_resume() for _ in range(options.runs))
     print(f"{options.runs} runs, killed {kills} times: all resumed to the undisturbed result.")
+    for sandbox in ("copy", "auto"):
+        with tempfile.TemporaryDirectory() as base:
+            soak = Soak(Project(Path(base)), None, ONE_TRIAL)
+            writes = soak.kill_before_write(0, sandbox)
+            for number in range(1, writes + 1):
+                soak.kill_before_write(number, sandbox)
+        print(f"--sandbox {sandbox}, killed before each of {writes} writes in turn: the same.")
 
 
 if __name__ == "__main__":

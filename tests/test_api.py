@@ -91,12 +91,14 @@ def test_ctrl_c_stops_the_caller_and_keeps_the_run(here):
     code = """if True:
         import os, eval_sandbox
         try:
-            eval_sandbox.run("skill", agent=f"cmd:kill -INT {os.getpid()}; sleep 60", trials=1)
+            doer = f"kill -INT {os.getpid()}; sleep 60; touch {os.getcwd()}/went-on"
+            eval_sandbox.run("skill", agent=f"cmd:{doer}", trials=1)
         except KeyboardInterrupt:
             print("stopped")
     """
     ran = subprocess.run([sys.executable, "-c", code], env=here.env, capture_output=True, text=True)
     assert (ran.stdout, ran.stderr) == ("stopped\n", "")
+    assert not (here.root / "went-on").exists()
     assert here.aes("report", "latest", "--json").json["stop"]["kind"] == "interrupted"
 
 

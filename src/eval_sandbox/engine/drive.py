@@ -19,7 +19,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Run, Slot, Standing, Trial
 from eval_sandbox.sandbox import process
 from eval_sandbox.store.journal import Journal
-from eval_sandbox.store.runs import UNFINISHED, RunStore, State
+from eval_sandbox.store.runs import UNFINISHED, RunStore, State, next_attempt
 
 
 def drive(
@@ -28,20 +28,17 @@ def drive(
     """The caller holds the run's lock. `before` is where an earlier process left the run."""
     run, store, purse = session.run, session.store, session.purse
     latest = list({trial.slot: trial for trial in finished}.values())
-    retried = before and before.stop and before.stop.kind == "outage" and not session.answers
-    unfinished = {folder.name for folder in store.unfinished(run.id)}
-    replay = [
-        trial
-        for trial in latest
-        if trial.stopped_run and (retried or _next_attempt(trial) in unfinished)
-    ]
+    replay = _to_replay(session, latest, before)
     schedule = Schedule(session, latest, venue, [trial.slot for trial in replay])
     slots = _slots(session)
     first = _answered_slot(session, schedule, slots)
     _count_spending(session, finished)
     for trial in replay:
+        attempt = schedule.trial_id(trial.slot)
         if trial.grade.outcome.cause == "judge":  # the Doer's work stands
-            seed_journal(store, run.id, trial, run.id, _next_attempt(trial), keep_marks=True)
+            seed_journal(store, run.id, trial, run.id, attempt, keep_marks=True)
+        # Once the state no longer says "outage", only this folder shows that a try is owed.
+        store.trial_folder(run.id, attempt).mkdir(exist_ok=True)
     caps = {"max_tokens": purse.max_tokens, "max_cost": purse.max_cost}
     if first is None:
         store.save_state(run.id, replace(State(UNFINISHED), **caps))
@@ -53,22 +50,22 @@ def drive(
     notes = [
         f"A torn last line of the ledger was set aside in {p}." for p in store.ledger.set_aside
     ]
-    if (over := purse.exhausted()) and state.stop is None:
-        notes.append(over.message.rpartition(" To go on")[0])
-    elif over and state.stop and state.stop.kind == "cap":
-        state = replace(state, stop=over)  # moves that were under way have added to it
+    if state.stop is None and (overshoot := purse.overshoot()):
+        notes.append(overshoot)
+    elif state.stop and state.stop.kind == "cap":  # moves that were under way have added to it
+        state = replace(state, stop=purse.exhausted() or state.stop)
     state = replace(state, notes=(*notes, *state.notes), **caps)
     standing = store.standing_of(run, schedule.trials.values(), state)
     if state.stop is None or state.stop.kind == "outage":
-        close(store, standing)
+        close(store, standing, resumed=before is not None)
     if state.stop is None and before and not run.options.keep:
         remove_leftovers(run)
     store.save_state(run.id, state)
     return replace(standing, ledger_head=store.head(run.id))
 
 
-def close(store: RunStore, standing: Standing) -> None:
-    """The run's own line in the ledger."""
+def close(store: RunStore, standing: Standing, resumed: bool = False) -> None:
+    """The run's own line in the ledger, unless a process wrote it and was then killed."""
     run = standing.run
     entry = {
         "kind": "regrade" if run.regrade_of else "run",
@@ -78,7 +75,11 @@ def close(store: RunStore, standing: Standing) -> None:
         "unplayed": standing.unplayed,
         "files": store.run_digest(run.id),
     }
-    store.seal(run.id, [entry])
+    written = store.ledger.entries_of(run.id) if resumed else []
+    if written and all(written[-1].get(key) == value for key, value in entry.items()):
+        store.save_head(run.id, written[-1]["entry_hash"])
+    else:
+        store.seal(run.id, [entry])
 
 
 def seal_stragglers(store: RunStore, run: Run, trials: Sequence[Trial]) -> None:
@@ -88,9 +89,16 @@ def seal_stragglers(store: RunStore, run: Run, trials: Sequence[Trial]) -> None:
         store.seal(run.id, entries)
 
 
-def _next_attempt(trial: Trial) -> str:
-    name, _, attempt = trial.id.partition("+")
-    return f"{name}+{int(attempt or 1) + 1}"
+def _to_replay(session: Session, latest: Sequence[Trial], before: State | None) -> list[Trial]:
+    """The trials that an outage spoiled, when it stopped the run or their next try has begun."""
+    after_outage = before and before.stop and before.stop.kind == "outage" and not session.answers
+    begun = {folder.name for folder in session.store.unfinished(session.run.id)}
+    return [
+        trial
+        for trial in latest
+        if trial.stopped_run
+        and (after_outage or session.plan.trial_id(trial.slot, next_attempt(trial)) in begun)
+    ]
 
 
 def _slots(session: Session) -> list[Slot]:

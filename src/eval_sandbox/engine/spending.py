@@ -46,18 +46,25 @@ class Purse:
                 self.tokens += usage.total
                 self.cost += usage.cost or 0
 
-    def exhausted(self) -> Stop | None:
-        if self.max_tokens is not None and self.tokens >= self.max_tokens:
-            over = self.tokens - self.max_tokens
-            spent = (
-                f"{self.tokens:,} tokens were spent, {over:,} over the cap of {self.max_tokens:,}"
-            )
-            return Stop("cap", f"{spent}. To go on, resume with a higher --max-tokens.")
+    def overshoot(self) -> str | None:
+        """By how much a cap was passed, once one is reached."""
+        if self._out_of_tokens():
+            assert self.max_tokens is not None
+            over = f"{self.tokens - self.max_tokens:,} over the cap of {self.max_tokens:,}"
+            return f"{self.tokens:,} tokens were spent, {over}."
         if self.max_cost is not None and self.cost >= self.max_cost:
-            excess = self.cost - self.max_cost
-            spent = f"${self.cost:.4f} was spent, ${excess:.4f} over the cap of ${self.max_cost:g}"
-            return Stop("cap", f"{spent}. To go on, resume with a higher --max-cost.")
+            over = f"${self.cost - self.max_cost:.4f} over the cap of ${self.max_cost:g}"
+            return f"${self.cost:.4f} was spent, {over}."
         return None
+
+    def exhausted(self) -> Stop | None:
+        if (overshoot := self.overshoot()) is None:
+            return None
+        flag = "--max-tokens" if self._out_of_tokens() else "--max-cost"
+        return Stop("cap", f"{overshoot} To go on, resume with a higher {flag}.")
+
+    def _out_of_tokens(self) -> bool:
+        return self.max_tokens is not None and self.tokens >= self.max_tokens
 
 
 class Throttle:

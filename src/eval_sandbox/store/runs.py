@@ -141,7 +141,9 @@ class RunStore:
         return None
 
     def seal(self, run_id: str, entries: Sequence[Entry]) -> None:
-        head = self.ledger.append([{**entry, "run": run_id} for entry in entries])
+        self.save_head(run_id, self.ledger.append([{**entry, "run": run_id} for entry in entries]))
+
+    def save_head(self, run_id: str, head: str) -> None:
         # In place, since ext4 flushes a file that replaces another. One small write is whole.
         descriptor = os.open(self.folder(run_id) / HEAD, os.O_WRONLY | os.O_CREAT, 0o666)
         try:
@@ -168,6 +170,10 @@ class RunStore:
 def plan_order(trial: Trial) -> tuple[int, int]:
     """A trial's id starts with its place in the plan, and ends in `+N` for a later attempt."""
     return int(trial.id.partition("-")[0]), int(trial.id.partition("+")[2] or 1)
+
+
+def next_attempt(trial: Trial) -> int:
+    return plan_order(trial)[1] + 1
 
 
 def _read(path: Path, kind: type[T]) -> T:
