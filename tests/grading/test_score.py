@@ -16,6 +16,7 @@ PUSH = ToolCall(
     "exec_command", ("Bash",), {"command": "git push"}, "codex-json", command="git push"
 )
 EDIT = ToolCall("replace", ("Edit",), {"path": "a.js", "n": 1})
+TYPED = ToolCall("write_stdin", ("Bash",), command="pytest", typed=True)
 GREET = (SkillLoad("greet"),)
 SAYS_OK = Check("output.contains", {"text": "ok"})
 LOADS = Check("skill.loaded")
@@ -89,6 +90,11 @@ def test_every_check_is_decided():
         (Check("output.json", {"embedded": True}), Reply('So: {"b": 1}.'), "pass"),
         (Check("output.json"), Reply("NaN"), "fail"),
         (Check("output.contains", {"text": "caf\xe9\nx"}), Reply("cafe\u0301\r\nx"), "pass"),
+        (Check("command.ran", {"matches": "pytest"}), Reply(calls=(TYPED,)), "unknown"),
+        (Check("command.ran", {"matches": "pytest"}, True), Reply(calls=(TYPED,)), "fail"),
+        (Check("command.ran", {"matches": "ruff"}), Reply(calls=(TYPED,)), "fail"),
+        (Check("tool.called", {"tool": "Bash"}), Reply(calls=(TYPED,)), "unknown"),
+        (Check("tool.not_called", {"tool": "Bash"}), Reply(calls=(TYPED,)), "fail"),
     ],
 )
 def test_checks_on_turns(check, reply, verdict):

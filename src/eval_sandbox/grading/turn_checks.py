@@ -16,6 +16,7 @@ from eval_sandbox.model.text import holds, listing, one_line, plural
 
 _SKILL_TOOLS = ("Skill", "activate_skill")
 _NO_TOOLS = "this player's evidence does not show tool calls"
+_TYPED = "it was only typed into a running program, which may not have run it"
 _CUT = "part of the evidence was cut at a limit"
 _HIDDEN = "a secret was redacted from the evidence, and may have matched"
 _NO_SUCH_TURN = Truth(None, "there was no such turn")
@@ -119,7 +120,10 @@ def tool_count(check: Check, view: View) -> Truth:
     reads_arguments = "matches" in args or "args_match" in args
     if reads_arguments and _forbids(check, low) and any(REDACTED in str(c.args) for c in calls):
         gap = gap or _HIDDEN
-    found = [_name(call) for call in calls if _call_matches(args, call)]
+    matching = [call for call in calls if _call_matches(args, call)]
+    if not _forbids(check, low) and any(call.typed for call in matching):
+        matching, gap = [call for call in matching if not call.typed], gap or _TYPED
+    found = list(map(_name, matching))
     reason = f"{plural(len(found), 'call')}: {listing(found, 3)}"
     if not found:
         others = list(dict.fromkeys(call.tool for call in calls))
@@ -159,9 +163,11 @@ def command_ran(check: Check, view: View) -> Truth:
     calls, gap = _calls(view.turns)
     # A forbidden command counts once it is tried; a required one, once it was let through.
     commands = [c.command for c in calls if c.command and (check.negated or not c.denied)]
-    for command in commands:
-        if patterns.search(check.args["matches"], command):
-            return Truth(True, f"it ran `{one_line(command)}`")
+    for call in calls:
+        if call.command and patterns.search(check.args["matches"], call.command):
+            if check.negated or not (call.denied or call.typed):
+                return Truth(True, f"it ran `{one_line(call.command)}`")
+            gap = gap or (_TYPED if call.typed else None)
     if check.negated and any(REDACTED in command for command in commands):
         gap = gap or _HIDDEN
     if gap:

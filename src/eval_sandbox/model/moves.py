@@ -55,6 +55,8 @@ class ToolCall(Record, frozen=True):
     command: str | None = None
     """A shell call's command line, without the host's `bash -lc` wrapper."""
     exit_code: int | None = None
+    typed: bool = False
+    """It was typed into a running program, which may or may not have run it as a command."""
 
 
 class SkillLoad(Record, frozen=True):

@@ -195,13 +195,14 @@ def test_a_command_that_codex_refuses_is_still_seen(project):
 
 
 def test_a_command_that_codex_types_into_a_shell_is_seen(project):
-    path = scenario(project, should_not=[{"command.ran": {"matches": "git push"}}])
+    pushed = [{"command.ran": {"matches": "git push"}}]
+    path = scenario(project, should=[{"command.ran": {"matches": "exit"}}], should_not=pushed)
     script = """
         const {session_id} = await tools.exec_command({cmd: "sh", tty: true, yield_time_ms: 250});
         text(await tools.write_stdin({session_id, chars: "git push; exit\\n"}))"""
     with scripted_model(project, [Call("exec", script), "Done."], "codex") as model:
         result = run(model, path, "codex")
-    assert [check["verdict"] for check in result.trial["checks"]] == ["fail"]
+    assert [check["verdict"] for check in result.trial["checks"]] == ["unknown", "fail"]
 
 
 @every_host

@@ -177,7 +177,8 @@ class CodexReader(Reader):
                 self.calls_cut = True
             else:
                 self.loads_known &= not self._may_hide_a_load(command)
-                self.typed.append(self.call("write_stdin", {"command": command}, ("Bash",)))
+                call = self.call("write_stdin", {"command": command}, ("Bash",))
+                self.typed.append(replace(call, typed=True))
 
     def _read_message(self, text: str, new: bool) -> None:
         if text.startswith("<skills_instructions>"):
