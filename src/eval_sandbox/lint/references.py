@@ -22,6 +22,7 @@ from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.record import Record
+from eval_sandbox.model.text import listing
 
 _READING = ("references", "reference")
 _CONVENTIONAL = (*_READING, "scripts", "assets", "templates", "resources", "examples")
@@ -69,9 +70,18 @@ def reference_findings(skill: SkillFile, disk: Disk) -> Iterator[Finding]:
     if max(len(found), skill.body.count("[")) > _MOST_PATHS:
         message = f"References were not checked: the body has over {_MOST_PATHS:,} paths or `[`."
         yield finding("skill-unreadable", skill.path, 1, message, "Move data to files of its own.")
+        return
     # Importing and running the parser is most of the cost of a check, and seldom needed.
-    elif any(map(references.may_matter, found)):
+    if any(map(references.may_matter, found)):
         yield from references.findings()
+    if empty := [
+        path for path in dict.fromkeys(m.path for m in found) if references.is_empty(path)
+    ]:
+        line = next((n for n, text in enumerate(skill.lines, 1) if empty[0] in text), 1)
+        named = listing([f"`{path}`" for path in empty])
+        message = f"{named} {'are' if empty[1:] else 'is'} empty."
+        mend = "Add the content, or remove the reference."
+        yield finding("reference-empty", skill.path, line, message, mend)
 
 
 class _References:
@@ -96,6 +106,13 @@ class _References:
         if rest:
             return top in (*_CONVENTIONAL, "..") or top in self.disk.names(self.folder)
         return top.lower().endswith(".md") and cues.mentions_seeing(mention.before)
+
+    def is_empty(self, written: str) -> bool:
+        path = self._anchored(written).path
+        if not path.endswith(_SHIPPED) or path.endswith("__init__.py") or path.startswith("/"):
+            return False
+        file = os.path.join(self.folder, path)
+        return os.path.isfile(file) and not os.path.getsize(file)
 
     def _is_there(self, target: _Target) -> bool:
         return any(self.disk.has(base, target.path) for base in self._bases(target))

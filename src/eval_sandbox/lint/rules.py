@@ -80,6 +80,7 @@ _GROUPS: dict[str, tuple[tuple[str, Severity, str], ...]] = {
         ("broken-reference", "error", "A bundled file is not there, or differs in letter case."),
         ("doubtful-reference", "warning", "A path is not there, and may mean a bundled file."),
         ("body-over-500-lines", "warning", "The body is over 500 lines, or `maxSkillLines`."),
+        ("reference-empty", "note", "A bundled document or script that the body names is empty."),
         ("reference-outside-skill", "note", "A file lies outside the folder that is installed."),
         ("claude-only-variable", "note", "The body uses a variable that only Claude Code fills."),
     ),
