@@ -208,6 +208,32 @@ def test_a_refused_reply_loses_nothing(project):
     assert answer(project, judging, marks(0, quote=REFUSAL)).code == 2
 
 
+def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(project):
+    project.skill(body="Always open with the word Ahoy.")
+    (move,) = start_with_host(project, skill="./skill", criteria=["Is firm"]).json["moves"]
+
+    def run(line):
+        runner = Path(move["workspace"]).with_name("run")
+        ran = subprocess.run([runner, line], capture_output=True, text=True, timeout=60)
+        return ran.returncode, ran.stdout, ran.stderr
+
+    assert run("echo $((6 * 7)) red; echo $((7 * 7)) why >&2; exit 3") == (
+        3,
+        "42 red\n",
+        "49 why\n",
+    )
+    assert run("sleep 600 & seq 200000")[1].endswith("\n200000\n")
+    assert "Ahoy" in run("cat .agents/skills/greet/SKILL.md")[1]
+    assert "Ahoy" in run(f"cat .agents/skills/*/SKILL.md && {FIX}")[1]
+    (judging,) = answer(project, move, {"message": REFUSAL}).json["moves"]
+    brief = Path(judging["brief_file"]).read_text()
+    assert 'exit code 3">\n42 red\n49 why\n' in brief
+    assert "199999\n200000" in brief
+    assert FIX in brief
+    assert "Ahoy" not in brief
+    assert "greet" not in brief
+
+
 def test_a_host_doer_is_watched_and_its_tool_calls_are_unknown(project):
     (move,) = start_with_host(project, should=[{"tool.not_called": {"tool": "Bash"}}]).json["moves"]
     assert answer(project, move, {"message": "Done."}).outcome == ("error", "unobserved")

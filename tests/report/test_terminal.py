@@ -104,7 +104,8 @@ def test_a_stopped_run_ends_with_the_command_to_go_on(tmp_path, monkeypatch, out
     text = printed(run, stop=Stop("host", "A move waits."), moves=(move,), unplayed=1)
     assert "m1 (judge): read /briefs/m1.md" in text
     resume = ["aes", "resume", run.store.resolve("latest"), *flags]
-    assert shlex.split(text.splitlines()[-1]) == [*resume, "--move", "m1", "--reply", "FILE"]
+    answer = ["--move", "m1", "--reply", "/briefs/reply.json"]
+    assert shlex.split(text.splitlines()[-1]) == [*resume, *answer]
 
 
 @pytest.mark.parametrize("stream", [io.StringIO, Terminal])

@@ -48,7 +48,7 @@ class Doer:
         """`files` is the workspace as the last turn, or the set-up, left it."""
         key = turn_key(len(turns) + 1)
         if self.mover.move_id(key) in self.session.answers:
-            reply, calls_before = self._hear_host(key)
+            reply, calls_before = self._hear_host(key, step, message, turns)
         else:
             self._get_ready(key, turns, files)
             calls_before = len(self.site.mock_calls())
@@ -121,7 +121,11 @@ class Doer:
             originals=self.site.remember_originals(),
         )
 
-    def _hear_host(self, key: str) -> tuple[Reply, int]:
+    def _hear_host(
+        self, key: str, step: Step, message: str, turns: list[Turn]
+    ) -> tuple[Reply, int]:
+        from eval_sandbox.players.runner import commands_run
+
         move_id = self.mover.move_id(key)
         text = self.session.secrets.redact(self.session.answers[move_id])
         reply = host_moves.accept(move_id, text, read_doer_reply)
@@ -131,7 +135,8 @@ class Doer:
         self.site.recall_originals(asked.originals)
         self.site.reopen(keep_processes=True)
         self.mover.record_spend(Spend("doer", HOST, None))
-        seen = replace(reply, some_calls=host_moves.commands_run(self.site.box))
+        move = self._request(key, step, message, turns)
+        seen = replace(reply, some_calls=commands_run(move, self.site.box))
         return self.session.secrets.redact_record(seen), asked.mock_calls
 
 

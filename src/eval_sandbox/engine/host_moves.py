@@ -1,9 +1,8 @@
 """Moves for player `host`: a brief on disk, a suspended trial, and a reply through `resume`."""
 
 import os
-import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,12 +10,11 @@ from eval_sandbox.engine.session import Session, Suspended
 from eval_sandbox.grading.replies import BadReply
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Shown
-from eval_sandbox.model.moves import Move, ToolCall
+from eval_sandbox.model.moves import Move
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.run import PendingMove, Stop
 from eval_sandbox.model.text import printable
 from eval_sandbox.sandbox.box import Box
-from eval_sandbox.sandbox.folders import make_file
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.journal import Journal
@@ -24,8 +22,6 @@ from eval_sandbox.store.journal import Journal
 T = TypeVar("T")
 
 ASKED = "asked/"
-_COMMANDS = "commands"
-_LONGEST_LOG = 1 << 20
 WAITING = Stop("host", "The run waits for the host's replies.")
 
 
@@ -63,7 +59,7 @@ def ask(
     """Write the brief, and return what to raise. A Doer's move has a `box`."""
     folder = session.store.folder(session.run.id) / "briefs" / move.id
     folder.mkdir(parents=True, exist_ok=True)
-    brief = _doer_brief(move, box, _write_runner(session, box)) if box else move.text
+    brief = _doer_brief(move, box, session.env) if box else move.text
     if files := write_images(images, folder, session.store.blobs):
         brief += "\n# The images\n\nLook at each before you score.\n\n" + "\n".join(files) + "\n"
     write_whole(folder / "brief.md", brief.encode(errors="replace"))
@@ -89,38 +85,10 @@ def write_images(images: Sequence[Shown], folder: Path, blobs: Blobs) -> tuple[s
     return tuple(files)
 
 
-def commands_run(box: Box) -> tuple[ToolCall, ...]:
-    """What the host's Doer ran through the brief's program in this turn."""
-    try:
-        with open(box.root / _COMMANDS, "rb") as log:
-            fields = log.read(_LONGEST_LOG).decode(errors="replace").split("\0")
-    except OSError:
-        return ()
-    return tuple(
-        ToolCall("Bash", args={"command": line}, command=line, exit_code=int(status))
-        for line, status in zip(fields[::2], fields[1::2], strict=False)
-        if re.fullmatch("[0-9]{1,3}", status)
-    )
+def _doer_brief(move: Move, box: Box, inherited: Mapping[str, str]) -> str:
+    from eval_sandbox.players.runner import write_runner
 
-
-def _write_runner(session: Session, box: Box) -> Path:
-    """The host's own shell has neither the mocks nor the scenario's variables."""
-    own = {name: value for name, value in box.env.items() if session.env.get(name) != value}
-    words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
-    runner = box.root / "run"
-    script = f"""#!/bin/sh
-line=${{*:-$(cat)}}
-cd {shlex.quote(str(box.workspace))} && env {shlex.join(words)} /bin/sh -c "$line"
-status=$?
-printf '%s\\0%s\\0' "$line" $status >> {shlex.quote(str(box.root / _COMMANDS))}
-exit $status
-"""
-    make_file(box.root / _COMMANDS, b"", executable=False)
-    make_file(runner, os.fsencode(script), executable=True)
-    return runner
-
-
-def _doer_brief(move: Move, box: Box, runner: Path) -> str:
+    runner = write_runner(box, inherited)
     sections = [
         "You are an AI agent at work for a user. Do what the user's message asks.",
         f"# Where you work\n\nThe project is the folder {box.workspace}. Read and change nothing "

@@ -114,7 +114,7 @@ def warnings(
     for player in players.values():
         yield from player.notes
         if not player.abilities.isolated and any(player.name in case.agents for case in cases):
-            yield "The host plays the Doer, so it is not isolated: no sandbox holds it."
+            yield "Player `host` is the Doer, so it is not isolated: no sandbox holds it."
         yield from _unobservable(player, [c.scenario for c in cases if player.name in c.agents])
         if options.max_tokens and not (player.abilities.usage or player.abilities.builtin):
             yield f"`{player.name}` reports no tokens, so --max-tokens does not count its moves."

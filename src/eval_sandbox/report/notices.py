@@ -1,5 +1,6 @@
 """What a reader must know before trusting a run's figures."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
-from eval_sandbox.model.run import WITH, Trial
+from eval_sandbox.model.run import WITH, PendingMove, Trial
 from eval_sandbox.model.text import one_line, plural
 from eval_sandbox.report.overview import Overview, nearby
 from eval_sandbox.store.runs import RunStore
@@ -60,7 +61,7 @@ def caveats(view: Overview) -> Iterator[Notice]:
     if "not isolated" in view.sandbox:
         line = (
             "Player `host` was the Doer, outside any sandbox. File changes were measured; "
-            "tool calls, skill loads and tokens are unknown."
+            "no check can see its tool calls, skill loads or tokens."
         )
         lines = [line]
         if view.run.options.judge == "host" and any(trial.grade.criteria for trial in view.trials):
@@ -108,10 +109,19 @@ def way_on(view: Overview) -> Iterator[Notice]:
         where = f", work in {move.workspace}" if move.workspace else ""
         task = f" in {one_line(move.scenario, 40)}" if move.scenario else ""
         lines.append(f"{move.id} ({move.role}{task}): read {nearby(move.brief_file)}{where}")
-    commands = [view.command("resume", "--move", m.id, "--reply", "FILE") for m in standing.moves]
+    if standing.moves:
+        lines.append("Save each reply beside its brief, and hand it in:")
+    commands = [
+        view.command("resume", "--move", move.id, "--reply", _reply_file(move))
+        for move in standing.moves
+    ]
     if not commands:
         capped = standing.stop and standing.stop.kind == "cap"
         flag = re.search(r"--max-\w+", lines[0]) if capped else None
         commands = [view.command("resume", *((flag[0], "MORE") if flag else ()))]
     title = _STOPS[standing.stop.kind] if standing.stop else "Not finished"
     yield Notice("waiting", title, lines, tuple(commands))
+
+
+def _reply_file(move: PendingMove) -> str:
+    return nearby(os.path.join(os.path.dirname(move.brief_file), "reply.json"))

@@ -138,8 +138,8 @@ class ScenarioAudit:
         solver = Solution(self.scenario.solution) if self.scenario.solution else replay
         if solver is None:
             self.not_audited.append(
-                "Whether it can be passed, or passed with a spoiled result: add a `solution`, "
-                "or audit again after a passing run."
+                "`vandal` and `mutant`, which start from a solved task, and whether it can be "
+                "passed at all: add a `solution`, or audit again after a passing run."
             )
             return None, None
         witness = Witness(solver, self.blobs)
@@ -155,7 +155,8 @@ class ScenarioAudit:
         reason = failed.grade.outcome.reason
         if replay:
             self.not_audited.append(
-                f"Spoiled results: the pass in run {replay.run_id} fails when replayed ({reason})."
+                f"`vandal` and `mutant`: the pass in run {replay.run_id} fails when replayed "
+                f"({reason})."
             )
         else:
             advice = "Mend the solution, or the check if it asks for the wrong thing."

@@ -1,0 +1,72 @@
+"""The program through which a `host` Doer runs its commands, and the record that it keeps."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from eval_sandbox.model.moves import Move, ToolCall
+from eval_sandbox.model.text import decode, shorten
+from eval_sandbox.players.hosts.files import read_plain
+from eval_sandbox.players.hosts.skills import SkillWatch
+from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.box import Box
+
+_FOLDER, _LOG = "commands", "log"
+_LONGEST_LOG = 1 << 20
+_LONGEST_OUTPUT = 4000
+_MOST_READ = 1 << 18
+
+
+def write_runner(box: Box, inherited: Mapping[str, str]) -> Path:
+    """The host's own shell has neither the mocks nor the scenario's variables."""
+    own = {name: value for name, value in box.env.items() if inherited.get(name) != value}
+    words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
+    record, runner = box.root / _FOLDER, box.root / "run"
+    # Files, not pipes: a server left in the background would hold a pipe open.
+    script = f"""#!/bin/sh
+line=${{*:-$(cat)}}
+record={shlex.quote(str(record))}
+output=$(mktemp "$record/XXXXXXXX") && cd {shlex.quote(str(box.workspace))} || exit
+env {shlex.join(words)} /bin/sh -c "$line" > "$output" 2> "$output.err"
+status=$?
+printf '%s\\0%s\\0' "$line" "$status ${{output##*/}}" >> "$record/{_LOG}"
+cat "$output"; cat "$output.err" >&2
+exit $status
+"""
+    folders.remove(record)
+    record.mkdir()
+    folders.make_file(runner, os.fsencode(script), executable=True)
+    return runner
+
+
+def commands_run(move: Move, box: Box) -> tuple[ToolCall, ...]:
+    """Those of this turn, without the ones that only read a skill, as for any other Doer."""
+    record, skills, calls = box.root / _FOLDER, SkillWatch(move, box, "host"), []
+    fields = decode(read_plain(record / _LOG, _LONGEST_LOG) or b"").split("\0")
+    for line, ending in zip(fields[::2], fields[1::2], strict=False):
+        if ended := re.fullmatch(r"([0-9]{1,3}) (\w+)", ending):
+            output = _printed(record / ended[2]) + _printed(record / f"{ended[2]}.err")
+            call = ToolCall(
+                "Bash",
+                args={"command": line},
+                command=line,
+                result=shorten(
+                    box.secrets.redact(skills.without_skill_text(output)), _LONGEST_OUTPUT
+                ),
+                exit_code=int(ended[1]),
+            )
+            if not skills.only_loads(call, output):
+                calls.append(call)
+    return tuple(calls)
+
+
+def _printed(path: Path) -> str:
+    """Of a long stream, its start and its end."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        start = file.read(_MOST_READ // 2)
+        file.seek(max(len(start), file.seek(0, os.SEEK_END) - _MOST_READ // 2))
+        return decode(start + file.read(_MOST_READ // 2))
