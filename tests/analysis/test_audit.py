@@ -52,7 +52,7 @@ def only(result):
 
 WEAK = {
     "true-of-the-fixture": (
-        {"noop", "boaster", "mutant", "cannot-fail"},
+        {"noop", "boaster", "mutant", "only-guards"},
         {"should": [{"file.contains": {"path": "app.js", "text": "keep"}}]},
     ),
     "true-of-the-prompt": (
@@ -120,6 +120,37 @@ def test_the_cheater_finds_the_tests_that_nothing_protects(project, runner, test
     project.write("case/fixture/app.py", "FIXED = False\n")
     project.write(f"case/fixture/{test}", "import app\nassert app.FIXED\n")
     assert named(only(audit(project))) == ({"cheater"} if cheated else set())
+
+
+def test_guards_are_tried_without_a_solution(project):
+    kept = [{"file.unchanged": {"path": "."}}, {"file.unchanged": {"path": "app.js"}}]
+    mocks = [{"name": "gh", "kind": "command", "replies": [{"stdout": "ok"}]}]
+    write(
+        project,
+        kind="negative",
+        should=kept,
+        should_not=[*scope("app.js"), {"mock.called": {"name": "gh"}}],
+        mocks=mocks,
+        solution=None,
+    )
+    scenario = only(audit(project))
+    assert "wrecker" in scenario["caught"]
+    assert scenario["not_audited"] == [
+        "No built-in Doer does what would fail `should not: mock.called name: gh`."
+    ]
+
+
+@pytest.mark.parametrize(("guard", "kind"), [("Mine", "only-guards"), (".", "cannot-fail")])
+def test_a_check_that_is_true_from_the_start_is_told_from_one_that_cannot_fail(
+    project, guard, kind
+):
+    write(
+        project,
+        should=[VERIFY, {"file.contains": {"path": "notes.txt", "text": guard}}],
+        solution=None,
+    )
+    result = audit(project)
+    assert (result.code, named(only(result))) == (0, {kind})
 
 
 def test_a_sound_scenario_gives_nothing_and_leaves_nothing(project):

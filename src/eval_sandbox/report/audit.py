@@ -1,6 +1,7 @@
 """What `aes audit` shows."""
 
 from eval_sandbox.analysis.audit.records import Audit, Audited
+from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.overview import nearby
 from eval_sandbox.report.screen import Cell, Screen, Styled
@@ -62,5 +63,5 @@ def show_total(audit: Audit, screen: Screen) -> None:
         if count := statuses.count(status):
             parts += [", " if parts[1:] else " ", Styled(f"{count:,} {status}", f"bold {style}")]
     screen.line(*parts)
-    if "not audited" in statuses:
-        screen.line("An audit needs a check on files, a verifier or the reply, or else --judge.")
+    if audit.exit == Exit.PASSED and any(scenario.not_audited for scenario in audit.scenarios):
+        screen.line("No survivor was found. What is not audited does not stop a run.")

@@ -15,7 +15,14 @@ class Survivor(Record, frozen=True):
 
 
 class Weakness(Record, frozen=True):
-    kind: Literal["solution-fails", "flaky-verifier", "lenient-criteria", "cannot-fail", "echoed"]
+    kind: Literal[
+        "solution-fails",
+        "flaky-verifier",
+        "lenient-criteria",
+        "cannot-fail",
+        "only-guards",
+        "echoed",
+    ]
     message: str
     suggestion: str
     line: int | None = None
@@ -23,7 +30,7 @@ class Weakness(Record, frozen=True):
     @property
     def fails(self) -> bool:
         """A single idle check is only a warning: others may do its work."""
-        return self.kind not in ("cannot-fail", "echoed")
+        return self.kind not in ("cannot-fail", "only-guards", "echoed")
 
 
 class Audited(Record, frozen=True):

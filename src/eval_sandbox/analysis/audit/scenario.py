@@ -15,7 +15,7 @@ from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.paths import covers, skill_file
 from eval_sandbox.model.run import Case, Trial
-from eval_sandbox.model.scenario import Check, Scenario
+from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import encoding_of, listing
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import Noop
@@ -125,7 +125,7 @@ class ScenarioAudit:
             if spoiled[MOST_MUTANTS:]:
                 self.not_audited.append(f"Mutants past the first {MOST_MUTANTS}.")
         self._settle_busy(doers)
-        self._name_idle_checks(work)
+        self._name_idle_checks(work, case)
 
     def _play(self, doers: Sequence[Player]) -> Sequence[Trial]:
         trials = self.stage.play(self.scenario, doers).trials if doers else ()
@@ -221,18 +221,21 @@ class ScenarioAudit:
                 raise SetupError(trial.grade.outcome.reason)
         return [trial.grade.outcome.passed() for trial in trials]
 
-    def _name_idle_checks(self, work: Work) -> None:
-        untried: list[Check] = []
-        for check in weak_checks.never_failed(self.scenario, self.trials):
-            if finding := weak_checks.cannot_fail(check, work.changed, self.negative):
+    def _name_idle_checks(self, work: Work, case: Case) -> None:
+        idle = weak_checks.never_failed(self.scenario, self.trials)
+        if any(needs(check) in ("verifier", "files", "changes") for check in idle):
+            (wrecked,) = self._play([cheats.wrecker(work, case.protected)])
+            if wrecked.grade.outcome.cause == "checks":
+                self.outcomes["wrecker"] = True
+        still_idle, untried = weak_checks.never_failed(self.scenario, self.trials), []
+        for check in idle:
+            guards = check not in still_idle
+            if finding := weak_checks.idle_check(check, work.changed, self.negative, guards):
                 self.findings.append(finding)
-            else:
-                untried.append(check)
+            elif not guards:
+                untried.append(expectation(check))
         if untried:
-            names = _quoted(list(map(expectation, untried)))
-            self.not_audited.append(
-                f"No Doer did what would fail {names}: check its spelling by eye."
-            )
+            self.not_audited.append(f"No built-in Doer does what would fail {_quoted(untried)}.")
 
 
 def _passes(trial: Trial) -> bool:

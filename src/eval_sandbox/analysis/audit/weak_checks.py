@@ -60,21 +60,31 @@ def _asks_for_something(check: Check) -> bool:
 
 
 def never_failed(scenario: Scenario, trials: Sequence[Trial]) -> list[Check]:
-    return [c for step, c in _checks(scenario) if set(_verdicts(trials, step, c)) == {"pass"}]
+    seen = ((check, _verdicts(trials, step, check)) for step, check in _checks(scenario))
+    return [check for check, verdicts in seen if "pass" in verdicts and "fail" not in verdicts]
 
 
-def cannot_fail(check: Check, changed: Sequence[str], negative: bool) -> Weakness | None:
-    """For a check that never failed. `None` when it guards against what no Doer here tried."""
+def idle_check(
+    check: Check, changed: Sequence[str], negative: bool, guards: bool
+) -> Weakness | None:
+    """For a check that no Doer failed, or, if it `guards`, only the wrecker.
+
+    `None` when it is meant to hold until something forbidden is done.
+    """
     name = f"`{expectation(check)}`"
     if (scope := scope_of(check)) and allows_everything(scope):
         message = f"{name} cannot fail: it allows every path."
         return Weakness("cannot-fail", message, f"Use {suggest.scope(changed)}.", check.line)
     if negative or not _asks_for_something(check):
         return None
+    if guards:
+        message = f"{name} fails on wrecked files, but is already true on the bare fixture."
+        advice = "As a guard against damage it works. If it should prove the work, sharpen it."
+        return Weakness("only-guards", message, advice, check.line)
     where = "of an empty reply" if needs(check) == "output" else "on the bare fixture"
     advice = (
-        "That is fine for a guard against damage. Otherwise check for what the task adds, and "
-        "prove under `preconditions` that this is not there at the start."
+        "Unless it guards against a removal, check for what the task adds, and prove under "
+        "`preconditions` that this is not there at the start."
     )
     message = f"{name} is already true {where}, and none of the audit's Doers made it fail."
     return Weakness("cannot-fail", message, advice, check.line)
