@@ -224,6 +224,8 @@ def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(pro
     )
     assert run("sleep 600 & seq 200000")[1].endswith("\n200000\n")
     assert "Ahoy" in run("cat .agents/skills/greet/SKILL.md")[1]
+    assert "Ahoy" in run("cat -n .agents/skills/gree?/SKILL.md | tail -n 2; cat other.txt")[1]
+    assert "Ahoy" in run("sed -n 5p .agents/skills/gree?/SKILL.md; cat other.txt")[1]
     assert "Ahoy" in run(f"cat .agents/skills/*/SKILL.md && {FIX}")[1]
     (judging,) = answer(project, move, {"message": REFUSAL}).json["moves"]
     brief = Path(judging["brief_file"]).read_text()

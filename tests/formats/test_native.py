@@ -149,7 +149,7 @@ def test_checks_in_every_spelling(project):
         ("should: [{output.contains: {text: ''}}]", "Empty text"),
         ("should:\n- tool.called:\n    tool: T\n    matches: #a", "starts with `#`"),
         ("should:\n- file.exists:\n  path: a", "indent its arguments"),
-        ("should: [{file.changes_outside_scope: {scope: []}}]", "at least 1 item"),
+        ("should: [{file.changes_outside_scope: {scope: []}}]", "file.unchanged: {path: .}"),
         ("should: [turn.count]", "needs `min` or `max`"),
         ("should: [{tool.count: {min: 2, max: 1}}]", "below `min`"),
         ("should: [{tool.called: {tool: T, turn: 0}}]", "counted from 1"),

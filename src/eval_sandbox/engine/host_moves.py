@@ -90,7 +90,7 @@ def _doer_brief(move: Move, box: Box, inherited: Mapping[str, str]) -> str:
 
     runner = write_runner(box, inherited)
     sections = [
-        "You are an AI agent at work for a user. Do what the user's message asks.",
+        "You are an AI agent at work for a user. Act on their message as you would in real work.",
         f"# Where you work\n\nThe project is the folder {box.workspace}. Read and change nothing "
         "outside it. Run every shell command through this program, which starts it there with the "
         f"project's tools and settings:\n\n    {shlex.quote(str(runner))} 'COMMAND'\n\n"

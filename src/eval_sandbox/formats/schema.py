@@ -30,6 +30,7 @@ _REFUSED = object()
 _LARGEST = 2**53
 _TRUTHS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,18}(?:_[0-9]{3}){0,5}(?:\.[0-9]*)?|\.[0-9]+)")
+_IF_EMPTY = {"`scope`": "To forbid every change, put `file.unchanged: {path: .}` under `should`."}
 _NOUNS = {
     "string": "text",
     "boolean": "true or false",
@@ -174,7 +175,8 @@ def _fit_list(value: Any, schema: Schema, mark: Position, name: str, problems: P
             fitted.put(item, place)
     if len(fitted) < schema.get("minItems", 0):
         if problems.count == before:
-            problems.add(mark, f"{name} needs at least {plural(schema['minItems'], 'item')}.")
+            needed = plural(schema["minItems"], "item")
+            problems.add(mark, f"{name} needs at least {needed}.", _IF_EMPTY.get(name))
         return _REFUSED
     return fitted
 

@@ -49,7 +49,9 @@ def judge_brief(
     listed = []
     for number, criterion in enumerate(criteria, 1):
         notes = ["true or false: score 1 or 0"] if criterion.binary else []
-        if whole and (criterion.absent or criterion.binary):
+        if whole and criterion.absent:
+            notes.append('if it did not happen, give "absent": true')
+        elif whole and criterion.binary:
             notes.append('only if it asks that something not happen: "absent": true')
         suffix = f" [{'; '.join(notes)}]" if notes else ""
         listed.append(f"{number}. {' '.join(criterion.text.split())}{suffix}")

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from eval_sandbox.model.moves import Move, ToolCall
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.players.hosts.files import read_plain
 from eval_sandbox.players.hosts.skills import SkillWatch
@@ -48,17 +49,10 @@ def commands_run(move: Move, box: Box) -> tuple[ToolCall, ...]:
     for line, ending in zip(fields[::2], fields[1::2], strict=False):
         if ended := re.fullmatch(r"([0-9]{1,3}) (\w+)", ending):
             output = _printed(record / ended[2]) + _printed(record / f"{ended[2]}.err")
-            call = ToolCall(
-                "Bash",
-                args={"command": line},
-                command=line,
-                result=shorten(
-                    box.secrets.redact(skills.without_skill_text(output)), _LONGEST_OUTPUT
-                ),
-                exit_code=int(ended[1]),
-            )
+            call = ToolCall("Bash", args={"command": line}, command=line, exit_code=int(ended[1]))
             if not skills.only_loads(call, output):
-                calls.append(call)
+                shown = box.secrets.redact(skills.without_skill_text(output))
+                calls.append(replace(call, result=shorten(shown, _LONGEST_OUTPUT)))
     return tuple(calls)
 
 

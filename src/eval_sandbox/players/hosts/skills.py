@@ -18,6 +18,7 @@ from eval_sandbox.sandbox.box import Box
 
 _IN_SKILLS_FOLDER = re.compile(r"/\.(?:agents|claude|codex|gemini|pi(?:/agent)?)/skills/([^/]+)")
 _MENTION = re.compile(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
+_LINE_NUMBER = re.compile(r"^\s{0,8}(?:[^\s:]{1,300}:)??\d{1,7}[\t:-]")
 _LOOKING_TOOLS = frozenset({"Glob", "Grep", "LS"})
 _LONGEST_COMMAND = 20_000
 _MOST_LOADS = 1000
@@ -50,6 +51,8 @@ class SkillWatch:
         self.refusals: dict[str, str] = {}
         self.settled = False
         """The load that a trigger test waits for was seen."""
+        self._texts_read: list[str] = []
+        """The installed skills' files that the last call may have printed."""
         self._head = lru_cache(maxsize=64)(_head)
 
     def add(self, load: SkillLoad) -> None:
@@ -109,6 +112,7 @@ class SkillWatch:
 
     def only_loads(self, call: ToolCall, output: str) -> bool:
         """Note what a finished call loaded. True if all it did was read installed skills."""
+        self._texts_read = []
         if call.command is not None:
             return self._command(call, call.command[:_LONGEST_COMMAND], output)
         if not call.failed and (name := self.evidence.skill_of(call)):
@@ -122,15 +126,25 @@ class SkillWatch:
         return origin.kind == "installed" and bool(names & {"Read", *_LOOKING_TOOLS})
 
     def without_skill_text(self, output: str) -> str:
-        """A compound command's output goes to the Judge, who must not read the skill."""
+        """The last call's output goes to the Judge, who must not read the skill, nor a part."""
         for name in self.installed:
             if (text := self.text_of(name).strip()) and text in output:
                 output = output.replace(text, "")
-        return output
+        read = {line.strip() for text in self._texts_read for line in text.splitlines()}
+        if not read:
+            return output
+        lines = output.splitlines(keepends=True)
+        return "".join(
+            line
+            for line in lines
+            if line.strip() not in read and _LINE_NUMBER.sub("", line).strip() not in read
+        )
 
     def _command(self, call: ToolCall, command: str, output: str) -> bool:
         if not _may_name_skill(command):
             return False
+        if "SKILL.md" in command:  # it may be named by a glob or a variable
+            self._texts_read += map(self.text_of, self.installed)
         missing = "No such file" in output
         clean = not call.failed and not missing and "||" not in command
         cwd, aimed, only_skills = "", False, len(command) < _LONGEST_COMMAND
@@ -153,6 +167,8 @@ class SkillWatch:
                 else:
                     origin = self.of_file(written, cwd)
                 aimed = True
+                if origin and origin.kind == "installed":
+                    self._texts_read.append(self._head(self._absolute(written, cwd)))
                 only_skills &= origin is not None and origin.kind == "installed"
         return aimed and only_skills
 
