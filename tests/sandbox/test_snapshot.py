@@ -1,7 +1,10 @@
+import contextlib
 import hashlib
 import os
 import shutil
 import subprocess
+import time
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -9,10 +12,10 @@ from hypothesis import strategies as st
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.tree import difference
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox import dated, folders
 from eval_sandbox.sandbox.changes import doers_changes
 from eval_sandbox.sandbox.originals import Reader
-from eval_sandbox.sandbox.snapshot import LARGEST_FILE, Snapshot
+from eval_sandbox.sandbox.snapshot import LARGEST_FILE, Snapshot, hash_file
 from eval_sandbox.store.blobs import Blobs
 
 _ACTS = st.tuples(
@@ -71,6 +74,85 @@ def test_snapshots_equal_a_full_hash_and_can_be_restored(tmp_path_factory, round
         trees.append(snapshot.tree)
     assert folders.write(root, difference(trees[-1], trees[0]), blobs.read) == []
     assert naive(root) == trees[0]
+
+
+@pytest.mark.parametrize("start", ["copy", "scan"])
+@pytest.mark.parametrize("many", [0, 500])
+@given(rounds=st.lists(st.lists(_ACTS, max_size=4), min_size=1, max_size=4))
+def test_dated_snapshots_equal_a_full_hash(tmp_path_factory, start, many, rounds):
+    root = tmp_path_factory.mktemp("w")
+    for name in ("a", "d/a", "d/e/a", "b/a", "b/e/a"):
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(name[0])
+    wait_for_a_tick(root / "d/e/a", root / "b/e/a")
+    snapshot = dated_from(start, root)
+    for acts in rounds:
+        for each in acts:
+            with contextlib.suppress(OSError):
+                act(root, *each)
+        with mock.patch.object(dated, "MANY", many):
+            snapshot = snapshot.again()
+        assert snapshot.tree == naive(root)
+
+
+def wait_for_a_tick(*files):
+    """So that they are older than what follows."""
+    newest, clock = max(file.stat().st_ctime_ns for file in files), files[0].parent
+    while clock.stat().st_ctime_ns <= newest:
+        os.utime(clock)
+
+
+def dated_from(start, root):
+    if start == "copy":
+        return dated.Dated.of_copy(str(root), naive(root))
+    with mock.patch.object(dated, "_COARSEST_TICK", 0):
+        return dated.Dated.of_scan(Snapshot.empty(str(root)).again())
+
+
+@pytest.fixture
+def large(tmp_path):
+    root = tmp_path / "large"
+    for folder in "ab":
+        (root / folder).mkdir(parents=True)
+        for number in range(300):
+            (root / folder / f"{number}\n é").write_text(folder)
+    wait_for_a_tick(*root.glob("*/*"))
+    return root
+
+
+def test_of_a_large_copy_only_the_forged_file_is_read(large):
+    snapshot, read = dated_from("copy", large), []
+    act(large, "forge", "a/7\n é", "z")
+    tree = snapshot.again(read=lambda path: read.append(path) or hash_file(path)).tree
+    assert (tree, read) == (naive(large), [f"{large}/a/7\n é"])
+
+
+@pytest.mark.parametrize("start", ["copy", "scan"])
+@pytest.mark.parametrize(
+    "line", ["mv a c; mv b a; mv c b", "mv b ../w; cd ..; mv large old; mv w large", "chmod 0 a"]
+)
+def test_a_large_folder_that_was_moved_or_locked_is_seen_as_it_is(large, start, line):
+    snapshot = dated_from(start, large)
+    subprocess.run(line, shell=True, cwd=large, check=True)
+    assert snapshot.again(own=True).tree == naive(large)
+
+
+def test_dates_are_not_trusted_after_the_clock_was_set_back(large, monkeypatch):
+    ahead = dated.Dated(Snapshot(str(large), {}, naive(large)), time.time_ns() + 3600 * 10**9)
+    monkeypatch.setattr(dated, "_clock_offset", lambda: 0)
+    act(large, "forge", "a/7\n é", "z")
+    assert ahead.again().tree == naive(large)
+
+
+def test_what_is_left_out_of_a_large_original_may_change(large):
+    reader = Reader(lambda data: hashlib.sha256(data).hexdigest())
+    reader.folder(str(large), ())
+    watch = reader.watch(str(large))
+    before = watch.last
+    (large / ".aes").mkdir()
+    (large / ".aes/run").write_text("ours")
+    act(large, "forge", "b/7\n é", "z")
+    assert watch.changed_since(before) == [f"{large}/b/7\n é"]
 
 
 _LINES = st.lists(st.sampled_from("abc"), min_size=1, max_size=30).map(

@@ -13,6 +13,7 @@ from eval_sandbox.model.paths import skill_file, within
 from eval_sandbox.model.tree import FOLDER, Tree, file_entry, link_target
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import differences
+from eval_sandbox.sandbox.dated import Dated
 from eval_sandbox.sandbox.snapshot import (
     LARGEST_FILE,
     MOST_PATHS,
@@ -174,7 +175,7 @@ class Watch:
 
     def __init__(self, path: str, skip: Skip, snapshot: Snapshot | None) -> None:
         self.path, self._skip = path, skip
-        self._snapshot = snapshot or Snapshot.empty(path)
+        self._snapshot = Dated.of_scan(snapshot) if snapshot else Snapshot.empty(path)
         self._lock = threading.Lock()
         self.last: Tree = self._snapshot.tree or self.look()
 

@@ -11,6 +11,8 @@ from operator import attrgetter
 from eval_sandbox.model.tree import FOLDER, Tree, file_entry
 
 MOST_PATHS = 500_000
+MANY = 500
+"""Past this many files, threads and other programs pay for their start."""
 LARGEST_FILE = 512 << 20
 """A larger file is not read: it counts as changed whenever it was written to."""
 
@@ -18,7 +20,7 @@ Status = tuple[int, int, int, int, int]
 """Change time, mode, size, modification time and inode. No process can set the first."""
 
 _STATUS = attrgetter("st_ctime_ns", "st_mode", "st_size", "st_mtime_ns", "st_ino")
-_MANY = 500
+_OF_A_FOLDER = (0, stat.S_IFDIR, 0, 0, 0)
 _one_at_a_time = threading.Lock()
 
 Skip = Callable[[str], bool]
@@ -41,7 +43,7 @@ def scan(root: str, skip: Skip | None = None, own: bool = False) -> dict[str, St
         try:
             names = os.listdir(descriptor)
             # Two threads that each give up the GIL for every file spend their time handing it over.
-            with _one_at_a_time if len(found) + len(names) > _MANY else contextlib.nullcontext():
+            with _one_at_a_time if len(found) + len(names) > MANY else contextlib.nullcontext():
                 folders += _scan_folder(descriptor, prefix, names, found, skip, own)
         finally:
             os.close(descriptor)
@@ -70,13 +72,17 @@ def _scan_folder(
             continue
         mode = status.st_mode
         if stat.S_ISDIR(mode):
-            found[path] = (0, stat.S_IFDIR, 0, 0, 0)
+            found[path] = _OF_A_FOLDER
             folders.append(path + "/")
             if own and mode & 0o700 != 0o700:
                 os.chmod(name, mode | 0o700, dir_fd=descriptor)
         else:
             found[path] = _STATUS(status)
     return folders
+
+
+def status_of(status: os.stat_result) -> Status:
+    return _OF_A_FOLDER if stat.S_ISDIR(status.st_mode) else _STATUS(status)
 
 
 def hash_file(path: str) -> str:
@@ -112,7 +118,7 @@ class Snapshot:
         def entries(paths: list[str]) -> Tree:
             return {path: self._entry(path, statuses[path], own, read) for path in paths}
 
-        fresh = _in_halves(entries, stale) if len(stale) > _MANY else entries(stale)
+        fresh = _in_halves(entries, stale) if len(stale) > MANY else entries(stale)
         if statuses.keys() == self.tree.keys():
             same = all(self.tree[path] == entry for path, entry in fresh.items())
             return Snapshot(self.root, statuses, self.tree if same else self.tree | fresh)
@@ -132,30 +138,6 @@ class Snapshot:
         if own and not mode & stat.S_IRUSR:
             os.chmod(full, mode | stat.S_IRUSR)
         return file_entry(read(full), bool(mode & stat.S_IXUSR))
-
-
-class FreshCopy(Snapshot):
-    """A folder that was filled with `tree` just now, and has not been scanned yet."""
-
-    def __init__(self, root: str, tree: Tree, filled: int) -> None:
-        """`filled` is a change time from after the filling: an older file is as it was copied."""
-        super().__init__(root, {}, tree)
-        self._filled, self._folders = filled, self._inodes()
-
-    def with_statuses(
-        self, statuses: dict[str, Status], own: bool = False, read: Callable[[str], str] = hash_file
-    ) -> Snapshot:
-        # A moved folder would bring old files to new paths.
-        filled = self._filled if self._inodes() == self._folders else 0
-        copied = {p: s for p, s in statuses.items() if 0 < s[0] < filled and p in self.tree}
-        return Snapshot(self.root, copied, self.tree).with_statuses(statuses, own, read)
-
-    def _inodes(self) -> list[int] | None:
-        try:
-            folders = (path for path, entry in self.tree.items() if entry == FOLDER)
-            return [os.lstat(f"{self.root}/{path}").st_ino for path in folders]
-        except OSError:
-            return None
 
 
 def _in_halves(work: Callable[[list[str]], Tree], paths: list[str]) -> Tree:

@@ -25,7 +25,8 @@ from eval_sandbox.model.tree import (
 )
 from eval_sandbox.sandbox import folders, ignored
 from eval_sandbox.sandbox.box import Box
-from eval_sandbox.sandbox.snapshot import FreshCopy, Snapshot, TooLarge, hash_file
+from eval_sandbox.sandbox.dated import Dated
+from eval_sandbox.sandbox.snapshot import Snapshot, TooLarge, hash_file
 
 LARGEST_KEPT_FILE = 64 << 20
 MOST_KEPT = 256 << 20
@@ -79,8 +80,7 @@ class Workspace:
         else:
             folders.write(self.root, self.base.tree, self.store.read)
         folders.write(self.root, {p: self.base.tree[p] for p in self.base.anchored}, self._prepared)
-        os.utime(self.root)
-        self._snapshot = FreshCopy(str(self.root), self.base.tree, self.root.stat().st_ctime_ns)
+        self._snapshot = Dated.of_copy(str(self.root), self.base.tree)
         self._touched = True
 
     def touched(self) -> None:
