@@ -24,7 +24,7 @@ COMMANDS = sorted({*commands_in(TEXT), *(code for code in INLINE if code.startsw
 def skill(project):
     folder = project.skill("changelog", "changelog", "## Entries\nAdd one.\n## Tone\nBe brief.")
     for name, content in FILES.items():
-        project.write(folder / name, content)
+        project.write(folder / name, content, executable=content.startswith("#!"))
     return folder
 
 
@@ -70,6 +70,22 @@ def test_the_examples_load_and_survive_the_audit(project, skill):
     audit = project.aes("audit", skill / "evals", "--json")
     assert audit.code == 0, audit.stderr
     assert len(audit.json["scenarios"]) == TEXT.count("```yaml") + 1  # one file holds two
+
+
+@pytest.mark.parametrize(("body", "verdict"), [("Keeps accents.", "pass"), ("Stuff.", "fail")])
+def test_the_scripted_mock_shows_a_body_that_came_in_a_file(project, skill, body, verdict):
+    work = f"echo {body} > $TMPDIR/b; git push -q origin accents; cd /; gh pr create -F $TMPDIR/b"
+    project.script("doer.sh", work)
+    result = project.aes("run", skill, "--id", "open-pr", "--agent", "cmd:./doer.sh", "--json")
+    assert (result.trial["verdict"], result.trial["changes"]) == (verdict, [])
+
+
+def test_a_foreign_or_empty_file_among_the_evals_is_named_as_such(project, skill):
+    project.write(skill / "evals/blank.json")
+    project.write(skill / "evals/other.json", {"tool": "other"})
+    said = project.aes("run", skill, "--dry-run").stderr
+    assert "blank.json: Skipped: it is empty." in said
+    assert "other.json: Skipped: it is not in a format" in said
 
 
 def test_every_check_and_key_in_the_tables_loads(project):

@@ -111,16 +111,20 @@ class Search:
             self._skip(path, "it holds questions, but names no skill")
         elif found:
             self._keep(self._reader.read(path, documents))
+        elif not head.strip():
+            self._skip(path, "it is empty", "Fill it in, or remove it.")
         elif in_evals or any(map(resembles_test, documents)):
-            self._skip(path, "it is not in a format that `aes` reads")
+            mend = "If it belongs to another tool, nothing needs doing."
+            self._skip(path, "it is not in a format that `aes` reads", mend)
 
     def _keep(self, reading: Reading) -> None:
         self._readings.append(reading)
         # A scenario may lie inside its own fixture, and so may its siblings.
         self._owned.update(path for path in reading.owned if not reading.path.is_relative_to(path))
 
-    def _skip(self, path: Path, why: str) -> None:
-        mend = "If it is a test, name it on the command line."
+    def _skip(
+        self, path: Path, why: str, mend: str = "If it is a test, name it on the command line."
+    ) -> None:
         self.warnings.append(Problem(f"Skipped: {why}.", str(path), mend=mend))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.run import WITH, PendingMove, Trial
-from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.model.text import listing, one_line, plural
 from eval_sandbox.report.overview import Overview, nearby
 from eval_sandbox.store.runs import RunStore
 
@@ -77,12 +77,14 @@ def caveats(view: Overview) -> Iterator[Notice]:
         why = "These Doers use no tools, skills or tokens, so the checks were not tried."
         lines = [*first_few(one_line(line, 200) for line in skipped), why]
         yield Notice("dim", f"Skipped: {plural(len(skipped), 'check')}", lines)
-    marks = [c.mark for trial in view.trials for c in trial.grade.criteria if c.mark]
-    if unverified := sum(mark.score > 0 and mark.quote is None for mark in marks):
+    marks = [(trial, c.mark) for trial in view.trials for c in trial.grade.criteria if c.mark]
+    if unverified := [trial for trial, mark in marks if mark.score > 0 and mark.quote is None]:
         line = (
             "The Judge gave no quote that code could find: it named a file, or claimed an absence."
         )
-        yield Notice("warn", f"Unverified: {unverified:,} of {plural(len(marks), 'score')}", [line])
+        names = listing(list(dict.fromkeys(view.name(trial.slot.case) for trial in unverified)))
+        title = f"Unverified: {len(unverified):,} of {plural(len(marks), 'score')}"
+        yield Notice("warn", title, [line, f"In {names}."])
     unmatched = dict.fromkeys(
         f"{view.name(trial.slot.case)}: {call}"
         for trial in view.trials
@@ -110,12 +112,10 @@ def way_on(view: Overview) -> Iterator[Notice]:
         task = f" in {one_line(move.scenario, 40)}" if move.scenario else ""
         lines.append(f"{move.id} ({move.role}{task}): read {nearby(move.brief_file)}{where}")
     if standing.moves:
-        lines.append("Save each reply beside its brief, and hand it in:")
-    commands = [
-        view.command("resume", "--move", move.id, "--reply", _reply_file(move))
-        for move in standing.moves
-    ]
-    if not commands:
+        first, others = standing.moves[0], "; the others likewise" if standing.moves[1:] else ""
+        lines.append(f"Save the reply beside its brief, and hand it in{others}:")
+        commands = [view.command("resume", "--move", first.id, "--reply", _reply_file(first))]
+    else:
         capped = standing.stop and standing.stop.kind == "cap"
         flag = re.search(r"--max-\w+", lines[0]) if capped else None
         commands = [view.command("resume", *((flag[0], "MORE") if flag else ()))]

@@ -121,6 +121,7 @@ class Box:
             # ssh finds the user's keys without HOME, and `gh` would find them with the real one.
             "GIT_SSH_COMMAND": "ssh -F /dev/null -o BatchMode=yes -o IdentityFile=/dev/null",
             "GH_CONFIG_DIR": str(self.home / ".config/gh"),
+            "AES_WORKSPACE": str(self.workspace),
             MARKER: str(root),
         }
 

@@ -132,7 +132,7 @@ class Mocks:
         place, box = self._place, self._box
         folders = box.env.get("PATH", os.defpath).split(os.pathsep)
         path = os.pathsep.join(folder for folder in folders if not within(folder, str(box.root)))
-        env = {**box.env, "PATH": path, "AES_WORKSPACE": str(box.workspace)}
+        env = {**box.env, "PATH": path}
         if not place.spec.exists():
             place.record.touch()
         place.spec.write_text(dumps(Spec(self._mocks, env)))
