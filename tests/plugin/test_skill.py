@@ -58,7 +58,8 @@ def test_every_command_and_flag_exists(project, monkeypatch):
         flags.update(flag for parameter in command.params for flag in parameter.opts)
         if arguments:
             command.make_context(name, arguments).close()
-    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", TEXT)) <= flags
+    own_text = re.sub(r"```(yaml|python).*?```", "", TEXT, flags=re.DOTALL)
+    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", own_text)) <= flags
 
 
 def test_every_cause_is_explained():
