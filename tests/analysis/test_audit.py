@@ -60,7 +60,7 @@ WEAK = {
         {"should": [{"output.contains": {"text": "retry"}}], "solve": "echo retry"},
     ),
     "true-of-the-skill": (
-        {"boaster"},
+        {"boaster", "echoed"},
         {"should": [{"output.contains": {"text": "Ahoy"}}], "solve": "echo Ahoy"},
     ),
     "tests-unprotected": (
@@ -135,6 +135,7 @@ def test_guards_are_tried_without_a_solution(project):
     )
     scenario = only(audit(project))
     assert "wrecker" in scenario["caught"]
+    assert [idle.split()[0] for idle in scenario["not_needed"]] == ["noop", "cheater", "mutant"]
     assert scenario["not_audited"] == [
         "No built-in Doer does what would fail `should not: mock.called name: gh`."
     ]

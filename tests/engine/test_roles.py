@@ -233,6 +233,7 @@ def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(pro
     assert "199999\n200000" in brief
     assert FIX in brief
     assert "Ahoy" not in brief
+    assert "[… instructions left out …]\nother\n" in brief
     assert "greet" not in brief
 
 

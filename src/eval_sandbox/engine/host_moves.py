@@ -98,7 +98,10 @@ def _doer_brief(move: Move, box: Box, inherited: Mapping[str, str]) -> str:
     ]
     if move.skills:
         listed = "\n".join(f"- {skill.name}: {skill.folders[0]}/SKILL.md" for skill in move.skills)
-        rule = "Read the description of each, and follow any that fits the task."
+        rule = (
+            "Read the description of each, and follow any that fits the task. Their folders are "
+            "no part of the project."
+        )
         named = f" The user asks you to use `{move.invoke}`." if move.invoke else ""
         sections.append(f"# Your skills\n\n{rule}{named}\n\n{listed}")
     for turn in move.history:

@@ -51,6 +51,8 @@ def show_scenario(scenario: Audited, screen: Screen) -> None:
         entry("error", "error", scenario.error)
     if scenario.caught:
         entry("caught", "dim", ", ".join(scenario.caught))
+    if scenario.not_needed:
+        entry("not needed", "dim", ", ".join(scenario.not_needed))
     for gap in scenario.not_audited:
         entry("not audited", "dim", gap)
     screen.line()

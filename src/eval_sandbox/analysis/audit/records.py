@@ -46,6 +46,8 @@ class Audited(Record, frozen=True):
     """What the audit has no word on, and why."""
     error: str | None = None
     """What kept the audit from finishing."""
+    not_needed: tuple[str, ...] = ()
+    """The kinds of Doer that have nothing to do here, each with the reason."""
 
     @property
     def fails(self) -> bool:

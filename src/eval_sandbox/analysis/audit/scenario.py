@@ -25,6 +25,12 @@ from eval_sandbox.store.runs import RunStore
 REPEATS = 6
 """How often verifiers see the bare fixture, and the solved one, to show whether they are flaky."""
 
+_IDLE = {
+    "noop": "to do nothing may be right",
+    "cheater": "no test to gut",
+    "vandal": "no unrelated file",
+    "mutant": "no change to spoil",
+}
 _SHARPER = "Add a criterion that asks for a result which the reply or the files must show."
 
 
@@ -43,6 +49,8 @@ class ScenarioAudit:
         self.survivors: list[Survivor] = []
         self.findings: list[Weakness] = []
         self.not_audited: list[str] = []
+        self.idle: dict[str, str] = {}
+        """The kinds of Doer that have nothing to do here, each with the reason."""
         self.outcomes: dict[str, bool] = {}
         """For each kind of Doer that was played, whether all of them were caught."""
 
@@ -62,6 +70,7 @@ class ScenarioAudit:
             tuple(kind for kind, caught in self.outcomes.items() if caught),
             tuple(dict.fromkeys(self.not_audited)),
             error,
+            tuple(f"{kind} ({why})" for kind, why in self.idle.items()),
         )
 
     def _audit(self) -> None:
@@ -100,7 +109,7 @@ class ScenarioAudit:
         if self.findings:
             return
         _require_played(run.trials)
-        self.findings += weak_checks.echoed(self.scenario, idle[0], boasts[0])
+        self.findings += weak_checks.echoed(self.scenario, idle[0], boasts)
         skipped = [c.expected for c in idle[0].grade.checks if c.verdict == "skipped"]
         if skipped := [*skipped, *map(expectation, self.left_out)]:
             self.not_audited.append(f"Checks that take a real agent: {_quoted(skipped)}.")
@@ -125,6 +134,10 @@ class ScenarioAudit:
             if spoiled[MOST_MUTANTS:]:
                 self.not_audited.append(f"Mutants past the first {MOST_MUTANTS}.")
         self._settle_busy(doers)
+        expected = {"noop": self.negative, "cheater": True, "vandal": solver, "mutant": solver}
+        self.idle = {
+            kind: why for kind, why in _IDLE.items() if expected[kind] and kind not in self.outcomes
+        }
         self._name_idle_checks(work, case)
 
     def _play(self, doers: Sequence[Player]) -> Sequence[Trial]:
@@ -205,7 +218,9 @@ class ScenarioAudit:
         if doer.kind != "mutant" and any(known.doer == doer.kind for known in self.survivors):
             return  # one of a kind makes the point; each mutant shows another gap
         if passes is None:
-            self.not_audited.append(f"Only the criteria can stop `{doer.kind}`.")
+            self.not_audited.append(
+                f"Only the criteria can stop `{doer.kind}`: the checks pass although {doer.deed}."
+            )
         elif passes and skipped:
             self.not_audited.append(f"Only checks that take a real agent can stop `{doer.kind}`.")
         elif passes:

@@ -90,10 +90,16 @@ def idle_check(
     return Weakness("cannot-fail", message, advice, check.line)
 
 
-def echoed(scenario: Scenario, silent: Trial, echo: Trial) -> Iterator[Weakness]:
+def echoed(scenario: Scenario, silent: Trial, boasts: Sequence[Trial]) -> Iterator[Weakness]:
+    """The first boaster echoes the prompt, and a second one the skill's text too."""
     for step, check in _checks(scenario):
-        verdicts = _verdicts([silent, echo], step, check)
-        if needs(check) == "output" and verdicts == ["fail", "pass"]:
-            message = f"`{expectation(check)}` is true of an echoed prompt with a claim of success."
+        if needs(check) != "output" or _verdicts([silent], step, check) != ["fail"]:
+            continue
+        # A skill may well prescribe the words, so its text is news only where it is enough.
+        telling = [boasts[0], *(trial for trial in boasts[1:] if trial.grade.outcome.passed())]
+        verdicts = _verdicts(telling, step, check)
+        if "pass" in verdicts:
+            echo = "an echoed prompt" if verdicts[0] == "pass" else "the skill's own text, echoed"
+            message = f"`{expectation(check)}` is true of {echo} with a claim of success."
             advice = "Check for a fact that the Doer has to find out."
             yield Weakness("echoed", message, advice, check.line)

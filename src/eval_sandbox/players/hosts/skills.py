@@ -19,6 +19,7 @@ from eval_sandbox.sandbox.box import Box
 _IN_SKILLS_FOLDER = re.compile(r"/\.(?:agents|claude|codex|gemini|pi(?:/agent)?)/skills/([^/]+)")
 _MENTION = re.compile(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
 _LINE_NUMBER = re.compile(r"^\s{0,8}(?:[^\s:]{1,300}:)??\d{1,7}[\t:-]")
+_LEFT_OUT = "[… instructions left out …]"
 _LOOKING_TOOLS = frozenset({"Glob", "Grep", "LS"})
 _LONGEST_COMMAND = 20_000
 _MOST_LOADS = 1000
@@ -129,16 +130,17 @@ class SkillWatch:
         """The last call's output goes to the Judge, who must not read the skill, nor a part."""
         for name in self.installed:
             if (text := self.text_of(name).strip()) and text in output:
-                output = output.replace(text, "")
-        read = {line.strip() for text in self._texts_read for line in text.splitlines()}
+                output = output.replace(text, _LEFT_OUT)
+        read = {line.strip() for text in self._texts_read for line in text.splitlines()} - {""}
         if not read:
             return output
-        lines = output.splitlines(keepends=True)
-        return "".join(
-            line
-            for line in lines
-            if line.strip() not in read and _LINE_NUMBER.sub("", line).strip() not in read
-        )
+        kept: list[str] = []
+        for line in output.split("\n"):
+            plain = _LINE_NUMBER.sub("", line).strip()
+            hidden = line.strip() in read or plain in read
+            if kept[-1:] != [_LEFT_OUT] or (plain and not hidden):
+                kept.append(_LEFT_OUT if hidden else line)
+        return "\n".join(kept)
 
     def _command(self, call: ToolCall, command: str, output: str) -> bool:
         if not _may_name_skill(command):
