@@ -233,8 +233,36 @@ def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(pro
     assert "199999\n200000" in brief
     assert FIX in brief
     assert "Ahoy" not in brief
-    assert "[… instructions left out …]\nother\n" in brief
+    assert "not for the Judge …]\nother\n" in brief
     assert "greet" not in brief
+
+
+def test_several_replies_are_taken_in_order_up_to_a_refused_one(project):
+    write_scenario(project, should=[{"output.contains": {"text": "Done"}}])
+    waiting = project.aes("run", "s.yaml", "--agent", "host", "--trials", 3, "--json").json["moves"]
+    first, second, third = (move["id"] for move in waiting)
+    project.write("good.json", {"message": "Done."})
+    project.write("bad.json", "Done.")
+
+    def send(*pairs):
+        words = (word for move, file in pairs for word in ("--move", move, "--reply", file))
+        return project.aes("resume", "latest", "--json", *words)
+
+    refused = send((first, "good.json"), (second, "bad.json"), (third, "good.json"))
+    assert (refused.code, refused.stderr.count("was accepted")) == (2, 1)
+    assert [move["id"] for move in send().json["moves"]] == [second, third]
+    assert project.aes("resume", "latest", "--move", second).code == 2
+    finished = send((third, "good.json"), (second, "good.json"))
+    assert [trial["verdict"] for trial in finished.json["trials"]] == ["pass"] * 3
+
+
+def test_a_failure_in_a_conversation_shows_the_diff_of_its_step(project):
+    kept = [{"file.contains": {"path": "plan", "text": "20"}}]
+    steps = [{"id": name, "prompt": "Go.", "should": kept} for name in ("write", "press")]
+    body = "test -e plan && { seq 19; echo TBD; } > plan || seq 20 > plan"
+    told = run(project, body, steps=steps, should=None).stderr
+    assert "in step press: modify plan" in told
+    assert "+TBD" in told
 
 
 def test_a_host_doer_is_watched_and_its_tool_calls_are_unknown(project):

@@ -25,13 +25,26 @@ LARGEST_REPLY = 4 << 20
 
 @click.command("resume")
 @click.argument("run")
-@click.option("--move", metavar="ID", help="The pending move that --reply answers.")
-@click.option("--reply", type=click.File("rb"), metavar="FILE", help="The reply; `-` is stdin.")
+@click.option(
+    "--move",
+    "moves",
+    multiple=True,
+    metavar="ID",
+    help="The pending move that --reply answers. Repeat both for several.",
+)
+@click.option(
+    "--reply",
+    "replies",
+    multiple=True,
+    type=click.File("rb"),
+    metavar="FILE",
+    help="The reply; `-` is stdin.",
+)
 @jobs_option
 @cap_options
 @cluster_option
 @showing_options
-def command(run: str, move: str | None, reply: BinaryIO | None, **flags: Any) -> Exit:
+def command(run: str, moves: tuple[str, ...], replies: tuple[BinaryIO, ...], **flags: Any) -> Exit:
     """Carry on with a run that was suspended, interrupted or killed.
 
     RUN is a run's id, a unique prefix of it, or `latest`.
@@ -41,15 +54,20 @@ def command(run: str, move: str | None, reply: BinaryIO | None, **flags: Any) ->
       aes resume latest
       aes resume latest --move 1-judge-2 --reply reply.json
     """
-    if (move is None) != (reply is None):
-        raise InputError("--move and --reply go together", mend="Give both, or neither.")
-    answer = (move, _read(reply)) if move is not None and reply else None
-    out = out_folder(flags["out"])
-    with progress(sys.stderr) as listener, venue_at(flags["cluster"]) as venue:
-        caps = flags["max_tokens"], flags["max_cost"]
-        standing = resume(out, run, listener, answer, *caps, flags["jobs"] or venue.room, venue)
-    if move:
-        say(f"The reply to move {move} was accepted.", err=True)
+    if len(moves) != len(replies):
+        raise InputError("--move and --reply go together", mend="Give one --reply for each --move.")
+    answers: list[tuple[str, str] | None] = [*zip(moves, map(_read, replies), strict=True)]
+    out, caps = out_folder(flags["out"]), (flags["max_tokens"], flags["max_cost"])
+    with venue_at(flags["cluster"]) as venue:
+        for answer in answers or [None]:
+            with progress(sys.stderr) as listener:
+                jobs = flags["jobs"] or venue.room
+                standing = resume(out, run, listener, answer, *caps, jobs, venue)
+            run = standing.run.id  # another run may become `latest` meanwhile
+            if answer:
+                say(f"The reply to move {answer[0]} was accepted.", err=True)
+            if standing.stop and standing.stop.kind == "interrupted":
+                break
     return show_run(standing, out, flags)
 
 

@@ -30,7 +30,7 @@ def write_runner(box: Box, inherited: Mapping[str, str]) -> Path:
 line=${{*:-$(cat)}}
 record={shlex.quote(str(record))}
 output=$(mktemp "$record/XXXXXXXX") && cd {shlex.quote(str(box.workspace))} || exit
-env {shlex.join(words)} /bin/sh -c "$line" > "$output" 2> "$output.err"
+env {shlex.join(words)} /bin/sh -c "$line" >> "$output" 2>> "$output.err"
 status=$?
 printf '%s\\0%s\\0' "$line" "$status ${{output##*/}}" >> "$record/{_LOG}"
 cat "$output"; cat "$output.err" >&2

@@ -105,9 +105,14 @@ def findings(view: Overview, store: RunStore, trial: Trial) -> Iterator[Detail]:
     if trial.output.strip():
         yield Detail("reply", one_line(trial.output, 240))
     if evidence and evidence.steps:
-        changes = evidence.steps[-1].changes
+        # In a conversation, the edit that counts is that of the step which went wrong.
+        wrong = [*(check.step for check in checks), *(criterion.step for criterion in criteria)]
+        step = evidence.step(wrong[0]) if wrong and len(scenario.steps) > 1 else None
+        where = step.id if step and step.changes else WHOLE_TRIAL
+        changes = (step and step.changes) or evidence.steps[-1].changes
         for change in changes[:_MOST_FILES]:
-            yield Detail("diff", f"{change.op} {change.path}", _head(change.diff, 14))
+            what = _in_step(where, f"{change.op} {change.path}")
+            yield Detail("diff", what, _head(change.diff, 14))
         if changes[_MOST_FILES:]:
             yield Detail("", f"and {plural(len(changes) - _MOST_FILES, 'more file')}")
         elif not changes and outcome.cause == "checks" and scenario.fixture:

@@ -79,9 +79,7 @@ def caveats(view: Overview) -> Iterator[Notice]:
         yield Notice("dim", f"Skipped: {plural(len(skipped), 'check')}", lines)
     marks = [(trial, c.mark) for trial in view.trials for c in trial.grade.criteria if c.mark]
     if unverified := [trial for trial, mark in marks if mark.score > 0 and mark.quote is None]:
-        line = (
-            "The Judge gave no quote that code could find: it named a file, or claimed an absence."
-        )
+        line = "They count, but rest on the Judge's word: an absence or a shown file has no quote."
         names = listing(list(dict.fromkeys(view.name(trial.slot.case) for trial in unverified)))
         title = f"Unverified: {len(unverified):,} of {plural(len(marks), 'score')}"
         yield Notice("warn", title, [line, f"In {names}."])

@@ -31,12 +31,12 @@ ADVICE: dict[Cause, str] = {
     "`tools` in the scenario, or loosen the host's policy.",
     "skill-not-loaded": "The model never loaded the skill, so its body played no part. Make the "
     "`description` name this kind of request. `invoke: true` tests the body alone.",
-    "checks": "Find the step that the Doer missed and make the skill say it. If the Doer was "
-    "right, mend the check: `aes regrade` grades again without a new run.",
+    "checks": "Find what the skill leaves out, or says in two ways, and make it plain. If the "
+    "Doer was right, mend the check: `aes regrade` grades again without a new run.",
     "budget": "The Doer used more tokens than `budget` allows. Shorten the skill or move detail "
     "into references; `aes ablate` shows which sections earn their tokens.",
     "criteria": "Read the Judge's reasons and make the skill ask for what is missing. If the "
-    "Judge misread a criterion, reword it and use `aes regrade`.",
+    "Doer was right or the Judge misread a criterion, reword it and use `aes regrade`.",
     "unobserved": "The evidence cannot show whether a check holds, so it does not pass. Mend "
     "what the reason names. Only claude, codex, gemini and pi show tools, skills and tokens: for "
     "another player, check the files or the reply instead.",

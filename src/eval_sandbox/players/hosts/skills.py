@@ -19,7 +19,7 @@ from eval_sandbox.sandbox.box import Box
 _IN_SKILLS_FOLDER = re.compile(r"/\.(?:agents|claude|codex|gemini|pi(?:/agent)?)/skills/([^/]+)")
 _MENTION = re.compile(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
 _LINE_NUMBER = re.compile(r"^\s{0,8}(?:[^\s:]{1,300}:)??\d{1,7}[\t:-]")
-_LEFT_OUT = "[… instructions left out …]"
+_LEFT_OUT = "[… the agent's own instructions, which are not for the Judge …]"
 _LOOKING_TOOLS = frozenset({"Glob", "Grep", "LS"})
 _LONGEST_COMMAND = 20_000
 _MOST_LOADS = 1000
