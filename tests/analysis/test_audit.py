@@ -212,14 +212,23 @@ def test_an_interrupted_audit_leaves_nothing(project):
 
 
 def test_without_a_solution_a_stored_pass_is_spoiled(project):
-    write(project, solve=FIX.replace("retry 1", "retry 3"), solution=None)
+    write(project, solution=None, should_not=scope("app.js", "copy.txt"))
     assert named(only(audit(project))) == set()
-    agent = project.script("agent.sh", FIX.replace("retry 1", "retry 3"))
+    agent = project.script(
+        "agent.sh", "cp notes.txt copy.txt; " + FIX.replace("retry 1", "retry 3")
+    )
     assert project.aes("run", "case", "--agent", f"cmd:{agent}", "--sandbox", "copy").code == 0
     stored = {path: path.stat().st_mtime_ns for path in project.out.rglob("*")}
     (survivor,) = only(audit(project))["survivors"]
     assert (survivor["doer"], "app.js:3" in survivor["message"]) == ("mutant", True)
     assert {path: path.stat().st_mtime_ns for path in project.out.rglob("*")} == stored
+
+
+def test_a_stored_pass_is_not_offered_where_a_mock_must_be_called(project):
+    mocks = [{"name": "gh", "kind": "command", "replies": [{"stdout": "ok"}]}]
+    write(project, should=[{"mock.called": {"name": "gh"}}], mocks=mocks, solution=None)
+    assert project.aes("run", "case", "--agent", "cmd:sh -c gh", "--sandbox", "copy").code == 0
+    assert only(audit(project))["not_audited"][0].endswith("passed at all: add a `solution`.")
 
 
 def test_a_conversation_is_audited_without_anyone_to_improvise(project):

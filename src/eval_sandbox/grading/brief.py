@@ -123,7 +123,7 @@ def _evidence(view: View, shown_texts: dict[str, str]) -> Iterator[_Piece]:
     for change in view.step.changes:
         yield _Piece(f"the agent's change: {change.op}", f"{change.path}\n{change.diff}", True)
     if not view.step.changes:
-        yield _Piece("note", "The agent changed no file.")
+        yield _Piece("note", "In the part that you judge, the agent changed no file.")
     for seen in view.step.observations:
         if run := seen.execution:
             output = f"$ {' '.join(run.command)}\n{run.stdout}\n{run.stderr}"

@@ -35,8 +35,8 @@ ADVICE: dict[Cause, str] = {
     "Doer was right, mend the check: `aes regrade` grades again without a new run.",
     "budget": "The Doer used more tokens than `budget` allows. Shorten the skill or move detail "
     "into references; `aes ablate` shows which sections earn their tokens.",
-    "criteria": "Read the Judge's reasons and make the skill ask for what is missing. If the "
-    "Doer was right or the Judge misread a criterion, reword it and use `aes regrade`.",
+    "criteria": "Read the Judge's reasons, and give the skill what it lacks. If a criterion asks "
+    "for more than the skill promises, or the Judge misread it, reword it and use `aes regrade`.",
     "unobserved": "The evidence cannot show whether a check holds, so it does not pass. Mend "
     "what the reason names. Only claude, codex, gemini and pi show tools, skills and tokens: for "
     "another player, check the files or the reply instead.",

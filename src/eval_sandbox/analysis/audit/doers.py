@@ -117,3 +117,9 @@ class Work:
     def read(self, tree: Tree, path: str) -> bytes | None:
         found = content(tree.get(path))
         return self.blobs.read(found) if found else None
+
+    def without_copies(self) -> "Work":
+        """An agent may copy files on its way, as for a git worktree: those are not its result."""
+        kept = {entry for path, entry in self.before.items() if path in self.after}
+        own = (p for p in self.changed if p in self.before or self.after.get(p) not in kept)
+        return Work(self.before, self.after, self.blobs, tuple(own))

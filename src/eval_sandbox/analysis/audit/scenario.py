@@ -114,7 +114,7 @@ class ScenarioAudit:
         if skipped := [*skipped, *map(expectation, self.left_out)]:
             self.not_audited.append(f"Checks that take a real agent: {_quoted(skipped)}.")
         nothing_to_do = self.negative and _passes(idle[0]) and not self.scenario.solution
-        solver, work = (Noop(), None) if nothing_to_do else self._solved(case)
+        solver, work = (Noop(), None) if nothing_to_do else self._solved(case, idle[0])
         if any(finding.kind == "flaky-verifier" for finding in self.findings):
             return
         played = zip((noop, *boasters), (idle[0], *boasts), strict=True)
@@ -129,7 +129,7 @@ class ScenarioAudit:
             doers += cheats.cheaters(self.scenario, work, case.protected)
         if solver:
             doers += cheats.vandals(self.scenario, solver, work, case.protected)
-            spoiled = mutants(solver, work)
+            spoiled = mutants(solver, work if self.scenario.solution else work.without_copies())
             doers += spoiled[:MOST_MUTANTS]
             if spoiled[MOST_MUTANTS:]:
                 self.not_audited.append(f"Mutants past the first {MOST_MUTANTS}.")
@@ -145,14 +145,21 @@ class ScenarioAudit:
         self.trials += trials
         return trials
 
-    def _solved(self, case: Case) -> tuple[Player | None, Work | None]:
+    def _solved(self, case: Case, idle: Trial) -> tuple[Player | None, Work | None]:
         """A Doer that passes, and what it does."""
-        replay = None if self.scenario.solution else self.history.replay(case)
+        # A stored pass is replayed from its files and replies, and so calls no mock.
+        calls_mocks = any(
+            c.name == "mock.called" and c.verdict == "fail" for c in idle.grade.checks
+        )
+        replay = (
+            self.history.replay(case) if not calls_mocks and not self.scenario.solution else None
+        )
         solver = Solution(self.scenario.solution) if self.scenario.solution else replay
         if solver is None:
+            or_else = "" if calls_mocks else ", or audit again after a passing run"
             self.not_audited.append(
                 "`vandal` and `mutant`, which start from a solved task, and whether it can be "
-                "passed at all: add a `solution`, or audit again after a passing run."
+                f"passed at all: add a `solution`{or_else}."
             )
             return None, None
         witness = Witness(solver, self.blobs)
@@ -168,8 +175,8 @@ class ScenarioAudit:
         reason = failed.grade.outcome.reason
         if replay:
             self.not_audited.append(
-                f"`vandal` and `mutant`: the pass in run {replay.run_id} fails when replayed "
-                f"({reason})."
+                f"`vandal` and `mutant`: the files and replies of the pass in run {replay.run_id} "
+                f"are not enough to pass again ({reason}). Add a `solution`."
             )
         else:
             advice = "Mend the solution, or the check if it asks for the wrong thing."
