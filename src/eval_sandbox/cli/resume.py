@@ -14,11 +14,13 @@ from eval_sandbox.cli.running import (
     showing_options,
     venue_at,
 )
+from eval_sandbox.engine.host_moves import pending_trials
 from eval_sandbox.engine.run import resume
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.text import encoding_of
 from eval_sandbox.report.progress import progress
+from eval_sandbox.store.runs import RunStore
 
 LARGEST_REPLY = 4 << 20
 
@@ -58,6 +60,9 @@ def command(run: str, moves: tuple[str, ...], replies: tuple[BinaryIO, ...], **f
         raise InputError("--move and --reply go together", mend="Give one --reply for each --move.")
     answers: list[tuple[str, str] | None] = [*zip(moves, map(_read, replies), strict=True)]
     out, caps = out_folder(flags["out"]), (flags["max_tokens"], flags["max_cost"])
+    if moves[1:]:  # else an earlier reply could make a move pending whose brief nobody has read
+        store = RunStore(out.resolve())
+        pending_trials(store, store.resolve(run), moves)
     with venue_at(flags["cluster"]) as venue:
         for answer in answers or [None]:
             with progress(sys.stderr) as listener:

@@ -13,13 +13,12 @@ from eval_sandbox.engine.seeding import seed_journal
 from eval_sandbox.engine.session import Session, remove_leftovers
 from eval_sandbox.engine.venue import Venue
 from eval_sandbox.grading.gate import gate
-from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Spend
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Run, Slot, Standing, Trial
 from eval_sandbox.sandbox import process
 from eval_sandbox.store.journal import Journal
-from eval_sandbox.store.runs import UNFINISHED, RunStore, State, next_attempt
+from eval_sandbox.store.runs import UNFINISHED, RunStore, State
 
 
 def drive(
@@ -28,17 +27,16 @@ def drive(
     """The caller holds the run's lock. `before` is where an earlier process left the run."""
     run, store, purse = session.run, session.store, session.purse
     latest = list({trial.slot: trial for trial in finished}.values())
-    replay = _to_replay(session, latest, before)
+    # Only errors: a trial that failed before the outage has had its chance.
+    replay = [t for t in latest if t.stopped_run and t.grade.outcome.verdict == "error"]
     schedule = Schedule(session, latest, venue, [trial.slot for trial in replay])
     slots = _slots(session)
     first = _answered_slot(session, schedule, slots)
     _count_spending(session, finished)
     for trial in replay:
-        attempt = schedule.trial_id(trial.slot)
         if trial.grade.outcome.cause == "judge":  # the Doer's work stands
+            attempt = schedule.trial_id(trial.slot)
             seed_journal(store, run.id, trial, run.id, attempt, keep_marks=True)
-        # Once the state no longer says "outage", only this folder shows that a try is owed.
-        store.trial_folder(run.id, attempt).mkdir(exist_ok=True)
     caps = {"max_tokens": purse.max_tokens, "max_cost": purse.max_cost}
     if first is None:
         store.save_state(run.id, replace(State(UNFINISHED), **caps))
@@ -89,18 +87,6 @@ def seal_stragglers(store: RunStore, run: Run, trials: Sequence[Trial]) -> None:
         store.seal(run.id, entries)
 
 
-def _to_replay(session: Session, latest: Sequence[Trial], before: State | None) -> list[Trial]:
-    """The trials that an outage spoiled, when it stopped the run or their next try has begun."""
-    after_outage = before and before.stop and before.stop.kind == "outage" and not session.answers
-    begun = {folder.name for folder in session.store.unfinished(session.run.id)}
-    return [
-        trial
-        for trial in latest
-        if trial.stopped_run
-        and (after_outage or session.plan.trial_id(trial.slot, next_attempt(trial)) in begun)
-    ]
-
-
 def _slots(session: Session) -> list[Slot]:
     if session.run.slots is not None:
         return list(session.run.slots)
@@ -111,23 +97,10 @@ def _answered_slot(session: Session, schedule: Schedule, slots: Sequence[Slot]) 
     """The slot whose pending move the host has answered, if it has answered one."""
     if not session.answers:
         return None
-    (move_id,) = session.answers
-    run, plan = session.run, session.plan
-    waiting = {
-        folder.name: move.id
-        for folder in session.store.unfinished(run.id)
-        if (move := host_moves.pending(Journal(folder)))
-    }
-    every = ((n, agent) for n, case in enumerate(run.cases) for agent in case.agents)
-    for slot in (*slots, *plan.confirmations(every)):
-        if waiting.get(schedule.trial_id(slot)) == move_id:
-            return slot
-    mend = f"Pending: {', '.join(sorted(waiting.values()))}." if waiting else "None is pending."
-    raise InputError(
-        f"move `{move_id}` is not pending in run {run.id}: it was answered, never asked, "
-        "or its brief or workspace is gone",
-        mend=f"{mend} `aes resume {run.id}` asks for all that is still needed.",
-    )
+    (waiting,) = host_moves.pending_trials(session.store, session.run.id, list(session.answers))
+    every = ((n, agent) for n, case in enumerate(session.run.cases) for agent in case.agents)
+    candidates = (*slots, *session.plan.confirmations(every))
+    return next(slot for slot in candidates if schedule.trial_id(slot) == waiting)
 
 
 def _count_spending(session: Session, finished: Sequence[Trial]) -> None:

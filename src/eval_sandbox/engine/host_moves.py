@@ -18,6 +18,7 @@ from eval_sandbox.sandbox.box import Box
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.journal import Journal
+from eval_sandbox.store.runs import RunStore
 
 T = TypeVar("T")
 
@@ -42,6 +43,21 @@ def pending(journal: Journal) -> PendingMove | None:
         if os.path.exists(asked.move.brief_file) and os.path.isdir(asked.move.workspace or "/"):
             return asked.move
     return None
+
+
+def pending_trials(store: RunStore, run_id: str, answered: Sequence[str]) -> list[str]:
+    """The trial that waits for each of these moves. Raises `InputError` when none does."""
+    folders = store.unfinished(run_id)
+    waiting = {move.id: folder.name for folder in folders if (move := pending(Journal(folder)))}
+    for place, move_id in enumerate(answered):
+        if move_id not in waiting or move_id in answered[:place]:
+            mend = f"Pending: {', '.join(sorted(waiting))}." if waiting else "None is pending."
+            raise InputError(
+                f"move `{move_id}` is not pending in run {run_id}: it was answered, never asked, "
+                "or its brief or workspace is gone",
+                mend=f"{mend} `aes resume {run_id}` asks for all that is still needed.",
+            )
+    return [waiting[move_id] for move_id in answered]
 
 
 def ask(

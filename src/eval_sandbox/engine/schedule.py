@@ -18,7 +18,7 @@ from eval_sandbox.model.text import plural
 from eval_sandbox.sandbox import process
 from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.ledger import Entry
-from eval_sandbox.store.runs import State, next_attempt
+from eval_sandbox.store.runs import State, plan_order
 
 MOST_WAITING = 16
 """Trials that may wait for the host at once; each may hold a workspace."""
@@ -41,7 +41,7 @@ class Schedule:
         """The slots in `replay` are played again although they have a trial."""
         self.session, self.run, self._venue = session, session.run, venue
         self.trials = {trial.slot: trial for trial in finished}
-        self._attempts = {slot: next_attempt(self.trials.pop(slot)) for slot in replay}
+        self._attempts = {slot: plan_order(self.trials.pop(slot))[1] + 1 for slot in replay}
         self.waiting: dict[Slot, PendingMove] = {}
         self._decisions = Decisions(self.run, self.trials)
         self._planned = self._spared = self._running = self._outages_in_a_row = 0

@@ -127,7 +127,7 @@ class Trial(Record, frozen=True):
     unmatched_calls: tuple[str, ...] = ()
     """The first few calls for which a mock had no reply."""
     stopped_run: bool = False
-    """Its outage stopped the run, so `aes resume` plays the slot again."""
+    """It met an outage. If that made it an error, resuming the run plays the slot again."""
 
 
 class PendingMove(Record, frozen=True):

@@ -172,10 +172,6 @@ def plan_order(trial: Trial) -> tuple[int, int]:
     return int(trial.id.partition("-")[0]), int(trial.id.partition("+")[2] or 1)
 
 
-def next_attempt(trial: Trial) -> int:
-    return plan_order(trial)[1] + 1
-
-
 def _read(path: Path, kind: type[T]) -> T:
     mend = "Run `aes verify` to see what else is affected."
     try:
