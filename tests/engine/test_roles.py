@@ -209,7 +209,7 @@ def test_a_refused_reply_loses_nothing(project):
 
 
 def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(project):
-    project.skill(body="Always open with the word Ahoy.")
+    project.skill(body="Always open with the word Ahoy.\n3 tests failed")
     (move,) = start_with_host(project, skill="./skill", criteria=["Is firm"]).json["moves"]
 
     def run(line):
@@ -222,6 +222,10 @@ def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(pro
         "42 red\n",
         "49 why\n",
     )
+    assert run("echo a > /dev/stderr; echo b > /dev/stderr")[2] == "a\nb\n"
+    assert "Ahoy" in run("grep -r Aho .")[1]
+    assert "Ahoy" in run("cd .agents/skills && tail -n 2 */*.md; cat ../../other.txt")[1]
+    run("cat .agents/skills/gree?/SKILL.md; echo 3 tests $(echo failed)")
     assert run("sleep 600 & seq 200000")[1].endswith("\n200000\n")
     assert "Ahoy" in run("cat .agents/skills/greet/SKILL.md")[1]
     assert "Ahoy" in run("cat -n .agents/skills/gree?/SKILL.md | tail -n 2; cat other.txt")[1]
@@ -233,6 +237,7 @@ def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(pro
     assert "199999\n200000" in brief
     assert FIX in brief
     assert "Ahoy" not in brief
+    assert "…]\n3 tests failed" in brief
     assert "not for the Judge …]\nother\n" in brief
     assert "greet" not in brief
 
@@ -254,6 +259,16 @@ def test_several_replies_are_taken_in_order_up_to_a_refused_one(project):
     assert project.aes("resume", "latest", "--move", second).code == 2
     finished = send((third, "good.json"), (second, "good.json"))
     assert [trial["verdict"] for trial in finished.json["trials"]] == ["pass"] * 3
+
+
+def test_no_reply_is_taken_for_a_move_that_is_yet_to_be_asked(project):
+    steps = [{"prompt": "Wait."}, {"prompt": "Delete other.txt."}]
+    kept = [{"file.unchanged": {"path": "other.txt"}}]
+    (move,) = start_with_host(project, steps=steps, should=kept).json["moves"]
+    project.write("r.json", {"message": "Done."})
+    both = [w for id in ("1-doer-1", "1-doer-2") for w in ("--move", id, "--reply", "r.json")]
+    assert "`1-doer-2` is not pending" in project.aes("resume", "latest", *both).stderr
+    assert project.aes("resume", "latest", "--json").json["moves"] == [move]
 
 
 def test_a_failure_in_a_conversation_shows_the_diff_of_its_step(project):

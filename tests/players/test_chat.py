@@ -326,12 +326,12 @@ def test_a_long_retry_after_is_handed_to_the_engine(play, server, as_date):
 
 @pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\n\r\n"])
 def test_a_server_that_drips_runs_out_of_time_and_is_hung_up_on(play, server, start):
-    assert play(drip(start), timeout=1.5).ending == "timeout"
+    assert play(drip(start), timeout=4).ending == "timeout"
     assert server.hung_up.wait(30)
 
 
 def test_time_lost_to_an_outage_is_not_the_models_fault(play):
-    assert play(rejection(503), drip(b""), timeout=1.5).ending == "rate-limit"
+    assert play(rejection(503), drip(b""), timeout=4).ending == "rate-limit"
 
 
 def test_a_huge_response_is_refused(play):

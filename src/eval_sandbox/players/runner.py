@@ -25,13 +25,18 @@ def write_runner(box: Box, inherited: Mapping[str, str]) -> Path:
     own = {name: value for name, value in box.env.items() if inherited.get(name) != value}
     words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
     record, runner = box.root / _FOLDER, box.root / "run"
-    # Files, not pipes: a server left in the background would hold a pipe open.
+    # A server left in the background holds its pipes open, so their end is not waited for long.
     script = f"""#!/bin/sh
 line=${{*:-$(cat)}}
 record={shlex.quote(str(record))}
-output=$(mktemp "$record/XXXXXXXX") && cd {shlex.quote(str(box.workspace))} || exit
-env {shlex.join(words)} /bin/sh -c "$line" >> "$output" 2>> "$output.err"
+output=$(mktemp "$record/XXXXXXXX") && mkfifo "$output.1" "$output.2" || exit
+cd {shlex.quote(str(box.workspace))} || exit
+{{ cat "$output.1" > "$output"; rm "$output.1"; }} > /dev/null 2>&1 &
+{{ cat "$output.2" > "$output.err"; rm "$output.2"; }} > /dev/null 2>&1 &
+env {shlex.join(words)} /bin/sh -c "$line" > "$output.1" 2> "$output.2"
 status=$?
+tries=100
+while [ -p "$output.1" ] || [ -p "$output.2" ] && [ $((tries -= 1)) -gt 0 ]; do sleep 0.01; done
 printf '%s\\0%s\\0' "$line" "$status ${{output##*/}}" >> "$record/{_LOG}"
 cat "$output"; cat "$output.err" >&2
 exit $status
@@ -51,7 +56,7 @@ def commands_run(move: Move, box: Box) -> tuple[ToolCall, ...]:
             output = _printed(record / ended[2]) + _printed(record / f"{ended[2]}.err")
             call = ToolCall("Bash", args={"command": line}, command=line, exit_code=int(ended[1]))
             if not skills.only_loads(call, output):
-                shown = box.secrets.redact(skills.without_skill_text(output))
+                shown = box.secrets.redact(skills.text.removed_from(output, line))
                 calls.append(replace(call, result=shorten(shown, _LONGEST_OUTPUT)))
     return tuple(calls)
 

@@ -169,7 +169,7 @@ class Reader(ABC):
         if only_loads:
             self.calls[place] = None
             return None
-        output = self.skills.without_skill_text(output)
+        output = self.skills.text.removed_from(output, call.command or "")
         result = shorten(output, _LONGEST_RESULT if self._result_room > 0 else 200)
         self._result_room -= len(result)
         self.calls[place] = replace(call, result=_valid(result))

@@ -10,16 +10,14 @@ from typing import Literal, NamedTuple
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, SkillLoad, ToolCall
 from eval_sandbox.model.paths import within
-from eval_sandbox.model.text import decode
-from eval_sandbox.players.hosts import files, shell
+from eval_sandbox.players.hosts import shell
 from eval_sandbox.players.hosts.loose import string
 from eval_sandbox.players.hosts.skill_evidence import SkillEvidence
+from eval_sandbox.players.hosts.skill_text import SkillText, head
 from eval_sandbox.sandbox.box import Box
 
 _IN_SKILLS_FOLDER = re.compile(r"/\.(?:agents|claude|codex|gemini|pi(?:/agent)?)/skills/([^/]+)")
 _MENTION = re.compile(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
-_LINE_NUMBER = re.compile(r"^\s{0,8}(?:[^\s:]{1,300}:)??\d{1,7}[\t:-]")
-_LEFT_OUT = "[… the agent's own instructions, which are not for the Judge …]"
 _LOOKING_TOOLS = frozenset({"Glob", "Grep", "LS"})
 _LONGEST_COMMAND = 20_000
 _MOST_LOADS = 1000
@@ -52,9 +50,9 @@ class SkillWatch:
         self.refusals: dict[str, str] = {}
         self.settled = False
         """The load that a trigger test waits for was seen."""
-        self._texts_read: list[str] = []
-        """The installed skills' files that the last call may have printed."""
-        self._head = lru_cache(maxsize=64)(_head)
+        first_copies = [folder for skill in move.skills for folder in skill.folders[:1]]
+        self.text = SkillText(first_copies, box.workspace)
+        self._head = lru_cache(maxsize=64)(head)
 
     def add(self, load: SkillLoad) -> None:
         if len(self.loads) < _MOST_LOADS:
@@ -113,7 +111,6 @@ class SkillWatch:
 
     def only_loads(self, call: ToolCall, output: str) -> bool:
         """Note what a finished call loaded. True if all it did was read installed skills."""
-        self._texts_read = []
         if call.command is not None:
             return self._command(call, call.command[:_LONGEST_COMMAND], output)
         if not call.failed and (name := self.evidence.skill_of(call)):
@@ -126,27 +123,9 @@ class SkillWatch:
             self.load(origin, call.tool)
         return origin.kind == "installed" and bool(names & {"Read", *_LOOKING_TOOLS})
 
-    def without_skill_text(self, output: str) -> str:
-        """The last call's output goes to the Judge, who must not read the skill, nor a part."""
-        for name in self.installed:
-            if (text := self.text_of(name).strip()) and text in output:
-                output = output.replace(text, _LEFT_OUT)
-        read = {line.strip() for text in self._texts_read for line in text.splitlines()} - {""}
-        if not read:
-            return output
-        kept: list[str] = []
-        for line in output.split("\n"):
-            plain = _LINE_NUMBER.sub("", line).strip()
-            hidden = line.strip() in read or plain in read
-            if kept[-1:] != [_LEFT_OUT] or (plain and not hidden):
-                kept.append(_LEFT_OUT if hidden else line)
-        return "\n".join(kept)
-
     def _command(self, call: ToolCall, command: str, output: str) -> bool:
         if not _may_name_skill(command):
             return False
-        if "SKILL.md" in command:  # it may be named by a glob or a variable
-            self._texts_read += map(self.text_of, self.installed)
         missing = "No such file" in output
         clean = not call.failed and not missing and "||" not in command
         cwd, aimed, only_skills = "", False, len(command) < _LONGEST_COMMAND
@@ -169,8 +148,6 @@ class SkillWatch:
                 else:
                     origin = self.of_file(written, cwd)
                 aimed = True
-                if origin and origin.kind == "installed":
-                    self._texts_read.append(self._head(self._absolute(written, cwd)))
                 only_skills &= origin is not None and origin.kind == "installed"
         return aimed and only_skills
 
@@ -204,10 +181,3 @@ class SkillWatch:
 
 def _may_name_skill(text: str) -> bool:
     return "skills/" in text or "SKILL.md" in text
-
-
-def _head(path: str) -> str:
-    try:
-        return decode(files.read_plain(os.path.realpath(path), 1 << 17) or b"")
-    except ValueError:  # a name that no file can have
-        return ""
