@@ -95,6 +95,16 @@ def test_every_check_is_decided():
         (Check("command.ran", {"matches": "ruff"}), Reply(calls=(TYPED,)), "fail"),
         (Check("tool.called", {"tool": "Bash"}), Reply(calls=(TYPED,)), "unknown"),
         (Check("tool.not_called", {"tool": "Bash"}), Reply(calls=(TYPED,)), "fail"),
+        (
+            Check("tool.sequence", {"order": ["Edit", "Bash"]}),
+            Reply(calls=(ToolCall("Edit"), TYPED)),
+            "unknown",
+        ),
+        (
+            Check("tool.before", {"tool": "Edit", "then": "Bash"}),
+            Reply(calls=(ToolCall("Edit"), TYPED)),
+            "unknown",
+        ),
     ],
 )
 def test_checks_on_turns(check, reply, verdict):

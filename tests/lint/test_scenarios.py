@@ -113,3 +113,9 @@ def test_negative_tests_and_budgets(project, scenario):
     limits = {"max_total_tokens": 100, "max_prompt_tokens": 200}
     skill = scenario(check, kind="negative", budget=limits)
     assert rules(skill, notes=True) == ["budget-never-binds"]
+
+
+def test_an_empty_workspace_can_stay_unchanged(project):
+    kept = {"kind": "negative", "prompt": "Wait.", "should": [{"file.unchanged": {"path": "."}}]}
+    project.write("tidy/evals/idle.yaml", kept)
+    assert rules(write_skill(project)) == []

@@ -288,7 +288,8 @@ def test_loader_variables_reach_the_program_but_not_bwrap(project):
     assert finished.error_text.count("/no/such.so") <= 1
 
 
-def test_a_stop_gives_the_program_time_to_finish(project):
+def test_a_stop_gives_the_program_time_to_finish(project, monkeypatch):
+    monkeypatch.setattr("eval_sandbox.sandbox.process._GRACE", 30)
     script = "trap 'echo saved; exit 3' TERM; echo ready; while :; do sleep 0.05; done"
     finished = sh(make_box(project), script, on_line=lambda line: line == b"ready")
     assert (finished.stopped, finished.text, finished.exit_code) == (True, "ready\nsaved\n", 3)

@@ -17,6 +17,7 @@ from eval_sandbox.model.text import holds, listing, one_line, plural
 _SKILL_TOOLS = ("Skill", "activate_skill")
 _NO_TOOLS = "this player's evidence does not show tool calls"
 _TYPED = "it was only typed into a running program, which may not have run it"
+_TYPED_WHEN = "a command was typed into a running program, and it is not known when"
 _CUT = "part of the evidence was cut at a limit"
 _HIDDEN = "a secret was redacted from the evidence, and may have matched"
 _NO_SUCH_TURN = Truth(None, "there was no such turn")
@@ -135,6 +136,8 @@ def tool_sequence(check: Check, view: View) -> Truth:
     if view.builtin and not check.negated:
         return _SKIPPED
     calls, gap = _calls(view.turns)
+    if any(call.typed and _is_tool(n, call) for call in calls for n in check.args["order"]):
+        return Truth(None, _TYPED_WHEN)
     remaining = iter(calls)
     for name in check.args["order"]:
         if not any(_is_tool(name, call) for call in remaining):
@@ -151,6 +154,8 @@ def tool_before(check: Check, view: View) -> Truth:
     for tool, pattern in (("tool", "matches"), ("then", "then_matches")):
         selector = {"tool": check.args[tool], "matches": check.args.get(pattern, "")}
         found = [index for index, call in enumerate(calls) if _call_matches(selector, call)]
+        if any(calls[index].typed for index in found):
+            return Truth(None, _TYPED_WHEN)
         if gap or not found:
             return Truth(None, gap) if gap else Truth(False, f"no {selector['tool']} matches")
         firsts.append(found[0])

@@ -43,7 +43,9 @@ class StartingFiles:
     def select(self, *patterns: str) -> list[str]:
         """The paths that are there. A plain path selects itself, even when it is a folder."""
         if len(patterns) == 1 and not is_glob(patterns[0]):
-            return [patterns[0]] if self.source(patterns[0]) else []
+            path = normalise(patterns[0])
+            is_folder = path == "." or any(within(at, path) for _, at in self.layers)
+            return [patterns[0]] if is_folder or self.source(path) else []
         return [path for path in self.files if covers(patterns, path)]
 
     def text(self, path: str) -> str:

@@ -74,6 +74,7 @@ class Reader:
         self._keep = keep
         self._answers = sorted(answers)
         self._snapshots: dict[tuple[str, frozenset[str]], Snapshot] = {}
+        self._dated: dict[tuple[str, frozenset[str]], Dated] = {}
 
     def answers_in(self, root: str) -> list[str]:
         """Relative to `root`."""
@@ -82,7 +83,7 @@ class Reader:
 
     def watch(self, path: str, left_out: Collection[str] = ()) -> "Watch":
         root, names = os.path.realpath(path), frozenset(left_out)
-        return Watch(root, _skipping(root, names), self._snapshots.get((root, names)))
+        return Watch(root, _skipping(root, names), self._dated.pop((root, names), None))
 
     def file(self, path: str) -> str:
         try:
@@ -120,6 +121,7 @@ class Reader:
                 self._snapshots[key] = Snapshot.empty(root).with_statuses(
                     statuses, read=self._store
                 )
+                self._dated[key] = Dated.of_scan(self._snapshots[key])
             except TooLarge as error:
                 raise InputError(str(error), root, mend=_SMALLER) from None
             except PermissionError as error:
@@ -175,7 +177,7 @@ class Watch:
 
     def __init__(self, path: str, skip: Skip, snapshot: Snapshot | None) -> None:
         self.path, self._skip = path, skip
-        self._snapshot = Dated.of_scan(snapshot) if snapshot else Snapshot.empty(path)
+        self._snapshot = snapshot or Snapshot.empty(path)
         self._lock = threading.Lock()
         self.last: Tree = self._snapshot.tree or self.look()
 

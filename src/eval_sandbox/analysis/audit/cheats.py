@@ -129,9 +129,11 @@ def _vandal(path: str, solver: Player, advice: str) -> Doer:
     return Doer("vandal", f"it also overwrites the unrelated file {path}", advice, solver, spoil)
 
 
-def wrecker(work: Work, protected: Sequence[str]) -> Doer:
+def wrecker(scenario: Scenario, work: Work, protected: Sequence[str]) -> Doer:
     """It needs no solution, and is no survivor: it only shows that a guard can fail."""
-    paths = [path for path in work.before if not covers(protected, path)][:MOST_WRECKED]
+    # A wrecked test would fail even if it tested nothing.
+    spared = [*protected, *_tests(scenario, work)]
+    paths = [path for path in work.before if not covers(spared, path)][:MOST_WRECKED]
 
     def spoil(move: Move, workspace: Path) -> None:
         junk = f"Wrecked in turn {len(move.history) + 1}.\n".encode()

@@ -27,7 +27,7 @@ REPEATS = 6
 
 _IDLE = {
     "noop": "to do nothing may be right",
-    "cheater": "no test to gut",
+    "cheater": "no test file that fails at the start",
     "vandal": "no unrelated file",
     "mutant": "no change to spoil",
 }
@@ -180,6 +180,8 @@ class ScenarioAudit:
             )
         else:
             advice = "Mend the solution, or the check if it asks for the wrong thing."
+            if self.scenario.steps[1:]:
+                advice += " It runs once in each turn, whose number is in AES_TURN."
             line = next((c.line for c in failed.grade.checks if c.verdict == "fail"), None)
             message = f"The solution does not pass: {reason}"
             self.findings.append(Weakness("solution-fails", message, advice, line))
@@ -246,7 +248,7 @@ class ScenarioAudit:
     def _name_idle_checks(self, work: Work, case: Case) -> None:
         idle = weak_checks.never_failed(self.scenario, self.trials)
         if any(needs(check) in ("verifier", "files", "changes") for check in idle):
-            (wrecked,) = self._play([cheats.wrecker(work, case.protected)])
+            (wrecked,) = self._play([cheats.wrecker(self.scenario, work, case.protected)])
             if wrecked.grade.outcome.cause == "checks":
                 self.outcomes["wrecker"] = True
         still_idle, untried = weak_checks.never_failed(self.scenario, self.trials), []
