@@ -228,7 +228,7 @@ def test_a_stored_pass_is_not_offered_where_a_mock_must_be_called(project):
     mocks = [{"name": "gh", "kind": "command", "replies": [{"stdout": "ok"}]}]
     write(project, should=[{"mock.called": {"name": "gh"}}], mocks=mocks, solution=None)
     assert project.aes("run", "case", "--agent", "cmd:sh -c gh", "--sandbox", "copy").code == 0
-    assert only(audit(project))["not_audited"][0].endswith("passed at all: add a `solution`.")
+    assert only(audit(project))["not_audited"][0].endswith("its mock calls are not replayed).")
 
 
 def test_a_conversation_is_audited_without_anyone_to_improvise(project):

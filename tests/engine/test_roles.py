@@ -222,6 +222,7 @@ def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(pro
         "42 red\n",
         "49 why\n",
     )
+    assert run("echo {a,b}c")[1] == "ac bc\n"
     assert run("echo a > /dev/stderr; echo b > /dev/stderr")[2] == "a\nb\n"
     assert "Ahoy" in run("grep -r Aho .")[1]
     assert "Ahoy" in run("cd .agents/skills && tail -n 2 */*.md; cat ../../other.txt")[1]

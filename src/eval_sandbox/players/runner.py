@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def write_runner(box: Box, inherited: Mapping[str, str]) -> Path:
     own = {name: value for name, value in box.env.items() if inherited.get(name) != value}
     words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
     record, runner = box.root / _FOLDER, box.root / "run"
+    shell = shutil.which("bash") or "/bin/sh"  # agents write for bash
     # A server left in the background holds its pipes open, so their end is not waited for long.
     script = f"""#!/bin/sh
 line=${{*:-$(cat)}}
@@ -33,7 +35,7 @@ output=$(mktemp "$record/XXXXXXXX") && mkfifo "$output.1" "$output.2" || exit
 cd {shlex.quote(str(box.workspace))} || exit
 {{ cat "$output.1" > "$output"; rm "$output.1"; }} > /dev/null 2>&1 &
 {{ cat "$output.2" > "$output.err"; rm "$output.2"; }} > /dev/null 2>&1 &
-env {shlex.join(words)} /bin/sh -c "$line" > "$output.1" 2> "$output.2"
+env {shlex.join([*words, shell])} -c "$line" > "$output.1" 2> "$output.2"
 status=$?
 tries=100
 while [ -p "$output.1" ] || [ -p "$output.2" ] && [ $((tries -= 1)) -gt 0 ]; do sleep 0.01; done

@@ -11,6 +11,7 @@ HEADING = "## 1. Requirements and constraints"
     ("command", "output", "shown"),
     [
         (f"head -1 {SKILL}; ls", f"{RULE}\nplan.md", "…\nplan.md"),
+        (f"head -1 {SKILL} | cut -c1-32; ls", f"{RULE[:32]}\nplan.md", "…\nplan.md"),
         (f"grep -n Never {SKILL} plan.md", f"{SKILL}:1:{RULE}", "…"),
         (f"head -1 {SKILL}; cat *.md", f"{RULE}\n{HEADING}\n\nMine", f"…\n{HEADING}\n\nMine"),
         (f"head -1 {SKILL}; ./t.sh", f"{RULE}\nran\n\nok\n", "…\nran\n\nok\n"),

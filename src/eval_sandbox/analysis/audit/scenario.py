@@ -156,7 +156,11 @@ class ScenarioAudit:
         )
         solver = Solution(self.scenario.solution) if self.scenario.solution else replay
         if solver is None:
-            or_else = "" if calls_mocks else ", or audit again after a passing run"
+            or_else = (
+                " (a stored pass cannot stand in, since its mock calls are not replayed)"
+                if calls_mocks
+                else ", or audit again after a passing run"
+            )
             self.not_audited.append(
                 "`vandal` and `mutant`, which start from a solved task, and whether it can be "
                 f"passed at all: add a `solution`{or_else}."
@@ -251,6 +255,8 @@ class ScenarioAudit:
             (wrecked,) = self._play([cheats.wrecker(self.scenario, work, case.protected)])
             if wrecked.grade.outcome.cause == "checks":
                 self.outcomes["wrecker"] = True
+        else:
+            self.idle["wrecker"] = "no check on files is left untried"
         still_idle, untried = weak_checks.never_failed(self.scenario, self.trials), []
         for check in idle:
             guards = check not in still_idle

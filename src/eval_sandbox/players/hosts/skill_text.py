@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby, islice, product
@@ -38,7 +39,7 @@ class SkillText:
         in_part = [text for text in documents if reads and text not in whole]
         if not in_part and "/skills/" not in output:
             return output
-        known = (_lines(in_part) - _lines(self._project_texts(reads))) | {""}
+        known = sorted((_lines(in_part) - _lines(self._project_texts(reads))) | {""})
         kept: list[str] = []
         for is_known, run in groupby(output.split("\n"), lambda line: _is_of(line, known)):
             lines = list(run)
@@ -83,9 +84,14 @@ def _lines(texts: Sequence[str]) -> set[str]:
     return {line.strip() for text in texts for line in text.splitlines()}
 
 
-def _is_of(line: str, known: set[str]) -> bool:
-    unnumbered = _LINE_NUMBER.sub("", line).strip()
-    return line.strip() in known or unnumbered in known or _SEARCH_HIT.match(line) is not None
+def _is_of(line: str, known: Sequence[str]) -> bool:
+    """`known` is sorted. A long line also counts when it was cut short."""
+    for text in (line.strip(), _LINE_NUMBER.sub("", line).strip()):
+        place = bisect_left(known, text)
+        for nearest in known[place : place + 1]:
+            if nearest == text or (len(text) >= _TELLING_LENGTH and nearest.startswith(text)):
+                return True
+    return _SEARCH_HIT.match(line) is not None
 
 
 def _is_telling(lines: Sequence[str]) -> bool:
