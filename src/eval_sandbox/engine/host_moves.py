@@ -78,7 +78,7 @@ def ask(
     brief = _doer_brief(move, box, session.env) if box else move.text
     if files := write_images(images, folder, session.store.blobs):
         brief += "\n# The images\n\nLook at each before you score.\n\n" + "\n".join(files) + "\n"
-    write_whole(folder / "brief.md", brief.encode(errors="replace"))
+    write_whole(folder / "brief.md", f"{brief.rstrip()}\n".encode(errors="replace"))
     workspace = str(box.workspace) if box else None
     waiting = PendingMove(move.id, move.role, str(folder / "brief.md"), workspace, scenario)
     journal.add(ASKED + key, Asked(key, waiting, mock_calls, originals))
@@ -114,9 +114,10 @@ def _doer_brief(move: Move, box: Box, inherited: Mapping[str, str]) -> str:
     ]
     if move.skills:
         listed = "\n".join(f"- {skill.name}: {skill.folders[0]}/SKILL.md" for skill in move.skills)
+        places = dict.fromkeys(os.path.dirname(folder) for folder in move.skills[0].folders)
         rule = (
-            "Read the description of each, and follow any that fits the task. Their folders are "
-            "no part of the project."
+            "Read the description of each, and follow any that fits the task. They are installed, "
+            f"alike, in {' and '.join(places)}, which are no part of the project."
         )
         named = f" The user asks you to use `{move.invoke}`." if move.invoke else ""
         sections.append(f"# Your skills\n\n{rule}{named}\n\n{listed}")

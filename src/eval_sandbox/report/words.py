@@ -31,8 +31,8 @@ ADVICE: dict[Cause, str] = {
     "`tools` in the scenario, or loosen the host's policy.",
     "skill-not-loaded": "The model never loaded the skill, so its body played no part. Make the "
     "`description` name this kind of request. `invoke: true` tests the body alone.",
-    "checks": "Find what the skill leaves out, or says in two ways, and make it plain. If the "
-    "Doer was right, mend the check: `aes regrade` grades again without a new run.",
+    "checks": "Find what the skill leaves out, gets wrong or says in two ways, and mend it. If "
+    "the Doer was right, mend the check: `aes regrade` grades again without a new run.",
     "budget": "The Doer used more tokens than `budget` allows. Shorten the skill or move detail "
     "into references; `aes ablate` shows which sections earn their tokens.",
     "criteria": "Read the Judge's reasons, and give the skill what it lacks. If a criterion asks "
