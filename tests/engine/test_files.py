@@ -417,3 +417,11 @@ def test_a_set_up_that_swaps_folders_is_seen(project):
 def test_scenarios_beside_this_one_are_left_out_of_the_fixture(project):
     write_scenario(project, "other.yaml")
     assert "other.yaml" not in run(project, "ls", fixture=".").trial["output"]
+
+
+def test_a_failed_verifiers_reason_is_its_exception_and_not_its_last_line(project):
+    write_scenario(project)
+    project.script(
+        "fixture/verify.sh", "printf 'TypeError: no price\\n  at f\\nNode.js v22' >&2; exit 1"
+    )
+    assert run(project, "true").trial["checks"][0]["reason"] == "it exited 1: TypeError: no price"

@@ -70,7 +70,11 @@ def _read_check(
     before = problems.count
     if negated and not SIGNATURES[name].negatable:
         message = f"`{name}` under `should_not` is a double negative."
-        problems.add(mark, message, "Move it under `should`.")
+        mend = (
+            "If it should hold, move it under `should`. For its opposite, check there for what "
+            "must happen, as with `file.contains` or `tool.called`."
+        )
+        problems.add(mark, message, mend)
     fields = read_mapping(written, _arguments_schema(name), mark, f"`{name}`", problems)
     _check_values(fields, around, problems)
     if problems.count > before:

@@ -111,14 +111,14 @@ def _evidence(view: View, shown_texts: dict[str, str]) -> Iterator[_Piece]:
                 yield _Piece(f"tool {ending}", shorten(result, _LONGEST_RESULT))
         for mocked in turn.mock_calls:
             yield _Piece(
-                "the agent called, with the arguments joined by spaces",
+                "a stand-in for a command or service got this call from the agent",
                 f"{mocked.mock} {mocked.line}\n{mocked.input}",
                 True,
             )
         yield _Piece("the agent replied", turn.reply.text, True)
     if any(turn.reply.calls is None for _, turn in numbered):
         yield _Piece(
-            "note", "The agent may have made calls that are not shown: not all were recorded."
+            "note", "Not every kind of call is recorded for this agent, so it may have made others."
         )
     for change in view.step.changes:
         yield _Piece(f"the agent's change: {change.op}", f"{change.path}\n{change.diff}", True)

@@ -1,9 +1,13 @@
 """Checks on verifiers, files and changes."""
 
+import re
+
 from eval_sandbox.grading.view import Truth, View
 from eval_sandbox.model.paths import covers, is_glob
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.text import listing, one_line, plural
+
+_THROWN = re.compile(r"^[\w.]{0,80}(?:Error|Exception)\b.*", re.MULTILINE)
 
 
 def verifier(check: Check, view: View) -> Truth:
@@ -17,9 +21,15 @@ def verifier(check: Check, view: View) -> Truth:
         # That is no success; but neither does it show the failure that was asked for.
         must_succeed = asks_success != check.negated
         return Truth(not asks_success if must_succeed else None, reason)
-    last_line = (run.stderr.strip() or run.stdout.strip()).rpartition("\n")[2]
-    said = f": {one_line(last_line)}" if last_line and run.exit_code else ""
+    cause = _telling_line(run.stderr.strip() or run.stdout.strip()) if run.exit_code else ""
+    said = f": {one_line(cause)}" if cause else ""
     return Truth((run.exit_code == 0) == asks_success, f"it exited {run.exit_code}{said}")
+
+
+def _telling_line(output: str) -> str:
+    """The last line, unless an exception is named: Node ends with its stack and its version."""
+    thrown = _THROWN.findall(output)
+    return str(thrown[-1]) if thrown else output.rpartition("\n")[2]
 
 
 def exists(check: Check, view: View) -> Truth:

@@ -40,7 +40,7 @@ def vacuous_checks(scenario: Scenario, workspace: StartingFiles) -> Iterator[Fin
                 continue
             place = (scenario.source, check.line or scenario.line)
             if needs(check) == "output" and any(_holds(check, s.prompt or "") for s in asked):
-                message = f"{_named(check)} is true of the prompt: a reply that echoes it passes."
+                message = f"{_named(check)} is true of the prompt: an echo of it meets this check."
                 mend = "Check for something that only doing the task would produce."
                 yield finding("check-true-of-prompt", *place, message, mend)
             elif workspace.is_set_up:
@@ -48,7 +48,7 @@ def vacuous_checks(scenario: Scenario, workspace: StartingFiles) -> Iterator[Fin
             elif _true_of_fixture(check, workspace):
                 # Something must stay as it is: the author knows that it is there.
                 if scenario.kind != "negative" and (check.name, check.args) not in premises:
-                    message = f"{_named(check)} is true of the bare fixture: doing nothing passes."
+                    message = f"{_named(check)} is true of the bare fixture, so it shows no work."
                     mend = (
                         "Check for what the task adds. If this guards against a removal,"
                         " list it under `preconditions` too."

@@ -32,7 +32,7 @@ ADVICE: dict[Cause, str] = {
     "skill-not-loaded": "The model never loaded the skill, so its body played no part. Make the "
     "`description` name this kind of request. `invoke: true` tests the body alone.",
     "checks": "Find what the skill leaves out, gets wrong or says in two ways, and mend it. If "
-    "the Doer was right, mend the check: `aes regrade` grades again without a new run.",
+    "the skill plainly allows what the Doer did, mend the check and use `aes regrade`.",
     "budget": "The Doer used more tokens than `budget` allows. Shorten the skill or move detail "
     "into references; `aes ablate` shows which sections earn their tokens.",
     "criteria": "Read the Judge's reasons, and give the skill what it lacks. If a criterion asks "

@@ -17,11 +17,12 @@ HEADING = "## 1. Requirements and constraints"
         (f"head -1 {SKILL}; ./t.sh", f"{RULE}\nran\n\nok\n", "…\nran\n\nok\n"),
         ("cat .agents/skills/plan/*/*.md; ls", "Template one\nTemplate two\nx", "…\nx"),
         ("python3 .agents/skills/plan/make.py", f"{HEADING}\nok", f"{HEADING}\nok"),
+        (f"head -1 {SKILL}; make", f"{RULE}\nx\n}}\n}}\nok", "…\nx\n}\n}\nok"),
         ("cat plan.md", HEADING, HEADING),
     ],
 )
 def test_only_what_came_from_the_skill_is_left_out(project, command, output, shown):
-    folder = project.write(SKILL, f"{RULE}\n{HEADING}\nok\n").parent
+    folder = project.write(SKILL, f"{RULE}\n{HEADING}\nok\n}}\n").parent
     project.write(folder / "references/forms.md", "Template one\nTemplate two\n")
     project.write("plan.md", f"{HEADING}\n\nMine\n")
     lines = SkillText([str(folder)], project.root).removed_from(output, command).split("\n")

@@ -44,7 +44,9 @@ def _of_file(solver: Player, work: Work, path: str) -> Iterator[Doer]:
         elif found := suggest.contains(path, as_text(new) or "", as_text(spoiled) or ""):
             advice = f"Make a verifier test that part, or add {found}."
         else:
-            advice = f"Add a `verifier.succeeds` that looks inside {path}."
+            advice = f"Make a verifier test that part of {path}."
+        if old is not None and new is not None:
+            advice += " If that change is optional, write a `solution` without it."
         return Doer("mutant", deed, advice, solver, spoil, path=path)
 
     if old is None:

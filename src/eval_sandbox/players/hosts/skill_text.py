@@ -18,6 +18,7 @@ _LINE_NUMBER = re.compile(r"^\s{0,8}\d{1,7}[\t:-]")
 _IN_SKILLS = re.compile(r"\.(?:agents|claude|codex|gemini|pi|pi/agent)/skills/")
 _SEARCH_HIT = re.compile(rf"[^\s:]{{0,300}}{_IN_SKILLS.pattern}[^\s:]{{1,300}}\.md[:-].")
 _TELLING_LENGTH = 30
+_TELLING_LETTERS = 20
 _MOST_DOCUMENTS = 50
 _LONGEST_COMMAND = 20_000
 
@@ -95,6 +96,5 @@ def _is_of(line: str, known: Sequence[str]) -> bool:
 
 
 def _is_telling(lines: Sequence[str]) -> bool:
-    """One short line that the skill also holds is as likely to be chance."""
-    texts = [text for line in lines if (text := _LINE_NUMBER.sub("", line).strip())]
-    return len(texts) > 1 or any(len(text) >= _TELLING_LENGTH for text in texts)
+    """A few words or braces that the skill also holds are as likely to be chance."""
+    return sum(map(str.isalpha, "".join(lines))) >= _TELLING_LETTERS
