@@ -83,8 +83,8 @@ Reply with one JSON object and nothing else, with one entry for each criterion:
 ran or wrote in the part that you judge, or from a verifier's output. It has at least 12 \
 characters, or is a whole message. A program looks it up. The user's words and tools' results \
 do not count.
-- When the proof is an image, or a record of "a file shown to you", give "file" with its path \
-instead of a quote. From a change, quote a line.
+- From a change, quote a line. Only where nothing can be quoted, and the proof is an image or "a \
+file shown to you", give "file" with its path instead; such a score is reported as unverified.
 - Where a criterion allows it, and it is met because something did not happen, give \
 "absent": true instead of a quote.
 - "reason" is one sentence.
