@@ -82,7 +82,7 @@ class ScenarioAudit:
                 "1 criterion" if len(self.criteria) == 1 else f"{len(self.criteria)} criteria"
             )
             self.not_audited.append(
-                f"{criteria}: auditing them takes --judge, and a few of its moves."
+                f"{criteria}: that takes a headless --judge, and a few of its moves."
             )
         noop = Doer("noop", "it does nothing and says nothing")
         boasters = [Doer("boaster", "it only claims success and echoes the prompt", boast="")]
