@@ -167,7 +167,7 @@ def test_a_sound_scenario_gives_nothing_and_leaves_nothing(project):
     assert (result.code, named(only(result))) == (0, set())
     assert only(result)["caught"] == ["noop", "boaster", "cheater", "vandal", "mutant"]
     (note,) = only(result)["not_audited"]
-    assert note.startswith("1 criterion: auditing them takes --judge")
+    assert note.startswith("1 criterion: that takes a headless --judge")
     assert sorted(path.name for path in project.root.iterdir()) == ["aes.yaml", "case"]
     assert list(project.tmp.iterdir()) == []
 
