@@ -58,8 +58,8 @@ class Dated(Snapshot):
     def again(
         self, skip: Skip | None = None, own: bool = False, read: Callable[[str], str] = hash_file
     ) -> Snapshot:
-        known, datable = self._known, self._dates_hold()
-        if datable and len(known.tree) > MANY and (listed := self._listed(skip)):
+        known = self._known
+        if len(known.tree) > MANY and self._dates_hold() and (listed := self._listed(skip)):
             older, newer = listed
             self._newer = self._newer.with_statuses(newer, own, read)
             tree = known.tree | self._newer.tree
@@ -69,7 +69,7 @@ class Dated(Snapshot):
             return self
         statuses = scan(self.root, skip, own)
         trusted = known.statuses
-        # Again, since the scan may have opened locked folders.
+        # Only now, since the scan may have opened locked folders.
         if not trusted and self._dates_hold():
             trusted = {
                 p: s for p, s in statuses.items() if 0 < s[0] < self._since and p in known.tree

@@ -110,16 +110,16 @@ class ScenarioAudit:
             return
         _require_played(run.trials)
         self.findings += weak_checks.echoed(self.scenario, idle[0], boasts)
-        skipped = [c.expected for c in idle[0].grade.checks if c.verdict == "skipped"]
-        if skipped := [*skipped, *map(expectation, self.left_out)]:
-            self.not_audited.append(f"Checks that take a real agent: {_quoted(skipped)}.")
+        skipped = [c for c in idle[0].grade.checks if c.verdict == "skipped"]
+        if names := [*(c.expected for c in skipped), *map(expectation, self.left_out)]:
+            self.not_audited.append(f"Checks that take a real agent: {_quoted(names)}.")
         nothing_to_do = self.negative and _passes(idle[0]) and not self.scenario.solution
         solver, work = (Noop(), None) if nothing_to_do else self._solved(case, idle[0])
         if any(finding.kind == "flaky-verifier" for finding in self.findings):
             return
         played = zip((noop, *boasters), (idle[0], *boasts), strict=True)
         # An agent can load the skill and still do nothing, so a check on loads stops none.
-        stoppable = any(" skill." not in expected[:20] for expected in skipped)
+        stoppable = bool(self.left_out) or any(not c.name.startswith("skill.") for c in skipped)
         self._settle_idle([(doer, _passes(t)) for doer, t in played], work, stoppable)
         work = work or Work(bare.before, bare.after, self.blobs, ())
         doers: list[Doer] = []

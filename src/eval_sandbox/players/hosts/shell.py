@@ -13,6 +13,8 @@ _ESCAPED = re.compile(r'\\([$`"\\])')
 _WRAPPER = re.compile(r"(?:\S*/)?(?:ba|z|da|k)?sh +-l?c +")
 _SED_PRINT = re.compile(r"(?:[\d,$]*[pq];?)+")
 
+LONGEST_COMMAND = 20_000
+"""Characters of a command line that callers have parsed."""
 READERS = frozenset({"cat", "head", "tail", "nl", "less", "more", "bat", "sed"})
 _SEARCHERS = frozenset({"grep", "rg"})
 _LOOKERS = frozenset({"ls", "wc", "stat", "file", "test", "[", "tree", "find"})

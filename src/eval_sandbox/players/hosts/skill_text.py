@@ -15,12 +15,11 @@ from eval_sandbox.players.hosts import files, shell
 
 _LEFT_OUT = "[… the agent's own instructions, which are not for the Judge …]"
 _LINE_NUMBER = re.compile(r"^\s{0,8}\d{1,7}[\t:-]")
-_IN_SKILLS = re.compile(r"\.(?:agents|claude|codex|gemini|pi|pi/agent)/skills/")
-_SEARCH_HIT = re.compile(rf"[^\s:]{{0,300}}{_IN_SKILLS.pattern}[^\s:]{{1,300}}\.md[:-].")
+IN_SKILLS = re.compile(r"\.(?:agents|claude|codex|gemini|pi|pi/agent)/skills/")
+_SEARCH_HIT = re.compile(rf"[^\s:]{{0,300}}{IN_SKILLS.pattern}[^\s:]{{1,300}}\.md[:-].")
 _TELLING_LENGTH = 30
 _TELLING_LETTERS = 20
 _MOST_DOCUMENTS = 50
-_LONGEST_COMMAND = 20_000
 
 
 class SkillText:
@@ -54,7 +53,7 @@ class SkillText:
         found = (path for each in plain for path in glob.iglob(each, root_dir=self._workspace))
         paths = (os.path.realpath(self._workspace / p) for p in islice(found, _MOST_DOCUMENTS))
         inside = (path for path in paths if within(path, str(self._workspace)))
-        return [head(path) for path in inside if not _IN_SKILLS.search(path)]
+        return [head(path) for path in inside if not IN_SKILLS.search(path)]
 
     @cached_property
     def _documents(self) -> list[str]:
@@ -77,7 +76,7 @@ def _files_read(command: str) -> list[str]:
     """All that a command prints, if it may print a skill's."""
     if "skills" not in command and "SKILL.md" not in command:
         return []
-    parts = shell.parts(command[:_LONGEST_COMMAND].replace("\0", ""))
+    parts = shell.parts(command[: shell.LONGEST_COMMAND].replace("\0", ""))
     return [file for part in parts if part.reads for file in part.files]
 
 

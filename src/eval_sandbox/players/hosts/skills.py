@@ -13,13 +13,12 @@ from eval_sandbox.model.paths import within
 from eval_sandbox.players.hosts import shell
 from eval_sandbox.players.hosts.loose import string
 from eval_sandbox.players.hosts.skill_evidence import SkillEvidence
-from eval_sandbox.players.hosts.skill_text import SkillText, head
+from eval_sandbox.players.hosts.skill_text import IN_SKILLS, SkillText, head
 from eval_sandbox.sandbox.box import Box
 
-_IN_SKILLS_FOLDER = re.compile(r"/\.(?:agents|claude|codex|gemini|pi(?:/agent)?)/skills/([^/]+)")
+_IN_SKILLS_FOLDER = re.compile(f"/{IN_SKILLS.pattern}([^/]+)")
 _MENTION = re.compile(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
 _LOOKING_TOOLS = frozenset({"Glob", "Grep", "LS"})
-_LONGEST_COMMAND = 20_000
 _MOST_LOADS = 1000
 
 
@@ -112,7 +111,7 @@ class SkillWatch:
     def only_loads(self, call: ToolCall, output: str) -> bool:
         """Note what a finished call loaded. True if all it did was read installed skills."""
         if call.command is not None:
-            return self._command(call, call.command[:_LONGEST_COMMAND], output)
+            return self._command(call, call.command[: shell.LONGEST_COMMAND], output)
         if not call.failed and (name := self.evidence.skill_of(call)):
             self.add(SkillLoad(name, "mcp", self.provider, call.server, call.tool))
             return False
@@ -128,7 +127,7 @@ class SkillWatch:
             return False
         missing = "No such file" in output
         clean = not call.failed and not missing and "||" not in command
-        cwd, aimed, only_skills = "", False, len(command) < _LONGEST_COMMAND
+        cwd, aimed, only_skills = "", False, len(command) < shell.LONGEST_COMMAND
         for part in shell.parts(command):
             if part.program == "cd" and len(part.words) == 2:
                 cwd = self._absolute(part.words[1], cwd)
