@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, TypedDict, Unpack
 import msgspec
 from msgspec import Meta
 
-from eval_sandbox.engine.request import MOST_JOBS, MOST_TRIALS, Request, preview, read_request
-from eval_sandbox.engine.run import start
+from eval_sandbox.engine.runs.request import MOST_JOBS, MOST_TRIALS, Request, preview, read_request
+from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.lint.check import StrPath, check_paths
 from eval_sandbox.lint.outcome import check_json, refuse_if_empty

@@ -8,9 +8,10 @@ import pytest
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Usage
-from eval_sandbox.players import chat, chat_http
+from eval_sandbox.players.chat import http as chat_http
+from eval_sandbox.players.chat import player as chat
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 from tests.support.chat_server import (
     KEY,
     SAYS,

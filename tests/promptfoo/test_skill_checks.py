@@ -1,6 +1,6 @@
 import pytest
 
-from eval_sandbox.formats.promptfoo.assertions import STATIC_METRICS
+from eval_sandbox.formats.readers.promptfoo.assertions import STATIC_METRICS
 from eval_sandbox.promptfoo.assertions import get_assert
 from eval_sandbox.promptfoo.skill_checks import call_api
 from tests.support.promptfoo import FIXED, metric

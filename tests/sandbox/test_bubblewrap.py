@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from eval_sandbox.sandbox import bubblewrap, mounts
+from eval_sandbox.sandbox.backends import bubblewrap, mounts
 from tests.support.boxes import make_box, require_bubblewrap, running_with, sh
 from tests.support.runs import wait_for
 
@@ -318,7 +318,7 @@ def in_a_box(project, script):
     """A Python program that runs `script` confined, for tests that start it in their own way."""
     return [
         *(sys.executable, "-c"),
-        "import sys, pathlib; from eval_sandbox.sandbox.box import Box, Policy\n"
+        "import sys, pathlib; from eval_sandbox.sandbox.sandbox import Box, Policy\n"
         "box = Box(pathlib.Path(sys.argv[1]), Policy('bwrap')).create()\n"
         "done = box.run(['sh', '-c', sys.argv[2]]); print(done.trouble or done.text, end='')",
         *(str(project.tmp / "aes-box"), script),

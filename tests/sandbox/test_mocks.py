@@ -10,8 +10,8 @@ import pytest
 
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.scenario import Mock
-from eval_sandbox.sandbox.box import Box
 from eval_sandbox.sandbox.mocks import Mocks, broker
+from eval_sandbox.sandbox.sandbox import Box
 from tests.support.boxes import make_box, running_with, sh
 from tests.support.runs import wait_for
 
@@ -424,7 +424,7 @@ def test_mocks_end_with_a_killed_aes(project):
     program = (
         "import os, pathlib, sys\n"
         "from eval_sandbox.model.scenario import Mock\n"
-        "from eval_sandbox.sandbox.box import Box\n"
+        "from eval_sandbox.sandbox.sandbox import Box\n"
         "from eval_sandbox.sandbox.mocks import Mocks\n"
         f"Mocks([{own(project, 'http', OWN_HTTP)!r}], Box(pathlib.Path('aes-box').resolve())"
         ".create()).start()\n"

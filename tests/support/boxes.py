@@ -5,8 +5,8 @@ import os
 import psutil
 import pytest
 
-from eval_sandbox.sandbox import bubblewrap
-from eval_sandbox.sandbox.box import Box, Policy
+from eval_sandbox.sandbox.backends import bubblewrap
+from eval_sandbox.sandbox.sandbox import Box, Policy
 
 
 def require_bubblewrap():

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 
 from eval_sandbox.model.moves import InstalledSkill, Move
-from eval_sandbox.players.hosts.claude_stream import ClaudeReader
-from eval_sandbox.players.hosts.codex_stream import CodexReader
-from eval_sandbox.players.hosts.gemini_stream import GeminiReader
-from eval_sandbox.players.hosts.pi_stream import PiReader
-from eval_sandbox.players.hosts.skills import SkillWatch
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.players.hosts.claude.stream import ClaudeReader
+from eval_sandbox.players.hosts.codex.stream import CodexReader
+from eval_sandbox.players.hosts.gemini.stream import GeminiReader
+from eval_sandbox.players.hosts.pi.stream import PiReader
+from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.sandbox.process import Finished, Lines
+from eval_sandbox.sandbox.sandbox import Box
 
 STREAMS = Path(__file__).parents[1] / "players/hosts/streams"
 """Captured from the real CLIs against a scripted model."""

@@ -12,7 +12,7 @@ from eval_sandbox.analysis.lift import Contrast, Pairing, comparisons, lift, sco
 from eval_sandbox.analysis.records import LiftVerdict
 from eval_sandbox.analysis.sections import Section, sections_of, without
 from eval_sandbox.analysis.tally import grouped
-from eval_sandbox.engine.cases import Variants
+from eval_sandbox.engine.inputs.prepare import Variants
 from eval_sandbox.formats.documents import read_bytes, read_text
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file

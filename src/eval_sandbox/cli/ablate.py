@@ -11,10 +11,10 @@ import click
 from eval_sandbox.analysis import ablate
 from eval_sandbox.cli.output import json_option, out_option, print_json, warn
 from eval_sandbox.cli.running import playing_options, selecting_options
-from eval_sandbox.engine.plan import most_moves
-from eval_sandbox.engine.preflight import agents_of
-from eval_sandbox.engine.request import read_request
-from eval_sandbox.engine.run import start
+from eval_sandbox.engine.context.plan import most_moves
+from eval_sandbox.engine.runs.preflight import agents_of
+from eval_sandbox.engine.runs.request import read_request
+from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.checks import is_compared

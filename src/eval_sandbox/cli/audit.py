@@ -11,7 +11,7 @@ from eval_sandbox.analysis.audit.records import Audit
 from eval_sandbox.analysis.audit.run import audit
 from eval_sandbox.cli.output import json_option, out_option, print_json, warn
 from eval_sandbox.cli.running import jobs_option, selecting_options
-from eval_sandbox.engine.selection import Filters, select
+from eval_sandbox.engine.inputs.selection import Filters, select
 from eval_sandbox.formats.config import load_config, out_folder
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.errors import Exit, InputError

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from eval_sandbox.cli.running import show_run, showing_options
-from eval_sandbox.engine.merge import merge
+from eval_sandbox.engine.runs.merge import merge
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit
 

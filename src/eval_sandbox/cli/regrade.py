@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from eval_sandbox.cli.running import judge_option, show_run, showing_options, switch
-from eval_sandbox.engine.regrade import regrade
+from eval_sandbox.engine.runs.regrade import regrade
 from eval_sandbox.formats.config import load_config, out_folder
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.report.progress import progress

@@ -14,8 +14,8 @@ from eval_sandbox.cli.running import (
     showing_options,
     venue_at,
 )
-from eval_sandbox.engine.host_moves import pending_trials
-from eval_sandbox.engine.run import resume
+from eval_sandbox.engine.runs.run import resume
+from eval_sandbox.engine.trials.host_moves import pending_trials
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.text import encoding_of

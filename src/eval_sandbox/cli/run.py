@@ -17,9 +17,9 @@ from eval_sandbox.cli.running import (
     switch,
     venue_at,
 )
-from eval_sandbox.engine.request import MOST_TRIALS, preview, read_request
-from eval_sandbox.engine.run import start
-from eval_sandbox.engine.selection import NothingChanged
+from eval_sandbox.engine.inputs.selection import NothingChanged
+from eval_sandbox.engine.runs.request import MOST_TRIALS, preview, read_request
+from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.record import replace

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from eval_sandbox.cli.output import json_option, out_option, print_json
-from eval_sandbox.engine.request import MOST_JOBS, MOST_TRIALS
-from eval_sandbox.engine.venue import Venue
+from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.runs.request import MOST_JOBS, MOST_TRIALS
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.run import Standing
@@ -133,6 +133,6 @@ def show_run(standing: Standing, out: Path, flags: Mapping[str, Any]) -> Exit:
 def venue_at(cluster: str | None) -> AbstractContextManager[Venue]:
     if cluster is None:
         return nullcontext(Venue())
-    from eval_sandbox.engine.cluster import connected
+    from eval_sandbox.engine.runs.cluster import connected
 
     return connected(cluster)

@@ -50,7 +50,9 @@ class Reader:
             if documents is None:
                 documents = [] if _is_case_prompt(path) else read_documents(path)
             reading.format = _format(documents, path)
-            suite = resolve_name(f"{__package__}.{_READERS[reading.format]}")(documents, source)
+            suite = resolve_name(f"{__package__}.readers.{_READERS[reading.format]}")(
+                documents, source
+            )
             source.problems.refuse_if_any()
         except InputError as error:
             reading.errors = error.problems

@@ -10,7 +10,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import TESTED_VERSIONS
 from eval_sandbox.model.record import Record
 from eval_sandbox.players.hosts import inspect_host
-from eval_sandbox.sandbox import bubblewrap
+from eval_sandbox.sandbox.backends import bubblewrap
 
 
 class HostHealth(Record, frozen=True):

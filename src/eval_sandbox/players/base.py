@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from eval_sandbox.model.moves import Move, PlayerInfo, Reply
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 
 
 class Player(ABC):

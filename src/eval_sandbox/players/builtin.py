@@ -8,7 +8,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.command import reply_from, turn_variables
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 
 REFERENCE, NOOP, HOST = "reference", "noop", "host"
 

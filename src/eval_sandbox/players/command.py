@@ -16,8 +16,8 @@ from eval_sandbox.model.record import digest_of, dumps
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.box import Box
 from eval_sandbox.sandbox.originals import mentioned_beside, own_files
+from eval_sandbox.sandbox.sandbox import Box
 from eval_sandbox.sandbox.snapshot import hash_file
 
 _LARGEST_SCRIPT = 1 << 20

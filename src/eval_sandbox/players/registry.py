@@ -38,7 +38,7 @@ def make_player(
         from eval_sandbox.players.hosts import host_player
 
         return host_player(name, kind, rest or None)
-    from eval_sandbox.players.chat import chat_player
+    from eval_sandbox.players.chat.player import chat_player
 
     return chat_player(name, "openai" if kind == "openai" else "anthropic", rest)
 

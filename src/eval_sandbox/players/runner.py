@@ -11,9 +11,9 @@ from eval_sandbox.model.moves import Move, ToolCall
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.players.hosts.files import read_plain
-from eval_sandbox.players.hosts.skills import SkillWatch
+from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 
 _FOLDER, _LOG = "commands", "log"
 _LONGEST_LOG = 1 << 20

@@ -80,8 +80,8 @@ def _test(outcome: Outcome, results: Sequence[CheckResult]) -> Json:
 
 
 def _budget(assertion: Json, metadata: Json) -> Json:
-    from eval_sandbox.formats.promptfoo.plugin import scenario_of
-    from eval_sandbox.formats.promptfoo.providers import Provider
+    from eval_sandbox.formats.readers.promptfoo.plugin import scenario_of
+    from eval_sandbox.formats.readers.promptfoo.providers import Provider
 
     here = Path.cwd()
     budget = scenario_of("budget", {}, [assertion], Provider("", None, (here,)), here).budget
@@ -102,8 +102,8 @@ def _budget(assertion: Json, metadata: Json) -> Json:
 
 def _static(assertion: Json, variables: Json, metadata: Json) -> Json:
     """Graded from the files as they are now, so that no cache can matter."""
-    from eval_sandbox.formats.promptfoo.assertions import STATIC_METRICS
-    from eval_sandbox.formats.promptfoo.plugin import static_test_of
+    from eval_sandbox.formats.readers.promptfoo.assertions import STATIC_METRICS
+    from eval_sandbox.formats.readers.promptfoo.plugin import static_test_of
     from eval_sandbox.lint.metrics import grade_static
 
     metric = assertion["config"].get("metric")

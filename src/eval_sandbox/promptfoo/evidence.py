@@ -98,7 +98,7 @@ class EvidenceCollector:
     """Gathers what an agent did. A field that is `None` counts as absent."""
 
     def __init__(self, skill_evidence: Mapping[str, Any] | None = None) -> None:
-        from eval_sandbox.players.hosts.skill_evidence import SkillEvidence
+        from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 
         self._skills = SkillEvidence(dict(skill_evidence or {}))
         self._fields: dict[str, Any] = {

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from eval_sandbox.formats.documents import read_document
-from eval_sandbox.formats.promptfoo.plugin import scenario_of
-from eval_sandbox.formats.promptfoo.providers import Provider, base_folders
+from eval_sandbox.formats.readers.promptfoo.plugin import scenario_of
+from eval_sandbox.formats.readers.promptfoo.providers import Provider, base_folders
 from eval_sandbox.formats.tree import bare
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.grade import CheckResult, Outcome
@@ -24,7 +24,7 @@ from eval_sandbox.promptfoo.playing import play
 from eval_sandbox.promptfoo.run_folders import METADATA
 from eval_sandbox.promptfoo.trials import results_of
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 
 _NAME = "recorded"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_sandbox.engine.run import start
+from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import load_config, out_folder
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.evidence import Evidence

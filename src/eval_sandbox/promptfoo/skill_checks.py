@@ -1,6 +1,6 @@
 """The provider that checks a skill and its tests, and runs no agent."""
 
-from eval_sandbox.formats.promptfoo.plugin import static_test_of
+from eval_sandbox.formats.readers.promptfoo.plugin import static_test_of
 from eval_sandbox.lint.metrics import grade_static, skill_file_of
 from eval_sandbox.model.scenario import Suite
 from eval_sandbox.model.text import printable

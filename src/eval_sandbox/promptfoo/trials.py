@@ -2,10 +2,10 @@
 
 import time
 
-from eval_sandbox.engine.cases import programs_of
+from eval_sandbox.engine.inputs.prepare import programs_of
 from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.promptfoo.plugin import provider_of, scenario_of
-from eval_sandbox.formats.promptfoo.providers import Provider
+from eval_sandbox.formats.readers.promptfoo.plugin import provider_of, scenario_of
+from eval_sandbox.formats.readers.promptfoo.providers import Provider
 from eval_sandbox.grading.checks import BUDGET, decide
 from eval_sandbox.grading.view import View
 from eval_sandbox.model.errors import InputError

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
-from eval_sandbox.engine.listener import Listener
+from eval_sandbox.engine.context.progress import Listener
 from eval_sandbox.model.run import WITH, Run, Slot, Trial
 from eval_sandbox.model.text import one_line, plural
 from eval_sandbox.report.screen import Cell, Screen, Styled

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from eval_sandbox.model.commands import script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.text import one_line, shorten
-from eval_sandbox.sandbox.box import Box
 from eval_sandbox.sandbox.originals import own_files
+from eval_sandbox.sandbox.sandbox import Box
 
 KEPT_OUTPUT = 16_000
 """Characters of each stream."""

@@ -24,8 +24,8 @@ from eval_sandbox.model.tree import (
     resolve,
 )
 from eval_sandbox.sandbox import folders, ignored
-from eval_sandbox.sandbox.box import Box
 from eval_sandbox.sandbox.dated import Dated
+from eval_sandbox.sandbox.sandbox import Box
 from eval_sandbox.sandbox.snapshot import Snapshot, TooLarge, hash_file
 
 LARGEST_KEPT_FILE = 64 << 20

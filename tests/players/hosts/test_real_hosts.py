@@ -321,7 +321,8 @@ def test_claudes_key_helper_and_settings_lead_to_the_model(project):
 
 def test_claude_with_the_real_home_as_on_a_mac_is_isolated_by_flags(project):
     as_on_a_mac = (
-        "from eval_sandbox.players.hosts.claude import Claude; Claude.needs_keychain = True\n"
+        "from eval_sandbox.players.hosts.claude.launcher import Claude\n"
+        "Claude.needs_keychain = True\n"
         "from eval_sandbox.cli.main import main; main()"
     )
     project.skill(project.home / ".claude/skills/mine", "mine", "Never seen.")

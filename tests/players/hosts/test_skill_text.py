@@ -1,6 +1,6 @@
 import pytest
 
-from eval_sandbox.players.hosts.skill_text import SkillText
+from eval_sandbox.players.hosts.skill_loads.skill_text import SkillText
 
 SKILL = ".agents/skills/plan/SKILL.md"
 RULE = "Never leave a placeholder in a plan."

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from eval_sandbox.model.moves import Reply, Usage
 from eval_sandbox.model.record import dumps, loads
-from eval_sandbox.players.hosts.endings import ending_of
-from eval_sandbox.players.hosts.reader import LONGEST_TEXT, MOST_CALLS
-from eval_sandbox.players.hosts.stub_stream import StubReader
+from eval_sandbox.players.hosts.streams.endings import ending_of
+from eval_sandbox.players.hosts.streams.parser import LONGEST_TEXT, MOST_CALLS
+from eval_sandbox.players.hosts.streams.stub import StubReader
 from eval_sandbox.sandbox.process import LONGEST_LINE
 from tests.support.streams import (
     READERS,

@@ -11,7 +11,7 @@ from eval_sandbox.model.tree import Tree, content, file_entry
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import Noop, Reference
 from eval_sandbox.sandbox import folders, ignored
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 from eval_sandbox.sandbox.snapshot import Snapshot
 from eval_sandbox.store.blobs import Blobs
 

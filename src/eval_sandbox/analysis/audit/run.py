@@ -8,7 +8,7 @@ from eval_sandbox.analysis.audit.records import Audited
 from eval_sandbox.analysis.audit.scenario import ScenarioAudit
 from eval_sandbox.analysis.audit.stage import Stage
 from eval_sandbox.analysis.audit.stored import History
-from eval_sandbox.engine.listener import Listener
+from eval_sandbox.engine.context.progress import Listener
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.run import Options
 from eval_sandbox.model.scenario import Scenario, Suite

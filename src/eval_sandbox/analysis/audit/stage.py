@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from eval_sandbox.engine.listener import Listener
-from eval_sandbox.engine.run import start
-from eval_sandbox.engine.session import remove_leftovers
+from eval_sandbox.engine.context.progress import Listener
+from eval_sandbox.engine.context.session import remove_leftovers
+from eval_sandbox.engine.runs.run import start
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.record import replace

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from eval_sandbox.analysis.tally import grouped
-from eval_sandbox.engine.doer import PlayedTurn, turn_key
-from eval_sandbox.engine.recovery import SET_UP
-from eval_sandbox.engine.trial import SetUp
+from eval_sandbox.engine.trials.doer import PlayedTurn, turn_key
+from eval_sandbox.engine.trials.recovery import SET_UP
+from eval_sandbox.engine.trials.trial import SetUp
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Move, Reply
 from eval_sandbox.model.run import WITH, Case, Run, Trial
 from eval_sandbox.model.tree import Delta, apply, difference
 from eval_sandbox.players.builtin import Noop
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.runs import RunStore

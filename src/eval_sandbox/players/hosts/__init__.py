@@ -47,6 +47,6 @@ def _host(name: str) -> Host:
     if name not in TITLES:
         mend = did_you_mean(name, TITLES) or f"Name one of {', '.join(TITLES)}."
         raise InputError(f"`{name}` is not a host whose events `aes` can read.", mend=mend)
-    module = importlib.import_module(f"{__name__}.{name}")
+    module = importlib.import_module(f"{__name__}.{name}.launcher")
     host: Host = getattr(module, name.capitalize())()
     return host

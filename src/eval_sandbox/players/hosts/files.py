@@ -12,9 +12,9 @@ from typing import BinaryIO
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.text import decode
-from eval_sandbox.players.hosts.loose import Table, parse, table
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.players.hosts.streams.loose import Table, parse, table
 from eval_sandbox.sandbox.process import LONGEST_LINE, MOST_OUTPUT
+from eval_sandbox.sandbox.sandbox import Box
 
 _STRING_OR_EXTRA = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 _ASSIGNMENT = re.compile(

@@ -18,9 +18,9 @@ from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.login import Login, add_secrets
-from eval_sandbox.players.hosts.reader import Reader
+from eval_sandbox.players.hosts.streams.parser import Reader
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 
 ROLE_PROMPT = "You play one role in a test of an AI agent. Reply exactly as the brief asks."
 """Replaces a host's coding instructions for every role but the Doer."""

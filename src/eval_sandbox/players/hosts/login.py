@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_sandbox.players.hosts import files
-from eval_sandbox.players.hosts.loose import Table, amount, parse
+from eval_sandbox.players.hosts.streams.loose import Table, amount, parse
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.sandbox.sandbox import Box
 from eval_sandbox.sandbox.secrets import Secrets
 
 Place = tuple[str, ...]

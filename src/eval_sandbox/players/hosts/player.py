@@ -15,13 +15,13 @@ from eval_sandbox.players.hosts import program
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.host import Host, Launch
 from eval_sandbox.players.hosts.login import Loan
-from eval_sandbox.players.hosts.loose import string, table
-from eval_sandbox.players.hosts.reader import Reader
-from eval_sandbox.players.hosts.skill_evidence import SkillEvidence
-from eval_sandbox.players.hosts.skills import SkillWatch
-from eval_sandbox.players.hosts.stub_stream import StubReader
-from eval_sandbox.sandbox.box import Box
+from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
+from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
+from eval_sandbox.players.hosts.streams.loose import string, table
+from eval_sandbox.players.hosts.streams.parser import Reader
+from eval_sandbox.players.hosts.streams.stub import StubReader
 from eval_sandbox.sandbox.process import Finished
+from eval_sandbox.sandbox.sandbox import Box
 
 KEPT_STREAM = 16 << 20
 _LONGEST_ARGUMENT = 100_000

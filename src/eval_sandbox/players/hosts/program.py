@@ -8,9 +8,9 @@ from pathlib import Path
 
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.host import Host
-from eval_sandbox.players.hosts.loose import parse, string
+from eval_sandbox.players.hosts.streams.loose import parse, string
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.box import inherited_environment
+from eval_sandbox.sandbox.sandbox import inherited_environment
 
 _VERSION = re.compile(r"[^{\n]{0,40}?(\d+\.\d+\.\d+[\w.+-]*)")
 

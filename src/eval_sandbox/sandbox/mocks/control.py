@@ -19,9 +19,9 @@ from eval_sandbox.model.record import dumps, replace
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.box import Box
 from eval_sandbox.sandbox.folders import make_file
 from eval_sandbox.sandbox.mocks.place import Place, Spec, is_locked, lock
+from eval_sandbox.sandbox.sandbox import Box
 from eval_sandbox.sandbox.strays import end_strays
 
 _SECONDS_TO_END = 5
@@ -213,7 +213,7 @@ class Mocks:
 
     def _its_own_folder(self, executable: str) -> list[str]:
         """The program's folder, for its helpers and data, unless answers or secrets lie there."""
-        from eval_sandbox.sandbox.mounts import private_places
+        from eval_sandbox.sandbox.backends.mounts import private_places
 
         folder = os.path.dirname(os.path.realpath(executable))
         closed = (*private_places(str(self._box.root.parent)), *self._box.policy.withheld)

@@ -1,0 +1,1 @@
+"""State that all the trials of a run share."""

@@ -1,0 +1,1 @@
+"""Works out which files a trial depends on, and stores them."""

@@ -1,0 +1,1 @@
+"""Starts, schedules, resumes, merges and regrades whole runs."""

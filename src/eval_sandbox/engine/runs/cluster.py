@@ -1,0 +1,209 @@
+"""`--cluster`: the client's side of playing trials on Dask workers that share no disk with it."""
+
+import contextlib
+import threading
+import uuid
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from eval_sandbox import __version__
+from eval_sandbox.engine.context.session import Session, Suspended
+from eval_sandbox.engine.context.spending import Purse
+from eval_sandbox.engine.runs import preflight, worker
+from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.trials.moves import SPENT
+from eval_sandbox.engine.trials.results import Result, entry_for, kept_by, trees_of
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.evidence import Spend
+from eval_sandbox.model.moves import Move, PlayerInfo, Reply
+from eval_sandbox.model.record import loads
+from eval_sandbox.model.run import Slot, Stop, Trial
+from eval_sandbox.model.scenario import PlayerSpec, Scenario
+from eval_sandbox.model.text import one_line
+from eval_sandbox.players.base import Player
+from eval_sandbox.players.builtin import HOST
+from eval_sandbox.players.registry import scripts_behind
+from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.store.blobs import Blobs
+from eval_sandbox.store.files import write_whole
+from eval_sandbox.store.journal import Journal
+from eval_sandbox.store.runs import GRADE
+
+T = TypeVar("T")
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[Venue]:
+    try:
+        import distributed
+    except ImportError:
+        mend = 'Install the extra in a clone of the project: pip install ".[cluster]"'
+        raise InputError("--cluster needs Dask, which is not installed", mend=mend) from None
+    dask: Any = distributed
+    try:
+        client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        mend = "Start one with `dask scheduler`, and give its address, such as tcp://HOST:8786."
+        raise InputError(f"no Dask scheduler answers at {address}: {error}", mend=mend) from None
+    with client, warnings.catch_warnings():
+        # Inputs ride in tasks, since scattered data would die with its worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        cluster = Cluster(client)
+        try:
+            yield cluster
+        finally:
+            with contextlib.suppress(Exception):  # the cluster may be gone by now
+                client.run(worker.forget, cluster.token, on_error="ignore")
+
+
+class _Remote(Player):
+    """A player that the workers have."""
+
+    def __init__(self, info: PlayerInfo) -> None:
+        self.info = info
+
+    def describe(self) -> PlayerInfo:
+        return self.info
+
+    def play(self, move: Move, box: Box) -> Reply:
+        raise AssertionError("its moves are made on a worker")
+
+
+class Cluster(Venue):
+    def __init__(self, client: Any) -> None:
+        self.client, self.token = client, uuid.uuid4().hex
+        self._inputs: dict[str, Any] = {}
+        self._lock = threading.Lock()
+        self._cast = worker.Cast(self.token, (), {}, "", {})
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            mend = "Start some with `dask worker ADDRESS`."
+            raise InputError("the cluster has no workers", mend=mend) from None
+        self.room = sum(client.nthreads().values())
+        for address, version in client.run(_version_probe(), on_error="return").items():
+            if version != __version__:
+                mend = f"Install aes {__version__} in the Python of every worker."
+                raise InputError(f"the worker {address} has another aes: {version}", mend=mend)
+
+    def cast(
+        self,
+        names: Iterable[str],
+        specs: Mapping[str, PlayerSpec],
+        directory: Path,
+        scenarios: Sequence[Scenario] = (),
+    ) -> dict[str, Player]:
+        names = tuple(names)
+        if HOST in names:
+            raise InputError("player `host` cannot play on a cluster", mend="Name another player.")
+        scripts = {
+            file: Path(file).read_bytes()
+            for name in names
+            for file in scripts_behind(name, specs, directory)
+        }
+        self._cast = worker.Cast(self.token, names, dict(specs), str(directory), scripts)
+        described = self._call(worker.describe, self._input("cast", lambda: self._cast))
+        return {name: _Remote(info) for name, info in described.items()}
+
+    def sandbox_level(self, wanted: str) -> tuple[Literal["bwrap", "copy"], list[str]]:
+        """One level for the whole run: the one that every worker can give."""
+        levels = list(self.client.run(preflight.sandbox_level, wanted).values())
+        weakest: tuple[Literal["bwrap", "copy"], list[str]] = max(levels)
+        return weakest
+
+    def play(self, session: Session, slot: Slot, trial_id: str) -> Result:
+        run, store = session.run, session.store
+        case, folder = run.cases[slot.case], store.trial_folder(run.id, trial_id)
+        if case.static:
+            return super().play(session, slot, trial_id)
+        if stop := session.halt or session.purse.exhausted():
+            raise Suspended(stop)
+        journal, blobs = Journal(folder), store.blobs
+        inputs = [self._input(t, partial(_contents, blobs, t)) for t in trees_of(case, slot.arm)]
+        order = worker.Order(
+            slot,
+            trial_id,
+            worker.pack(folder, map(blobs.read, kept_by(journal))),
+            *_left_in(session.purse),
+        )
+        cast = self._input("cast", lambda: self._cast)
+        plan = self._input("run", lambda: (run, _programs(session)))
+        answer = None
+        while answer is None:  # another client's Ctrl-C reached that worker
+            answer = self._call(worker.play, cast, plan, inputs, order)
+        paid = sum(1 for _ in journal.all(SPENT, Spend))
+        worker.unpack(answer.parcel, folder, blobs)
+        for spend in list(Journal(folder).all(SPENT, Spend))[paid:]:
+            session.purse.pay(spend.usage)
+        if answer.stop:
+            raise Suspended(session.purse.exhausted() or answer.stop)
+        write_whole(folder / GRADE, answer.grade)
+        trial = loads(answer.grade, Trial)
+        return Result(trial, entry_for(store, run, trial), answer.outage)
+
+    def _input(self, name: str, make: Callable[[], object]) -> Any:
+        """Sent once. The scheduler keeps it, and each worker fetches it once."""
+        with self._lock:
+            if name not in self._inputs:
+                key = f"aes-input-{self.token}-{name}"
+                self._inputs[name] = self.client.submit(copy, worker.Input(make(), name), key=key)
+            return self._inputs[name]
+
+    def _call(self, function: Callable[..., T], *arguments: object) -> T:
+        """Dask runs a task again on another worker when its own dies."""
+        future = self.client.submit(function, *arguments, pure=False)
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        while not done.wait(0.1):
+            if process.interrupt.is_set():
+                future.cancel()
+                raise process.Interrupted
+        try:
+            result: T = future.result()
+        except InputError:
+            raise
+        except Exception as error:
+            trouble = f"The cluster lost a trial: {one_line(repr(error), 300)}"
+            if function is not worker.play:
+                raise InputError(trouble) from None
+            raise Suspended(Stop("outage", trouble)) from None
+        return result
+
+
+def _version_probe() -> Callable[[], str]:
+    """Pickled by value, so that it also reaches a worker that has no aes."""
+
+    def version() -> str:
+        from eval_sandbox import __version__ as installed
+
+        return installed
+
+    return version
+
+
+def _contents(blobs: Blobs, tree: str) -> tuple[bytes, ...]:
+    return tuple(map(blobs.read, blobs.members(tree)))
+
+
+def _programs(session: Session) -> dict[str, bytes]:
+    programs = {
+        path: d
+        for case in session.run.cases
+        for path, d in (case.programs | case.companions).items()
+    }
+    return {path: session.store.blobs.read(d) for path, d in programs.items()}
+
+
+def _left_in(purse: Purse) -> tuple[int | None, float | None]:
+    return (
+        None if purse.max_tokens is None else purse.max_tokens - purse.tokens,
+        None if purse.max_cost is None else purse.max_cost - purse.cost,
+    )

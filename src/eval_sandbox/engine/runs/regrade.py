@@ -1,0 +1,187 @@
+"""Grades a stored run's trials again, as a new run. The Doer is never started."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_sandbox import __version__
+from eval_sandbox.engine.context.plan import Plan, most_moves
+from eval_sandbox.engine.context.progress import Listener
+from eval_sandbox.engine.context.session import Session
+from eval_sandbox.engine.inputs.prepare import CaseMaker, scenario_digest, verifier_programs
+from eval_sandbox.engine.runs import preflight
+from eval_sandbox.engine.runs.drive import drive
+from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.runs.request import with_min_pass_rate
+from eval_sandbox.engine.runs.run import created
+from eval_sandbox.engine.trials.seeding import seed_journal
+from eval_sandbox.formats.suite import load_suite
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import covers
+from eval_sandbox.model.record import dumps, replace
+from eval_sandbox.model.run import Case, Run, Standing
+from eval_sandbox.model.scenario import Scenario, Step, Suite
+from eval_sandbox.model.tree import FOLDER, parents
+from eval_sandbox.sandbox.secrets import concealed, revealed
+from eval_sandbox.store.ledger import now
+from eval_sandbox.store.runs import RunStore
+from eval_sandbox.store.verify import require_intact
+
+
+def regrade(
+    out: Path,
+    reference: str,
+    config: Config,
+    paths: Sequence[Path] = (),
+    judge: str | None = None,
+    strict: bool | None = None,
+    listener: Listener | None = None,
+) -> Standing:
+    """Scenarios are read again from `paths`, else from where they were.
+
+    A Judge that is named scores everything anew; otherwise valid replies to the same brief stand.
+    """
+    listener, store = listener or Listener(), RunStore(out.resolve())
+    source_id = store.resolve(reference)
+    require_intact(store, source_id)
+    source = store.standing(source_id)
+    old = source.run
+    if not source.trials:
+        raise InputError(f"run {source_id} has no finished trial", mend="Use `aes resume` first.")
+    edited, warnings = _edited_scenarios(old, paths)
+    maker = CaseMaker(store, [*edited.values(), *(case.scenario for case in old.cases)])
+    cases = [_edited_case(case, edited.get(n), maker, warnings) for n, case in enumerate(old.cases)]
+    scenarios = [case.scenario for case in cases if case.static is None]
+    options = replace(
+        old.options,
+        judge=judge or old.options.judge or config.defaults.get("judge"),
+        strict=old.options.strict if strict is None else strict,
+        keep=False,
+        reuse=None,
+        max_tokens=None,
+        max_cost=None,
+    )
+    judged = options.judge and any(most_moves(scenario)["judge"] for scenario in scenarios)
+    preflight.refuse_secret_names([options.judge or ""])
+    specs = {name: revealed(spec) for name, spec in old.player_specs.items()} | config.players
+    directory = Path.cwd() if judge else Path(old.directory)
+    cast = Venue().cast([options.judge] if judged and options.judge else [], specs, directory)
+    try:
+        players = old.players | {name: player.describe() for name, player in cast.items()}
+    except InputError as error:
+        if judge or options.judge not in old.players:
+            raise
+        players = old.players
+        warnings.append(f"Only the Judge's stored replies can be used: {error}")
+    preflight.refuse_unplayable(scenarios, options, players)
+    preflight.sandbox_level(old.sandbox)
+    if source.unplayed:
+        warnings.append(f"Run {source_id} is unfinished: only its finished trials are regraded.")
+    run = replace(
+        old,
+        id=store.new_id(),
+        created=now(),
+        aes_version=__version__,
+        options=options,
+        cases=tuple(cases),
+        players=players,
+        directory=str(directory),
+        player_specs={name: concealed(spec) for name, spec in specs.items() if name in players},
+        warnings=tuple(warnings),
+        regrade_of=source_id,
+        merged_from=(),
+        never_played=source.unplayed
+        or int(source.stop is not None and source.stop.kind != "outage"),
+        slots=tuple(trial.slot for trial in source.trials),
+    )
+    plan = Plan(run)
+    for trial in source.trials:
+        seed_journal(store, source_id, trial, run.id, plan.trial_id(trial.slot), judge is None)
+    for warning in warnings:
+        listener.notice(warning)
+    with created(store, run):
+        return drive(Session(run, store, cast, listener), Venue())
+
+
+def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:
+    """By the index of their case."""
+    played = {n: case.scenario for n, case in enumerate(run.cases) if case.static is None}
+    found: list[Scenario] = list(load_suite(paths).scenarios) if paths else []
+    sources = {(s.source, s.skill.path if s.skill else None) for s in played.values()}
+    for file in sorted({source for source, _ in sources}) if not paths else ():
+        skills = [skill for source, skill in sources if source == file]
+        # The skill may have been named by --skill; one that is gone is not needed.
+        skill = (
+            Path(skills[0]) if len(skills) == 1 and skills[0] and Path(skills[0]).exists() else None
+        )
+        if Path(file).exists():
+            found += load_suite([Path(file)], skill=skill).scenarios
+    found = list(with_min_pass_rate(Suite(tuple(found)), run.options.min_pass_rate).scenarios)
+    by_name = {(scenario.skill_name, scenario.id): scenario for scenario in found}
+    edited = {
+        n: by_name[key] for n, s in played.items() if (key := (s.skill_name, s.id)) in by_name
+    }
+    if paths and not edited:
+        raise InputError(f"none of these scenarios is in run {run.id}", mend="Keep their ids.")
+    return edited, [
+        f"`{scenario.id}` was not found again, so its stored checks and criteria are used."
+        for index, scenario in played.items()
+        if index not in edited
+    ]
+
+
+def _edited_case(case: Case, new: Scenario | None, maker: CaseMaker, warnings: list[str]) -> Case:
+    """The stored task and inputs, with what grades them as it is now."""
+    old = case.scenario
+    if new is None:
+        return case
+    if _conversation(old) != _conversation(new):
+        raise InputError(
+            f"`{new.id}` now has another prompt or other steps than its stored trials had",
+            new.source,
+            new.line,
+            "Regrade after editing checks and criteria. For a new task, use `aes run`.",
+        )
+    steps = zip(old.steps, new.steps, strict=True)
+    scenario = replace(
+        old,
+        steps=tuple(replace(o, checks=n.checks, criteria=n.criteria) for o, n in steps),
+        **{name: getattr(new, name) for name in _GRADING},
+    )
+    now_is = maker.case(new, case.agents, False, {})
+    stored, present = maker.blobs.tree(case.fixture), maker.blobs.tree(now_is.fixture)
+    changed = {path: entry for path, entry in present.items() if stored.get(path) != entry}
+    # A mended verifier lies in the fixture: it is laid over the stored workspace as `hidden` is.
+    overlay = {path: entry for path, entry in changed.items() if covers(now_is.protected, path)}
+    if any(path not in overlay and entry != FOLDER for path, entry in changed.items()):
+        warnings.append(f"The fixture of `{old.id}` has changed; the stored workspaces are graded.")
+    # The solution and the mocks have had their turn; only verifiers run again.
+    programs = case.programs | {path: now_is.programs[path] for path in verifier_programs(new)}
+    hidden = now_is.hidden
+    if overlay:
+        overlay |= {folder: FOLDER for path in list(overlay) for folder in parents(path)}
+        hidden = maker.blobs.put_tree(overlay | (maker.blobs.tree(hidden) if hidden else {}))
+    return replace(
+        case,
+        scenario=scenario,
+        digest=scenario_digest(
+            scenario, programs, [hidden, case.other_skills, sorted(case.companions.values())]
+        ),
+        hidden=hidden,
+        programs=programs,
+        protected=now_is.protected,
+        withheld=tuple(dict.fromkeys((*case.withheld, *now_is.withheld))),
+    )
+
+
+_GRADING = (
+    *("source", "line", "title", "description", "tags", "checks", "criteria", "budget", "hidden"),
+    *("protect", "ignore", "show", "known_failure", "min_pass_rate"),
+)
+
+
+def _conversation(scenario: Scenario) -> str:
+    def spoken(step: Step) -> object:
+        return step.id, step.prompt, step.goal, step.adversarial, step.max_turns, step.facts
+
+    return dumps([spoken(step) for step in scenario.steps])

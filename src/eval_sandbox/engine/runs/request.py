@@ -1,0 +1,109 @@
+"""From paths, flags and `aes.yaml` to what a run is to play. The command and the API share it."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from eval_sandbox.engine.context.plan import most_moves
+from eval_sandbox.engine.inputs.selection import Filters, select
+from eval_sandbox.engine.runs.preflight import agents_of, too_small, true_without_work
+from eval_sandbox.formats.config import load_config
+from eval_sandbox.formats.suite import load_suite
+from eval_sandbox.model.checks import is_compared
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.errors import InputError, Problem
+from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.run import Options
+from eval_sandbox.model.scenario import Scenario, Suite
+from eval_sandbox.players.registry import refuse_unknown
+
+MOST_TRIALS = 100_000
+MOST_JOBS = 256
+
+
+class Request(Record, frozen=True):
+    suite: Suite
+    options: Options
+    config: Config
+    found: tuple[Scenario, ...]
+    """Before the filters: the Doer is kept from the answers of them all."""
+
+
+def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
+    """A flag that was not given is `None`, empty or absent. Raises `InputError`."""
+    config = load_config(Path.cwd())
+    options = options_from(flags, config)
+    found = load_suite(paths, skill=flags.get("skill"))
+    filters = Filters(**{n: flags[n] for n in Filters.__struct_fields__ if flags.get(n)})
+    suite = select(found, filters)
+    if not suite.scenarios and not suite.static_tests:
+        message = f"no scenario was found in {', '.join(map(str, paths))}"
+        nothing = Problem(message, mend="`aes init SKILL` writes a first one.")
+        raise InputError.of([*suite.warnings, nothing])
+    if not flags.get("agents") and all(scenario.agents for scenario in suite.scenarios):
+        options = replace(options, agents=())  # a config's own providers come before aes.yaml
+    suite = with_min_pass_rate(suite, options.min_pass_rate)
+    _refuse_contradictions(options, flags)
+    return Request(suite, options, config, found.scenarios)
+
+
+def options_from(flags: Mapping[str, Any], config: Config) -> Options:
+    """The flags that were given, over the defaults in aes.yaml."""
+    defaults = {**config.defaults, "agents": config.defaults.get("agent", ())}
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    values = {
+        name: v for name, v in (defaults | given).items() if name in Options.__struct_fields__
+    }
+    if not math.isfinite(values.get("max_cost", 0) + values.get("min_pass_rate", 0)):
+        raise InputError("--max-cost and --min-pass-rate take ordinary numbers")
+    values["agents"] = tuple(dict.fromkeys(values["agents"]))
+    return Options(**values)
+
+
+def preview(request: Request) -> dict[str, Any]:
+    """What `--dry-run` shows."""
+    suite, options = request.suite, request.options
+    for name in filter(None, (*options.agents, options.judge, options.user)):
+        refuse_unknown(name, request.config.players | suite.players)
+    moves = Counter(dict.fromkeys(("doer", "user", "adversary", "judge"), 0))
+    listed, compared, total = [], [], 0
+    for scenario in suite.scenarios:
+        others = (options.baseline and is_compared(scenario)) + bool(options.against)
+        arms = 1 + (others if scenario.skill else 0)
+        trials = max(1, len(agents_of(scenario, options))) * (
+            arms * options.trials + options.confirm
+        )
+        moves.update({role: count * trials for role, count in most_moves(scenario).items()})
+        total += trials
+        compared += [scenario] if arms > 1 else []
+        listed.append({"skill": scenario.skill_name, "id": scenario.id, "source": scenario.source})
+    listed += [{"skill": None, "id": t.id, "source": t.source} for t in suite.static_tests]
+    return {
+        "scenarios": listed,
+        "max_moves": dict(moves),
+        "max_trials": total,
+        "warnings": [
+            *map(str, suite.warnings),
+            *too_small(compared, options),
+            *true_without_work(suite.scenarios, request.config),
+        ],
+    }
+
+
+def _refuse_contradictions(options: Options, flags: Mapping[str, Any]) -> None:
+    if flags.get("until_decided") and not (options.baseline or options.against):
+        raise InputError("--until-decided has no question to decide", mend="Add --baseline.")
+    if options.until_decided and options.shard:
+        message = "--until-decided needs every trial in order, and a shard sees only its own"
+        raise InputError(message, mend="Drop one of the two flags.")
+
+
+def with_min_pass_rate(suite: Suite, rate: float | None) -> Suite:
+    if rate is None:
+        return suite
+    scenarios = (
+        replace(s, min_pass_rate=rate) if s.min_pass_rate == 1 else s for s in suite.scenarios
+    )
+    return replace(suite, scenarios=tuple(scenarios))

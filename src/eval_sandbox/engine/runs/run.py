@@ -1,0 +1,185 @@
+"""Starts a run, or resumes one."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from eval_sandbox import __version__
+from eval_sandbox.engine.context.progress import Listener
+from eval_sandbox.engine.context.session import Session
+from eval_sandbox.engine.inputs.prepare import STATIC, CaseMaker, Variants
+from eval_sandbox.engine.runs import preflight
+from eval_sandbox.engine.runs.drive import drive, seal_stragglers
+from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.moves import PlayerInfo
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.run import Options, Run, Standing, Trial
+from eval_sandbox.model.scenario import Scenario, Suite
+from eval_sandbox.players.base import Player
+from eval_sandbox.sandbox.secrets import concealed, revealed
+from eval_sandbox.store.files import locked
+from eval_sandbox.store.ledger import now
+from eval_sandbox.store.runs import RunStore, State
+from eval_sandbox.store.verify import require_intact
+
+
+def start(
+    suite: Suite,
+    options: Options,
+    config: Config,
+    out: Path,
+    listener: Listener | None = None,
+    variants: Variants | None = None,
+    players: Mapping[str, Player] | None = None,
+    unselected: Sequence[Scenario] = (),
+    venue: Venue | None = None,
+) -> Standing:
+    """Raises `InputError` before anything is spent.
+
+    `players` stand in for those of the same name. The answers of `unselected` scenarios are kept
+    from the Doer too.
+    """
+    listener, venue, scenarios = listener or Listener(), venue or Venue(), suite.scenarios
+    if not scenarios and not suite.static_tests:
+        raise InputError("there is no scenario to run")
+    if (options.baseline or options.against) and not any(s.skill for s in scenarios):
+        message = "there is nothing to compare: no scenario installs a skill"
+        raise InputError(message, mend="Name it with `skill:` in the scenario, or with --skill.")
+    specs, directory = config.players | suite.players, Path.cwd()
+    names = _names(scenarios, options)
+    preflight.refuse_secret_names(names)
+    given = {name: player for name, player in (players or {}).items() if name in names}
+    cast = given | venue.cast([n for n in names if n not in given], specs, directory, scenarios)
+    described = {name: player.describe() for name, player in cast.items()}
+    preflight.refuse_unplayable(scenarios, options, described)
+    preflight.refuse_without_network(described)
+    preflight.refuse_unknown_cost(options.max_cost, described, config.prices)
+    level, warnings = venue.sandbox_level(options.sandbox if scenarios else "copy")
+    store = RunStore(out.resolve())
+    store.create()
+    store.ledger.recover()
+    maker = CaseMaker(store, [*scenarios, *unselected])
+    with _all_variants(scenarios, options, variants or {}) as arms:
+        cases = [
+            maker.case(s, preflight.agents_of(s, options), options.baseline, arms)
+            for s in scenarios
+        ]
+    cases += map(maker.static_case, suite.static_tests)
+    warnings += [
+        *map(str, suite.warnings),
+        *preflight.warnings(cases, options, described, store.blobs),
+    ]
+    if not all(player.abilities.builtin for player in described.values()):
+        warnings += preflight.true_without_work(scenarios, config)
+    run = Run(
+        store.new_id(),
+        now(),
+        __version__,
+        replace(options, reuse=options.reuse and store.resolve(options.reuse)),
+        tuple(cases),
+        described
+        | ({STATIC: PlayerInfo(STATIC, version=__version__)} if suite.static_tests else {}),
+        level,
+        directory=str(directory),
+        player_specs={name: concealed(specs[name]) for name in names if name in specs},
+        prices=config.prices,
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+    if run.options.reuse:
+        require_intact(store, run.options.reuse)
+    for warning in run.warnings:
+        listener.notice(warning)
+    with created(store, run):
+        session = Session(run, store, cast, listener, maker.reader)
+        return drive(session, venue, _reused(store, run))
+
+
+def resume(
+    out: Path,
+    reference: str,
+    listener: Listener | None = None,
+    answer: tuple[str, str] | None = None,
+    max_tokens: int | None = None,
+    max_cost: float | None = None,
+    jobs: int | None = None,
+    venue: Venue | None = None,
+) -> Standing:
+    """`answer` is a pending move's id and the host's reply. A new cap replaces the run's."""
+    listener, venue, store = listener or Listener(), venue or Venue(), RunStore(out.resolve())
+    run_id = store.resolve(reference)
+    waiting = f"Waiting for another aes that is working on run {run_id}."
+    with locked(store.folder(run_id) / "lock", lambda: listener.notice(waiting)):
+        run, trials = store.run(run_id), store.trials(run_id)
+        require_intact(store, run_id, inputs=False)
+        seal_stragglers(store, run, trials)
+        standing = store.standing(run_id)
+        if standing.stop is None and answer is None:
+            return standing
+        before = store.state(run_id) or State(standing.stop)
+        scenarios = [case.scenario for case in run.cases]
+        names = _names(scenarios, run.options)
+        if run.regrade_of:
+            names = [run.options.judge] if run.options.judge in names and run.options.judge else []
+        specs = {name: revealed(spec) for name, spec in run.player_specs.items()}
+        cast = venue.cast(names, specs, Path(run.directory), scenarios)
+        run = _with_present_players(run, cast, listener)
+        preflight.refuse_without_network({name: run.players[name] for name in cast})
+        preflight.refuse_unknown_cost(max_cost, {n: run.players[n] for n in cast}, run.prices)
+        venue.sandbox_level(run.sandbox)
+        session = Session(run, store, cast, listener)
+        session.answers.update([answer] if answer else [])
+        purse = session.purse
+        purse.max_tokens = max_tokens or before.max_tokens or purse.max_tokens
+        purse.max_cost = max_cost or before.max_cost or purse.max_cost
+        if jobs:
+            session.throttle.jobs = session.throttle.width = jobs
+        return drive(session, venue, [*trials, *_reused(store, run)], before)
+
+
+@contextlib.contextmanager
+def created(store: RunStore, run: Run) -> Iterator[None]:
+    """Store a new run, and keep other processes from resuming it meanwhile."""
+    (store.folder(run.id) / "trials").mkdir(parents=True, exist_ok=True)
+    with locked(store.folder(run.id) / "lock"):
+        store.add_run(run)
+        yield
+
+
+def _names(scenarios: Sequence[Scenario], options: Options) -> list[str]:
+    played = [scenario for scenario in scenarios if scenario.steps]
+    agents = [agent for scenario in played for agent in preflight.agents_of(scenario, options)]
+    return list(dict.fromkeys([*agents, *preflight.supporting_players(played, options)]))
+
+
+def _with_present_players(run: Run, cast: Mapping[str, Player], listener: Listener) -> Run:
+    """Hosts update themselves, so a new version plays on, and its trials' evidence names it."""
+    present = {name: player.describe() for name, player in cast.items()}
+    for name, player in present.items():
+        was = run.players[name]
+        if was.model != player.model:
+            message = f"`{name}` would now use the model {player.model}, not {was.model} as before"
+            raise InputError(message, mend="Put that setting back, or start a new run.")
+        if was.version != player.version:
+            listener.notice(f"`{name}` is now {player.version}; the run began with {was.version}.")
+    return replace(run, players=run.players | present)
+
+
+def _all_variants(
+    scenarios: Sequence[Scenario], options: Options, variants: Variants
+) -> contextlib.AbstractContextManager[Variants]:
+    if options.against is None:
+        return contextlib.nullcontext(variants)
+    from eval_sandbox.engine.inputs.against import with_other_version
+
+    return with_other_version(scenarios, os.path.expanduser(options.against), variants)
+
+
+def _reused(store: RunStore, run: Run) -> list[Trial]:
+    if run.options.reuse is None:
+        return []
+    from eval_sandbox.engine.runs.reuse import take_over
+
+    return take_over(store, run, run.options.reuse)

@@ -1,0 +1,1 @@
+"""Plays one trial, from set-up to its stored grade."""

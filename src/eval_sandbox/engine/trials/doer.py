@@ -1,0 +1,154 @@
+"""One turn of the Doer, with its skills in place for just that long."""
+
+from eval_sandbox.engine.context.session import TryAgain
+from eval_sandbox.engine.trials import host_moves
+from eval_sandbox.engine.trials.environment import Site
+from eval_sandbox.engine.trials.moves import SPENT, Mover
+from eval_sandbox.grading.replies import read_doer_reply
+from eval_sandbox.model.checks import should_trigger, wanted_skills
+from eval_sandbox.model.evidence import Spend, Turn
+from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Reply
+from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.run import Case
+from eval_sandbox.model.scenario import Scenario, Step
+from eval_sandbox.players.builtin import HOST, REFERENCE
+from eval_sandbox.sandbox.strays import end_strays
+from eval_sandbox.sandbox.workspace import Checkpoint
+
+BEGAN = "began/"
+
+
+class PlayedTurn(Record, frozen=True):
+    turn: Turn
+    files: Checkpoint
+    placeholders: tuple[str, ...] = ()
+
+
+def turn_key(number: int) -> str:
+    return f"doer-{number}"
+
+
+def installed_skills(case: Case, arm: str) -> dict[str, str]:
+    """Their digests, by name."""
+    skill, digest = case.scenario.skill, case.arms[arm]
+    others = {n: d for n, d in case.other_skills.items() if skill is None or n != skill.name}
+    return ({skill.name: digest} if skill and digest else {}) | others
+
+
+class Doer:
+    def __init__(self, mover: Mover, site: Site) -> None:
+        self.mover, self.site = mover, site
+        self.session, self.journal = mover.session, mover.journal
+        self.name, self.scenario = mover.slot.agent, site.case.scenario
+        self.skills = installed_skills(site.case, mover.slot.arm)
+
+    def take_turn(
+        self, step: Step, message: str, turns: list[Turn], files: Checkpoint
+    ) -> PlayedTurn:
+        """`files` is the workspace as the last turn, or the set-up, left it."""
+        key = turn_key(len(turns) + 1)
+        if self.mover.move_id(key) in self.session.answers:
+            reply, calls_before = self._hear_host(key, step, message, turns)
+        else:
+            self._get_ready(key, turns, files)
+            calls_before = len(self.site.mock_calls())
+            reply = self._move(key, self._request(key, step, message, turns), calls_before)
+        workspace, player = self.site.workspace, self.session.players[self.name]
+        places = player.skill_folders(self.site.box)
+        workspace.remove_skills(places, list(self.skills), workspace.tree_at(files))
+        workspace.touched()
+        calls = tuple(
+            map(self.session.secrets.redact_record, self.site.mock_calls()[calls_before:])
+        )
+        improvised = step.prompt is None or any(turn.step == step.id for turn in turns)
+        turn = Turn(step.id, step.speaker, message, improvised, reply, calls)
+        return PlayedTurn(turn, workspace.checkpoint(), player.placeholders())
+
+    def _get_ready(self, key: str, turns: list[Turn], files: Checkpoint) -> None:
+        self.mover.clear_to_move("doer")
+        self.mover.doing(f"the Doer works (turn {len(turns) + 1})" if turns else "the Doer works")
+        lost = self.site.enter(files)
+        needs_home = self.scenario.setup or (turns and turns[-1].reply.session)
+        if (self.site.rebuilt and (lost or needs_home)) or self.site.servers_restarted:
+            # The trial would not go on as it would have undisturbed, so it starts over.
+            self.site.remove()
+            self.journal.keep_only(lambda kept: kept.startswith(SPENT))
+            raise TryAgain
+        if self.name != HOST:
+            if turns:
+                self.site.save_home(len(turns) + 1)
+            self.journal.add(BEGAN + key, True)
+        places = self.session.players[self.name].skill_folders(self.site.box)
+        trees = {name: self.session.store.blobs.tree(d) for name, d in self.skills.items()}
+        self.site.workspace.install_skills(places, trees)
+
+    def _request(self, key: str, step: Step, message: str, turns: list[Turn]) -> Move:
+        scenario = self.scenario
+        places = self.session.players[self.name].skill_folders(self.site.box)
+        invoked = scenario.invoke and not turns and scenario.skill_name in self.skills
+        return Move(
+            self.mover.move_id(key),
+            "doer",
+            message,
+            scenario.timeout,
+            step=step.id,
+            history=tuple(Exchange(turn.message, turn.reply.text) for turn in turns),
+            session=turns[-1].reply.session if turns else {},
+            last=len(turns) + 1 >= sum(each.max_turns for each in scenario.steps),
+            skills=tuple(
+                InstalledSkill(name, tuple(str(place / name) for place in places))
+                for name in self.skills
+            ),
+            invoke=scenario.skill_name if invoked else None,
+            stop_on_load=_settled_by(scenario),
+            trigger_test=should_trigger(scenario) is not None,
+            tools=scenario.tools,
+            mcp_servers=self.site.mcp_servers,
+            solution=scenario.solution if self.name == REFERENCE else (),
+        )
+
+    def _move(self, key: str, move: Move, mock_calls: int) -> Reply:
+        if self.name != HOST:
+            return self.mover.play(self.name, key, move, self.site.box)
+        raise host_moves.ask(
+            self.session,
+            self.journal,
+            key,
+            move,
+            self.scenario.id,
+            box=self.site.box,
+            mock_calls=mock_calls,
+            originals=self.site.remember_originals(),
+        )
+
+    def _hear_host(
+        self, key: str, step: Step, message: str, turns: list[Turn]
+    ) -> tuple[Reply, int]:
+        from eval_sandbox.players.runner import commands_run
+
+        move_id = self.mover.move_id(key)
+        text = self.session.secrets.redact(self.session.answers[move_id])
+        reply = host_moves.accept(move_id, text, read_doer_reply)
+        asked = self.journal.get(host_moves.ASKED + key, host_moves.Asked)
+        assert asked is not None
+        end_strays(self.site.box.root)
+        self.site.recall_originals(asked.originals)
+        self.site.reopen(keep_processes=True)
+        self.mover.record_spend(Spend("doer", HOST, None))
+        move = self._request(key, step, message, turns)
+        seen = replace(reply, some_calls=commands_run(move, self.site.box))
+        return self.session.secrets.redact_record(seen), asked.mock_calls
+
+
+def _settled_by(scenario: Scenario) -> str | None:
+    """The skill whose load decides a trigger test, so that the Doer can be stopped there."""
+    expected = should_trigger(scenario)
+    if expected is None or scenario.budget:
+        return None
+    named = {
+        skill
+        for check in scenario.all_checks()
+        for skills in wanted_skills(check, scenario)
+        for skill in skills
+    }
+    return scenario.skill_name if not expected or named == {scenario.skill_name} else None

@@ -1,0 +1,137 @@
+"""Moves for player `host`: a brief on disk, a suspended trial, and a reply through `resume`."""
+
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from eval_sandbox.engine.context.session import Session, Suspended
+from eval_sandbox.grading.replies import BadReply
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.evidence import Shown
+from eval_sandbox.model.moves import Move
+from eval_sandbox.model.record import Record
+from eval_sandbox.model.run import PendingMove, Stop
+from eval_sandbox.model.text import printable
+from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.store.blobs import Blobs
+from eval_sandbox.store.files import write_whole
+from eval_sandbox.store.journal import Journal
+from eval_sandbox.store.runs import RunStore
+
+T = TypeVar("T")
+
+ASKED = "asked/"
+WAITING = Stop("host", "The run waits for the host's replies.")
+
+
+class Asked(Record, frozen=True):
+    key: str
+    move: PendingMove
+    mock_calls: int = 0
+    """How many there had been before a Doer's move."""
+    originals: tuple[str, ...] = ()
+    """The user's own files at that time, as trees in the store."""
+
+
+def pending(journal: Journal) -> PendingMove | None:
+    """The move that this trial waits for. One whose brief or workspace is gone is asked anew."""
+    for asked in journal.all(ASKED, Asked):
+        if asked.key in journal or f"{asked.key}/1" in journal:
+            continue
+        if os.path.exists(asked.move.brief_file) and os.path.isdir(asked.move.workspace or "/"):
+            return asked.move
+    return None
+
+
+def pending_trials(store: RunStore, run_id: str, answered: Sequence[str]) -> list[str]:
+    """The trial that waits for each of these moves. Raises `InputError` when none does."""
+    folders = store.unfinished(run_id)
+    waiting = {move.id: folder.name for folder in folders if (move := pending(Journal(folder)))}
+    for place, move_id in enumerate(answered):
+        if move_id not in waiting or move_id in answered[:place]:
+            mend = f"Pending: {', '.join(sorted(waiting))}." if waiting else "None is pending."
+            raise InputError(
+                f"move `{move_id}` is not pending in run {run_id}: it was answered, never asked, "
+                "or its brief or workspace is gone",
+                mend=f"{mend} `aes resume {run_id}` asks for all that is still needed.",
+            )
+    return [waiting[move_id] for move_id in answered]
+
+
+def ask(
+    session: Session,
+    journal: Journal,
+    key: str,
+    move: Move,
+    scenario: str,
+    *,
+    images: Sequence[Shown] = (),
+    box: Box | None = None,
+    mock_calls: int = 0,
+    originals: tuple[str, ...] = (),
+) -> Suspended:
+    """Write the brief, and return what to raise. A Doer's move has a `box`."""
+    folder = session.store.folder(session.run.id) / "briefs" / move.id
+    folder.mkdir(parents=True, exist_ok=True)
+    brief = _doer_brief(move, box, session.env) if box else move.text
+    if files := write_images(images, folder, session.store.blobs):
+        brief += "\n# The images\n\nLook at each before you score.\n\n" + "\n".join(files) + "\n"
+    write_whole(folder / "brief.md", f"{brief.rstrip()}\n".encode(errors="replace"))
+    workspace = str(box.workspace) if box else None
+    waiting = PendingMove(move.id, move.role, str(folder / "brief.md"), workspace, scenario)
+    journal.add(ASKED + key, Asked(key, waiting, mock_calls, originals))
+    return Suspended(WAITING, waiting)
+
+
+def accept(move_id: str, text: str, read: Callable[[str], T]) -> T:
+    try:
+        return read(text)
+    except BadReply as bad:
+        mend = "Nothing was lost: the move is still pending. Mend the reply and send it again."
+        raise InputError(f"the reply to move {move_id} is refused. {bad}", mend=mend) from None
+
+
+def write_images(images: Sequence[Shown], folder: Path, blobs: Blobs) -> tuple[str, ...]:
+    files = []
+    for number, image in enumerate(images, 1):
+        files.append(str(folder / f"image-{number}.{image.media_type.removeprefix('image/')}"))
+        write_whole(files[-1], blobs.read(image.digest))
+    return tuple(files)
+
+
+def _doer_brief(move: Move, box: Box, inherited: Mapping[str, str]) -> str:
+    from eval_sandbox.players.runner import write_runner
+
+    runner = write_runner(box, inherited)
+    sections = [
+        "You are an AI agent at work for a user. Act on their message as you would in real work.",
+        f"# Where you work\n\nThe project is the folder {box.workspace}. Read and change nothing "
+        "outside it. Run every shell command through this program, which starts it there with the "
+        f"project's tools and settings:\n\n    {shlex.quote(str(runner))} 'COMMAND'\n\n"
+        "Without an argument it reads the commands from stdin, which spares nested quotes.",
+    ]
+    if move.skills:
+        listed = "\n".join(f"- {skill.name}: {skill.folders[0]}/SKILL.md" for skill in move.skills)
+        places = dict.fromkeys(os.path.dirname(folder) for folder in move.skills[0].folders)
+        rule = (
+            "Read the description of each, and follow any that fits the task. They are installed, "
+            f"alike, in {' and '.join(places)}, which are no part of the project."
+        )
+        named = f" The user asks you to use `{move.invoke}`." if move.invoke else ""
+        sections.append(f"# Your skills\n\n{rule}{named}\n\n{listed}")
+    for turn in move.history:
+        sections.append(f"# Earlier, the user said\n\n{_quoted(turn.message)}")
+        sections.append(f"# You answered\n\n{_quoted(turn.answer)}")
+    sections.append(f"# The user's message\n\n{_quoted(move.text)}")
+    sections.append(
+        "# Your reply\n\nDo the work first. A question to the user goes in your reply, and ends "
+        'your turn. Reply with one JSON object and nothing else: {"message": "what you say to the '
+        'user"}\nIf you are not allowed into the folder at all: {"error": "what stopped you"}'
+    )
+    return printable("\n\n".join(sections)) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())

@@ -1,0 +1,140 @@
+"""The Observer of record: turns the workspace at the end of a step into evidence."""
+
+from collections.abc import Mapping, Sequence
+
+from eval_sandbox.engine.trials.environment import Site
+from eval_sandbox.model.checks import needs
+from eval_sandbox.model.evidence import Observation, StepEvidence, observation_key
+from eval_sandbox.model.paths import code_globs, covers
+from eval_sandbox.model.protection import freed_paths
+from eval_sandbox.model.record import Record, digest_of
+from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.tree import Tree, link_target, parents, resolve
+from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox.changes import differences, doers_changes
+from eval_sandbox.sandbox.observe import Observer, looks_at_files, observe_changes
+from eval_sandbox.sandbox.workspace import Checkpoint
+
+LOOKED = "looked/"
+
+
+class Span(Record, frozen=True):
+    """The workspace after set-up, and at the start and the end of what is looked at."""
+
+    baseline: Checkpoint
+    start: Checkpoint
+    end: Checkpoint
+    placeholders: tuple[str, ...] = ()
+
+
+class Recorder:
+    def __init__(self, site: Site) -> None:
+        self.site, self.case, self.scenario = site, site.case, site.case.scenario
+        self._through_links: tuple[set[str], list[str]] | None = None
+
+    def look(
+        self, key: str, step: str, checks: Sequence[Check], span: Span, show: bool
+    ) -> StepEvidence:
+        """Looks again only when what is asked has changed, as in a regrade."""
+        case, shown = self.case, self.scenario.show if show else ()
+        # What a verifier outside the fixture reads is not known, so each run starts it anew.
+        outside = self.site.session.run.id if self.site.outside_verifiers else None
+        prefix = f"{LOOKED}{key}/{digest_of([case.hidden, case.protected, outside])[:12]}/"
+        wanted = [(c.name, c.args) for c in checks if needs(c) in ("verifier", "files", "changes")]
+        name = prefix + digest_of([wanted, shown, self.scenario.ignore])[:12]
+        if (recorded := self.site.journal.get(name, StepEvidence)) is not None:
+            return recorded
+        looks = self.site.journal.all(prefix, StepEvidence)
+        earlier = {seen.key: seen for look in looks for seen in look.observations}
+        looked = self._look(step, checks, span, shown, earlier)
+        return self.site.journal.add(name, self.site.session.secrets.redact_record(looked))
+
+    def _look(
+        self,
+        step: str,
+        checks: Sequence[Check],
+        span: Span,
+        show: Sequence[str],
+        earlier: Mapping[str, Observation],
+    ) -> StepEvidence:
+        workspace, ignore = self.site.workspace, self.scenario.ignore
+        before, after = workspace.tree_at(span.start), workspace.tree_at(span.end)
+        changes = doers_changes(before, after, workspace.read, ignore, span.placeholders)
+        lost: list[str] = []
+        if show or any(map(looks_at_files, checks)):
+            lost = self.site.enter(span.end)
+            self._undo_tampering(span)
+        observer, observations = self.observer(), []
+        for check in checks:
+            if not looks_at_files(check):
+                if needs(check) == "changes" and "path" in check.args:
+                    observations.append(observe_changes(check, before, after, changes, ignore))
+            elif missing := self._missing_for(check, span, lost):
+                key = observation_key(check)
+                trouble = f"the workspace was rebuilt without {missing}"
+                observations.append(earlier.get(key) or Observation(key, trouble=trouble))
+            else:
+                observations.append(observer.observe(check))
+        return StepEvidence(step, changes, tuple(observations), observer.show(show))
+
+    def _missing_for(self, check: Check, span: Span, lost: Sequence[str]) -> str | None:
+        """What the check may depend on, and could not be put back."""
+        if needs(check) == "files":
+            args = check.args
+            globs = code_globs(args["glob"]) if "glob" in args else [args["path"]]
+            named = any(ignored.is_dependency(f"{glob}/") for glob in globs)
+            relevant = (path for path in lost if named or not ignored.is_dependency(path))
+            return next((path for path in relevant if covers(globs, path)), None)
+        if self.site.servers_restarted:
+            return "what the mock's own server remembered"
+        if self.site.rebuilt and span.baseline.home_used:
+            return "what set-up put in HOME"
+        return f"{lost[0]}, which was not stored as it was" if lost else None
+
+    def observer(self) -> Observer:
+        hidden = self.site.session.store.blobs.tree(self.case.hidden) if self.case.hidden else {}
+        return Observer(self.site.workspace, hidden, own_packages=bool(self.scenario.setup))
+
+    def tampered(self, baseline: Checkpoint, now: Checkpoint) -> list[str]:
+        if not self.case.protected or baseline.delta == now.delta:
+            return []
+        workspace = self.site.workspace
+        pristine, freed = workspace.tree_at(baseline), freed_paths(self.scenario)
+        if self._through_links is None:
+            self._through_links = _through_links(self.case.protected, pristine)
+        links, targets = self._through_links
+        return [
+            change.path
+            for change in differences(pristine, workspace.tree_at(now))
+            # By default only what was there is protected; a list of the user's bars new files too.
+            if (change.op != "create" or self.scenario.protect is not None)
+            and (change.path in links or covers([*self.case.protected, *targets], change.path))
+            and not ignored.is_cache(change.path)
+            and change.path not in freed
+        ]
+
+    def _undo_tampering(self, span: Span) -> None:
+        """Verifiers run as they were given, and load no bytecode that the Doer left."""
+        workspace = self.site.workspace
+        pristine, hidden = workspace.tree_at(span.baseline), self.observer().hidden
+        undone = {path: pristine.get(path) for path in self.tampered(span.baseline, span.end)}
+        for path in span.end.delta.keys() - span.baseline.delta.keys():
+            if path.endswith((".pyc", ".pyo")) and not ignored.is_dependency(path):
+                undone[path] = None
+            elif hidden and (target := link_target(span.end.delta[path])):
+                # Once the hidden files are laid, such a link would show the answer.
+                target = target.replace(f"{workspace.root}/", "../" * path.count("/"), 1)
+                led_to = resolve(workspace.tree | {path: f"l:{target}"}, path)
+                if led_to in hidden and led_to not in workspace.tree:
+                    undone[path] = None
+        workspace.change(undone)
+
+
+def _through_links(protected: Sequence[str], tree: Tree) -> tuple[set[str], list[str]]:
+    """The links on the way to protected paths, and where they lead."""
+    links = {path for path, entry in tree.items() if entry[0] == "l"}
+    if not links:
+        return links, []
+    on_the_way = {folder for path in protected for folder in parents(path)} & links
+    starts = [*protected, *(link for link in links if covers(protected, link))]
+    return on_the_way, [target for path in starts if (target := resolve(tree, path))]

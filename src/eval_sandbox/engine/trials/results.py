@@ -1,0 +1,150 @@
+"""Plays one slot to its stored grade and its ledger entry."""
+
+import contextlib
+
+from eval_sandbox.engine.context.plan import most_moves
+from eval_sandbox.engine.context.session import Session, TryAgain
+from eval_sandbox.engine.trials.doer import PlayedTurn
+from eval_sandbox.engine.trials.moves import Mover
+from eval_sandbox.engine.trials.recorder import LOOKED
+from eval_sandbox.engine.trials.recovery import SET_UP, forget_broken_start
+from eval_sandbox.engine.trials.trial import SetUp, TrialPlay
+from eval_sandbox.grading.score import grade
+from eval_sandbox.model.evidence import Change, Evidence, StepEvidence, Tested
+from eval_sandbox.model.grade import CheckResult, Grade, Outcome
+from eval_sandbox.model.moves import Ending, PlayerInfo, Role, total_usage
+from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.run import Case, Run, Slot, Trial
+from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
+from eval_sandbox.model.text import one_line
+from eval_sandbox.store.journal import Journal
+from eval_sandbox.store.ledger import Entry
+from eval_sandbox.store.runs import RunStore
+
+
+class Result(Record, frozen=True):
+    trial: Trial
+    entry: Entry
+    outage: tuple[Ending, str] | None = None
+
+
+def play_slot(session: Session, slot: Slot, trial_id: str) -> Result:
+    run, store = session.run, session.store
+    case, folder = run.cases[slot.case], store.trial_folder(run.id, trial_id)
+    folder.mkdir(exist_ok=True)
+    mover = Mover(session, slot, folder)
+    tested = tested_in(run, slot)
+    if case.static:
+        evidence, graded = Evidence(tested), _grade_static(case.static)
+    else:
+        evidence = _play(mover, tested)
+        graded = grade(case.scenario, evidence)
+    trial = summarised(trial_id, slot, run, evidence, graded)
+    trial = replace(trial, stopped_run=mover.outage is not None)
+    store.add_trial(run.id, trial, evidence)
+    return Result(trial, entry_for(store, run, trial, mover.journal), mover.outage)
+
+
+def _play(mover: Mover, tested: Tested) -> Evidence:
+    while True:
+        forget_broken_start(mover)
+        with contextlib.suppress(TryAgain):
+            return TrialPlay(mover, tested).play()
+
+
+def tested_in(run: Run, slot: Slot) -> Tested:
+    case, options = run.cases[slot.case], run.options
+    names: dict[Role, str | None] = {
+        "doer": slot.agent,
+        "user": options.user,
+        "adversary": options.user,
+        "judge": options.judge,
+    }
+    players: dict[Role, PlayerInfo] = {
+        role: run.players[name]
+        for role, moves in most_moves(case.scenario).items()
+        if moves and (name := names[role])
+    }
+    isolated = "doer" not in players or players["doer"].abilities.isolated
+    level = run.sandbox if isolated else "none"
+    return Tested(case.digest, case.arms[slot.arm], case.fixture, level, players)
+
+
+def _grade_static(test: StaticTest) -> Grade:
+    from eval_sandbox.lint.metrics import grade_static
+
+    results = grade_static(test)
+    checks = tuple(
+        CheckResult(
+            r.metric, "pass" if r.passed else "fail", r.reason, r.metric, WHOLE_TRIAL, test.line
+        )
+        for r in results
+    )
+    if failed := [result for result in results if not result.passed]:
+        outcome = Outcome("fail", "checks", 0, f"{failed[0].metric}: {failed[0].reason}")
+    elif results:
+        outcome = Outcome("pass", None, min(result.score for result in results))
+    else:
+        outcome = Outcome("error", "unobserved", None, "the test asserts no metric")
+    return Grade(outcome, outcome, checks)
+
+
+def summarised(trial_id: str, slot: Slot, run: Run, evidence: Evidence, graded: Grade) -> Trial:
+    scenario = run.cases[slot.case].scenario
+    replies = [turn.reply for turn in evidence.turns]
+    whole = evidence.step(WHOLE_TRIAL)
+    loads = (load.skill for reply in replies for load in reply.skills_loaded or ())
+    spent = [spend.usage for spend in evidence.spends]
+    unmatched = [call for turn in evidence.turns for call in turn.mock_calls if not call.matched]
+    all_spent = total_usage(spent)
+    return Trial(
+        trial_id,
+        slot,
+        scenario.skill_name,
+        scenario.id,
+        graded,
+        output=replies[-1].text if replies else "",
+        changes=tuple(Change(change.path, change.op) for change in whole.changes) if whole else (),
+        skills_loaded=tuple(dict.fromkeys(loads)),
+        usage=total_usage(reply.usage for reply in replies),
+        tokens_spent=sum(usage.total for usage in spent if usage),
+        cost_spent=all_spent.cost if all_spent else None,
+        unmatched_calls=tuple(one_line(f"{call.mock} {call.line}") for call in unmatched[:3]),
+        model=next((reply.model for reply in replies if reply.model), None),
+        seconds=round(sum(reply.seconds for reply in replies), 3),
+    )
+
+
+def entry_for(store: RunStore, run: Run, trial: Trial, journal: Journal | None = None) -> Entry:
+    """The ledger's line for a stored trial, which names every file that it rests on."""
+    folder, case = store.trial_folder(run.id, trial.id), run.cases[trial.slot.case]
+    journal = journal or Journal(folder)
+    outcome = trial.grade.outcome
+    return {
+        "kind": "trial",
+        "trial": trial.id,
+        "skill": trial.skill,
+        "scenario": trial.scenario,
+        "agent": trial.slot.agent,
+        "arm": trial.slot.arm,
+        "verdict": outcome.verdict,
+        "cause": outcome.cause,
+        "score": outcome.score,
+        "files": store.run_digest(run.id) | store.digests(folder),
+        "blobs": sorted(kept_by(journal).union(case.programs.values(), case.companions.values())),
+        "trees": trees_of(case, trial.slot.arm),
+    }
+
+
+def kept_by(journal: Journal) -> set[str]:
+    """The stored files from which a trial's workspaces can be rebuilt."""
+    kept = {digest for done in journal.all(SET_UP, SetUp) for digest in done.files.kept}
+    kept.update(digest for turn in journal.all("doer-", PlayedTurn) for digest in turn.files.kept)
+    return kept.union(
+        file.digest for seen in journal.all(LOOKED, StepEvidence) for file in seen.shown
+    )
+
+
+def trees_of(case: Case, arm: str) -> list[str]:
+    trees = {case.fixture, case.hidden, case.arms[arm], *case.other_skills.values()}
+    return sorted(filter(None, trees))

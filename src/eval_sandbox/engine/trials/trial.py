@@ -1,0 +1,191 @@
+"""One trial, from set-up to evidence.
+
+The code reads straight through, and is run again from the top after every suspension, retry or
+kill. Each piece of work goes through the journal, which hands back what is already done.
+"""
+
+import os
+from functools import partial
+
+from eval_sandbox.engine.trials.doer import Doer, PlayedTurn, turn_key
+from eval_sandbox.engine.trials.environment import ORIGINALS, ROOT, Site
+from eval_sandbox.engine.trials.moves import SPENT, Mover, NoValidReply
+from eval_sandbox.engine.trials.recorder import Recorder, Span
+from eval_sandbox.engine.trials.recovery import SET_UP, put_aside
+from eval_sandbox.grading.brief import judge_brief, speaker_brief
+from eval_sandbox.grading.checks import decide
+from eval_sandbox.grading.replies import read_marks, read_message
+from eval_sandbox.grading.score import finished, mishap, unmet_preconditions, view_of
+from eval_sandbox.model.errors import SetupError
+from eval_sandbox.model.evidence import Evidence, Observation, Spend, StepEvidence, Tested, Turn
+from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Step
+from eval_sandbox.model.text import decode
+from eval_sandbox.sandbox.observe import looks_at_files, observe_changes
+from eval_sandbox.sandbox.verifiers import run_lines
+from eval_sandbox.sandbox.workspace import Checkpoint
+
+
+class SetUp(Record, frozen=True):
+    files: Checkpoint
+    preconditions: tuple[Observation, ...]
+
+
+class TrialPlay:
+    def __init__(self, mover: Mover, tested: Tested) -> None:
+        self.mover, self.session, self.journal = mover, mover.session, mover.journal
+        self.case = self.session.run.cases[mover.slot.case]
+        self.scenario, self.tested = self.case.scenario, tested
+        self.site = Site(self.session, self.case, self.journal, tested.sandbox == "bwrap")
+        self.doer, self.recorder = Doer(mover, self.site), Recorder(self.site)
+        self.set_up = SetUp(Checkpoint(), ())
+        self.played: list[PlayedTurn] = []
+        self.steps: list[StepEvidence] = []
+        self.tampered: dict[str, None] = {}
+        self.trouble: str | None = None
+
+    def play(self) -> Evidence:
+        """Raises `Suspended`, `TryAgain` or `Interrupted` when it cannot finish now."""
+        if self.scenario.has_nothing_to_grade:
+            return self.evidence()
+        try:
+            self.set_up = self.journal.once(SET_UP, SetUp, self._set_up)
+            if not unmet_preconditions(self.scenario, self.set_up.preconditions):
+                self._converse()
+        except SetupError as error:
+            self.trouble = self.session.secrets.redact(str(error))
+        except BaseException:
+            put_aside(self.site)
+            raise
+        self.site.note_changed_originals()
+        if self.session.run.options.keep:
+            self.site.leave()
+        else:
+            self.site.remove(for_good=True)
+        if not mishap(self.scenario, self.evidence()):
+            graded = zip(self.scenario.graded_steps, self.steps, strict=True)
+            self.steps = [self._judge(n, *pair) for n, pair in enumerate(graded, 1)]
+        return self.evidence()
+
+    def _set_up(self) -> SetUp:
+        self.mover.doing("setting up")
+        self.site.create()
+        workspace = self.site.workspace
+        home = self._home() if self.scenario.setup else None
+        if self.scenario.setup:
+            workspace.touched()
+            if trouble := run_lines(self.site.box, self.scenario.setup, "setup"):
+                raise SetupError(trouble)
+        observer, seen = self.recorder.observer(), []
+        for check in self.scenario.preconditions:
+            if looks_at_files(check):
+                seen.append(self.session.secrets.redact_record(observer.observe(check)))
+            elif "path" in check.args:
+                seen.append(observe_changes(check, workspace.tree, workspace.tree, ()))
+        home_used = bool(self.scenario.setup) and self._home() != home
+        return SetUp(replace(workspace.checkpoint(), home_used=home_used), tuple(seen))
+
+    def _home(self) -> set[str]:
+        return set(os.listdir(self.site.box.home)) - {".cache"}
+
+    def _converse(self) -> None:
+        for number, step in enumerate(self.scenario.steps, 1):
+            start = self.files
+            for taken in range(step.max_turns):
+                message = self._next_message(step, taken)
+                if message is None:
+                    break
+                self._take_turn(step, message)
+                if self._broke_off() or self._reached_its_end(step, start):
+                    break
+            self.steps.append(self._look(f"step-{number}", step, start))
+            if self._broke_off():
+                break
+        self.steps.append(self._look("trial", self.scenario.graded_steps[-1], self.set_up.files))
+
+    def _next_message(self, step: Step, taken: int) -> str | None:
+        """`None` when the User or the Adversary is done."""
+        if taken == 0 and step.prompt is not None:
+            return step.prompt
+        role = step.speaker
+        brief = speaker_brief(self.scenario, step, self.turns)
+        key = f"{role}-{self.scenario.steps.index(step) + 1}.{taken + 1}"
+        try:
+            message = self.mover.ask(role, key, step.id, brief, read_message)
+        except NoValidReply as error:
+            raise SetupError(str(error)) from None
+        if message is None and taken == 0:
+            raise SetupError(f"the {role.title()} never spoke in step `{step.id}`")
+        return message
+
+    def _take_turn(self, step: Step, message: str) -> None:
+        move = partial(self.doer.take_turn, step, message, self.turns, self.files)
+        self.played.append(self.journal.once(turn_key(len(self.played) + 1), PlayedTurn, move))
+        self.tampered.update(dict.fromkeys(self.recorder.tampered(self.set_up.files, self.files)))
+
+    def _broke_off(self) -> bool:
+        return not finished(self.scenario, self.played[-1].turn.reply)
+
+    def _reached_its_end(self, step: Step, start: Checkpoint) -> bool:
+        if step.until is None:
+            return False
+        until, key = step.until, f"until-{len(self.played)}"
+
+        def holds() -> bool:
+            seen = self.recorder.look(key, step.id, [until], self._span(start), show=False)
+            return decide(until, view_of(self.scenario, self.evidence(), seen)).verdict == "pass"
+
+        return self.journal.once(key, bool, holds)
+
+    def _look(self, key: str, step: Step, start: Checkpoint) -> StepEvidence:
+        checks = () if self._broke_off() else step.checks
+        if checks:
+            self.mover.doing("checking")
+        show = not self._broke_off() and (bool(step.criteria) or step.id == WHOLE_TRIAL)
+        return self.recorder.look(key, step.id, checks, self._span(start), show)
+
+    def _judge(self, number: int, step: Step, seen: StepEvidence) -> StepEvidence:
+        if not step.criteria:
+            return seen
+        view, blobs = view_of(self.scenario, self.evidence(), seen), self.session.store.blobs
+        images = [file for file in seen.shown if file.media_type.startswith("image/")]
+        texts = {
+            f.path: decode(blobs.read(f.digest)) for f in seen.shown if f.media_type == "text/plain"
+        }
+        if images and not self.tested.players["judge"].abilities.images:
+            return replace(seen, judge_trouble=f"the Judge cannot see the image {images[0].path}")
+        brief = judge_brief(view, step.criteria, texts)
+        read = partial(read_marks, criteria=step.criteria, view=view, whole_brief=brief.whole)
+        try:
+            marks = self.mover.ask("judge", f"judge-{number}", step.id, brief.text, read, images)
+        except NoValidReply as error:
+            return replace(seen, judge_trouble=str(error))
+        return replace(seen, marks=marks)
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [played.turn for played in self.played]
+
+    @property
+    def files(self) -> Checkpoint:
+        return self.played[-1].files if self.played else self.set_up.files
+
+    def _span(self, start: Checkpoint) -> Span:
+        return Span(self.set_up.files, start, self.files, self.played[-1].placeholders)
+
+    def evidence(self) -> Evidence:
+        skill, root = self.scenario.skill, self.journal.get(ROOT, str)
+        changed = (path for paths in self.journal.all(ORIGINALS, list) for path in paths)
+        return Evidence(
+            self.tested,
+            skills_installed=tuple(self.doer.skills),
+            withheld_skill=skill.name if skill and skill.name not in self.doer.skills else None,
+            setup_trouble=self.trouble,
+            preconditions=self.set_up.preconditions,
+            turns=tuple(self.turns),
+            steps=tuple(self.steps),
+            tampered=tuple(self.tampered),
+            originals_changed=tuple(dict.fromkeys(changed)),
+            spends=tuple(self.journal.all(SPENT, Spend)),
+            workspace=f"{root}/workspace" if root and self.session.run.options.keep else None,
+        )

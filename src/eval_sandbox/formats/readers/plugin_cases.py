@@ -1,0 +1,222 @@
+"""Reads the cases of `claude plugin eval`: `case.yaml`, `prompt.md` and `graders/*.md`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from eval_sandbox.formats.checks import check_inside
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.documents import parse_yaml, read_document, read_text
+from eval_sandbox.formats.imported import refuse_keys, skills_in, warn_of_keys
+from eval_sandbox.formats.readers.plugin_graders import Graders
+from eval_sandbox.formats.schema import (
+    ANYTHING,
+    TEXT,
+    TEXTS,
+    WORDS,
+    mapping_of,
+    read_mapping,
+    shipped,
+)
+from eval_sandbox.formats.skills import split_frontmatter
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.steps import prompt_step
+from eval_sandbox.formats.tree import Map, Position, bare
+from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import normalise
+from eval_sandbox.model.scenario import Placed, Scenario, Skill, Suite
+
+_USE_CLAUDE = "Remove it, or run the case with `claude plugin eval`."
+_UNSUPPORTED = dict.fromkeys(
+    (
+        "history_file",
+        "append_system_prompt",
+        "disallowed_tools",
+        "artifact_publish",
+        "growthbook_overrides",
+    ),
+    _USE_CLAUDE,
+)
+_UNUSED = {
+    "runs": "Use `--trials`.",
+    "model": "Use `--agent claude:MODEL`.",
+    "max_turns": "The Doer is limited by `timeout_seconds` instead.",
+}
+_ALWAYS_GRANTED = ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "Skill")
+_OTHER_PARTS = ("hooks", "agents", "commands", ".mcp.json")
+_NATIVE = shipped("scenario")["properties"]
+_PATHS = _NATIVE["supporting_skills"]
+_KEYS = {
+    **dict.fromkeys(("schema_version", "name", "description", "expected_outcome"), TEXT),
+    **dict.fromkeys((*_UNSUPPORTED, *_UNUSED), ANYTHING),
+    "tags": TEXTS,
+    "plugins": _PATHS,
+    "prompt": WORDS,
+    "timeout_seconds": _NATIVE["timeout"],
+    "allowed_tools": TEXTS,
+    "env": _NATIVE["env"],
+    "scaffold_script": _NATIVE["fixture"],
+    "add_dirs": _PATHS,
+}
+_CASE = mapping_of(
+    {
+        **_KEYS,
+        "context": mapping_of(_KEYS),
+        "execution": mapping_of(_KEYS),
+        "graders": {"type": "array"},
+    }
+)
+
+
+def read_plugin_case(documents: list[Any], source: Source) -> Suite:
+    problems = source.problems
+    fields = _case_fields(documents, source)
+    refuse_keys(fields, _UNSUPPORTED, problems)
+    warn_of_keys(fields, _UNUSED, problems)
+    for folder in (source.base / "mocks", source.base.parent / "mocks"):
+        if os.path.isdir(folder):
+            problems.add(
+                Position(str(folder)), "A case's `mocks` folder is not supported.", _USE_CLAUDE
+            )
+    skills = _plugin_skills(fields, source)
+    graders = Graders(skills, source)
+    for entry, mark in (*fields.entries("graders"), *_grader_files(source)):
+        graders.read(entry, mark)
+    if "prompt" not in fields:
+        problems.add(source.mark, "The case has no prompt.", "Write it in `prompt.md`.")
+    if not (graders.checks or graders.criteria or problems.count):
+        problems.add(source.mark, "The case has nothing to grade.", "Add a grader.")
+    skill = _under_test(skills, graders.skills_named + fields.get("tags", []), source)
+    scenario = Scenario(
+        id=fields.get("name", "").strip() or source.base.name,
+        source=str(source.path),
+        steps=prompt_step(fields.get("prompt", "")),
+        skill=skill,
+        supporting_skills=tuple(each for each in skills if each != skill),
+        description=fields.get("description") or fields.get("expected_outcome"),
+        tags=tuple(fields.get("tags", ())),
+        timeout=fields.get("timeout_seconds", 300),
+        env=bare(fields.get("env", {})),
+        tools=tuple(
+            t for t in fields.get("allowed_tools", ()) if t.partition("(")[0] not in _ALWAYS_GRANTED
+        ),
+        setup=_scaffold(fields, source),
+        files=_added_folders(fields, source),
+        checks=tuple(graders.checks),
+        criteria=tuple(graders.criteria),
+        show=tuple(dict.fromkeys(graders.shown)),
+    )
+    return Suite((scenario,))
+
+
+def _case_fields(documents: list[Any], source: Source) -> Map:
+    """The keys of `prompt.md` over those of `case.yaml`, whose sections are flattened."""
+    case_file, prompt_file = source.base / "case.yaml", source.base / "prompt.md"
+    if source.path.suffix.lower() == ".md":
+        prompt_file, documents = source.path, []
+        if os.path.isfile(case_file):
+            documents = [read_document(source.beside(case_file).path)]
+    if len(documents) > 1:
+        source.problems.add(source.mark, "A case is one document.", "Remove the `---` lines.")
+    if os.path.isfile(prompt_file):
+        documents = [*documents, _markdown(prompt_file, "prompt")]
+    merged = Map(source.mark)
+    for document in documents:
+        fields = read_mapping(document, _CASE, source.mark, "the case", source.problems)
+        for section in (fields.get("context"), fields.get("execution"), fields):
+            merged = section.over(merged) if section else merged
+    return merged
+
+
+def _markdown(path: Path, body_key: str) -> Map:
+    """The frontmatter, with the body as `body_key` unless it has that already."""
+    parts = split_frontmatter(read_text(path))
+    fields = next(
+        iter(parse_yaml(parts.frontmatter or "", str(path), parts.frontmatter_line)),
+        Map(Position(str(path), 1)),
+    )
+    if not isinstance(fields, Map):
+        raise InputError("The frontmatter must be a mapping.", path, parts.frontmatter_line)
+    if parts.body.strip() and body_key not in fields:
+        fields.put(body_key, parts.body.strip(), Position(str(path), parts.body_line))
+    return fields
+
+
+def _grader_files(source: Source) -> list[tuple[Map, Position]]:
+    graders = []
+    for path in sorted((source.base / "graders").glob("[!.]*.[mM][dD]")):
+        with source.problems.gathering():
+            fields = _markdown(path, "criteria")
+            graders.append((fields, fields.mark))
+    return graders
+
+
+def _plugin_skills(fields: Map, source: Source) -> list[Skill]:
+    roots = [absolute(path, source.base) for path in fields.get("plugins", ())]
+    above = [
+        folder.parent if folder.name.lower() == "evals" else folder
+        for folder in source.path.parents
+        if folder.name.lower() == "evals" or os.path.isdir(folder / ".claude-plugin")
+    ]
+    skills: dict[str, Skill] = {}
+    for root in roots or above[:1]:
+        skills.update({skill.name: skill for skill in skills_in(root, source)})
+        for part in _OTHER_PARTS:
+            if os.path.exists(root / part) and os.path.isdir(root / ".claude-plugin"):
+                message = "Only a plugin's skills are installed, so this is left out."
+                source.problems.warn(Position(str(root / part)), message)
+    if source.named_skill:
+        skills[source.named_skill.name] = source.named_skill
+    if not skills:
+        source.problems.add(
+            source.mark, "No skill was found for this case.", "Name its folder with `--skill`."
+        )
+    return list(skills.values())
+
+
+def _under_test(skills: list[Skill], hints: list[str], source: Source) -> Skill | None:
+    by_name = {skill.name: skill for skill in skills}
+    hinted = source.named_skill or next((by_name[hint] for hint in hints if hint in by_name), None)
+    if not hinted and len(skills) > 1:
+        message = (
+            f"The plugin has several skills; `{skills[0].name}` is taken as the one under test."
+        )
+        source.problems.warn(source.mark, message, "Name another with `--skill`.")
+    return hinted or next(iter(skills), None)
+
+
+def _scaffold(fields: Map, source: Source) -> tuple[str, ...]:
+    """The script's text is passed, since a confined set-up line may not read the case's folder."""
+    if "scaffold_script" not in fields:
+        return ()
+    path = absolute(fields["scaffold_script"], source.base)
+    if not os.path.isfile(path):
+        report_missing(
+            "scaffold script",
+            fields["scaffold_script"],
+            source.base,
+            fields.at("scaffold_script"),
+            source.problems,
+        )
+        return ()
+    text = read_text(path)
+    words = [str(path)] if "BASH_SOURCE" in text else ["-c", text, str(path)]
+    return (shlex.join(["bash", *words]),)
+
+
+def _added_folders(fields: Map, source: Source) -> tuple[Placed, ...]:
+    placed = []
+    for written, mark in fields.entries("add_dirs"):
+        path = absolute(written, source.base)
+        check_inside(written, mark, source.problems)
+        if not os.path.isdir(path):
+            report_missing("folder", written, source.base, mark, source.problems)
+        elif path in (source.base, source.base / "graders"):
+            source.problems.add(
+                mark, "This folder would hand the Doer the graders.", "Name another."
+            )
+        source.owned.add(path)
+        placed.append(Placed(str(path), normalise(written)))
+    return tuple(placed)

@@ -1,0 +1,235 @@
+"""Turns Promptfoo's assertions into checks, criteria, a budget and static metrics."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from eval_sandbox.formats.checks import read_checks
+from eval_sandbox.formats.imported import literal, refuse_keys, warn_of_keys
+from eval_sandbox.formats.readers.promptfoo.references import (
+    is_reference,
+    loader_kinds,
+    referenced_value,
+)
+from eval_sandbox.formats.schema import (
+    ANYTHING,
+    TEXT,
+    TEXTS,
+    TRUTH,
+    WORDS,
+    mapping_of,
+    read_mapping,
+    suggest,
+)
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.templates import render
+from eval_sandbox.formats.tree import Map, Position, Seq, bare, marked
+from eval_sandbox.formats.verifiers import Surroundings
+from eval_sandbox.model.errors import did_you_mean
+from eval_sandbox.model.scenario import Check, Criterion
+from eval_sandbox.model.text import one_line
+
+STATIC_METRICS = (
+    "skill.checks",
+    "skill.activation",
+    "skill.context",
+    "skill.instructions",
+    "skill.tests",
+    "skill.verifiers",
+    "skill.budgets",
+)
+_METRICS = ("skill.test", "skill.budget", *STATIC_METRICS)
+_LIMITS = {
+    "maxTotalTokens": "max_total_tokens",
+    "maxPromptTokens": "max_prompt_tokens",
+    "maxCompletionTokens": "max_completion_tokens",
+    "maxCachedTokens": "max_cached_tokens",
+}
+_COUNT = {"type": "integer", "minimum": 0}
+_SETTINGS = mapping_of(
+    {
+        **dict.fromkeys((*_LIMITS, "maxSkillLines"), _COUNT),
+        "requireTokenBudget": TRUTH,
+        "riskyEffects": TEXTS,
+        "destructiveEffects": TEXTS,
+    }
+)
+_CONFIG = mapping_of({"metric": TEXT, "agentSkillEvals": _SETTINGS})
+_TEXT_TYPES = ("contains", "icontains", "starts-with", "equals", "regex", "llm-rubric")
+_LIST_TYPES = ("contains-any", "contains-all", "icontains-any", "icontains-all")
+_JSON_TYPES = ("is-json", "contains-json")
+_TYPES = (*_TEXT_TYPES, *_LIST_TYPES, *_JSON_TYPES)
+USE_PROMPTFOO = "Remove it, or run the file with `promptfoo eval`."
+_UNSUPPORTED = dict.fromkeys(("transform", "contextTransform", "rubricPrompt"), USE_PROMPTFOO)
+_ASSERTION = mapping_of(
+    {
+        "type": WORDS,
+        "metric": TEXT,
+        "weight": {"type": "number"},
+        "assert": {"type": "array"},
+        **dict.fromkeys(
+            ("value", "config", "threshold", "provider", "description", *_UNSUPPORTED), ANYTHING
+        ),
+    },
+    "type",
+)
+
+
+@dataclass
+class Asserted:
+    checks: list[Check] = field(default_factory=list)
+    criteria: list[Criterion] = field(default_factory=list)
+    limits: dict[str, int] = field(default_factory=dict)
+    """The fields of a `Budget`."""
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each of our metrics that is asserted, with its settings."""
+
+    def limit(self, limits: Mapping[str, int]) -> None:
+        for name, limit in limits.items():
+            self.limits[name] = min(limit, self.limits.get(name, limit))
+
+
+@dataclass
+class AssertionReader:
+    source: Source
+    folder: Path
+    """Where `file://` starts."""
+    variables: Mapping[str, Any]
+    plain: bool = True
+    """False leaves all but our own assertions to Promptfoo."""
+    asserted: Asserted = field(default_factory=Asserted)
+
+    def read(self, entries: Iterable[tuple[Any, Position]]) -> Asserted:
+        for entry, mark in entries:
+            if isinstance(entry, Map) and self._is_ours(entry):
+                self._read_metric(entry, mark)
+            elif isinstance(entry, Map) and entry.get("type") == "assert-set":
+                fields = self._fields(entry, mark)
+                if self.plain:
+                    refuse_keys(fields, {"threshold": USE_PROMPTFOO}, self.source.problems)
+                self.read(fields.entries("assert"))
+            elif self.plain:
+                self._read_plain(self._fields(entry, mark))
+        return self.asserted
+
+    def _is_ours(self, entry: Map) -> bool:
+        if entry.get("type") not in ("javascript", "python"):
+            return False
+        return (not self.plain and _metric(entry) in _METRICS) or "assertions" in loader_kinds(
+            entry.get("value"), self.folder
+        )
+
+    def _fields(self, entry: Any, mark: Position) -> Map:
+        problems = self.source.problems
+        fields = read_mapping(entry, _ASSERTION, mark, "the assertion", problems)
+        if self.plain:
+            refuse_keys(fields, _UNSUPPORTED, problems)
+            warn_of_keys(fields, {"provider": "Name the Judge with `--judge`."}, problems)
+            if fields.get("weight") == 0:
+                problems.add(fields.at("weight"), "`weight: 0` is not supported.", USE_PROMPTFOO)
+        return fields
+
+    def _read_metric(self, entry: Map, mark: Position) -> None:
+        problems, before = self.source.problems, self.source.problems.count
+        written = self._fields(entry, mark).get("config") or Map(mark)
+        config = read_mapping(written, _CONFIG, entry.at("config"), "`config`", problems)
+        metric, settings = _metric(entry), bare(config.get("agentSkillEvals", {}))
+        if metric not in _METRICS:
+            message = (
+                f"Unknown metric `{one_line(metric)}`." if metric else "`config.metric` is missing."
+            )
+            problems.add(config.at("metric"), message, suggest(metric, _METRICS))
+            return
+        self.asserted.metrics.setdefault(metric, {}).update(settings)
+        if metric != "skill.budget":
+            return
+        limits = {name: settings[key] for key, name in _LIMITS.items() if key in settings}
+        if not limits and problems.count == before:
+            mend = "Add `maxTotalTokens` under `config.agentSkillEvals`."
+            problems.add(mark, "`skill.budget` sets no limit.", mend)
+        self.asserted.limit(limits)
+
+    def _read_plain(self, fields: Map) -> None:
+        if "type" not in fields:
+            return
+        kind, problems = fields["type"].removeprefix("not-"), self.source.problems
+        negated = kind != fields["type"]
+        if kind not in _TYPES:
+            message = f"Assertions of type `{one_line(fields['type'])}` are not supported."
+            problems.add(
+                fields.at("type"), message, did_you_mean(kind[:40], _TYPES) or USE_PROMPTFOO
+            )
+            return
+        value = self._value(fields.get("value"), fields.at("value"))
+        if kind in _LIST_TYPES and isinstance(value, str):
+            value = [part.strip() for part in value.split(",")]
+        if not _fits(kind, value):
+            wanted = (
+                "a list of text"
+                if kind in _LIST_TYPES
+                else "a JSON Schema"
+                if kind in _JSON_TYPES
+                else "text"
+            )
+            problems.add(fields.at("value"), f"`{fields['type']}` needs {wanted} as its `value`.")
+        elif kind == "llm-rubric":
+            text = f"This is not true of the reply: {value}" if negated else value
+            self.asserted.criteria.append(Criterion(text.strip(), binary=True))
+        else:
+            entries = marked(_as_checks(kind, value, negated), fields.mark).entries()
+            self.asserted.checks += read_checks(
+                entries, Surroundings(self.folder), problems, negated=negated
+            )
+
+    def _value(self, value: Any, mark: Position) -> Any:
+        if is_reference(value):
+            return bare(referenced_value(value, self.folder, mark, self.source))
+        if isinstance(value, Seq):
+            return [self._value(item, place) for item, place in value.entries()]
+        if isinstance(value, str):
+            return render(value, self.variables, mark, self.source.problems)
+        return (
+            bare(value)
+            if value is None or isinstance(value, Map)
+            else mark.written or json.dumps(value)
+        )
+
+
+def _metric(entry: Map) -> str:
+    config = entry.get("config")
+    return str((isinstance(config, Map) and config.get("metric")) or entry.get("metric") or "")
+
+
+def _fits(kind: str, value: Any) -> bool:
+    if kind in _JSON_TYPES:
+        return value is None or isinstance(value, dict)
+    if kind == "equals":
+        return value is not None
+    if kind in _LIST_TYPES:
+        return isinstance(value, list) and bool(value) and all(_fits("contains", v) for v in value)
+    return isinstance(value, str) and bool(value)
+
+
+def _as_checks(kind: str, value: Any, negated: bool) -> list[dict[str, Any]]:
+    """Native checks, to stand under `should_not` when negated."""
+    if kind in _JSON_TYPES:
+        return [{"output.json": {"embedded": kind == "contains-json", "schema": value}}]
+    if kind == "equals" and not isinstance(value, str):
+        return [{"output.json": {"schema": {"const": value}}}]
+    if kind == "contains":
+        return [{"output.contains": {"text": value}}]
+    if kind.endswith("-all") and not negated:
+        return [check for item in value for check in _as_checks(kind[:-4], item, False)]
+    if kind.endswith("-all"):
+        pattern = "^" + "".join(rf"(?=[\s\S]*?{literal(item)})" for item in value)
+    elif kind.endswith("-any"):
+        pattern = "|".join(map(literal, value))
+    elif kind == "equals":
+        pattern = rf"^\s*{literal(value.strip())}\s*$"
+    elif kind == "starts-with":
+        pattern = rf"^\s*{literal(value)}"
+    else:
+        pattern = value if kind == "regex" else literal(value)
+    return [{"output.matches": {"pattern": pattern, **({"flags": "i"} if kind[0] == "i" else {})}}]

@@ -1,0 +1,95 @@
+"""Turns one Promptfoo test, with its prompt rendered, into a scenario or a static test."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_sandbox.formats.checks import read_checks
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.imported import refuse_keys, refuse_misspelt
+from eval_sandbox.formats.readers.promptfoo.assertions import STATIC_METRICS, Asserted
+from eval_sandbox.formats.readers.promptfoo.references import first_base
+from eval_sandbox.formats.schema import TEXT, mapping_of, read_mapping, shipped
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.steps import prompt_step, read_expectations
+from eval_sandbox.formats.tree import Map
+from eval_sandbox.formats.verifiers import Surroundings
+from eval_sandbox.model.paths import is_glob
+from eval_sandbox.model.scenario import Budget, Scenario, StaticTest
+
+CHECK_LISTS = ("preconditions", "should", "should_not")
+_PATH = shipped("scenario")["properties"]["fixture"]
+_VARIABLES = mapping_of(
+    {
+        **{key: {"type": "array"} for key in CHECK_LISTS},
+        **dict.fromkeys(("fixture", "skillPath", "testsGlob"), _PATH),
+        "skill": TEXT,
+        "kind": TEXT,
+    },
+    others=True,
+)
+_PACK_ONLY = dict.fromkeys(("expect", "conversation"), "It belongs in a Test Pack, not in `vars`.")
+
+
+def is_static(variables: Map, asserted: Asserted) -> bool:
+    if asserted.metrics:
+        return not asserted.metrics.keys().isdisjoint(STATIC_METRICS)
+    return "skillPath" in variables and not variables.keys() & {*CHECK_LISTS, *_PACK_ONLY}
+
+
+def read_static_test(
+    name: str, variables: Map, asserted: Asserted, bases: Sequence[Path], source: Source
+) -> StaticTest:
+    problems, mark = source.problems, variables.mark
+    fields = read_mapping(variables, _VARIABLES, mark, "`vars`", problems)
+    if "skillPath" not in variables:
+        problems.add(mark, "The static test names no skill.", "Add `skillPath` to its `vars`.")
+    if asserted.checks or asserted.criteria or asserted.metrics.keys() - {*STATIC_METRICS}:
+        message = "The test mixes static metrics with assertions on an agent's work."
+        problems.add(mark, message, "Make them two tests.")
+    skill, tests = fields.get("skillPath", "."), fields.get("testsGlob")
+    base = first_base(skill, bases)
+    if tests:
+        tests = str(absolute(tests, base if is_glob(tests) else first_base(tests, (base, *bases))))
+    metrics = asserted.metrics or {"skill.checks": {}}
+    return StaticTest(name, mark.file, str(absolute(skill, base)), tests, metrics, mark.line)
+
+
+def read_scenario(
+    name: str,
+    prompt: str,
+    variables: Map,
+    asserted: Asserted,
+    bases: Sequence[Path],
+    source: Source,
+) -> Scenario:
+    """The skill is only a label, as it was in Promptfoo, unless `--skill` names one."""
+    problems = source.problems
+    fields = read_mapping(variables, _VARIABLES, variables.mark, "`vars`", problems)
+    refuse_keys(fields, _PACK_ONLY, problems)
+    for key in fields.without(*_VARIABLES["properties"], "prompt", "fixtureless"):
+        if isinstance(fields[key], list | dict) or key[:3] == "fix":
+            refuse_misspelt(fields.without(*CHECK_LISTS), key, (*CHECK_LISTS, "fixture"), problems)
+    if not prompt.strip():
+        problems.add(fields.mark, "The test's prompt is empty.", "Add `prompt` to its `vars`.")
+    base = first_base(fields.get("fixture", "."), bases)
+    fixture = source.folder(fields, "fixture", base)
+    around = Surroundings(
+        base,
+        (fixture,) if fixture else (),
+        prompt,
+        has_skill=bool(source.named_skill or fields.get("skill")),
+    )
+    return Scenario(
+        id=name,
+        source=fields.mark.file,
+        line=fields.mark.line,
+        steps=prompt_step(prompt),
+        skill=source.named_skill,
+        skill_label=fields.get("skill") or None,
+        kind=fields.get("kind"),
+        fixture=str(fixture) if fixture else None,
+        preconditions=read_checks(fields.entries("preconditions"), around, problems),
+        checks=(*read_expectations(fields, around, problems), *asserted.checks),
+        criteria=tuple(asserted.criteria),
+        budget=Budget(**asserted.limits) if asserted.limits else None,
+    )

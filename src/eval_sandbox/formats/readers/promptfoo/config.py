@@ -1,0 +1,254 @@
+"""Reads a Promptfoo config, or a bare list of its tests."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.documents import read_documents, read_text
+from eval_sandbox.formats.imported import refuse_keys, warn_of_keys, with_unique_ids
+from eval_sandbox.formats.readers.promptfoo.assertions import USE_PROMPTFOO
+from eval_sandbox.formats.readers.promptfoo.expansion import Expansion, Prompt, list_bases
+from eval_sandbox.formats.readers.promptfoo.packs import read_pack
+from eval_sandbox.formats.readers.promptfoo.providers import Provider, base_folders, read_provider
+from eval_sandbox.formats.readers.promptfoo.references import (
+    DATA_SUFFIXES,
+    PREFIX,
+    first_base,
+    is_reference,
+    loader_kinds,
+    referenced_files,
+    referenced_value,
+)
+from eval_sandbox.formats.schema import ANYTHING, TEXT, WORDS, mapping_of, read_mapping, shipped
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.tree import Map, Position, Seq, marked
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import Suite
+from eval_sandbox.model.text import one_line
+
+_UNSUPPORTED = dict.fromkeys(
+    ("scenarios", "extensions", "redteam", "nunjucksFilters"), USE_PROMPTFOO
+)
+_UNUSED = {
+    "env": "Export the variables, and list their names in the provider's `config.env`.",
+    "evaluateOptions": "Use `--trials` and `-j`.",
+    "commandLineOptions": "Use `--trials` and `-j`.",
+}
+_FOR_REPORTS = (
+    "$schema",
+    "description",
+    "tags",
+    "metadata",
+    "outputPath",
+    "sharing",
+    "writeLatestResults",
+    "derivedMetrics",
+    "tracing",
+)
+_CONFIG = mapping_of(
+    {
+        **{key: {"type": "array"} for key in ("prompts", "providers", "targets", "tests")},
+        **dict.fromkeys(
+            (
+                "defaultTest",
+                "assertionTemplates",
+                "definitions",
+                *_UNSUPPORTED,
+                *_UNUSED,
+                *_FOR_REPORTS,
+            ),
+            ANYTHING,
+        ),
+    }
+)
+_PROVIDER = mapping_of(
+    {
+        "id": WORDS,
+        "label": TEXT,
+        "config": {"type": "object"},
+        **dict.fromkeys(("delay", "env", "transform", "prompts"), ANYTHING),
+    },
+    "id",
+)
+_PROMPT = mapping_of({"id": TEXT, "raw": TEXT, "label": TEXT})
+_PATH = shipped("scenario")["properties"]["fixture"]
+_GENERATOR = mapping_of(
+    {"path": WORDS, "config": mapping_of({"path": _PATH, "assertionPath": TEXT}, "path")},
+    "path",
+    "config",
+)
+
+
+def read_test_list(documents: list[Any], source: Source) -> Suite:
+    bases = list_bases(source.path)
+    expansion = Expansion(source, bases[0], bases, Map(source.mark))
+    _read_listed(documents, source.path, expansion)
+    return _suite(expansion)
+
+
+def read_promptfoo_config(documents: list[Any], source: Source) -> Suite:
+    problems = source.problems
+    if len(documents) > 1:
+        problems.add(source.mark, "A Promptfoo config is one document.", "Remove the `---` lines.")
+    top = read_mapping(documents[0], _CONFIG, source.mark, "the Promptfoo config", problems)
+    refuse_keys(top, _UNSUPPORTED, problems)
+    warn_of_keys(top, _UNUSED, problems)
+    expansion = Expansion(source, source.base, base_folders(None, source.base), Map(source.mark))
+    if "prompts" in top:
+        expansion.prompts = list(_prompts(top, source))
+    for entry, mark in _provider_entries(top, source):
+        _add_provider(entry, mark, expansion)
+    if defaults := top.get("defaultTest"):
+        if is_reference(defaults):
+            defaults = referenced_value(defaults, source.base, top.at("defaultTest"), source)
+        expansion.defaults = expansion.fields(_with_templates(defaults, top), top.at("defaultTest"))
+    for number, (entry, mark) in enumerate(top.entries("tests"), 1):
+        if isinstance(entry, str):
+            _read_included(entry, mark, expansion)
+        elif isinstance(entry, Map) and "path" in entry:
+            _read_generated(entry, mark, expansion)
+        else:
+            expansion.read(_with_templates(entry, top), mark, f"test-{number}")
+    if not top.get("tests") and expansion.defaults:
+        expansion.read(Map(top.mark), top.mark, "test-1")
+    return _suite(expansion)
+
+
+def _suite(expansion: Expansion) -> Suite:
+    source = expansion.source
+    if not (expansion.scenarios or expansion.static_tests or source.problems.count):
+        source.problems.add(
+            source.mark, "The file is empty: it has no tests.", "Add one under `tests`."
+        )
+    players = {each.name: each.spec for _, each in expansion.providers if each.spec}
+    return Suite(with_unique_ids(expansion.scenarios), players, tuple(expansion.static_tests))
+
+
+def _with_templates(test: Any, top: Map) -> Any:
+    """The test with each `$ref: "#/assertionTemplates/NAME"` among its assertions filled in."""
+    if not isinstance(test, Map) or not isinstance(test.get("assert"), Seq):
+        return test
+    filled = Seq(test["assert"].mark)
+    for entry, mark in test.entries("assert"):
+        target: Any = None
+        if isinstance(entry, Map) and str(entry.get("$ref")).startswith("#/"):
+            target = top
+            for part in entry["$ref"].split("/")[1:]:
+                target = target.get(part) if isinstance(target, Map) else None
+        filled.put(target or entry, mark)
+    test = test.without()
+    test["assert"] = filled
+    return test
+
+
+def _prompts(top: Map, source: Source) -> Iterator[Prompt]:
+    for entry, mark in top.entries("prompts"):
+        written = entry if isinstance(entry, Map) else marked({"raw": entry}, mark)
+        fields = read_mapping(written, _PROMPT, mark, "the prompt", source.problems)
+        template, label = (
+            fields.get("raw", fields.get("id", "")),
+            fields.get("label", fields.get("id")),
+        )
+        if not is_reference(template):
+            yield Prompt(template, label)
+            continue
+        for path in referenced_files(template, source.base, mark, source):
+            if path.suffix.lower() in (*DATA_SUFFIXES, ".csv"):
+                source.problems.add(
+                    mark, f"The prompt `{path.name}` is not plain text.", USE_PROMPTFOO
+                )
+            with source.problems.gathering():
+                text = read_text(path)
+                parts = re.split(r"(?m)^---$", text) if path.suffix.lower() == ".txt" else [text]
+                yield from (Prompt(part.strip(), label) for part in parts if part.strip())
+
+
+def _provider_entries(top: Map, source: Source) -> Iterator[tuple[Any, Position]]:
+    for entry, mark in (*top.entries("providers"), *top.entries("targets")):
+        if is_reference(entry) and entry.lower().endswith(DATA_SUFFIXES):
+            loaded = referenced_value(entry, source.base, mark, source)
+            yield from loaded.entries() if isinstance(loaded, Seq) else [(loaded, mark)]
+        else:
+            yield entry, mark
+
+
+def _add_provider(entry: Any, mark: Position, expansion: Expansion) -> None:
+    source, problems = expansion.source, expansion.source.problems
+    if isinstance(entry, str):
+        entry = marked({"id": entry}, mark)
+    elif (
+        isinstance(entry, Map)
+        and len(entry) == 1
+        and isinstance(inner := next(iter(entry.values())), Map)
+    ):
+        entry = marked({"id": next(iter(entry))}, mark).over(inner)
+    fields = read_mapping(entry, _PROVIDER, mark, "the provider", problems)
+    if "id" not in fields:
+        return
+    refuse_keys(fields, dict.fromkeys(("transform", "prompts"), USE_PROMPTFOO), problems)
+    warn_of_keys(fields, {"env": _UNUSED["env"], "delay": "Use `-j 1` to go slowly."}, problems)
+    kinds, config = loader_kinds(fields["id"], source.base), fields.get("config", Map(mark))
+    if "agent" in kinds:
+        provider = read_provider(config, source.base, mark, problems, fields.get("label"))
+    elif "skill_checks" in kinds:
+        static = read_mapping(
+            config, mapping_of({"baseDir": _PATH}, others=True), mark, "`config`", problems
+        )
+        expansion.bases = base_folders(static.get("baseDir"), source.base)
+        return
+    else:
+        message = f"The provider `{one_line(fields['id'])}` is not one that `aes` can run."
+        problems.warn(fields.at("id"), message, "Name a player with `--agent`.")
+        provider = Provider(f"promptfoo:{fields['id']}", None, base_folders(None, source.base))
+    taken = [other.name for _, other in expansion.providers]
+    if provider.name in taken and provider.spec:
+        provider = provider._replace(name=f"{provider.name}-{len(taken) + 1}")
+    expansion.providers.append(({fields["id"], fields.get("label", "")}, provider))
+
+
+def _read_included(reference: str, mark: Position, expansion: Expansion) -> None:
+    source = expansion.source
+    for path in referenced_files(reference, source.base, mark, source):
+        if path.suffix.lower() not in DATA_SUFFIXES:
+            message = f"Tests in `{path.name}` are not supported; only YAML and JSON are."
+            source.problems.add(mark, message, USE_PROMPTFOO)
+        elif path != source.path:
+            with source.problems.gathering():
+                _read_listed(read_documents(path), path, expansion)
+
+
+def _read_listed(documents: list[Any], path: Path, expansion: Expansion) -> None:
+    entries = [
+        entry
+        for document in documents
+        for entry in (
+            document.entries() if isinstance(document, Seq) else [(document, Position(str(path)))]
+        )
+    ]
+    for number, (entry, mark) in enumerate(entries, 1):
+        expansion.read(entry, mark, f"{path.stem}-{number}")
+
+
+def _read_generated(entry: Map, mark: Position, expansion: Expansion) -> None:
+    source = expansion.source
+    if "test_generator" not in loader_kinds(entry["path"], source.base):
+        message = (
+            f"The test generator `{one_line(str(entry['path']))}` is not one that `aes` can run."
+        )
+        source.problems.add(mark, message, USE_PROMPTFOO)
+        return
+    fields = read_mapping(entry, _GENERATOR, mark, "the test generator", source.problems)
+    if "path" not in fields.get("config", {}):
+        return
+    written = fields["config"]["path"].removeprefix(PREFIX)
+    pack = source.beside(absolute(written, first_base(written, base_folders(None, source.base))))
+    with source.problems.gathering():
+        suite = read_pack(
+            read_documents(pack.path), pack, list(expansion.defaults.entries("assert")), source.base
+        )
+        for (_, timeout), agents in expansion.settings(expansion.defaults).items():
+            expansion.scenarios += [
+                replace(s, timeout=timeout, agents=agents) for s in suite.scenarios
+            ]

@@ -1,0 +1,225 @@
+"""Does what Promptfoo does to a list of tests: defaults, variables, prompts and providers."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from eval_sandbox.formats.imported import refuse_keys, warn_of_keys
+from eval_sandbox.formats.readers.native import has_something_to_grade
+from eval_sandbox.formats.readers.promptfoo.assertions import (
+    USE_PROMPTFOO,
+    Asserted,
+    AssertionReader,
+)
+from eval_sandbox.formats.readers.promptfoo.cases import (
+    CHECK_LISTS,
+    is_static,
+    read_scenario,
+    read_static_test,
+)
+from eval_sandbox.formats.readers.promptfoo.providers import Provider
+from eval_sandbox.formats.readers.promptfoo.references import is_reference, referenced_value
+from eval_sandbox.formats.schema import ANYTHING, TEXT, TEXTS, TRUTH, mapping_of, read_mapping
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.templates import render
+from eval_sandbox.formats.tree import Map, Position, Seq, bare
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import Scenario, StaticTest
+from eval_sandbox.model.text import one_line
+
+MOST_COMBINATIONS = 1000
+_UNSUPPORTED = dict.fromkeys(
+    ("threshold", "provider", "providerOutput", "assertScoringFunction"), USE_PROMPTFOO
+)
+_UNSUPPORTED_OPTIONS = dict.fromkeys(
+    ("transform", "transformVars", "postprocess", "storeOutputAs", "rubricPrompt"), USE_PROMPTFOO
+)
+_UNUSED_OPTIONS = {"provider": "Name the Judge with `--judge`.", "repeat": "Use `--trials`."}
+_OPTIONS = mapping_of(
+    {
+        "prefix": TEXT,
+        "suffix": TEXT,
+        **dict.fromkeys(
+            (
+                "runSerially",
+                "disableVarExpansion",
+                "disableDefaultAsserts",
+                "disableConversationVar",
+            ),
+            TRUTH,
+        ),
+        **dict.fromkeys((*_UNSUPPORTED_OPTIONS, *_UNUSED_OPTIONS), ANYTHING),
+    }
+)
+_TEST = mapping_of(
+    {
+        "description": TEXT,
+        "vars": {"anyOf": [{"type": "object"}, TEXT]},
+        "assert": {"type": "array"},
+        "options": _OPTIONS,
+        "metadata": {"type": "object"},
+        "providers": TEXTS,
+        "prompts": TEXTS,
+        **dict.fromkeys(_UNSUPPORTED, ANYTHING),
+    }
+)
+
+
+class Prompt(NamedTuple):
+    template: str
+    label: str | None = None
+
+
+@dataclass
+class Expansion:
+    """Gathers the scenarios and static tests of one config, or of one bare list."""
+
+    source: Source
+    folder: Path
+    """Where `file://` starts."""
+    bases: tuple[Path, ...]
+    """For static tests, and for scenarios when there is no provider."""
+    defaults: Map
+    prompts: list[Prompt] = field(default_factory=lambda: [Prompt("{{prompt}}")])
+    providers: list[tuple[set[str], Provider]] = field(default_factory=list)
+    """Each with the names that a test may select it by."""
+    scenarios: list[Scenario] = field(default_factory=list)
+    static_tests: list[StaticTest] = field(default_factory=list)
+
+    def fields(self, entry: Any, mark: Position) -> Map:
+        problems = self.source.problems
+        fields = read_mapping(entry, _TEST, mark, "the test", problems)
+        refuse_keys(fields, _UNSUPPORTED, problems)
+        if "options" in fields:
+            refuse_keys(fields["options"], _UNSUPPORTED_OPTIONS, problems)
+            warn_of_keys(fields["options"], _UNUSED_OPTIONS, problems)
+        if isinstance(fields.get("vars"), str):
+            place = fields.at("vars")
+            loaded = referenced_value(fields["vars"], self.folder, place, self.source)
+            fields["vars"] = read_mapping(loaded, {"type": "object"}, place, "`vars`", problems)
+        return fields
+
+    def read(self, entry: Any, mark: Position, default_name: str) -> None:
+        own, empty = self.fields(entry, mark), Map(mark)
+        test = own.over(self.defaults.without("description"))
+        options = test["options"] = own.get("options", empty).over(
+            self.defaults.get("options", empty)
+        )
+        variables = own.get("vars", empty).over(self.defaults.get("vars", empty))
+        variables.mark = own.mark
+        inherited = () if options.get("disableDefaultAsserts") else self.defaults.entries("assert")
+        assertions = [*inherited, *own.entries("assert")]
+        name = one_line(own.get("description", "")) or default_name
+        for combination in self._combinations(variables, options):
+            values = self._rendered(combination)
+            asserted = AssertionReader(self.source, self.folder, values).read(assertions)
+            if is_static(values, asserted):
+                self.static_tests.append(
+                    read_static_test(name, values, asserted, self.bases, self.source)
+                )
+            else:
+                self._add_scenarios(name, test, values, asserted)
+
+    def settings(self, test: Map) -> dict[tuple[tuple[Path, ...], float], tuple[str, ...]]:
+        """The test's agents, grouped by what they decide of its scenario: bases and time-out."""
+        groups: dict[tuple[tuple[Path, ...], float], tuple[str, ...]] = {}
+        for names, provider in self.providers:
+            if _selects(test, "providers", names):
+                key = provider.bases, provider.timeout
+                groups[key] = (*groups.get(key, ()), provider.name)
+        if self.providers and not groups:
+            self.source.problems.add(test.at("providers"), "`providers` selects no agent provider.")
+        return groups or {(self.bases, 300): ()}
+
+    def _add_scenarios(self, name: str, test: Map, values: Map, asserted: Asserted) -> None:
+        problems, options = self.source.problems, test["options"]
+        prompts = [prompt for prompt in self.prompts if _selects(test, "prompts", {*prompt})]
+        if self.prompts and not prompts:
+            problems.add(test.at("prompts"), "`prompts` selects no prompt.")
+        if self.providers and "skill.test" not in asserted.metrics and values.keys() & CHECK_LISTS:
+            message = (
+                "No `skill.test` assertion: Promptfoo skips this test's checks, but we do not."
+            )
+            problems.warn(test.mark, message, "Add it to `defaultTest.assert`.")
+        metadata = bare({**self.defaults.get("metadata", {}), **test.get("metadata", {})})
+        for prompt, ((bases, timeout), agents) in product(prompts, self.settings(test).items()):
+            text = render(prompt.template, values, test.mark, problems)
+            text = options.get("prefix", "") + text + options.get("suffix", "")
+            scenario = read_scenario(name, text, values, asserted, bases, self.source)
+            if not problems.count and not has_something_to_grade(scenario):
+                message = f"The test `{name}` has nothing to grade."
+                problems.add(test.mark, message, "Add `should` to its `vars`, or an assertion.")
+            self.scenarios.append(
+                replace(scenario, metadata=metadata, timeout=timeout, agents=agents)
+            )
+
+    def _combinations(self, variables: Map, options: Map) -> Iterator[Map]:
+        """A variable that is a list of text multiplies the test."""
+        lists = {
+            key: value
+            for key, value in variables.without(*CHECK_LISTS).items()
+            if isinstance(value, Seq)
+            and value
+            and isinstance(value[0], str)
+            and not options.get("disableVarExpansion")
+        }
+        if math.prod(map(len, lists.values())) > MOST_COMBINATIONS:
+            message = f"The test's lists multiply to over the limit of {MOST_COMBINATIONS:,} tests."
+            self.source.problems.add(variables.mark, message, "Set `options.disableVarExpansion`.")
+            return
+        for values in product(*lists.values()):
+            combination = variables.without()
+            combination.update(zip(lists, values, strict=True))
+            yield combination
+
+    def _rendered(self, variables: Map) -> Map:
+        templates = [key for key, value in variables.items() if isinstance(value, str)]
+        for key in [key for key in templates if is_reference(variables[key])]:
+            value = referenced_value(variables[key], self.folder, variables.at(key), self.source)
+            is_text = isinstance(value, str) or key in CHECK_LISTS
+            variables[key] = value if is_text else json.dumps(value, ensure_ascii=False)
+        # Those that use other variables come last, so that they see them rendered.
+        for key in sorted(templates, key=lambda key: _depth(key, variables)):
+            if isinstance(variables[key], str):
+                variables[key] = render(
+                    variables[key], variables, variables.at(key), self.source.problems
+                )
+        return variables
+
+
+def list_bases(path: Path) -> tuple[Path, ...]:
+    """A bare list's paths start at its config's folder, which is somewhere above it."""
+    folders = []
+    for folder in path.parents:
+        folders.append(folder)
+        if folder == Path.cwd() or any(folder.glob("promptfooconfig*")):
+            return (folder, *folders[:-1], Path.cwd())
+        if os.path.exists(folder / ".git"):
+            break
+    return (*folders[:4], Path.cwd())
+
+
+def _depth(key: str, variables: Map) -> int:
+    """How many other templates a template seems to use."""
+    text = variables[key]
+    if not isinstance(text, str) or "{" not in text:
+        return 0
+    return 1 + sum(
+        other in text and "{" in str(variables[other])
+        for other in variables.without(key, *CHECK_LISTS)
+    )
+
+
+def _selects(test: Map, key: str, names: set[Any]) -> bool:
+    return key not in test or any(
+        name == wanted or fnmatchcase(name, wanted)
+        for wanted in test[key]
+        for name in names
+        if name
+    )

@@ -1,0 +1,281 @@
+"""Starts Claude Code."""
+
+import base64
+import json
+import mimetypes
+import os
+import shlex
+import shutil
+import sys
+from functools import cached_property
+from pathlib import Path
+
+from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts.arguments import Arguments
+from eval_sandbox.players.hosts.claude.stream import ClaudeReader
+from eval_sandbox.players.hosts.host import (
+    ROLE_PROMPT,
+    Host,
+    Launch,
+    first_set,
+    output_of_helper,
+    variables,
+)
+from eval_sandbox.players.hosts.login import Login, add_secrets
+from eval_sandbox.players.hosts.streams.loose import Table, parse, string, strings, table
+from eval_sandbox.sandbox.sandbox import Box
+
+_TO_A_MODEL = (
+    r"ANTHROPIC_\w+|VERTEX_REGION_\w+|API_TIMEOUT_MS|DISABLE_PROMPT_CACHING\w*|MAX_THINKING_TOKENS"
+    r"|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)"
+    r"|SKIP_\w+_AUTH|CLIENT_(CERT|KEY\w*)|MAX_(RETRIES|OUTPUT_TOKENS)|SUBAGENT_MODEL|EFFORT_LEVEL"
+    r"|DISABLE_EXPERIMENTAL_BETAS|CUSTOM_OAUTH_URL)"
+)
+_NETWORK = r"(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS"
+_CLOUDS = r"AWS_\w+|GOOGLE_\w+|CLOUD_ML_REGION"
+_CREDENTIALS = (
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
+)
+_QUIET = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "3",
+}
+_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
+_INSTRUCTIONS_BELOW = (".claude/CLAUDE.md", ".claude/AGENTS.md", ".claude/rules/**")
+_TOOLS = ("Bash", "Read", "Edit", "Write", "Skill", "Agent")
+_SANDBOX_LITTER = (
+    *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
+    *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude"),
+)
+_LONGEST_SOCKET_FOLDER = 70
+_SKIP_PERMISSIONS = "--dangerously-skip-permissions"
+
+
+class Claude(Host):
+    name = "claude"
+    package = "@anthropic-ai/claude-code"
+    how_to_log_in = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
+    reader = ClaudeReader
+    invocation = "/{} "
+    placeholders = (*_SANDBOX_LITTER, ".claude/.cc-writes")
+    reports_cost = True
+
+    @cached_property
+    def folder(self) -> Path:
+        return files.users_folder("CLAUDE_CONFIG_DIR", "~/.claude")
+
+    @cached_property
+    def settings(self) -> Table:
+        return files.users_json(self.folder / "settings.json")
+
+    @cached_property
+    def account(self) -> Table:
+        folder = self.folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()
+        state = parse(files.users_text(folder / ".claude.json")) or {}
+        return {key: state[key] for key in ("primaryApiKey", "oauthAccount") if key in state}
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        return variables({**os.environ, **table(self.settings, "env")}, _TO_A_MODEL)
+
+    @property
+    def key_sign(self) -> str | None:
+        helper = "`apiKeyHelper` in its settings" if self.settings.get("apiKeyHelper") else None
+        return first_set(self.env, _CREDENTIALS) or helper
+
+    @property
+    def needs_keychain(self) -> bool:
+        return sys.platform == "darwin" and not self.key_sign
+
+    def skill_folder(self, box: Box) -> Path:
+        return box.workspace / ".claude/skills"
+
+    def login_sign(self) -> str | None:
+        stored = (self.folder / ".credentials.json").is_file() or self.account
+        return self.key_sign or ("a stored login" if stored else None)
+
+    def users_model(self) -> str | None:
+        return self.env.get("ANTHROPIC_MODEL") or string(self.settings.get("model")) or None
+
+    def mend(self, args: Arguments) -> list[str]:
+        bypass = (
+            args.has(_SKIP_PERMISSIONS) or args.value("--permission-mode") == "bypassPermissions"
+        )
+        if not bypass or os.geteuid() != 0:
+            return []
+        args.drop(_SKIP_PERMISSIONS)
+        args.take("--permission-mode")
+        args += [
+            "--permission-mode",
+            "acceptEdits",
+            "--allowedTools",
+            "Bash,Skill,WebFetch,WebSearch",
+        ]
+        return [
+            "Claude Code refuses to skip permissions as root, so it runs with "
+            "`--permission-mode acceptEdits` and its tools allowed."
+        ]
+
+    def furnish(self, launch: Launch) -> None:
+        box = launch.box
+        launch.env |= {**_QUIET, **self.env, "CLAUDE_CODE_TMPDIR": str(box.tmp)}
+        network = variables(table(self.settings, "env"), _NETWORK)
+        launch.env |= {name: value for name, value in network.items() if name not in box.env}
+        if self.needs_keychain:
+            # The keychain is found through HOME, so only the Doer's commands get the private one.
+            launch.env |= {"HOME": str(Path.home()), **variables(os.environ, "CLAUDE_CONFIG_DIR")}
+            launch.env["CLAUDE_ENV_FILE"] = files.put(
+                box, box.root / "claude-env.sh", _prelude(box)
+            )
+            launch.env["ZDOTDIR"] = str(box.home)
+        else:
+            copy = box.home / ".claude/.credentials.json"
+            launch.login = Login(self.folder / copy.name, copy, _without_mcp_logins)
+            if self.account:
+                add_secrets(box.secrets, self.account)
+                files.put(box, box.home / ".claude.json", self.account)
+        if first_set(self.env, ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_ANTHROPIC_AWS")):
+            launch.reach_aws()
+        if self.env.get("CLAUDE_CODE_USE_VERTEX"):
+            launch.reach_google_cloud()
+        if any(name.startswith("CLAUDE_CODE_USE_") for name in self.env):
+            launch.env |= variables(table(self.settings, "env"), _CLOUDS)
+        for header in self.env.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines():
+            box.secrets.add(header.partition(":")[2].strip())
+        launch.readable += variables(
+            launch.env, r"CLAUDE_CODE_CLIENT_(CERT|KEY)|\w+_CERTS"
+        ).values()
+        if not (box.workspace / ".git").exists() and files.above(box, ".claude"):
+            # Its search for skills climbs until it meets a `.git`.
+            launch.readable.append(str(files.own_folder(box, box.root / ".git")))
+
+    def command(self, launch: Launch) -> None:
+        args, move = launch.args, launch.move
+        args.take("--output-format")
+        args.take("--input-format")
+        args.default("-p", unless=["--print"])
+        args += ["--output-format", "stream-json"]
+        args.default("--verbose")
+        args.default("--strict-mcp-config")
+        args.default("--setting-sources", "project")
+        args.drop("--no-session-persistence")
+        if move.last:
+            args.append("--no-session-persistence")
+        if launch.resumed:
+            args += ["--resume", launch.resumed]
+        if move.stop_on_load:
+            args.default("--include-partial-messages")
+        settings = self._settings(launch)
+        if launch.doer:
+            self._equip(launch, settings)
+        else:
+            self._disarm(launch)
+        args += ["--settings", files.put(launch.box, launch.box.root / "claude.json", settings)]
+
+    def _settings(self, launch: Launch) -> Table:
+        kept = ("model", "effortLevel", "modelOverrides", "forceLoginMethod")
+        settings = {key: self.settings[key] for key in kept if key in self.settings}
+        if helper := string(self.settings.get("apiKeyHelper")):
+            launch.env["AES_CLAUDE_API_KEY"] = output_of_helper(helper)
+            settings["apiKeyHelper"] = "printenv AES_CLAUDE_API_KEY"
+        if given := launch.args.take("--settings"):
+            settings |= parse(given) or files.users_json(launch.box.workspace / given)
+        names = (*_INSTRUCTIONS, *_INSTRUCTIONS_BELOW)
+        settings["claudeMdExcludes"] = [
+            *strings(settings.get("claudeMdExcludes")),
+            *(str(folder / name) for folder in launch.box.workspace.parents for name in names),
+        ]
+        return settings
+
+    def _equip(self, launch: Launch, settings: Table) -> None:
+        args, box, servers = launch.args, launch.box, launch.move.mcp_servers
+        allowed = [*launch.grants, *(f"mcp__{server.name}" for server in servers)]
+        tools = [*_TOOLS, *(name.partition("(")[0] for name in launch.grants)]
+        configs = []
+        if servers:
+            tools += ["ListMcpResourcesTool", "ReadMcpResourceTool"]
+            wired = {
+                server.name: {"type": "http", "url": server.url}
+                if server.url
+                else {"command": server.command[0], "args": server.command[1:], "env": server.env}
+                for server in servers
+            }
+            configs.append(files.put(box, box.root / "claude-mcp.json", {"mcpServers": wired}))
+        if (fixtures := box.workspace / ".mcp.json").is_file() and fixtures.stat().st_size:
+            configs.append(str(fixtures))
+            names = table(parse(files.read_plain(fixtures) or b""), "mcpServers")
+            allowed += [f"mcp__{name}" for name in names]
+        if configs:
+            args += ["--mcp-config", *configs]
+        if not args.has("--permission-mode", _SKIP_PERMISSIONS):
+            args += ["--permission-mode", "acceptEdits"]
+            if not args.has("--allowedTools", "--allowed-tools"):
+                edits = "Edit" if box.policy.level == "bwrap" else f"Edit(/{box.tmp}/**)"
+                allowed += ["Bash", "Read", edits]
+        args += ["--allowedTools", ",".join(["Skill", *allowed])]
+        if not launch.users_args:
+            args += ["--tools", ",".join(dict.fromkeys(tools))]
+        if "sandbox" not in settings:
+            self._confine(launch, settings)
+
+    def _confine(self, launch: Launch, settings: Table) -> None:
+        box, obstacle = launch.box, None
+        addresses = (value for name, value in box.env.items() if "proxy" not in name.lower())
+        if any("//127.0.0.1" in value or "//localhost" in value for value in addresses):
+            obstacle = "it would cut commands off from servers on this machine"
+        elif sys.platform == "linux" and not shutil.which("socat"):
+            obstacle = "it needs `socat`"
+        elif sys.platform == "linux" and len(bytes(box.tmp)) > _LONGEST_SOCKET_FOLDER:
+            obstacle = "TMPDIR is too long a path for its sockets"
+        launch.choose_sandbox("Claude Code", obstacle)
+        settings["sandbox"] = {"enabled": launch.own_sandbox}
+        if launch.own_sandbox:
+            settings["sandbox"] |= {
+                "failIfUnavailable": True,
+                "allowUnsandboxedCommands": False,
+                "filesystem": {"allowWrite": list(map(str, (box.home, box.tmp, *box.writable)))},
+                "network": {"allowedDomains": ["*"], "allowLocalBinding": True},
+            }
+            if sys.platform == "linux":  # there its placeholders would break `git add -A`
+                excluded = files.read_plain(box.git_excludes) or b""
+                litter = "".join(f"\n/{name}" for name in _SANDBOX_LITTER).encode()
+                files.put(box, box.git_excludes, excluded.replace(litter, b"") + litter + b"\n")
+
+    def _disarm(self, launch: Launch) -> None:
+        launch.args.take("--tools")
+        launch.args += ["--tools", "", "--disable-slash-commands"]
+        launch.args.default("--system-prompt", ROLE_PROMPT)
+        launch.env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # `@file` stays text
+        if launch.move.images:
+            content = [{"type": "text", "text": launch.prompt}, *map(_image, launch.move.images)]
+            message = {"type": "user", "message": {"role": "user", "content": content}}
+            launch.prompt = json.dumps(message) + "\n"
+            launch.args += ["--input-format", "stream-json"]
+
+
+def _prelude(box: Box) -> str:
+    """Runs before each command, after Claude's snapshot of the user's own shell."""
+    folders = map(Path, box.env["PATH"].split(os.pathsep))
+    mocks = (path.name for f in folders if f.is_relative_to(box.root) for path in f.glob("*"))
+    lines = [
+        *(f"export {name}={shlex.quote(box.env[name])}" for name in ("HOME", "PATH")),
+        "unalias -a",
+        *(f"unset -f {shlex.quote(name)} 2>/dev/null" for name in sorted(mocks)),
+        ":",  # the command runs only if this script succeeds
+    ]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _without_mcp_logins(stored: Table) -> Table:
+    return {key: value for key, value in stored.items() if not key.startswith("mcp")}
+
+
+def _image(path: str) -> Table:
+    kind = mimetypes.guess_type(path)[0] or f"image/{Path(path).suffix[1:].lower() or 'png'}"
+    data = base64.b64encode(Path(path).read_bytes()).decode()
+    return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}

@@ -1,0 +1,253 @@
+"""Reads Claude Code's `stream-json` events."""
+
+import re
+
+from eval_sandbox.model.moves import Move, Usage, total_usage
+from eval_sandbox.model.paths import within
+from eval_sandbox.model.text import one_line
+from eval_sandbox.players.hosts.skill_loads.watch import Origin, SkillWatch
+from eval_sandbox.players.hosts.streams.endings import ending_of
+from eval_sandbox.players.hosts.streams.loose import (
+    Table,
+    amount,
+    count,
+    integer,
+    string,
+    strings,
+    table,
+    tables,
+    text_of,
+)
+from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, Reader
+from eval_sandbox.sandbox.process import Finished
+from eval_sandbox.sandbox.sandbox import Box
+
+BUNDLED = frozenset(
+    {
+        *("doctor", "plugin-authoring", "init", "security-review", "code-review", "simplify"),
+        *("dataviz", "update-config", "keybindings-help", "fewer-permission-prompts", "loop"),
+        *("claude-api", "workflow-authoring", "run"),
+    }
+)
+_BASE_FOLDER = "Base directory for this skill: "
+_EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
+_COMMAND = re.compile(r"/([\w:.-]+)(?:\s|$)")
+_PORTABLE = {"MultiEdit": ("Edit",), "NotebookEdit": ("Edit",), "Agent": ("Task",)}
+_LIMITS = ("error_max_turns", "error_max_budget_usd")
+
+
+class ClaudeReader(Reader):
+    provider = "claude-code-json"
+
+    def __init__(self, move: Move, box: Box, skills: SkillWatch, prompt: str) -> None:
+        super().__init__(move, box, skills, prompt)
+        self.asked: dict[str, str] = {}
+        """Skills that the model asked for, by call."""
+        self.launched: list[str] = []
+        """Skills that were granted, and whose folder has not been named yet."""
+        self.places: dict[str, int | None] = {}
+        self.denied: set[str] = set()
+        self.invoked: Origin | None = None
+        self.api_error = ""
+        self.limit_reached = False
+        self.streamed: Usage | None = None
+        self.opening: Table = {}
+
+    def take(self, event: Table) -> None:
+        kind = event["type"]
+        if kind == "assistant":
+            self._assistant(event)
+        elif kind == "user":
+            self._user(event)
+        elif kind == "result":
+            self._result(event)
+        elif kind == "system":
+            self._system(event)
+        elif kind == "rate_limit_event":
+            self.limit_reached = table(event, "rate_limit_info").get("status") == "rejected"
+        elif kind == "stream_event":
+            self._partial(table(event, "event"))
+
+    def conclude(self, finished: Finished) -> None:
+        self._settle_launched()
+        self.usage = self.usage or self.streamed
+
+    def _system(self, event: Table) -> None:
+        subtype = event.get("subtype")
+        if subtype == "init":
+            self._init(event)
+        elif subtype == "api_retry":
+            status = integer(event.get("error_status"))
+            reason = string(event.get("error")) if status else "connection error"
+            self.retry(f"API error: {status or ''} {reason}", status)
+        elif subtype == "permission_denied" and len(self.denied) < MOST_CALLS:
+            self.denied.add(string(event.get("tool_use_id"))[:200])
+
+    def _init(self, event: Table) -> None:
+        self.ending = None  # a background task starts a further turn
+        self.model = string(event.get("model")) or self.model
+        if session := string(event.get("session_id")):
+            self.session["id"] = session[:200]
+        if (cwd := string(event.get("cwd")).rstrip("/")).startswith("/"):
+            self.skills.workspaces[1:] = [cwd]
+        ours = {server.name for server in self.move.mcp_servers}
+        for server in tables(event.get("mcp_servers")):
+            if server.get("status") == "failed" and (name := string(server.get("name"))) in ours:
+                self.broken = f"The MCP server `{name}` did not start."
+        listed = strings(event.get("skills"))
+        if isinstance(event.get("skills"), list):
+            # The list is of what a person can invoke, which is not quite what the model sees.
+            unlisted = self._installed_with("user-invocable", "false")
+            hidden = self._installed_with("disable-model-invocation", "true")
+            self.offered = [name for name in (*listed, *unlisted) if name not in hidden]
+        # A known `/name` that opens the prompt is expanded with no event of its own.
+        if found := _COMMAND.match(self.prompt):
+            name, commands = found[1], strings(event.get("slash_commands"))
+            if name in listed or (name in self.skills.installed and name in commands):
+                self.invoked = self.skills.of_name(name, BUNDLED)
+            elif name in self._installed_with("user-invocable", "false"):
+                self.skills.refuse(name, f"`{name}` cannot be invoked: it is not `user-invocable`.")
+
+    def _installed_with(self, key: str, value: str) -> list[str]:
+        setting = re.compile(rf"""^{key}:\s*["']?{value}\b""", re.MULTILINE | re.IGNORECASE)
+        fronts = {name: self.skills.text_of(name) for name in self.skills.installed}
+        return [name for name, text in fronts.items() if setting.search(text.split("\n---")[0])]
+
+    def _assistant(self, event: Table) -> None:
+        message = table(event, "message")
+        self._settle_launched()
+        if event.get("is_api_error_message"):
+            self.api_error = string(event.get("error"))
+            return
+        if self.invoked:
+            self.skills.load(self.invoked, "prompt")
+            self.invoked = None
+        main = not event.get("parent_tool_use_id")
+        if (model := string(message.get("model"))) != "<synthetic>":
+            self.heard()
+            self.model = (main and model) or self.model
+        for block in tables(message.get("content")):
+            if block.get("type") == "text" and main:
+                self.say(string(block.get("text")))
+            elif block.get("type") == "tool_use":
+                self._use(string(block.get("id")), string(block.get("name")), table(block, "input"))
+
+    def _use(self, key: str, tool: str, args: Table) -> None:
+        if tool == "Skill":
+            if len(self.asked) < MOST_CALLS:
+                name = string(args.get("skill") or args.get("command"))
+                self.asked[key[:200]] = name.removeprefix("/")[:200]
+        elif tool.startswith("mcp__") and "__" in tool[5:]:
+            server, _, name = tool[5:].partition("__")
+            self.begin(key, self.call(name, args, server=server))
+        elif tool == "ReadMcpResourceTool":
+            self.begin(key, self.call(tool, args, server=string(args.get("server")) or None))
+        else:
+            self.begin(key, self.call(tool, args, _PORTABLE.get(tool, ())))
+
+    def _user(self, event: Table) -> None:
+        for block in tables(table(event, "message").get("content")):
+            text = string(block.get("text"))
+            if block.get("type") == "tool_result":
+                self._tool_result(block, table(event, "tool_use_result"))
+            elif text.startswith(_BASE_FOLDER):
+                folder = text[len(_BASE_FOLDER) : 4096].partition("\n")[0].strip()
+                name = self.launched.pop(0) if self.launched else ""
+                self.skills.load(self.skills.of_folder(folder, name), "Skill")
+
+    def _tool_result(self, block: Table, extra: Table) -> None:
+        key, output = string(block.get("tool_use_id")), text_of(block.get("content"))
+        failed = block.get("is_error") is True
+        if name := self.asked.pop(key, None):
+            if failed and (name in self.skills.installed or "Unknown skill" not in output):
+                self.skills.refuse(name, f"Loading `{name}` was refused: {one_line(output, 300)}")
+            elif not failed and all(load.skill != name for load in self.skills.loads):
+                self.launched.append(name)
+            return
+        if key not in self.running:
+            return
+        exit_code = None
+        if self.running[key][1].command is not None:
+            if failed:
+                if output.startswith("Sandbox is required but failed"):
+                    self.broken = one_line(output, 300)
+                found = _EXIT_CODE.match(output)
+                exit_code = int(found[1]) if found else None
+            elif not extra.get("backgroundTaskId"):
+                # The exit code 1 of `grep`, `diff` or `test` is not reported as an error.
+                exit_code = int(
+                    bool(extra.get("exitMeaning") or extra.get("returnCodeInterpretation"))
+                )
+        place = self.finish(key, output, failed=failed, exit_code=exit_code)
+        if failed and place is not None:
+            self.places[key] = place
+            if key in self.denied:
+                self._deny(key)
+
+    def _deny(self, key: str) -> None:
+        place = self.places.get(key)
+        if place is not None and (call := self.calls[place]):
+            path = string(call.args.get("path"))
+            if not path.startswith(("/", "..")) or within(path, str(self.box.root)):
+                self.amend(place, denied=True)
+
+    def _settle_launched(self) -> None:
+        while self.launched:
+            self.skills.load(self.skills.of_name(self.launched.pop(), BUNDLED), "Skill")
+
+    def _partial(self, event: Table) -> None:
+        """Tokens request by request, for a move that is stopped before its result."""
+        if event.get("type") == "message_start":
+            self.opening = table(event, "message", "usage")
+        elif event.get("type") == "message_delta":
+            usage = _api_usage({**self.opening, **table(event, "usage")})
+            self.streamed = total_usage(filter(None, (self.streamed, usage)))
+
+    def _result(self, event: Table) -> None:
+        self._count(event)
+        for denial in tables(event.get("permission_denials")):
+            self._deny(string(denial.get("tool_use_id")))
+        said, subtype = string(event.get("result")), string(event.get("subtype"))
+        reason = said or " ".join(strings(event.get("errors"))) or subtype
+        if subtype in _LIMITS:
+            self.ending, self.detail = "timeout", one_line(reason, 500)
+        elif event.get("is_error") or subtype.startswith("error"):
+            self.fail(reason, integer(event.get("api_error_status")))
+            if self.limit_reached:
+                self.ending = "usage-limit"
+            elif self.ending == "crashed":
+                self.ending = ending_of(self.api_error) or "crashed"
+        else:
+            self.ending, self.detail = "completed", None
+            if self.invoked:
+                self.skills.load(self.invoked, "prompt")
+            if said.strip() != self.text.strip() and not self.text_cut:
+                self.say(said)
+
+    def _count(self, event: Table) -> None:
+        """`modelUsage` covers sub-agents, but also the turns before a resume."""
+        if isinstance(recent := event.get("model_usage_since_last_result"), dict):
+            self.usage = total_usage(filter(None, (self.usage, *_model_usages(recent))))
+        elif "id" not in self.move.session and (models := table(event, "modelUsage")):
+            self.usage = total_usage(_model_usages(models))
+        elif usage := _api_usage(table(event, "usage")):
+            cost = amount(event.get("total_cost_usd")) if "id" not in self.move.session else None
+            self.usage = Usage(usage.input, usage.cached, usage.output, cost or None)
+
+
+def _model_usages(models: Table) -> list[Usage]:
+    usages = []
+    for each in tables(list(models.values())):
+        cached = count(each.get("cacheReadInputTokens"))
+        fresh = count(each.get("inputTokens")) + count(each.get("cacheCreationInputTokens"))
+        cost = amount(each.get("costUSD")) or None
+        usages.append(Usage(fresh + cached, cached, count(each.get("outputTokens")), cost))
+    return usages
+
+
+def _api_usage(usage: Table) -> Usage | None:
+    if integer(usage.get("input_tokens")) is None or integer(usage.get("output_tokens")) is None:
+        return None
+    cached = count(usage.get("cache_read_input_tokens"))
+    fresh = count(usage["input_tokens"]) + count(usage.get("cache_creation_input_tokens"))
+    return Usage(fresh + cached, cached, count(usage["output_tokens"]))

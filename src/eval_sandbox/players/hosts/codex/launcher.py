@@ -1,0 +1,212 @@
+"""Starts Codex."""
+
+import json
+import os
+import re
+import shlex
+import tomllib
+from functools import cached_property
+from pathlib import Path
+
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts.arguments import Arguments
+from eval_sandbox.players.hosts.codex.stream import ATTEMPTS, HOME, CodexReader
+from eval_sandbox.players.hosts.host import Host, Launch, first_set, variables
+from eval_sandbox.players.hosts.login import Login, add_secrets
+from eval_sandbox.players.hosts.streams.loose import Table, string, table
+from eval_sandbox.sandbox.sandbox import Box
+
+_KEPT_SETTINGS = re.compile(
+    r"model(?!_instructions)\w*|(openai|chatgpt)_base_url|oss_provider|service_tier|forced_\w+"
+)
+_TO_A_MODEL = (
+    r"OPENAI_(API_KEY|BASE_URL|ORGANIZATION|PROJECT)"
+    r"|CODEX_(API_KEY|ACCESS_TOKEN|CA_CERTIFICATE|OSS_\w+|REFRESH_TOKEN_URL_OVERRIDE)"
+)
+_OFF = ("plugins", "apps", "memories", "shell_snapshot", "unbounded_connection_retries")
+_TOOL_FEATURES = (
+    *("shell_tool", "unified_exec", "code_mode_host", "view_image", "sleep_tool", "goals"),
+    *("image_generation", "tool_suggest"),
+)
+_GUARDED = (".git", ".agents", ".codex")
+"""Folders of the workspace that its sandbox makes read-only unless told otherwise."""
+_UNCONFINED = "danger-full-access"
+_NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+
+
+class Codex(Host):
+    name = "codex"
+    package = "@openai/codex"
+    how_to_log_in = "Run `codex login` (stored in a file, not the keyring), or set CODEX_API_KEY."
+    reader = CodexReader
+    invocation = "${} "
+    placeholders = (*_GUARDED, ".aws")
+
+    @cached_property
+    def folder(self) -> Path:
+        return files.users_folder("CODEX_HOME", "~/.codex")
+
+    @cached_property
+    def config(self) -> Table:
+        return _read_toml(self.folder / "config.toml")
+
+    def skill_folder(self, box: Box) -> Path:
+        return box.workspace / ".agents/skills"
+
+    def login_sign(self) -> str | None:
+        config = self._users_config(None)
+        provider = _provider(config)
+        if key := string(provider.get("env_key")):
+            return first_set(self._env(config), [key])
+        name = config.get("model_provider", "openai")
+        if name != "openai" and not provider.get("requires_openai_auth"):
+            return f"the provider `{name}`"
+        stored = "a stored login" if (self.folder / "auth.json").is_file() else None
+        return first_set(self._env(config), ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")) or stored
+
+    def users_model(self) -> str | None:
+        return string(self._users_config(None).get("model")) or None
+
+    def mend(self, args: Arguments) -> list[str]:
+        notes = []
+        if args.drop("--full-auto"):
+            notes.append(
+                "Codex has dropped `--full-auto`, so it runs with the equivalent: no approvals, "
+                "and leave to write in the workspace."
+            )
+        if args.take("-a", "--ask-for-approval"):
+            notes.append("`codex exec` cannot ask for approval, so it runs with `never`.")
+        # The home is private and thrown away, and holds the settings and records that we need.
+        args.drop("--ephemeral", "--ignore-user-config")
+        if args.value("-s", "--sandbox") == "workspace-write":
+            args.take("-s", "--sandbox")
+        return notes
+
+    def furnish(self, launch: Launch) -> None:
+        box, home = launch.box, launch.box.home / HOME
+        config = self._users_config(launch.args.take("-p", "--profile"))
+        reach = self._env(config)
+        launch.env |= {**reach, "CODEX_HOME": str(home)}
+        launch.login = Login(self.folder / "auth.json", home / "auth.json")
+        provider = _provider(config)
+        add_secrets(box.secrets, provider)
+        box.secrets.add(reach.get(string(provider.get("env_key")), ""))
+        if config.get("model_provider") == "amazon-bedrock":
+            launch.reach_aws()
+        if catalog := string(config.get("model_catalog_json")):
+            config["model_catalog_json"] = str(self.folder / os.path.expanduser(catalog))
+            launch.readable.append(config["model_catalog_json"])
+        launch.readable += variables(reach, "CODEX_CA_CERTIFICATE").values()
+        config |= {
+            "approval_policy": "never",
+            "allow_login_shell": False,  # a login shell would reset PATH
+            "check_for_update_on_startup": False,
+            "cli_auth_credentials_store": "file",
+            "project_root_markers": [],
+            "web_search": "disabled",
+            "analytics": {"enabled": False},
+            "agents": {"enabled": False},
+            "skills": {"bundled": {"enabled": False}},
+            "shell_environment_policy": {"exclude": sorted(reach.keys() - box.env.keys())},
+            "features": dict.fromkeys(_OFF, False),
+        }
+        if launch.doer:
+            self._equip(launch, config)
+        else:
+            config["sandbox_mode"] = "read-only"
+            config["features"] |= dict.fromkeys(_TOOL_FEATURES, False)
+            config["tools"] = {"experimental_request_user_input": {"enabled": False}}
+        text = "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in config.items())
+        files.put(box, home / "config.toml", text)
+
+    def command(self, launch: Launch) -> None:
+        args = launch.args
+        args.drop("-")
+        if not args.has("exec", "e"):
+            args.insert(0, "exec")
+        args += [f"--image={image}" for image in launch.copy_images()]
+        args.default("--json", unless=["--experimental-json"])
+        args.default("--skip-git-repo-check")
+        if launch.doer:
+            home = launch.box.home / HOME
+            log = shlex.quote(files.put(launch.box, home / ATTEMPTS, ""))
+            hook = {"type": "command", "command": f"""printf '%s\\n' "$(cat)" >> {log}"""}
+            files.put(
+                launch.box, home / "hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}}
+            )
+            args.default("--dangerously-bypass-hook-trust")
+            if not launch.own_sandbox:  # a flag, since the fixture's settings would beat ours
+                args.default("--sandbox", _UNCONFINED, unless=["-s", *_NO_SANDBOX])
+        else:
+            args.drop(*_NO_SANDBOX)
+            args.take("-s", "--sandbox")
+        args += ["resume", launch.resumed, "-"] if launch.resumed else ["-"]
+
+    def _equip(self, launch: Launch, config: Table) -> None:
+        box, grants = launch.box, set(launch.grants)
+        names_only = table(self.config, "features").get("omit_skill_descriptions") is True
+        config["features"]["omit_skill_descriptions"] = names_only
+        if launch.move.skills:
+            shown = "hidden, as" if names_only else "shown, though they are hidden"
+            launch.notes.append(f"Skill descriptions were {shown} by Codex's default.")
+        if grants & {"WebSearch", "WebFetch", "web_search"}:
+            config["web_search"] = "live"
+        config["agents"]["enabled"] = bool(grants & {"Agent", "Task", "spawn_agent"})
+        config["tools"] = {"update_plan": {"enabled": bool(grants & {"TodoWrite", "update_plan"})}}
+        config["projects"] = {str(box.workspace): {"trust_level": "trusted"}}
+        config["mcp_servers"] = {}
+        for server in launch.move.mcp_servers:
+            wired: Table = {"url": server.url}
+            if not server.url:
+                wired = {"command": server.command[0], "args": server.command[1:]}
+                wired |= {"env": server.env, "env_vars": sorted(box.env)}
+            wired |= {"required": True, "default_tools_approval_mode": "approve"}
+            config["mcp_servers"][server.name] = wired
+        if launch.args.has("-s", "--sandbox", *_NO_SANDBOX):
+            return
+        launch.choose_sandbox("Codex")
+        if launch.own_sandbox:
+            guarded = (box.workspace / name for name in _GUARDED)
+            writable = (box.workspace, *guarded, box.home, box.tmp, *box.writable)
+            places = {":root": "read", **dict.fromkeys(map(str, writable), "write")}
+            config["default_permissions"] = "aes"
+            config["permissions"] = {"aes": {"filesystem": places, "network": {"enabled": True}}}
+        else:
+            config["sandbox_mode"] = _UNCONFINED
+
+    def _users_config(self, profile: str | None) -> Table:
+        """The part of the user's settings that leads to a model."""
+        profile = profile or string(self.config.get("profile"))
+        layer = table(self.config, "profiles", profile)
+        if profile:
+            layer = {**layer, **_read_toml(self.folder / f"{profile}.config.toml")}
+        providers = {**table(self.config, "model_providers"), **table(layer, "model_providers")}
+        config = {**self.config, **layer, "model_providers": providers}
+        return {key: value for key, value in config.items() if _KEPT_SETTINGS.fullmatch(key)}
+
+    def _env(self, config: Table) -> dict[str, str]:
+        provider = _provider(config)
+        named = [provider.get("env_key"), *table(provider, "env_http_headers").values()]
+        wanted = "|".join([_TO_A_MODEL, *(re.escape(string(name)) for name in named)])
+        return variables({**os.environ, **files.users_dotenv(self.folder / ".env")}, wanted)
+
+
+def _provider(config: Table) -> Table:
+    return table(config, "model_providers", string(config.get("model_provider")))
+
+
+def _read_toml(path: Path) -> Table:
+    try:
+        return tomllib.loads(files.users_text(path))
+    except tomllib.TOMLDecodeError as error:
+        mend = "Mend it: `aes` reads it to learn how Codex reaches its model."
+        raise InputError(f"This is not TOML: {error}.", path, mend=mend) from error
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str)

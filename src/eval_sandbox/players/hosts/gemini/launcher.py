@@ -1,0 +1,139 @@
+"""Starts Gemini CLI."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+
+from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts.gemini.stream import BUNDLED, HOME, PORTABLE, GeminiReader
+from eval_sandbox.players.hosts.host import ROLE_PROMPT, Host, Launch, first_set, variables
+from eval_sandbox.players.hosts.login import Login
+from eval_sandbox.players.hosts.streams.loose import Table, string, table
+from eval_sandbox.sandbox.sandbox import Box
+
+_TO_A_MODEL = (
+    r"GEMINI_(API_KEY\w*|MODEL|DEFAULT_AUTH_TYPE|CLI_CUSTOM_HEADERS|CLI_USE_COMPUTE_ADC"
+    r"|FORCE_\w*FILE_STORAGE)|CODE_ASSIST_\w+"
+    r"|GOOGLE_(API_KEY|GENAI_\w+|\w+_BASE_URL|CLOUD_(PROJECT\w*|LOCATION|ACCESS_TOKEN))"
+)
+_WITHHELD_TOOLS = ("enter_plan_mode", "google_web_search", "web_fetch")
+_KEY_STORE = "gemini-credentials.json"
+
+
+class Gemini(Host):
+    name = "gemini"
+    package = "@google/gemini-cli"
+    how_to_log_in = "Run `gemini` once and sign in, or set GEMINI_API_KEY."
+    reader = GeminiReader
+    invocation = "Use the {} skill.\n\n"  # headless, `/name` is plain text
+
+    @cached_property
+    def folder(self) -> Path:
+        return files.users_folder("GEMINI_CLI_HOME", "~") / HOME
+
+    @cached_property
+    def settings(self) -> Table:
+        return files.users_json(self.folder / "settings.json")
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        """With the variables of the first `.env` file that Gemini itself would find."""
+        folders = (Path.cwd(), *Path.cwd().parents, self.folder.parent)
+        paths = (folder / name for folder in folders for name in (f"{HOME}/.env", ".env"))
+        found = next((files.users_dotenv(path) for path in paths if os.path.isfile(path)), {})
+        return variables({**found, **os.environ}, _TO_A_MODEL)
+
+    @property
+    def auth_type(self) -> str | None:
+        chosen = table(self.settings, "security", "auth").get("selectedType")
+        if chosen := string(chosen or self.settings.get("selectedAuthType")):
+            return chosen
+        if self.env.get("GOOGLE_GENAI_USE_GCA") == "true":
+            return "oauth-personal"
+        if self.env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+            return "vertex-ai"
+        if "GEMINI_API_KEY" in self.env:
+            return "gemini-api-key"
+        return "oauth-personal" if (self.folder / "oauth_creds.json").is_file() else None
+
+    def skill_folder(self, box: Box) -> Path:
+        # In the workspace, a fixture's .gitignore could make a skill's files unreadable.
+        return box.home / HOME / "skills"
+
+    def login_sign(self) -> str | None:
+        chosen = self.auth_type and f"the login method `{self.auth_type}`"
+        return first_set(self.env, ("GEMINI_API_KEY", "GOOGLE_API_KEY")) or chosen
+
+    def users_model(self) -> str | None:
+        named = table(self.settings, "model").get("name") or self.settings.get("model")
+        return self.env.get("GEMINI_MODEL") or string(named) or None
+
+    def furnish(self, launch: Launch) -> None:
+        box, home = launch.box, launch.box.home / HOME
+        launch.env |= {
+            **self.env,
+            "GEMINI_CLI_HOME": str(box.home),
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "1",
+            "NO_BROWSER": "true",
+        }
+        launch.login = Login(self.folder / "oauth_creds.json", home / "oauth_creds.json")
+        for name in ("google_accounts.json", _KEY_STORE):
+            if text := files.users_text(self.folder / name):
+                files.put(box, home / name, text)
+        if self.auth_type == "vertex-ai":
+            launch.reach_google_cloud()
+        if files.above(box, f"{HOME}/.env"):  # it loads the first that it meets on its way up
+            launch.readable.append(files.put(box, box.root / HOME / ".env", ""))
+        auth = {**table(self.settings, "security", "auth"), "selectedType": self.auth_type}
+        settings: Table = {
+            "security": {"auth": auth if self.auth_type else {}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "general": {
+                "enableAutoUpdate": False,
+                "enableAutoUpdateNotification": False,
+                "maxAttempts": table(self.settings, "general").get("maxAttempts", 3),
+            },
+            "skills": {"disabled": sorted({*BUNDLED} - {s.name for s in launch.move.skills})},
+            "context": {"memoryBoundaryMarkers": []},
+            "advanced": {"ignoreLocalEnv": True},
+            "mcpServers": {
+                server.name: {"httpUrl": server.url}
+                if server.url
+                else {"command": server.command[0], "args": server.command[1:], "env": server.env}
+                for server in launch.move.mcp_servers
+            },
+        }
+        if model := self.users_model():
+            settings["model"] = {"name": model}
+        files.put(box, home / "settings.json", settings)
+
+    def command(self, launch: Launch) -> None:
+        args, box, home = launch.args, launch.box, launch.box.home / HOME
+        args.take("-o", "--output-format")
+        args += ["--output-format", "stream-json"]
+        if launch.doer:
+            args.default("--approval-mode", "yolo", unless=["-y", "--yolo"])
+            granted = set(launch.grants)
+            denied = [t for t in _WITHHELD_TOOLS if not granted & {t, PORTABLE.get(t)}]
+            if box.policy.level != "bwrap" and not args.has("-s", "--sandbox"):
+                launch.notes.append("Gemini ran without a sandbox of its own.")
+        else:
+            denied = ["*"]
+            launch.env["GEMINI_SYSTEM_MD"] = files.put(box, home / "role.md", ROLE_PROMPT)
+            if launch.move.images or "@" in launch.prompt or launch.prompt.startswith("/"):
+                # What follows a custom command stays text, and only a command can attach an image.
+                images = "".join(f"@{{{image.name}}}" for image in launch.copy_images())
+                files.put(
+                    box, home / "commands/brief.toml", f"prompt = {json.dumps(images or '.')}"
+                )
+                launch.prompt = f"/brief\n{launch.prompt}"
+        if denied and not (launch.doer and launch.users_args):
+            rule = f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'
+            args += ["--policy", files.put(box, home / "aes-policy.toml", rule)]
+        if launch.resumed:
+            args += ["--resume", launch.resumed]
+            for skill in launch.move.skills:  # a resumed session loses its leave to read them
+                args += ["--include-directories", skill.folders[0]]

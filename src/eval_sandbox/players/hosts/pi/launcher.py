@@ -1,0 +1,136 @@
+"""Starts Pi."""
+
+import json
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts.host import (
+    ROLE_PROMPT,
+    Host,
+    Launch,
+    first_set,
+    output_of_helper,
+    variables,
+)
+from eval_sandbox.players.hosts.login import Login, add_secrets
+from eval_sandbox.players.hosts.pi.stream import PORTABLE, PiReader
+from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
+from eval_sandbox.sandbox.sandbox import Box
+
+_TO_A_MODEL = (
+    r"(ANT_LING|OPENAI|DEEPSEEK|NVIDIA|GEMINI|GOOGLE_CLOUD|GROQ|CEREBRAS|XAI|FIREWORKS|TOGETHER"
+    r"|BASETEN|OPENROUTER|AI_GATEWAY|ZAI\w*|MISTRAL|MINIMAX\w*|MOONSHOT|OPENCODE|KIMI|META|RADIUS"
+    r"|QWEN\w*|XIAOMI\w*)_API_KEY|ANTHROPIC_\w+|AZURE_OPENAI_\w+|COPILOT_GITHUB_TOKEN"
+    r"|PI_(PACKAGE_DIR|CACHE_RETENTION)"
+)
+_ONLY_FOR = {"huggingface": "HF_TOKEN", "cloudflare": r"CLOUDFLARE_(API_KEY|\w+_ID)"}
+"""Variables that open more than a model, so only their own provider gets them."""
+_KEPT_SETTINGS = (
+    *("defaultProvider", "defaultModel", "defaultThinkingLevel", "modelThinkingLevels"),
+    *("thinkingBudgets", "transport", "httpProxy", "httpIdleTimeoutMs", "retry"),
+)
+_INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
+_HOME = ".pi/agent"
+
+
+class Pi(Host):
+    name = "pi"
+    package = "@earendil-works/pi-coding-agent"
+    how_to_log_in = "Run `pi` and type /login, or set a provider's key, such as ANTHROPIC_API_KEY."
+    reader = PiReader
+    invocation = "/skill:{} "
+    has_mcp = False
+
+    def __init__(self) -> None:
+        self.folder = files.users_folder("PI_CODING_AGENT_DIR", f"~/{_HOME}")
+        # It knows the prices of its built-in models only.
+        self.reports_cost = not (self.folder / "models.json").exists()
+
+    @cached_property
+    def settings(self) -> Table:
+        settings = files.users_json(self.folder / "settings.json")
+        return {key: settings[key] for key in _KEPT_SETTINGS if key in settings}
+
+    @cached_property
+    def models(self) -> Table:
+        return files.users_json(self.folder / "models.json")
+
+    @cached_property
+    def stored(self) -> Table:
+        return parse(files.users_text(self.folder / "auth.json")) or {}
+
+    def skill_folder(self, box: Box) -> Path:
+        return box.workspace / ".agents/skills"
+
+    def login_sign(self) -> str | None:
+        keys = list(variables(variables(os.environ, _TO_A_MODEL), r"\w+_(KEY|TOKEN)"))
+        custom = "a provider in models.json" if table(self.models, "providers") else None
+        return ("a stored login" if self.stored else None) or custom or first_set(os.environ, keys)
+
+    def users_model(self) -> str | None:
+        return string(self.settings.get("defaultModel")) or None
+
+    def furnish(self, launch: Launch) -> None:
+        box, home = launch.box, launch.box.home / _HOME
+        named = re.findall(r"\$\{?(\w+)", json.dumps([self.models, self.stored]))
+        model = launch.args.value("--provider") or launch.args.value("--model")
+        provider = f"{model} {self.settings.get('defaultProvider')}"
+        named += [names for word, names in _ONLY_FOR.items() if word in provider]
+        launch.env |= variables(os.environ, "|".join([_TO_A_MODEL, *named]))
+        launch.env |= {"PI_OFFLINE": "1", "PI_CODING_AGENT_DIR": str(home)}
+        launch.env["NODE_DISABLE_COMPILE_CACHE"] = "1"  # it would be written anew in every trial
+        if "bedrock" in provider:
+            launch.reach_aws()
+        if "vertex" in provider:
+            launch.reach_google_cloud()
+        launch.login = Login(self.folder / "auth.json", home / "auth.json", _with_keys)
+        files.put(box, home / "settings.json", self.settings)
+        if self.models:
+            models = _with_keys(self.models)
+            add_secrets(box.secrets, models)
+            files.put(box, home / "models.json", models)
+
+    def command(self, launch: Launch) -> None:
+        args, box = launch.args, launch.box
+        args.take("--mode")
+        args += ["--mode", "json"]
+        args.drop("--no-session")
+        if launch.resumed:
+            args += ["--session-id", launch.resumed]
+        if not launch.doer:
+            args.take("--tools", "-t")
+            args += ["--no-tools", "--no-skills", "--no-context-files", "--no-prompt-templates"]
+            args.default("--system-prompt", ROLE_PROMPT)
+            args += [f"@{image}" for image in launch.copy_images()]
+            return
+        args.default("--approve", unless=["-a", "--no-approve", "-na"])
+        if box.policy.level != "bwrap":
+            launch.notes.append("Pi has no sandbox of its own.")
+        # Its search for skills and instructions would climb out of the workspace.
+        folders = [Path(folder) for skill in launch.move.skills for folder in skill.folders]
+        if not args.has("--no-skills", "-ns"):
+            args.append("--no-skills")
+            folders += [self.skill_folder(box), box.workspace / ".pi/skills"]
+        for folder in filter(Path.is_dir, folders):
+            args += ["--skill", str(folder)]
+        if files.above(box, *_INSTRUCTIONS) and not args.has("--no-context-files", "-nc"):
+            args.append("--no-context-files")
+            own = [box.workspace / name for name in _INSTRUCTIONS]
+            for path in list(filter(Path.is_file, own))[:1]:
+                args += ["--append-system-prompt", str(path)]
+        granted = set(launch.grants)
+        if more := [f"+{tool}" for tool, name in PORTABLE.items() if granted & {tool, name}]:
+            args.default("--tools", ",".join(more), unless=["-t"])
+
+
+def _with_keys(value: Any) -> Any:
+    """With each `!command` replaced by the key that it prints."""
+    if isinstance(value, dict):
+        return {key: _with_keys(item) for key, item in value.items()}
+    if isinstance(value, str) and value.startswith("!"):
+        return output_of_helper(value[1:]).replace("$", "$$")
+    return value

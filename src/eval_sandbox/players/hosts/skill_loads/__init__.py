@@ -1,0 +1,1 @@
+"""Detects which skills a host loaded."""

@@ -1,0 +1,182 @@
+"""Tells from a host's calls which skills it loaded, and whose they were."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from eval_sandbox.model import shell
+from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.moves import Move, SkillLoad, ToolCall
+from eval_sandbox.model.paths import within
+from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
+from eval_sandbox.players.hosts.skill_loads.skill_text import IN_SKILLS, SkillText, head
+from eval_sandbox.players.hosts.streams.loose import string
+from eval_sandbox.sandbox.sandbox import Box
+
+_IN_SKILLS_FOLDER = re.compile(f"/{IN_SKILLS.pattern}([^/]+)")
+_MENTION = re.compile(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
+_LOOKING_TOOLS = frozenset({"Glob", "Grep", "LS"})
+_MOST_LOADS = 1000
+
+
+class Origin(NamedTuple):
+    skill: str
+    kind: Literal["installed", "given", "stray"]
+    """`given`: it came with the fixture, the host itself or the player's own arguments."""
+
+
+class SkillWatch:
+    def __init__(
+        self,
+        move: Move,
+        box: Box,
+        provider: str,
+        *,
+        given: Sequence[str] = (),
+        evidence: SkillEvidence | None = None,
+    ) -> None:
+        """`given` are the folders, outside the box, from which the user wants skills to load."""
+        self.box, self.provider, self.given = box, provider, given
+        self.evidence = evidence or SkillEvidence()
+        self.wanted = move.stop_on_load
+        self.installed = {skill.name: skill.folders for skill in move.skills}
+        self.workspaces = [str(box.workspace)]
+        """With the name under which the host knows it, as in a container."""
+        self.loads: dict[SkillLoad, None] = {}
+        self.refusals: dict[str, str] = {}
+        self.settled = False
+        """The load that a trigger test waits for was seen."""
+        first_copies = [folder for skill in move.skills for folder in skill.folders[:1]]
+        self.text = SkillText(first_copies, box.workspace)
+        self._head = lru_cache(maxsize=64)(head)
+
+    def add(self, load: SkillLoad) -> None:
+        if len(self.loads) < _MOST_LOADS:
+            self.loads[load] = None
+        self.settled |= load.skill == self.wanted
+
+    def load(self, origin: Origin, source: str) -> None:
+        stray = origin.kind == "stray"
+        self.add(SkillLoad(origin.skill, "native", self.provider, None, source, stray))
+
+    def refuse(self, skill: str, reason: str) -> None:
+        if len(self.refusals) < _MOST_LOADS:
+            self.refusals[skill] = reason
+
+    def text_of(self, skill: str) -> str:
+        """The start of an installed skill's SKILL.md."""
+        return "".join(self._head(f"{folder}/SKILL.md") for folder in self.installed[skill][:1])
+
+    def of_name(self, name: str, bundled: Iterable[str] = ()) -> Origin:
+        """Whose a skill is, when the host told only its name."""
+        if name in self.installed:
+            return Origin(name, "installed")
+        places = [f".{host}/skills/{name}" for host in ("agents", *HOSTS)]
+        places.append(f".claude/commands/{name.replace(':', '/')}.md")
+        known = name in bundled or any(os.path.exists(self.box.workspace / p) for p in places)
+        return Origin(name, "given" if known or self.given else "stray")
+
+    def of_folder(self, folder: str, name: str = "") -> Origin:
+        """Whose a skill is that the host itself loaded, or offered, from a folder."""
+        origin = self.of_file(f"{folder}/SKILL.md")
+        if origin and origin.kind == "installed":
+            return origin
+        return Origin(name or posixpath.basename(folder), origin.kind if origin else "given")
+
+    def of_file(self, written: str, cwd: str = "") -> Origin | None:
+        """The skill that reading this file would load."""
+        path = self._absolute(written, cwd)
+        for name, folders in self.installed.items():
+            if any(within(path, folder) for folder in folders):
+                return Origin(name, "installed")
+        found = _IN_SKILLS_FOLDER.search(path)
+        if found and found[1] in self.installed and not os.path.exists(path[: found.end()]):
+            return Origin(found[1], "installed")  # our copy, seen through another mount
+        folder, file = posixpath.split(path)
+        if file != "SKILL.md":
+            return None
+        name = posixpath.basename(folder)
+        if any(within(path, root) for root in (str(self.box.root), *self.workspaces)):
+            namesake = name in self.installed
+            return Origin(name, "stray" if namesake else "given") if found else None
+        if within(path, "/tmp") and os.path.exists(f"{self.box.tmp}{path[4:]}"):
+            return None  # the Doer's own draft: under bubblewrap, /tmp is the box's
+        if any(within(path, given) for given in self.given):
+            return Origin(name, "given")
+        return Origin(name, "stray") if "/skills/" in path or os.path.exists(path) else None
+
+    def only_loads(self, call: ToolCall, output: str) -> bool:
+        """Note what a finished call loaded. True if all it did was read installed skills."""
+        if call.command is not None:
+            return self._command(call, call.command[: shell.LONGEST_COMMAND], output)
+        if not call.failed and (name := self.evidence.skill_of(call)):
+            self.add(SkillLoad(name, "mcp", self.provider, call.server, call.tool))
+            return False
+        path, names = string(call.args.get("path")), {call.tool, *call.portable}
+        if call.failed or not _may_name_skill(path) or not (origin := self.of_file(path)):
+            return False
+        if "Read" in names:
+            self.load(origin, call.tool)
+        return origin.kind == "installed" and bool(names & {"Read", *_LOOKING_TOOLS})
+
+    def _command(self, call: ToolCall, command: str, output: str) -> bool:
+        if not _may_name_skill(command):
+            return False
+        missing = "No such file" in output
+        clean = not call.failed and not missing and "||" not in command
+        cwd, aimed, only_skills = "", False, len(command) < shell.LONGEST_COMMAND
+        for part in shell.parts(command):
+            if part.program == "cd" and len(part.words) == 2:
+                cwd = self._absolute(part.words[1], cwd)
+            if part.idle or (part.piped and (part.reads or part.looks) and not part.files):
+                continue
+            if not (part.reads or part.looks):
+                only_skills = False
+                for written in _MENTION.findall(" ".join(part.words)):
+                    self._read(written, cwd, output, call.tool, clean=False)
+                continue
+            for written in part.files or ["."]:
+                if part.reads:
+                    sure = clean and (
+                        os.path.exists(self._absolute(written, cwd)) or ">" not in command
+                    )
+                    origin = self._read(written, cwd, output, call.tool, clean=sure)
+                else:
+                    origin = self.of_file(written, cwd)
+                aimed = True
+                only_skills &= origin is not None and origin.kind == "installed"
+        return aimed and only_skills
+
+    def _read(self, written: str, cwd: str, output: str, tool: str, clean: bool) -> Origin | None:
+        """A file counts as read if the command ended cleanly, or its text is in the output."""
+        path = self._absolute(written, cwd)
+        if written.endswith("SKILL.md") and not os.path.exists(path):
+            # A glob, a variable, or a working folder that the stream does not show.
+            heads = ((name, self.text_of(name)[:200].strip()) for name in self.installed)
+            if shown := [Origin(name, "installed") for name, h in heads if h and h in output]:
+                for each in shown:
+                    self.load(each, tool)
+                return shown[0]
+            if "*" in written or "$" in path:
+                return None
+        origin = self.of_file(path)
+        if origin is None:
+            return None
+        lines = (line.strip() for line in self._head(path).splitlines()[:50])
+        if clean or any(len(line) >= 12 and line in output for line in lines):
+            self.load(origin, tool)
+            return origin
+        return None
+
+    def _absolute(self, path: str, cwd: str) -> str:
+        for name in ("~/", "$HOME/", "${HOME}/"):
+            if path.startswith(name):
+                path = f"{self.box.home}/{path[len(name) :]}"
+        return posixpath.normpath(posixpath.join(cwd or self.workspaces[0], path))
+
+
+def _may_name_skill(text: str) -> bool:
+    return "skills/" in text or "SKILL.md" in text

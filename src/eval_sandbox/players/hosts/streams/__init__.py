@@ -1,0 +1,1 @@
+"""Code that the parsers of all hosts' event streams share."""

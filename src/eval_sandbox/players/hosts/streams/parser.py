@@ -1,0 +1,275 @@
+"""What all stream readers share: bounded records of a move, and its ending."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from eval_sandbox.model.moves import Ending, Move, Reply, ToolCall, Usage
+from eval_sandbox.model.paths import within
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.text import one_line, shorten
+from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
+from eval_sandbox.players.hosts.streams.endings import ending_of, retry_after
+from eval_sandbox.players.hosts.streams.loose import Table, parse, string
+from eval_sandbox.sandbox.process import Finished
+from eval_sandbox.sandbox.sandbox import Box
+
+MOST_CALLS = 5000
+LONGEST_TEXT = 1 << 20
+_LONGEST_RESULT = 16_000
+_LONGEST_ARGUMENT = 200_000
+_ROOM = 8 << 20
+"""Characters for all arguments of a move, and as many for all results."""
+_DEEPEST = 20
+_OPENING = b"\xef\xbb\xbf \t\r"
+_ABOUT_A_CALL = re.compile(rb'"type" ?: ?"(?:tool_|item\.|assistant|user)')
+_A_CALL = re.compile(rb'"type": ?"(?:tool_|command_execution|file_change|mcp_tool_call)')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BLOCKED = re.compile(r"Read-only file system|Operation not permitted", re.I)
+_WORD = re.compile(r"""(?<=['"‘])/[^'"’]+|[^\s'"‘’`:]+""")
+_GUARDED = re.compile(r"(?:[^/~$][^/]*/)*\.\w")
+"""In the workspace, the hosts' sandboxes guard only dot files and dot folders."""
+
+
+class Reader(ABC):
+    """Reads one move's stream, line by line."""
+
+    provider: ClassVar[str]
+
+    def __init__(self, move: Move, box: Box, skills: SkillWatch, prompt: str) -> None:
+        self.move, self.box, self.skills, self.prompt = move, box, skills, prompt
+        self.own_sandbox = False
+        self.answered = False
+        """The model has been reached."""
+        self.ending: Ending | None = None
+        self.detail: str | None = None
+        self.retrying: tuple[Ending, str] | None = None
+        """The outage through which the host is retrying."""
+        self.hopeless = False
+        self.broken: str | None = None
+        """What made the move worthless, however it ends."""
+        self.offered: list[str] | None = None
+        self.loads_known = True
+        self.usage: Usage | None = None
+        self.model: str | None = None
+        self.session: Table = {}
+        self.calls: list[ToolCall | None] = []
+        self.calls_cut = self.text_cut = False
+        self.running: dict[str, tuple[int | None, ToolCall]] = {}
+        self._text: list[str] = []
+        self._text_size = self._remarks_size = self._events = 0
+        self._remarks: list[str] = []
+        self._argument_room = self._result_room = _ROOM
+
+    @abstractmethod
+    def take(self, event: Table) -> None: ...
+
+    def conclude(self, finished: Finished) -> None:  # noqa: B027
+        """Add what the stream omits, once the host has ended."""
+
+    def feed(self, line: bytes) -> bool:
+        """True once the host should be stopped."""
+        if b'"type"' not in line or not (line := line.lstrip(_OPENING)).startswith(b"{"):
+            return False
+        if self._is_surplus(line):
+            self.calls_cut = True
+        elif (event := parse(line)) is None:
+            self.calls_cut |= _ABOUT_A_CALL.search(line, 0, 200) is not None
+        elif isinstance(event.get("type"), str):
+            self._events += 1
+            self.take(event)
+        return self.hopeless or self.skills.settled or self.broken is not None
+
+    def _is_surplus(self, line: bytes) -> bool:
+        """Past the limit on calls, one that names no skill is not worth parsing."""
+        full = len(self.calls) >= MOST_CALLS and not self.running
+        return full and _A_CALL.search(line, 0, 200) is not None and b"skill" not in line.lower()
+
+    def heard(self) -> None:
+        self.answered, self.retrying = True, None
+
+    def say(self, text: str) -> None:
+        """A whole message: the answer, unless another follows."""
+        if text.strip():
+            self.end_message()
+            self.say_more(text)
+
+    def say_more(self, piece: str) -> None:
+        self.heard()
+        room = LONGEST_TEXT - self._text_size
+        self.text_cut |= len(piece) > room
+        if room and piece:
+            self._text.append(piece[:room])
+            self._text_size += len(self._text[-1])
+
+    @property
+    def text(self) -> str:
+        return "".join(self._text)
+
+    def end_message(self) -> None:
+        """What was said so far is a remark, not the answer."""
+        if self._text_size and self._remarks_size <= LONGEST_TEXT:
+            self._remarks.append(self.text)
+            self._remarks_size += self._text_size + 100
+            if self._remarks_size > LONGEST_TEXT:
+                self._remarks.append("[… later remarks cut …]")
+        self._text, self._text_size, self.text_cut = [], 0, False
+
+    def call(
+        self, tool: str, args: Table, portable: tuple[str, ...] = (), server: str | None = None
+    ) -> ToolCall:
+        """A call in the shape that every host shares."""
+        args = self._bounded(args, 0)
+        if server:
+            portable = (*portable, f"mcp__{server}__{tool}")
+        for key in ("path", "file_path", "notebook_path", "dir_path"):
+            if isinstance(args.get(key), str):
+                args[key] = self.relative(args[key])
+                args.setdefault("path", args[key])
+        is_shell = not server and "Bash" in (tool, *portable)
+        command = string(args.get("command")) if is_shell else None
+        return ToolCall(tool[:200], portable, args, self.provider, server, command=command)
+
+    def relative(self, path: str) -> str:
+        for workspace in self.skills.workspaces:
+            if within(path, workspace):
+                return path[len(workspace) + 1 :] or "."
+        return path.removeprefix("./")
+
+    def begin(self, key: str, call: ToolCall) -> None:
+        self.heard()
+        place = None
+        if len(self.calls) < MOST_CALLS:
+            place = len(self.calls)
+            self.calls.append(call)
+        else:
+            self.calls_cut = True
+        if len(self.running) < MOST_CALLS:
+            self.running[key[:200]] = place, call
+
+    def finish(
+        self,
+        key: str,
+        output: str,
+        *,
+        failed: bool = False,
+        denied: bool = False,
+        exit_code: int | None = None,
+    ) -> int | None:
+        """End a call that has begun. Gives its place in `calls`, if it has one."""
+        if key not in self.running:
+            return None
+        place, call = self.running.pop(key)
+        denied = denied or (self.own_sandbox and failed and self._blocked_inside(call, output))
+        call = replace(call, failed=failed, denied=denied, exit_code=exit_code)
+        only_loads = self.skills.only_loads(call, output)
+        if place is None:
+            return None
+        if only_loads:
+            self.calls[place] = None
+            return None
+        output = self.skills.text.removed_from(output, call.command or "")
+        result = shorten(output, _LONGEST_RESULT if self._result_room > 0 else 200)
+        self._result_room -= len(result)
+        self.calls[place] = replace(call, result=_valid(result))
+        return place
+
+    def amend(self, place: int | None, **changes: Any) -> None:
+        if place is not None and (call := self.calls[place]):
+            self.calls[place] = replace(call, **changes)
+
+    def fail(self, message: str, status: int | None = None) -> None:
+        self.ending = ending_of(message, status) or "crashed"
+        self.detail = one_line(message, 500) or "It reported an error, and gave no reason."
+
+    def retry(self, message: str, status: int | None = None) -> None:
+        """A second refusal of the login is final: the first may have led to a refresh."""
+        ending = ending_of(message, status)
+        self.hopeless |= ending == "login" and bool(self.retrying and self.retrying[0] == ending)
+        self.retrying = (ending, one_line(message, 500)) if ending else None
+
+    def reply(self, finished: Finished) -> Reply:
+        self.conclude(finished)
+        ending, detail = self._ending(finished)
+        loaded = [load.skill for load in self.skills.loads]
+        refused = {name: why for name, why in self.skills.refusals.items() if name not in loaded}
+        lost = finished.lines_dropped > 0
+        usage = self.usage if self.usage and self.usage.total else None
+        seen = self._events > 0
+        offered = self.offered
+        if offered is not None:
+            offered = list(dict.fromkeys([*offered, *loaded, *refused]))
+        return Reply(
+            text=_valid(self.text.strip()),
+            ending=ending,
+            detail=_valid(detail or next(iter(refused.values()), "")) or None,
+            remarks=tuple(map(_valid, self._remarks)),
+            calls=tuple(filter(None, self.calls)) if seen else None,
+            skills_offered=None if offered is None else tuple(offered),
+            skills_loaded=tuple(self.skills.loads) if seen and self.loads_known else None,
+            skills_refused=tuple(refused),
+            usage=usage,
+            model=self.model and self.model[:200],
+            session=self.session,
+            text_cut=self.text_cut or lost,
+            calls_cut=self.calls_cut or lost,
+            retry_after=retry_after(detail or "") if ending == "rate-limit" else None,
+            seconds=finished.seconds,
+        )
+
+    def _ending(self, finished: Finished) -> tuple[Ending, str | None]:
+        if trouble := finished.trouble or self.broken:
+            return "crashed", trouble
+        ended_by_us = finished.stopped or finished.timed_out
+        if self.ending == "completed" and (finished.exit_code == 0 or ended_by_us):
+            return "completed", None
+        if self.skills.settled:
+            return "stopped", None
+        if self.retrying and self.ending in (None, "crashed"):
+            return self.retrying
+        if finished.timed_out and self.ending in (None, "crashed"):
+            return "timeout", f"It did not finish in {self.move.timeout:g} seconds."
+        if self.ending and self.ending != "completed":
+            return self.ending, self.detail
+        said = finished.error_text.strip()[-2000:] or ("" if self._events else finished.text[-300:])
+        if not self.answered and (ending := ending_of(said)):
+            return ending, one_line(said[-500:], 500)
+        if self.ending:
+            what = "It finished its answer, but"
+        elif self._events:
+            what = "Its stream has no proper ending, and it"
+        else:
+            what = f"It printed no `{self.provider}` events, and"
+        detail = f"{what} exited with code {finished.exit_code}."
+        return "crashed", f"{detail} {one_line(said[-500:], 500)}".strip()
+
+    def _blocked_inside(self, call: ToolCall, output: str) -> bool:
+        """Whether the host's sandbox stopped a write in the workspace, which we allow."""
+        if call.command is None or _BLOCKED.search(call.command):
+            return False
+        lines = (line for line in output[-4000:].splitlines() if _BLOCKED.search(line))
+        paths = (self.relative(word) for line in lines for word in _WORD.findall(line))
+        return any(_GUARDED.match(path) and ".." not in path.split("/") for path in paths)
+
+    def _bounded(self, value: Any, depth: int) -> Any:
+        """A copy that is small and shallow enough to store. Past the room, short values remain."""
+        self._argument_room -= 20
+        if isinstance(value, str):
+            limit = _LONGEST_ARGUMENT if self._argument_room > 0 else 300
+            self.calls_cut |= len(value) > limit
+            self._argument_room -= min(len(value), limit)
+            return _valid(shorten(value, limit))
+        if not isinstance(value, dict | list):
+            return None if isinstance(value, float) and "n" in json.dumps(value).lower() else value
+        most = 0 if depth > _DEEPEST else 10_000 if self._argument_room > 0 else 0 if depth else 10
+        self.calls_cut |= len(value) > most
+        if isinstance(value, list):
+            return [self._bounded(item, depth + 1) for item in value[:most]]
+        pairs = zip(range(most), value.items(), strict=False)
+        return {_valid(key[:300]): self._bounded(item, depth + 1) for _, (key, item) in pairs}
+
+
+def _valid(text: str) -> str:
+    """Without lone surrogates, which no file or terminal takes."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -1,0 +1,1 @@
+"""The ways to run a trial's processes, confined or not."""

@@ -1,0 +1,175 @@
+"""Decides what a confined process sees: the machine, read-only, less what is private or withheld.
+
+Of the rules that hide or show a path, the one for the longest folder above it holds.
+"""
+
+import contextlib
+import os
+import pwd
+import tempfile
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache, lru_cache
+from typing import Literal
+
+from eval_sandbox.model.record import Record
+from eval_sandbox.sandbox.backends.toolchains import Needs, follow
+
+MOST_MASKS = 32
+"""Each mount slows every start, so past this many we hide the folders that hold them."""
+
+_PRIVATE = (
+    *("/tmp", "/var/tmp", "/run", "/var/run", "/home", "/root"),
+    *("/mnt/c/Users", "/mnt/wsl", "/mnt/wslg", "/var/snap/lxd", "/var/lib/incus"),
+    *("/etc/shadow", "/etc/ssl/private"),
+)
+_SECRETS_AT_HOME = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config", ".password-store"),
+    *(".netrc", ".git-credentials", ".npmrc", ".pypirc", ".cargo/credentials.toml"),
+    *(".claude", ".claude.json", ".codex", ".gemini", ".pi", ".agents"),
+    *(".local/share/keyrings", ".local/share/uv/credentials"),
+)
+_SECRET_PLACES = (
+    *("XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "SSH_AUTH_SOCK", "DOCKER_HOST", "DOCKER_CONFIG"),
+    "XDG_CACHE_HOME",  # prepared fixtures lie there
+    *("GNUPGHOME", "KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"),
+    *("GH_CONFIG_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR"),
+)
+# Some service accounts have one of these as their home.
+_SYSTEM = {"/", "/usr", "/etc", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/dev/null"}
+
+
+class Mount(Record, frozen=True):
+    path: str
+    kind: Literal["hide", "show", "write", "link"]
+    target: str = ""
+    """What a link says, or the folder to mount when it is not `path` itself."""
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """Nearest first, without `/`."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def private_places(boxes: str) -> tuple[str, ...]:
+    """What no box may see, as this process's environment has it. `boxes` holds the boxes."""
+    homes = [os.environ.get("HOME", "")]
+    with contextlib.suppress(KeyError):
+        homes.append(pwd.getpwuid(os.getuid()).pw_dir)
+    named = [os.environ.get(name, "").removeprefix("unix://") for name in _SECRET_PLACES]
+    return _private_places((boxes, tempfile.gettempdir(), *named), tuple(homes))
+
+
+@lru_cache(maxsize=8)
+def _private_places(named: tuple[str, ...], homes: tuple[str, ...]) -> tuple[str, ...]:
+    secrets = (f"{home}/{name}" for home in homes if home for name in _SECRETS_AT_HOME)
+    listed = (path for value in named for path in value.split(os.pathsep))
+    places = filter(os.path.isabs, (*_PRIVATE, *listed, *homes, *secrets))
+    return tuple(sorted(set(map(_real, places)) - _SYSTEM))
+
+
+@cache
+def _real(path: str) -> str:
+    """`realpath`, quick for thousands of paths that share their folders."""
+    folder, name = os.path.split(path)
+    if name in ("", ".", "..") or os.path.islink(path):
+        return os.path.realpath(path)
+    return os.path.join(_real(folder), name)
+
+
+class View:
+    """The rules that all boxes with one policy and one set of toolchains share."""
+
+    def __init__(
+        self, private: Iterable[str], withheld: Iterable[str], variables: Mapping[str, str]
+    ) -> None:
+        self._variables = variables
+        self._withheld = set(map(_real, withheld)) - {"/"}
+        self._close({*private, *self._withheld})
+        wider = {
+            path
+            for folder in ("", *filter(self._is_hidden, self._toolchains.paths))
+            for path in _fewer(self._closed_under(folder), os.path.dirname(folder))
+        }
+        if not wider <= self.closed:
+            self._close(self.closed | wider)
+
+    def _close(self, closed: set[str]) -> None:
+        self.closed, self._sorted = closed, sorted(closed)
+        self._toolchains = Needs(self._is_hidden, closed.__contains__)
+        self._toolchains.add("/etc/resolv.conf")  # often a link into /run
+        self._toolchains.add_variables(self._variables)
+
+    def plan(self, files: Iterable[str], readable: Iterable[str]) -> list[Mount]:
+        """The mounts, outermost first. What the caller names is shown even when it is withheld."""
+        needs = Needs(self._is_hidden, self.closed.__contains__, self._is_withheld)
+        named = {needs.add(path) for path in (*files, *readable) if os.path.exists(path)}
+        for path in filter(os.path.isfile, named):
+            needs.add_program(path)
+            needs.add_interpreter(path)
+        shown = (self._toolchains.paths | needs.paths | named) - {"", "/", "/tmp"}
+        rules = dict.fromkeys(shown, True)
+        for folder in ("", *filter(self._is_hidden, shown)):
+            masks = [path for path in self._closed_under(folder) if path not in shown]
+            for path in _fewer(masks, folder):
+                rules.setdefault(path, False)
+            # A folder that stays shown cannot stand in for what it holds.
+            for path in masks:
+                if _is_shown(path, rules):
+                    rules[path] = False
+        rules["/tmp"] = False
+        mounts = [
+            Mount(path, "show" if show else "hide")
+            for path, show in rules.items()
+            if show != _is_shown(os.path.dirname(path), rules)
+        ]
+        links = {**self._toolchains.links, **needs.links}
+        mounts += [
+            Mount(path, "link", target)
+            for path, target in links.items()
+            if not _is_shown(path, rules)
+        ]
+        return sorted(mounts, key=lambda mount: mount.path)
+
+    def _is_withheld(self, path: str) -> bool:
+        return not self._withheld.isdisjoint((path, *ancestors(path)))
+
+    def _is_hidden(self, path: str) -> bool:
+        return not self.closed.isdisjoint((path, *ancestors(path)))
+
+    def _closed_under(self, folder: str) -> list[str]:
+        """The outermost closed paths under a folder."""
+        start, end = (bisect_left(self._sorted, folder + mark) for mark in "/0")  # 0 follows /
+        inside = set(self._sorted[start:end])
+        return [path for path in inside if inside.isdisjoint(ancestors(path))]
+
+
+def _is_shown(path: str, rules: dict[str, bool]) -> bool:
+    return next((rules[place] for place in (path, *ancestors(path)) if place in rules), True)
+
+
+def _fewer(masks: Collection[str], top: str) -> Collection[str]:
+    """The masks, or when they are too many, folders under `top` that hold most of them."""
+    while len(masks) > MOST_MASKS:
+        held = Counter(
+            folder
+            for path in masks
+            for folder in ancestors(path)
+            if len(folder) > len(top) and folder not in _SYSTEM
+        )
+        most = max(held.values(), default=0)
+        if most < 2:
+            break
+        # The deepest folder that is enough, so that as little else as possible is hidden with it.
+        enough = min(most, len(masks) - MOST_MASKS // 2)
+        widest = max((folder for folder in held if held[folder] >= enough), key=len)
+        masks = [widest, *(path for path in masks if not path.startswith(widest + "/"))]
+    return masks
+
+
+def enters(path: str, folder: str) -> bool:
+    """Whether the way to `path` leads through `folder`, where a Doer may have laid links."""
+    real, links = follow(path)
+    return any(folder in (place, *ancestors(place)) for place in (real, *links))
