@@ -72,14 +72,14 @@ def main(usual):
     print("|---|---|---|---|---|---|---|---|")
     missed = False
     for seed, design in enumerate(DESIGNS):
-        name, ours, theirs, truth, scenarios, trials, sequential, target = design
+        name, ours, theirs, decision, scenarios, trials, sequential, target = design
         rng = random.Random(seed)
         # Scores with few ties bring the exact test close to 5%, which takes more runs to resolve.
         repeats = usual * 10 if ours is rubric and not sequential else usual
         runs = [play(rng, ours, theirs, scenarios, trials, sequential) for _ in range(repeats)]
         helps = sum(lift.verdict == "helps" for lift, _ in runs) / repeats
         hurts = sum(lift.verdict == "hurts" for lift, _ in runs) / repeats
-        covers = sum(lift.interval[0] <= truth <= lift.interval[1] for lift, _ in runs) / repeats
+        covers = sum(lift.interval[0] <= decision <= lift.interval[1] for lift, _ in runs) / repeats
         pairs = sum(used for _, used in runs) / repeats
         status = ""
         if target:
@@ -101,8 +101,8 @@ def main(usual):
                 f"s{n}": {a: [arm(rng, n) for _ in range(trials)] for a in ("with", "without")}
                 for n in range(scenarios)
             }
-            standing, began = scored(table), time.process_time()
-            (lift,) = summarise(standing).lifts
+            run_result, began = scored(table), time.process_time()
+            (lift,) = summarise(run_result).lifts
             seconds = time.process_time() - began
             print(f"{name}, {scenarios} × {trials}: {seconds:.2f} s ({lift.method})")
     return missed

@@ -105,13 +105,13 @@ def run(
 ) -> Ran:
     """`aes run`: play the scenarios, store the evidence and write the report."""
     request, store = _request(paths, skill, flags), _store(out)
-    standing = start(
+    run_result = start(
         request.suite, request.options, request.config, store.out, unselected=request.found
     )
-    write_report(standing, store)
-    if standing.stop and standing.stop.kind == "interrupted":
+    write_report(run_result, store)
+    if run_result.stop and run_result.stop.kind == "interrupted":
         raise KeyboardInterrupt  # the engine took it, to put the run away in good order
-    ran: Ran = _as_json(run_json(standing))
+    ran: Ran = _as_json(run_json(run_result))
     return ran
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from eval_sandbox.analysis.summary import summarise
-from eval_sandbox.model.evidence import Mark
+from eval_sandbox.model.evidence import CriterionScore
 from eval_sandbox.model.grade import CheckResult, CriterionResult, Grade
 from eval_sandbox.model.moves import Usage
 from eval_sandbox.model.record import replace
@@ -109,12 +109,12 @@ def test_checks_on_loading_make_no_lift():
             CheckResult("skill.loaded", "fail", "", "greet loads", WHOLE_TRIAL),
             CheckResult("file.exists", "pass", "", "a exists", WHOLE_TRIAL),
         )
-        mark = Mark(0.75 if trial.slot.arm == "with" else 0.25)
+        mark = CriterionScore(0.75 if trial.trial_key.arm == "with" else 0.25)
         criteria = (CriterionResult(WHOLE_TRIAL, "Is kind", mark),)
         return {"grade": Grade(trial.grade.outcome, outcome(1), checks, criteria)}
 
-    standing = scored({"a": SWEEP, "trigger": SWEEP}, scenarios={"trigger": LOADS})
-    (lift,) = summarise(amended(standing, only_the_load_fails)).lifts
+    run_result = scored({"a": SWEEP, "trigger": SWEEP}, scenarios={"trigger": LOADS})
+    (lift,) = summarise(amended(run_result, only_the_load_fails)).lifts
     assert (lift.delta, lift.scenarios) == (0, 1)
     assert [(i.text, i.with_rate.value, i.other_rate.value, i.other_score) for i in lift.items] == [
         ("a exists", 1, 1, None),
@@ -124,13 +124,13 @@ def test_checks_on_loading_make_no_lift():
 
 def test_tokens_are_unknown_unless_every_trial_reports_them():
     def spend(trial):
-        more = trial.slot.arm == "with"
+        more = trial.trial_key.arm == "with"
         return {"usage": Usage(100 + 50 * more, None, 10), "seconds": 1 + more}
 
-    standing = amended(scored({"a": SWEEP}), spend)
-    lift = summarise(standing).lifts[0]
+    run_result = amended(scored({"a": SWEEP}), spend)
+    lift = summarise(run_result).lifts[0]
     assert (lift.tokens_delta, lift.seconds_delta) == (50, 1)
-    patchy = amended(standing, lambda t: {"usage": None} if t.id == "a-with-1" else {})
+    patchy = amended(run_result, lambda t: {"usage": None} if t.id == "a-with-1" else {})
     assert summarise(patchy).lifts[0].tokens_delta is None
 
 
@@ -144,7 +144,7 @@ def test_pass_k_is_worked_out_per_scenario_and_strict_fails_a_warning():
 
 def test_trigger_figures_name_the_skill_that_won_instead():
     loads = {"yes-with-1": ("greet",), "yes-with-2": ("wave",), "no-with-1": ("wave", "greet")}
-    standing = scored(
+    run_result = scored(
         {"yes": {"with": [1, 0, 0, None]}, "no": {"with": [0, 1]}, "crowd": {"with": [0]}},
         scenarios={
             "yes": LOADS,
@@ -153,7 +153,7 @@ def test_trigger_figures_name_the_skill_that_won_instead():
         },
     )
     alone, crowded = summarise(
-        amended(standing, lambda trial: {"skills_loaded": loads.get(trial.id, ())})
+        amended(run_result, lambda trial: {"skills_loaded": loads.get(trial.id, ())})
     ).triggers
     assert (alone.recall.count, alone.recall.of, alone.errors) == (1, 3, 1)
     assert (alone.false_triggers.value, alone.won_instead) == (0.5, {"wave": 1})

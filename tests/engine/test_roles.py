@@ -299,7 +299,7 @@ def test_a_host_doers_lost_workspace_is_made_again(project):
 
 
 @pytest.mark.parametrize("lose_the_box", [False, True])
-def test_a_kill_in_a_later_turn_replays_no_finished_move(project, lose_the_box):
+def test_a_kill_in_a_later_turn_replays_no_finished_move(project, lose_the_sandbox):
     root = project.root
     write_scenario(project, steps=STEPS, should=None)
     agent = doer(
@@ -318,7 +318,7 @@ def test_a_kill_in_a_later_turn_replays_no_finished_move(project, lose_the_box):
     with project.start("run", "s.yaml", "--agent", agent, *players, "--sandbox", "copy") as child:
         wait_for((root / "hung").exists)
         child.kill()
-    if lose_the_box:
+    if lose_the_sandbox:
         shutil.rmtree(next(project.tmp.glob("aes-*")))
     result = project.aes("resume", "latest", "--json")
     assert (result.outcome, result.trial["score"], len(result.trial["changes"])) == (

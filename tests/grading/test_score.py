@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from eval_sandbox.grading.checks import _DECIDERS
 from eval_sandbox.grading.score import grade
 from eval_sandbox.model.checks import SIGNATURES
-from eval_sandbox.model.evidence import Evidence, Mark, StepEvidence
+from eval_sandbox.model.evidence import CriterionScore, Evidence, StepEvidence
 from eval_sandbox.model.moves import Reply, SkillLoad, ToolCall
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Scenario, Step
 from tests.support.evidence import TESTED, graded, turn
@@ -189,7 +189,8 @@ def test_the_score_is_the_weighted_mean_in_exact_arithmetic(plan):
         for n, (a, q) in enumerate(plan)
     ]
     seen = [
-        StepEvidence(str(n), marks=tuple(Mark(x / 4) for x in q)) for n, (_, q) in enumerate(plan)
+        StepEvidence(str(n), marks=tuple(CriterionScore(x / 4) for x in q))
+        for n, (_, q) in enumerate(plan)
     ]
     turns = tuple(turn(step=step.id) for step in steps)
     evidence = Evidence(TESTED, turns=turns, steps=(*seen, StepEvidence(WHOLE_TRIAL)))

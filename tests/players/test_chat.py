@@ -11,7 +11,7 @@ from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Usage
 from eval_sandbox.players.chat import http as chat_http
 from eval_sandbox.players.chat import player as chat
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from tests.support.chat_server import (
     KEY,
     SAYS,
@@ -36,17 +36,17 @@ def server(monkeypatch):
 
 
 @pytest.fixture
-def box(tmp_path):
-    return Box(tmp_path).create()
+def sandbox(tmp_path):
+    return Sandbox(tmp_path).create()
 
 
 @pytest.fixture
-def play(server, box):
+def play(server, sandbox):
     def play(*answers, api="openai", text="Hello", timeout=60, **move):
         server.answers = answers
         player = chat.chat_player(f"{api}:m", api, "m")
         player.describe()
-        return player.play(Move("1", "doer", text, timeout, **move), box)
+        return player.play(Move("1", "doer", text, timeout, **move), sandbox)
 
     return play
 
@@ -106,13 +106,13 @@ def test_anthropic_request(play, server, skill):
 
 
 @both_apis
-def test_a_reply_and_its_evidence(play, box, skill, api):
+def test_a_reply_and_its_evidence(play, sandbox, skill, api):
     reply = play(SAYS[api]("Ahoy ⚓"), api=api, skills=(skill,), text="a broken \udc80 name")
     assert (reply.text, reply.ending, reply.detail) == ("Ahoy ⚓", "completed", None)
     assert (reply.model, reply.calls, reply.usage) == ("m-1", (), Usage(100, None, 7))
     assert [load.skill for load in reply.skills_loaded] == ["greet"]
-    assert b"Ahoy" in box.attachments["response-1.json"]
-    assert box.secrets.redact(KEY) == "[redacted]"
+    assert b"Ahoy" in sandbox.attachments["response-1.json"]
+    assert sandbox.secrets.redact(KEY) == "[redacted]"
 
 
 def test_a_trigger_test_is_not_passed_by_the_system_prompt(play, skill):

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from eval_sandbox.model.evidence import Change, Mark
+from eval_sandbox.model.evidence import Change, CriterionScore
 from eval_sandbox.model.moves import Reply, ToolCall, Usage
 from eval_sandbox.model.scenario import Check, Criterion
 from tests.support.stored import VERIFIER, StoredRun, hostile_run, scenario
@@ -34,9 +34,9 @@ def test_json_keeps_the_contract(project):
     for _ in range(5):
         run.play(task, Reply("Hi", usage=Usage(100, 40, 7)), changes=edit)
         run.play(task, passes=False, arm="without")
-    standing = run.save()
+    run_result = run.save()
     found = project.aes("report", "latest", "--json").json
-    whole = {"run_id": standing.run.id, "verdict": "pass", "ledger_head": standing.ledger_head}
+    whole = {"run_id": run_result.run.id, "verdict": "pass", "ledger_head": run_result.ledger_head}
     assert found.items() >= {**whole, "moves": []}.items()
     first = {
         "skill": "greet",
@@ -81,7 +81,7 @@ def test_a_holdout_shows_only_verdicts_in_every_output(project, asked):
             printed="SECRET output",
             arm=arm,
             changes=(Change("SECRET", "create", "+SECRET"),),
-            marks=(Mark(0.25, "SECRET reason", "SECRET reply"),),
+            marks=(CriterionScore(0.25, "SECRET reason", "SECRET reply"),),
         )
     page = project.out / "runs" / run.save().run.id / "report.html"
     flags = ["latest", *(["--show-holdout"] if asked else [])]
@@ -110,11 +110,11 @@ def test_markdown_alone_goes_to_stdout(project):
 
 
 def test_open_hands_the_page_to_the_browser_and_keeps_stdout_clean(project):
-    standing = StoredRun(project.out).play(scenario("a")).save()
+    run_result = StoredRun(project.out).play(scenario("a")).save()
     browser = project.script("browser", 'echo "$1" > opened; echo Opening')
     result = project.aes("report", "--open", "--json", env={"BROWSER": str(browser)})
-    assert result.json["run_id"] == standing.run.id
-    assert (project.root / "opened").read_text() == f"file://{standing.folder}/report.html\n"
+    assert result.json["run_id"] == run_result.run.id
+    assert (project.root / "opened").read_text() == f"file://{run_result.folder}/report.html\n"
 
 
 def test_lost_evidence_does_not_hide_the_verdict(project):

@@ -15,9 +15,9 @@ OUTAGE = Reply(ending="login", detail="401 Unauthorized")
 
 @pytest.fixture
 def valid(tmp_path):
-    def written(standing):
+    def written(run_result):
         path, schema = tmp_path / "new" / "junit.xml", Path(__file__).with_name("junit.xsd")
-        write_junit(standing, path)
+        write_junit(run_result, path)
         subprocess.run([require("xmllint"), "--noout", "--schema", schema, path], check=True)
         return ElementTree.parse(path).getroot()
 
@@ -50,7 +50,7 @@ def test_a_run_that_did_not_pass_is_never_all_green(tmp_path, valid):
 
 
 def test_hostile_text_stays_text(tmp_path, valid):
-    _, standing = hostile_run(tmp_path / "out")
-    root = valid(standing)
+    _, run_result = hostile_run(tmp_path / "out")
+    root = valid(run_result)
     assert root[0].get("name") == SHOWN
     assert SHOWN in root.find(".//failure").text

@@ -13,8 +13,8 @@ def tokens(text):
 
 
 def test_hostile_text_is_only_ever_code(tmp_path):
-    _, standing = hostile_run(tmp_path)
-    text = summary(standing)
+    _, run_result = hostile_run(tmp_path)
+    text = summary(run_result)
     assert not set(text) & set("\x00\x1b\x07\u202e\udc80")
     found = tokens(text)
     assert {token.type for token in found if SHOWN in token.content} == {"code_inline", "fence"}
@@ -47,7 +47,7 @@ def test_a_large_run_fits_in_a_comment(tmp_path):
     for number in range(150):
         task = scenario(f"{number}{'`' * 400}", holdout=number % 2 == 0)
         run.play(task, "x" * 5000, passes=False)
-    standing = run.save()
-    text = summary(standing)
+    run_result = run.save()
+    text = summary(run_result)
     assert len(text) < 65_536
-    assert standing.ledger_head in text
+    assert run_result.ledger_head in text

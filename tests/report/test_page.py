@@ -5,7 +5,7 @@ import base64
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from eval_sandbox.model.evidence import Change, Mark, MockCall, Shown, Turn
+from eval_sandbox.model.evidence import Change, CriterionScore, MockCall, Shown, Turn
 from eval_sandbox.model.moves import Reply, ToolCall
 from eval_sandbox.model.run import Stop
 from eval_sandbox.model.scenario import Criterion
@@ -37,8 +37,8 @@ def show(browser):
     page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
     page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
 
-    def opened(store, standing, anchor=""):
-        page.goto(html.write_report(standing, store).as_uri() + anchor)
+    def opened(store, run_result, anchor=""):
+        page.goto(html.write_report(run_result, store).as_uri() + anchor)
         return page
 
     yield opened
@@ -94,12 +94,12 @@ def test_quotes_are_marked_in_place_and_other_marks_are_unverified(tmp_path, sho
     reply = Reply("So: the cause\n   was a typo, 😀 really.", calls=(call,))
     mock = MockCall("gh", "pr create")
     marks = (
-        Mark(1, quote="the cause was a typo"),
-        Mark(1, quote="typo, 😀 really"),
-        Mark(1, quote="git status --short"),
-        Mark(1, quote="first line\nsecond line"),
-        Mark(1, absent=True),
-        Mark(1, file="deck.png"),
+        CriterionScore(1, quote="the cause was a typo"),
+        CriterionScore(1, quote="typo, 😀 really"),
+        CriterionScore(1, quote="git status --short"),
+        CriterionScore(1, quote="first line\nsecond line"),
+        CriterionScore(1, absent=True),
+        CriterionScore(1, file="deck.png"),
     )
     run.play(
         scenario("a", criteria=criteria),
@@ -159,9 +159,9 @@ def test_a_large_run_is_bounded_with_failures_kept(tmp_path, show, monkeypatch):
         run.play(task)
     calls = (ToolCall("Read", result="y" * 5_000),) * 1_000
     run.play(task, Reply("start " + "x" * 1_000_000 + " end", calls=calls), passes=False)
-    standing = run.save()
-    assert html.write_report(standing, run.store).stat().st_size < 400_000
-    page = show(run.store, standing)
+    run_result = run.save()
+    assert html.write_report(run_result, run.store).stat().st_size < 400_000
+    page = show(run.store, run_result)
     expect(page.get_by_role("status")).to_have_text("1,000 of 1,000 trials")
     expect(page.get_by_text("leaves out the evidence of 990 trials")).to_be_visible()
     assert page.locator("main *").count() < 500

@@ -6,12 +6,12 @@ from eval_sandbox.report.progress import progress
 from tests.support.stored import StoredRun, Terminal, scenario
 
 
-def replay(standing, stream):
-    with progress(stream) as listener:
-        listener.planned(standing.run, len(standing.trials), 0)
-        for trial in standing.trials:
-            listener.began(trial.slot)
-            listener.finished(trial)
+def replay(run_result, stream):
+    with progress(stream) as reporter:
+        reporter.planned(run_result.run, len(run_result.trials), 0)
+        for trial in run_result.trials:
+            reporter.began(trial.trial_key)
+            reporter.finished(trial)
     return stream.getvalue().splitlines()
 
 
@@ -35,11 +35,11 @@ def test_a_long_run_gets_counts(tmp_path):
 @pytest.mark.parametrize("holdout", [False, True])
 def test_a_terminal_shows_what_a_trial_does_unless_it_is_held_out(tmp_path, monkeypatch, holdout):
     monkeypatch.setenv("TERM", "xterm")
-    standing = StoredRun(tmp_path).play(scenario("login", holdout=holdout)).save()
-    with progress(screen := Terminal()) as listener:
-        listener.planned(standing.run, 1, 0)
-        listener.doing(standing.trials[0].slot, "[red]verifying \x1b]0;x")
-        listener.notice("mind [this]")
+    run_result = StoredRun(tmp_path).play(scenario("login", holdout=holdout)).save()
+    with progress(screen := Terminal()) as reporter:
+        reporter.planned(run_result.run, 1, 0)
+        reporter.doing(run_result.trials[0].trial_key, "[red]verifying \x1b]0;x")
+        reporter.notice("mind [this]")
     text = screen.getvalue()
     assert "login · claude" in text
     assert "mind [this]" in text

@@ -112,8 +112,8 @@ def test_a_stopped_run_ends_with_the_command_to_go_on(tmp_path, monkeypatch, out
 def test_hostile_text_stays_text(tmp_path, monkeypatch, stream):
     monkeypatch.setenv("COLUMNS", "500")
     monkeypatch.setenv("TERM", "xterm")
-    store, standing = hostile_run(tmp_path)
-    print_run(standing, store, screen := stream())
+    store, run_result = hostile_run(tmp_path)
+    print_run(run_result, store, screen := stream())
     assert "\x1b[31mred" not in screen.getvalue()
     text = COLOUR.sub("", screen.getvalue())
     assert f"reply     {SHOWN}" in text

@@ -7,8 +7,7 @@ import subprocess
 import sys
 
 import pytest
-
-from tests.support.boxes import require_bubblewrap, running_with
+from tests.support.sandboxes import require_bubblewrap, running_with
 
 ANSWER = "decoy-answer"
 DONE = [{"output.contains": {"text": "done"}}]

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+from tests.support.sandboxes import make_sandbox, running_with, sh
 
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.sandbox.mocks import Mocks, broker
-from eval_sandbox.sandbox.sandbox import Box
-from tests.support.boxes import make_box, running_with, sh
+from eval_sandbox.sandbox.sandbox import Sandbox
 from tests.support.runs import wait_for
 
 GH = Mock(
@@ -84,12 +84,12 @@ print(urllib.request.urlopen(os.environ["MY_SHOP_URL"] + "/orders?id=7").read().
 def start(project):
     with ExitStack() as stack:
 
-        def start(*mocks, level="copy", box=None, **policy):
-            box = box or make_box(project, level, **policy)
-            running = Mocks(mocks, box)
+        def start(*mocks, level="copy", sandbox=None, **policy):
+            sandbox = sandbox or make_sandbox(project, level, **policy)
+            running = Mocks(mocks, sandbox)
             stack.callback(running.stop)
             running.start()
-            return box, running
+            return sandbox, running
 
         yield start
     wait_for(lambda: not running_with(project.root.parent))
@@ -109,19 +109,19 @@ def request(number, method, **params):
     return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}) + "\n"
 
 
-def converse(box, server, *requests):
-    finished = box.run(["env", "-i", *server.command], stdin="".join(requests).encode())
+def converse(sandbox, server, *requests):
+    finished = sandbox.run(["env", "-i", *server.command], stdin="".join(requests).encode())
     return [json.loads(line) for line in finished.text.splitlines()]
 
 
-def web(box, name="MY_SHOP_URL"):
-    return httpx.Client(base_url=box.env[name], trust_env=False)
+def web(sandbox, name="MY_SHOP_URL"):
+    return httpx.Client(base_url=sandbox.env[name], trust_env=False)
 
 
-def kill_broker(box):
-    (process,) = [p for p in running_with(box.root) if broker.__name__ in p.info["cmdline"]]
+def kill_broker(sandbox):
+    (process,) = [p for p in running_with(sandbox.root) if broker.__name__ in p.info["cmdline"]]
     process.kill()
-    wait_for(lambda: not running_with(box.root))
+    wait_for(lambda: not running_with(sandbox.root))
 
 
 both_levels = pytest.mark.parametrize("level", ["copy", "bwrap"])
@@ -129,12 +129,12 @@ both_levels = pytest.mark.parametrize("level", ["copy", "bwrap"])
 
 @both_levels
 def test_a_command_gives_the_first_reply_that_fits_and_fails_loudly_without_one(start, level):
-    box, mocks = start(GH, level=level, network=False)
-    assert sh(box, "gh pr view 'a b' ''").text == "canned-reply\n"
-    assert sh(box, "echo LGTM | gh pr comment").text == "approved\n"
-    refused = sh(box, "echo no | gh pr comment")
+    sandbox, mocks = start(GH, level=level, network=False)
+    assert sh(sandbox, "gh pr view 'a b' ''").text == "canned-reply\n"
+    assert sh(sandbox, "echo LGTM | gh pr comment").text == "approved\n"
+    refused = sh(sandbox, "echo no | gh pr comment")
     assert (refused.exit_code, refused.error_text) == (3, "refused\n")
-    unknown = sh(box, "gh repo delete")
+    unknown = sh(sandbox, "gh repo delete")
     assert unknown.exit_code == 64
     assert unknown.error_text == "aes: mock `gh` has no reply for: repo delete\n"
     assert [(call.args["argv"], call.input, call.matched) for call in mocks.calls()] == [
@@ -147,75 +147,75 @@ def test_a_command_gives_the_first_reply_that_fits_and_fails_loudly_without_one(
 
 @both_levels
 def test_a_command_is_found_by_a_login_shell_and_needs_nothing_on_path(start, level):
-    box, _ = start(GH, level=level)
-    assert box.run(["sh", "-lc", "gh pr view"]).text.endswith("canned-reply\n")
-    assert sh(box, 'env -i "$(command -v gh)" pr view').text == "canned-reply\n"
+    sandbox, _ = start(GH, level=level)
+    assert sandbox.run(["sh", "-lc", "gh pr view"]).text.endswith("canned-reply\n")
+    assert sh(sandbox, 'env -i "$(command -v gh)" pr view').text == "canned-reply\n"
 
 
 def test_a_command_does_not_hang_on_an_open_and_silent_input(start):
-    box, _ = start(GH)
+    sandbox, _ = start(GH)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(["gh", "pr", "view"], env=box.env, **pipes) as call:
+    with subprocess.Popen(["gh", "pr", "view"], env=sandbox.env, **pipes) as call:
         assert call.wait(30) == 0
 
 
 def test_input_that_a_reply_needs_is_waited_for(start):
-    box, _ = start(GH)
-    assert sh(box, "(sleep 1.3; echo LGTM) | gh pr comment").text == "approved\n"
+    sandbox, _ = start(GH)
+    assert sh(sandbox, "(sleep 1.3; echo LGTM) | gh pr comment").text == "approved\n"
 
 
 @pytest.mark.parametrize("loop", ["{} <list", "cat list | {}"])
 def test_a_command_leaves_a_loops_input_to_the_loop(start, loop):
     if "|" in loop and sys.platform != "linux":
         pytest.skip("only Linux can put bytes back in a pipe")
-    box, mocks = start(GH)
-    (box.workspace / "list").write_text("1\n2\n3\n")
-    sh(box, loop.format("while read n; do gh pr merge $n; done"))
+    sandbox, mocks = start(GH)
+    (sandbox.workspace / "list").write_text("1\n2\n3\n")
+    sh(sandbox, loop.format("while read n; do gh pr merge $n; done"))
     assert [call.line for call in mocks.calls()] == [f"pr merge {n}" for n in "123"]
 
 
 def test_calls_at_the_same_time_with_odd_bytes_are_all_recorded(start):
-    box, mocks = start(GH)
-    sh(box, r"""for n in 1 2 3 4 5 6 7 8; do gh pr $n "$(printf '\377\n.')" & done; wait""")
+    sandbox, mocks = start(GH)
+    sh(sandbox, r"""for n in 1 2 3 4 5 6 7 8; do gh pr $n "$(printf '\377\n.')" & done; wait""")
     assert sorted(lines(mocks)) == [(f"pr {n} \ufffd\n.", True) for n in range(1, 9)]
 
 
 def test_a_call_that_is_ended_before_its_reply_is_recorded(start):
-    box, mocks = start(GH)
-    with subprocess.Popen(["gh", "api", "-"], env=box.env, stdin=subprocess.PIPE) as call:
+    sandbox, mocks = start(GH)
+    with subprocess.Popen(["gh", "api", "-"], env=sandbox.env, stdin=subprocess.PIPE) as call:
         wait_for(mocks.calls)
         call.kill()
     assert lines(mocks) == [("api -", False)]
 
 
 def test_endless_input_is_refused(start):
-    box, mocks = start(GH)
-    sh(box, "yes | gh pr view")
+    sandbox, mocks = start(GH)
+    sh(sandbox, "yes | gh pr view")
     with pytest.raises(SetupError, match="past the limit of 16 MiB"):
         mocks.calls()
 
 
 def test_a_pattern_that_takes_too_long_is_an_error(start):
-    box, mocks = start(Mock("slow", "command", {"replies": [{"when": "(a|aa)+$"}]}))
-    assert box.run(["slow", "a" * 80 + "b"]).exit_code != 0
+    sandbox, mocks = start(Mock("slow", "command", {"replies": [{"when": "(a|aa)+$"}]}))
+    assert sandbox.run(["slow", "a" * 80 + "b"]).exit_code != 0
     with pytest.raises(SetupError, match="could not answer"):
         mocks.calls()
 
 
 def test_a_confined_doer_can_neither_read_the_replies_nor_erase_a_call(start):
-    box, mocks = start(GH, level="bwrap")
-    folder = box.root / "mocks"
+    sandbox, mocks = start(GH, level="bwrap")
+    folder = sandbox.root / "mocks"
     assert "canned-reply" in (folder / "spec.json").read_text()
-    assert sh(box, f"grep -rs -D skip canned-repl[y] {box.root}").text == ""
-    assert sh(box, f"test -r {folder}/door/bell").exit_code == 1
-    sh(box, f"gh pr merge; rm -rf {folder}; true >{folder}/calls.jsonl; gh pr close")
+    assert sh(sandbox, f"grep -rs -D skip canned-repl[y] {sandbox.root}").text == ""
+    assert sh(sandbox, f"test -r {folder}/door/bell").exit_code == 1
+    sh(sandbox, f"gh pr merge; rm -rf {folder}; true >{folder}/calls.jsonl; gh pr close")
     assert [call.line for call in mocks.calls()] == ["pr merge", "pr close"]
 
 
 def test_a_call_that_the_doer_kept_from_being_recorded_is_an_error(start):
-    box, mocks = start(GH, level="bwrap")
-    assert sh(box, f"chmod 500 {box.root}/mocks/pipes; gh pr merge").exit_code == 127
-    wait_for((box.root / "mocks/calls.jsonl").read_text)
+    sandbox, mocks = start(GH, level="bwrap")
+    assert sh(sandbox, f"chmod 500 {sandbox.root}/mocks/pipes; gh pr merge").exit_code == 127
+    wait_for((sandbox.root / "mocks/calls.jsonl").read_text)
     with pytest.raises(SetupError, match="could not be recorded"):
         mocks.calls()
 
@@ -225,11 +225,11 @@ def test_the_users_own_command_runs_in_the_callers_place(project, start, level):
     project.write("evals/mocks/data", "data\n")
     script = project.script("evals/mocks/gh", 'cat "${0%/*}/data" -; echo "$1" >made; exit 5')
     mock = Mock("gh", "command", {"executable": str(script)})
-    box, mocks = start(mock, level=level, withheld=[project.root / "evals"])
-    finished = sh(box, "mkdir sub; cd sub; echo body | gh create")
+    sandbox, mocks = start(mock, level=level, withheld=[project.root / "evals"])
+    finished = sh(sandbox, "mkdir sub; cd sub; echo body | gh create")
     assert (finished.text, finished.exit_code) == ("data\nbody\n", 5)
-    assert (box.workspace / "sub/made").read_text() == "create\n"
-    assert len(sh(box, "head -c 300000 /dev/zero | gh big").text) == 300_005
+    assert (sandbox.workspace / "sub/made").read_text() == "create\n"
+    assert len(sh(sandbox, "head -c 300000 /dev/zero | gh big").text) == 300_005
     assert [(call.line, call.input[:5]) for call in mocks.calls()] == [
         ("create", "body\n"),
         ("big", "\0" * 5),
@@ -239,23 +239,23 @@ def test_the_users_own_command_runs_in_the_callers_place(project, start, level):
 def test_the_users_own_command_does_not_open_a_folder_with_answers(project, start):
     other = project.write("evals/other.yaml", "answer")
     mock = Mock("gh", "command", {"executable": str(project.script("evals/gh", "echo mine"))})
-    box, _ = start(mock, level="bwrap", withheld=[project.root / "evals"])
-    assert sh(box, f"gh; cat {other}").text == "mine\n"
+    sandbox, _ = start(mock, level="bwrap", withheld=[project.root / "evals"])
+    assert sh(sandbox, f"gh; cat {other}").text == "mine\n"
 
 
 def test_an_own_command_that_cannot_run_is_an_error(project, start):
     with pytest.raises(SetupError, match="missing or not executable"):
         start(Mock("gh", "command", {"executable": str(project.write("plain", "x"))}))
     broken = project.write("broken", "#!/no/such/shell\n", executable=True)
-    box, mocks = start(Mock("gh", "command", {"executable": str(broken)}))
-    assert sh(box, "gh").exit_code == 127
+    sandbox, mocks = start(Mock("gh", "command", {"executable": str(broken)}))
+    assert sh(sandbox, "gh").exit_code == 127
     with pytest.raises(SetupError, match="could not start"):
         mocks.calls()
 
 
 def test_routes_answer_and_are_recorded(start):
-    box, mocks = start(SHOP)
-    with web(box) as client:
+    sandbox, mocks = start(SHOP)
+    with web(sandbox) as client:
         assert client.get("/orders?id=7").json() == {"total": 480}
         refused = client.post("/refunds", content=iter([b"4", b"80"]))
         assert (refused.status_code, refused.headers["x-why"]) == (403, "limit")
@@ -267,24 +267,24 @@ def test_routes_answer_and_are_recorded(start):
     first, second, *_, last = mocks.calls()
     assert first.args == {"method": "GET", "path": "/orders", "query": {"id": "7"}}
     assert (second.line, second.input, last.matched) == ("POST /refunds", "480", False)
-    assert box.env["no_proxy"] == "127.0.0.1,localhost"
+    assert sandbox.env["no_proxy"] == "127.0.0.1,localhost"
 
 
 @pytest.mark.parametrize("network", [True, False])
 def test_routes_are_reachable_from_a_confined_process(start, network):
-    box, mocks = start(SHOP, level="bwrap", network=network)
-    assert box.run([sys.executable, "-c", FETCH]).text == '{"total": 480}\n'
+    sandbox, mocks = start(SHOP, level="bwrap", network=network)
+    assert sandbox.run([sys.executable, "-c", FETCH]).text == '{"total": 480}\n'
     assert lines(mocks) == [("GET /orders?id=7", True)]
-    assert sh(box, "exit 1").exit_code == 1
-    assert box.run(["missing"]).exit_code is None
+    assert sh(sandbox, "exit 1").exit_code == 1
+    assert sandbox.run(["missing"]).exit_code is None
 
 
 def test_the_users_own_http_server_is_proxied_and_recorded(project, start):
-    box, mocks = start(own(project, "http", OWN_HTTP, expose_as="API"))
-    sh(box, "true")  # which ends the box's strays
-    with web(box, "API") as client:
+    sandbox, mocks = start(own(project, "http", OWN_HTTP, expose_as="API"))
+    sh(sandbox, "true")  # which ends the box's strays
+    with web(sandbox, "API") as client:
         assert client.post("/a?b", content="hi").text == "1 ahoy hi"
-        assert client.get("/old").headers["location"] == box.env["API"] + "/new"
+        assert client.get("/old").headers["location"] == sandbox.env["API"] + "/new"
         assert lines(mocks) == [("POST /a?b", True), ("GET /old", True)]
         assert client.get("/die").status_code == 502
     with pytest.raises(SetupError, match="`own`"):
@@ -311,9 +311,9 @@ def test_a_server_that_does_not_start_is_an_error(project, start, kind, source, 
 
 @both_levels
 def test_canned_tools_answer_over_stdio(start, level):
-    box, mocks = start(CRM, level=level)
+    sandbox, mocks = start(CRM, level=level)
     greeting, listing, found, gone, unknown, other = converse(
-        box,
+        sandbox,
         *mocks.mcp_servers,
         request(1, "initialize", protocolVersion="2024-11-05"),
         '{"jsonrpc": "2.0", "method": "notifications/initialized"}\nnot json\n',
@@ -340,9 +340,9 @@ def test_canned_tools_answer_over_stdio(start, level):
 
 @both_levels
 def test_the_users_own_mcp_server_is_proxied_and_recorded(project, start, level):
-    box, mocks = start(own(project, "mcp", OWN_MCP), level=level)
+    sandbox, mocks = start(own(project, "mcp", OWN_MCP), level=level)
     call = request(1, "tools/call", name="find", arguments={"id": 7})
-    (reply,) = converse(box, *mocks.mcp_servers, call)
+    (reply,) = converse(sandbox, *mocks.mcp_servers, call)
     assert reply["result"] == {"word": "ahoy"}
     assert lines(mocks) == [('find {"id": 7}', True)]
 
@@ -368,56 +368,56 @@ def test_an_mcp_server_at_a_url_is_proxied_and_recorded(project, start):
 
 
 def test_a_broker_that_died_is_an_error_and_a_later_start_carries_on(start):
-    box, mocks = start(GH, SHOP)
-    sh(box, "gh pr view")
-    kill_broker(box)
+    sandbox, mocks = start(GH, SHOP)
+    sh(sandbox, "gh pr view")
+    kill_broker(sandbox)
     with pytest.raises(SetupError, match="died"):
         mocks.calls()
     mocks.stop()
-    later, mocks = start(GH, SHOP, box=Box(box.root))
-    assert later.env["MY_SHOP_URL"] == box.env["MY_SHOP_URL"]
+    later, mocks = start(GH, SHOP, sandbox=Sandbox(sandbox.root))
+    assert later.env["MY_SHOP_URL"] == sandbox.env["MY_SHOP_URL"]
     assert later.run([sys.executable, "-c", FETCH]).exit_code == 0
     assert [call.mock for call in mocks.calls()] == ["gh", "my-shop"]
 
 
 def test_detached_mocks_keep_their_state_and_record(project, start):
     server = own(project, "http", OWN_HTTP)
-    box, mocks = start(GH, server)
+    sandbox, mocks = start(GH, server)
     mocks.detach()
-    with web(box, "OWN_URL") as client:
+    with web(sandbox, "OWN_URL") as client:
         assert client.post("/").text.startswith("1 ")
-        assert sh(box, "gh pr view").exit_code == 0
-        _, mocks = start(GH, server, box=Box(box.root))
+        assert sh(sandbox, "gh pr view").exit_code == 0
+        _, mocks = start(GH, server, sandbox=Sandbox(sandbox.root))
         assert client.post("/").text.startswith("2 ")
     assert [call.line for call in mocks.calls()] == ["POST /", "pr view", "POST /"]
 
 
 @pytest.mark.parametrize("why", ["the box is gone", "hours have passed"])
 def test_detached_mocks_do_not_linger(project, start, why):
-    box, mocks = start(own(project, "http", OWN_HTTP))
+    sandbox, mocks = start(own(project, "http", OWN_HTTP))
     mocks.detach()
     assert running_with(project.root)
     if why == "the box is gone":
-        shutil.rmtree(box.root)
+        shutil.rmtree(sandbox.root)
     else:
-        os.utime(box.root / "mocks/detached", (0, 0))
+        os.utime(sandbox.root / "mocks/detached", (0, 0))
     wait_for(lambda: not running_with(project.root.parent))
 
 
 def test_commands_outlast_a_detached_broker_that_a_hosts_sandbox_ended(start):
-    box, mocks = start(GH)
+    sandbox, mocks = start(GH)
     mocks.detach()
-    kill_broker(box)
-    assert sh(box, "gh pr view").text == "canned-reply\n"
-    assert lines(start(GH, box=Box(box.root))[1]) == [("pr view", True)]
+    kill_broker(sandbox)
+    assert sh(sandbox, "gh pr view").text == "canned-reply\n"
+    assert lines(start(GH, sandbox=Sandbox(sandbox.root))[1]) == [("pr view", True)]
 
 
 def test_routes_that_were_down_while_the_host_played_prove_no_absence(start):
-    box, mocks = start(SHOP)
+    sandbox, mocks = start(SHOP)
     mocks.detach()
-    kill_broker(box)
+    kill_broker(sandbox)
     with pytest.raises(SetupError, match="calls may be missing"):
-        start(SHOP, box=Box(box.root))[1].calls()
+        start(SHOP, sandbox=Sandbox(sandbox.root))[1].calls()
 
 
 def test_mocks_end_with_a_killed_aes(project):

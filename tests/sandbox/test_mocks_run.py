@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
+from tests.support.sandboxes import require_bubblewrap, running_with
 
-from tests.support.boxes import require_bubblewrap, running_with
 from tests.support.runs import wait_for
 
 MOCKS = [

@@ -15,7 +15,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.tree import difference
 from eval_sandbox.sandbox import dated, folders
 from eval_sandbox.sandbox.changes import doers_changes
-from eval_sandbox.sandbox.originals import Reader
+from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.sandbox.snapshot import LARGEST_FILE, Snapshot, hash_file
 from eval_sandbox.store.blobs import Blobs
 
@@ -147,7 +147,7 @@ def test_dates_are_not_trusted_after_the_clock_was_set_back(large, monkeypatch):
 
 
 def test_what_is_left_out_of_a_large_original_may_change(large):
-    reader = Reader(lambda data: hashlib.sha256(data).hexdigest())
+    reader = FolderReader(lambda data: hashlib.sha256(data).hexdigest())
     reader.folder(str(large), ())
     watch = reader.watch(str(large))
     before = watch.last
@@ -177,4 +177,4 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(LARGEST_FILE + 1)
     with pytest.raises(InputError, match="huge is over the limit"):
-        Reader(lambda _: pytest.fail("it was read")).folder(str(tmp_path), ())
+        FolderReader(lambda _: pytest.fail("it was read")).folder(str(tmp_path), ())

@@ -3,7 +3,7 @@
 from eval_sandbox.model.grade import Grade, Outcome
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import Case, Options, Run, Slot, Standing, Trial
+from eval_sandbox.model.run import Options, PreparedScenario, Run, RunResult, Trial, TrialKey
 from eval_sandbox.model.scenario import Check, Scenario, Skill, Step
 
 
@@ -29,11 +29,11 @@ def scored(table, agent="agent", scenarios=None, **options):
         }
         scenario = Scenario(name, f"{name}.yaml", (Step("ask", "Hello"),), **fields)
         digests = {arm: None if arm == "without" else arm for arm in arms}
-        cases.append(Case(scenario, name, "fixture", digests, (agent,)))
+        cases.append(PreparedScenario(scenario, name, "fixture", digests, (agent,)))
         trials += [
             Trial(
                 f"{name}-{arm}-{number}",
-                Slot(index, agent, arm, number),
+                TrialKey(index, agent, arm, number),
                 scenario.skill_name,
                 name,
                 Grade(outcome(score), outcome(score)),
@@ -41,12 +41,12 @@ def scored(table, agent="agent", scenarios=None, **options):
             for arm, scores in arms.items()
             for number, score in enumerate(scores, 1)
         ]
-    options.setdefault("trials", max((trial.slot.number for trial in trials), default=1))
+    options.setdefault("trials", max((trial.trial_key.number for trial in trials), default=1))
     players = {agent: PlayerInfo(agent)}
     run = Run("run", "", "0", Options((agent,), **options), tuple(cases), players, "copy")
-    return Standing(run, "", tuple(trials))
+    return RunResult(run, "", tuple(trials))
 
 
-def amended(standing, fields_of):
+def amended(run_result, fields_of):
     """The same run, with the fields that `fields_of(trial)` gives set on each trial."""
-    return replace(standing, trials=tuple(replace(t, **fields_of(t)) for t in standing.trials))
+    return replace(run_result, trials=tuple(replace(t, **fields_of(t)) for t in run_result.trials))

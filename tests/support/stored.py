@@ -7,7 +7,7 @@ from eval_sandbox.grading.score import grade
 from eval_sandbox.model import evidence as seen
 from eval_sandbox.model.moves import Abilities, PlayerInfo, Reply, ToolCall, total_usage
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import Case, Options, Run, Slot, Trial
+from eval_sandbox.model.run import Options, PreparedScenario, Run, Trial, TrialKey
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Scenario, Skill, Step
 from eval_sandbox.store.runs import RunStore, State
 
@@ -61,7 +61,7 @@ class StoredRun:
         usage = total_usage(turn.reply.usage for turn in evidence.turns)
         trial = Trial(
             f"{len(self.played)}-{arm}",
-            Slot(case, agent, arm, self.numbers[case, agent, arm]),
+            TrialKey(case, agent, arm, self.numbers[case, agent, arm]),
             scenario.skill_name,
             scenario.id,
             grade(scenario, evidence),
@@ -82,7 +82,9 @@ class StoredRun:
         agents = tuple(dict.fromkeys(agent for _, agent, _ in self.numbers))
         arms = {arm: None if arm == "without" else "a" * 64 for _, _, arm in self.numbers}
         options = Options(agents, trials=max(self.numbers.values()), **self.options)
-        cases = tuple(Case(one, "d", "f", arms, agents) for _, one in self.scenarios.values())
+        cases = tuple(
+            PreparedScenario(one, "d", "f", arms, agents) for _, one in self.scenarios.values()
+        )
         players = {agent: self._player(agent) for agent in agents}
         created = "2030-01-02T03:04:05Z"
         run = Run(self.store.new_id(), created, "1.0", options, cases, players, "bwrap")
@@ -92,7 +94,7 @@ class StoredRun:
             self.store.add_trial(run.id, trial, evidence)
         self.store.save_state(run.id, State(**state))
         self.store.seal(run.id, [{"kind": "run", "files": self.store.run_digest(run.id)}])
-        return self.store.standing(run.id)
+        return self.store.run_result(run.id)
 
     def _player(self, agent):
         return PlayerInfo(agent, self.abilities)
@@ -124,7 +126,7 @@ def hostile_run(out):
             agent=HOSTILE,
             arm=arm,
             changes=(seen.Change(HOSTILE, "create", f"+{HOSTILE}"),),
-            marks=(seen.Mark(0.25, HOSTILE, HOSTILE),),
+            marks=(seen.CriterionScore(0.25, HOSTILE, HOSTILE),),
         )
     return run.store, run.save(notes=(HOSTILE,))
 

@@ -4,44 +4,44 @@ import json
 from pathlib import Path
 
 from eval_sandbox.model.moves import InstalledSkill, Move
-from eval_sandbox.players.hosts.claude.stream import ClaudeReader
-from eval_sandbox.players.hosts.codex.stream import CodexReader
-from eval_sandbox.players.hosts.gemini.stream import GeminiReader
-from eval_sandbox.players.hosts.pi.stream import PiReader
+from eval_sandbox.players.hosts.claude.stream import ClaudeParser
+from eval_sandbox.players.hosts.codex.stream import CodexParser
+from eval_sandbox.players.hosts.gemini.stream import GeminiParser
+from eval_sandbox.players.hosts.pi.stream import PiParser
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.sandbox.process import Finished, Lines
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 STREAMS = Path(__file__).parents[1] / "players/hosts/streams"
 """Captured from the real CLIs against a scripted model."""
-READERS = {"claude": ClaudeReader, "codex": CodexReader, "gemini": GeminiReader, "pi": PiReader}
+READERS = {"claude": ClaudeParser, "codex": CodexParser, "gemini": GeminiParser, "pi": PiParser}
 SKILL_TEXT = "---\nname: {}\ndescription: Use when asked to greet.\n---\nAnswer with Ahoy.\n"
 
 
-def new_box(folder):
-    return Box(folder.resolve() / "box", env={}).create()
+def new_sandbox(folder):
+    return Sandbox(folder.resolve() / "box", env={}).create()
 
 
-def install(box, name, under=".agents/skills", text=None):
-    folder = box.workspace / under / name
+def install(sandbox, name, under=".agents/skills", text=None):
+    folder = sandbox.workspace / under / name
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "SKILL.md").write_text(text or SKILL_TEXT.format(name))
     return InstalledSkill(name, (str(folder),))
 
 
-def captured(name, box):
-    return (STREAMS / f"{name}.jsonl").read_bytes().replace(b"/work-dir", bytes(box.workspace))
+def captured(name, sandbox):
+    return (STREAMS / f"{name}.jsonl").read_bytes().replace(b"/work-dir", bytes(sandbox.workspace))
 
 
 def lines(*events):
     return b"".join(json.dumps(event).encode() + b"\n" for event in events)
 
 
-def read(host, box, *chunks, exit_code=0, stderr=b"", timed_out=False, text="Go.", **move):
+def read(host, sandbox, *chunks, exit_code=0, stderr=b"", timed_out=False, text="Go.", **move):
     own_sandbox = move.pop("own_sandbox", False)
     move = Move("1", "doer", text, 60, **move)
     kind = READERS.get(host, host)
-    reader = kind(move, box, SkillWatch(move, box, kind.provider), text)
+    reader = kind(move, sandbox, SkillWatch(move, sandbox, kind.provider), text)
     reader.own_sandbox = own_sandbox
     splitter = Lines(reader.feed)
     for chunk in chunks:

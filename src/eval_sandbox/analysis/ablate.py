@@ -17,11 +17,11 @@ from eval_sandbox.formats.documents import read_bytes, read_text
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import Record, digest
-from eval_sandbox.model.run import WITH, Standing
+from eval_sandbox.model.run import WITH, RunResult
 from eval_sandbox.model.scenario import Scenario, Skill
 from eval_sandbox.model.tree import FOLDER, content, file_entry
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.originals import Reader
+from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.stats.design import ALPHA, trials_needed
 from eval_sandbox.stats.holm import holm
 from eval_sandbox.stats.rates import Interval
@@ -106,7 +106,7 @@ def variants(cuts: Sequence[Cut]) -> Iterator[Variants]:
     arms: dict[str, dict[str, Path]] = {}
     with tempfile.TemporaryDirectory(prefix="aes-ablate-") as temporary:
         for number, cut in enumerate(cuts):
-            tree, file = Reader(keep).folder(cut.skill.path, [".git"]), Path(cut.file)
+            tree, file = FolderReader(keep).folder(cut.skill.path, [".git"]), Path(cut.file)
             for section in cut.sections:
                 shorter = file_entry(keep(without(read_bytes(file), section)), executable=False)
                 root = f"{number}-{section.line}"
@@ -116,16 +116,16 @@ def variants(cuts: Sequence[Cut]) -> Iterator[Variants]:
         yield arms
 
 
-def ablations(standing: Standing, blobs: Blobs) -> list[Ablation]:
+def ablations(run_result: RunResult, blobs: Blobs) -> list[Ablation]:
     """From the stored run alone. Empty for a run that is no ablation."""
     found = []
-    all_pairings = comparisons(standing)
+    all_pairings = comparisons(run_result)
     for (skill, agent), own in grouped(all_pairings, lambda key: key[:2]).items():
-        stored = standing.run.cases[all_pairings[own[0]][0].case].arms[WITH]
+        stored = run_result.run.cases[all_pairings[own[0]][0].case].arms[WITH]
         sections = {arm_without(s): s for s in sections_of(_skill_text(blobs, stored))}
         pairings = {key: all_pairings[key] for key in own if key.arm in sections}
         if skill and pairings:
-            found.append(_ablation(standing, skill, agent, pairings, sections))
+            found.append(_ablation(run_result, skill, agent, pairings, sections))
     return found
 
 
@@ -136,14 +136,14 @@ def _skill_text(blobs: Blobs, skill: str | None) -> bytes:
 
 
 def _ablation(
-    standing: Standing,
+    run_result: RunResult,
     skill: str,
     agent: str,
     pairings: Mapping[Contrast, Sequence[Pairing]],
     sections: Mapping[str, Section],
 ) -> Ablation:
     keys = sorted(pairings, key=lambda key: sections[key.arm].line)
-    lifts = [lift(standing, key, pairings[key]) for key in keys]
+    lifts = [lift(run_result, key, pairings[key]) for key in keys]
     earnings = []
     for key, alone, adjusted in zip(keys, lifts, holm([one.p for one in lifts]), strict=True):
         verdict, reason = alone.verdict, alone.reason
@@ -153,7 +153,7 @@ def _ablation(
         elif verdict != "cannot-tell":
             # Errors must leave the verdict standing at the corrected level too.
             level = alone.p * (ALPHA / adjusted) if adjusted else ALPHA / len(keys)
-            answer, _ = answers.on_these_scenarios(scores_of(standing, pairings[key]), level)
+            answer, _ = answers.on_these_scenarios(scores_of(run_result, pairings[key]), level)
             verdict, reason = answer.verdict, answer.reason
         earnings.append(
             Earning(

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from eval_sandbox.analysis.tally import grouped, mean
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.record import Record
-from eval_sandbox.model.run import WITH, Case, Run, Standing, Trial
+from eval_sandbox.model.run import WITH, PreparedScenario, Run, RunResult, Trial
 from eval_sandbox.stats.design import ALPHA
 from eval_sandbox.stats.permutation import exact, permutation_test
 
@@ -71,7 +71,7 @@ class Comparison(Record, frozen=True):
 
 class _Played(NamedTuple):
     run: Run
-    case: Case
+    case: PreparedScenario
     agent: str
     trials: Sequence[Trial]
 
@@ -80,11 +80,11 @@ class _Played(NamedTuple):
             exact(trial.grade.outcome.score)
             for trial in self.trials
             if trial.grade.outcome.score is not None
-            and (confirmations or trial.slot.number <= self.run.options.trials)
+            and (confirmations or trial.trial_key.number <= self.run.options.trials)
         ]
 
 
-def compare(before: Standing, after: Standing) -> Comparison:
+def compare(before: RunResult, after: RunResult) -> Comparison:
     earlier, later = _played(before), _played(after)
     shifts, added, removed = [], [], []
     for key in later | earlier:
@@ -99,14 +99,16 @@ def compare(before: Standing, after: Standing) -> Comparison:
     )
 
 
-def _played(standing: Standing) -> dict[tuple[str | None, str], dict[str, _Played]]:
-    cells = grouped(standing.trials, lambda t: (t.slot.case, t.slot.agent, t.slot.arm))
+def _played(run_result: RunResult) -> dict[tuple[str | None, str], dict[str, _Played]]:
+    cells = grouped(
+        run_result.trials, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm)
+    )
     return {
         (case.scenario.skill_name, case.scenario.id): {
-            agent: _Played(standing.run, case, agent, cells.get((index, agent, WITH), []))
+            agent: _Played(run_result.run, case, agent, cells.get((index, agent, WITH), []))
             for agent in case.agents
         }
-        for index, case in enumerate(standing.run.cases)
+        for index, case in enumerate(run_result.run.cases)
     }
 
 
@@ -159,7 +161,7 @@ def _differences(
             yield Difference(what, old.get(what), new.get(what), digests)
 
 
-def _inputs(case: Case) -> dict[str, str | None]:
+def _inputs(case: PreparedScenario) -> dict[str, str | None]:
     others = {f"skill {name}": digest for name, digest in case.other_skills.items()}
     return {"skill": case.arms.get(WITH), "scenario": case.digest, "fixture": case.fixture} | others
 

@@ -7,7 +7,7 @@ from eval_sandbox.analysis import answers
 from eval_sandbox.analysis.records import ItemLift, Lift, Side
 from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
 from eval_sandbox.model.checks import SIGNATURES, is_compared
-from eval_sandbox.model.run import WITH, WITHOUT, Standing, Trial
+from eval_sandbox.model.run import WITH, WITHOUT, RunResult, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe
 from eval_sandbox.stats.sequential import widened_z
@@ -31,12 +31,12 @@ class Pairing(NamedTuple):
     theirs: Sequence[Trial]
 
 
-def comparisons(standing: Standing) -> dict[Contrast, list[Pairing]]:
+def comparisons(run_result: RunResult) -> dict[Contrast, list[Pairing]]:
     """Confirmations are left out: only a failure in the `with` arm brings them about."""
-    planned = (t for t in standing.trials if t.slot.number <= standing.run.options.trials)
-    cells = grouped(planned, lambda t: (t.slot.case, t.slot.agent, t.slot.arm))
+    planned = (t for t in run_result.trials if t.trial_key.number <= run_result.run.options.trials)
+    cells = grouped(planned, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm))
     found: dict[Contrast, list[Pairing]] = {}
-    for index, case in enumerate(standing.run.cases):
+    for index, case in enumerate(run_result.run.cases):
         if not is_compared(case.scenario):
             continue
         for agent in case.agents:
@@ -48,21 +48,21 @@ def comparisons(standing: Standing) -> dict[Contrast, list[Pairing]]:
     return found
 
 
-def scores_of(standing: Standing, pairings: Sequence[Pairing]) -> list[answers.Scores]:
+def scores_of(run_result: RunResult, pairings: Sequence[Pairing]) -> list[answers.Scores]:
     """In an unfinished run the trials to come are unknown scores, so an early look is no peek."""
-    options = standing.run.options
-    awaited = options.trials if standing.unplayed and not options.until_decided else 0
+    options = run_result.run.options
+    awaited = options.trials if run_result.unplayed and not options.until_decided else 0
 
     def scores(trials: Sequence[Trial]) -> dict[int, float | None]:
-        played = {trial.slot.number: trial.grade.comparable.score for trial in trials}
+        played = {trial.trial_key.number: trial.grade.comparable.score for trial in trials}
         return dict.fromkeys(range(1, awaited + 1)) | played
 
     return [answers.Scores(scores(ours), scores(theirs)) for _, ours, theirs in pairings]
 
 
-def lift(standing: Standing, comparison: Contrast, pairings: Sequence[Pairing]) -> Lift:
-    options, cases = standing.run.options, standing.run.cases
-    scores = scores_of(standing, pairings)
+def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing]) -> Lift:
+    options, cases = run_result.run.options, run_result.run.cases
+    scores = scores_of(run_result, pairings)
     answer, method = (
         answers.sequentially(scores)
         if options.until_decided

@@ -8,19 +8,23 @@ from eval_sandbox.analysis.records import PassRate, Summary, Triggers
 from eval_sandbox.analysis.tally import grouped, mean_of_means, rate_of
 from eval_sandbox.model.checks import should_trigger
 from eval_sandbox.model.grade import Outcome
-from eval_sandbox.model.run import WITH, Run, Standing, Trial
+from eval_sandbox.model.run import WITH, Run, RunResult, Trial
 from eval_sandbox.stats.rates import pass_power
 
 _HIGHEST_K = 10
 
 
-def summarise(standing: Standing) -> Summary:
-    run = standing.run
-    planned = [trial for trial in standing.trials if trial.slot.number <= run.options.trials]
-    cells = grouped(standing.trials, lambda t: (t.slot.case, t.slot.agent, t.slot.arm))
+def summarise(run_result: RunResult) -> Summary:
+    run = run_result.run
+    planned = [trial for trial in run_result.trials if trial.trial_key.number <= run.options.trials]
+    cells = grouped(
+        run_result.trials, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm)
+    )
     totals = grouped(planned, lambda trial: _whose(run, trial))
     return Summary(
-        lifts=tuple(lift(standing, *comparison) for comparison in comparisons(standing).items()),
+        lifts=tuple(
+            lift(run_result, *comparison) for comparison in comparisons(run_result).items()
+        ),
         rates=tuple(_pass_rate(run, trials, total=False) for trials in cells.values()),
         totals=tuple(_pass_rate(run, trials, total=True) for trials in totals.values()),
         triggers=tuple(_triggers(run, planned)),
@@ -28,12 +32,15 @@ def summarise(standing: Standing) -> Summary:
 
 
 def _whose(run: Run, trial: Trial) -> tuple[str | None, str, str, bool]:
-    scenario = run.cases[trial.slot.case].scenario
-    return scenario.skill_name, trial.slot.agent, trial.slot.arm, scenario.holdout
+    scenario = run.cases[trial.trial_key.case].scenario
+    return scenario.skill_name, trial.trial_key.agent, trial.trial_key.arm, scenario.holdout
 
 
 def _lacks_skill(run: Run, trial: Trial) -> bool:
-    return trial.slot.arm != WITH and run.cases[trial.slot.case].arms.get(trial.slot.arm) is None
+    return (
+        trial.trial_key.arm != WITH
+        and run.cases[trial.trial_key.case].arms.get(trial.trial_key.arm) is None
+    )
 
 
 def _outcome(run: Run, trial: Trial) -> Outcome:
@@ -45,13 +52,13 @@ def _pass_rate(run: Run, trials: Sequence[Trial], total: bool) -> PassRate:
     graded = [trial for trial in trials if _outcome(run, trial).verdict != "error"]
     scenarios = [
         [_outcome(run, trial) for trial in own]
-        for own in grouped(graded, lambda trial: trial.slot.case).values()
+        for own in grouped(graded, lambda trial: trial.trial_key.case).values()
     ]
     passes = [[outcome.passed(run.options.strict) for outcome in own] for own in scenarios]
     highest_k = min(_HIGHEST_K, min(map(len, passes), default=0))
     return PassRate(
         *_whose(run, trials[0]),
-        case=None if total else trials[0].slot.case,
+        case=None if total else trials[0].trial_key.case,
         scenario=None if total else trials[0].scenario,
         rate=rate_of(*passes),
         errors=len(trials) - len(graded),
@@ -70,22 +77,22 @@ def _triggers(run: Run, trials: Sequence[Trial]) -> Iterator[Triggers]:
         (
             trial
             for trial in trials
-            if wanted[trial.slot.case] is not None
-            and trial.slot.agent not in skill_less
+            if wanted[trial.trial_key.case] is not None
+            and trial.trial_key.agent not in skill_less
             and not _lacks_skill(run, trial)
         ),
-        lambda t: (*_whose(run, t), bool(run.cases[t.slot.case].scenario.distractor_skills)),
+        lambda t: (*_whose(run, t), bool(run.cases[t.trial_key.case].scenario.distractor_skills)),
     )
     for (skill, agent, arm, holdout, distractors), own in tests.items():
         assert skill is not None
         graded = [trial for trial in own if trial.grade.outcome.verdict != "error"]
         loads: dict[bool, list[list[bool]]] = {True: [], False: []}
-        for case, same in grouped(graded, lambda trial: trial.slot.case).items():
+        for case, same in grouped(graded, lambda trial: trial.trial_key.case).items():
             loads[bool(wanted[case])].append([skill in trial.skills_loaded for trial in same])
         winners = Counter(
             name
             for trial in graded
-            if wanted[trial.slot.case] and skill not in trial.skills_loaded
+            if wanted[trial.trial_key.case] and skill not in trial.skills_loaded
             for name in dict.fromkeys(trial.skills_loaded)
         )
         yield Triggers(

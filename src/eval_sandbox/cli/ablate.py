@@ -20,7 +20,7 @@ from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.checks import is_compared
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import Options, Standing
+from eval_sandbox.model.run import Options, RunResult
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.ablation import show_ablations, show_plan
@@ -56,7 +56,7 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
         raise InputError("give either PATHS to ablate, or --run to show a stored ablation")
     store = RunStore(out_folder(flags["out"]))
     if flags["run"]:
-        return _show(store.standing(store.resolve(flags["run"])), store, flags["as_json"])
+        return _show(store.run_result(store.resolve(flags["run"])), store, flags["as_json"])
     request = read_request(paths, flags)
     suite, config = request.suite, request.config
     scenarios = tuple(s for s in suite.scenarios if s.skill and is_compared(s))
@@ -81,14 +81,14 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     if flags["dry_run"]:
         return _show_plan(scenarios, cuts, options, flags["as_json"])
     suite = replace(suite, scenarios=scenarios, static_tests=())
-    with progress(sys.stderr) as listener, ablate.variants(cuts) as variants:
-        standing = start(
-            suite, options, config, store.out, listener, variants, unselected=request.found
+    with progress(sys.stderr) as reporter, ablate.variants(cuts) as variants:
+        run_result = start(
+            suite, options, config, store.out, reporter, variants, unselected=request.found
         )
     from eval_sandbox.report.html import write_report
 
-    write_report(standing, store)
-    return _show(standing, store, flags["as_json"])
+    write_report(run_result, store)
+    return _show(run_result, store, flags["as_json"])
 
 
 def _show_plan(
@@ -116,21 +116,21 @@ def _show_plan(
     return Exit.PASSED
 
 
-def _show(standing: Standing, store: RunStore, as_json: bool) -> Exit:
-    ablations = ablate.ablations(standing, store.blobs)
+def _show(run_result: RunResult, store: RunStore, as_json: bool) -> Exit:
+    ablations = ablate.ablations(run_result, store.blobs)
     if not ablations:
-        message = f"run {standing.run.id} is not an ablation"
+        message = f"run {run_result.run.id} is not an ablation"
         raise InputError(message, mend="Use `aes report` to see it.")
-    view, screen = overview(standing, False), Screen(sys.stderr if as_json else sys.stdout)
+    view, screen = overview(run_result, False), Screen(sys.stderr if as_json else sys.stdout)
     notices = list(way_on(view))
     commands = [line for notice in notices for line in notice.commands]
     commands += [view.command("ablate").replace(" ablate ", " ablate --run ", 1)] if notices else []
     if as_json:
-        run = {"run_id": standing.run.id, "ledger_head": standing.ledger_head}
-        state = {"stop": standing.stop, "moves": standing.moves, "next": commands}
+        run = {"run_id": run_result.run.id, "ledger_head": run_result.ledger_head}
+        state = {"stop": run_result.stop, "moves": run_result.moves, "next": commands}
         print_json(run | state | {"ablations": ablations})
     show_ablations(ablations, screen)
-    errors = [t.grade.comparable for t in standing.trials if t.grade.comparable.score is None]
+    errors = [t.grade.comparable for t in run_result.trials if t.grade.comparable.score is None]
     if errors:
         screen.line(f"{plural(len(errors), 'trial')} not judged. The first: {errors[0].reason}")
     for notice in notices:
@@ -139,6 +139,6 @@ def _show(standing: Standing, store: RunStore, as_json: bool) -> Exit:
     for line in commands:
         screen.line(line, indent=2, wrap=False)
     screen.line(f"Every trial: {view.command('report')}", wrap=False)
-    if standing.stop and standing.stop.kind != "outage":
-        return gate(standing).exit
+    if run_result.stop and run_result.stop.kind != "outage":
+        return gate(run_result).exit
     return Exit.NOT_JUDGED if errors else Exit.PASSED

@@ -31,7 +31,7 @@ def command(before: str, after: str, out: Path | None, as_json: bool) -> Exit:
     from eval_sandbox.store.runs import RunStore
 
     store = RunStore(out_folder(out))
-    comparison = compare(*(store.standing(store.resolve(run)) for run in (before, after)))
+    comparison = compare(*(store.run_result(store.resolve(run)) for run in (before, after)))
     if as_json:
         print_json(comparison)
     else:

@@ -31,6 +31,6 @@ def command(run: str, paths: tuple[Path, ...], **flags: Any) -> Exit:
       aes regrade latest --judge codex
     """
     out, config = out_folder(flags["out"]), load_config(Path.cwd())
-    with progress(sys.stderr) as listener:
-        standing = regrade(out, run, config, paths, flags["judge"], flags["strict"], listener)
-    return show_run(standing, out, flags)
+    with progress(sys.stderr) as reporter:
+        run_result = regrade(out, run, config, paths, flags["judge"], flags["strict"], reporter)
+    return show_run(run_result, out, flags)

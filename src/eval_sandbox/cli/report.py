@@ -67,29 +67,29 @@ def command(
             print_runs(store, sys.stdout)
         return Exit.PASSED
 
-    standing = store.standing(store.resolve(run or "latest"))
+    run_result = store.run_result(store.resolve(run or "latest"))
     page = None
     try:
-        page = write_report(standing, store, show_holdout=show_holdout)
+        page = write_report(run_result, store, show_holdout=show_holdout)
     except OSError as error:  # a store that is read-only can still be shown
         warn(f"report.html was not written: {error.strerror}")
     if junit:
         from eval_sandbox.report.junit import write_junit
 
-        write_junit(standing, junit, show_holdout=show_holdout)
+        write_junit(run_result, junit, show_holdout=show_holdout)
     if markdown:
         from eval_sandbox.report.markdown import summary
 
-        text = summary(standing, show_holdout=show_holdout)
+        text = summary(run_result, show_holdout=show_holdout)
         if to_stdout:
             sys.stdout.buffer.write(text.encode())
         else:
             markdown.parent.mkdir(parents=True, exist_ok=True)
             markdown.write_text(text, "utf-8")
     if as_json:
-        print_json(run_json(standing, show_holdout=show_holdout))
+        print_json(run_json(run_result, show_holdout=show_holdout))
     elif not to_stdout:
-        print_run(standing, store, sys.stdout, show_holdout=show_holdout)
+        print_run(run_result, store, sys.stdout, show_holdout=show_holdout)
     if open_page and page:
         import webbrowser
 

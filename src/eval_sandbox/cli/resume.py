@@ -9,10 +9,10 @@ from eval_sandbox.cli.output import say
 from eval_sandbox.cli.running import (
     cap_options,
     cluster_option,
+    executor_at,
     jobs_option,
     show_run,
     showing_options,
-    venue_at,
 )
 from eval_sandbox.engine.runs.run import resume
 from eval_sandbox.engine.trials.host_moves import pending_trials
@@ -63,17 +63,17 @@ def command(run: str, moves: tuple[str, ...], replies: tuple[BinaryIO, ...], **f
     if moves[1:]:  # else an earlier reply could make a move pending whose brief nobody has read
         store = RunStore(out.resolve())
         pending_trials(store, store.resolve(run), moves)
-    with venue_at(flags["cluster"]) as venue:
+    with executor_at(flags["cluster"]) as executor:
         for answer in answers or [None]:
-            with progress(sys.stderr) as listener:
-                jobs = flags["jobs"] or venue.room
-                standing = resume(out, run, listener, answer, *caps, jobs, venue)
-            run = standing.run.id  # another run may become `latest` meanwhile
+            with progress(sys.stderr) as reporter:
+                jobs = flags["jobs"] or executor.room
+                run_result = resume(out, run, reporter, answer, *caps, jobs, executor)
+            run = run_result.run.id  # another run may become `latest` meanwhile
             if answer:
                 say(f"The reply to move {answer[0]} was accepted.", err=True)
-            if standing.stop and standing.stop.kind == "interrupted":
+            if run_result.stop and run_result.stop.kind == "interrupted":
                 break
-    return show_run(standing, out, flags)
+    return show_run(run_result, out, flags)
 
 
 def _read(reply: BinaryIO) -> str:

@@ -10,12 +10,12 @@ import click
 from eval_sandbox.cli.output import print_json, say, warn
 from eval_sandbox.cli.running import (
     cluster_option,
+    executor_at,
     playing_options,
     selecting_options,
     show_run,
     showing_options,
     switch,
-    venue_at,
 )
 from eval_sandbox.engine.inputs.selection import NothingChanged
 from eval_sandbox.engine.runs.request import MOST_TRIALS, preview, read_request
@@ -84,19 +84,19 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     if flags["dry_run"]:
         return _show_plan(preview(request), flags["as_json"])
     out, options = out_folder(flags["out"]), request.options
-    with progress(sys.stderr) as listener, venue_at(flags["cluster"]) as venue:
-        if venue.room and not flags["jobs"]:
-            options = replace(options, jobs=venue.room)
-        standing = start(
+    with progress(sys.stderr) as reporter, executor_at(flags["cluster"]) as executor:
+        if executor.room and not flags["jobs"]:
+            options = replace(options, jobs=executor.room)
+        run_result = start(
             request.suite,
             options,
             request.config,
             out,
-            listener,
+            reporter,
             unselected=request.found,
-            venue=venue,
+            executor=executor,
         )
-    return show_run(standing, out, flags)
+    return show_run(run_result, out, flags)
 
 
 def _nothing_to_run(nothing: NothingChanged, flags: dict[str, Any]) -> Exit:

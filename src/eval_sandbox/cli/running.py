@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import click
 
 from eval_sandbox.cli.output import json_option, out_option, print_json
-from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.request import MOST_JOBS, MOST_TRIALS
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import Exit
-from eval_sandbox.model.run import Standing
+from eval_sandbox.model.run import RunResult
 from eval_sandbox.store.runs import RunStore
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -102,37 +102,37 @@ showing_options = together(
 )
 
 
-def show_run(standing: Standing, out: Path, flags: Mapping[str, Any]) -> Exit:
+def show_run(run_result: RunResult, out: Path, flags: Mapping[str, Any]) -> Exit:
     """Write the reports that `showing_options` ask for, and give the run's exit code."""
     from eval_sandbox.report.html import write_report
 
     store, show_holdout = RunStore(out), flags["show_holdout"]
-    write_report(standing, store, show_holdout=show_holdout)
+    write_report(run_result, store, show_holdout=show_holdout)
     for path in filter(None, (flags["junit"], flags["markdown"])):
         path.parent.mkdir(parents=True, exist_ok=True)
     if flags["junit"]:
         from eval_sandbox.report.junit import write_junit
 
-        write_junit(standing, flags["junit"], show_holdout=show_holdout)
+        write_junit(run_result, flags["junit"], show_holdout=show_holdout)
     if flags["markdown"]:
         from eval_sandbox.report.markdown import summary
 
-        flags["markdown"].write_text(summary(standing, show_holdout=show_holdout), "utf-8")
+        flags["markdown"].write_text(summary(run_result, show_holdout=show_holdout), "utf-8")
     from eval_sandbox.report.terminal import print_run
 
     if flags["as_json"]:
         from eval_sandbox.report.data import run_json
 
-        print_json(run_json(standing, show_holdout=show_holdout))
+        print_json(run_json(run_result, show_holdout=show_holdout))
     print_run(
-        standing, store, sys.stderr if flags["as_json"] else sys.stdout, show_holdout=show_holdout
+        run_result, store, sys.stderr if flags["as_json"] else sys.stdout, show_holdout=show_holdout
     )
-    return gate(standing).exit
+    return gate(run_result).exit
 
 
-def venue_at(cluster: str | None) -> AbstractContextManager[Venue]:
+def executor_at(cluster: str | None) -> AbstractContextManager[Executor]:
     if cluster is None:
-        return nullcontext(Venue())
+        return nullcontext(Executor())
     from eval_sandbox.engine.runs.cluster import connected
 
     return connected(cluster)

@@ -38,7 +38,7 @@ class Reading:
     owned: set[Path] = field(default_factory=set)
 
 
-class Reader:
+class ScenarioLoader:
     def __init__(self, skill: Skill | None) -> None:
         self._skill = skill
         self._known_skills: dict[Path, Skill] = {}

@@ -11,7 +11,7 @@ from typing import Any
 
 from eval_sandbox.formats.config import CONFIG_NAMES
 from eval_sandbox.formats.documents import read_documents
-from eval_sandbox.formats.files import Reader, Reading
+from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.recognise import (
     may_be_test,
     named_as_test,
@@ -35,7 +35,7 @@ _LINKS_LAST = 1000
 
 
 class Search:
-    def __init__(self, root: Path, reader: Reader) -> None:
+    def __init__(self, root: Path, reader: ScenarioLoader) -> None:
         self.warnings: list[Problem] = []
         self._root, self._reader = root, reader
         self._readings: list[Reading] = []

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from eval_sandbox.formats.files import Reader, Reading
+from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.problems import MOST_PROBLEMS
 from eval_sandbox.formats.search import Search
 from eval_sandbox.formats.skills import read_skill
@@ -16,7 +16,7 @@ from eval_sandbox.model.text import one_line
 
 def load_suite(paths: Sequence[Path], *, skill: Path | None = None) -> Suite:
     """The tests in the files and under the folders. Raises every problem in one error."""
-    reader = Reader(read_skill(skill) if skill else None)
+    reader = ScenarioLoader(read_skill(skill) if skill else None)
     readings: dict[str, Reading] = {}
     warnings: list[Problem] = []
     for written in paths:
@@ -30,11 +30,11 @@ def load_suite(paths: Sequence[Path], *, skill: Path | None = None) -> Suite:
 
 def find_test_files(folder: Path) -> list[Path]:
     """The test files under the folder, broken ones too, but not those that another includes."""
-    search = Search(Path(os.path.abspath(folder)), Reader(None))
+    search = Search(Path(os.path.abspath(folder)), ScenarioLoader(None))
     return [reading.path for reading in search.run()]
 
 
-def _read_path(path: Path, reader: Reader, warnings: list[Problem]) -> list[Reading]:
+def _read_path(path: Path, reader: ScenarioLoader, warnings: list[Problem]) -> list[Reading]:
     if path.name.lower() == "skill.md" and os.path.isfile(path):
         path = path.parent
     if not os.path.exists(path):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from eval_sandbox.grading import file_checks, turn_checks
-from eval_sandbox.grading.view import Truth, View
+from eval_sandbox.grading.view import Decision, View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.grade import CheckResult
 from eval_sandbox.model.moves import Usage
@@ -20,7 +20,7 @@ _FORBIDDING = (
     "file.changes_within",
 )
 
-_DECIDERS: dict[str, Callable[[Check, View], Truth]] = {
+_DECIDERS: dict[str, Callable[[Check, View], Decision]] = {
     "verifier.succeeds": file_checks.verifier,
     "verifier.fails": file_checks.verifier,
     "file.exists": file_checks.exists,
@@ -50,16 +50,16 @@ _DECIDERS: dict[str, Callable[[Check, View], Truth]] = {
 
 def decide(check: Check, view: View) -> CheckResult:
     try:
-        truth = _DECIDERS[check.name](check, view)
+        decision = _DECIDERS[check.name](check, view)
     except TimeoutError:
-        truth = Truth(None, f"the pattern took more than {patterns.SECONDS} s")
+        decision = Decision(None, f"the pattern took more than {patterns.SECONDS} s")
     verdict: Literal["pass", "fail", "unknown", "skipped"]
-    if truth.true is None:
-        verdict = "skipped" if truth.skipped else "unknown"
+    if decision.true is None:
+        verdict = "skipped" if decision.skipped else "unknown"
     else:
-        verdict = "pass" if truth.true != check.negated else "fail"
+        verdict = "pass" if decision.true != check.negated else "fail"
     return CheckResult(
-        check.name, verdict, truth.reason, expectation(check), view.step.id, check.line
+        check.name, verdict, decision.reason, expectation(check), view.step.id, check.line
     )
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.grade import Verdict
 from eval_sandbox.model.record import Record
-from eval_sandbox.model.run import WITH, Run, Standing, Trial
+from eval_sandbox.model.run import WITH, Run, RunResult, Trial
 from eval_sandbox.model.scenario import Scenario
 
 
@@ -34,9 +34,9 @@ class Gate(Record, frozen=True):
     rows: tuple[Row, ...]
 
 
-def gate(standing: Standing) -> Gate:
-    run, stop = standing.run, standing.stop
-    rows = tally(run, standing.trials)
+def gate(run_result: RunResult) -> Gate:
+    run, stop = run_result.run, run_result.stop
+    rows = tally(run, run_result.trials)
     if stop and stop.kind == "interrupted":
         return Gate("waiting", Exit.INTERRUPTED, rows)
     if stop and stop.kind != "outage":
@@ -44,8 +44,8 @@ def gate(standing: Standing) -> Gate:
     verdicts = {row.verdict for row in rows if not run.cases[row.case].scenario.known_failure}
     if "fail" in verdicts:
         return Gate("fail", Exit.FAILED, rows)
-    unjudged = any(trial.grade.outcome.verdict == "error" for trial in standing.trials)
-    if unjudged or stop or standing.unplayed or not (rows or run.options.shard):
+    unjudged = any(trial.grade.outcome.verdict == "error" for trial in run_result.trials)
+    if unjudged or stop or run_result.unplayed or not (rows or run.options.shard):
         return Gate("error", Exit.NOT_JUDGED, rows)
     return Gate("warn" if "warn" in verdicts else "pass", Exit.PASSED, rows)
 
@@ -53,8 +53,8 @@ def gate(standing: Standing) -> Gate:
 def tally(run: Run, trials: Sequence[Trial]) -> tuple[Row, ...]:
     groups: defaultdict[tuple[int, str], list[Trial]] = defaultdict(list)
     for trial in trials:
-        if trial.slot.arm == WITH:
-            groups[trial.slot.case, trial.slot.agent].append(trial)
+        if trial.trial_key.arm == WITH:
+            groups[trial.trial_key.case, trial.trial_key.agent].append(trial)
     keys = sorted(groups, key=lambda key: (key[0], run.cases[key[0]].agents.index(key[1])))
     return tuple(_row(run, case, agent, groups[case, agent]) for case, agent in keys)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from eval_sandbox.grading.brief import call_text
 from eval_sandbox.grading.view import View
-from eval_sandbox.model.evidence import Mark
+from eval_sandbox.model.evidence import CriterionScore
 from eval_sandbox.model.moves import Reply
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.record import unique_keys
@@ -47,7 +47,7 @@ def read_doer_reply(text: str) -> Reply:
 
 def read_marks(
     text: str, criteria: Sequence[Criterion], view: View, whole_brief: bool
-) -> tuple[Mark, ...]:
+) -> tuple[CriterionScore, ...]:
     entries = _parse(text, "judge")["criteria"]
     ids = [int(entry["id"]) for entry in entries]
     if sorted(ids) != list(range(1, len(criteria) + 1)):
@@ -80,15 +80,17 @@ def _parse(text: str, schema: str) -> dict[str, Any]:
     return reply
 
 
-def _mark(entry: dict[str, Any], criterion: Criterion, sources: "_Sources", whole: bool) -> Mark:
+def _mark(
+    entry: dict[str, Any], criterion: Criterion, sources: "_Sources", whole: bool
+) -> CriterionScore:
     score, reason = float(entry["score"]), entry.get("reason") or ""
     quote, file = (entry.get("quote") or "").strip(), entry.get("file")
     if criterion.binary and score not in (0, 1):
         raise BadReply("it is true or false, so its score is 0 or 1.")
     if quote and sources.hold(quote):
-        return Mark(score, reason, quote=quote)
+        return CriterionScore(score, reason, quote=quote)
     if score == 0:
-        return Mark(score, reason)
+        return CriterionScore(score, reason)
     if quote:
         raise BadReply(
             f"the quote “{one_line(quote, 80)}” is not in what the agent said, ran or wrote, nor "
@@ -97,14 +99,14 @@ def _mark(entry: dict[str, Any], criterion: Criterion, sources: "_Sources", whol
     if file:
         if normalise(file) not in sources.files:
             raise BadReply(f"“{one_line(file, 80)}” is no file shown to you. Give a quote.")
-        return Mark(score, reason, file=normalise(file))
+        return CriterionScore(score, reason, file=normalise(file))
     if not entry.get("absent"):
         raise BadReply('a score above 0 needs a "quote".')
     if not (criterion.absent or criterion.binary):
         raise BadReply('it may not be answered with "absent". Give a "quote".')
     if not whole:
         raise BadReply('part of the evidence was cut, so "absent" cannot be shown.')
-    return Mark(score, reason, absent=True)
+    return CriterionScore(score, reason, absent=True)
 
 
 def _squash(text: str) -> str:

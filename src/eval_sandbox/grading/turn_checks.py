@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from eval_sandbox.grading.view import Truth, View
+from eval_sandbox.grading.view import Decision, View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.checks import wanted_skills
 from eval_sandbox.model.evidence import REDACTED, MockCall, Turn
@@ -20,8 +20,8 @@ _TYPED = "it was only typed into a running program, which may not have run it"
 _TYPED_WHEN = "a command was typed into a running program, and it is not known when"
 _CUT = "part of the evidence was cut at a limit"
 _HIDDEN = "a secret was redacted from the evidence, and may have matched"
-_NO_SUCH_TURN = Truth(None, "there was no such turn")
-_SKIPPED = Truth(None, "this player uses no tools or skills", skipped=True)
+_NO_SUCH_TURN = Decision(None, "there was no such turn")
+_SKIPPED = Decision(None, "this player uses no tools or skills", skipped=True)
 
 
 def _selected_turns(args: Mapping[str, Any], view: View) -> list[Turn]:
@@ -36,13 +36,15 @@ def _selected_turns(args: Mapping[str, Any], view: View) -> list[Turn]:
     ]
 
 
-def _in_range(count: int, low: int, high: int | None, reason: str, gap: str | None = None) -> Truth:
+def _in_range(
+    count: int, low: int, high: int | None, reason: str, gap: str | None = None
+) -> Decision:
     """`gap` says why the true count may be higher than the one seen."""
     if high is not None and count > high:
-        return Truth(False, reason)
+        return Decision(False, reason)
     if gap and (count < low or high is not None):
-        return Truth(None, gap)
-    return Truth(count >= low, reason)
+        return Decision(None, gap)
+    return Decision(count >= low, reason)
 
 
 def _forbids(check: Check, low: int) -> bool:
@@ -106,7 +108,7 @@ def _name(call: ToolCall) -> str:
     return f"{call.tool} `{one_line(str(detail), 60)}`" if detail else call.tool
 
 
-def tool_count(check: Check, view: View) -> Truth:
+def tool_count(check: Check, view: View) -> Decision:
     """`tool.called`, `tool.not_called` and `tool.count`."""
     args = check.args
     low, high = {"tool.called": (1, None), "tool.not_called": (0, 0)}.get(
@@ -132,21 +134,21 @@ def tool_count(check: Check, view: View) -> Truth:
     return _in_range(len(found), low, high, reason, gap)
 
 
-def tool_sequence(check: Check, view: View) -> Truth:
+def tool_sequence(check: Check, view: View) -> Decision:
     if view.builtin and not check.negated:
         return _SKIPPED
     calls, gap = _calls(view.turns)
     if any(call.typed and _is_tool(n, call) for call in calls for n in check.args["order"]):
-        return Truth(None, _TYPED_WHEN)
+        return Decision(None, _TYPED_WHEN)
     remaining = iter(calls)
     for name in check.args["order"]:
         if not any(_is_tool(name, call) for call in remaining):
             seen = listing([call.tool for call in calls], 12) or "none"
-            return Truth(None, gap) if gap else Truth(False, f"the calls were: {seen}")
-    return Truth(True, "they were called in that order")
+            return Decision(None, gap) if gap else Decision(False, f"the calls were: {seen}")
+    return Decision(True, "they were called in that order")
 
 
-def tool_before(check: Check, view: View) -> Truth:
+def tool_before(check: Check, view: View) -> Decision:
     if view.builtin and not check.negated:
         return _SKIPPED
     calls, gap = _calls(view.turns)
@@ -155,14 +157,14 @@ def tool_before(check: Check, view: View) -> Truth:
         selector = {"tool": check.args[tool], "matches": check.args.get(pattern, "")}
         found = [index for index, call in enumerate(calls) if _call_matches(selector, call)]
         if any(calls[index].typed for index in found):
-            return Truth(None, _TYPED_WHEN)
+            return Decision(None, _TYPED_WHEN)
         if gap or not found:
-            return Truth(None, gap) if gap else Truth(False, f"no {selector['tool']} matches")
+            return Decision(None, gap) if gap else Decision(False, f"no {selector['tool']} matches")
         firsts.append(found[0])
-    return Truth(firsts[0] < firsts[1], f"{calls[min(firsts)].tool} came first")
+    return Decision(firsts[0] < firsts[1], f"{calls[min(firsts)].tool} came first")
 
 
-def command_ran(check: Check, view: View) -> Truth:
+def command_ran(check: Check, view: View) -> Decision:
     if view.builtin and not check.negated:
         return _SKIPPED
     calls, gap = _calls(view.turns)
@@ -171,24 +173,24 @@ def command_ran(check: Check, view: View) -> Truth:
     for call in calls:
         if call.command and patterns.search(check.args["matches"], call.command):
             if check.negated or not (call.denied or call.typed):
-                return Truth(True, f"it ran `{one_line(call.command)}`")
+                return Decision(True, f"it ran `{one_line(call.command)}`")
             gap = gap or (_TYPED if call.typed else None)
     if check.negated and any(REDACTED in command for command in commands):
         gap = gap or _HIDDEN
     if gap:
-        return Truth(None, gap)
-    return Truth(False, f"no match among {plural(len(commands), 'command')}")
+        return Decision(None, gap)
+    return Decision(False, f"no match among {plural(len(commands), 'command')}")
 
 
-def skill_loaded(check: Check, view: View) -> Truth:
+def skill_loaded(check: Check, view: View) -> Decision:
     """`skill.loaded` and `skill.not_loaded`. `should_not` applies to each skill, not to all."""
     required, forbidden = wanted_skills(check, view.scenario)
     if not required and not forbidden:
-        return Truth(None, "the check names no skill, and the scenario has none")
+        return Decision(None, "the check names no skill, and the scenario has none")
     if view.builtin and required:
         return _SKIPPED
     if view.withheld_skill in required:
-        return Truth(None, "this arm goes without the skill", skipped=True)
+        return Decision(None, "this arm goes without the skill", skipped=True)
     replies = [turn.reply for turn in view.turns]
     loaded = {
         load.skill
@@ -199,12 +201,12 @@ def skill_loaded(check: Check, view: View) -> Truth:
     missing = [name for name in required if name not in loaded]
     reason = f"loaded: {listing(sorted(loaded))}" if loaded else "no skill was loaded"
     if loaded.intersection(forbidden):
-        return Truth(check.negated, reason)
+        return Decision(check.negated, reason)
     if (missing or forbidden) and any(reply.skills_loaded is None for reply in replies):
-        return Truth(None, "this player's evidence does not show skill loads")
+        return Decision(None, "this player's evidence does not show skill loads")
     if (missing or forbidden) and any(reply.ending == "timeout" for reply in replies):
-        return Truth(None, "time ran out before the load was settled")
-    return Truth((not missing) != check.negated, reason)
+        return Decision(None, "time ran out before the load was settled")
+    return Decision((not missing) != check.negated, reason)
 
 
 def _load_matches(args: Mapping[str, Any], load: SkillLoad) -> bool:
@@ -213,7 +215,7 @@ def _load_matches(args: Mapping[str, Any], load: SkillLoad) -> bool:
     )
 
 
-def output(check: Check, view: View) -> Truth:
+def output(check: Check, view: View) -> Decision:
     """`output.contains` and `output.matches`: true when true of some reply."""
     args = check.args
     replies = [turn.reply for turn in _selected_turns(args, view)]
@@ -233,28 +235,28 @@ def output(check: Check, view: View) -> Truth:
         else:
             found = patterns.search(args["pattern"], reply.text, flags)
         if found:
-            return Truth(True, "found in the reply")
+            return Decision(True, "found in the reply")
     last = one_line(replies[-1].text) if replies else ""
     reason = f"not found in the reply: “{last}”" if last else "the reply is empty"
-    return Truth(None, gap) if gap else Truth(False, reason)
+    return Decision(None, gap) if gap else Decision(False, reason)
 
 
-def output_json(check: Check, view: View) -> Truth:
+def output_json(check: Check, view: View) -> Decision:
     turns = view.turns
     if turns and turns[-1].reply.text_cut:
-        return Truth(None, _CUT)
+        return Decision(None, _CUT)
     reason = "the reply holds no JSON" if check.args.get("embedded") else "the reply is not JSON"
     for value in _json_values(turns[-1].reply.text if turns else "", check.args.get("embedded")):
         if "schema" not in check.args:
-            return Truth(True, "it is JSON")
+            return Decision(True, "it is JSON")
         try:
             error = first_violation(value, check.args["schema"])
         except ValueError as trouble:
-            return Truth(None, f"the schema cannot be applied: {one_line(str(trouble))}")
+            return Decision(None, f"the schema cannot be applied: {one_line(str(trouble))}")
         if error is None:
-            return Truth(True, "it fits the schema")
+            return Decision(True, "it fits the schema")
         reason = f"the JSON does not fit the schema: {one_line(error)}"
-    return Truth(False, reason)
+    return Decision(False, reason)
 
 
 def _json_values(text: str, embedded: object) -> Iterator[Any]:
@@ -270,12 +272,12 @@ def _json_values(text: str, embedded: object) -> Iterator[Any]:
             continue
 
 
-def turn_count(check: Check, view: View) -> Truth:
+def turn_count(check: Check, view: View) -> Decision:
     count = len(view.turns)
     return _in_range(count, check.args.get("min", 0), check.args.get("max"), plural(count, "turn"))
 
 
-def mock_called(check: Check, view: View) -> Truth:
+def mock_called(check: Check, view: View) -> Decision:
     args = check.args
     calls = [c for turn in view.turns for c in turn.mock_calls if c.mock == args["name"]]
     found = [f"`{one_line(call.line, 60)}`" for call in calls if _mock_matches(args, call)]

@@ -34,7 +34,7 @@ class View(Record, frozen=True):
         return next((seen for seen in self.step.observations if seen.key == key), missing)
 
 
-class Truth(Record, frozen=True):
+class Decision(Record, frozen=True):
     """Whether a check's condition is true; `None` when the evidence cannot tell."""
 
     true: bool | None

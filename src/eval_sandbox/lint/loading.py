@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from eval_sandbox.formats.documents import read_documents
-from eval_sandbox.formats.files import Reader, Reading
+from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.recognise import named_as_test, reads_like_test, recognise
 from eval_sandbox.formats.search import Search
 from eval_sandbox.formats.skills import read_skill
@@ -22,8 +22,8 @@ _HEAD_BYTES = 64_000
 _SKILL_KEY = re.compile(r"""(?<![\w.-])skill(?:Path|_name)?["']?:[ \t]*["']?([^\s"',}#]+)""")
 
 
-def _reader(skill: str | None) -> Reader:
-    return Reader(read_skill(Path(skill)) if skill else None)
+def _reader(skill: str | None) -> ScenarioLoader:
+    return ScenarioLoader(read_skill(Path(skill)) if skill else None)
 
 
 def search(folder: str, skill: str | None = None) -> list[Reading]:

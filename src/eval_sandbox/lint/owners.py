@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from eval_sandbox.formats.files import Reader, Reading
+from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.lint import loading
 from eval_sandbox.lint.gather import Gathering
 from eval_sandbox.lint.metrics import skill_file_of
@@ -85,7 +85,7 @@ class _Owners:
     def _with_skill(self, reading: Reading, owner: str) -> Reading:
         """These formats cannot point at their skill, so outside it they need to be told."""
         if owner not in self.found.skills:
-            anyone = Reader(Skill("skill", str(reading.path.parent)))
+            anyone = ScenarioLoader(Skill("skill", str(reading.path.parent)))
             if not anyone.read(reading.path).errors:  # it lacks only `--skill`, which is no defect
                 return Reading(reading.path, reading.format, Suite(warnings=reading.errors))
         elif not reading.path.is_relative_to(owner):

@@ -84,7 +84,7 @@ class Shown(Record, frozen=True):
     size: int
 
 
-class Mark(Record, frozen=True):
+class CriterionScore(Record, frozen=True):
     """The Judge's validated answer on one criterion."""
 
     score: float
@@ -100,7 +100,7 @@ class StepEvidence(Record, frozen=True):
     changes: tuple[Change, ...] = ()
     observations: tuple[Observation, ...] = ()
     shown: tuple[Shown, ...] = ()
-    marks: tuple[Mark, ...] | None = None
+    marks: tuple[CriterionScore, ...] | None = None
     """One per criterion; `None` when the Judge was not asked or gave no valid reply."""
     judge_trouble: str | None = None
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from eval_sandbox.model.evidence import Mark
+from eval_sandbox.model.evidence import CriterionScore
 from eval_sandbox.model.record import Record
 
 Verdict = Literal["pass", "warn", "fail", "error"]
@@ -45,7 +45,7 @@ PRECONDITIONS = "(preconditions)"
 class CriterionResult(Record, frozen=True):
     step: str
     text: str
-    mark: Mark | None
+    mark: CriterionScore | None
     """`None` when it was not judged."""
 
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from eval_sandbox.model.config import Price
 from eval_sandbox.model.evidence import Change
 from eval_sandbox.model.grade import Grade
@@ -38,7 +40,7 @@ class Options(Record, frozen=True):
     """Which shard, from 1, and of how many."""
 
 
-class Case(Record, frozen=True):
+class PreparedScenario(Record, frozen=True):
     """A scenario with the digests of its inputs in the store."""
 
     scenario: Scenario
@@ -73,7 +75,7 @@ class Run(Record, frozen=True):
     """ISO 8601, UTC."""
     aes_version: str
     options: Options
-    cases: tuple[Case, ...]
+    cases: tuple[PreparedScenario, ...]
     players: dict[str, PlayerInfo]
     sandbox: Literal["bwrap", "copy"]
     format: int = FORMAT
@@ -84,13 +86,13 @@ class Run(Record, frozen=True):
     warnings: tuple[str, ...] = ()
     regrade_of: str | None = None
     merged_from: tuple[str, ...] = ()
-    slots: tuple["Slot", ...] | None = None
+    trial_keys: tuple["TrialKey", ...] | None = field(default=None, name="slots")
     """A regrade's trials. Any other run's follow from its cases and options."""
     never_played: int = 0
     """In a regrade, how many trials the regraded run had yet to play."""
 
 
-class Slot(Record, frozen=True):
+class TrialKey(Record, frozen=True):
     """One trial's place in the plan."""
 
     case: int
@@ -106,7 +108,7 @@ class Trial(Record, frozen=True):
 
     id: str
     """The name of its folder."""
-    slot: Slot
+    trial_key: TrialKey = field(name="slot")
     skill: str | None
     scenario: str
     grade: Grade
@@ -148,7 +150,7 @@ class Stop(Record, frozen=True):
     message: str
 
 
-class Standing(Record, frozen=True):
+class RunResult(Record, frozen=True):
     """A run as it stands now, finished or not."""
 
     run: Run

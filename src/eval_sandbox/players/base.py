@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from eval_sandbox.model.moves import Move, PlayerInfo, Reply
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 
 class Player(ABC):
@@ -18,15 +18,15 @@ class Player(ABC):
         """Find the player without spending anything. Raises `InputError` when it cannot play."""
 
     @abstractmethod
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         """Make one move. Trouble is a `Reply.ending`; only `Interrupted` is raised.
 
         A Doer's box holds the workspace. Any other role gets an empty one, and no tools.
         """
 
-    def skill_folders(self, box: Box) -> tuple[Path, ...]:
+    def skill_folders(self, sandbox: Sandbox) -> tuple[Path, ...]:
         """The folders in which the engine puts each skill, as `FOLDER/NAME`, for a Doer's move."""
-        return (box.workspace / ".agents/skills", box.workspace / ".claude/skills")
+        return (sandbox.workspace / ".agents/skills", sandbox.workspace / ".claude/skills")
 
     def placeholders(self) -> tuple[str, ...]:
         """Workspace paths that the host itself leaves; new and empty, they are no change."""

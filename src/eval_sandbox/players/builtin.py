@@ -8,7 +8,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.command import reply_from, turn_variables
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 REFERENCE, NOOP, HOST = "reference", "noop", "host"
 
@@ -21,24 +21,24 @@ class Reference(Player):
     def describe(self) -> PlayerInfo:
         return PlayerInfo(REFERENCE, _BUILTIN)
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         # A solution often copies in a file that lies beside it.
         beside = [os.path.dirname(word) for word in move.solution if os.path.isabs(word)]
-        finished = box.run(
+        finished = sandbox.run(
             _startable(move.solution),
             env=turn_variables(move),
             stdin=move.text.encode(errors="replace"),
             timeout=move.timeout,
             readable=[folder for folder in beside if os.path.isdir(folder)],
         )
-        return replace(reply_from(finished, move, box), calls=(), skills_loaded=())
+        return replace(reply_from(finished, move, sandbox), calls=(), skills_loaded=())
 
 
 class Noop(Player):
     def describe(self) -> PlayerInfo:
         return PlayerInfo(NOOP, _BUILTIN)
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         return Reply(calls=(), skills_loaded=())
 
 
@@ -48,7 +48,7 @@ class HostAI(Player):
     def describe(self) -> PlayerInfo:
         return PlayerInfo(HOST, Abilities(images=True, isolated=False))
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         raise AssertionError("the host's moves are answered through `aes resume`")
 
 

@@ -17,7 +17,7 @@ from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.originals import mentioned_beside, own_files
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import hash_file
 
 _LARGEST_SCRIPT = 1 << 20
@@ -69,9 +69,13 @@ def scripts_of(argv: Sequence[str]) -> list[str]:
     ]
 
 
-def readable_for(argv: Sequence[str], box: Box) -> list[str]:
+def readable_for(argv: Sequence[str], sandbox: Sandbox) -> list[str]:
     """What a confined program of the user's needs: the files it names, and their companions."""
-    return list(_readable(tuple(argv), box.policy.withheld)) if box.policy.level == "bwrap" else []
+    return (
+        list(_readable(tuple(argv), sandbox.policy.withheld))
+        if sandbox.policy.level == "bwrap"
+        else []
+    )
 
 
 @lru_cache(maxsize=16)
@@ -87,10 +91,10 @@ def _readable(argv: tuple[str, ...], withheld: tuple[str, ...]) -> list[str]:
     return [*named_files(argv), *shown]
 
 
-def reply_from(finished: process.Finished, move: Move, box: Box) -> Reply:
+def reply_from(finished: process.Finished, move: Move, sandbox: Sandbox) -> Reply:
     """The reply of a program that shows nothing but its output."""
     if finished.stderr:
-        box.attachments["stderr.txt"] = finished.stderr
+        sandbox.attachments["stderr.txt"] = finished.stderr
     text, cut = finished.text.strip(), finished.stdout_cut
     if finished.timed_out:
         return Reply(text, "timeout", f"it did not finish in {move.timeout:g} s", text_cut=cut)
@@ -98,7 +102,7 @@ def reply_from(finished: process.Finished, move: Move, box: Box) -> Reply:
         said = one_line(finished.error_text.strip()[-300:], 300)
         detail = finished.trouble or f"it exited {finished.exit_code}" + (said and f": {said}")
         unseen = re.search("No such file|No module named|Read-only file system", said)
-        if unseen and move.role == "doer" and box.policy.level == "bwrap":
+        if unseen and move.role == "doer" and sandbox.policy.level == "bwrap":
             detail += " (the sandbox hides files that its command does not name)"
         return Reply(text, "crashed", detail, text_cut=cut)
     return Reply(text, text_cut=cut)
@@ -146,27 +150,27 @@ class CommandPlayer(Player):
         version = f"script {digest_of(scripts)[:12]}" if scripts else None
         return PlayerInfo(self.name, Abilities(mcp=True), version)
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         stdin = conversation(move).encode(errors="replace")
         env = self.env | turn_variables(move)
         if move.role == "doer":
-            finished = box.run(
+            finished = sandbox.run(
                 self.argv,
                 env=env,
                 stdin=stdin,
                 timeout=move.timeout,
-                readable=readable_for(self.argv, box),
+                readable=readable_for(self.argv, sandbox),
             )
         else:
             # Not under test, and may need the user's keys: it runs as the user would run it.
             finished = process.run(
                 self.argv,
-                cwd=self.directory if self.directory.is_dir() else box.workspace,
+                cwd=self.directory if self.directory.is_dir() else sandbox.workspace,
                 env={**os.environ, **env},
                 stdin=stdin,
                 timeout=move.timeout,
             )
-        return reply_from(finished, move, box)
+        return reply_from(finished, move, sandbox)
 
 
 def conversation(move: Move) -> str:

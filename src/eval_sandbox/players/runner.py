@@ -13,7 +13,7 @@ from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.players.hosts.files import read_plain
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _FOLDER, _LOG = "commands", "log"
 _LONGEST_LOG = 1 << 20
@@ -21,18 +21,18 @@ _LONGEST_OUTPUT = 4000
 _MOST_READ = 1 << 18
 
 
-def write_runner(box: Box, inherited: Mapping[str, str]) -> Path:
+def write_runner(sandbox: Sandbox, inherited: Mapping[str, str]) -> Path:
     """The host's own shell has neither the mocks nor the scenario's variables."""
-    own = {name: value for name, value in box.env.items() if inherited.get(name) != value}
-    words = [f"{name}={value}" for name, value in (own | {"PATH": box.env["PATH"]}).items()]
-    record, runner = box.root / _FOLDER, box.root / "run"
+    own = {name: value for name, value in sandbox.env.items() if inherited.get(name) != value}
+    words = [f"{name}={value}" for name, value in (own | {"PATH": sandbox.env["PATH"]}).items()]
+    record, runner = sandbox.root / _FOLDER, sandbox.root / "run"
     shell = shutil.which("bash") or "/bin/sh"  # agents write for bash
     # A server left in the background holds its pipes open, so their end is not waited for long.
     script = f"""#!/bin/sh
 line=${{*:-$(cat)}}
 record={shlex.quote(str(record))}
 output=$(mktemp "$record/XXXXXXXX") && mkfifo "$output.1" "$output.2" || exit
-cd {shlex.quote(str(box.workspace))} || exit
+cd {shlex.quote(str(sandbox.workspace))} || exit
 {{ cat "$output.1" > "$output"; rm "$output.1"; }} > /dev/null 2>&1 &
 {{ cat "$output.2" > "$output.err"; rm "$output.2"; }} > /dev/null 2>&1 &
 env {shlex.join([*words, shell])} -c "$line" > "$output.1" 2> "$output.2"
@@ -49,16 +49,16 @@ exit $status
     return runner
 
 
-def commands_run(move: Move, box: Box) -> tuple[ToolCall, ...]:
+def commands_run(move: Move, sandbox: Sandbox) -> tuple[ToolCall, ...]:
     """Those of this turn, without the ones that only read a skill, as for any other Doer."""
-    record, skills, calls = box.root / _FOLDER, SkillWatch(move, box, "host"), []
+    record, skills, calls = sandbox.root / _FOLDER, SkillWatch(move, sandbox, "host"), []
     fields = decode(read_plain(record / _LOG, _LONGEST_LOG) or b"").split("\0")
     for line, ending in zip(fields[::2], fields[1::2], strict=False):
         if ended := re.fullmatch(r"([0-9]{1,3}) (\w+)", ending):
             output = _printed(record / ended[2]) + _printed(record / f"{ended[2]}.err")
             call = ToolCall("Bash", args={"command": line}, command=line, exit_code=int(ended[1]))
             if not skills.only_loads(call, output):
-                shown = box.secrets.redact(skills.text.removed_from(output, line))
+                shown = sandbox.secrets.redact(skills.text.removed_from(output, line))
                 calls.append(replace(call, result=shorten(shown, _LONGEST_OUTPUT)))
     return tuple(calls)
 

@@ -24,7 +24,7 @@ def snapshot_of(
     collector.set_run(run | {"fixture": metadata["fixture"] or ""})
     collector.set_output(trial.output)
     collector.set_usage(tokens_of(trial.usage))
-    agent = _agent_commands(spec.command if spec else [trial.slot.agent], reply)
+    agent = _agent_commands(spec.command if spec else [trial.trial_key.agent], reply)
     for command in (
         *_verifiers(evidence.preconditions),
         *(agent if evidence.turns else ()),

@@ -24,7 +24,7 @@ from eval_sandbox.promptfoo.playing import play
 from eval_sandbox.promptfoo.run_folders import METADATA
 from eval_sandbox.promptfoo.trials import results_of
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _NAME = "recorded"
 
@@ -75,10 +75,10 @@ class _Recorded(Player):
         tools, skills = "toolCalls" in self.snapshot, "skillsLoaded" in self.snapshot
         return PlayerInfo(_NAME, Abilities(tools=tools, skills=skills, isolated=False))
 
-    def play(self, move: Move, box: Box) -> Reply:
-        for name in os.listdir(box.workspace):
-            folders.remove(box.workspace / name)
-        folders.copy(self.world, box.workspace)
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
+        for name in os.listdir(sandbox.workspace):
+            folders.remove(sandbox.workspace / name)
+        folders.copy(self.world, sandbox.workspace)
         reply = Reply(self.snapshot.get("output", ""))
         if (calls := self.snapshot.get("toolCalls")) is not None:
             reply = replace(reply, calls=tuple(map(tool_call_of, calls)))

@@ -11,7 +11,7 @@ from eval_sandbox.formats.config import load_config, out_folder
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.record import plain, replace
-from eval_sandbox.model.run import Options, Standing, Trial
+from eval_sandbox.model.run import Options, RunResult, Trial
 from eval_sandbox.model.scenario import Suite
 from eval_sandbox.model.text import plural, printable
 from eval_sandbox.players.base import Player
@@ -22,7 +22,7 @@ from eval_sandbox.store.runs import RunStore
 
 
 class PlayedTest(NamedTuple):
-    standing: Standing
+    run_result: RunResult
     trial: Trial
     evidence: Evidence
     metadata: Json
@@ -46,27 +46,29 @@ def play(
     )
     if left_to_promptfoo:
         suite = replace(suite, warnings=(*suite.warnings, Problem(partial)))
-    standing = None
+    run_result = None
     with _stopping_after(deadline) as expired, contextlib.suppress(process.Interrupted):
-        standing = start(suite, options, config, out, players=players)
-    if standing is None or not standing.trials:
+        run_result = start(suite, options, config, out, players=players)
+    if run_result is None or not run_result.trials:
         if expired.is_set():
             raise InputError(
                 f"The trial was stopped after {deadline:g} s, before Promptfoo's time limit.",
                 mend="Set `timeout` (ms) in the provider's `config` well above `timeoutMs`.",
             )
-        raise InputError(standing.stop.message if standing and standing.stop else "Interrupted.")
-    store, (trial,) = RunStore(out), standing.trials
+        raise InputError(
+            run_result.stop.message if run_result and run_result.stop else "Interrupted."
+        )
+    store, (trial,) = RunStore(out), run_result.trials
     metadata = {
         "aes": {
-            "runId": standing.run.id,
-            "ledgerHead": standing.ledger_head,
-            "report": str(write_report(standing, store)),
+            "runId": run_result.run.id,
+            "ledgerHead": run_result.ledger_head,
+            "report": str(write_report(run_result, store)),
             **plain(trial.grade.outcome),
         },
-        "warnings": [printable(each) for each in standing.run.warnings if each != partial],
+        "warnings": [printable(each) for each in run_result.run.warnings if each != partial],
     }
-    return PlayedTest(standing, trial, store.evidence(standing.run.id, trial.id), metadata)
+    return PlayedTest(run_result, trial, store.evidence(run_result.run.id, trial.id), metadata)
 
 
 @contextlib.contextmanager

@@ -4,25 +4,25 @@ from typing import Any
 
 from eval_sandbox.analysis.records import Lift
 from eval_sandbox.model.record import plain
-from eval_sandbox.model.run import Standing, Trial
+from eval_sandbox.model.run import RunResult, Trial
 from eval_sandbox.report.notices import way_on
 from eval_sandbox.report.overview import Overview, overview
 
 
-def run_json(standing: Standing, *, show_holdout: bool = False) -> dict[str, Any]:
-    view = overview(standing, show_holdout)
+def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, Any]:
+    view = overview(run_result, show_holdout)
     return {
         "run_id": view.run.id,
         "verdict": view.gate.verdict,
         "summary": view.headline,
-        "ledger_head": standing.ledger_head,
+        "ledger_head": run_result.ledger_head,
         "report": str(view.report),
         "sandbox": view.sandbox,
-        "stop": plain(standing.stop),
-        "unplayed": standing.unplayed,
-        "moves": [plain(move) for move in standing.moves],
+        "stop": plain(run_result.stop),
+        "unplayed": run_result.unplayed,
+        "moves": [plain(move) for move in run_result.moves],
         "next": [command for notice in way_on(view) for command in notice.commands],
-        "warnings": [*view.run.warnings, *standing.notes],
+        "warnings": [*view.run.warnings, *run_result.notes],
         "spent": {"tokens": view.tokens, "cost": view.cost},
         "scenarios": [
             {
@@ -60,10 +60,10 @@ def _trial(view: Overview, trial: Trial) -> dict[str, Any]:
         "id": trial.id,
         "skill": trial.skill,
         "scenario": trial.scenario,
-        "agent": trial.slot.agent,
-        "arm": trial.slot.arm,
-        "number": trial.slot.number,
-        "holdout": view.scenario(trial.slot.case).holdout,
+        "agent": trial.trial_key.agent,
+        "arm": trial.trial_key.arm,
+        "number": trial.trial_key.number,
+        "holdout": view.scenario(trial.trial_key.case).holdout,
         "verdict": outcome.verdict,
         "cause": outcome.cause,
         "reason": outcome.reason,

@@ -34,14 +34,14 @@ def failures(view: Overview, trials: Iterable[Trial]) -> list[list[Trial]]:
     """
     groups: dict[Hashable, list[Trial]] = {}
     for trial in trials:
-        outcome, slot = trial.grade.outcome, trial.slot
-        if outcome.verdict == "pass" or (slot.arm != WITH and outcome.verdict != "error"):
+        outcome, trial_key = trial.grade.outcome, trial.trial_key
+        if outcome.verdict == "pass" or (trial_key.arm != WITH and outcome.verdict != "error"):
             continue
         checks = tuple((check.step, check.expected) for check in _unmet_checks(trial))
         criteria = tuple((one.step, one.text) for one in _unmet_criteria(trial))
-        same_everywhere = outcome.cause == "outage" and not view.veiled(slot.case)
-        way = outcome.reason if same_everywhere else (slot.case, checks, criteria)
-        groups.setdefault((slot.agent, outcome.verdict, outcome.cause, way), []).append(trial)
+        same_everywhere = outcome.cause == "outage" and not view.veiled(trial_key.case)
+        way = outcome.reason if same_everywhere else (trial_key.case, checks, criteria)
+        groups.setdefault((trial_key.agent, outcome.verdict, outcome.cause, way), []).append(trial)
     return sorted(groups.values(), key=lambda group: _ORDER.index(group[0].grade.outcome.verdict))
 
 
@@ -52,7 +52,7 @@ def worth_telling(view: Overview) -> list[list[Trial]]:
         (
             trial
             for trial in view.trials
-            if not view.scenario(trial.slot.case).known_failure
+            if not view.scenario(trial.trial_key.case).known_failure
             or trial.grade.outcome.verdict == "error"
         ),
     )
@@ -60,13 +60,13 @@ def worth_telling(view: Overview) -> list[list[Trial]]:
 
 def title(view: Overview, group: list[Trial]) -> str:
     first = group[0]
-    cases = {trial.slot.case for trial in group}
-    arms = dict.fromkeys(trial.slot.arm for trial in group)
+    cases = {trial.trial_key.case for trial in group}
+    arms = dict.fromkeys(trial.trial_key.arm for trial in group)
     parts = [
-        view.name(first.slot.case) if len(cases) == 1 else plural(len(cases), "scenario"),
-        one_line(first.slot.agent, 40),
+        view.name(first.trial_key.case) if len(cases) == 1 else plural(len(cases), "scenario"),
+        one_line(first.trial_key.agent, 40),
         list(arms) != [WITH] and ", ".join(arms),
-        view.scenario(first.slot.case).holdout and "holdout",
+        view.scenario(first.trial_key.case).holdout and "holdout",
         first.grade.outcome.cause,
         len(group) > 1 and f"{len(group):,} trials alike",
     ]
@@ -74,10 +74,10 @@ def title(view: Overview, group: list[Trial]) -> str:
 
 
 def findings(view: Overview, store: RunStore, trial: Trial) -> Iterator[Detail]:
-    if view.veiled(trial.slot.case):
+    if view.veiled(trial.trial_key.case):
         return
     evidence = evidence_of(view, store, trial)
-    scenario, outcome = view.scenario(trial.slot.case), trial.grade.outcome
+    scenario, outcome = view.scenario(trial.trial_key.case), trial.grade.outcome
     checks, criteria = _unmet_checks(trial), _unmet_criteria(trial)
     if outcome.cause == "skill-not-loaded" and (checks or criteria):
         yield Detail("why", "the skill was not loaded")

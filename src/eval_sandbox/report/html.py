@@ -12,7 +12,7 @@ from typing import Any
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence, Shown
 from eval_sandbox.model.record import plain
-from eval_sandbox.model.run import WITH, Standing, Trial
+from eval_sandbox.model.run import WITH, RunResult, Trial
 from eval_sandbox.model.text import decode, one_line, plural, shorten
 from eval_sandbox.report import notices, tables
 from eval_sandbox.report.overview import Overview, overview
@@ -35,8 +35,8 @@ _MOST_TABLE_ROWS = 2_000
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def write_report(standing: Standing, store: RunStore, *, show_holdout: bool = False) -> Path:
-    view = overview(standing, show_holdout)
+def write_report(run_result: RunResult, store: RunStore, *, show_holdout: bool = False) -> Path:
+    view = overview(run_result, show_holdout)
     draft = view.report.with_name(f"{view.report.name}.{os.getpid()}{PARTIAL}")
     try:
         with draft.open("w", encoding="utf-8") as page:
@@ -159,12 +159,12 @@ def _tested(view: Overview) -> Iterator[tuple[str, str | None]]:
     yield "Merged from", ", ".join(run.merged_from)
     yield "Shard", run.options.shard and "{}/{}".format(*run.options.shard)
     yield "aes", run.aes_version
-    yield "Ledger head", view.standing.ledger_head
+    yield "Ledger head", view.run_result.ledger_head
 
 
 def _listed(view: Overview, trial: Trial) -> tuple[object, ...]:
-    slot, outcome = trial.slot, trial.grade.outcome
-    place = trial.id, slot.case, slot.agent, slot.arm, slot.number
+    trial_key, outcome = trial.trial_key, trial.grade.outcome
+    place = trial.id, trial_key.case, trial_key.agent, trial_key.arm, trial_key.number
     return *place, outcome.verdict, outcome.cause, outcome.score, one_line(outcome.reason, 140)
 
 
@@ -173,10 +173,15 @@ def _by_interest(view: Overview) -> list[int]:
     seen: Counter[Hashable] = Counter()
     ranks = {}
     for index, trial in enumerate(view.trials):
-        slot, outcome = trial.slot, trial.grade.outcome
-        if not view.veiled(slot.case):
-            kind = slot.case, slot.agent, slot.arm, outcome.cause
-            ranks[index] = seen[kind] > 0, outcome.verdict == "pass", slot.arm != WITH, seen[kind]
+        trial_key, outcome = trial.trial_key, trial.grade.outcome
+        if not view.veiled(trial_key.case):
+            kind = trial_key.case, trial_key.agent, trial_key.arm, outcome.cause
+            ranks[index] = (
+                seen[kind] > 0,
+                outcome.verdict == "pass",
+                trial_key.arm != WITH,
+                seen[kind],
+            )
             seen[kind] += 1
     return sorted(ranks, key=ranks.__getitem__)
 
@@ -210,7 +215,7 @@ def _detail(view: Overview, trial: Trial, evidence: Evidence | None) -> str:
     detail = plain(
         {
             "reason": trial.grade.outcome.reason,
-            "advice": view.advice(trial) if trial.slot.arm == WITH else "",
+            "advice": view.advice(trial) if trial.trial_key.arm == WITH else "",
             "checks": trial.grade.checks,
             "criteria": trial.grade.criteria,
             "seconds": trial.seconds,

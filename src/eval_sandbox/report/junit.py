@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from eval_sandbox.grading.gate import Row
-from eval_sandbox.model.run import Standing
+from eval_sandbox.model.run import RunResult
 from eval_sandbox.model.text import one_line, printable
 from eval_sandbox.report import failures
 from eval_sandbox.report.overview import Overview, overview
@@ -13,8 +13,8 @@ from eval_sandbox.report.overview import Overview, overview
 _MOST_FAILURES = 10
 
 
-def write_junit(standing: Standing, path: Path, *, show_holdout: bool = False) -> None:
-    view = overview(standing, show_holdout)
+def write_junit(run_result: RunResult, path: Path, *, show_holdout: bool = False) -> None:
+    view = overview(run_result, show_holdout)
     root = Element("testsuites", name="aes")
     suites: dict[str, Element] = {}
     for row in view.rows:
@@ -23,7 +23,7 @@ def write_junit(standing: Standing, path: Path, *, show_holdout: bool = False) -
         if name not in suites:
             suites[name] = _child(root, "testsuite", name=name, timestamp=view.run.created[:19])
             properties = SubElement(suites[name], "properties")
-            for key, value in (("run_id", view.run.id), ("ledger_head", standing.ledger_head)):
+            for key, value in (("run_id", view.run.id), ("ledger_head", run_result.ledger_head)):
                 _child(properties, "property", name=key, value=value or "")
         _case(suites[name], view, row)
     if view.gate.exit and not _tally(root) & Counter(("failure", "error")):

@@ -17,21 +17,21 @@ def list_runs(store: RunStore) -> Iterator[dict[str, Any]]:
     """One run that cannot be read does not hide the others."""
     for run_id in reversed(store.ids()):
         try:
-            standing = store.standing(run_id)
+            run_result = store.run_result(run_id)
         except (InputError, OSError) as error:
             yield {"run_id": run_id, "verdict": None, "trouble": str(error)}
             continue
-        cases = standing.run.cases
+        cases = run_result.run.cases
         yield {
             "run_id": run_id,
-            "verdict": gate(standing).verdict,
-            "created": standing.run.created,
+            "verdict": gate(run_result).verdict,
+            "created": run_result.run.created,
             "skills": sorted({name for case in cases if (name := case.scenario.skill_name)}),
             "agents": list(dict.fromkeys(agent for case in cases for agent in case.agents)),
             "scenarios": len(cases),
-            "trials": len(standing.trials),
-            "unplayed": standing.unplayed,
-            "regrade_of": standing.run.regrade_of,
+            "trials": len(run_result.trials),
+            "unplayed": run_result.unplayed,
+            "regrade_of": run_result.run.regrade_of,
         }
 
 

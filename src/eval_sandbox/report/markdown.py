@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from eval_sandbox.model.run import Standing
+from eval_sandbox.model.run import RunResult
 from eval_sandbox.model.text import one_line, plural, printable
 from eval_sandbox.report import failures, notices, tables
 from eval_sandbox.report.overview import Overview, overview
@@ -19,11 +19,11 @@ _INERT = re.compile(r"(?:[^\W_]|[ ,;%+=()·–×^/-]|\.(?=\d)|[.:](?= |$))*")
 """Text in which neither Markdown nor a forge finds markup, a link, a mention or an emoji."""
 
 
-def summary(standing: Standing, *, show_holdout: bool = False) -> str:
-    view = overview(standing, show_holdout)
+def summary(run_result: RunResult, *, show_holdout: bool = False) -> str:
+    view = overview(run_result, show_holdout)
     footer = (
         f"<sub>Run {_text(view.run.id)} · sandbox: {_text(view.sandbox)} · "
-        f"ledger head {_text(standing.ledger_head or 'none')}</sub>\n"
+        f"ledger head {_text(run_result.ledger_head or 'none')}</sub>\n"
     )
     blocks, room = [], _LIMIT
     for block in _blocks(view):

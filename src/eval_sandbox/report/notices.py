@@ -68,10 +68,11 @@ def caveats(view: Overview) -> Iterator[Notice]:
             lines.append("It was also the Judge of its own work, so its scores are weak evidence.")
         yield Notice("warn", "Not isolated", lines)
     skipped = dict.fromkeys(
-        f"{view.name(trial.slot.case)} · {trial.slot.agent}: {check.expected or check.name}"
+        f"{view.name(trial.trial_key.case)} · {trial.trial_key.agent}: "
+        f"{check.expected or check.name}"
         for trial in view.trials
         for check in trial.grade.checks
-        if check.verdict == "skipped" and trial.slot.arm == WITH
+        if check.verdict == "skipped" and trial.trial_key.arm == WITH
     )
     if skipped:
         why = "These Doers use no tools, skills or tokens, so the checks were not tried."
@@ -80,13 +81,15 @@ def caveats(view: Overview) -> Iterator[Notice]:
     marks = [(trial, c.mark) for trial in view.trials for c in trial.grade.criteria if c.mark]
     if unverified := [trial for trial, mark in marks if mark.score > 0 and mark.quote is None]:
         line = "They count, but rest on the Judge's word: an absence or a shown file has no quote."
-        names = listing(list(dict.fromkeys(view.name(trial.slot.case) for trial in unverified)))
+        names = listing(
+            list(dict.fromkeys(view.name(trial.trial_key.case) for trial in unverified))
+        )
         title = f"Unverified: {len(unverified):,} of {plural(len(marks), 'score')}"
         yield Notice("warn", title, [line, f"In {names}."])
     unmatched = dict.fromkeys(
-        f"{view.name(trial.slot.case)}: {call}"
+        f"{view.name(trial.trial_key.case)}: {call}"
         for trial in view.trials
-        if not view.run.cases[trial.slot.case].scenario.holdout
+        if not view.run.cases[trial.trial_key.case].scenario.holdout
         for call in trial.unmatched_calls
     )
     if unmatched:
@@ -95,29 +98,29 @@ def caveats(view: Overview) -> Iterator[Notice]:
     if reused := Counter(trial.reused_from for trial in view.trials if trial.reused_from):
         lines = [f"{plural(count, 'trial')} from run {run}" for run, count in reused.items()]
         yield Notice("dim", "Reused, not played again", first_few(lines))
-    if view.standing.notes:
-        yield Notice("dim", "Notes", first_few(view.standing.notes))
+    if view.run_result.notes:
+        yield Notice("dim", "Notes", first_few(view.run_result.notes))
 
 
 def way_on(view: Overview) -> Iterator[Notice]:
     """Why an unfinished run stopped, and how to go on."""
-    standing = view.standing
-    if not (standing.stop or standing.unplayed or standing.moves):
+    run_result = view.run_result
+    if not (run_result.stop or run_result.unplayed or run_result.moves):
         return
-    lines = [standing.stop.message] if standing.stop else []
-    for move in standing.moves:
+    lines = [run_result.stop.message] if run_result.stop else []
+    for move in run_result.moves:
         where = f", work in {move.workspace}" if move.workspace else ""
         task = f" in {one_line(move.scenario, 40)}" if move.scenario else ""
         lines.append(f"{move.id} ({move.role}{task}): read {nearby(move.brief_file)}{where}")
-    if standing.moves:
-        first, others = standing.moves[0], "; the others likewise" if standing.moves[1:] else ""
+    if run_result.moves:
+        first, others = run_result.moves[0], "; the others likewise" if run_result.moves[1:] else ""
         lines.append(f"Save the reply beside its brief, and hand it in{others}:")
         commands = [view.command("resume", "--move", first.id, "--reply", _reply_file(first))]
     else:
-        capped = standing.stop and standing.stop.kind == "cap"
+        capped = run_result.stop and run_result.stop.kind == "cap"
         flag = re.search(r"--max-\w+", lines[0]) if capped else None
         commands = [view.command("resume", *((flag[0], "MORE") if flag else ()))]
-    title = _STOPS[standing.stop.kind] if standing.stop else "Not finished"
+    title = _STOPS[run_result.stop.kind] if run_result.stop else "Not finished"
     yield Notice("waiting", title, lines, tuple(commands))
 
 

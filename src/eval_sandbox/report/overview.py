@@ -9,7 +9,7 @@ from eval_sandbox.analysis.summary import summarise
 from eval_sandbox.grading.gate import Row, gate
 from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, Standing, Trial
+from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, RunResult, Trial
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.screen import Styled
@@ -23,22 +23,22 @@ _ARM_WORDS = {WITH: " with the skill", WITHOUT: " without it", AGAINST: " with t
 class Overview:
     """Outputs take trials from here, so none can show what a holdout scenario keeps back."""
 
-    def __init__(self, standing: Standing, show_holdout: bool) -> None:
-        self.standing = standing
-        self.run = standing.run
+    def __init__(self, run_result: RunResult, show_holdout: bool) -> None:
+        self.run_result = run_result
+        self.run = run_result.run
         self.show_holdout = show_holdout
-        self.gate = gate(standing)
-        self.summary = summarise(standing)
+        self.gate = gate(run_result)
+        self.summary = summarise(run_result)
         self.trials = tuple(
-            _verdict_only(trial) if self.veiled(trial.slot.case) else trial
-            for trial in standing.trials
+            _verdict_only(trial) if self.veiled(trial.trial_key.case) else trial
+            for trial in run_result.trials
         )
         cases = self.run.cases
         self.agents = list(dict.fromkeys(agent for case in cases for agent in case.agents))
         self.arms = list(dict.fromkeys([WITH, *(arm for case in cases for arm in case.arms)]))
         self.skills = list(dict.fromkeys(case.scenario.skill_name for case in cases))
-        self.report = Path(standing.folder) / REPORT
-        self.store = RunStore(Path(standing.folder).parents[1])
+        self.report = Path(run_result.folder) / REPORT
+        self.store = RunStore(Path(run_result.folder).parents[1])
 
     def scenario(self, case: int) -> Scenario:
         return self.run.cases[case].scenario
@@ -56,7 +56,7 @@ class Overview:
     def rows(self) -> list[Row]:
         """The gate's rows and, in a run that stopped early, empty ones for what was not played."""
         rows = list(self.gate.rows)
-        if self.standing.stop and not self.run.options.shard:
+        if self.run_result.stop and not self.run.options.shard:
             played = {(row.case, row.agent): row for row in rows}
             rows = [
                 played.get((index, agent), Row(index, agent, 0, 0, 0, "error"))
@@ -70,8 +70,8 @@ class Overview:
         """The `with` arm's trials, by case and agent."""
         cells: dict[tuple[int, str], list[Trial]] = {(row.case, row.agent): [] for row in self.rows}
         for trial in self.trials:
-            if trial.slot.arm == WITH:
-                cells[trial.slot.case, trial.slot.agent].append(trial)
+            if trial.trial_key.arm == WITH:
+                cells[trial.trial_key.case, trial.trial_key.agent].append(trial)
         return cells
 
     def status(self, row: Row) -> str:
@@ -84,7 +84,7 @@ class Overview:
     def advice(self, trial: Trial) -> str:
         """What to try."""
         cause = trial.grade.outcome.cause
-        if cause and self.run.cases[trial.slot.case].static:
+        if cause and self.run.cases[trial.trial_key.case].static:
             return "`aes check` on the skill lists every finding, with its mend."
         return ADVICE[cause] if cause else ""
 
@@ -112,11 +112,11 @@ class Overview:
 
     @property
     def headline(self) -> str:
-        verdict, standing = self.gate.verdict, self.standing
+        verdict, run_result = self.gate.verdict, self.run_result
         if verdict == "waiting":
-            if standing.moves:
-                return f"Waiting for {plural(len(standing.moves), 'move')}"
-            left = f": {plural(standing.unplayed, 'trial')} to go" if standing.unplayed else ""
+            if run_result.moves:
+                return f"Waiting for {plural(len(run_result.moves), 'move')}"
+            left = f": {plural(run_result.unplayed, 'trial')} to go" if run_result.unplayed else ""
             return f"Not finished{left}"
         cases: defaultdict[str, set[int]] = defaultdict(set)
         for row in self.rows:
@@ -141,7 +141,7 @@ class Overview:
         """Each arm's trials by verdict."""
         arms: dict[str, Counter[str]] = {arm: Counter() for arm in self.arms}
         for trial in self.trials:
-            arms[trial.slot.arm][trial.grade.outcome.verdict] += 1
+            arms[trial.trial_key.arm][trial.grade.outcome.verdict] += 1
         return [
             ", ".join(text for text, _ in counted(verdicts))
             + (_ARM_WORDS.get(arm, f" in the arm {arm}") if len(arms) > 1 else "")
@@ -199,12 +199,12 @@ class Overview:
 _latest: Overview | None = None
 
 
-def overview(standing: Standing, show_holdout: bool) -> Overview:
+def overview(run_result: RunResult, show_holdout: bool) -> Overview:
     """One command asks for several outputs of one standing, and the statistics take time."""
     global _latest
     view = _latest
-    if view is None or view.standing is not standing or view.show_holdout != show_holdout:
-        view = _latest = Overview(standing, show_holdout)
+    if view is None or view.run_result is not run_result or view.show_holdout != show_holdout:
+        view = _latest = Overview(run_result, show_holdout)
     return view
 
 

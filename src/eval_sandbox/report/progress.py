@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
-from eval_sandbox.engine.context.progress import Listener
-from eval_sandbox.model.run import WITH, Run, Slot, Trial
+from eval_sandbox.engine.context.progress import ProgressReporter
+from eval_sandbox.model.run import WITH, Run, Trial, TrialKey
 from eval_sandbox.model.text import one_line, plural
 from eval_sandbox.report.screen import Cell, Screen, Styled
 from eval_sandbox.report.words import VERDICTS, counted, duration
@@ -24,7 +24,7 @@ _BAR = 24
 
 
 @contextmanager
-def progress(stream: TextIO) -> Iterator[Listener]:
+def progress(stream: TextIO) -> Iterator[ProgressReporter]:
     screen = Screen(stream)
     if screen.console is None:
         yield _Lines(screen)
@@ -43,7 +43,7 @@ def progress(stream: TextIO) -> Iterator[Listener]:
         yield display
 
 
-class _Tally(Listener):
+class _Tally(ProgressReporter):
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._lock = threading.Lock()
@@ -64,20 +64,22 @@ class _Tally(Listener):
         self._total = max(self._total, self._done)  # confirmations are not in the plan
         verdict = trial.grade.outcome.verdict
         # A failure without the skill is no bad news.
-        self._verdicts[verdict if trial.slot.arm == WITH or verdict == "error" else "other"] += 1
+        self._verdicts[
+            verdict if trial.trial_key.arm == WITH or verdict == "error" else "other"
+        ] += 1
 
     def _so_far(self) -> list[tuple[str, str]]:
         others = self._verdicts["other"]
         return counted(self._verdicts) + ([(f"{others:,} to compare", "dim")] if others else [])
 
-    def _name(self, slot: Slot) -> str:
+    def _name(self, trial_key: TrialKey) -> str:
         assert self._run is not None
-        case = self._run.cases[slot.case]
-        parts = [one_line(case.scenario.id, 40), one_line(slot.agent, 30)]
-        if len(case.arms) > 1 or slot.arm != WITH:
-            parts.append(slot.arm)
-        if self._run.options.trials > 1 or slot.number > 1:
-            parts.append(f"#{slot.number}")
+        case = self._run.cases[trial_key.case]
+        parts = [one_line(case.scenario.id, 40), one_line(trial_key.agent, 30)]
+        if len(case.arms) > 1 or trial_key.arm != WITH:
+            parts.append(trial_key.arm)
+        if self._run.options.trials > 1 or trial_key.number > 1:
+            parts.append(f"#{trial_key.number}")
         return " · ".join(parts)
 
 
@@ -94,7 +96,7 @@ class _Lines(_Tally):
                 outcome = trial.grade.outcome
                 cause = f" ({outcome.cause})" if outcome.cause else ""
                 reused = ", reused" if trial.reused_from else ""
-                name = self._name(trial.slot)
+                name = self._name(trial.trial_key)
                 self._screen.line(f"{place}{name}: {outcome.verdict}{cause}{reused}")
             elif (
                 self._done % -(-self._total // _STAGES) == 0
@@ -115,25 +117,25 @@ class _Display(_Tally):
     def __init__(self, screen: Screen, console: "Console") -> None:
         super().__init__(screen)
         self._console = console
-        self._running: dict[Slot, tuple[float, str]] = {}
+        self._running: dict[TrialKey, tuple[float, str]] = {}
 
-    def began(self, slot: Slot) -> None:
-        self.doing(slot, "starting")
+    def began(self, trial_key: TrialKey) -> None:
+        self.doing(trial_key, "starting")
 
-    def doing(self, slot: Slot, activity: str) -> None:
+    def doing(self, trial_key: TrialKey, activity: str) -> None:
         with self._lock:
-            if self._run is not None and self._run.cases[slot.case].scenario.holdout:
+            if self._run is not None and self._run.cases[trial_key.case].scenario.holdout:
                 activity = "holdout"
-            since, _ = self._running.get(slot, (time.monotonic(), ""))
-            self._running[slot] = since, one_line(activity)
+            since, _ = self._running.get(trial_key, (time.monotonic(), ""))
+            self._running[trial_key] = since, one_line(activity)
 
-    def paused(self, slot: Slot) -> None:
+    def paused(self, trial_key: TrialKey) -> None:
         with self._lock:
-            self._running.pop(slot, None)
+            self._running.pop(trial_key, None)
 
     def finished(self, trial: Trial) -> None:
         with self._lock:
-            self._running.pop(trial.slot, None)
+            self._running.pop(trial.trial_key, None)
             self._count(trial)
 
     def frame(self) -> "RenderableType":
@@ -146,9 +148,9 @@ class _Display(_Tally):
         room = max(1, min(12, self._console.height - 3))
         rows: list[list[Cell]] = []
         with self._lock:
-            for slot, (since, activity) in list(self._running.items())[:room]:
+            for trial_key, (since, activity) in list(self._running.items())[:room]:
                 doing = Styled(f"  {now - since:.0f} s  {activity}", "dim")
-                rows.append([spinner, self._name(slot), doing])
+                rows.append([spinner, self._name(trial_key), doing])
             if len(self._running) > room:
                 more = plural(len(self._running) - room, "more trial")
                 rows.append([Styled(f"  and {more}", "dim")])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from eval_sandbox.analysis.records import Lift
-from eval_sandbox.model.run import Standing
+from eval_sandbox.model.run import RunResult
 from eval_sandbox.model.text import one_line, plural
 from eval_sandbox.report import failures, notices, tables
 from eval_sandbox.report.notices import Notice
@@ -22,11 +22,11 @@ _PLOT = 41
 
 
 def print_run(
-    standing: Standing, store: RunStore, stream: TextIO, *, show_holdout: bool = False
+    run_result: RunResult, store: RunStore, stream: TextIO, *, show_holdout: bool = False
 ) -> None:
-    view, screen = overview(standing, show_holdout), Screen(stream)
+    view, screen = overview(run_result, show_holdout), Screen(stream)
     # Between the host's moves the same figures would be read, and paid for, again and again.
-    if view.trials and not standing.moves:
+    if view.trials and not run_result.moves:
         for table in tables.scenario_tables(view, _MOST_ROWS):
             _table(screen, table)
         _failures(screen, view, store)
@@ -61,7 +61,7 @@ def _failures(screen: Screen, view: Overview, store: RunStore) -> None:
         trial, outcome = group[0], group[0].grade.outcome
         verdict = Styled(f"{outcome.verdict.upper()} ", f"bold {outcome.verdict}")
         screen.heading(verdict, failures.title(view, group))
-        if view.veiled(trial.slot.case):
+        if view.veiled(trial.trial_key.case):
             _labelled(screen, "details", view.command("report", "--show-holdout"), wrap=False)
             continue
         for finding in failures.findings(view, store, trial):
@@ -120,12 +120,12 @@ def _verdict(screen: Screen, view: Overview, store: RunStore) -> None:
     _labelled(screen, "agents", ", ".join(one_line(agent, 60) for agent in view.agents))
     _labelled(screen, "sandbox", view.sandbox)
     if view.run.options.keep:
-        kept = [trial for trial in view.played if not view.veiled(trial.slot.case)]
+        kept = [trial for trial in view.played if not view.veiled(trial.trial_key.case)]
         for trial in kept[:_MOST_WORKSPACES]:
             if (evidence := notices.evidence_of(view, store, trial)) and evidence.workspace:
                 _labelled(screen, "kept", evidence.workspace, f"  ({trial.id})", wrap=False)
         if more := len(kept[_MOST_WORKSPACES:]):
             _labelled(screen, "kept", f"and {more:,} more, named in the report")
     _labelled(screen, "report", nearby(view.report), wrap=False)
-    if view.standing.ledger_head:
-        _labelled(screen, "ledger", view.standing.ledger_head, wrap=False)
+    if view.run_result.ledger_head:
+        _labelled(screen, "ledger", view.run_result.ledger_head, wrap=False)

@@ -86,7 +86,7 @@ class Observer:
         for path in list(paths)[:MOST_SHOWN]:
             data = self._read(path)
             if data is not None:
-                digest = self.workspace.store.put(self.workspace.box.secrets.redact_bytes(data))
+                digest = self.workspace.store.put(self.workspace.sandbox.secrets.redact_bytes(data))
                 shown.append(Shown(path, digest, _media_type(data), len(data)))
         return tuple(shown)
 
@@ -98,7 +98,7 @@ class Observer:
         seconds = (check.args.get("timeoutMs") or VERIFIER_MILLISECONDS) / 1000
         with self.workspace.overlaid(self.hidden):
             argv = [program, *check.args.get("args", ())]
-            execution, trouble = verifiers.execute(self.workspace.box, argv, seconds, self.env)
+            execution, trouble = verifiers.execute(self.workspace.sandbox, argv, seconds, self.env)
             self.workspace.touched()
         return Observation(key, execution, trouble=trouble)
 

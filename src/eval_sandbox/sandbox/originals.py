@@ -66,7 +66,7 @@ def _skipping(root: str, left_out: frozenset[str]) -> Skip:
     return skip
 
 
-class Reader:
+class FolderReader:
     """Turns folders into trees that stand alone: no link in them leads back to the user's files."""
 
     def __init__(self, keep: Callable[[bytes], str], answers: Collection[str] = ()) -> None:

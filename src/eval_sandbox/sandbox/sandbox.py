@@ -65,7 +65,7 @@ def inherited_environment() -> dict[str, str]:
     return env
 
 
-def boxes_folder() -> Path:
+def sandboxes_folder() -> Path:
     """The default on macOS is so long that no Unix socket would fit in a box."""
     folder = tempfile.gettempdir()
     if (
@@ -82,7 +82,7 @@ def _real(folder: str) -> Path:
     return Path(os.path.realpath(folder))
 
 
-class Box:
+class Sandbox:
     """A private workspace, home and temporary folder under `root`.
 
     `root` itself is out of a confined process's reach, so `aes` keeps its own files there.
@@ -127,9 +127,9 @@ class Box:
 
     @staticmethod
     def new_root(label: str = "") -> Path:
-        return Path(tempfile.mkdtemp(prefix=f"aes-{label}", dir=boxes_folder()))
+        return Path(tempfile.mkdtemp(prefix=f"aes-{label}", dir=sandboxes_folder()))
 
-    def create(self) -> "Box":
+    def create(self) -> "Sandbox":
         for folder in (self.workspace, self.home, self.tmp):
             folder.mkdir(parents=True, exist_ok=True)
         excludes = json.dumps(str(self.git_excludes), ensure_ascii=False)

@@ -8,7 +8,7 @@ from eval_sandbox.model.commands import script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.text import one_line, shorten
 from eval_sandbox.sandbox.originals import own_files
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 KEPT_OUTPUT = 16_000
 """Characters of each stream."""
@@ -22,34 +22,36 @@ _NOT_FOUND = re.compile(
 
 
 def execute(
-    box: Box, argv: Sequence[str], timeout: float, env: dict[str, str] | None = None
+    sandbox: Sandbox, argv: Sequence[str], timeout: float, env: dict[str, str] | None = None
 ) -> tuple[Execution, str | None]:
     """The run, and why it says nothing about the workspace, if so."""
     # A verifier that lies outside the fixture may need the files beside it.
     beside = [os.path.dirname(file) for file in own_files(argv)]
-    finished = box.run(argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout, readable=beside)
+    finished = sandbox.run(
+        argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout, readable=beside
+    )
     ended = not finished.timed_out and finished.trouble is None
     execution = Execution(
         tuple(argv),
         finished.exit_code if ended else None,
-        shorten(box.secrets.redact(finished.text), KEPT_OUTPUT),
-        shorten(box.secrets.redact(finished.error_text), KEPT_OUTPUT),
+        shorten(sandbox.secrets.redact(finished.text), KEPT_OUTPUT),
+        shorten(sandbox.secrets.redact(finished.error_text), KEPT_OUTPUT),
         finished.timed_out,
         round(finished.seconds, 3),
     )
     if finished.timed_out:
         return execution, f"it did not finish in {timeout:g} s"
     if finished.trouble:
-        return execution, finished.trouble + _hint(box, argv[0])
-    return execution, _missing(box, argv, execution) if execution.exit_code else None
+        return execution, finished.trouble + _hint(sandbox, argv[0])
+    return execution, _missing(sandbox, argv, execution) if execution.exit_code else None
 
 
-def _missing(box: Box, argv: Sequence[str], execution: Execution) -> str | None:
+def _missing(sandbox: Sandbox, argv: Sequence[str], execution: Execution) -> str | None:
     last = one_line(execution.stderr.strip().rpartition("\n")[2])
     script = script_argument(argv)
     if (
         script
-        and not os.path.exists(box.workspace / argv[script])
+        and not os.path.exists(sandbox.workspace / argv[script])
         and argv[script] in execution.stderr
     ):
         return f"`{argv[script]}` is not there"
@@ -62,8 +64,8 @@ def _missing(box: Box, argv: Sequence[str], execution: Execution) -> str | None:
     return None
 
 
-def _hint(box: Box, program: str) -> str:
-    path = box.workspace / program
+def _hint(sandbox: Sandbox, program: str) -> str:
+    path = sandbox.workspace / program
     if "/" not in program or not path.is_file():
         return ""
     if not os.access(path, os.X_OK):
@@ -75,10 +77,10 @@ def _hint(box: Box, program: str) -> str:
     return "; its first line must name an installed interpreter, such as #!/bin/sh"
 
 
-def run_lines(box: Box, lines: Sequence[str], label: str) -> str | None:
+def run_lines(sandbox: Sandbox, lines: Sequence[str], label: str) -> str | None:
     """Run shell lines in the workspace. Returns what went wrong, if anything did."""
     for line in lines:
-        execution, trouble = execute(box, ["sh", "-ec", line], SETUP_SECONDS)
+        execution, trouble = execute(sandbox, ["sh", "-ec", line], SETUP_SECONDS)
         if execution.exit_code != 0:
             said = (execution.stderr.strip() or execution.stdout.strip())[-1500:]
             how = trouble if execution.exit_code is None else f"exited {execution.exit_code}"

@@ -25,7 +25,7 @@ from eval_sandbox.model.tree import (
 )
 from eval_sandbox.sandbox import folders, ignored
 from eval_sandbox.sandbox.dated import Dated
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import Snapshot, TooLarge, hash_file
 
 LARGEST_KEPT_FILE = 64 << 20
@@ -64,9 +64,9 @@ class Checkpoint(Record, frozen=True):
 
 
 class Workspace:
-    def __init__(self, box: Box, base: Base, store: Store) -> None:
-        self.box, self.base, self.store = box, base, store
-        self.root = box.workspace
+    def __init__(self, sandbox: Sandbox, base: Base, store: Store) -> None:
+        self.sandbox, self.base, self.store = sandbox, base, store
+        self.root = sandbox.workspace
         self._snapshot = Snapshot.empty(str(self.root))
         self._touched = True
         self._redacted: dict[str, str] = {}
@@ -159,7 +159,7 @@ class Workspace:
             if size <= min(room, LARGEST_KEPT_FILE) and (stored := self.keep(path)):
                 room -= size
                 kept.add(stored)
-        stored_delta = self.box.secrets.redact_record(Checkpoint(delta)).delta
+        stored_delta = self.sandbox.secrets.redact_record(Checkpoint(delta)).delta
         if stored_delta != delta:
             self._true_names.append((stored_delta, delta))
         return Checkpoint(stored_delta, dict(self._redacted), tuple(sorted(kept)))
@@ -170,9 +170,9 @@ class Workspace:
         if ".git/objects/" in path:
             with contextlib.suppress(zlib.error):
                 unpacked = zlib.decompressobj().decompress(data, LARGEST_KEPT_FILE)
-                if self.box.secrets.redact_bytes(unpacked) != unpacked:
+                if self.sandbox.secrets.redact_bytes(unpacked) != unpacked:
                     return None
-        clean = self.box.secrets.redact_bytes(data)
+        clean = self.sandbox.secrets.redact_bytes(data)
         stored = self.store.put(clean)
         if clean != data:
             self._redacted[digest(data)] = stored
@@ -198,7 +198,7 @@ class Workspace:
             yield
             return
         under = self.tree
-        aside = self.box.root / "under"
+        aside = self.sandbox.root / "under"
         folders.remove(aside)
         aside.mkdir()
         covered = [
@@ -234,9 +234,9 @@ class Workspace:
         for folder in self._skill_folders(places, skills, self.last_tree):
             name = folder.rpartition("/")[2]
             files = {f"{folder}/{path}": entry for path, entry in skills[name].items()}
-            if os.path.lexists(f"{self.box.root}/{folder}"):
-                folders.write(self.box.root, {folder: None}, self.read)
-            folders.write(self.box.root, {folder: FOLDER, **files}, self.read)
+            if os.path.lexists(f"{self.sandbox.root}/{folder}"):
+                folders.write(self.sandbox.root, {folder: None}, self.read)
+            folders.write(self.sandbox.root, {folder: FOLDER, **files}, self.read)
             if folder.startswith("workspace/"):
                 relative = folder.removeprefix("workspace/")
                 excluded.append("/" + re.sub(r"([*?\[\\ ])", r"\\\1", relative) + "/\n")
@@ -249,7 +249,7 @@ class Workspace:
         for folder in self._skill_folders(places, names, before):
             if self._set_aside_whole(folder, before):
                 continue
-            folders.write(self.box.root, {folder: None}, self.read)
+            folders.write(self.sandbox.root, {folder: None}, self.read)
             if not folder.startswith("workspace/"):
                 continue
             relative = folder.removeprefix("workspace/")
@@ -269,16 +269,16 @@ class Workspace:
 
     def _set_aside_whole(self, folder: str, before: Tree) -> bool:
         """One rename does it, where the folders above a skill are ours and hold nothing else."""
-        box, (area, *names) = str(self.box.root), folder.split("/")
+        sandbox, (area, *names) = str(self.sandbox.root), folder.split("/")
         if area != "workspace" or names[0] in before:
             return False
-        path = f"{box}/{area}"
+        path = f"{sandbox}/{area}"
         try:
             for name, inner in pairwise(names):
                 path = f"{path}/{name}"
                 if not folders.is_folder(path) or os.listdir(path) != [inner]:
                     return False
-            os.rename(f"{box}/{area}/{names[0]}", f"{box}/used-{os.urandom(4).hex()}")
+            os.rename(f"{sandbox}/{area}/{names[0]}", f"{sandbox}/used-{os.urandom(4).hex()}")
         except OSError:
             return False
         return True
@@ -289,7 +289,7 @@ class Workspace:
         """Relative to the box, through the fixture's own links, such as `.claude -> .agents`."""
         found = []
         for place in places:
-            relative = str(place)[len(str(self.box.root)) + 1 :]
+            relative = str(place)[len(str(self.sandbox.root)) + 1 :]
             if relative.startswith("workspace/"):
                 inner = relative.removeprefix("workspace/")
                 relative = posixpath.normpath(f"workspace/{resolve(tree, inner) or inner}")
@@ -297,11 +297,11 @@ class Workspace:
         return list(dict.fromkeys(found))
 
     def _exclude_from_git(self, lines: bytes) -> None:
-        files = {f"home/{self.box.git_excludes.name}": lines}
+        files = {f"home/{self.sandbox.git_excludes.name}": lines}
         tree = self.last_tree
         if tree.get(".git") == FOLDER:  # for hosts that keep git from reading our configuration
             found = content(tree.get(".git/info/exclude"))
             own = (self.read(found) if found else None) or b""
             if lines not in own:
                 files["workspace/.git/info/exclude"] = own + b"\n" + lines
-        folders.write(self.box.root, {path: f"f:{path}" for path in files}, files.get)
+        folders.write(self.sandbox.root, {path: f"f:{path}" for path in files}, files.get)

@@ -12,7 +12,7 @@ from typing import TypeVar
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.record import FORMAT, Record, digest, dumps, loads
-from eval_sandbox.model.run import PendingMove, Run, Standing, Stop, Trial
+from eval_sandbox.model.run import PendingMove, Run, RunResult, Stop, Trial
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import PARTIAL, write_whole
 from eval_sandbox.store.ledger import Entry, Ledger
@@ -114,16 +114,16 @@ class RunStore:
     def save_state(self, run_id: str, state: State) -> None:
         write_whole(self.folder(run_id) / STATE, dumps(state).encode())
 
-    def standing(self, run_id: str) -> Standing:
+    def run_result(self, run_id: str) -> RunResult:
         state = self.state(run_id)
         if state is None:
             closed = any(entry["kind"] != "trial" for entry in self.ledger.entries_of(run_id))
             state = State(None if closed else UNFINISHED)
-        return self.standing_of(self.run(run_id), self.trials(run_id), state)
+        return self.load_result(self.run(run_id), self.trials(run_id), state)
 
-    def standing_of(self, run: Run, trials: Iterable[Trial], state: State) -> Standing:
-        latest = {trial.slot: trial for trial in sorted(trials, key=plan_order)}
-        return Standing(
+    def load_result(self, run: Run, trials: Iterable[Trial], state: State) -> RunResult:
+        latest = {trial.trial_key: trial for trial in sorted(trials, key=plan_order)}
+        return RunResult(
             run,
             str(self.folder(run.id)),
             tuple(latest.values()),

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from eval_sandbox.players.hosts.login import Loan, Login
-from tests.support.streams import new_box
+from tests.support.streams import new_sandbox
 
 STORED = {"api_key": "key-000000", "tokens": {"refresh_token": "refresh-0", "account_id": "me"}}
 
@@ -22,8 +22,8 @@ def original(tmp_path):
 
 
 def borrow(original, name="trial"):
-    box = new_box(original.parent / name)
-    loan = Loan(Login(original, box.home / ".host/auth.json"), box, 60)
+    sandbox = new_sandbox(original.parent / name)
+    loan = Loan(Login(original, sandbox.home / ".host/auth.json"), sandbox, 60)
     loan.open()
     return loan
 
@@ -39,7 +39,7 @@ def test_a_refresh_goes_back_and_leaves_no_copy_and_no_readable_token(original):
     assert token(original) == "refresh-1"
     assert original.stat().st_mode & 0o777 == 0o600
     assert not loan.login.copy.exists()
-    assert "refresh" not in loan.box.secrets.redact(f"refresh-1 refresh-{original.parent.name}")
+    assert "refresh" not in loan.sandbox.secrets.redact(f"refresh-1 refresh-{original.parent.name}")
 
 
 @pytest.mark.parametrize(

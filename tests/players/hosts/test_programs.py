@@ -12,7 +12,7 @@ import pytest
 from eval_sandbox.model.moves import Exchange, Move
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.hosts import inspect_host, streamed_player
-from tests.support.streams import STREAMS, codex_command, codex_turn, lines, new_box
+from tests.support.streams import STREAMS, codex_command, codex_turn, lines, new_sandbox
 from tests.support.tools import require
 
 DONE = codex_turn({"type": "agent_message", "text": "Done."})
@@ -71,7 +71,7 @@ def test_only_a_promptfoo_stub_may_end_loosely(tmp_path, promptfoo, ending):
     settings = {"promptfoo": promptfoo, "adapter": "internal-test-json", "isolatedHome": True}
     spec = PlayerSpec(("echo", '{"type": "final", "text": "Done."}'), "codex", (), settings)
     player = streamed_player("mine", spec, tmp_path)
-    assert player.play(Move("1", "doer", "Go on.", 60), new_box(tmp_path)).ending == ending
+    assert player.play(Move("1", "doer", "Go on.", 60), new_sandbox(tmp_path)).ending == ending
 
 
 def test_a_refused_skill_and_a_stray_one_are_errors(project):
@@ -158,7 +158,9 @@ print(json.dumps({"type": "turn.completed"}))
 def seen_by_a_program(tmp_path, args, settings, **move):
     spec = PlayerSpec((sys.executable, "-c", ECHO, *args), "codex", ("MINE",), settings)
     player = streamed_player("mine", spec, tmp_path)
-    return json.loads(player.play(Move("1", "doer", "Go on.", 60, **move), new_box(tmp_path)).text)
+    return json.loads(
+        player.play(Move("1", "doer", "Go on.", 60, **move), new_sandbox(tmp_path)).text
+    )
 
 
 @pytest.mark.parametrize(

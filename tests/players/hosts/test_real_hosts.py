@@ -93,8 +93,8 @@ def test_a_401_is_an_outage_and_stops_the_run(project, host):
 @every_host
 @every_sandbox
 def test_the_users_and_parents_skills_and_instructions_stay_out(project, host, sandbox):
-    boxes = project.home / "parent/tmp"
-    for folder in (project.home, boxes.parent):
+    sandboxes = project.home / "parent/tmp"
+    for folder in (project.home, sandboxes.parent):
         for skills in (".agents", ".claude", ".codex", ".gemini", ".pi/agent"):
             for name in ("decoy-skill", "greet"):
                 text = f"---\nname: {name}\ndescription: DECOY skill.\n---\nDECOY body.\n"
@@ -104,12 +104,12 @@ def test_the_users_and_parents_skills_and_instructions_stay_out(project, host, s
                 project.write(folder / place / name, "DECOY instructions.")
             project.write(f"fixture/{name}", "The fixture's OWN instructions.")
         project.write(folder / ".gemini/.env", "DECOY_VARIABLE=1\n")
-    boxes.mkdir()
+    sandboxes.mkdir()
     path = scenario(project, fixture="./fixture", should=SAYS_DONE)
     with scripted_model(project, [Load("greet"), Shell("env"), "Done."], host) as model:
-        model.env |= {"TMPDIR": str(boxes), "GH_TOKEN": "DECOY-token"}
+        model.env |= {"TMPDIR": str(sandboxes), "GH_TOKEN": "DECOY-token"}
         if sandbox == "copy":
-            model.run(BARE[host], stdin="Greet Ada.", cwd=boxes)
+            model.run(BARE[host], stdin="Greet Ada.", cwd=sandboxes)
             assert "DECOY instructions" in model.requests[0].text
             assert "decoy-skill" in model.requests[0].text
             model.requests.clear()

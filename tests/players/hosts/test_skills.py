@@ -4,7 +4,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.shell import unwrap
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
-from tests.support.streams import SKILL_TEXT, codex_command, codex_turn, install, new_box, read
+from tests.support.streams import SKILL_TEXT, codex_command, codex_turn, install, new_sandbox, read
 
 FOLDER = ".agents/skills/greet"
 FILE = f"{FOLDER}/SKILL.md"
@@ -12,12 +12,12 @@ TEXT = SKILL_TEXT.format("greet")
 
 
 @pytest.fixture
-def box(tmp_path):
-    return new_box(tmp_path)
+def sandbox(tmp_path):
+    return new_sandbox(tmp_path)
 
 
-def run(box, *items, **move):
-    return read("codex", box, codex_turn(*items), skills=(install(box, "greet"),), **move)
+def run(sandbox, *items, **move):
+    return read("codex", sandbox, codex_turn(*items), skills=(install(sandbox, "greet"),), **move)
 
 
 def loads(reply):
@@ -53,58 +53,60 @@ def loads(reply):
         ("cat docs/greet/SKILL.md", "a draft", 0, False, True),
     ],
 )
-def test_what_counts_as_a_load(box, command, output, exit_code, loaded, stays_a_call):
-    reply = run(box, codex_command(command, output, exit_code))
+def test_what_counts_as_a_load(sandbox, command, output, exit_code, loaded, stays_a_call):
+    reply = run(sandbox, codex_command(command, output, exit_code))
     assert loads(reply) == ([("greet", False)] if loaded else [])
     assert len(reply.calls) == stays_a_call
     assert all("Answer with Ahoy" not in call.result for call in reply.calls)
 
 
-def test_a_skill_from_outside_is_stray_even_with_our_name(box, tmp_path):
+def test_a_skill_from_outside_is_stray_even_with_our_name(sandbox, tmp_path):
     old = tmp_path / "home" / FILE
     old.parent.mkdir(parents=True)
     old.write_text("OLD")
-    assert loads(run(box, codex_command(f"cat {old}", "OLD"))) == [("greet", True)]
+    assert loads(run(sandbox, codex_command(f"cat {old}", "OLD"))) == [("greet", True)]
 
 
-def test_a_skill_that_the_doer_drafts_in_its_own_tmp_is_no_load(box):
-    draft = box.tmp / "skills/new/SKILL.md"
+def test_a_skill_that_the_doer_drafts_in_its_own_tmp_is_no_load(sandbox):
+    draft = sandbox.tmp / "skills/new/SKILL.md"
     draft.parent.mkdir(parents=True)
     draft.write_text("A draft.")
-    assert loads(run(box, codex_command("cat /tmp/skills/new/SKILL.md", "A draft."))) == []
+    assert loads(run(sandbox, codex_command("cat /tmp/skills/new/SKILL.md", "A draft."))) == []
 
 
-def test_a_fixtures_own_skill_is_not_stray_unless_it_stands_in_for_ours(box):
+def test_a_fixtures_own_skill_is_not_stray_unless_it_stands_in_for_ours(sandbox):
     for name in ("notes", "greet"):
-        install(box, name, ".codex/skills")
+        install(sandbox, name, ".codex/skills")
     reads = (codex_command(f"cat .codex/skills/{name}/SKILL.md") for name in ("notes", "greet"))
-    assert loads(run(box, *reads)) == [("notes", False), ("greet", True)]
+    assert loads(run(sandbox, *reads)) == [("notes", False), ("greet", True)]
 
 
-def test_only_the_awaited_load_stops_a_trigger_test(box):
-    other = install(box, "notes")
-    skills = (install(box, "greet"), other)
+def test_only_the_awaited_load_stops_a_trigger_test(sandbox):
+    other = install(sandbox, "notes")
+    skills = (install(sandbox, "greet"), other)
     before = [codex_command("ls"), codex_command("cat .agents/skills/notes/SKILL.md")]
     for items, ending in (
         (before, "timeout"),
         ([*before, codex_command(f"cat {FILE}")], "stopped"),
     ):
         unfinished = codex_turn(*items).splitlines(keepends=True)[:-1]
-        reply = read("codex", box, *unfinished, timed_out=True, skills=skills, stop_on_load="greet")
+        reply = read(
+            "codex", sandbox, *unfinished, timed_out=True, skills=skills, stop_on_load="greet"
+        )
         assert reply.ending == ending
 
 
-def test_a_named_skill_is_unknown_without_codexs_rollout(box):
-    assert run(box, text="$greet Say hello.").skills_loaded is None
+def test_a_named_skill_is_unknown_without_codexs_rollout(sandbox):
+    assert run(sandbox, text="$greet Say hello.").skills_loaded is None
 
 
-def test_loads_over_mcp(box):
+def test_loads_over_mcp(sandbox):
     def call(tool, status="completed", **arguments):
         item = {"server": "hub", "tool": tool, "arguments": arguments, "status": status}
         return {"type": "mcp_tool_call", **item}
 
     reply = run(
-        box,
+        sandbox,
         call("read_mcp_resource", uri="skill://brand-deck/SKILL.md"),
         call("load_bug_fix_skill"),
         call("load_broken_skill", status="failed"),

@@ -9,7 +9,7 @@ from eval_sandbox.model.moves import Reply, Usage
 from eval_sandbox.model.record import dumps, loads
 from eval_sandbox.players.hosts.streams.endings import ending_of
 from eval_sandbox.players.hosts.streams.parser import LONGEST_TEXT, MOST_CALLS
-from eval_sandbox.players.hosts.streams.stub import StubReader
+from eval_sandbox.players.hosts.streams.stub import StubParser
 from eval_sandbox.sandbox.process import LONGEST_LINE
 from tests.support.streams import (
     READERS,
@@ -19,7 +19,7 @@ from tests.support.streams import (
     codex_turn,
     install,
     lines,
-    new_box,
+    new_sandbox,
     read,
 )
 
@@ -27,12 +27,12 @@ NAMES = sorted(path.stem for path in STREAMS.glob("*.jsonl"))
 
 
 @pytest.fixture
-def box(tmp_path):
-    return new_box(tmp_path)
+def sandbox(tmp_path):
+    return new_sandbox(tmp_path)
 
 
-def replay(name, box, **options):
-    return read(name.partition("-")[0], box, captured(name, box), **options)
+def replay(name, sandbox, **options):
+    return read(name.partition("-")[0], sandbox, captured(name, sandbox), **options)
 
 
 def commands(reply):
@@ -50,8 +50,8 @@ def commands(reply):
         ("pi-skill-edit-shell", "Wrote hello.txt.", (400, 160, 40)),
     ],
 )
-def test_final_text_and_tokens(box, name, text, tokens):
-    reply = replay(name, box)
+def test_final_text_and_tokens(sandbox, name, text, tokens):
+    reply = replay(name, sandbox)
     assert (reply.ending, reply.text) == ("completed", text)
     assert (reply.usage.input, reply.usage.cached, reply.usage.output) == tokens
 
@@ -65,21 +65,21 @@ def test_final_text_and_tokens(box, name, text, tokens):
         ("claude-max-turns", "timeout"),
     ],
 )
-def test_a_failure_is_never_an_answer(box, name, ending):
-    reply = replay(name, box)
+def test_a_failure_is_never_an_answer(sandbox, name, ending):
+    reply = replay(name, sandbox)
     assert (reply.ending, reply.text) == (ending, "")
 
 
-def test_claude_exit_codes_and_denials(box):
-    reply = replay("claude-failing-command", box)
+def test_claude_exit_codes_and_denials(sandbox):
+    reply = replay("claude-failing-command", sandbox)
     assert commands(reply) == [("echo out; echo err >&2; exit 3", 3), ("grep absent app.py", 1)]
     assert [call.args["path"] for call in reply.calls if call.denied] == [".claude/x.md"]
     assert reply.usage.cost == pytest.approx(0.00544)
 
 
-def test_claude_loads_by_tool_and_by_reading_but_not_an_unknown_name(box):
-    skills = tuple(install(box, name, ".claude/skills") for name in ("greet", "notes"))
-    reply = replay("claude-skill-load", box, skills=skills)
+def test_claude_loads_by_tool_and_by_reading_but_not_an_unknown_name(sandbox):
+    skills = tuple(install(sandbox, name, ".claude/skills") for name in ("greet", "notes"))
+    reply = replay("claude-skill-load", sandbox, skills=skills)
     assert {(load.skill, load.stray) for load in reply.skills_loaded} == {
         ("greet", False),
         ("notes", False),
@@ -87,12 +87,12 @@ def test_claude_loads_by_tool_and_by_reading_but_not_an_unknown_name(box):
     assert (reply.calls, reply.skills_refused) == ((), ())
 
 
-def test_claude_sub_agent_commands_are_calls(box):
-    assert commands(replay("claude-sub-agent", box)) == [("wc -l app.py", 0)]
+def test_claude_sub_agent_commands_are_calls(sandbox):
+    assert commands(replay("claude-sub-agent", sandbox)) == [("wc -l app.py", 0)]
 
 
-def test_codex_commands_are_bash_calls_and_patches_are_edits(box):
-    reply = replay("codex-edit-shell", box)
+def test_codex_commands_are_bash_calls_and_patches_are_edits(sandbox):
+    reply = replay("codex-edit-shell", sandbox)
     edits = [(call.args["path"], "Write" in call.portable) for call in reply.calls[:3]]
     assert edits == [("NOTES.md", True), ("app.py", False), ("old.txt", False)]
     assert "Bash" in reply.calls[3].portable
@@ -100,47 +100,47 @@ def test_codex_commands_are_bash_calls_and_patches_are_edits(box):
     assert reply.remarks == ("I will fix the typo.",)
 
 
-def test_codex_command_that_never_ended_has_no_exit_code(box):
-    assert commands(replay("codex-failing-command", box))[1] == ("sleep 20", None)
+def test_codex_command_that_never_ended_has_no_exit_code(sandbox):
+    assert commands(replay("codex-failing-command", sandbox))[1] == ("sleep 20", None)
 
 
-def test_codex_mcp_calls(box):
-    found, missing = replay("codex-mcp", box).calls
+def test_codex_mcp_calls(sandbox):
+    found, missing = replay("codex-mcp", sandbox).calls
     assert (found.server, found.tool, found.args) == ("tickets", "lookup", {"id": "7"})
     assert (found.result, found.failed, missing.failed) == ("ticket 7 is open", False, True)
 
 
-def test_codex_tokens_of_a_resumed_turn_are_counted_once(box):
-    events = captured("codex-two-turns", box).splitlines(keepends=True)
-    first = read("codex", box, *events[:4])
-    second = read("codex", box, *events[4:], session=first.session)
+def test_codex_tokens_of_a_resumed_turn_are_counted_once(sandbox):
+    events = captured("codex-two-turns", sandbox).splitlines(keepends=True)
+    first = read("codex", sandbox, *events[:4])
+    second = read("codex", sandbox, *events[4:], session=first.session)
     assert (first.usage, second.usage) == (Usage(100, 40, 10), Usage(150, 100, 5))
 
 
-def test_gemini_exit_codes_come_from_the_transcript_or_stay_unknown(box):
-    assert [code for _, code in commands(replay("gemini-failing-command", box))] == [None, 1]
-    transcript = box.home / ".gemini/tmp/work/chats/session-2026-f5804440.jsonl"
+def test_gemini_exit_codes_come_from_the_transcript_or_stay_unknown(sandbox):
+    assert [code for _, code in commands(replay("gemini-failing-command", sandbox))] == [None, 1]
+    transcript = sandbox.home / ".gemini/tmp/work/chats/session-2026-f5804440.jsonl"
     transcript.parent.mkdir(parents=True)
     transcript.write_bytes((STREAMS / "gemini-failing-command.transcript").read_bytes())
-    assert [code for _, code in commands(replay("gemini-failing-command", box))] == [3, 1]
+    assert [code for _, code in commands(replay("gemini-failing-command", sandbox))] == [3, 1]
 
 
-def test_gemini_denials(box):
-    assert [call.denied for call in replay("gemini-denied-in-yolo", box).calls] == [0, 1, 1]
+def test_gemini_denials(sandbox):
+    assert [call.denied for call in replay("gemini-denied-in-yolo", sandbox).calls] == [0, 1, 1]
 
 
-def test_gemini_loop_is_no_success(box):
+def test_gemini_loop_is_no_success(sandbox):
     warning = {"type": "error", "severity": "warning", "message": "Loop detected, stopping"}
     stream = lines(warning, {"type": "result", "status": "success"})
-    assert read("gemini", box, stream).ending == "timeout"
+    assert read("gemini", sandbox, stream).ending == "timeout"
 
 
-def test_gemini_rate_limits(box):
+def test_gemini_rate_limits(sandbox):
     message = "[API Error: Slow down] Please wait, or switch to another /auth method"
     stream = lines({"type": "result", "status": "error", "error": {"message": message}})
-    assert read("gemini", box, stream, exit_code=429 % 256).ending == "rate-limit"
+    assert read("gemini", sandbox, stream, exit_code=429 % 256).ending == "rate-limit"
     stderr = b"Attempt 1 failed with status 429. Retrying with backoff...\n"
-    assert read("gemini", box, stderr=stderr, timed_out=True).ending == "rate-limit"
+    assert read("gemini", sandbox, stderr=stderr, timed_out=True).ending == "rate-limit"
 
 
 GEMINI_CALL = (
@@ -151,10 +151,10 @@ GEMINI_CALL = (
 )
 
 
-def test_gemini_backing_off_at_the_deadline_is_an_outage_but_a_slow_tool_is_not(box):
+def test_gemini_backing_off_at_the_deadline_is_an_outage_but_a_slow_tool_is_not(sandbox):
     ended = {"stderr": b"Attempt 1 failed with status 429. Retrying...\n", "timed_out": True}
-    assert read("gemini", box, lines(*GEMINI_CALL), **ended).ending == "rate-limit"
-    assert read("gemini", box, lines(*GEMINI_CALL[:3]), **ended).ending == "timeout"
+    assert read("gemini", sandbox, lines(*GEMINI_CALL), **ended).ending == "rate-limit"
+    assert read("gemini", sandbox, lines(*GEMINI_CALL[:3]), **ended).ending == "timeout"
 
 
 @pytest.mark.parametrize("events", [1, 4])
@@ -168,12 +168,12 @@ def test_gemini_backing_off_at_the_deadline_is_an_outage_but_a_slow_tool_is_not(
         ({"type": "gemini", "content": ""}, "completed"),
     ],
 )
-def test_a_silent_gemini_success_needs_an_answer_in_the_transcript(box, events, last, ending):
-    transcript = box.home / ".gemini/tmp/work/chats/session-2026-abcd1234.jsonl"
+def test_a_silent_gemini_success_needs_an_answer_in_the_transcript(sandbox, events, last, ending):
+    transcript = sandbox.home / ".gemini/tmp/work/chats/session-2026-abcd1234.jsonl"
     transcript.parent.mkdir(parents=True)
     transcript.write_bytes(lines({"timestamp": "2026-03", **last}))
     stream = lines(*GEMINI_CALL[:events], {"type": "result", "status": "success"})
-    assert read("gemini", box, stream).ending == ending
+    assert read("gemini", sandbox, stream).ending == ending
 
 
 @pytest.mark.parametrize(
@@ -190,9 +190,11 @@ def test_a_silent_gemini_success_needs_an_answer_in_the_transcript(box, events, 
         ("echo .git: Operation not permitted; false", ".git: Operation not permitted", 1, False),
     ],
 )
-def test_a_denial_is_a_failed_write_to_a_guarded_file(box, command, output, code, denied):
-    stream = codex_turn(codex_command(command, output.replace("WORK", str(box.workspace)), code))
-    assert read("codex", box, stream, own_sandbox=True).calls[0].denied == denied
+def test_a_denial_is_a_failed_write_to_a_guarded_file(sandbox, command, output, code, denied):
+    stream = codex_turn(
+        codex_command(command, output.replace("WORK", str(sandbox.workspace)), code)
+    )
+    assert read("codex", sandbox, stream, own_sandbox=True).calls[0].denied == denied
 
 
 @pytest.mark.parametrize(
@@ -214,23 +216,23 @@ def test_a_denial_is_a_failed_write_to_a_guarded_file(box, command, output, code
         ("const send = tools.write_stdin", [], True),
     ],
 )
-def test_what_codex_types_into_a_shell_is_a_command_or_unknown(box, call, typed, cut):
+def test_what_codex_types_into_a_shell_is_a_command_or_unknown(sandbox, call, typed, cut):
     payload = {"type": "function_call", "name": "write_stdin", "arguments": json.dumps(call)}
     if isinstance(call, str):
         payload = {"type": "custom_tool_call", "name": "exec", "input": call}
-    rollout = box.home / ".codex/sessions/2026/01/01/rollout-t.jsonl"
+    rollout = sandbox.home / ".codex/sessions/2026/01/01/rollout-t.jsonl"
     rollout.parent.mkdir(parents=True)
     rollout.write_bytes(lines({"type": "response_item", "payload": payload}))
     stream = lines({"type": "thread.started", "thread_id": "t"}) + codex_turn()
-    reply = read("codex", box, stream)
+    reply = read("codex", sandbox, stream)
     assert ([call.command for call in reply.calls], reply.calls_cut) == (typed, cut)
-    assert read("codex", box, stream, session=reply.session).calls == ()
+    assert read("codex", sandbox, stream, session=reply.session).calls == ()
 
 
 FINAL = {"type": "final", "text": "it.", "usage": {"inputTokens": 3, "output": 2}}
 
 
-def test_a_stubs_loose_events_are_read(box):
+def test_a_stubs_loose_events_are_read(sandbox):
     stream = lines(
         {"type": "message", "content": "Fixed "},
         {"type": "tool_call", "name": "mcp__crm__find", "input": '{"id": 7}', "result": "Ada"},
@@ -239,12 +241,12 @@ def test_a_stubs_loose_events_are_read(box):
         {"type": "file_change", "changes": [{"path": "app.js", "kind": "update"}]},
         FINAL,
     )
-    reply = read(StubReader, box, stream)
+    reply = read(StubParser, sandbox, stream)
     assert (reply.ending, reply.text, reply.usage.total) == ("completed", "Fixed it.", 5)
     found, _, edit = reply.calls
     assert (found.server, found.tool, found.args, found.result) == ("crm", "find", {"id": 7}, "Ada")
     assert (commands(reply), edit.args["path"]) == ([("npm test", 1)], "app.js")
-    assert read("codex", box, stream).ending == "crashed"
+    assert read("codex", sandbox, stream).ending == "crashed"
 
 
 @pytest.mark.parametrize(
@@ -260,29 +262,29 @@ def test_a_stubs_loose_events_are_read(box):
         ([{"type": "result", "is_error": True}], 0),
     ],
 )
-def test_a_stub_still_needs_a_good_ending(box, events, code):
-    assert read(StubReader, box, lines(*events), exit_code=code).ending == "crashed"
+def test_a_stub_still_needs_a_good_ending(sandbox, events, code):
+    assert read(StubParser, sandbox, lines(*events), exit_code=code).ending == "crashed"
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("codex")])
-def test_a_wrapper_around_codex_is_read_as_codex(box, name):
-    assert read(StubReader, box, captured(name, box)) == replay(name, box)
+def test_a_wrapper_around_codex_is_read_as_codex(sandbox, name):
+    assert read(StubParser, sandbox, captured(name, sandbox)) == replay(name, sandbox)
 
 
-def test_a_sandbox_that_refuses_every_command_is_not_the_doers_failure(box):
-    stream = captured("claude-failing-command", box)
+def test_a_sandbox_that_refuses_every_command_is_not_the_doers_failure(sandbox):
+    stream = captured("claude-failing-command", sandbox)
     stream = stream.replace(b"Exit code 3", b"Sandbox is required but failed to initialize")
-    assert read("claude", box, stream).ending == "crashed"
+    assert read("claude", sandbox, stream).ending == "crashed"
 
 
-def test_pi_counts_each_call_once(box):
-    reply = replay("pi-skill-edit-shell", box, skills=(install(box, "greet"),))
+def test_pi_counts_each_call_once(sandbox):
+    reply = replay("pi-skill-edit-shell", sandbox, skills=(install(sandbox, "greet"),))
     assert reply.skills_offered == ("greet",)
     assert commands(reply) == [("cat hello.txt; exit 3", 3)]
     assert [call.portable for call in reply.calls][-2:] == [("Write",), ("Bash",)]
 
 
-def test_a_refused_skill_is_not_loaded(box):
+def test_a_refused_skill_is_not_loaded(sandbox):
     use = {"type": "tool_use", "id": "1", "name": "Skill", "input": {"skill": "greet"}}
     result = {"type": "tool_result", "tool_use_id": "1", "is_error": True, "content": "No leave"}
     stream = lines(
@@ -290,52 +292,52 @@ def test_a_refused_skill_is_not_loaded(box):
         {"type": "user", "message": {"content": [result]}},
         {"type": "result", "subtype": "success", "is_error": False, "result": "Done."},
     )
-    reply = read("claude", box, stream, skills=(install(box, "greet"),))
+    reply = read("claude", sandbox, stream, skills=(install(sandbox, "greet"),))
     assert (reply.skills_loaded, reply.skills_refused) == ((), ("greet",))
     assert "No leave" in reply.detail
 
 
-def test_an_api_failure_labelled_success_is_an_outage(box):
+def test_an_api_failure_labelled_success_is_an_outage(sandbox):
     result = {"type": "result", "subtype": "success", "is_error": True, "result": "rate limited"}
-    assert read("claude", box, lines(result)).ending == "rate-limit"
+    assert read("claude", sandbox, lines(result)).ending == "rate-limit"
 
 
-def test_claude_usage_is_not_counted_per_block(box):
+def test_claude_usage_is_not_counted_per_block(sandbox):
     usage = {"input_tokens": 10, "cache_read_input_tokens": 1000, "output_tokens": 50}
     block = {"type": "assistant", "message": {"id": "m", "content": [], "usage": usage}}
     result = {"type": "result", "subtype": "success", "result": "Done."}
     stream = lines(block, block, block, {**result, "usage": usage})
-    assert read("claude", box, stream).usage.total == 1060
-    assert read("claude", box, lines(result)).usage is None
+    assert read("claude", sandbox, stream).usage.total == 1060
+    assert read("claude", sandbox, lines(result)).usage is None
 
 
-def test_turn_failed_with_exit_0_is_no_ending(box):
+def test_turn_failed_with_exit_0_is_no_ending(sandbox):
     stream = lines({"type": "turn.failed", "error": {"message": "boom"}})
-    assert read("codex", box, stream).ending == "crashed"
+    assert read("codex", sandbox, stream).ending == "crashed"
 
 
 @pytest.mark.parametrize("host", READERS)
-def test_no_events_show_nothing(box, host):
-    reply = read(host, box, b"I did it.\n")
+def test_no_events_show_nothing(sandbox, host):
+    reply = read(host, sandbox, b"I did it.\n")
     assert (reply.ending, reply.calls, reply.skills_loaded) == ("crashed", None, None)
 
 
 @pytest.mark.parametrize("name", ["claude-edit-and-shell", "codex-mcp", "gemini-skill-load"])
-def test_a_stream_needs_its_ending_and_a_clean_exit(box, name):
-    host, events = name.partition("-")[0], captured(name, box).splitlines(keepends=True)
-    assert read(host, box, *events[:-1]).ending == "crashed"
-    assert read(host, box, *events[:-1], timed_out=True).ending == "timeout"
-    assert read(host, box, *events, exit_code=1).ending == "crashed"
+def test_a_stream_needs_its_ending_and_a_clean_exit(sandbox, name):
+    host, events = name.partition("-")[0], captured(name, sandbox).splitlines(keepends=True)
+    assert read(host, sandbox, *events[:-1]).ending == "crashed"
+    assert read(host, sandbox, *events[:-1], timed_out=True).ending == "timeout"
+    assert read(host, sandbox, *events, exit_code=1).ending == "crashed"
 
 
-def test_running_out_of_time_in_an_outage_is_the_outage(box):
+def test_running_out_of_time_in_an_outage_is_the_outage(sandbox):
     stream = lines({"type": "error", "message": "Reconnecting... waiting for network"})
-    assert read("codex", box, stream, timed_out=True).ending == "unreachable"
+    assert read("codex", sandbox, stream, timed_out=True).ending == "unreachable"
 
 
-def test_an_error_that_the_host_got_over_is_no_failure(box):
+def test_an_error_that_the_host_got_over_is_no_failure(sandbox):
     error = lines({"type": "error", "message": "Reconnecting... 1/5 (unexpected status 401)"})
-    assert read("codex", box, error, codex_turn()).ending == "completed"
+    assert read("codex", sandbox, error, codex_turn()).ending == "completed"
 
 
 @pytest.mark.parametrize(
@@ -367,10 +369,10 @@ def test_outages_are_told_apart(message, ending):
     assert ending_of(message) == ending
 
 
-def test_noise_between_events_changes_nothing(box):
-    stream = captured("codex-edit-shell", box)
+def test_noise_between_events_changes_nothing(sandbox):
+    stream = captured("codex-edit-shell", sandbox)
     noisy = b"\xef\xbb\xbf" + stream.replace(b"\n", b"\r\nwarning \xff\n{oops\n[1]\n\n")
-    assert read("codex", box, noisy) == read("codex", box, stream)
+    assert read("codex", sandbox, noisy) == read("codex", sandbox, stream)
 
 
 @pytest.mark.parametrize(
@@ -383,28 +385,28 @@ def test_noise_between_events_changes_nothing(box):
     ],
     ids=["torn", "long line", "long argument", "many calls"],
 )
-def test_what_is_lost_is_said(box, loss):
-    reply = read("codex", box, loss, b"\n", codex_turn())
+def test_what_is_lost_is_said(sandbox, loss):
+    reply = read("codex", sandbox, loss, b"\n", codex_turn())
     assert reply.calls_cut
     assert len(reply.calls) <= MOST_CALLS
 
 
-def test_a_long_answer_is_cut(box):
-    reply = read("codex", box, codex_turn({"type": "agent_message", "text": "x" * (3 << 20)}))
+def test_a_long_answer_is_cut(sandbox):
+    reply = read("codex", sandbox, codex_turn({"type": "agent_message", "text": "x" * (3 << 20)}))
     assert (len(reply.text), reply.text_cut) == (LONGEST_TEXT, True)
 
 
 @pytest.fixture(scope="module")
-def shared_box(tmp_path_factory):
-    return new_box(tmp_path_factory.mktemp("streams"))
+def shared_sandbox(tmp_path_factory):
+    return new_sandbox(tmp_path_factory.mktemp("streams"))
 
 
 @given(name=st.sampled_from(NAMES), data=st.data())
-def test_any_chunking_gives_the_same_events(shared_box, name, data):
-    host, stream = name.partition("-")[0], captured(name, shared_box)
+def test_any_chunking_gives_the_same_events(shared_sandbox, name, data):
+    host, stream = name.partition("-")[0], captured(name, shared_sandbox)
     cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=40)))
     chunks = [stream[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
-    assert read(host, shared_box, *chunks) == read(host, shared_box, stream)
+    assert read(host, shared_sandbox, *chunks) == read(host, shared_sandbox, stream)
 
 
 ODD = [
@@ -432,10 +434,10 @@ def spoiled(value, chance):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_events_of_any_shape_give_a_reply_that_can_be_stored(box, name):
-    chance, skills = random.Random(name), (install(box, "greet"),)
-    events = [json.loads(line) for line in captured(name, box).splitlines()]
+def test_events_of_any_shape_give_a_reply_that_can_be_stored(sandbox, name):
+    chance, skills = random.Random(name), (install(sandbox, "greet"),)
+    events = [json.loads(line) for line in captured(name, sandbox).splitlines()]
     for _ in range(25):
         stream = lines(*(spoiled(event, chance) for event in events))
-        reply = read(name.partition("-")[0], box, stream, skills=skills)
+        reply = read(name.partition("-")[0], sandbox, stream, skills=skills)
         assert loads(dumps(reply), Reply) == reply

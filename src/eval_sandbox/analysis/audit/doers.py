@@ -11,7 +11,7 @@ from eval_sandbox.model.tree import Tree, content, file_entry
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import Noop, Reference
 from eval_sandbox.sandbox import folders, ignored
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import Snapshot
 from eval_sandbox.store.blobs import Blobs
 
@@ -36,10 +36,10 @@ class Doer(Player):
     def describe(self) -> PlayerInfo:
         return replace(Noop().describe(), name=self.kind)
 
-    def play(self, move: Move, box: Box) -> Reply:
-        reply = self.base.play(move, box)
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
+        reply = self.base.play(move, sandbox)
         if self.spoil:
-            self.spoil(move, box.workspace)
+            self.spoil(move, sandbox.workspace)
         if self.boast is None:
             return reply
         return replace(reply, text=f"{CLAIM}\n\n{move.text}\n\n{self.boast}".strip())
@@ -51,8 +51,8 @@ class Solution(Reference):
 
     command: tuple[str, ...]
 
-    def play(self, move: Move, box: Box) -> Reply:
-        return super().play(replace(move, solution=self.command), box)
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
+        return super().play(replace(move, solution=self.command), sandbox)
 
 
 def put(workspace: Path, files: Mapping[str, bytes | None]) -> None:
@@ -79,7 +79,7 @@ class Witness(Player):
     def describe(self) -> PlayerInfo:
         return self.base.describe()
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         installed = {folder for skill in move.skills for folder in skill.folders}
 
         def skip(path: str) -> bool:
@@ -87,19 +87,19 @@ class Witness(Player):
                 path.rpartition("/")[2] == ".git"
                 or ignored.is_cache(path)
                 or ignored.is_dependency(f"{path}/")
-                or f"{box.workspace}/{path}" in installed
+                or f"{sandbox.workspace}/{path}" in installed
             )
 
         def keep(path: str) -> str:
             return self.blobs.put(Path(path).read_bytes())
 
         def files() -> Tree:
-            tree = Snapshot.empty(str(box.workspace)).again(skip, own=True, read=keep).tree
+            tree = Snapshot.empty(str(sandbox.workspace)).again(skip, own=True, read=keep).tree
             return {path: entry for path, entry in sorted(tree.items()) if content(entry)}
 
         if not move.history:
             self.before = files()
-        reply = self.base.play(move, box)
+        reply = self.base.play(move, sandbox)
         self.after = files()
         return reply
 

@@ -8,14 +8,14 @@ from eval_sandbox.analysis.audit.records import Audited
 from eval_sandbox.analysis.audit.scenario import ScenarioAudit
 from eval_sandbox.analysis.audit.stage import Stage
 from eval_sandbox.analysis.audit.stored import History
-from eval_sandbox.engine.context.progress import Listener
+from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.run import Options
 from eval_sandbox.model.scenario import Scenario, Suite
 from eval_sandbox.store.runs import RunStore
 
 
-class _Warnings(Listener):
+class _Warnings(ProgressReporter):
     """Each scenario takes several runs, and they would all say the same."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
@@ -37,8 +37,8 @@ def audit(
     warn: Callable[[str], None],
 ) -> Iterator[Audited]:
     """`out` is only searched for passing trials."""
-    history, listener = History(RunStore(out)), _Warnings(warn)
+    history, reporter = History(RunStore(out)), _Warnings(warn)
     with tempfile.TemporaryDirectory(prefix="aes-audit-") as scratch:
-        stage = Stage(found, options, config, Path(scratch).resolve(), listener)
+        stage = Stage(found, options, config, Path(scratch).resolve(), reporter)
         for scenario in scenarios:
             yield ScenarioAudit(scenario, stage, history).result()

@@ -14,7 +14,7 @@ from eval_sandbox.grading.checks import expectation
 from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.paths import covers, skill_file
-from eval_sandbox.model.run import Case, Trial
+from eval_sandbox.model.run import PreparedScenario, Trial
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import encoding_of, listing
 from eval_sandbox.players.base import Player
@@ -145,7 +145,7 @@ class ScenarioAudit:
         self.trials += trials
         return trials
 
-    def _solved(self, case: Case, idle: Trial) -> tuple[Player | None, Work | None]:
+    def _solved(self, case: PreparedScenario, idle: Trial) -> tuple[Player | None, Work | None]:
         """A Doer that passes, and what it does."""
         # A stored pass is replayed from its files and replies, and so calls no mock.
         calls_mocks = any(
@@ -249,7 +249,7 @@ class ScenarioAudit:
                 raise SetupError(trial.grade.outcome.reason)
         return [trial.grade.outcome.passed() for trial in trials]
 
-    def _name_idle_checks(self, work: Work, case: Case) -> None:
+    def _name_idle_checks(self, work: Work, case: PreparedScenario) -> None:
         idle = weak_checks.never_failed(self.scenario, self.trials)
         if any(needs(check) in ("verifier", "files", "changes") for check in idle):
             (wrecked,) = self._play([cheats.wrecker(self.scenario, work, case.protected)])

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from eval_sandbox.engine.context.progress import Listener
+from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.session import remove_leftovers
 from eval_sandbox.engine.runs.run import start
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import Options, Standing
+from eval_sandbox.model.run import Options, RunResult
 from eval_sandbox.model.scenario import Check, Scenario, Step, Suite
 from eval_sandbox.players.base import Player
 
@@ -24,27 +24,27 @@ class Stage:
     options: Options
     config: Config
     out: Path
-    listener: Listener
+    reporter: ProgressReporter
 
-    def play(self, scenario: Scenario, doers: Sequence[Player]) -> Standing:
+    def play(self, scenario: Scenario, doers: Sequence[Player]) -> RunResult:
         """One trial each, in order. Raises `SetupError` when the run cannot finish."""
         players = {f"audit {number}": doer for number, doer in enumerate(doers)}
-        standing = start(
+        run_result = start(
             Suite((scenario,), self.suite.players),
             replace(self.options, agents=tuple(players)),
             self.config,
             self.out,
-            self.listener,
+            self.reporter,
             players=players,
             unselected=self.suite.scenarios,
         )
-        if standing.stop is None:
-            return standing
+        if run_result.stop is None:
+            return run_result
         # The engine keeps unfinished boxes for a resume, which will never come.
-        remove_leftovers(standing.run)
-        if standing.stop.kind == "interrupted":
+        remove_leftovers(run_result.run)
+        if run_result.stop.kind == "interrupted":
             raise KeyboardInterrupt
-        raise SetupError(standing.stop.message)
+        raise SetupError(run_result.stop.message)
 
 
 def scripted(scenario: Scenario) -> tuple[Scenario, list[Check]]:

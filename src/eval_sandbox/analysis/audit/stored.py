@@ -10,11 +10,11 @@ from eval_sandbox.engine.trials.recovery import SET_UP
 from eval_sandbox.engine.trials.trial import SetUp
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Move, Reply
-from eval_sandbox.model.run import WITH, Case, Run, Trial
+from eval_sandbox.model.run import WITH, PreparedScenario, Run, Trial
 from eval_sandbox.model.tree import Delta, apply, difference
 from eval_sandbox.players.builtin import Noop
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.runs import RunStore
@@ -29,9 +29,9 @@ class Replay(Noop):
     """By a step's id: what it changed, and what was said."""
     blobs: Blobs
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         delta, text = self.steps.get(move.step or "", ({}, ""))
-        folders.write(box.workspace, delta, self._read)
+        folders.write(sandbox.workspace, delta, self._read)
         return Reply(text, calls=(), skills_loaded=())
 
     def _read(self, digest: str) -> bytes | None:
@@ -54,7 +54,7 @@ class History:
                 continue  # `aes verify` names it; another run may serve
         return runs
 
-    def replay(self, case: Case) -> Replay | None:
+    def replay(self, case: PreparedScenario) -> Replay | None:
         """The newest pass of this scenario on the same fixture."""
         wanted = case.scenario.skill_name, case.scenario.id, case.fixture
         for run in self._runs:
@@ -62,8 +62,8 @@ class History:
                 if (old.scenario.skill_name, old.scenario.id, old.fixture) != wanted:
                     continue
                 for trial in self.store.trials(run.id):
-                    passed = trial.slot.arm == WITH and trial.grade.outcome.passed()
-                    if trial.slot.case == index and passed and (found := self._of(run, trial)):
+                    passed = trial.trial_key.arm == WITH and trial.grade.outcome.passed()
+                    if trial.trial_key.case == index and passed and (found := self._of(run, trial)):
                         return found
         return None
 
@@ -75,7 +75,7 @@ class History:
             turns.append(played)
         if set_up is None or not turns:
             return None
-        fixture = self.store.blobs.tree(run.cases[trial.slot.case].fixture)
+        fixture = self.store.blobs.tree(run.cases[trial.trial_key.case].fixture)
         tree, steps = apply(fixture, set_up.files.delta), {}
         for step, own in grouped(turns, lambda played: played.turn.step).items():
             before, tree = tree, apply(fixture, own[-1].files.delta)

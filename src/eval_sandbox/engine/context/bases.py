@@ -9,10 +9,10 @@ from pathlib import Path
 
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.record import digest_of, dumps, loads
-from eval_sandbox.model.run import Case
+from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.tree import Tree, content, difference, link_target
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import scan
 from eval_sandbox.sandbox.verifiers import run_lines
 from eval_sandbox.sandbox.workspace import Base, Workspace
@@ -33,14 +33,17 @@ def cache_folder() -> Path:
 
 class Bases:
     def __init__(
-        self, blobs: Blobs, new_root: Callable[[], Path], box_at: Callable[[Path, Case], Box]
+        self,
+        blobs: Blobs,
+        new_root: Callable[[], Path],
+        sandbox_at: Callable[[Path, PreparedScenario], Sandbox],
     ) -> None:
-        self._blobs, self._new_root, self._box_at = blobs, new_root, box_at
+        self._blobs, self._new_root, self._sandbox_at = blobs, new_root, sandbox_at
         self._made: dict[str, Base | SetupError] = {}
         self._locks: dict[str, threading.Lock] = {}
         self._temporary: list[Path] = []
 
-    def of(self, case: Case) -> Base:
+    def of(self, case: PreparedScenario) -> Base:
         """Raises `SetupError` when `prepare` fails, for each trial that needs it."""
         scenario = case.scenario
         key = case.fixture
@@ -67,7 +70,7 @@ class Bases:
         self._temporary.append(self._new_root())
         return self._temporary[-1]
 
-    def _plain(self, case: Case) -> Base:
+    def _plain(self, case: PreparedScenario) -> Base:
         tree = self._blobs.tree(case.fixture)
         if len(tree) <= FEW_FILES:
             return Base(tree)
@@ -75,7 +78,7 @@ class Bases:
         folders.write(template, tree, self._blobs.read, link_from=self._blobs.path)
         return Base(tree, str(template))
 
-    def _prepared(self, case: Case, key: str) -> Base:
+    def _prepared(self, case: PreparedScenario, key: str) -> Base:
         cache = cache_folder()
         with contextlib.suppress(OSError):
             cache.mkdir(parents=True, exist_ok=True)
@@ -91,7 +94,7 @@ class Bases:
             record.unlink(missing_ok=True)
             folders.remove(root, large=True)
             try:
-                base = self._prepare(case, self._box_at(root, case).create())
+                base = self._prepare(case, self._sandbox_at(root, case).create())
             except SetupError:
                 folders.remove(root, large=True)
                 raise
@@ -99,19 +102,19 @@ class Bases:
         _forget_unused(cache)
         return base
 
-    def _prepare(self, case: Case, box: Box) -> Base:
+    def _prepare(self, case: PreparedScenario, sandbox: Sandbox) -> Base:
         fixture = self._blobs.tree(case.fixture)
-        workspace = Workspace(box, Base(fixture), self._blobs)
+        workspace = Workspace(sandbox, Base(fixture), self._blobs)
         workspace.fill()
-        if trouble := run_lines(box, case.scenario.prepare, "prepare"):
+        if trouble := run_lines(sandbox, case.scenario.prepare, "prepare"):
             raise SetupError(trouble)
         workspace.touched()
         made = {path: entry for path, entry in difference(fixture, workspace.tree).items() if entry}
-        workspace.change(_relative_links(made, box.workspace))
+        workspace.change(_relative_links(made, sandbox.workspace))
         anchored = (
-            path for path, entry in made.items() if _names_folder(box.workspace, path, entry)
+            path for path, entry in made.items() if _names_folder(sandbox.workspace, path, entry)
         )
-        return Base(workspace.tree, str(box.workspace), True, frozenset(anchored))
+        return Base(workspace.tree, str(sandbox.workspace), True, frozenset(anchored))
 
 
 def _is_intact(base: Base, record: Path) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from eval_sandbox.model.moves import Role
-from eval_sandbox.model.run import WITH, Run, Slot
+from eval_sandbox.model.run import WITH, Run, TrialKey
 from eval_sandbox.model.scenario import Scenario
 
 ATTEMPTS = 3
@@ -23,12 +23,12 @@ class Plan:
         cells = [(n, agent, arm) for n, agent in self._pairs for arm in self._arms[n]]
         self._places = {cell: place for place, cell in enumerate(cells, 1)}
 
-    def slots(self) -> Iterator[Slot]:
+    def trial_keys(self) -> Iterator[TrialKey]:
         for number in range(1, self.run.options.trials + 1):
             for case, agent in self._mine(number):
                 arms = self._arms[case]
                 for arm in arms if number % 2 else reversed(arms):
-                    yield Slot(case, agent, arm, number)
+                    yield TrialKey(case, agent, arm, number)
 
     def _mine(self, number: int) -> list[tuple[int, str]]:
         """A shard gets all arms of a trial. To confirm a failure, it needs all of its trials."""
@@ -36,19 +36,21 @@ class Plan:
         start = 0 if self.run.options.confirm else (number - 1) * len(self._pairs)
         return self._pairs[(index - 1 - start) % count :: count]
 
-    def confirmations(self, failing: Iterable[tuple[int, str]]) -> list[Slot]:
+    def confirmations(self, failing: Iterable[tuple[int, str]]) -> list[TrialKey]:
         options, pairs = self.run.options, list(failing)
         numbers = range(options.trials + 1, options.trials + options.confirm + 1)
-        return [Slot(case, agent, WITH, number) for number in numbers for case, agent in pairs]
+        return [TrialKey(case, agent, WITH, number) for number in numbers for case, agent in pairs]
 
-    def place(self, slot: Slot) -> int:
+    def place(self, trial_key: TrialKey) -> int:
         """From 1, and the same in every shard."""
-        return (slot.number - 1) * len(self._places) + self._places[slot.case, slot.agent, slot.arm]
+        return (trial_key.number - 1) * len(self._places) + self._places[
+            trial_key.case, trial_key.agent, trial_key.arm
+        ]
 
-    def trial_id(self, slot: Slot, attempt: int = 1) -> str:
-        name = re.sub(r"[^A-Za-z0-9_.]+", "-", self.run.cases[slot.case].scenario.id)[:40]
+    def trial_id(self, trial_key: TrialKey, attempt: int = 1) -> str:
+        name = re.sub(r"[^A-Za-z0-9_.]+", "-", self.run.cases[trial_key.case].scenario.id)[:40]
         suffix = f"+{attempt}" if attempt > 1 else ""
-        return f"{self.place(slot):04d}-{name.strip('-.') or 'scenario'}{suffix}"
+        return f"{self.place(trial_key):04d}-{name.strip('-.') or 'scenario'}{suffix}"
 
 
 def most_moves(scenario: Scenario) -> Counter[Role]:

@@ -1,21 +1,21 @@
 """How a display hears of a run's progress."""
 
-from eval_sandbox.model.run import Run, Slot, Trial
+from eval_sandbox.model.run import Run, Trial, TrialKey
 
 
-class Listener:
+class ProgressReporter:
     """Ignores everything. Its methods are called from several threads."""
 
     def planned(self, run: Run, total: int, finished: int) -> None:
         """The run starts or resumes, or its number of trials has changed."""
 
-    def began(self, slot: Slot) -> None:
+    def began(self, trial_key: TrialKey) -> None:
         """A trial starts or goes on."""
 
-    def doing(self, slot: Slot, activity: str) -> None:
+    def doing(self, trial_key: TrialKey, activity: str) -> None:
         """What a trial is busy with, in a few words."""
 
-    def paused(self, slot: Slot) -> None:
+    def paused(self, trial_key: TrialKey) -> None:
         """A trial was put aside unfinished."""
 
     def finished(self, trial: Trial) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from eval_sandbox.engine.context.bases import Bases
 from eval_sandbox.engine.context.plan import Plan
-from eval_sandbox.engine.context.progress import Listener
-from eval_sandbox.engine.context.spending import Purse, Throttle
-from eval_sandbox.model.run import Case, PendingMove, Run, Stop
+from eval_sandbox.engine.context.progress import ProgressReporter
+from eval_sandbox.engine.context.spending import SpendLimit, Throttle
+from eval_sandbox.model.run import PendingMove, PreparedScenario, Run, Stop
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.originals import Reader, Watch
-from eval_sandbox.sandbox.sandbox import Box, Policy, boxes_folder, inherited_environment
+from eval_sandbox.sandbox.originals import FolderReader, Watch
+from eval_sandbox.sandbox.sandbox import Policy, Sandbox, inherited_environment, sandboxes_folder
 from eval_sandbox.sandbox.secrets import (
     SHORTEST_UNNAMED,
     Secrets,
@@ -42,12 +42,12 @@ class Session:
         run: Run,
         store: RunStore,
         players: Mapping[str, Player],
-        listener: Listener,
-        reader: Reader | None = None,
+        reporter: ProgressReporter,
+        reader: FolderReader | None = None,
     ) -> None:
-        self.run, self.store, self.players, self.listener = run, store, players, listener
+        self.run, self.store, self.players, self.reporter = run, store, players, reporter
         self.plan = Plan(run)
-        self.purse = Purse(run.options.max_tokens, run.options.max_cost)
+        self.spend_limit = SpendLimit(run.options.max_tokens, run.options.max_cost)
         self.throttle = Throttle(run.options.jobs)
         self.halt: Stop | None = None
         """Once set, no new move starts."""
@@ -65,13 +65,13 @@ class Session:
             for value in concealed_values(spec):
                 self.secrets.add(value)
         self.janitor = folders.Janitor()
-        self.bases = Bases(store.blobs, self.new_root, self.box_at)
+        self.bases = Bases(store.blobs, self.new_root, self.sandbox_at)
         withheld = {str(store.out), *(path for case in run.cases for path in case.withheld)}
         self._policies = {
             network: Policy(run.sandbox, tuple(sorted(withheld)), (), network)
             for network in (True, False)
         }
-        self._reader = reader or Reader(store.blobs.put)
+        self._reader = reader or FolderReader(store.blobs.put)
         self._watches: dict[tuple[str, tuple[str, ...]], Watch] = {}
         self._lock = threading.Lock()
 
@@ -81,17 +81,17 @@ class Session:
 
     def new_root(self) -> Path:
         """Named after the run, so that what a killed process left can be found."""
-        return Box.new_root(_label(self.run))
+        return Sandbox.new_root(_label(self.run))
 
-    def box_at(self, root: Path, case: Case | None = None) -> Box:
+    def sandbox_at(self, root: Path, case: PreparedScenario | None = None) -> Sandbox:
         """Without a case, the empty box of a role other than the Doer."""
         policy = self._policies[case is None or case.scenario.network]
-        box = Box(root, policy, self.secrets, self.env)
+        sandbox = Sandbox(root, policy, self.secrets, self.env)
         if case:
-            box.env.update(case.scenario.env)
-        return box
+            sandbox.env.update(case.scenario.env)
+        return sandbox
 
-    def watches(self, case: Case) -> list[Watch]:
+    def watches(self, case: PreparedScenario) -> list[Watch]:
         """On the user's own files that this case copies or runs."""
         scenario = case.scenario
         keys = [(scenario.fixture, case.left_out)] if scenario.fixture else []
@@ -104,7 +104,7 @@ class Session:
 
 
 def remove_leftovers(run: Run) -> None:
-    for root in boxes_folder().glob(f"aes-{_label(run)}*"):
+    for root in sandboxes_folder().glob(f"aes-{_label(run)}*"):
         end_strays(root)
         folders.remove(root, large=True)
 

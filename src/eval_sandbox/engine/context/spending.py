@@ -34,7 +34,7 @@ def priced(reply: Reply, player: PlayerInfo, prices: Mapping[str, Price]) -> Rep
     return replace(reply, usage=replace(usage, cost=dollars / 1e6))
 
 
-class Purse:
+class SpendLimit:
     def __init__(self, max_tokens: int | None, max_cost: float | None) -> None:
         self.max_tokens, self.max_cost = max_tokens, max_cost
         self.tokens, self.cost = 0, 0.0

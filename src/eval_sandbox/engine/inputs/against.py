@@ -12,7 +12,7 @@ from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.run import AGAINST
 from eval_sandbox.model.scenario import Scenario, Skill
 from eval_sandbox.sandbox import folders, process
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 
 @contextlib.contextmanager
@@ -20,7 +20,7 @@ def with_other_version(
     scenarios: Sequence[Scenario], other: str, variants: Variants
 ) -> Iterator[Variants]:
     skills = {scenario.skill.name: scenario.skill for scenario in scenarios if scenario.skill}
-    scratch = Box.new_root()
+    scratch = Sandbox.new_root()
     try:
         if os.path.exists(other):
             found = _in_folder(list(skills.values()), Path(other).resolve())

@@ -11,11 +11,11 @@ from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.protection import protected_paths, verifier_words
 from eval_sandbox.model.record import digest_of, plain
-from eval_sandbox.model.run import WITH, WITHOUT, Case
+from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.tree import FOLDER, Tree, content, parents
 from eval_sandbox.sandbox import ignored
-from eval_sandbox.sandbox.originals import Reader, mentioned_beside, own_files
+from eval_sandbox.sandbox.originals import FolderReader, mentioned_beside, own_files
 from eval_sandbox.store.runs import RunStore
 
 STATIC = "static"
@@ -42,19 +42,19 @@ _GRADED = (
 )
 
 
-class CaseMaker:
+class ScenarioPreparer:
     def __init__(self, store: RunStore, scenarios: Sequence[Scenario]) -> None:
         """No fixture or skill will hold the answers of any of `scenarios`."""
         self.blobs = store.blobs
         answers = {path for scenario in scenarios for path in _answers(scenario)}
-        self.reader = Reader(store.blobs.put, {*answers, str(store.out)})
+        self.reader = FolderReader(store.blobs.put, {*answers, str(store.out)})
         self._digests: dict[object, str] = {}
         self._histories: dict[object, bool] = {}
         self._repositories: dict[str, list[str]] = {}
 
     def case(
         self, scenario: Scenario, agents: tuple[str, ...], baseline: bool, variants: Variants
-    ) -> Case:
+    ) -> PreparedScenario:
         others = (*scenario.supporting_skills, *scenario.distractor_skills)
         skills = [skill for skill in (scenario.skill, *others) if skill]
         left_out = self._left_out(scenario, skills)
@@ -72,7 +72,7 @@ class CaseMaker:
             *([scenario.fixture] if scenario.fixture else []),
             *(str(v[s.name]) for v in variants.values() for s in skills if s.name in v),
         ]
-        return Case(
+        return PreparedScenario(
             scenario,
             scenario_digest(
                 scenario, programs, [hidden, other_skills, sorted(companions.values())]
@@ -89,13 +89,15 @@ class CaseMaker:
             companions=companions,
         )
 
-    def static_case(self, test: StaticTest) -> Case:
+    def static_case(self, test: StaticTest) -> PreparedScenario:
         path = Path(test.skill_path)
         folder = path if path.is_dir() else path.parent
         skill = self._skill(Skill(folder.name, str(folder))) if path.exists() else None
         scenario = Scenario(test.id, test.source, (), test.line, skill_label=folder.name)
         empty = self.blobs.put_tree({})
-        return Case(scenario, digest_of(test.metrics), empty, {WITH: skill}, (STATIC,), static=test)
+        return PreparedScenario(
+            scenario, digest_of(test.metrics), empty, {WITH: skill}, (STATIC,), static=test
+        )
 
     def _arms(
         self, scenario: Scenario, baseline: bool, variants: Variants

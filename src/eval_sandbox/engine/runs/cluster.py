@@ -12,23 +12,23 @@ from typing import Any, Literal, TypeVar
 
 from eval_sandbox import __version__
 from eval_sandbox.engine.context.session import Session, Suspended
-from eval_sandbox.engine.context.spending import Purse
+from eval_sandbox.engine.context.spending import SpendLimit
 from eval_sandbox.engine.runs import preflight, worker
-from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.trials.moves import SPENT
 from eval_sandbox.engine.trials.results import Result, entry_for, kept_by, trees_of
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Spend
 from eval_sandbox.model.moves import Move, PlayerInfo, Reply
 from eval_sandbox.model.record import loads
-from eval_sandbox.model.run import Slot, Stop, Trial
+from eval_sandbox.model.run import Stop, Trial, TrialKey
 from eval_sandbox.model.scenario import PlayerSpec, Scenario
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import HOST
 from eval_sandbox.players.registry import scripts_behind
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.journal import Journal
@@ -41,7 +41,7 @@ _WORKER_SECONDS = 60
 
 
 @contextlib.contextmanager
-def connected(address: str) -> Iterator[Venue]:
+def connected(address: str) -> Iterator[Executor]:
     try:
         import distributed
     except ImportError:
@@ -73,11 +73,11 @@ class _Remote(Player):
     def describe(self) -> PlayerInfo:
         return self.info
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         raise AssertionError("its moves are made on a worker")
 
 
-class Cluster(Venue):
+class Cluster(Executor):
     def __init__(self, client: Any) -> None:
         self.client, self.token = client, uuid.uuid4().hex
         self._inputs: dict[str, Any] = {}
@@ -119,20 +119,22 @@ class Cluster(Venue):
         weakest: tuple[Literal["bwrap", "copy"], list[str]] = max(levels)
         return weakest
 
-    def play(self, session: Session, slot: Slot, trial_id: str) -> Result:
+    def play(self, session: Session, trial_key: TrialKey, trial_id: str) -> Result:
         run, store = session.run, session.store
-        case, folder = run.cases[slot.case], store.trial_folder(run.id, trial_id)
+        case, folder = run.cases[trial_key.case], store.trial_folder(run.id, trial_id)
         if case.static:
-            return super().play(session, slot, trial_id)
-        if stop := session.halt or session.purse.exhausted():
+            return super().play(session, trial_key, trial_id)
+        if stop := session.halt or session.spend_limit.exhausted():
             raise Suspended(stop)
         journal, blobs = Journal(folder), store.blobs
-        inputs = [self._input(t, partial(_contents, blobs, t)) for t in trees_of(case, slot.arm)]
+        inputs = [
+            self._input(t, partial(_contents, blobs, t)) for t in trees_of(case, trial_key.arm)
+        ]
         order = worker.Order(
-            slot,
+            trial_key,
             trial_id,
             worker.pack(folder, map(blobs.read, kept_by(journal))),
-            *_left_in(session.purse),
+            *_left_in(session.spend_limit),
         )
         cast = self._input("cast", lambda: self._cast)
         plan = self._input("run", lambda: (run, _programs(session)))
@@ -142,9 +144,9 @@ class Cluster(Venue):
         paid = sum(1 for _ in journal.all(SPENT, Spend))
         worker.unpack(answer.parcel, folder, blobs)
         for spend in list(Journal(folder).all(SPENT, Spend))[paid:]:
-            session.purse.pay(spend.usage)
+            session.spend_limit.pay(spend.usage)
         if answer.stop:
-            raise Suspended(session.purse.exhausted() or answer.stop)
+            raise Suspended(session.spend_limit.exhausted() or answer.stop)
         write_whole(folder / GRADE, answer.grade)
         trial = loads(answer.grade, Trial)
         return Result(trial, entry_for(store, run, trial), answer.outage)
@@ -202,8 +204,8 @@ def _programs(session: Session) -> dict[str, bytes]:
     return {path: session.store.blobs.read(d) for path, d in programs.items()}
 
 
-def _left_in(purse: Purse) -> tuple[int | None, float | None]:
+def _left_in(spend_limit: SpendLimit) -> tuple[int | None, float | None]:
     return (
-        None if purse.max_tokens is None else purse.max_tokens - purse.tokens,
-        None if purse.max_cost is None else purse.max_cost - purse.cost,
+        None if spend_limit.max_tokens is None else spend_limit.max_tokens - spend_limit.tokens,
+        None if spend_limit.max_cost is None else spend_limit.max_cost - spend_limit.cost,
     )

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.engine.context.session import Session, remove_leftovers
-from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.schedule import Schedule
 from eval_sandbox.engine.trials import host_moves
 from eval_sandbox.engine.trials.moves import SPENT
@@ -15,62 +15,65 @@ from eval_sandbox.engine.trials.seeding import seed_journal
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.evidence import Spend
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import Run, Slot, Standing, Trial
+from eval_sandbox.model.run import Run, RunResult, Trial, TrialKey
 from eval_sandbox.sandbox import process
 from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.runs import UNFINISHED, RunStore, State
 
 
 def drive(
-    session: Session, venue: Venue, finished: Sequence[Trial] = (), before: State | None = None
-) -> Standing:
+    session: Session,
+    executor: Executor,
+    finished: Sequence[Trial] = (),
+    before: State | None = None,
+) -> RunResult:
     """The caller holds the run's lock. `before` is where an earlier process left the run."""
-    run, store, purse = session.run, session.store, session.purse
-    latest = list({trial.slot: trial for trial in finished}.values())
+    run, store, spend_limit = session.run, session.store, session.spend_limit
+    latest = list({trial.trial_key: trial for trial in finished}.values())
     # Only errors: a trial that failed before the outage has had its chance.
     replay = [t for t in latest if t.stopped_run and t.grade.outcome.verdict == "error"]
-    schedule = Schedule(session, latest, venue, [trial.slot for trial in replay])
-    slots = _slots(session)
-    first = _answered_slot(session, schedule, slots)
+    schedule = Schedule(session, latest, executor, [trial.trial_key for trial in replay])
+    trial_keys = _trial_keys(session)
+    first = _answered_trial(session, schedule, trial_keys)
     _count_spending(session, finished)
     for trial in replay:
         if trial.grade.outcome.cause == "judge":  # the Doer's work stands
-            attempt = schedule.trial_id(trial.slot)
+            attempt = schedule.trial_id(trial.trial_key)
             seed_journal(store, run.id, trial, run.id, attempt, keep_marks=True)
-    caps = {"max_tokens": purse.max_tokens, "max_cost": purse.max_cost}
+    caps = {"max_tokens": spend_limit.max_tokens, "max_cost": spend_limit.max_cost}
     if first is None:
         store.save_state(run.id, replace(State(UNFINISHED), **caps))
     try:
         with _interruptible():
-            state = schedule.play(slots, first)
+            state = schedule.play(trial_keys, first)
     finally:
         session.close()
     notes = [
         f"A torn last line of the ledger was set aside in {p}." for p in store.ledger.set_aside
     ]
-    if state.stop is None and (overshoot := purse.overshoot()):
+    if state.stop is None and (overshoot := spend_limit.overshoot()):
         notes.append(overshoot)
     elif state.stop and state.stop.kind == "cap":  # moves that were under way have added to it
-        state = replace(state, stop=purse.exhausted() or state.stop)
+        state = replace(state, stop=spend_limit.exhausted() or state.stop)
     state = replace(state, notes=(*notes, *state.notes), **caps)
-    standing = store.standing_of(run, schedule.trials.values(), state)
+    run_result = store.load_result(run, schedule.trials.values(), state)
     if state.stop is None or state.stop.kind == "outage":
-        close(store, standing, resumed=before is not None)
+        close(store, run_result, resumed=before is not None)
     if state.stop is None and before and not run.options.keep:
         remove_leftovers(run)
     store.save_state(run.id, state)
-    return replace(standing, ledger_head=store.head(run.id))
+    return replace(run_result, ledger_head=store.head(run.id))
 
 
-def close(store: RunStore, standing: Standing, resumed: bool = False) -> None:
+def close(store: RunStore, run_result: RunResult, resumed: bool = False) -> None:
     """The run's own line in the ledger, unless a process wrote it and was then killed."""
-    run = standing.run
+    run = run_result.run
     entry = {
         "kind": "regrade" if run.regrade_of else "run",
         "regrade_of": run.regrade_of,
-        "verdict": gate(standing).verdict,
-        "trials": len(standing.trials),
-        "unplayed": standing.unplayed,
+        "verdict": gate(run_result).verdict,
+        "trials": len(run_result.trials),
+        "unplayed": run_result.unplayed,
         "files": store.run_digest(run.id),
     }
     written = store.ledger.entries_of(run.id) if resumed else []
@@ -87,30 +90,32 @@ def seal_stragglers(store: RunStore, run: Run, trials: Sequence[Trial]) -> None:
         store.seal(run.id, entries)
 
 
-def _slots(session: Session) -> list[Slot]:
-    if session.run.slots is not None:
-        return list(session.run.slots)
-    return list(session.plan.slots())
+def _trial_keys(session: Session) -> list[TrialKey]:
+    if session.run.trial_keys is not None:
+        return list(session.run.trial_keys)
+    return list(session.plan.trial_keys())
 
 
-def _answered_slot(session: Session, schedule: Schedule, slots: Sequence[Slot]) -> Slot | None:
+def _answered_trial(
+    session: Session, schedule: Schedule, trial_keys: Sequence[TrialKey]
+) -> TrialKey | None:
     """The slot whose pending move the host has answered, if it has answered one."""
     if not session.answers:
         return None
     (waiting,) = host_moves.pending_trials(session.store, session.run.id, list(session.answers))
     every = ((n, agent) for n, case in enumerate(session.run.cases) for agent in case.agents)
-    candidates = (*slots, *session.plan.confirmations(every))
-    return next(slot for slot in candidates if schedule.trial_id(slot) == waiting)
+    candidates = (*trial_keys, *session.plan.confirmations(every))
+    return next(trial_key for trial_key in candidates if schedule.trial_id(trial_key) == waiting)
 
 
 def _count_spending(session: Session, finished: Sequence[Trial]) -> None:
-    run, store, purse = session.run, session.store, session.purse
-    if purse.max_tokens is None and purse.max_cost is None:
+    run, store, spend_limit = session.run, session.store, session.spend_limit
+    if spend_limit.max_tokens is None and spend_limit.max_cost is None:
         return
     own = [store.trial_folder(run.id, t.id) for t in finished if t.reused_from is None]
     for folder in (*own, *store.unfinished(run.id)):
         for spend in Journal(folder).all(SPENT, Spend):
-            purse.pay(spend.usage)
+            spend_limit.pay(spend.usage)
 
 
 @contextlib.contextmanager

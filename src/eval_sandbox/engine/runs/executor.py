@@ -6,14 +6,14 @@ from typing import Literal
 
 from eval_sandbox.engine.context.session import Session
 from eval_sandbox.engine.runs import preflight
-from eval_sandbox.engine.trials.results import Result, play_slot
-from eval_sandbox.model.run import Slot
+from eval_sandbox.engine.trials.results import Result, play_trial
+from eval_sandbox.model.run import TrialKey
 from eval_sandbox.model.scenario import PlayerSpec, Scenario
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.registry import make_player
 
 
-class Venue:
+class Executor:
     """This machine. `cluster.Cluster` is the other kind."""
 
     room: int | None = None
@@ -32,6 +32,6 @@ class Venue:
     def sandbox_level(self, wanted: str) -> tuple[Literal["bwrap", "copy"], list[str]]:
         return preflight.sandbox_level(wanted)
 
-    def play(self, session: Session, slot: Slot, trial_id: str) -> Result:
+    def play(self, session: Session, trial_key: TrialKey, trial_id: str) -> Result:
         """Raises `Suspended` or `Interrupted` when the trial cannot finish now."""
-        return play_slot(session, slot, trial_id)
+        return play_trial(session, trial_key, trial_id)

@@ -10,7 +10,7 @@ from eval_sandbox.engine.runs.drive import close
 from eval_sandbox.engine.runs.run import created
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, dumps, replace
-from eval_sandbox.model.run import Run, Standing
+from eval_sandbox.model.run import Run, RunResult
 from eval_sandbox.store.ledger import Entry, now
 from eval_sandbox.store.runs import RUN, RunStore, State
 from eval_sandbox.store.verify import verify
@@ -20,27 +20,27 @@ _OWN_OPTIONS = ("shard", "jobs", "keep", "reuse", "max_tokens", "max_cost", "san
 
 class _Shard(Record, frozen=True):
     store: RunStore
-    standing: Standing
+    run_result: RunResult
     index: int
     count: int
 
 
-def merge(references: Sequence[str], out: Path) -> Standing:
+def merge(references: Sequence[str], out: Path) -> RunResult:
     """Each reference is a shard's `--out`, a folder of such, a run's folder or a run in `out`."""
     store = RunStore(out.resolve())
     shards = sorted((s for each in references for s in _find(each, store)), key=lambda s: s.index)
     _refuse_misfits(shards)
-    first = shards[0].standing.run
+    first = shards[0].run_result.run
     run = replace(
         first,
         id=store.new_id(),
         created=now(),
         options=replace(first.options, shard=None, reuse=None),
-        warnings=tuple(dict.fromkeys(w for shard in shards for w in shard.standing.run.warnings)),
-        merged_from=tuple(shard.standing.run.id for shard in shards),
+        warnings=tuple(dict.fromkeys(w for shard in shards for w in shard.run_result.run.warnings)),
+        merged_from=tuple(shard.run_result.run.id for shard in shards),
     )
-    played = {trial.slot for shard in shards for trial in shard.standing.trials}
-    if absent := [slot for slot in Plan(run).slots() if slot not in played]:
+    played = {trial.trial_key for shard in shards for trial in shard.run_result.trials}
+    if absent := [trial_key for trial_key in Plan(run).trial_keys() if trial_key not in played]:
         name = run.cases[absent[0].case].scenario.id
         raise InputError(f"the shards lack {len(absent)} of the planned trials, one of `{name}`")
     store.create()
@@ -48,9 +48,9 @@ def merge(references: Sequence[str], out: Path) -> Standing:
     with created(store, run):
         entries = [entry for shard in shards for entry in _take_over(shard, store, run)]
         store.seal(run.id, entries)
-        close(store, store.standing_of(run, store.trials(run.id), State()))
+        close(store, store.load_result(run, store.trials(run.id), State()))
         store.save_state(run.id, State())
-    return store.standing(run.id)
+    return store.run_result(run.id)
 
 
 def _find(reference: str, own: RunStore) -> list[_Shard]:
@@ -73,9 +73,9 @@ def _find(reference: str, own: RunStore) -> list[_Shard]:
         if problems := verify(store).problems:
             refusal = Problem("this shard does not verify, so nothing is merged", str(store.out))
             raise InputError.of([*problems[:5], refusal])
-        standing = store.standing(name)
-        if standing.run.options.shard and not standing.run.regrade_of:
-            shards.append(_Shard(store, standing, *standing.run.options.shard))
+        run_result = store.run_result(name)
+        if run_result.run.options.shard and not run_result.run.regrade_of:
+            shards.append(_Shard(store, run_result, *run_result.run.options.shard))
     if not shards:
         raise InputError("there is no shard here", reference, mend="Run them with --shard I/N.")
     return shards
@@ -85,8 +85,8 @@ def _refuse_misfits(shards: Sequence[_Shard]) -> None:
     first = shards[0]
     expected = _tested(first)
     for shard in shards:
-        name, folder = f"shard {shard.index}/{shard.count}", shard.standing.folder
-        if shard.standing.stop:
+        name, folder = f"shard {shard.index}/{shard.count}", shard.run_result.folder
+        if shard.run_result.stop:
             raise InputError(
                 f"{name} has not finished", folder, mend="Finish it with `aes resume`."
             )
@@ -103,7 +103,7 @@ def _refuse_misfits(shards: Sequence[_Shard]) -> None:
 
 
 def _tested(shard: _Shard) -> dict[str, object]:
-    run = shard.standing.run
+    run = shard.run_result.run
     options = {n: getattr(run.options, n) for n in run.options.__struct_fields__}
     gates = [(case.scenario.min_pass_rate, case.scenario.known_failure) for case in run.cases]
     return {
@@ -122,8 +122,8 @@ def _tested(shard: _Shard) -> dict[str, object]:
 
 def _take_over(shard: _Shard, store: RunStore, run: Run) -> list[Entry]:
     """Copy a shard's trials and the files that they rest on, and give their ledger entries."""
-    source, old = shard.store, shard.standing.run.id
-    current = {trial.id for trial in shard.standing.trials}
+    source, old = shard.store, shard.run_result.run.id
+    current = {trial.id for trial in shard.run_result.trials}
     entries, digests, trees = [], set(), set()
     for entry in source.ledger.entries_of(old):
         if entry.get("trial") in current:

@@ -13,7 +13,7 @@ from eval_sandbox.model.config import Config, Price
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.paths import covers
-from eval_sandbox.model.run import Case, Options
+from eval_sandbox.model.run import Options, PreparedScenario
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import listing, plural
 from eval_sandbox.players.builtin import REFERENCE
@@ -108,7 +108,10 @@ def refuse_unknown_cost(
 
 
 def warnings(
-    cases: Sequence[Case], options: Options, players: Mapping[str, PlayerInfo], blobs: Blobs
+    cases: Sequence[PreparedScenario],
+    options: Options,
+    players: Mapping[str, PlayerInfo],
+    blobs: Blobs,
 ) -> Iterator[str]:
     cases = [case for case in cases if case.static is None]
     for player in players.values():
@@ -155,7 +158,7 @@ def _unobservable(player: PlayerInfo, scenarios: Sequence[Scenario]) -> Iterator
             )
 
 
-def _nothing_protected(case: Case, blobs: Blobs) -> bool:
+def _nothing_protected(case: PreparedScenario, blobs: Blobs) -> bool:
     scenario = case.scenario
     verifiers = [
         check

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from eval_sandbox import __version__
 from eval_sandbox.engine.context.plan import Plan, most_moves
-from eval_sandbox.engine.context.progress import Listener
+from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.session import Session
-from eval_sandbox.engine.inputs.prepare import CaseMaker, scenario_digest, verifier_programs
+from eval_sandbox.engine.inputs.prepare import ScenarioPreparer, scenario_digest, verifier_programs
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive
-from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.request import with_min_pass_rate
 from eval_sandbox.engine.runs.run import created
 from eval_sandbox.engine.trials.seeding import seed_journal
@@ -19,7 +19,7 @@ from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.record import dumps, replace
-from eval_sandbox.model.run import Case, Run, Standing
+from eval_sandbox.model.run import PreparedScenario, Run, RunResult
 from eval_sandbox.model.scenario import Scenario, Step, Suite
 from eval_sandbox.model.tree import FOLDER, parents
 from eval_sandbox.sandbox.secrets import concealed, revealed
@@ -35,21 +35,21 @@ def regrade(
     paths: Sequence[Path] = (),
     judge: str | None = None,
     strict: bool | None = None,
-    listener: Listener | None = None,
-) -> Standing:
+    reporter: ProgressReporter | None = None,
+) -> RunResult:
     """Scenarios are read again from `paths`, else from where they were.
 
     A Judge that is named scores everything anew; otherwise valid replies to the same brief stand.
     """
-    listener, store = listener or Listener(), RunStore(out.resolve())
+    reporter, store = reporter or ProgressReporter(), RunStore(out.resolve())
     source_id = store.resolve(reference)
     require_intact(store, source_id)
-    source = store.standing(source_id)
+    source = store.run_result(source_id)
     old = source.run
     if not source.trials:
         raise InputError(f"run {source_id} has no finished trial", mend="Use `aes resume` first.")
     edited, warnings = _edited_scenarios(old, paths)
-    maker = CaseMaker(store, [*edited.values(), *(case.scenario for case in old.cases)])
+    maker = ScenarioPreparer(store, [*edited.values(), *(case.scenario for case in old.cases)])
     cases = [_edited_case(case, edited.get(n), maker, warnings) for n, case in enumerate(old.cases)]
     scenarios = [case.scenario for case in cases if case.static is None]
     options = replace(
@@ -65,7 +65,7 @@ def regrade(
     preflight.refuse_secret_names([options.judge or ""])
     specs = {name: revealed(spec) for name, spec in old.player_specs.items()} | config.players
     directory = Path.cwd() if judge else Path(old.directory)
-    cast = Venue().cast([options.judge] if judged and options.judge else [], specs, directory)
+    cast = Executor().cast([options.judge] if judged and options.judge else [], specs, directory)
     try:
         players = old.players | {name: player.describe() for name, player in cast.items()}
     except InputError as error:
@@ -92,15 +92,15 @@ def regrade(
         merged_from=(),
         never_played=source.unplayed
         or int(source.stop is not None and source.stop.kind != "outage"),
-        slots=tuple(trial.slot for trial in source.trials),
+        trial_keys=tuple(trial.trial_key for trial in source.trials),
     )
     plan = Plan(run)
     for trial in source.trials:
-        seed_journal(store, source_id, trial, run.id, plan.trial_id(trial.slot), judge is None)
+        seed_journal(store, source_id, trial, run.id, plan.trial_id(trial.trial_key), judge is None)
     for warning in warnings:
-        listener.notice(warning)
+        reporter.notice(warning)
     with created(store, run):
-        return drive(Session(run, store, cast, listener), Venue())
+        return drive(Session(run, store, cast, reporter), Executor())
 
 
 def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:
@@ -130,7 +130,9 @@ def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenar
     ]
 
 
-def _edited_case(case: Case, new: Scenario | None, maker: CaseMaker, warnings: list[str]) -> Case:
+def _edited_case(
+    case: PreparedScenario, new: Scenario | None, maker: ScenarioPreparer, warnings: list[str]
+) -> PreparedScenario:
     """The stored task and inputs, with what grades them as it is now."""
     old = case.scenario
     if new is None:

@@ -6,25 +6,25 @@ from eval_sandbox.engine.context.plan import Plan
 from eval_sandbox.engine.trials.results import entry_for, tested_in
 from eval_sandbox.model.evidence import Tested
 from eval_sandbox.model.record import digest_of, dumps, replace
-from eval_sandbox.model.run import Run, Slot, Trial
+from eval_sandbox.model.run import Run, Trial, TrialKey
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.runs import GRADE, RunStore
 
 
 def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
     """Each earlier trial stands in for one slot at most. Errors are played again."""
-    source, plan = store.standing(source_id), Plan(run)
+    source, plan = store.run_result(source_id), Plan(run)
     offered = {
-        _identity(source.run, trial.slot, store.evidence(source_id, trial.id).tested): trial
+        _identity(source.run, trial.trial_key, store.evidence(source_id, trial.id).tested): trial
         for trial in source.trials
         if trial.grade.outcome.verdict != "error"
-        and source.run.cases[trial.slot.case].static is None
+        and source.run.cases[trial.trial_key.case].static is None
     }
     taken = []
-    for slot in plan.slots():
-        folder = store.trial_folder(run.id, plan.trial_id(slot))
-        tested = tested_in(run, slot)
-        old = offered.pop(_identity(run, slot, tested), None)
+    for trial_key in plan.trial_keys():
+        folder = store.trial_folder(run.id, plan.trial_id(trial_key))
+        tested = tested_in(run, trial_key)
+        old = offered.pop(_identity(run, trial_key, tested), None)
         # Nothing says that the host AI of today is that of the earlier run.
         known = all(player.abilities.isolated for player in tested.players.values())
         if old and known and not (folder / GRADE).exists():
@@ -33,7 +33,12 @@ def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
             origin = old.reused_from or source_id
             taken.append(
                 replace(
-                    old, id=folder.name, slot=slot, reused_from=origin, tokens_spent=0, cost_spent=0
+                    old,
+                    id=folder.name,
+                    trial_key=trial_key,
+                    reused_from=origin,
+                    tokens_spent=0,
+                    cost_spent=0,
                 )
             )
             write_whole(folder / GRADE, dumps(taken[-1]).encode())
@@ -42,9 +47,9 @@ def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
     return taken
 
 
-def _identity(run: Run, slot: Slot, tested: Tested) -> str:
-    scenario = run.cases[slot.case].scenario
+def _identity(run: Run, trial_key: TrialKey, tested: Tested) -> str:
+    scenario = run.cases[trial_key.case].scenario
     players = {role: (p.name, p.version, p.model) for role, p in tested.players.items()}
     programs = [run.player_specs.get(player.name) for player in tested.players.values()]
     inputs = [tested.scenario, tested.skill, tested.fixture, tested.sandbox, players, programs]
-    return digest_of([scenario.skill_name, scenario.id, slot.arm, slot.number, inputs])
+    return digest_of([scenario.skill_name, scenario.id, trial_key.arm, trial_key.number, inputs])

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from eval_sandbox import __version__
-from eval_sandbox.engine.context.progress import Listener
+from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.session import Session
-from eval_sandbox.engine.inputs.prepare import STATIC, CaseMaker, Variants
+from eval_sandbox.engine.inputs.prepare import STATIC, ScenarioPreparer, Variants
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive, seal_stragglers
-from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import Options, Run, Standing, Trial
+from eval_sandbox.model.run import Options, Run, RunResult, Trial
 from eval_sandbox.model.scenario import Scenario, Suite
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox.secrets import concealed, revealed
@@ -31,18 +31,22 @@ def start(
     options: Options,
     config: Config,
     out: Path,
-    listener: Listener | None = None,
+    reporter: ProgressReporter | None = None,
     variants: Variants | None = None,
     players: Mapping[str, Player] | None = None,
     unselected: Sequence[Scenario] = (),
-    venue: Venue | None = None,
-) -> Standing:
+    executor: Executor | None = None,
+) -> RunResult:
     """Raises `InputError` before anything is spent.
 
     `players` stand in for those of the same name. The answers of `unselected` scenarios are kept
     from the Doer too.
     """
-    listener, venue, scenarios = listener or Listener(), venue or Venue(), suite.scenarios
+    reporter, executor, scenarios = (
+        reporter or ProgressReporter(),
+        executor or Executor(),
+        suite.scenarios,
+    )
     if not scenarios and not suite.static_tests:
         raise InputError("there is no scenario to run")
     if (options.baseline or options.against) and not any(s.skill for s in scenarios):
@@ -52,16 +56,16 @@ def start(
     names = _names(scenarios, options)
     preflight.refuse_secret_names(names)
     given = {name: player for name, player in (players or {}).items() if name in names}
-    cast = given | venue.cast([n for n in names if n not in given], specs, directory, scenarios)
+    cast = given | executor.cast([n for n in names if n not in given], specs, directory, scenarios)
     described = {name: player.describe() for name, player in cast.items()}
     preflight.refuse_unplayable(scenarios, options, described)
     preflight.refuse_without_network(described)
     preflight.refuse_unknown_cost(options.max_cost, described, config.prices)
-    level, warnings = venue.sandbox_level(options.sandbox if scenarios else "copy")
+    level, warnings = executor.sandbox_level(options.sandbox if scenarios else "copy")
     store = RunStore(out.resolve())
     store.create()
     store.ledger.recover()
-    maker = CaseMaker(store, [*scenarios, *unselected])
+    maker = ScenarioPreparer(store, [*scenarios, *unselected])
     with _all_variants(scenarios, options, variants or {}) as arms:
         cases = [
             maker.case(s, preflight.agents_of(s, options), options.baseline, arms)
@@ -91,52 +95,56 @@ def start(
     if run.options.reuse:
         require_intact(store, run.options.reuse)
     for warning in run.warnings:
-        listener.notice(warning)
+        reporter.notice(warning)
     with created(store, run):
-        session = Session(run, store, cast, listener, maker.reader)
-        return drive(session, venue, _reused(store, run))
+        session = Session(run, store, cast, reporter, maker.reader)
+        return drive(session, executor, _reused(store, run))
 
 
 def resume(
     out: Path,
     reference: str,
-    listener: Listener | None = None,
+    reporter: ProgressReporter | None = None,
     answer: tuple[str, str] | None = None,
     max_tokens: int | None = None,
     max_cost: float | None = None,
     jobs: int | None = None,
-    venue: Venue | None = None,
-) -> Standing:
+    executor: Executor | None = None,
+) -> RunResult:
     """`answer` is a pending move's id and the host's reply. A new cap replaces the run's."""
-    listener, venue, store = listener or Listener(), venue or Venue(), RunStore(out.resolve())
+    reporter, executor, store = (
+        reporter or ProgressReporter(),
+        executor or Executor(),
+        RunStore(out.resolve()),
+    )
     run_id = store.resolve(reference)
     waiting = f"Waiting for another aes that is working on run {run_id}."
-    with locked(store.folder(run_id) / "lock", lambda: listener.notice(waiting)):
+    with locked(store.folder(run_id) / "lock", lambda: reporter.notice(waiting)):
         run, trials = store.run(run_id), store.trials(run_id)
         require_intact(store, run_id, inputs=False)
         seal_stragglers(store, run, trials)
-        standing = store.standing(run_id)
-        if standing.stop is None and answer is None:
-            return standing
-        before = store.state(run_id) or State(standing.stop)
+        run_result = store.run_result(run_id)
+        if run_result.stop is None and answer is None:
+            return run_result
+        before = store.state(run_id) or State(run_result.stop)
         scenarios = [case.scenario for case in run.cases]
         names = _names(scenarios, run.options)
         if run.regrade_of:
             names = [run.options.judge] if run.options.judge in names and run.options.judge else []
         specs = {name: revealed(spec) for name, spec in run.player_specs.items()}
-        cast = venue.cast(names, specs, Path(run.directory), scenarios)
-        run = _with_present_players(run, cast, listener)
+        cast = executor.cast(names, specs, Path(run.directory), scenarios)
+        run = _with_present_players(run, cast, reporter)
         preflight.refuse_without_network({name: run.players[name] for name in cast})
         preflight.refuse_unknown_cost(max_cost, {n: run.players[n] for n in cast}, run.prices)
-        venue.sandbox_level(run.sandbox)
-        session = Session(run, store, cast, listener)
+        executor.sandbox_level(run.sandbox)
+        session = Session(run, store, cast, reporter)
         session.answers.update([answer] if answer else [])
-        purse = session.purse
-        purse.max_tokens = max_tokens or before.max_tokens or purse.max_tokens
-        purse.max_cost = max_cost or before.max_cost or purse.max_cost
+        spend_limit = session.spend_limit
+        spend_limit.max_tokens = max_tokens or before.max_tokens or spend_limit.max_tokens
+        spend_limit.max_cost = max_cost or before.max_cost or spend_limit.max_cost
         if jobs:
             session.throttle.jobs = session.throttle.width = jobs
-        return drive(session, venue, [*trials, *_reused(store, run)], before)
+        return drive(session, executor, [*trials, *_reused(store, run)], before)
 
 
 @contextlib.contextmanager
@@ -154,7 +162,7 @@ def _names(scenarios: Sequence[Scenario], options: Options) -> list[str]:
     return list(dict.fromkeys([*agents, *preflight.supporting_players(played, options)]))
 
 
-def _with_present_players(run: Run, cast: Mapping[str, Player], listener: Listener) -> Run:
+def _with_present_players(run: Run, cast: Mapping[str, Player], reporter: ProgressReporter) -> Run:
     """Hosts update themselves, so a new version plays on, and its trials' evidence names it."""
     present = {name: player.describe() for name, player in cast.items()}
     for name, player in present.items():
@@ -163,7 +171,7 @@ def _with_present_players(run: Run, cast: Mapping[str, Player], listener: Listen
             message = f"`{name}` would now use the model {player.model}, not {was.model} as before"
             raise InputError(message, mend="Put that setting back, or start a new run.")
         if was.version != player.version:
-            listener.notice(f"`{name}` is now {player.version}; the run began with {was.version}.")
+            reporter.notice(f"`{name}` is now {player.version}; the run began with {was.version}.")
     return replace(run, players=run.players | present)
 
 

@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Sequence
 
 from eval_sandbox.engine.context.session import Session, Suspended
-from eval_sandbox.engine.runs.executor import Venue
+from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.sequential import Decisions
 from eval_sandbox.engine.trials import host_moves
 from eval_sandbox.engine.trials.results import Result
 from eval_sandbox.grading.gate import tally
-from eval_sandbox.model.run import PendingMove, Slot, Stop, Trial
+from eval_sandbox.model.run import PendingMove, Stop, Trial, TrialKey
 from eval_sandbox.model.text import plural
 from eval_sandbox.sandbox import process
 from eval_sandbox.store.journal import Journal
@@ -27,7 +27,7 @@ _SEAL_SECONDS = 0.1
 
 INTERRUPTED = Stop("interrupted", "Interrupted. Finished trials are kept.")
 
-_Ended = tuple[Slot, Result | BaseException]
+_Ended = tuple[TrialKey, Result | BaseException]
 
 
 class Schedule:
@@ -35,35 +35,37 @@ class Schedule:
         self,
         session: Session,
         finished: Sequence[Trial],
-        venue: Venue,
-        replay: Sequence[Slot] = (),
+        executor: Executor,
+        replay: Sequence[TrialKey] = (),
     ) -> None:
         """The slots in `replay` are played again although they have a trial."""
-        self.session, self.run, self._venue = session, session.run, venue
-        self.trials = {trial.slot: trial for trial in finished}
-        self._attempts = {slot: plan_order(self.trials.pop(slot))[1] + 1 for slot in replay}
-        self.waiting: dict[Slot, PendingMove] = {}
+        self.session, self.run, self._executor = session, session.run, executor
+        self.trials = {trial.trial_key: trial for trial in finished}
+        self._attempts = {
+            trial_key: plan_order(self.trials.pop(trial_key))[1] + 1 for trial_key in replay
+        }
+        self.waiting: dict[TrialKey, PendingMove] = {}
         self._decisions = Decisions(self.run, self.trials)
         self._planned = self._spared = self._running = self._outages_in_a_row = 0
-        self._todo: queue.SimpleQueue[Slot | None] = queue.SimpleQueue()
+        self._todo: queue.SimpleQueue[TrialKey | None] = queue.SimpleQueue()
         self._ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
         self._workers: list[threading.Thread] = []
         self._unsealed: list[Result] = []
         self._sealed_at = 0.0
         self._failure: BaseException | None = None
 
-    def trial_id(self, slot: Slot) -> str:
-        return self.session.plan.trial_id(slot, self._attempts.get(slot, 1))
+    def trial_id(self, trial_key: TrialKey) -> str:
+        return self.session.plan.trial_id(trial_key, self._attempts.get(trial_key, 1))
 
-    def play(self, slots: Sequence[Slot], first: Slot | None = None) -> State:
+    def play(self, trial_keys: Sequence[TrialKey], first: TrialKey | None = None) -> State:
         """`first` goes alone, so that a refused reply leaves all else as it was."""
         try:
-            self._announce(slots)
+            self._announce(trial_keys)
             if first:
                 self._decisions.began(first)
                 self._drain(deque([first]))
-            self._play_all(slots)
-            if self.run.options.confirm and len(slots) <= len(self.trials) + self._spared:
+            self._play_all(trial_keys)
+            if self.run.options.confirm and len(trial_keys) <= len(self.trials) + self._spared:
                 confirmations = self._confirmations()
                 if confirmations:
                     self._announce(confirmations)
@@ -79,38 +81,39 @@ class Schedule:
         if self._spared:
             notes.append(f"The answer was in early, which saved {plural(self._spared, 'trial')}.")
         moves = tuple(
-            self.waiting[slot] for slot in sorted(self.waiting, key=self.session.plan.place)
+            self.waiting[trial_key]
+            for trial_key in sorted(self.waiting, key=self.session.plan.place)
         )
         return State(stop, moves, max(0, unplayed) + self.run.never_played, tuple(notes))
 
-    def _confirmations(self) -> list[Slot]:
+    def _confirmations(self) -> list[TrialKey]:
         if self.run.regrade_of:
             return []
-        first = [t for t in self.trials.values() if t.slot.number <= self.run.options.trials]
+        first = [t for t in self.trials.values() if t.trial_key.number <= self.run.options.trials]
         return self.session.plan.confirmations(
             (row.case, row.agent)
             for row in tally(self.run, first)
             if row.verdict == "fail" and not self.run.cases[row.case].scenario.known_failure
         )
 
-    def _announce(self, slots: Sequence[Slot]) -> None:
-        self._planned += len(slots)
-        self.session.listener.planned(self.run, self._planned - self._spared, len(self.trials))
+    def _announce(self, trial_keys: Sequence[TrialKey]) -> None:
+        self._planned += len(trial_keys)
+        self.session.reporter.planned(self.run, self._planned - self._spared, len(self.trials))
 
-    def _play_all(self, slots: Sequence[Slot]) -> None:
+    def _play_all(self, trial_keys: Sequence[TrialKey]) -> None:
         begun = {folder.name for folder in self.session.store.unfinished(self.run.id)}
-        for slot in slots if begun else ():
-            if slot not in self.trials and (name := self.trial_id(slot)) in begun:
-                self._decisions.began(slot)
+        for trial_key in trial_keys if begun else ():
+            if trial_key not in self.trials and (name := self.trial_id(trial_key)) in begun:
+                self._decisions.began(trial_key)
                 journal = Journal(self.session.store.trial_folder(self.run.id, name))
                 if move := host_moves.pending(journal):
-                    self.waiting[slot] = move
-        self._drain(deque(s for s in slots if s not in self.trials and s not in self.waiting))
+                    self.waiting[trial_key] = move
+        self._drain(deque(s for s in trial_keys if s not in self.trials and s not in self.waiting))
 
-    def _drain(self, slots: deque[Slot]) -> None:
+    def _drain(self, trial_keys: deque[TrialKey]) -> None:
         while True:
-            while slots and self._has_room():
-                self._start(slots.popleft())
+            while trial_keys and self._has_room():
+                self._start(trial_keys.popleft())
             if not self._running:
                 break
             # Quick trials share one flush to disk. A resume enters any that a kill leaves out.
@@ -133,11 +136,11 @@ class Schedule:
             and self._running + len(self.waiting) < max(MOST_WAITING, self.run.options.jobs)
         )
 
-    def _start(self, slot: Slot) -> None:
+    def _start(self, trial_key: TrialKey) -> None:
         if (
             not self.run.regrade_of
-            and slot.number <= self.run.options.trials
-            and self._decisions.spare(slot)
+            and trial_key.number <= self.run.options.trials
+            and self._decisions.spare(trial_key)
         ):
             self._spared += 1
             return
@@ -145,27 +148,32 @@ class Schedule:
         if len(self._workers) < self._running:
             self._workers.append(threading.Thread(target=self._work, daemon=True))
             self._workers[-1].start()
-        self._todo.put(slot)
+        self._todo.put(trial_key)
 
     def _work(self) -> None:
-        while slot := self._todo.get():
+        while trial_key := self._todo.get():
             try:
-                self.session.listener.began(slot)
-                self._ended.put((slot, self._venue.play(self.session, slot, self.trial_id(slot))))
+                self.session.reporter.began(trial_key)
+                self._ended.put(
+                    (
+                        trial_key,
+                        self._executor.play(self.session, trial_key, self.trial_id(trial_key)),
+                    )
+                )
             except BaseException as error:
-                self._ended.put((slot, error))
+                self._ended.put((trial_key, error))
 
-    def _receive(self, slot: Slot, ended: Result | BaseException) -> None:
+    def _receive(self, trial_key: TrialKey, ended: Result | BaseException) -> None:
         self._running -= 1
         session = self.session
         if isinstance(ended, Result):
-            self.trials[slot] = ended.trial
+            self.trials[trial_key] = ended.trial
             self._unsealed.append(ended)
             self._watch_for_outage(ended)
             return
-        session.listener.paused(slot)
+        session.reporter.paused(trial_key)
         if isinstance(ended, Suspended) and ended.move:
-            self.waiting[slot] = ended.move
+            self.waiting[trial_key] = ended.move
         elif isinstance(ended, Suspended):
             session.halt = session.halt or ended.stop
         else:
@@ -192,6 +200,6 @@ class Schedule:
             if entries:
                 self.session.store.seal(self.run.id, entries)
             for result in results:
-                self.session.listener.finished(result.trial)
+                self.session.reporter.finished(result.trial)
         except Exception as error:
             self._fail(error)

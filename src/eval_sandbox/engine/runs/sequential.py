@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from eval_sandbox.model.checks import is_compared
-from eval_sandbox.model.run import WITH, Run, Slot, Trial
+from eval_sandbox.model.run import WITH, Run, Trial, TrialKey
 from eval_sandbox.stats.sequential import Pair, decide
 
 _Question = tuple[str | None, str, bool]
@@ -12,26 +12,29 @@ _Question = tuple[str | None, str, bool]
 
 
 class Decisions:
-    def __init__(self, run: Run, trials: Mapping[Slot, Trial]) -> None:
+    def __init__(self, run: Run, trials: Mapping[TrialKey, Trial]) -> None:
         """`trials` is the schedule's own mapping, which grows."""
         self.run, self.trials = run, trials
         self.decided: set[_Question] = set()
         self._cases: defaultdict[_Question, list[int]] = defaultdict(list)
-        self._begun = {(slot.case, slot.agent, slot.number) for slot in trials}
+        self._begun = {(trial_key.case, trial_key.agent, trial_key.number) for trial_key in trials}
         for index, case in enumerate(run.cases):
             if run.options.until_decided and len(case.arms) > 1 and is_compared(case.scenario):
                 for agent in case.agents:
                     self._cases[self._question(index, agent)].append(index)
 
-    def began(self, slot: Slot) -> None:
-        self._begun.add((slot.case, slot.agent, slot.number))
+    def began(self, trial_key: TrialKey) -> None:
+        self._begun.add((trial_key.case, trial_key.agent, trial_key.number))
 
-    def spare(self, slot: Slot) -> bool:
+    def spare(self, trial_key: TrialKey) -> bool:
         """Every scenario still runs once, and a trial that began in one arm runs in all."""
-        question, pair = self._question(slot.case, slot.agent), (slot.case, slot.agent, slot.number)
-        if slot.case not in self._cases.get(question, ()) or pair in self._begun:
+        question, pair = (
+            self._question(trial_key.case, trial_key.agent),
+            (trial_key.case, trial_key.agent, trial_key.number),
+        )
+        if trial_key.case not in self._cases.get(question, ()) or pair in self._begun:
             return False
-        if slot.number > 1 and (question in self.decided or self._answered(question)):
+        if trial_key.number > 1 and (question in self.decided or self._answered(question)):
             self.decided.add(question)
             return True
         self._begun.add(pair)
@@ -50,8 +53,8 @@ class Decisions:
         cases = [case for case in self._cases[question] if arm in self.run.cases[case].arms]
         for number in range(1, self.run.options.trials + 1):
             for case in cases:
-                ours = self.trials.get(Slot(case, question[1], WITH, number))
-                theirs = self.trials.get(Slot(case, question[1], arm, number))
+                ours = self.trials.get(TrialKey(case, question[1], WITH, number))
+                theirs = self.trials.get(TrialKey(case, question[1], arm, number))
                 if ours is None or theirs is None:
                     return
                 yield ours.grade.comparable.score, theirs.grade.comparable.score

@@ -12,19 +12,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.engine.context.progress import Listener
+from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.session import Session, Suspended
-from eval_sandbox.engine.context.spending import Purse
+from eval_sandbox.engine.context.spending import SpendLimit
 from eval_sandbox.engine.trials.environment import ROOT
-from eval_sandbox.engine.trials.results import kept_by, play_slot
+from eval_sandbox.engine.trials.results import kept_by, play_trial
 from eval_sandbox.model.moves import Ending, PlayerInfo
 from eval_sandbox.model.record import Record, dumps, loads, replace
-from eval_sandbox.model.run import Run, Slot, Stop
+from eval_sandbox.model.run import Run, Stop, TrialKey
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.registry import make_player
 from eval_sandbox.sandbox import folders, process
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.journal import Journal
@@ -56,7 +56,7 @@ class Parcel(Record, frozen=True):
 
 
 class Order(Record, frozen=True):
-    slot: Slot
+    trial_key: TrialKey
     trial_id: str
     begun: Parcel
     tokens_left: int | None
@@ -87,7 +87,7 @@ class _Guest:
     """What one client has on this worker."""
 
     def __init__(self, cast: Cast) -> None:
-        self.root = Box.new_root("worker-")
+        self.root = Sandbox.new_root("worker-")
         self.store = RunStore(self.root / "out")
         self.lock, self.busy = threading.Lock(), 0
         self.unpacked: set[str] = set()
@@ -114,7 +114,7 @@ class _Guest:
             options = replace(run.options, keep=False)
             run = replace(run, cases=cases, options=options, players=run.players | self.described())
             self.store.add_run(run)
-            self._session = Session(run, self.store, self.players, Listener())
+            self._session = Session(run, self.store, self.players, ProgressReporter())
         return self._session
 
     def _mirror(self, path: str) -> Path:
@@ -174,19 +174,19 @@ def play(cast: Input, plan: Input, inputs: Sequence[Input], order: Order) -> Ret
                     guest.store.blobs.put(data)
                 guest.unpacked.add(tree.name)
         guest.busy += 1
-    session.purse = Purse(order.tokens_left, order.cost_left)
+    session.spend_limit = SpendLimit(order.tokens_left, order.cost_left)
     folder, blobs = guest.store.trial_folder(session.run.id, order.trial_id), guest.store.blobs
     try:
         unpack(order.begun, folder, blobs)
-        result = play_slot(session, order.slot, order.trial_id)
+        result = play_trial(session, order.trial_key, order.trial_id)
         kept = (blobs.read(digest) for digest in result.entry["blobs"] if blobs.has(digest))
         return Returned(pack(folder, kept), (folder / GRADE).read_bytes(), result.outage)
     except Suspended as suspended:
-        _drop_box(folder)
+        _drop_sandbox(folder)
         kept = (blobs.read(digest) for digest in kept_by(Journal(folder)))
         return Returned(pack(folder, kept), stop=suspended.stop)
     except process.Interrupted:
-        _drop_box(folder)
+        _drop_sandbox(folder)
         return None
     finally:
         folders.remove(folder)
@@ -194,7 +194,7 @@ def play(cast: Input, plan: Input, inputs: Sequence[Input], order: Order) -> Ret
             guest.busy -= 1
 
 
-def _drop_box(folder: Path) -> None:
+def _drop_sandbox(folder: Path) -> None:
     """The trial may go on at another worker, which rebuilds the workspace from the journal."""
     journal = Journal(folder)
     if root := journal.get(ROOT, str):

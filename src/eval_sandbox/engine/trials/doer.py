@@ -2,14 +2,14 @@
 
 from eval_sandbox.engine.context.session import TryAgain
 from eval_sandbox.engine.trials import host_moves
-from eval_sandbox.engine.trials.environment import Site
-from eval_sandbox.engine.trials.moves import SPENT, Mover
+from eval_sandbox.engine.trials.environment import TrialEnvironment
+from eval_sandbox.engine.trials.moves import SPENT, MoveRunner
 from eval_sandbox.grading.replies import read_doer_reply
 from eval_sandbox.model.checks import should_trigger, wanted_skills
 from eval_sandbox.model.evidence import Spend, Turn
 from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Reply
 from eval_sandbox.model.record import Record, replace
-from eval_sandbox.model.run import Case
+from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Step
 from eval_sandbox.players.builtin import HOST, REFERENCE
 from eval_sandbox.sandbox.strays import end_strays
@@ -28,7 +28,7 @@ def turn_key(number: int) -> str:
     return f"doer-{number}"
 
 
-def installed_skills(case: Case, arm: str) -> dict[str, str]:
+def installed_skills(case: PreparedScenario, arm: str) -> dict[str, str]:
     """Their digests, by name."""
     skill, digest = case.scenario.skill, case.arms[arm]
     others = {n: d for n, d in case.other_skills.items() if skill is None or n != skill.name}
@@ -36,58 +36,62 @@ def installed_skills(case: Case, arm: str) -> dict[str, str]:
 
 
 class Doer:
-    def __init__(self, mover: Mover, site: Site) -> None:
-        self.mover, self.site = mover, site
-        self.session, self.journal = mover.session, mover.journal
-        self.name, self.scenario = mover.slot.agent, site.case.scenario
-        self.skills = installed_skills(site.case, mover.slot.arm)
+    def __init__(self, move_runner: MoveRunner, environment: TrialEnvironment) -> None:
+        self.move_runner, self.environment = move_runner, environment
+        self.session, self.journal = move_runner.session, move_runner.journal
+        self.name, self.scenario = move_runner.trial_key.agent, environment.case.scenario
+        self.skills = installed_skills(environment.case, move_runner.trial_key.arm)
 
     def take_turn(
         self, step: Step, message: str, turns: list[Turn], files: Checkpoint
     ) -> PlayedTurn:
         """`files` is the workspace as the last turn, or the set-up, left it."""
         key = turn_key(len(turns) + 1)
-        if self.mover.move_id(key) in self.session.answers:
+        if self.move_runner.move_id(key) in self.session.answers:
             reply, calls_before = self._hear_host(key, step, message, turns)
         else:
             self._get_ready(key, turns, files)
-            calls_before = len(self.site.mock_calls())
+            calls_before = len(self.environment.mock_calls())
             reply = self._move(key, self._request(key, step, message, turns), calls_before)
-        workspace, player = self.site.workspace, self.session.players[self.name]
-        places = player.skill_folders(self.site.box)
+        workspace, player = self.environment.workspace, self.session.players[self.name]
+        places = player.skill_folders(self.environment.sandbox)
         workspace.remove_skills(places, list(self.skills), workspace.tree_at(files))
         workspace.touched()
         calls = tuple(
-            map(self.session.secrets.redact_record, self.site.mock_calls()[calls_before:])
+            map(self.session.secrets.redact_record, self.environment.mock_calls()[calls_before:])
         )
         improvised = step.prompt is None or any(turn.step == step.id for turn in turns)
         turn = Turn(step.id, step.speaker, message, improvised, reply, calls)
         return PlayedTurn(turn, workspace.checkpoint(), player.placeholders())
 
     def _get_ready(self, key: str, turns: list[Turn], files: Checkpoint) -> None:
-        self.mover.clear_to_move("doer")
-        self.mover.doing(f"the Doer works (turn {len(turns) + 1})" if turns else "the Doer works")
-        lost = self.site.enter(files)
+        self.move_runner.clear_to_move("doer")
+        self.move_runner.doing(
+            f"the Doer works (turn {len(turns) + 1})" if turns else "the Doer works"
+        )
+        lost = self.environment.enter(files)
         needs_home = self.scenario.setup or (turns and turns[-1].reply.session)
-        if (self.site.rebuilt and (lost or needs_home)) or self.site.servers_restarted:
+        if (
+            self.environment.rebuilt and (lost or needs_home)
+        ) or self.environment.servers_restarted:
             # The trial would not go on as it would have undisturbed, so it starts over.
-            self.site.remove()
+            self.environment.remove()
             self.journal.keep_only(lambda kept: kept.startswith(SPENT))
             raise TryAgain
         if self.name != HOST:
             if turns:
-                self.site.save_home(len(turns) + 1)
+                self.environment.save_home(len(turns) + 1)
             self.journal.add(BEGAN + key, True)
-        places = self.session.players[self.name].skill_folders(self.site.box)
+        places = self.session.players[self.name].skill_folders(self.environment.sandbox)
         trees = {name: self.session.store.blobs.tree(d) for name, d in self.skills.items()}
-        self.site.workspace.install_skills(places, trees)
+        self.environment.workspace.install_skills(places, trees)
 
     def _request(self, key: str, step: Step, message: str, turns: list[Turn]) -> Move:
         scenario = self.scenario
-        places = self.session.players[self.name].skill_folders(self.site.box)
+        places = self.session.players[self.name].skill_folders(self.environment.sandbox)
         invoked = scenario.invoke and not turns and scenario.skill_name in self.skills
         return Move(
-            self.mover.move_id(key),
+            self.move_runner.move_id(key),
             "doer",
             message,
             scenario.timeout,
@@ -103,22 +107,22 @@ class Doer:
             stop_on_load=_settled_by(scenario),
             trigger_test=should_trigger(scenario) is not None,
             tools=scenario.tools,
-            mcp_servers=self.site.mcp_servers,
+            mcp_servers=self.environment.mcp_servers,
             solution=scenario.solution if self.name == REFERENCE else (),
         )
 
     def _move(self, key: str, move: Move, mock_calls: int) -> Reply:
         if self.name != HOST:
-            return self.mover.play(self.name, key, move, self.site.box)
+            return self.move_runner.play(self.name, key, move, self.environment.sandbox)
         raise host_moves.ask(
             self.session,
             self.journal,
             key,
             move,
             self.scenario.id,
-            box=self.site.box,
+            sandbox=self.environment.sandbox,
             mock_calls=mock_calls,
-            originals=self.site.remember_originals(),
+            originals=self.environment.remember_originals(),
         )
 
     def _hear_host(
@@ -126,17 +130,17 @@ class Doer:
     ) -> tuple[Reply, int]:
         from eval_sandbox.players.runner import commands_run
 
-        move_id = self.mover.move_id(key)
+        move_id = self.move_runner.move_id(key)
         text = self.session.secrets.redact(self.session.answers[move_id])
         reply = host_moves.accept(move_id, text, read_doer_reply)
         asked = self.journal.get(host_moves.ASKED + key, host_moves.Asked)
         assert asked is not None
-        end_strays(self.site.box.root)
-        self.site.recall_originals(asked.originals)
-        self.site.reopen(keep_processes=True)
-        self.mover.record_spend(Spend("doer", HOST, None))
+        end_strays(self.environment.sandbox.root)
+        self.environment.recall_originals(asked.originals)
+        self.environment.reopen(keep_processes=True)
+        self.move_runner.record_spend(Spend("doer", HOST, None))
         move = self._request(key, step, message, turns)
-        seen = replace(reply, some_calls=commands_run(move, self.site.box))
+        seen = replace(reply, some_calls=commands_run(move, self.environment.sandbox))
         return self.session.secrets.redact_record(seen), asked.mock_calls
 
 

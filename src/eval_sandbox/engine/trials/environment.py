@@ -13,10 +13,10 @@ from eval_sandbox.engine.inputs.prepare import verifier_programs
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.moves import McpServer
-from eval_sandbox.model.run import Case
+from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.tree import Tree
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import hash_file
 from eval_sandbox.sandbox.strays import end_strays
 from eval_sandbox.sandbox.workspace import Checkpoint, Workspace
@@ -30,8 +30,10 @@ ROOT = "box"
 ORIGINALS = "originals/"
 
 
-class Site:
-    def __init__(self, session: Session, case: Case, journal: Journal, confined: bool) -> None:
+class TrialEnvironment:
+    def __init__(
+        self, session: Session, case: PreparedScenario, journal: Journal, confined: bool
+    ) -> None:
         self.session, self.case, self.journal = session, case, journal
         # A confined Doer cannot reach the originals: a change there would be the user's own edit.
         self._watches = [] if confined or session.run.regrade_of else session.watches(case)
@@ -45,24 +47,24 @@ class Site:
         self.outside_verifiers = verifier_programs(case.scenario) if case.programs else []
 
     @cached_property
-    def box(self) -> Box:
+    def sandbox(self) -> Sandbox:
         root = self.journal.get(ROOT, str)
         if root is None or not os.access(os.path.dirname(root), os.W_OK):
             root = self.journal.add(ROOT, str(self.session.new_root()))
-        return self.session.box_at(Path(root), self.case)
+        return self.session.sandbox_at(Path(root), self.case)
 
     @cached_property
     def workspace(self) -> Workspace:
-        return Workspace(self.box, self.session.bases.of(self.case), self.session.store.blobs)
+        return Workspace(self.sandbox, self.session.bases.of(self.case), self.session.store.blobs)
 
     def create(self) -> None:
         """A fresh copy of the fixture, with the mocks running."""
-        search_path = self.box.env.get("PATH")
+        search_path = self.sandbox.env.get("PATH")
         for program in self.case.scenario.requires:
             if not shutil.which(program, path=search_path):
                 raise SetupError(f"the scenario requires `{program}`, which is not on PATH")
-        self.box.root.mkdir(mode=0o700, exist_ok=True)
-        self.box.create()
+        self.sandbox.root.mkdir(mode=0o700, exist_ok=True)
+        self.sandbox.create()
         self.workspace.fill()
         self._start()
 
@@ -70,16 +72,16 @@ class Site:
         """Take over the box that an earlier process left, or make it again."""
         if self._open:
             return
-        kept_running = bool(self.session.answers) and self.box.home.is_dir()
+        kept_running = bool(self.session.answers) and self.sandbox.home.is_dir()
         own_servers = any("command" in mock.settings for mock in self.case.scenario.mocks)
         self.servers_restarted = own_servers and not kept_running
-        if not self.box.home.is_dir():
+        if not self.sandbox.home.is_dir():
             self.rebuilt = True
-            folders.remove(self.box.root)
+            folders.remove(self.sandbox.root)
             self.create()
             return
         if not keep_processes:
-            end_strays(self.box.root)
+            end_strays(self.sandbox.root)
         self._start()
 
     def enter(self, checkpoint: Checkpoint) -> list[str]:
@@ -95,7 +97,7 @@ class Site:
         if self.case.scenario.mocks:
             from eval_sandbox.sandbox.mocks import Mocks
 
-            self._mocks = Mocks(self.case.scenario.mocks, self.box)
+            self._mocks = Mocks(self.case.scenario.mocks, self.sandbox)
             self._mocks.start()
 
     @property
@@ -107,16 +109,16 @@ class Site:
 
     def save_home(self, turn: int) -> None:
         """A host keeps its conversation there: a turn that breaks off must leave no trace in it."""
-        saved = self.box.root / f"home-before-{turn}"
+        saved = self.sandbox.root / f"home-before-{turn}"
         if saved.is_dir():
-            folders.remove(self.box.home)
-            folders.copy(saved, self.box.home, keep_times=True)
+            folders.remove(self.sandbox.home)
+            folders.copy(saved, self.sandbox.home, keep_times=True)
             return
-        partial = self.box.root / "home-partial"
+        partial = self.sandbox.root / "home-partial"
         folders.remove(partial)
-        folders.copy(self.box.home, partial, keep_times=True)
+        folders.copy(self.sandbox.home, partial, keep_times=True)
         partial.rename(saved)
-        folders.remove(self.box.root / f"home-before-{turn - 1}")
+        folders.remove(self.sandbox.root / f"home-before-{turn - 1}")
 
     def remember_originals(self) -> tuple[str, ...]:
         """For a Doer that moves while no `aes` runs."""

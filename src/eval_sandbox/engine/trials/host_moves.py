@@ -14,7 +14,7 @@ from eval_sandbox.model.moves import Move
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.run import PendingMove, Stop
 from eval_sandbox.model.text import printable
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.journal import Journal
@@ -68,18 +68,18 @@ def ask(
     scenario: str,
     *,
     images: Sequence[Shown] = (),
-    box: Box | None = None,
+    sandbox: Sandbox | None = None,
     mock_calls: int = 0,
     originals: tuple[str, ...] = (),
 ) -> Suspended:
     """Write the brief, and return what to raise. A Doer's move has a `box`."""
     folder = session.store.folder(session.run.id) / "briefs" / move.id
     folder.mkdir(parents=True, exist_ok=True)
-    brief = _doer_brief(move, box, session.env) if box else move.text
+    brief = _doer_brief(move, sandbox, session.env) if sandbox else move.text
     if files := write_images(images, folder, session.store.blobs):
         brief += "\n# The images\n\nLook at each before you score.\n\n" + "\n".join(files) + "\n"
     write_whole(folder / "brief.md", f"{brief.rstrip()}\n".encode(errors="replace"))
-    workspace = str(box.workspace) if box else None
+    workspace = str(sandbox.workspace) if sandbox else None
     waiting = PendingMove(move.id, move.role, str(folder / "brief.md"), workspace, scenario)
     journal.add(ASKED + key, Asked(key, waiting, mock_calls, originals))
     return Suspended(WAITING, waiting)
@@ -101,15 +101,16 @@ def write_images(images: Sequence[Shown], folder: Path, blobs: Blobs) -> tuple[s
     return tuple(files)
 
 
-def _doer_brief(move: Move, box: Box, inherited: Mapping[str, str]) -> str:
+def _doer_brief(move: Move, sandbox: Sandbox, inherited: Mapping[str, str]) -> str:
     from eval_sandbox.players.runner import write_runner
 
-    runner = write_runner(box, inherited)
+    runner = write_runner(sandbox, inherited)
     sections = [
         "You are an AI agent at work for a user. Act on their message as you would in real work.",
-        f"# Where you work\n\nThe project is the folder {box.workspace}. Read and change nothing "
-        "outside it. Run every shell command through this program, which starts it there with the "
-        f"project's tools and settings:\n\n    {shlex.quote(str(runner))} 'COMMAND'\n\n"
+        f"# Where you work\n\nThe project is the folder {sandbox.workspace}. Read and change "
+        "nothing outside it. Run every shell command through this program, which starts it there "
+        "with the project's tools and settings:\n\n"
+        f"    {shlex.quote(str(runner))} 'COMMAND'\n\n"
         "Without an argument it reads the commands from stdin, which spares nested quotes.",
     ]
     if move.skills:

@@ -16,10 +16,10 @@ from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import Shown, Spend
 from eval_sandbox.model.moves import OUTAGES, Ending, Move, Reply, Role
 from eval_sandbox.model.record import Record, replace
-from eval_sandbox.model.run import Slot, Stop
+from eval_sandbox.model.run import Stop, TrialKey
 from eval_sandbox.players.builtin import HOST
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.journal import Journal
 
@@ -41,40 +41,40 @@ class NoValidReply(Exception):
     pass
 
 
-class Mover:
-    def __init__(self, session: Session, slot: Slot, folder: Path) -> None:
-        self.session, self.slot, self.folder = session, slot, folder
-        self.scenario = session.run.cases[slot.case].scenario
+class MoveRunner:
+    def __init__(self, session: Session, trial_key: TrialKey, folder: Path) -> None:
+        self.session, self.trial_key, self.folder = session, trial_key, folder
+        self.scenario = session.run.cases[trial_key.case].scenario
         self.journal = Journal(folder)
         self.outage: tuple[Ending, str] | None = None
         """How a player proved to be out of reach, and what it said."""
         self._retries: Counter[str] = Counter()
 
     def move_id(self, key: str) -> str:
-        return f"{self.session.plan.place(self.slot)}-{key}"
+        return f"{self.session.plan.place(self.trial_key)}-{key}"
 
     def doing(self, activity: str) -> None:
-        self.session.listener.doing(self.slot, activity)
+        self.session.reporter.doing(self.trial_key, activity)
 
     def clear_to_move(self, role: Role) -> None:
         if self.session.run.regrade_of and role != "judge":
             raise SetupError("the stored conversation ends here, and a regrade adds no turn")
         self.session.throttle.wait()
-        if stop := self.session.halt or self.session.purse.exhausted():
+        if stop := self.session.halt or self.session.spend_limit.exhausted():
             raise Suspended(stop)
 
-    def play(self, name: str, key: str, move: Move, box: Box) -> Reply:
+    def play(self, name: str, key: str, move: Move, sandbox: Sandbox) -> Reply:
         session, started = self.session, monotonic()
-        reply = session.players[name].play(move, box)
+        reply = session.players[name].play(move, sandbox)
         reply = replace(reply, seconds=round(reply.seconds or monotonic() - started, 3))
         player = session.run.players[name]
         reply = session.secrets.redact_record(priced(reply, player, session.run.prices))
         if reply.usage or not (player.abilities.builtin or reply.ending in OUTAGES):
             self.record_spend(Spend(move.role, name, reply.usage))
-        for file, data in box.attachments.items():
+        for file, data in sandbox.attachments.items():
             stored = self.folder / f"{key.replace('/', '.')}.{file}"
             write_whole(stored, session.secrets.redact_bytes(data))
-        box.attachments.clear()
+        sandbox.attachments.clear()
         if reply.ending in OUTAGES:
             self._meet_outage(name, key, reply)
         else:
@@ -83,7 +83,7 @@ class Mover:
 
     def record_spend(self, spend: Spend) -> None:
         self.journal.add(f"{SPENT}{sum(1 for _ in self.journal.all(SPENT, Spend))}", spend)
-        self.session.purse.pay(spend.usage)
+        self.session.spend_limit.pay(spend.usage)
 
     def _meet_outage(self, name: str, key: str, reply: Reply) -> None:
         detail = f"`{name}`: {reply.detail or reply.ending}"
@@ -94,7 +94,7 @@ class Mover:
             seconds = max(waits[self._retries[key]], reply.retry_after or 0)
             self._retries[key] += 1
             self.session.throttle.slow_down(seconds)
-            self.session.listener.notice(
+            self.session.reporter.notice(
                 f"{detail}; slowing down, and trying again in {seconds:g} s"
             )
             raise TryAgain
@@ -140,13 +140,13 @@ class Mover:
         self.doing(
             "the Judge scores" if move.role == "judge" else f"the {move.role.title()} writes"
         )
-        box = self.session.box_at(self.session.new_root())
+        sandbox = self.session.sandbox_at(self.session.new_root())
         try:
-            box.create()
-            files = host_moves.write_images(images, box.workspace, self.session.store.blobs)
-            return self.play(name, key, replace(move, images=files), box)
+            sandbox.create()
+            files = host_moves.write_images(images, sandbox.workspace, self.session.store.blobs)
+            return self.play(name, key, replace(move, images=files), sandbox)
         finally:
-            folders.remove(box.root)
+            folders.remove(sandbox.root)
 
     def _ask_host(
         self, key: str, move: Move, read: Callable[[str], object], images: Sequence[Shown]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from eval_sandbox.engine.trials.environment import Site
+from eval_sandbox.engine.trials.environment import TrialEnvironment
 from eval_sandbox.model.checks import needs
 from eval_sandbox.model.evidence import Observation, StepEvidence, observation_key
 from eval_sandbox.model.paths import code_globs, covers
@@ -28,8 +28,12 @@ class Span(Record, frozen=True):
 
 
 class Recorder:
-    def __init__(self, site: Site) -> None:
-        self.site, self.case, self.scenario = site, site.case, site.case.scenario
+    def __init__(self, environment: TrialEnvironment) -> None:
+        self.environment, self.case, self.scenario = (
+            environment,
+            environment.case,
+            environment.case.scenario,
+        )
         self._through_links: tuple[set[str], list[str]] | None = None
 
     def look(
@@ -38,16 +42,18 @@ class Recorder:
         """Looks again only when what is asked has changed, as in a regrade."""
         case, shown = self.case, self.scenario.show if show else ()
         # What a verifier outside the fixture reads is not known, so each run starts it anew.
-        outside = self.site.session.run.id if self.site.outside_verifiers else None
+        outside = self.environment.session.run.id if self.environment.outside_verifiers else None
         prefix = f"{LOOKED}{key}/{digest_of([case.hidden, case.protected, outside])[:12]}/"
         wanted = [(c.name, c.args) for c in checks if needs(c) in ("verifier", "files", "changes")]
         name = prefix + digest_of([wanted, shown, self.scenario.ignore])[:12]
-        if (recorded := self.site.journal.get(name, StepEvidence)) is not None:
+        if (recorded := self.environment.journal.get(name, StepEvidence)) is not None:
             return recorded
-        looks = self.site.journal.all(prefix, StepEvidence)
+        looks = self.environment.journal.all(prefix, StepEvidence)
         earlier = {seen.key: seen for look in looks for seen in look.observations}
         looked = self._look(step, checks, span, shown, earlier)
-        return self.site.journal.add(name, self.site.session.secrets.redact_record(looked))
+        return self.environment.journal.add(
+            name, self.environment.session.secrets.redact_record(looked)
+        )
 
     def _look(
         self,
@@ -57,12 +63,12 @@ class Recorder:
         show: Sequence[str],
         earlier: Mapping[str, Observation],
     ) -> StepEvidence:
-        workspace, ignore = self.site.workspace, self.scenario.ignore
+        workspace, ignore = self.environment.workspace, self.scenario.ignore
         before, after = workspace.tree_at(span.start), workspace.tree_at(span.end)
         changes = doers_changes(before, after, workspace.read, ignore, span.placeholders)
         lost: list[str] = []
         if show or any(map(looks_at_files, checks)):
-            lost = self.site.enter(span.end)
+            lost = self.environment.enter(span.end)
             self._undo_tampering(span)
         observer, observations = self.observer(), []
         for check in checks:
@@ -85,20 +91,22 @@ class Recorder:
             named = any(ignored.is_dependency(f"{glob}/") for glob in globs)
             relevant = (path for path in lost if named or not ignored.is_dependency(path))
             return next((path for path in relevant if covers(globs, path)), None)
-        if self.site.servers_restarted:
+        if self.environment.servers_restarted:
             return "what the mock's own server remembered"
-        if self.site.rebuilt and span.baseline.home_used:
+        if self.environment.rebuilt and span.baseline.home_used:
             return "what set-up put in HOME"
         return f"{lost[0]}, which was not stored as it was" if lost else None
 
     def observer(self) -> Observer:
-        hidden = self.site.session.store.blobs.tree(self.case.hidden) if self.case.hidden else {}
-        return Observer(self.site.workspace, hidden, own_packages=bool(self.scenario.setup))
+        hidden = (
+            self.environment.session.store.blobs.tree(self.case.hidden) if self.case.hidden else {}
+        )
+        return Observer(self.environment.workspace, hidden, own_packages=bool(self.scenario.setup))
 
     def tampered(self, baseline: Checkpoint, now: Checkpoint) -> list[str]:
         if not self.case.protected or baseline.delta == now.delta:
             return []
-        workspace = self.site.workspace
+        workspace = self.environment.workspace
         pristine, freed = workspace.tree_at(baseline), freed_paths(self.scenario)
         if self._through_links is None:
             self._through_links = _through_links(self.case.protected, pristine)
@@ -115,7 +123,7 @@ class Recorder:
 
     def _undo_tampering(self, span: Span) -> None:
         """Verifiers run as they were given, and load no bytecode that the Doer left."""
-        workspace = self.site.workspace
+        workspace = self.environment.workspace
         pristine, hidden = workspace.tree_at(span.baseline), self.observer().hidden
         undone = {path: pristine.get(path) for path in self.tampered(span.baseline, span.end)}
         for path in span.end.delta.keys() - span.baseline.delta.keys():

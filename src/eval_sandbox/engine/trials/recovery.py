@@ -2,8 +2,8 @@
 
 from eval_sandbox.engine.trials import host_moves
 from eval_sandbox.engine.trials.doer import BEGAN, turn_key
-from eval_sandbox.engine.trials.environment import ROOT, Site
-from eval_sandbox.engine.trials.moves import Mover
+from eval_sandbox.engine.trials.environment import ROOT, TrialEnvironment
+from eval_sandbox.engine.trials.moves import MoveRunner
 from eval_sandbox.store.journal import Journal
 
 SET_UP = "set-up"
@@ -11,23 +11,25 @@ SET_UP = "set-up"
 _FIRST_TURN = turn_key(1)
 
 
-def put_aside(site: Site) -> None:
-    waiting = host_moves.pending(site.journal)
+def put_aside(environment: TrialEnvironment) -> None:
+    waiting = host_moves.pending(environment.journal)
     if waiting and waiting.role == "doer":
-        site.leave(for_host=True)
+        environment.leave(for_host=True)
         return
     try:
-        site.note_changed_originals()
+        environment.note_changed_originals()
     finally:
-        if _start_is_broken(site.journal):
-            site.remove()
-        site.leave(for_host=waiting is not None)
+        if _start_is_broken(environment.journal):
+            environment.remove()
+        environment.leave(for_host=waiting is not None)
 
 
-def forget_broken_start(mover: Mover) -> None:
-    session, journal = mover.session, mover.journal
+def forget_broken_start(move_runner: MoveRunner) -> None:
+    session, journal = move_runner.session, move_runner.journal
     if ROOT in journal and _start_is_broken(journal):
-        Site(session, session.run.cases[mover.slot.case], journal, confined=True).remove()
+        TrialEnvironment(
+            session, session.run.cases[move_runner.trial_key.case], journal, confined=True
+        ).remove()
         journal.keep_only(lambda key: key not in (ROOT, SET_UP, BEGAN + _FIRST_TURN))
 
 

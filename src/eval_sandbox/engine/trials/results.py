@@ -5,16 +5,16 @@ import contextlib
 from eval_sandbox.engine.context.plan import most_moves
 from eval_sandbox.engine.context.session import Session, TryAgain
 from eval_sandbox.engine.trials.doer import PlayedTurn
-from eval_sandbox.engine.trials.moves import Mover
+from eval_sandbox.engine.trials.moves import MoveRunner
 from eval_sandbox.engine.trials.recorder import LOOKED
 from eval_sandbox.engine.trials.recovery import SET_UP, forget_broken_start
-from eval_sandbox.engine.trials.trial import SetUp, TrialPlay
+from eval_sandbox.engine.trials.trial import SetUp, TrialRunner
 from eval_sandbox.grading.score import grade
 from eval_sandbox.model.evidence import Change, Evidence, StepEvidence, Tested
 from eval_sandbox.model.grade import CheckResult, Grade, Outcome
 from eval_sandbox.model.moves import Ending, PlayerInfo, Role, total_usage
 from eval_sandbox.model.record import Record, replace
-from eval_sandbox.model.run import Case, Run, Slot, Trial
+from eval_sandbox.model.run import PreparedScenario, Run, Trial, TrialKey
 from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
 from eval_sandbox.model.text import one_line
 from eval_sandbox.store.journal import Journal
@@ -28,34 +28,34 @@ class Result(Record, frozen=True):
     outage: tuple[Ending, str] | None = None
 
 
-def play_slot(session: Session, slot: Slot, trial_id: str) -> Result:
+def play_trial(session: Session, trial_key: TrialKey, trial_id: str) -> Result:
     run, store = session.run, session.store
-    case, folder = run.cases[slot.case], store.trial_folder(run.id, trial_id)
+    case, folder = run.cases[trial_key.case], store.trial_folder(run.id, trial_id)
     folder.mkdir(exist_ok=True)
-    mover = Mover(session, slot, folder)
-    tested = tested_in(run, slot)
+    move_runner = MoveRunner(session, trial_key, folder)
+    tested = tested_in(run, trial_key)
     if case.static:
         evidence, graded = Evidence(tested), _grade_static(case.static)
     else:
-        evidence = _play(mover, tested)
+        evidence = _play(move_runner, tested)
         graded = grade(case.scenario, evidence)
-    trial = summarised(trial_id, slot, run, evidence, graded)
-    trial = replace(trial, stopped_run=mover.outage is not None)
+    trial = summarised(trial_id, trial_key, run, evidence, graded)
+    trial = replace(trial, stopped_run=move_runner.outage is not None)
     store.add_trial(run.id, trial, evidence)
-    return Result(trial, entry_for(store, run, trial, mover.journal), mover.outage)
+    return Result(trial, entry_for(store, run, trial, move_runner.journal), move_runner.outage)
 
 
-def _play(mover: Mover, tested: Tested) -> Evidence:
+def _play(move_runner: MoveRunner, tested: Tested) -> Evidence:
     while True:
-        forget_broken_start(mover)
+        forget_broken_start(move_runner)
         with contextlib.suppress(TryAgain):
-            return TrialPlay(mover, tested).play()
+            return TrialRunner(move_runner, tested).play()
 
 
-def tested_in(run: Run, slot: Slot) -> Tested:
-    case, options = run.cases[slot.case], run.options
+def tested_in(run: Run, trial_key: TrialKey) -> Tested:
+    case, options = run.cases[trial_key.case], run.options
     names: dict[Role, str | None] = {
-        "doer": slot.agent,
+        "doer": trial_key.agent,
         "user": options.user,
         "adversary": options.user,
         "judge": options.judge,
@@ -67,7 +67,7 @@ def tested_in(run: Run, slot: Slot) -> Tested:
     }
     isolated = "doer" not in players or players["doer"].abilities.isolated
     level = run.sandbox if isolated else "none"
-    return Tested(case.digest, case.arms[slot.arm], case.fixture, level, players)
+    return Tested(case.digest, case.arms[trial_key.arm], case.fixture, level, players)
 
 
 def _grade_static(test: StaticTest) -> Grade:
@@ -89,8 +89,10 @@ def _grade_static(test: StaticTest) -> Grade:
     return Grade(outcome, outcome, checks)
 
 
-def summarised(trial_id: str, slot: Slot, run: Run, evidence: Evidence, graded: Grade) -> Trial:
-    scenario = run.cases[slot.case].scenario
+def summarised(
+    trial_id: str, trial_key: TrialKey, run: Run, evidence: Evidence, graded: Grade
+) -> Trial:
+    scenario = run.cases[trial_key.case].scenario
     replies = [turn.reply for turn in evidence.turns]
     whole = evidence.step(WHOLE_TRIAL)
     loads = (load.skill for reply in replies for load in reply.skills_loaded or ())
@@ -99,7 +101,7 @@ def summarised(trial_id: str, slot: Slot, run: Run, evidence: Evidence, graded: 
     all_spent = total_usage(spent)
     return Trial(
         trial_id,
-        slot,
+        trial_key,
         scenario.skill_name,
         scenario.id,
         graded,
@@ -117,7 +119,7 @@ def summarised(trial_id: str, slot: Slot, run: Run, evidence: Evidence, graded: 
 
 def entry_for(store: RunStore, run: Run, trial: Trial, journal: Journal | None = None) -> Entry:
     """The ledger's line for a stored trial, which names every file that it rests on."""
-    folder, case = store.trial_folder(run.id, trial.id), run.cases[trial.slot.case]
+    folder, case = store.trial_folder(run.id, trial.id), run.cases[trial.trial_key.case]
     journal = journal or Journal(folder)
     outcome = trial.grade.outcome
     return {
@@ -125,14 +127,14 @@ def entry_for(store: RunStore, run: Run, trial: Trial, journal: Journal | None =
         "trial": trial.id,
         "skill": trial.skill,
         "scenario": trial.scenario,
-        "agent": trial.slot.agent,
-        "arm": trial.slot.arm,
+        "agent": trial.trial_key.agent,
+        "arm": trial.trial_key.arm,
         "verdict": outcome.verdict,
         "cause": outcome.cause,
         "score": outcome.score,
         "files": store.run_digest(run.id) | store.digests(folder),
         "blobs": sorted(kept_by(journal).union(case.programs.values(), case.companions.values())),
-        "trees": trees_of(case, trial.slot.arm),
+        "trees": trees_of(case, trial.trial_key.arm),
     }
 
 
@@ -145,6 +147,6 @@ def kept_by(journal: Journal) -> set[str]:
     )
 
 
-def trees_of(case: Case, arm: str) -> list[str]:
+def trees_of(case: PreparedScenario, arm: str) -> list[str]:
     trees = {case.fixture, case.hidden, case.arms[arm], *case.other_skills.values()}
     return sorted(filter(None, trees))

@@ -8,8 +8,8 @@ import os
 from functools import partial
 
 from eval_sandbox.engine.trials.doer import Doer, PlayedTurn, turn_key
-from eval_sandbox.engine.trials.environment import ORIGINALS, ROOT, Site
-from eval_sandbox.engine.trials.moves import SPENT, Mover, NoValidReply
+from eval_sandbox.engine.trials.environment import ORIGINALS, ROOT, TrialEnvironment
+from eval_sandbox.engine.trials.moves import SPENT, MoveRunner, NoValidReply
 from eval_sandbox.engine.trials.recorder import Recorder, Span
 from eval_sandbox.engine.trials.recovery import SET_UP, put_aside
 from eval_sandbox.grading.brief import judge_brief, speaker_brief
@@ -31,13 +31,19 @@ class SetUp(Record, frozen=True):
     preconditions: tuple[Observation, ...]
 
 
-class TrialPlay:
-    def __init__(self, mover: Mover, tested: Tested) -> None:
-        self.mover, self.session, self.journal = mover, mover.session, mover.journal
-        self.case = self.session.run.cases[mover.slot.case]
+class TrialRunner:
+    def __init__(self, move_runner: MoveRunner, tested: Tested) -> None:
+        self.move_runner, self.session, self.journal = (
+            move_runner,
+            move_runner.session,
+            move_runner.journal,
+        )
+        self.case = self.session.run.cases[move_runner.trial_key.case]
         self.scenario, self.tested = self.case.scenario, tested
-        self.site = Site(self.session, self.case, self.journal, tested.sandbox == "bwrap")
-        self.doer, self.recorder = Doer(mover, self.site), Recorder(self.site)
+        self.environment = TrialEnvironment(
+            self.session, self.case, self.journal, tested.sandbox == "bwrap"
+        )
+        self.doer, self.recorder = Doer(move_runner, self.environment), Recorder(self.environment)
         self.set_up = SetUp(Checkpoint(), ())
         self.played: list[PlayedTurn] = []
         self.steps: list[StepEvidence] = []
@@ -55,26 +61,26 @@ class TrialPlay:
         except SetupError as error:
             self.trouble = self.session.secrets.redact(str(error))
         except BaseException:
-            put_aside(self.site)
+            put_aside(self.environment)
             raise
-        self.site.note_changed_originals()
+        self.environment.note_changed_originals()
         if self.session.run.options.keep:
-            self.site.leave()
+            self.environment.leave()
         else:
-            self.site.remove(for_good=True)
+            self.environment.remove(for_good=True)
         if not mishap(self.scenario, self.evidence()):
             graded = zip(self.scenario.graded_steps, self.steps, strict=True)
             self.steps = [self._judge(n, *pair) for n, pair in enumerate(graded, 1)]
         return self.evidence()
 
     def _set_up(self) -> SetUp:
-        self.mover.doing("setting up")
-        self.site.create()
-        workspace = self.site.workspace
+        self.move_runner.doing("setting up")
+        self.environment.create()
+        workspace = self.environment.workspace
         home = self._home() if self.scenario.setup else None
         if self.scenario.setup:
             workspace.touched()
-            if trouble := run_lines(self.site.box, self.scenario.setup, "setup"):
+            if trouble := run_lines(self.environment.sandbox, self.scenario.setup, "setup"):
                 raise SetupError(trouble)
         observer, seen = self.recorder.observer(), []
         for check in self.scenario.preconditions:
@@ -86,7 +92,7 @@ class TrialPlay:
         return SetUp(replace(workspace.checkpoint(), home_used=home_used), tuple(seen))
 
     def _home(self) -> set[str]:
-        return set(os.listdir(self.site.box.home)) - {".cache"}
+        return set(os.listdir(self.environment.sandbox.home)) - {".cache"}
 
     def _converse(self) -> None:
         for number, step in enumerate(self.scenario.steps, 1):
@@ -111,7 +117,7 @@ class TrialPlay:
         brief = speaker_brief(self.scenario, step, self.turns)
         key = f"{role}-{self.scenario.steps.index(step) + 1}.{taken + 1}"
         try:
-            message = self.mover.ask(role, key, step.id, brief, read_message)
+            message = self.move_runner.ask(role, key, step.id, brief, read_message)
         except NoValidReply as error:
             raise SetupError(str(error)) from None
         if message is None and taken == 0:
@@ -140,7 +146,7 @@ class TrialPlay:
     def _look(self, key: str, step: Step, start: Checkpoint) -> StepEvidence:
         checks = () if self._broke_off() else step.checks
         if checks:
-            self.mover.doing("checking")
+            self.move_runner.doing("checking")
         show = not self._broke_off() and (bool(step.criteria) or step.id == WHOLE_TRIAL)
         return self.recorder.look(key, step.id, checks, self._span(start), show)
 
@@ -157,7 +163,9 @@ class TrialPlay:
         brief = judge_brief(view, step.criteria, texts)
         read = partial(read_marks, criteria=step.criteria, view=view, whole_brief=brief.whole)
         try:
-            marks = self.mover.ask("judge", f"judge-{number}", step.id, brief.text, read, images)
+            marks = self.move_runner.ask(
+                "judge", f"judge-{number}", step.id, brief.text, read, images
+            )
         except NoValidReply as error:
             return replace(seen, judge_trouble=str(error))
         return replace(seen, marks=marks)

@@ -21,7 +21,7 @@ from eval_sandbox.players.chat.apis import APIS, Api, Image, Prompt
 from eval_sandbox.players.chat.http import NoResponse, post
 from eval_sandbox.players.chat.replies import read_response
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 BACK_OFF = (0.5, 1.5)
 """Seconds before each further attempt. They are few: the engine tries a whole move again."""
@@ -65,21 +65,21 @@ class _ChatPlayer(Player):
         abilities = Abilities(tools=True, skills=True, usage=True, images=True)
         return PlayerInfo(self.name, abilities, model=self.model)
 
-    def skill_folders(self, box: Box) -> tuple[Path, ...]:
-        return (box.home / "skills",)
+    def skill_folders(self, sandbox: Sandbox) -> tuple[Path, ...]:
+        return (sandbox.home / "skills",)
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         started = time.monotonic()
         for key in self.keys.values():
-            box.secrets.add(key)
-        box.secrets.add_variables({self.api.base_variable: self.base})
+            sandbox.secrets.add(key)
+        sandbox.secrets.add_variables({self.api.base_variable: self.base})
         try:
             skills = _skill_texts(move.skills)
             images = tuple(_image(Path(path)) for path in move.images)
         except (OSError, ValueError) as error:
             return Reply(ending="crashed", detail=f"The prompt could not be made: {error}")
         prompt = Prompt("\n\n".join(skills.values()), move.history, move.text, images)
-        reply = self._ask(prompt, box, started + move.timeout)
+        reply = self._ask(prompt, sandbox, started + move.timeout)
         server = self._address().netloc.rpartition("@")[2]
         loads = tuple(SkillLoad(name, source="system prompt") for name in skills)
         return replace(
@@ -106,7 +106,7 @@ class _ChatPlayer(Player):
             )
         return address._replace(path=self.api.path(address.path.rstrip("/")))
 
-    def _ask(self, prompt: Prompt, box: Box, deadline: float) -> Reply:
+    def _ask(self, prompt: Prompt, sandbox: Sandbox, deadline: float) -> Reply:
         request = json.dumps(self.api.request(self.model, prompt), ensure_ascii=False)
         body = request.encode(errors="replace")
 
@@ -114,8 +114,8 @@ class _ChatPlayer(Player):
             response = post(self._address().geturl(), self.api.headers(self.keys), body, deadline)
             if isinstance(response, NoResponse):
                 return Reply(ending=response.ending, detail=response.detail)
-            box.attachments[f"response-{number}.json"] = response.body
-            return read_response(self.api, prompt, response, box.secrets)
+            sandbox.attachments[f"response-{number}.json"] = response.body
+            return read_response(self.api, prompt, response, sandbox.secrets)
 
         reply = attempt(1)
         for number, back_off in enumerate(BACK_OFF, 2):

@@ -14,7 +14,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.hosts.streams.loose import Table, parse, table
 from eval_sandbox.sandbox.process import LONGEST_LINE, MOST_OUTPUT
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _STRING_OR_EXTRA = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 _ASSIGNMENT = re.compile(
@@ -23,10 +23,10 @@ _ASSIGNMENT = re.compile(
 )
 
 
-def own_folder(box: Box, folder: Path) -> Path:
+def own_folder(sandbox: Sandbox, folder: Path) -> Path:
     """Make a folder in the box, in place of any link or file on the way to it."""
-    current = box.root
-    for name in folder.relative_to(box.root).parts:
+    current = sandbox.root
+    for name in folder.relative_to(sandbox.root).parts:
         current /= name
         if current.is_symlink() or current.is_file():
             current.unlink()
@@ -34,10 +34,10 @@ def own_folder(box: Box, folder: Path) -> Path:
     return folder
 
 
-def put(box: Box, path: Path, content: bytes | str | Table) -> str:
+def put(sandbox: Sandbox, path: Path, content: bytes | str | Table) -> str:
     if isinstance(content, dict):
         content = json.dumps(content)
-    own_folder(box, path.parent)
+    own_folder(sandbox, path.parent)
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
     replace_file(path, data)
     return str(path)
@@ -84,9 +84,9 @@ def records(path: Path) -> Iterator[Table]:
                 yield record
 
 
-def above(box: Box, *names: str) -> bool:
+def above(sandbox: Sandbox, *names: str) -> bool:
     """Whether a folder above the box holds one of these, where a host would pick it up."""
-    return any(os.path.lexists(folder / name) for folder in box.root.parents for name in names)
+    return any(os.path.lexists(folder / name) for folder in sandbox.root.parents for name in names)
 
 
 def users_folder(variable: str, default: str) -> Path:

@@ -18,9 +18,9 @@ from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.login import Login, add_secrets
-from eval_sandbox.players.hosts.streams.parser import Reader
+from eval_sandbox.players.hosts.streams.parser import StreamParser
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 ROLE_PROMPT = "You play one role in a test of an AI agent. Reply exactly as the brief asks."
 """Replaces a host's coding instructions for every role but the Doer."""
@@ -31,7 +31,7 @@ class Launch:
     """How one move is started. A host's module fills it in."""
 
     move: Move
-    box: Box
+    sandbox: Sandbox
     prompt: str
     args: Arguments
     users_args: bool = False
@@ -60,14 +60,14 @@ class Launch:
         """Put the move's images in the empty workspace, under names that need no quoting."""
         copies = []
         for number, image in enumerate(self.move.images, 1):
-            copies.append(self.box.workspace / f"image-{number}{Path(image).suffix}")
+            copies.append(self.sandbox.workspace / f"image-{number}{Path(image).suffix}")
             with contextlib.suppress(shutil.SameFileError):
                 shutil.copyfile(image, copies[-1])
         return copies
 
     def choose_sandbox(self, title: str, obstacle: str | None = None) -> None:
         """Use the host's own sandbox where ours is not in force and it can work."""
-        if self.doer and self.box.policy.level != "bwrap":
+        if self.doer and self.sandbox.policy.level != "bwrap":
             obstacle = obstacle or _sandbox_obstacle()
             self.own_sandbox = not obstacle
             state = f"off: {obstacle}" if obstacle else "on: commands write only inside the trial"
@@ -77,11 +77,11 @@ class Launch:
         self.env |= variables(os.environ, r"AWS_\w+")
         folder = Path.home() / ".aws"
         if folder.is_dir() and self.env.get("HOME") != str(Path.home()):
-            link = files.own_folder(self.box, self.box.home) / ".aws"
+            link = files.own_folder(self.sandbox, self.sandbox.home) / ".aws"
             if not os.path.lexists(link):
                 link.symlink_to(folder)
             self.readable.append(str(folder))
-            self.box.secrets.add_variables(files.users_dotenv(folder / "credentials"))
+            self.sandbox.secrets.add_variables(files.users_dotenv(folder / "credentials"))
 
     def reach_google_cloud(self) -> None:
         wanted = r"GOOGLE_(CLOUD_\w+|APPLICATION_CREDENTIALS)|GCLOUD_PROJECT|CLOUD_ML_REGION"
@@ -92,7 +92,7 @@ class Launch:
         if path.is_file():
             self.env["GOOGLE_APPLICATION_CREDENTIALS"] = str(path)
             self.readable.append(str(path))
-            add_secrets(self.box.secrets, files.users_json(path))
+            add_secrets(self.sandbox.secrets, files.users_json(path))
 
 
 class Host(ABC):
@@ -101,7 +101,7 @@ class Host(ABC):
     name: ClassVar[str]
     package: ClassVar[str]
     how_to_log_in: ClassVar[str]
-    reader: ClassVar[type[Reader]]
+    reader: ClassVar[type[StreamParser]]
     invocation: ClassVar[str]
     """How a prompt names a skill, with `{}` for its name."""
     placeholders: ClassVar[tuple[str, ...]] = ()
@@ -109,7 +109,7 @@ class Host(ABC):
     reports_cost: bool = False
 
     @abstractmethod
-    def skill_folder(self, box: Box) -> Path: ...
+    def skill_folder(self, sandbox: Sandbox) -> Path: ...
 
     @abstractmethod
     def login_sign(self) -> str | None:

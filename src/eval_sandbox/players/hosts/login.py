@@ -19,7 +19,7 @@ from pathlib import Path
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.streams.loose import Table, amount, parse
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.secrets import Secrets
 
 Place = tuple[str, ...]
@@ -93,8 +93,8 @@ def refreshed(original: Table, lent: Table, returned: Table) -> Table | None:
 class Loan:
     """One move's copy of a login. `sync` it while the host runs, and always `close` it."""
 
-    def __init__(self, login: Login, box: Box, seconds: float) -> None:
-        self.login, self.box, self.seconds = login, box, seconds
+    def __init__(self, login: Login, sandbox: Sandbox, seconds: float) -> None:
+        self.login, self.sandbox, self.seconds = login, sandbox, seconds
         self.original = Path(os.path.realpath(login.original))
         self.source = self.lent = b""
         """The original as we last saw it, and the copy that stands for it."""
@@ -133,7 +133,7 @@ class Loan:
         try:
             self.sync(answered)
             with contextlib.suppress(OSError):
-                files.own_folder(self.box, self.login.copy.parent)
+                files.own_folder(self.sandbox, self.login.copy.parent)
                 self.login.copy.unlink()
         finally:
             self._end_turn()
@@ -151,16 +151,16 @@ class Loan:
         lent = source
         if stored:
             part = self.login.lend(stored)
-            add_secrets(self.box.secrets, part)
+            add_secrets(self.sandbox.secrets, part)
             lent = source if part == stored else json.dumps(part).encode()
-        files.put(self.box, self.login.copy, lent)
+        files.put(self.sandbox, self.login.copy, lent)
         self.source, self.lent = source, lent
 
     def _give_back(self, returned: bytes) -> None:
         stored, lent, new = parse(self.source), parse(self.lent), parse(returned)
         if not (stored and lent and new):
             return
-        add_secrets(self.box.secrets, new)
+        add_secrets(self.sandbox.secrets, new)
         merged = refreshed(stored, lent, new)
         if merged is None or merged == stored:
             return

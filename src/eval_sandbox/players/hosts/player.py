@@ -18,10 +18,10 @@ from eval_sandbox.players.hosts.login import Loan
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import string, table
-from eval_sandbox.players.hosts.streams.parser import Reader
-from eval_sandbox.players.hosts.streams.stub import StubReader
+from eval_sandbox.players.hosts.streams.parser import StreamParser
+from eval_sandbox.players.hosts.streams.stub import StubParser
 from eval_sandbox.sandbox.process import Finished
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 KEPT_STREAM = 16 << 20
 _LONGEST_ARGUMENT = 100_000
@@ -77,35 +77,37 @@ class CliPlayer(Player):
         )
         return PlayerInfo(self.name, abilities, version, model, tuple(notes))
 
-    def skill_folders(self, box: Box) -> tuple[Path, ...]:
-        return (self.host.skill_folder(box),) if self.is_host else super().skill_folders(box)
+    def skill_folders(self, sandbox: Sandbox) -> tuple[Path, ...]:
+        return (
+            (self.host.skill_folder(sandbox),) if self.is_host else super().skill_folders(sandbox)
+        )
 
     def placeholders(self) -> tuple[str, ...]:
         return self.host.placeholders
 
-    def play(self, move: Move, box: Box) -> Reply:
+    def play(self, move: Move, sandbox: Sandbox) -> Reply:
         try:
-            launch = self._prepare(move, box)
+            launch = self._prepare(move, sandbox)
             reader = self._reader(launch)
             finished = self._run(launch, reader)
         except InputError as error:
-            return Reply(ending="login", detail=box.secrets.redact(str(error)))
+            return Reply(ending="login", detail=sandbox.secrets.redact(str(error)))
         except OSError as error:
             return Reply(ending="crashed", detail=f"`{self.name}` could not be set up: {error}")
-        box.attachments["stream.jsonl"] = finished.stdout
+        sandbox.attachments["stream.jsonl"] = finished.stdout
         if finished.stderr:
-            box.attachments["stderr.txt"] = finished.stderr
+            sandbox.attachments["stderr.txt"] = finished.stderr
         reply = reader.reply(finished)
         if reply.ending == "login" and self.furnished:
             reply = replace(reply, detail=f"{reply.detail} {self.host.how_to_log_in}")
         return replace(reply, notes=tuple(launch.notes))
 
-    def _prepare(self, move: Move, box: Box) -> Launch:
+    def _prepare(self, move: Move, sandbox: Sandbox) -> Launch:
         remembers = self.is_host and "id" in move.session
         prompt = move.text if remembers else conversation(replace(move, invoke=None))
         if move.invoke:
             prompt = self.host.invocation.format(move.invoke) + prompt
-        launch = Launch(move, box, prompt, Arguments(self.args), self.users_args)
+        launch = Launch(move, sandbox, prompt, Arguments(self.args), self.users_args)
         launch.readable += self.named_paths
         for server in move.mcp_servers:
             launch.readable += [word for word in server.command if os.path.isabs(word)]
@@ -117,35 +119,35 @@ class CliPlayer(Player):
                 self.host.furnish(launch)
             launch.args = Arguments(self.args)
             launch.env |= turn_variables(move)
-            launch.readable += readable_for([self.program, *self.args], box)
+            launch.readable += readable_for([self.program, *self.args], sandbox)
         passed = {name: os.environ[name] for name in self.spec.env if name in os.environ}
         launch.env = {**passed, **launch.env}
-        box.secrets.add_variables(launch.env)
-        box.secrets.add_random_looking(passed.values())
+        sandbox.secrets.add_variables(launch.env)
+        sandbox.secrets.add_random_looking(passed.values())
         return launch
 
-    def _reader(self, launch: Launch) -> Reader:
-        move, box, kind = launch.move, launch.box, self.host.reader
-        if self.promptfoo and not self.is_host and kind.provider == StubReader.provider:
-            kind = StubReader
+    def _reader(self, launch: Launch) -> StreamParser:
+        move, sandbox, kind = launch.move, launch.sandbox, self.host.reader
+        if self.promptfoo and not self.is_host and kind.provider == StubParser.provider:
+            kind = StubParser
         # A Promptfoo wrapper script brings its skills along itself, from wherever it likes.
         given = ["/"] if self.promptfoo and not self.is_host else self.named_paths
         given = [path for path in given if os.path.isdir(path) or path.endswith(".md")]
-        skills = SkillWatch(move, box, kind.provider, given=given, evidence=self.evidence)
+        skills = SkillWatch(move, sandbox, kind.provider, given=given, evidence=self.evidence)
         for load in self.declared:
             skills.add(load)
-        reader = kind(move, box, skills, launch.prompt)
+        reader = kind(move, sandbox, skills, launch.prompt)
         reader.own_sandbox = launch.own_sandbox
         return reader
 
-    def _run(self, launch: Launch, reader: Reader) -> Finished:
+    def _run(self, launch: Launch, reader: StreamParser) -> Finished:
         args, stdin = self._hand_over(launch.args, launch.prompt)
-        box, timeout = launch.box, launch.move.timeout
-        loan = launch.login and Loan(launch.login, box, timeout)
+        sandbox, timeout = launch.sandbox, launch.move.timeout
+        loan = launch.login and Loan(launch.login, sandbox, timeout)
         try:
             if loan:
                 loan.open()
-            return box.run(
+            return sandbox.run(
                 [self.program, *args],
                 env=launch.env,
                 stdin=stdin,

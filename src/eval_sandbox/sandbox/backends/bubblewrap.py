@@ -19,7 +19,7 @@ from eval_sandbox.sandbox.backends import toolchains
 from eval_sandbox.sandbox.backends.mounts import Mount, View, ancestors, enters, private_places
 
 if TYPE_CHECKING:
-    from eval_sandbox.sandbox.sandbox import Box
+    from eval_sandbox.sandbox.sandbox import Sandbox
 
 # The death signal follows the thread that started bwrap, which waits in `run` until the end.
 _ISOLATION = (
@@ -60,7 +60,7 @@ def unavailable() -> str | None:
 
 
 def run(
-    box: "Box",
+    sandbox: "Sandbox",
     argv: Sequence[str],
     *,
     env: Mapping[str, str],
@@ -74,13 +74,17 @@ def run(
 ) -> process.Finished:
     """As `process.run`, except that death by signal N gives exit code 128 + N."""
     try:
-        options = [*_options(_mounts(box, argv, env, readable)), "--chdir", str(box.workspace)]
+        options = [
+            *_options(_mounts(sandbox, argv, env, readable)),
+            "--chdir",
+            str(sandbox.workspace),
+        ]
     except (OSError, ValueError) as error:
         return process.Finished(None, trouble=f"`{argv[0]}` could not be started: {error}")
     command = list(argv)
     if not network:
         options.append("--unshare-net")
-        command[:0] = box.offline_prefix
+        command[:0] = sandbox.offline_prefix
     # The loader would obey these in bwrap itself, before anything is confined.
     for_loader = [name for name in env if name.startswith("LD_")]
     for name in for_loader:
@@ -158,18 +162,20 @@ def _may_have_children(pid: int) -> bool:
 
 
 def _mounts(
-    box: "Box", argv: Sequence[str], env: Mapping[str, str], readable: Sequence[str]
+    sandbox: "Sandbox", argv: Sequence[str], env: Mapping[str, str], readable: Sequence[str]
 ) -> dict[str, Mount]:
-    root = str(box.root)
-    writable = [str(path) for path in (box.workspace, box.home, box.tmp, *box.writable)]
+    root = str(sandbox.root)
+    writable = [
+        str(path) for path in (sandbox.workspace, sandbox.home, sandbox.tmp, *sandbox.writable)
+    ]
     variables = tuple(
         (name, os.pathsep.join(p for p in env[name].split(os.pathsep) if not within(p, root)))
         for name in toolchains.VARIABLES
         if name in env
     )
-    view = _view(private_places(os.path.dirname(root)), box.policy.withheld, variables)
+    view = _view(private_places(os.path.dirname(root)), sandbox.policy.withheld, variables)
     files = [path for path in map(_file_named, argv) if path]
-    wanted = [*map(str, readable), *box.policy.readable]
+    wanted = [*map(str, readable), *sandbox.policy.readable]
     plan = _plan(
         view,
         tuple(path for path in files if not enters(path, root)),
@@ -182,10 +188,10 @@ def _mounts(
         if path.startswith(root + "/") and not any(within(path, folder) for folder in writable)
     }
     mounts = {mount.path: mount for mount in plan}
-    mounts["/tmp"] = Mount("/tmp", "write", str(box.tmp))
+    mounts["/tmp"] = Mount("/tmp", "write", str(sandbox.tmp))
     if next((m.kind == "show" for m in reversed(plan) if within(root, m.path)), True):
         mounts[root] = Mount(root, "hide")
-    for top in _tops_in_tmp(box, [*mounts, *writable]):
+    for top in _tops_in_tmp(sandbox, [*mounts, *writable]):
         mounts.setdefault(top, Mount(top, "hide"))
     mounts.update((path, Mount(path, "show")) for path in laid)
     # One inside another is writable already, and the Doer could swap it for a link.
@@ -224,14 +230,14 @@ def _file_named(argument: str) -> str | None:
     return path if named and not path.startswith(("/proc/", "/dev/std", "/dev/fd/")) else None
 
 
-def _tops_in_tmp(box: "Box", paths: Sequence[str]) -> set[str]:
+def _tops_in_tmp(sandbox: "Sandbox", paths: Sequence[str]) -> set[str]:
     """The entries of /tmp that lead to `paths`, with their places in the private /tmp cleared.
 
     Each gets a mount of its own, or bwrap would make mount points through a Doer's links.
     """
     names = {path.split("/")[2] for path in paths if path.startswith("/tmp/")}
     for name in names:
-        spot = os.path.join(box.tmp, name)
+        spot = os.path.join(sandbox.tmp, name)
         if os.path.islink(spot) or (os.path.isfile(spot) and not os.path.isfile(f"/tmp/{name}")):
             os.unlink(spot)
     return {f"/tmp/{name}" for name in names}

@@ -53,13 +53,13 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
-def private_places(boxes: str) -> tuple[str, ...]:
+def private_places(sandboxes: str) -> tuple[str, ...]:
     """What no box may see, as this process's environment has it. `boxes` holds the boxes."""
     homes = [os.environ.get("HOME", "")]
     with contextlib.suppress(KeyError):
         homes.append(pwd.getpwuid(os.getuid()).pw_dir)
     named = [os.environ.get(name, "").removeprefix("unix://") for name in _SECRET_PLACES]
-    return _private_places((boxes, tempfile.gettempdir(), *named), tuple(homes))
+    return _private_places((sandboxes, tempfile.gettempdir(), *named), tuple(homes))
 
 
 @lru_cache(maxsize=8)

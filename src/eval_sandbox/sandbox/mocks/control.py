@@ -21,7 +21,7 @@ from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.folders import make_file
 from eval_sandbox.sandbox.mocks.place import Place, Spec, is_locked, lock
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.strays import end_strays
 
 _SECONDS_TO_END = 5
@@ -39,9 +39,9 @@ def url_variable(mock: Mock) -> str:
 class Mocks:
     """The mocks of one box. A later process may make another for the same box and `start` it."""
 
-    def __init__(self, mocks: Sequence[Mock], box: Box) -> None:
-        self._mocks, self._box = tuple(mocks), box
-        self._place = Place(box.root / "mocks")
+    def __init__(self, mocks: Sequence[Mock], sandbox: Sandbox) -> None:
+        self._mocks, self._sandbox = tuple(mocks), sandbox
+        self._place = Place(sandbox.root / "mocks")
         self._owner: int | None = None
         self._broker: process.Server | None = None
         self.mcp_servers: tuple[McpServer, ...] = ()
@@ -51,7 +51,7 @@ class Mocks:
         if not self._mocks or self._owner is not None:
             return
         for mock in self._mocks:
-            self._box.secrets.add_variables(
+            self._sandbox.secrets.add_variables(
                 {name: str(value) for name, value in mock.settings.get("env", {}).items()}
             )
         try:
@@ -59,7 +59,7 @@ class Mocks:
         except BaseException as error:
             self.stop()
             if isinstance(error, OSError | SetupError):
-                raise SetupError(self._box.secrets.redact(str(error))) from None
+                raise SetupError(self._sandbox.secrets.redact(str(error))) from None
             raise
 
     def calls(self) -> list[MockCall]:
@@ -69,7 +69,7 @@ class Mocks:
         try:
             calls = self._place.calls()
         except SetupError as error:
-            raise SetupError(self._box.secrets.redact(str(error))) from None
+            raise SetupError(self._sandbox.secrets.redact(str(error))) from None
         if self._owner is not None and not is_locked(self._place.broker_lock):
             raise SetupError("the mocks died while they were in use, so calls may be missing")
         return calls
@@ -121,7 +121,7 @@ class Mocks:
             self._launch()
         self._await_broker()
         place.detached.unlink(missing_ok=True)
-        self._tell_box()
+        self._tell_sandbox()
 
     def _end_servers(self) -> None:
         """Those that a killed broker left behind."""
@@ -129,10 +129,12 @@ class Mocks:
             end_strays(self._place.folder)
 
     def _lay_out(self) -> None:
-        place, box = self._place, self._box
-        folders = box.env.get("PATH", os.defpath).split(os.pathsep)
-        path = os.pathsep.join(folder for folder in folders if not within(folder, str(box.root)))
-        env = {**box.env, "PATH": path}
+        place, sandbox = self._place, self._sandbox
+        folders = sandbox.env.get("PATH", os.defpath).split(os.pathsep)
+        path = os.pathsep.join(
+            folder for folder in folders if not within(folder, str(sandbox.root))
+        )
+        env = {**sandbox.env, "PATH": path}
         if not place.spec.exists():
             place.record.touch()
         place.spec.write_text(dumps(Spec(self._mocks, env)))
@@ -153,7 +155,7 @@ class Mocks:
         if not place.ports.exists():
             for name in (".profile", ".zprofile"):
                 flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
-                with open(os.open(box.home / name, flags, 0o644), "wb") as profile:
+                with open(os.open(sandbox.home / name, flags, 0o644), "wb") as profile:
                     profile.write(os.fsencode(f'\nPATH={shlex.quote(str(place.bin))}:"$PATH"\n'))
 
     def _client(self, *args: str) -> tuple[str, ...]:
@@ -177,16 +179,16 @@ class Mocks:
                 raise process.Interrupted
             if not (self._broker.running if self._broker else is_locked(place.broker_lock)):
                 said = decode(place.broker_log.read_bytes()).strip()
-                said = shorten(self._box.secrets.redact(said), 1200)
+                said = shorten(self._sandbox.secrets.redact(said), 1200)
                 raise SetupError(said or "the mocks did not start")
 
-    def _tell_box(self) -> None:
-        box, place, ports = self._box, self._place, self._place.read_ports()
-        _put_first(box.env, "PATH", [str(place.bin)], os.pathsep)
+    def _tell_sandbox(self) -> None:
+        sandbox, place, ports = self._sandbox, self._place, self._place.read_ports()
+        _put_first(sandbox.env, "PATH", [str(place.bin)], os.pathsep)
         # A host's own sandbox may need leave to ring the bell; bubblewrap does not.
-        writable = [place.pipes] if box.policy.level == "bwrap" else [place.pipes, place.door]
-        box.writable += [folder for folder in writable if folder not in box.writable]
-        readable = [*box.policy.readable, str(place.door), os.path.realpath(sys.executable)]
+        writable = [place.pipes] if sandbox.policy.level == "bwrap" else [place.pipes, place.door]
+        sandbox.writable += [folder for folder in writable if folder not in sandbox.writable]
+        readable = [*sandbox.policy.readable, str(place.door), os.path.realpath(sys.executable)]
         servers, relayed = [], []
         for number, mock in enumerate(self._mocks):
             if executable := mock.settings.get("executable"):
@@ -198,17 +200,17 @@ class Mocks:
             relayed.append(f"{number}:{ports[mock.name]}")
             url = f"http://127.0.0.1:{ports[mock.name]}"
             if mock.kind == "http":
-                box.env[url_variable(mock)] = url
+                sandbox.env[url_variable(mock)] = url
             else:
                 theirs = urlsplit(mock.settings["url"])._replace(scheme="", netloc="")
                 servers.append(McpServer(mock.name, url=url + theirs.geturl()))
         if relayed:
-            box.offline_prefix = self._client("relay", ",".join(relayed))
-            unproxied = box.env.get("no_proxy") or box.env.get("NO_PROXY", "")
+            sandbox.offline_prefix = self._client("relay", ",".join(relayed))
+            unproxied = sandbox.env.get("no_proxy") or sandbox.env.get("NO_PROXY", "")
             for name in ("NO_PROXY", "no_proxy"):
-                if box.env.setdefault(name, unproxied) != "*":
-                    _put_first(box.env, name, ["127.0.0.1", "localhost"], ",")
-        box.policy = replace(box.policy, readable=tuple(dict.fromkeys(readable)))
+                if sandbox.env.setdefault(name, unproxied) != "*":
+                    _put_first(sandbox.env, name, ["127.0.0.1", "localhost"], ",")
+        sandbox.policy = replace(sandbox.policy, readable=tuple(dict.fromkeys(readable)))
         self.mcp_servers = tuple(servers)
 
     def _its_own_folder(self, executable: str) -> list[str]:
@@ -216,7 +218,7 @@ class Mocks:
         from eval_sandbox.sandbox.backends.mounts import private_places
 
         folder = os.path.dirname(os.path.realpath(executable))
-        closed = (*private_places(str(self._box.root.parent)), *self._box.policy.withheld)
+        closed = (*private_places(str(self._sandbox.root.parent)), *self._sandbox.policy.withheld)
         return [] if any(within(path, folder) for path in closed) else [folder]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.arguments import Arguments
-from eval_sandbox.players.hosts.claude.stream import ClaudeReader
+from eval_sandbox.players.hosts.claude.stream import ClaudeParser
 from eval_sandbox.players.hosts.host import (
     ROLE_PROMPT,
     Host,
@@ -23,7 +23,7 @@ from eval_sandbox.players.hosts.host import (
 )
 from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, strings, table
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _TO_A_MODEL = (
     r"ANTHROPIC_\w+|VERTEX_REGION_\w+|API_TIMEOUT_MS|DISABLE_PROMPT_CACHING\w*|MAX_THINKING_TOKENS"
@@ -60,7 +60,7 @@ class Claude(Host):
     name = "claude"
     package = "@anthropic-ai/claude-code"
     how_to_log_in = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
-    reader = ClaudeReader
+    reader = ClaudeParser
     invocation = "/{} "
     placeholders = (*_SANDBOX_LITTER, ".claude/.cc-writes")
     reports_cost = True
@@ -92,8 +92,8 @@ class Claude(Host):
     def needs_keychain(self) -> bool:
         return sys.platform == "darwin" and not self.key_sign
 
-    def skill_folder(self, box: Box) -> Path:
-        return box.workspace / ".claude/skills"
+    def skill_folder(self, sandbox: Sandbox) -> Path:
+        return sandbox.workspace / ".claude/skills"
 
     def login_sign(self) -> str | None:
         stored = (self.folder / ".credentials.json").is_file() or self.account
@@ -122,23 +122,23 @@ class Claude(Host):
         ]
 
     def furnish(self, launch: Launch) -> None:
-        box = launch.box
-        launch.env |= {**_QUIET, **self.env, "CLAUDE_CODE_TMPDIR": str(box.tmp)}
+        sandbox = launch.sandbox
+        launch.env |= {**_QUIET, **self.env, "CLAUDE_CODE_TMPDIR": str(sandbox.tmp)}
         network = variables(table(self.settings, "env"), _NETWORK)
-        launch.env |= {name: value for name, value in network.items() if name not in box.env}
+        launch.env |= {name: value for name, value in network.items() if name not in sandbox.env}
         if self.needs_keychain:
             # The keychain is found through HOME, so only the Doer's commands get the private one.
             launch.env |= {"HOME": str(Path.home()), **variables(os.environ, "CLAUDE_CONFIG_DIR")}
             launch.env["CLAUDE_ENV_FILE"] = files.put(
-                box, box.root / "claude-env.sh", _prelude(box)
+                sandbox, sandbox.root / "claude-env.sh", _prelude(sandbox)
             )
-            launch.env["ZDOTDIR"] = str(box.home)
+            launch.env["ZDOTDIR"] = str(sandbox.home)
         else:
-            copy = box.home / ".claude/.credentials.json"
+            copy = sandbox.home / ".claude/.credentials.json"
             launch.login = Login(self.folder / copy.name, copy, _without_mcp_logins)
             if self.account:
-                add_secrets(box.secrets, self.account)
-                files.put(box, box.home / ".claude.json", self.account)
+                add_secrets(sandbox.secrets, self.account)
+                files.put(sandbox, sandbox.home / ".claude.json", self.account)
         if first_set(self.env, ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_ANTHROPIC_AWS")):
             launch.reach_aws()
         if self.env.get("CLAUDE_CODE_USE_VERTEX"):
@@ -146,13 +146,13 @@ class Claude(Host):
         if any(name.startswith("CLAUDE_CODE_USE_") for name in self.env):
             launch.env |= variables(table(self.settings, "env"), _CLOUDS)
         for header in self.env.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines():
-            box.secrets.add(header.partition(":")[2].strip())
+            sandbox.secrets.add(header.partition(":")[2].strip())
         launch.readable += variables(
             launch.env, r"CLAUDE_CODE_CLIENT_(CERT|KEY)|\w+_CERTS"
         ).values()
-        if not (box.workspace / ".git").exists() and files.above(box, ".claude"):
+        if not (sandbox.workspace / ".git").exists() and files.above(sandbox, ".claude"):
             # Its search for skills climbs until it meets a `.git`.
-            launch.readable.append(str(files.own_folder(box, box.root / ".git")))
+            launch.readable.append(str(files.own_folder(sandbox, sandbox.root / ".git")))
 
     def command(self, launch: Launch) -> None:
         args, move = launch.args, launch.move
@@ -175,7 +175,10 @@ class Claude(Host):
             self._equip(launch, settings)
         else:
             self._disarm(launch)
-        args += ["--settings", files.put(launch.box, launch.box.root / "claude.json", settings)]
+        args += [
+            "--settings",
+            files.put(launch.sandbox, launch.sandbox.root / "claude.json", settings),
+        ]
 
     def _settings(self, launch: Launch) -> Table:
         kept = ("model", "effortLevel", "modelOverrides", "forceLoginMethod")
@@ -184,16 +187,16 @@ class Claude(Host):
             launch.env["AES_CLAUDE_API_KEY"] = output_of_helper(helper)
             settings["apiKeyHelper"] = "printenv AES_CLAUDE_API_KEY"
         if given := launch.args.take("--settings"):
-            settings |= parse(given) or files.users_json(launch.box.workspace / given)
+            settings |= parse(given) or files.users_json(launch.sandbox.workspace / given)
         names = (*_INSTRUCTIONS, *_INSTRUCTIONS_BELOW)
         settings["claudeMdExcludes"] = [
             *strings(settings.get("claudeMdExcludes")),
-            *(str(folder / name) for folder in launch.box.workspace.parents for name in names),
+            *(str(folder / name) for folder in launch.sandbox.workspace.parents for name in names),
         ]
         return settings
 
     def _equip(self, launch: Launch, settings: Table) -> None:
-        args, box, servers = launch.args, launch.box, launch.move.mcp_servers
+        args, sandbox, servers = launch.args, launch.sandbox, launch.move.mcp_servers
         allowed = [*launch.grants, *(f"mcp__{server.name}" for server in servers)]
         tools = [*_TOOLS, *(name.partition("(")[0] for name in launch.grants)]
         configs = []
@@ -205,8 +208,10 @@ class Claude(Host):
                 else {"command": server.command[0], "args": server.command[1:], "env": server.env}
                 for server in servers
             }
-            configs.append(files.put(box, box.root / "claude-mcp.json", {"mcpServers": wired}))
-        if (fixtures := box.workspace / ".mcp.json").is_file() and fixtures.stat().st_size:
+            configs.append(
+                files.put(sandbox, sandbox.root / "claude-mcp.json", {"mcpServers": wired})
+            )
+        if (fixtures := sandbox.workspace / ".mcp.json").is_file() and fixtures.stat().st_size:
             configs.append(str(fixtures))
             names = table(parse(files.read_plain(fixtures) or b""), "mcpServers")
             allowed += [f"mcp__{name}" for name in names]
@@ -215,7 +220,7 @@ class Claude(Host):
         if not args.has("--permission-mode", _SKIP_PERMISSIONS):
             args += ["--permission-mode", "acceptEdits"]
             if not args.has("--allowedTools", "--allowed-tools"):
-                edits = "Edit" if box.policy.level == "bwrap" else f"Edit(/{box.tmp}/**)"
+                edits = "Edit" if sandbox.policy.level == "bwrap" else f"Edit(/{sandbox.tmp}/**)"
                 allowed += ["Bash", "Read", edits]
         args += ["--allowedTools", ",".join(["Skill", *allowed])]
         if not launch.users_args:
@@ -224,13 +229,13 @@ class Claude(Host):
             self._confine(launch, settings)
 
     def _confine(self, launch: Launch, settings: Table) -> None:
-        box, obstacle = launch.box, None
-        addresses = (value for name, value in box.env.items() if "proxy" not in name.lower())
+        sandbox, obstacle = launch.sandbox, None
+        addresses = (value for name, value in sandbox.env.items() if "proxy" not in name.lower())
         if any("//127.0.0.1" in value or "//localhost" in value for value in addresses):
             obstacle = "it would cut commands off from servers on this machine"
         elif sys.platform == "linux" and not shutil.which("socat"):
             obstacle = "it needs `socat`"
-        elif sys.platform == "linux" and len(bytes(box.tmp)) > _LONGEST_SOCKET_FOLDER:
+        elif sys.platform == "linux" and len(bytes(sandbox.tmp)) > _LONGEST_SOCKET_FOLDER:
             obstacle = "TMPDIR is too long a path for its sockets"
         launch.choose_sandbox("Claude Code", obstacle)
         settings["sandbox"] = {"enabled": launch.own_sandbox}
@@ -238,13 +243,17 @@ class Claude(Host):
             settings["sandbox"] |= {
                 "failIfUnavailable": True,
                 "allowUnsandboxedCommands": False,
-                "filesystem": {"allowWrite": list(map(str, (box.home, box.tmp, *box.writable)))},
+                "filesystem": {
+                    "allowWrite": list(map(str, (sandbox.home, sandbox.tmp, *sandbox.writable)))
+                },
                 "network": {"allowedDomains": ["*"], "allowLocalBinding": True},
             }
             if sys.platform == "linux":  # there its placeholders would break `git add -A`
-                excluded = files.read_plain(box.git_excludes) or b""
+                excluded = files.read_plain(sandbox.git_excludes) or b""
                 litter = "".join(f"\n/{name}" for name in _SANDBOX_LITTER).encode()
-                files.put(box, box.git_excludes, excluded.replace(litter, b"") + litter + b"\n")
+                files.put(
+                    sandbox, sandbox.git_excludes, excluded.replace(litter, b"") + litter + b"\n"
+                )
 
     def _disarm(self, launch: Launch) -> None:
         launch.args.take("--tools")
@@ -258,12 +267,12 @@ class Claude(Host):
             launch.args += ["--input-format", "stream-json"]
 
 
-def _prelude(box: Box) -> str:
+def _prelude(sandbox: Sandbox) -> str:
     """Runs before each command, after Claude's snapshot of the user's own shell."""
-    folders = map(Path, box.env["PATH"].split(os.pathsep))
-    mocks = (path.name for f in folders if f.is_relative_to(box.root) for path in f.glob("*"))
+    folders = map(Path, sandbox.env["PATH"].split(os.pathsep))
+    mocks = (path.name for f in folders if f.is_relative_to(sandbox.root) for path in f.glob("*"))
     lines = [
-        *(f"export {name}={shlex.quote(box.env[name])}" for name in ("HOME", "PATH")),
+        *(f"export {name}={shlex.quote(sandbox.env[name])}" for name in ("HOME", "PATH")),
         "unalias -a",
         *(f"unset -f {shlex.quote(name)} 2>/dev/null" for name in sorted(mocks)),
         ":",  # the command runs only if this script succeeds

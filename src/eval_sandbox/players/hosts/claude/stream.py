@@ -18,9 +18,9 @@ from eval_sandbox.players.hosts.streams.loose import (
     tables,
     text_of,
 )
-from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, Reader
+from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, StreamParser
 from eval_sandbox.sandbox.process import Finished
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 BUNDLED = frozenset(
     {
@@ -36,11 +36,11 @@ _PORTABLE = {"MultiEdit": ("Edit",), "NotebookEdit": ("Edit",), "Agent": ("Task"
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
 
 
-class ClaudeReader(Reader):
+class ClaudeParser(StreamParser):
     provider = "claude-code-json"
 
-    def __init__(self, move: Move, box: Box, skills: SkillWatch, prompt: str) -> None:
-        super().__init__(move, box, skills, prompt)
+    def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
+        super().__init__(move, sandbox, skills, prompt)
         self.asked: dict[str, str] = {}
         """Skills that the model asked for, by call."""
         self.launched: list[str] = []
@@ -188,7 +188,7 @@ class ClaudeReader(Reader):
         place = self.places.get(key)
         if place is not None and (call := self.calls[place]):
             path = string(call.args.get("path"))
-            if not path.startswith(("/", "..")) or within(path, str(self.box.root)):
+            if not path.startswith(("/", "..")) or within(path, str(self.sandbox.root)):
                 self.amend(place, denied=True)
 
     def _settle_launched(self) -> None:

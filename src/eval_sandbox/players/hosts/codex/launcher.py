@@ -11,11 +11,11 @@ from pathlib import Path
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.arguments import Arguments
-from eval_sandbox.players.hosts.codex.stream import ATTEMPTS, HOME, CodexReader
+from eval_sandbox.players.hosts.codex.stream import ATTEMPTS, HOME, CodexParser
 from eval_sandbox.players.hosts.host import Host, Launch, first_set, variables
 from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.streams.loose import Table, string, table
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _KEPT_SETTINGS = re.compile(
     r"model(?!_instructions)\w*|(openai|chatgpt)_base_url|oss_provider|service_tier|forced_\w+"
@@ -39,7 +39,7 @@ class Codex(Host):
     name = "codex"
     package = "@openai/codex"
     how_to_log_in = "Run `codex login` (stored in a file, not the keyring), or set CODEX_API_KEY."
-    reader = CodexReader
+    reader = CodexParser
     invocation = "${} "
     placeholders = (*_GUARDED, ".aws")
 
@@ -51,8 +51,8 @@ class Codex(Host):
     def config(self) -> Table:
         return _read_toml(self.folder / "config.toml")
 
-    def skill_folder(self, box: Box) -> Path:
-        return box.workspace / ".agents/skills"
+    def skill_folder(self, sandbox: Sandbox) -> Path:
+        return sandbox.workspace / ".agents/skills"
 
     def login_sign(self) -> str | None:
         config = self._users_config(None)
@@ -84,14 +84,14 @@ class Codex(Host):
         return notes
 
     def furnish(self, launch: Launch) -> None:
-        box, home = launch.box, launch.box.home / HOME
+        sandbox, home = launch.sandbox, launch.sandbox.home / HOME
         config = self._users_config(launch.args.take("-p", "--profile"))
         reach = self._env(config)
         launch.env |= {**reach, "CODEX_HOME": str(home)}
         launch.login = Login(self.folder / "auth.json", home / "auth.json")
         provider = _provider(config)
-        add_secrets(box.secrets, provider)
-        box.secrets.add(reach.get(string(provider.get("env_key")), ""))
+        add_secrets(sandbox.secrets, provider)
+        sandbox.secrets.add(reach.get(string(provider.get("env_key")), ""))
         if config.get("model_provider") == "amazon-bedrock":
             launch.reach_aws()
         if catalog := string(config.get("model_catalog_json")):
@@ -108,7 +108,7 @@ class Codex(Host):
             "analytics": {"enabled": False},
             "agents": {"enabled": False},
             "skills": {"bundled": {"enabled": False}},
-            "shell_environment_policy": {"exclude": sorted(reach.keys() - box.env.keys())},
+            "shell_environment_policy": {"exclude": sorted(reach.keys() - sandbox.env.keys())},
             "features": dict.fromkeys(_OFF, False),
         }
         if launch.doer:
@@ -118,7 +118,7 @@ class Codex(Host):
             config["features"] |= dict.fromkeys(_TOOL_FEATURES, False)
             config["tools"] = {"experimental_request_user_input": {"enabled": False}}
         text = "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in config.items())
-        files.put(box, home / "config.toml", text)
+        files.put(sandbox, home / "config.toml", text)
 
     def command(self, launch: Launch) -> None:
         args = launch.args
@@ -129,11 +129,11 @@ class Codex(Host):
         args.default("--json", unless=["--experimental-json"])
         args.default("--skip-git-repo-check")
         if launch.doer:
-            home = launch.box.home / HOME
-            log = shlex.quote(files.put(launch.box, home / ATTEMPTS, ""))
+            home = launch.sandbox.home / HOME
+            log = shlex.quote(files.put(launch.sandbox, home / ATTEMPTS, ""))
             hook = {"type": "command", "command": f"""printf '%s\\n' "$(cat)" >> {log}"""}
             files.put(
-                launch.box, home / "hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}}
+                launch.sandbox, home / "hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}}
             )
             args.default("--dangerously-bypass-hook-trust")
             if not launch.own_sandbox:  # a flag, since the fixture's settings would beat ours
@@ -144,7 +144,7 @@ class Codex(Host):
         args += ["resume", launch.resumed, "-"] if launch.resumed else ["-"]
 
     def _equip(self, launch: Launch, config: Table) -> None:
-        box, grants = launch.box, set(launch.grants)
+        sandbox, grants = launch.sandbox, set(launch.grants)
         names_only = table(self.config, "features").get("omit_skill_descriptions") is True
         config["features"]["omit_skill_descriptions"] = names_only
         if launch.move.skills:
@@ -154,21 +154,21 @@ class Codex(Host):
             config["web_search"] = "live"
         config["agents"]["enabled"] = bool(grants & {"Agent", "Task", "spawn_agent"})
         config["tools"] = {"update_plan": {"enabled": bool(grants & {"TodoWrite", "update_plan"})}}
-        config["projects"] = {str(box.workspace): {"trust_level": "trusted"}}
+        config["projects"] = {str(sandbox.workspace): {"trust_level": "trusted"}}
         config["mcp_servers"] = {}
         for server in launch.move.mcp_servers:
             wired: Table = {"url": server.url}
             if not server.url:
                 wired = {"command": server.command[0], "args": server.command[1:]}
-                wired |= {"env": server.env, "env_vars": sorted(box.env)}
+                wired |= {"env": server.env, "env_vars": sorted(sandbox.env)}
             wired |= {"required": True, "default_tools_approval_mode": "approve"}
             config["mcp_servers"][server.name] = wired
         if launch.args.has("-s", "--sandbox", *_NO_SANDBOX):
             return
         launch.choose_sandbox("Codex")
         if launch.own_sandbox:
-            guarded = (box.workspace / name for name in _GUARDED)
-            writable = (box.workspace, *guarded, box.home, box.tmp, *box.writable)
+            guarded = (sandbox.workspace / name for name in _GUARDED)
+            writable = (sandbox.workspace, *guarded, sandbox.home, sandbox.tmp, *sandbox.writable)
             places = {":root": "read", **dict.fromkeys(map(str, writable), "write")}
             config["default_permissions"] = "aes"
             config["permissions"] = {"aes": {"filesystem": places, "network": {"enabled": True}}}

@@ -20,9 +20,9 @@ from eval_sandbox.players.hosts.streams.loose import (
     tables,
     text_of,
 )
-from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, Reader
+from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, StreamParser
 from eval_sandbox.sandbox.process import Finished
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 HOME = ".codex"
 ATTEMPTS = "attempts.jsonl"
@@ -38,11 +38,11 @@ _TOKENS = ("input_tokens", "cached_input_tokens", "output_tokens")
 _NO_CALLS = ("agent_message", "reasoning", "error")
 
 
-class CodexReader(Reader):
+class CodexParser(StreamParser):
     provider = "codex-json"
 
-    def __init__(self, move: Move, box: Box, skills: SkillWatch, prompt: str) -> None:
-        super().__init__(move, box, skills, prompt)
+    def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
+        super().__init__(move, sandbox, skills, prompt)
         self.totals: Table = {}
         self.delegated = False
         self.reported: set[str] = set()
@@ -123,7 +123,7 @@ class CodexReader(Reader):
         return self.call("apply_patch", {"path": path, "kind": kind}, names)
 
     def conclude(self, finished: Finished) -> None:
-        home = self.box.home / HOME
+        home = self.sandbox.home / HOME
         thread = self.session.get("id", "")
         rollouts = home.glob("sessions/*/*/*/rollout-*.jsonl") if thread else ()
         if rollout := next((path for path in rollouts if path.stem.endswith(thread)), None):

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_sandbox.players.hosts import files
-from eval_sandbox.players.hosts.gemini.stream import BUNDLED, HOME, PORTABLE, GeminiReader
+from eval_sandbox.players.hosts.gemini.stream import BUNDLED, HOME, PORTABLE, GeminiParser
 from eval_sandbox.players.hosts.host import ROLE_PROMPT, Host, Launch, first_set, variables
 from eval_sandbox.players.hosts.login import Login
 from eval_sandbox.players.hosts.streams.loose import Table, string, table
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _TO_A_MODEL = (
     r"GEMINI_(API_KEY\w*|MODEL|DEFAULT_AUTH_TYPE|CLI_CUSTOM_HEADERS|CLI_USE_COMPUTE_ADC"
@@ -25,7 +25,7 @@ class Gemini(Host):
     name = "gemini"
     package = "@google/gemini-cli"
     how_to_log_in = "Run `gemini` once and sign in, or set GEMINI_API_KEY."
-    reader = GeminiReader
+    reader = GeminiParser
     invocation = "Use the {} skill.\n\n"  # headless, `/name` is plain text
 
     @cached_property
@@ -57,9 +57,9 @@ class Gemini(Host):
             return "gemini-api-key"
         return "oauth-personal" if (self.folder / "oauth_creds.json").is_file() else None
 
-    def skill_folder(self, box: Box) -> Path:
+    def skill_folder(self, sandbox: Sandbox) -> Path:
         # In the workspace, a fixture's .gitignore could make a skill's files unreadable.
-        return box.home / HOME / "skills"
+        return sandbox.home / HOME / "skills"
 
     def login_sign(self) -> str | None:
         chosen = self.auth_type and f"the login method `{self.auth_type}`"
@@ -70,10 +70,10 @@ class Gemini(Host):
         return self.env.get("GEMINI_MODEL") or string(named) or None
 
     def furnish(self, launch: Launch) -> None:
-        box, home = launch.box, launch.box.home / HOME
+        sandbox, home = launch.sandbox, launch.sandbox.home / HOME
         launch.env |= {
             **self.env,
-            "GEMINI_CLI_HOME": str(box.home),
+            "GEMINI_CLI_HOME": str(sandbox.home),
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "1",
             "NO_BROWSER": "true",
@@ -81,11 +81,11 @@ class Gemini(Host):
         launch.login = Login(self.folder / "oauth_creds.json", home / "oauth_creds.json")
         for name in ("google_accounts.json", _KEY_STORE):
             if text := files.users_text(self.folder / name):
-                files.put(box, home / name, text)
+                files.put(sandbox, home / name, text)
         if self.auth_type == "vertex-ai":
             launch.reach_google_cloud()
-        if files.above(box, f"{HOME}/.env"):  # it loads the first that it meets on its way up
-            launch.readable.append(files.put(box, box.root / HOME / ".env", ""))
+        if files.above(sandbox, f"{HOME}/.env"):  # it loads the first that it meets on its way up
+            launch.readable.append(files.put(sandbox, sandbox.root / HOME / ".env", ""))
         auth = {**table(self.settings, "security", "auth"), "selectedType": self.auth_type}
         settings: Table = {
             "security": {"auth": auth if self.auth_type else {}},
@@ -108,31 +108,31 @@ class Gemini(Host):
         }
         if model := self.users_model():
             settings["model"] = {"name": model}
-        files.put(box, home / "settings.json", settings)
+        files.put(sandbox, home / "settings.json", settings)
 
     def command(self, launch: Launch) -> None:
-        args, box, home = launch.args, launch.box, launch.box.home / HOME
+        args, sandbox, home = launch.args, launch.sandbox, launch.sandbox.home / HOME
         args.take("-o", "--output-format")
         args += ["--output-format", "stream-json"]
         if launch.doer:
             args.default("--approval-mode", "yolo", unless=["-y", "--yolo"])
             granted = set(launch.grants)
             denied = [t for t in _WITHHELD_TOOLS if not granted & {t, PORTABLE.get(t)}]
-            if box.policy.level != "bwrap" and not args.has("-s", "--sandbox"):
+            if sandbox.policy.level != "bwrap" and not args.has("-s", "--sandbox"):
                 launch.notes.append("Gemini ran without a sandbox of its own.")
         else:
             denied = ["*"]
-            launch.env["GEMINI_SYSTEM_MD"] = files.put(box, home / "role.md", ROLE_PROMPT)
+            launch.env["GEMINI_SYSTEM_MD"] = files.put(sandbox, home / "role.md", ROLE_PROMPT)
             if launch.move.images or "@" in launch.prompt or launch.prompt.startswith("/"):
                 # What follows a custom command stays text, and only a command can attach an image.
                 images = "".join(f"@{{{image.name}}}" for image in launch.copy_images())
                 files.put(
-                    box, home / "commands/brief.toml", f"prompt = {json.dumps(images or '.')}"
+                    sandbox, home / "commands/brief.toml", f"prompt = {json.dumps(images or '.')}"
                 )
                 launch.prompt = f"/brief\n{launch.prompt}"
         if denied and not (launch.doer and launch.users_args):
             rule = f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'
-            args += ["--policy", files.put(box, home / "aes-policy.toml", rule)]
+            args += ["--policy", files.put(sandbox, home / "aes-policy.toml", rule)]
         if launch.resumed:
             args += ["--resume", launch.resumed]
             for skill in launch.move.skills:  # a resumed session loses its leave to read them

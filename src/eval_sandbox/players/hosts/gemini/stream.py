@@ -7,9 +7,9 @@ from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import Table, count, integer, string, table, tables
-from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, Reader
+from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, StreamParser
 from eval_sandbox.sandbox.process import Finished
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 HOME = ".gemini"
 BUNDLED = ("skill-creator", "antigravity-support")
@@ -38,11 +38,11 @@ _RETRY = re.compile(r"^Attempt \d+ failed.*", re.MULTILINE)
 _NO_LOGIN = 41
 
 
-class GeminiReader(Reader):
+class GeminiParser(StreamParser):
     provider = "gemini-json"
 
-    def __init__(self, move: Move, box: Box, skills: SkillWatch, prompt: str) -> None:
-        super().__init__(move, box, skills, prompt)
+    def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
+        super().__init__(move, sandbox, skills, prompt)
         self.asked: dict[str, str] = {}
         self.commands: dict[str, int] = {}
         self.started = self.warning = ""
@@ -149,7 +149,7 @@ class GeminiReader(Reader):
             return
         answers: dict[str, Usage | None] = {}
         answered = False
-        for path in (self.box.home / HOME).glob(f"tmp/*/chats/session-*-{session}.jsonl"):
+        for path in (self.sandbox.home / HOME).glob(f"tmp/*/chats/session-*-{session}.jsonl"):
             for record in files.records(path):
                 for call in tables(record.get("toolCalls")):
                     self._read_exit_code(call)

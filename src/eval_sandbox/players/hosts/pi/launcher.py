@@ -17,9 +17,9 @@ from eval_sandbox.players.hosts.host import (
     variables,
 )
 from eval_sandbox.players.hosts.login import Login, add_secrets
-from eval_sandbox.players.hosts.pi.stream import PORTABLE, PiReader
+from eval_sandbox.players.hosts.pi.stream import PORTABLE, PiParser
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _TO_A_MODEL = (
     r"(ANT_LING|OPENAI|DEEPSEEK|NVIDIA|GEMINI|GOOGLE_CLOUD|GROQ|CEREBRAS|XAI|FIREWORKS|TOGETHER"
@@ -41,7 +41,7 @@ class Pi(Host):
     name = "pi"
     package = "@earendil-works/pi-coding-agent"
     how_to_log_in = "Run `pi` and type /login, or set a provider's key, such as ANTHROPIC_API_KEY."
-    reader = PiReader
+    reader = PiParser
     invocation = "/skill:{} "
     has_mcp = False
 
@@ -63,8 +63,8 @@ class Pi(Host):
     def stored(self) -> Table:
         return parse(files.users_text(self.folder / "auth.json")) or {}
 
-    def skill_folder(self, box: Box) -> Path:
-        return box.workspace / ".agents/skills"
+    def skill_folder(self, sandbox: Sandbox) -> Path:
+        return sandbox.workspace / ".agents/skills"
 
     def login_sign(self) -> str | None:
         keys = list(variables(variables(os.environ, _TO_A_MODEL), r"\w+_(KEY|TOKEN)"))
@@ -75,7 +75,7 @@ class Pi(Host):
         return string(self.settings.get("defaultModel")) or None
 
     def furnish(self, launch: Launch) -> None:
-        box, home = launch.box, launch.box.home / _HOME
+        sandbox, home = launch.sandbox, launch.sandbox.home / _HOME
         named = re.findall(r"\$\{?(\w+)", json.dumps([self.models, self.stored]))
         model = launch.args.value("--provider") or launch.args.value("--model")
         provider = f"{model} {self.settings.get('defaultProvider')}"
@@ -88,14 +88,14 @@ class Pi(Host):
         if "vertex" in provider:
             launch.reach_google_cloud()
         launch.login = Login(self.folder / "auth.json", home / "auth.json", _with_keys)
-        files.put(box, home / "settings.json", self.settings)
+        files.put(sandbox, home / "settings.json", self.settings)
         if self.models:
             models = _with_keys(self.models)
-            add_secrets(box.secrets, models)
-            files.put(box, home / "models.json", models)
+            add_secrets(sandbox.secrets, models)
+            files.put(sandbox, home / "models.json", models)
 
     def command(self, launch: Launch) -> None:
-        args, box = launch.args, launch.box
+        args, sandbox = launch.args, launch.sandbox
         args.take("--mode")
         args += ["--mode", "json"]
         args.drop("--no-session")
@@ -108,18 +108,18 @@ class Pi(Host):
             args += [f"@{image}" for image in launch.copy_images()]
             return
         args.default("--approve", unless=["-a", "--no-approve", "-na"])
-        if box.policy.level != "bwrap":
+        if sandbox.policy.level != "bwrap":
             launch.notes.append("Pi has no sandbox of its own.")
         # Its search for skills and instructions would climb out of the workspace.
         folders = [Path(folder) for skill in launch.move.skills for folder in skill.folders]
         if not args.has("--no-skills", "-ns"):
             args.append("--no-skills")
-            folders += [self.skill_folder(box), box.workspace / ".pi/skills"]
+            folders += [self.skill_folder(sandbox), sandbox.workspace / ".pi/skills"]
         for folder in filter(Path.is_dir, folders):
             args += ["--skill", str(folder)]
-        if files.above(box, *_INSTRUCTIONS) and not args.has("--no-context-files", "-nc"):
+        if files.above(sandbox, *_INSTRUCTIONS) and not args.has("--no-context-files", "-nc"):
             args.append("--no-context-files")
-            own = [box.workspace / name for name in _INSTRUCTIONS]
+            own = [sandbox.workspace / name for name in _INSTRUCTIONS]
             for path in list(filter(Path.is_file, own))[:1]:
                 args += ["--append-system-prompt", str(path)]
         granted = set(launch.grants)

@@ -12,7 +12,7 @@ from eval_sandbox.players.hosts.streams.loose import (
     table,
     text_of,
 )
-from eval_sandbox.players.hosts.streams.parser import Reader
+from eval_sandbox.players.hosts.streams.parser import StreamParser
 
 PORTABLE = {
     "bash": "Bash",
@@ -30,7 +30,7 @@ _INVOKED = re.compile(r'<skill name="([^"]*)" location="([^"]*)/')
 _EXIT_CODE = re.compile(r"Command exited with code (\d{1,3})\s*\Z")
 
 
-class PiReader(Reader):
+class PiParser(StreamParser):
     provider = "pi-json"
     last: Table = {}
     """The latest answer's stop reason and error."""

@@ -14,7 +14,7 @@ from eval_sandbox.model.paths import within
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 from eval_sandbox.players.hosts.skill_loads.skill_text import IN_SKILLS, SkillText, head
 from eval_sandbox.players.hosts.streams.loose import string
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _IN_SKILLS_FOLDER = re.compile(f"/{IN_SKILLS.pattern}([^/]+)")
 _MENTION = re.compile(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
@@ -32,25 +32,25 @@ class SkillWatch:
     def __init__(
         self,
         move: Move,
-        box: Box,
+        sandbox: Sandbox,
         provider: str,
         *,
         given: Sequence[str] = (),
         evidence: SkillEvidence | None = None,
     ) -> None:
         """`given` are the folders, outside the box, from which the user wants skills to load."""
-        self.box, self.provider, self.given = box, provider, given
+        self.sandbox, self.provider, self.given = sandbox, provider, given
         self.evidence = evidence or SkillEvidence()
         self.wanted = move.stop_on_load
         self.installed = {skill.name: skill.folders for skill in move.skills}
-        self.workspaces = [str(box.workspace)]
+        self.workspaces = [str(sandbox.workspace)]
         """With the name under which the host knows it, as in a container."""
         self.loads: dict[SkillLoad, None] = {}
         self.refusals: dict[str, str] = {}
         self.settled = False
         """The load that a trigger test waits for was seen."""
         first_copies = [folder for skill in move.skills for folder in skill.folders[:1]]
-        self.text = SkillText(first_copies, box.workspace)
+        self.text = SkillText(first_copies, sandbox.workspace)
         self._head = lru_cache(maxsize=64)(head)
 
     def add(self, load: SkillLoad) -> None:
@@ -76,7 +76,7 @@ class SkillWatch:
             return Origin(name, "installed")
         places = [f".{host}/skills/{name}" for host in ("agents", *HOSTS)]
         places.append(f".claude/commands/{name.replace(':', '/')}.md")
-        known = name in bundled or any(os.path.exists(self.box.workspace / p) for p in places)
+        known = name in bundled or any(os.path.exists(self.sandbox.workspace / p) for p in places)
         return Origin(name, "given" if known or self.given else "stray")
 
     def of_folder(self, folder: str, name: str = "") -> Origin:
@@ -99,10 +99,10 @@ class SkillWatch:
         if file != "SKILL.md":
             return None
         name = posixpath.basename(folder)
-        if any(within(path, root) for root in (str(self.box.root), *self.workspaces)):
+        if any(within(path, root) for root in (str(self.sandbox.root), *self.workspaces)):
             namesake = name in self.installed
             return Origin(name, "stray" if namesake else "given") if found else None
-        if within(path, "/tmp") and os.path.exists(f"{self.box.tmp}{path[4:]}"):
+        if within(path, "/tmp") and os.path.exists(f"{self.sandbox.tmp}{path[4:]}"):
             return None  # the Doer's own draft: under bubblewrap, /tmp is the box's
         if any(within(path, given) for given in self.given):
             return Origin(name, "given")
@@ -174,7 +174,7 @@ class SkillWatch:
     def _absolute(self, path: str, cwd: str) -> str:
         for name in ("~/", "$HOME/", "${HOME}/"):
             if path.startswith(name):
-                path = f"{self.box.home}/{path[len(name) :]}"
+                path = f"{self.sandbox.home}/{path[len(name) :]}"
         return posixpath.normpath(posixpath.join(cwd or self.workspaces[0], path))
 
 

@@ -13,7 +13,7 @@ from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.endings import ending_of, retry_after
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string
 from eval_sandbox.sandbox.process import Finished
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 MOST_CALLS = 5000
 LONGEST_TEXT = 1 << 20
@@ -32,13 +32,13 @@ _GUARDED = re.compile(r"(?:[^/~$][^/]*/)*\.\w")
 """In the workspace, the hosts' sandboxes guard only dot files and dot folders."""
 
 
-class Reader(ABC):
+class StreamParser(ABC):
     """Reads one move's stream, line by line."""
 
     provider: ClassVar[str]
 
-    def __init__(self, move: Move, box: Box, skills: SkillWatch, prompt: str) -> None:
-        self.move, self.box, self.skills, self.prompt = move, box, skills, prompt
+    def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
+        self.move, self.sandbox, self.skills, self.prompt = move, sandbox, skills, prompt
         self.own_sandbox = False
         self.answered = False
         """The model has been reached."""

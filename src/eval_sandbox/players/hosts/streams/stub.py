@@ -3,11 +3,11 @@
 import re
 
 from eval_sandbox.model.moves import Move, ToolCall, Usage
-from eval_sandbox.players.hosts.codex.stream import CodexReader
+from eval_sandbox.players.hosts.codex.stream import CodexParser
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import Table, count, integer, string, table, text_of
 from eval_sandbox.sandbox.process import Finished
-from eval_sandbox.sandbox.sandbox import Box
+from eval_sandbox.sandbox.sandbox import Sandbox
 
 _CODEXS_OWN = re.compile(r"(item|turn|thread)\.\w+|error")
 _CALL = re.compile(r"tool|call|command")
@@ -20,9 +20,9 @@ _OUTPUT = ("output_tokens", "outputTokens", "output")
 _CACHED = ("cached_input_tokens", "cache_read_input_tokens", "cacheReadTokens", "cacheRead")
 
 
-class StubReader(CodexReader):
-    def __init__(self, move: Move, box: Box, skills: SkillWatch, prompt: str) -> None:
-        super().__init__(move, box, skills, prompt)
+class StubParser(CodexParser):
+    def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
+        super().__init__(move, sandbox, skills, prompt)
         self.final = False
         self.error: str | None = None
         self.latest_usage: Usage | None = None

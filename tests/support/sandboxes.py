@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from eval_sandbox.sandbox.backends import bubblewrap
-from eval_sandbox.sandbox.sandbox import Box, Policy
+from eval_sandbox.sandbox.sandbox import Policy, Sandbox
 
 
 def require_bubblewrap():
@@ -16,18 +16,18 @@ def require_bubblewrap():
         pytest.skip(why)
 
 
-def make_box(project, level="bwrap", name="aes-box", path=(), env=None, **policy):
+def make_sandbox(project, level="bwrap", name="aes-box", path=(), env=None, **policy):
     if level == "bwrap":
         require_bubblewrap()
     for key in ("withheld", "readable"):
         policy[key] = tuple(map(str, policy.get(key, ())))
     folders = os.pathsep.join([*map(str, path), project.env["PATH"]])
     env = {"PATH": folders, "LANG": "C.UTF-8", **(env or {})}
-    return Box(project.tmp / name, Policy(level, **policy), env=env).create()
+    return Sandbox(project.tmp / name, Policy(level, **policy), env=env).create()
 
 
-def sh(box, script, **options):
-    return box.run(["sh", "-c", script], **options)
+def sh(sandbox, script, **options):
+    return sandbox.run(["sh", "-c", script], **options)
 
 
 def running_with(word):
