@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tests.support.sandboxes import require_bubblewrap
 
 from tests.support.runs import FIX, VERIFY, doer, ledger, run, stored_bytes, write_scenario
+from tests.support.sandboxes import require_bubblewrap
 
 WITH_SKILL = f"grep -qs Ahoy .agents/skills/greet/SKILL.md && {FIX}; true"
 

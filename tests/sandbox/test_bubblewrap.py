@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from tests.support.sandboxes import make_sandbox, require_bubblewrap, running_with, sh
 
 from eval_sandbox.sandbox.backends import bubblewrap, mounts
 from tests.support.runs import wait_for
+from tests.support.sandboxes import make_sandbox, require_bubblewrap, running_with, sh
 
 SECRET = "decoy-7f3a"
 

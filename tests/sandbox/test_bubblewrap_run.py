@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+
 from tests.support.sandboxes import require_bubblewrap, running_with
 
 ANSWER = "decoy-answer"

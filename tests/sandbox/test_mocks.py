@@ -7,13 +7,13 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
-from tests.support.sandboxes import make_sandbox, running_with, sh
 
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.sandbox.mocks import Mocks, broker
 from eval_sandbox.sandbox.sandbox import Sandbox
 from tests.support.runs import wait_for
+from tests.support.sandboxes import make_sandbox, running_with, sh
 
 GH = Mock(
     "gh",

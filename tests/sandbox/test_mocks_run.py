@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from tests.support.sandboxes import require_bubblewrap, running_with
 
 from tests.support.runs import wait_for
+from tests.support.sandboxes import require_bubblewrap, running_with
 
 MOCKS = [
     {"name": "refund", "kind": "command", "replies": [{"when": "^status", "stdout": "$480"}]},

@@ -6,11 +6,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.engine.inputs.digests import scenario_digest
 from eval_sandbox.engine.inputs.git import git
 from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.protection import protected_paths, verifier_words
-from eval_sandbox.model.record import digest_of, plain
+from eval_sandbox.model.record import digest_of
 from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.tree import FOLDER, Tree, content, parents
@@ -25,21 +26,6 @@ Variants = Mapping[str, Mapping[str, Path]]
 """More arms: for each, the folder that stands in for a skill, by the skill's name."""
 
 _HOST_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".pi")
-_GRADED = (
-    *("steps", "preconditions", "checks", "criteria", "budget", "timeout", "solution", "requires"),
-    *(
-        "prepare",
-        "setup",
-        "env",
-        "network",
-        "protect",
-        "ignore",
-        "show",
-        "invoke",
-        "tools",
-        "mocks",
-    ),
-)
 
 
 class ScenarioPreparer:
@@ -189,12 +175,6 @@ class ScenarioPreparer:
         return self._repositories[folder]
 
 
-def scenario_digest(scenario: Scenario, programs: Mapping[str, str], inputs: object) -> str:
-    """Of all that shapes a trial or its grade, apart from the skill and the fixture."""
-    graded = {name: plain(getattr(scenario, name)) for name in _GRADED}
-    return digest_of([_placeless(graded | {"timeout": float(scenario.timeout)}, programs), inputs])
-
-
 @lru_cache(maxsize=64)
 def _scenarios_beside(source: Path) -> list[Path]:
     from eval_sandbox.formats.suite import find_test_files
@@ -227,17 +207,3 @@ def _strings(value: Any) -> Iterator[str]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _strings(item)
-
-
-def _placeless(value: Any, programs: Mapping[str, str]) -> Any:
-    """With files named by their content, and without line numbers."""
-    if isinstance(value, str):
-        for path, digest in programs.items():
-            value = value.replace(path, digest)
-    elif isinstance(value, dict):
-        is_check = "negated" in value
-        kept = {key: item for key, item in value.items() if not (is_check and key == "line")}
-        return {key: _placeless(item, programs) for key, item in kept.items()}
-    elif isinstance(value, list | tuple):
-        return [_placeless(item, programs) for item in value]
-    return value

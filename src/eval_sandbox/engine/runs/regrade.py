@@ -7,7 +7,8 @@ from eval_sandbox import __version__
 from eval_sandbox.engine.context.plan import Plan, most_moves
 from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.session import Session
-from eval_sandbox.engine.inputs.prepare import ScenarioPreparer, scenario_digest, verifier_programs
+from eval_sandbox.engine.inputs.digests import scenario_digest
+from eval_sandbox.engine.inputs.prepare import ScenarioPreparer, verifier_programs
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive
 from eval_sandbox.engine.runs.executor import Executor
