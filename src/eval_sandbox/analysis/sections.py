@@ -1,11 +1,12 @@
 """SKILL.md cut at its headings, and written again without one section."""
 
+import json
 import re
 
 from eval_sandbox.formats.documents import unix_lines
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.model.record import Record
-from eval_sandbox.model.text import encoding_of
+from eval_sandbox.model.text import decode
 
 INTRODUCTION = "(introduction)"
 _CHARACTERS_PER_TOKEN = 4
@@ -25,7 +26,7 @@ def sections_of(data: bytes) -> list[Section]:
     """The frontmatter is no section, and neither is a heading with no text of its own."""
     from markdown_it import MarkdownIt
 
-    parts = split_frontmatter(unix_lines(data.decode(encoding_of(data), "replace")))
+    parts = split_frontmatter(unix_lines(decode(data)))
     lines = parts.body.split("\n")
     tokens = MarkdownIt("commonmark").parse(parts.body)
     headings = [(INTRODUCTION, 0, 0)] + [
@@ -48,6 +49,6 @@ def sections_of(data: bytes) -> list[Section]:
 
 def without(data: bytes, section: Section) -> bytes:
     """The file in its own encoding and line ends, so that only the section differs."""
-    encoding = encoding_of(data).removesuffix("-sig")
-    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", data.decode(encoding))
-    return "".join((*lines[: section.line - 1], *lines[section.last_line :])).encode(encoding)
+    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", decode(data, "strict"))
+    kept = "".join((*lines[: section.line - 1], *lines[section.last_line :]))
+    return kept.encode(json.detect_encoding(data))

@@ -18,7 +18,7 @@ from eval_sandbox.engine.runs.run import resume
 from eval_sandbox.engine.trials.host_moves import pending_trials
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
-from eval_sandbox.model.text import encoding_of
+from eval_sandbox.model.text import decode
 from eval_sandbox.report.progress import progress
 from eval_sandbox.store.runs import RunStore
 
@@ -81,7 +81,7 @@ def _read(reply: BinaryIO) -> str:
     if len(data) > LARGEST_REPLY:
         raise InputError(f"the reply is over the limit of {LARGEST_REPLY >> 20} MiB", reply.name)
     try:
-        return data.decode(encoding_of(data))
+        return decode(data, "strict")
     except UnicodeError:
         raise InputError(
             "the reply is not UTF-8 text", reply.name, mend="Save it as UTF-8."

@@ -14,7 +14,7 @@ from typing import Any
 
 from eval_sandbox.formats.tree import Map, Position, Seq
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.text import encoding_of, one_line
+from eval_sandbox.model.text import decode, one_line
 
 MOST_BYTES = 16 * 2**20
 MOST_DEPTH = 100
@@ -56,12 +56,10 @@ def unix_lines(text: str) -> str:
 
 def read_text(path: Path) -> str:
     """The file's text, with no byte order mark and with `\\n` line ends."""
-    data = read_bytes(path)
-    encoding = encoding_of(data)
     try:
-        return unix_lines(data.decode(encoding))
+        return unix_lines(decode(read_bytes(path), "strict"))
     except UnicodeDecodeError as error:
-        name = encoding.removesuffix("-sig").upper()
+        name = error.encoding.upper()
         raise InputError(
             f"The file's encoding is not valid {name} (byte 0x{error.object[error.start]:02x}).",
             path,

@@ -1,6 +1,5 @@
 """Reads a SKILL.md as leniently as the most lenient host, and says what the others mind."""
 
-import codecs
 import json
 import os
 import re
@@ -14,7 +13,7 @@ import yaml
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.model.hosts import handling
 from eval_sandbox.model.record import Record
-from eval_sandbox.model.text import encoding_of, one_line
+from eval_sandbox.model.text import decode, one_line
 
 MOST_BYTES = 1_000_000
 _MOST_FRONTMATTER = 50_000
@@ -103,19 +102,19 @@ def _decode(path: str, data: bytes, found: list[Finding]) -> str:
         mend = "Save it as UTF-8 without a BOM, with LF or CRLF line ends."
         found.append(finding("file-encoding", path, line, f"{handling(trait)}: {cause}.", mend))
 
-    encoding = encoding_of(data)
-    if encoding != "utf-8-sig":
-        report("utf-16", f"it is saved as {encoding.upper()}")
-        return data.decode(encoding, "replace")
-    if data.startswith(codecs.BOM_UTF8):
+    encoding = json.detect_encoding(data)
+    if encoding == "utf-8-sig":
         report("bom", "it starts with a BOM (byte order mark)")
+    elif encoding != "utf-8":
+        report("utf-16", f"it is saved as {encoding.upper()}")
+        return decode(data)
     if data.startswith(b"---\r") and b"\n" not in data:
         report("carriage-returns", "its lines end in a bare carriage return")
     try:
-        return data.decode(encoding)
+        decode(data, "strict")
     except UnicodeDecodeError as error:
         report("legacy-encoding", "it is not UTF-8", data.count(b"\n", 0, error.start) + 1)
-        return data.decode(encoding, "replace")
+    return decode(data)
 
 
 def _frontmatter_end(lines: tuple[str, ...]) -> int | None:

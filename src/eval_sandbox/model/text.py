@@ -1,23 +1,23 @@
 """Small helpers for text that came from users, agents and models."""
 
-import codecs
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Literal
 
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_BARE_UTF_16 = re.compile(rb"([\t-~]\0){2}|(\0[\t-~]){2}")
 
 
 def printable(text: str) -> str:
-    """Control characters as visible escapes, so that no terminal, page or parser obeys them."""
+    """Show control characters as escapes, so that no terminal, page or parser obeys them."""
     return _UNPRINTABLE.sub(lambda match: ascii(match.group())[1:-1], text.replace("\r\n", "\n"))
 
 
 def shorten(text: str, limit: int) -> str:
-    """The start and the end of a long text, with the cut shown."""
+    """Keep the start and the end of a long text, and mark the cut."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -33,20 +33,9 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def encoding_of(data: bytes) -> str:
-    """What a byte order mark says, or the zero bytes of UTF-16 that has none; else UTF-8."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if _BARE_UTF_16.match(data):
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
-
-
-def decode(data: bytes) -> str:
-    """Bytes that an agent or a program wrote, as text. Never fails."""
-    return data.decode(encoding_of(data), errors="replace")
+def decode(data: bytes, errors: Literal["strict", "replace"] = "replace") -> str:
+    """Turn UTF-8, UTF-16 or UTF-32 into text. Use `strict` for a file that the user can mend."""
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

@@ -52,7 +52,7 @@ exit $status
 def commands_run(move: Move, sandbox: Sandbox) -> tuple[ToolCall, ...]:
     """Those of this turn, without the ones that only read a skill, as for any other Doer."""
     record, skills, calls = sandbox.root / _FOLDER, SkillWatch(move, sandbox, "host"), []
-    fields = decode(read_plain(record / _LOG, _LONGEST_LOG) or b"").split("\0")
+    fields = list(map(decode, (read_plain(record / _LOG, _LONGEST_LOG) or b"").split(b"\0")))
     for line, ending in zip(fields[::2], fields[1::2], strict=False):
         if ended := re.fullmatch(r"([0-9]{1,3}) (\w+)", ending):
             output = _printed(record / ended[2]) + _printed(record / f"{ended[2]}.err")

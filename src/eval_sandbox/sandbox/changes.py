@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from eval_sandbox.model.evidence import Change
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.record import digest
-from eval_sandbox.model.text import decode, encoding_of, shorten
+from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.model.tree import FOLDER, Tree, content, difference, link_target
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.folders import Read
@@ -63,10 +63,13 @@ def _shadows(path: str, before: Tree) -> bool:
 
 
 def as_text(data: bytes | None) -> str | None:
-    """`None` for what is not text."""
-    if data is None or (b"\0" in data[:8192] and encoding_of(data) == "utf-8-sig"):
+    """Return the file's text, or `None` for a binary file."""
+    if data is None:
         return None
-    return decode(data)
+    text = decode(data)
+    # UTF-16 has zero bytes too, but they decode to ordinary characters.
+    is_binary = b"\0" in data[:8192] and ("\0" in text or "\ufffd" in text)
+    return None if is_binary else text
 
 
 def _text(entry: str | None, read: Read) -> str | None:

@@ -16,7 +16,7 @@ from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.paths import covers, skill_file
 from eval_sandbox.model.run import PreparedScenario, Trial
 from eval_sandbox.model.scenario import Scenario
-from eval_sandbox.model.text import encoding_of, listing
+from eval_sandbox.model.text import decode, listing
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import Noop
 from eval_sandbox.sandbox.changes import as_text
@@ -296,8 +296,7 @@ def _proof_of_work(work: Work | None) -> str:
 
 def _skill_text(scenario: Scenario) -> str:
     file = skill_file(Path(scenario.skill.path)) if scenario.skill else None
-    data = read_bytes(file) if file else b""
-    return data.decode(encoding_of(data), "replace")
+    return decode(read_bytes(file)) if file else ""
 
 
 def _quoted(names: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Mock
-from eval_sandbox.model.text import one_line
+from eval_sandbox.model.text import decode, one_line
 from eval_sandbox.sandbox.mocks.client import MOST_INPUT, pump
 from eval_sandbox.sandbox.mocks.own import OwnServer
 from eval_sandbox.sandbox.mocks.place import Place, as_json, encoded, fitting
@@ -29,7 +29,7 @@ _EMPTY_ANSWERS: dict[str, Message] = {
 
 def messages_in(data: bytes) -> list[Message]:
     try:
-        value = json.loads(data.decode("utf-8-sig", errors="replace"))
+        value = json.loads(decode(data))
     except (ValueError, RecursionError):
         return []
     return [item for item in (value if isinstance(value, list) else [value]) if type(item) is dict]
