@@ -298,7 +298,7 @@ def test_a_host_doers_lost_workspace_is_made_again(project):
     assert answer(project, move, {"message": "Done."}).outcome == ("pass", None)
 
 
-@pytest.mark.parametrize("lose_the_box", [False, True])
+@pytest.mark.parametrize("lose_the_sandbox", [False, True])
 def test_a_kill_in_a_later_turn_replays_no_finished_move(project, lose_the_sandbox):
     root = project.root
     write_scenario(project, steps=STEPS, should=None)

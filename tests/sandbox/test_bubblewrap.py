@@ -321,8 +321,8 @@ def in_a_sandbox(project, script):
     """A Python program that runs `script` confined, for tests that start it in their own way."""
     return [
         *(sys.executable, "-c"),
-        "import sys, pathlib; from eval_sandbox.sandbox.sandbox import Box, Policy\n"
-        "box = Box(pathlib.Path(sys.argv[1]), Policy('bwrap')).create()\n"
+        "import sys, pathlib; from eval_sandbox.sandbox.sandbox import Sandbox, Policy\n"
+        "box = Sandbox(pathlib.Path(sys.argv[1]), Policy('bwrap')).create()\n"
         "done = box.run(['sh', '-c', sys.argv[2]]); print(done.trouble or done.text, end='')",
         *(str(project.tmp / "aes-box"), script),
     ]

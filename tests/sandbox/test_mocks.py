@@ -424,9 +424,10 @@ def test_mocks_end_with_a_killed_aes(project):
     program = (
         "import os, pathlib, sys\n"
         "from eval_sandbox.model.scenario import Mock\n"
-        "from eval_sandbox.sandbox.sandbox import Box\n"
+        "from eval_sandbox.sandbox.sandbox import Sandbox\n"
         "from eval_sandbox.sandbox.mocks import Mocks\n"
-        f"Mocks([{own(project, 'http', OWN_HTTP)!r}], Box(pathlib.Path('aes-box').resolve())"
+        f"Mocks([{own(project, 'http', OWN_HTTP)!r}], "
+        "Sandbox(pathlib.Path('aes-box').resolve())"
         ".create()).start()\n"
         "os.kill(os.getpid(), 9)"
     )
