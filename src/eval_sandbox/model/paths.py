@@ -13,6 +13,13 @@ NEVER_SEARCHED = frozenset(
 )
 """Folders, in lower case, that hold no skill or test of the user's."""
 
+MANIFESTS = {
+    "claude": ".claude-plugin/plugin.json",
+    "codex": ".codex-plugin/plugin.json",
+    "gemini": "gemini-extension.json",
+}
+"""By host, the file that makes a folder a plugin or an extension."""
+
 _MAGIC = re.compile(r"[*?\[{]")
 
 
