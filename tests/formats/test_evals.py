@@ -33,7 +33,7 @@ def evals(project):
 def test_every_dialect_gives_the_same_scenario(evals, content):
     suite = load(evals(content))
     (scenario,) = suite.scenarios
-    assert (scenario.id, scenario.skill.name, scenario.invoke) == ("1", "greet", True)
+    assert (scenario.id, scenario.subject.name, scenario.invoke) == ("1", "greet", True)
     assert (scenario.steps[0].prompt, scenario.criteria, suite.warnings) == ("Hi", POLITE, ())
 
 
@@ -135,9 +135,9 @@ def test_a_trigger_set_keeps_its_duplicates_and_its_threshold(project, evals):
 def test_the_skill_of_a_file_outside_its_folder(project):
     triggers = project.write("evals/set.json", [{"query": "Hi", "should_trigger": True}])
     project.skill("skills/one", "one")
-    assert only(triggers).skill.name == "one"
+    assert only(triggers).subject.name == "one"
     two = project.skill("skills/two", "two")
     assert "--skill" in refusal(triggers)
-    assert only(triggers, skill=two).skill.name == "two"
+    assert only(triggers, skill=two).subject.name == "two"
     named = {"skill_name": "two", "evals": [{"prompt": "Hi", "assertions": ["x"]}]}
-    assert only(project.write("evals/evals.json", named)).skill.name == "two"
+    assert only(project.write("evals/evals.json", named)).subject.name == "two"

@@ -115,7 +115,7 @@ def test_checks_in_every_spelling(project):
           - tool.called: {tool: Bash}
         """,
     )
-    assert only(path).skill.name == "greet"
+    assert only(path).subject.name == "greet"
     assert spelt(only(path).checks) == [
         ("file.exists", {"path": "a"}),
         ("file.exists", {"path": "a"}),

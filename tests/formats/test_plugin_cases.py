@@ -36,7 +36,7 @@ def test_a_case_in_markdown(project, case):
     suite = load(project.root)
     (scenario,) = suite.scenarios
     assert (scenario.id, scenario.steps[0].prompt, scenario.tools) == ("md", "Hi", ("WebFetch",))
-    assert [s.name for s in (scenario.skill, *scenario.supporting_skills)] == ["greet", "apart"]
+    assert [s.name for s in (scenario.subject, *scenario.supporting_skills)] == ["greet", "apart"]
     assert spelt(scenario.checks) == [("skill.loaded", {"skills": ["greet"]})]
     assert scenario.criteria == (Criterion("Of the file `a.md`: Polite", binary=True),)
     assert scenario.show == ("a.md",)

@@ -40,7 +40,7 @@ def test_a_config_is_read_once_from_any_folder(project, config):
     suite = load(project.root, cases)
     assert [s.id for s in suite.scenarios] == ["case-1-1", "named", "test-2"]
     first = suite.scenarios[0]
-    assert (first.fixture, first.skill, first.skill_name) == (str(fixture), None, "greet")
+    assert (first.fixture, first.subject, first.skill_name) == (str(fixture), None, "greet")
     assert (first.agents, first.timeout, suite.warnings) == (("local",), 5, ())
     settings = {"promptfoo": True, "adapter": "codex-json", "timeoutMs": 5000}
     assert suite.players == {

@@ -3,7 +3,7 @@
 from eval_sandbox.grading.score import grade
 from eval_sandbox.model import evidence as records
 from eval_sandbox.model.moves import PlayerInfo, Reply
-from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario, Skill, Step
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario, Step, Subject
 
 TESTED = records.Tested("s", "k", "f", "copy", {"doer": PlayerInfo("agent")})
 
@@ -15,7 +15,7 @@ def turn(reply=None, step="main", **fields):
 def graded(*checks, reply=None, evidence=None, **keys):
     """The grade of one turn, in a scenario whose skill is `greet`."""
     steps = (Step("main", "Go."),)
-    scenario = Scenario("s", "s.yaml", steps, skill=Skill("greet", "/k"), checks=checks, **keys)
+    scenario = Scenario("s", "s.yaml", steps, subject=Subject("greet", "/k"), checks=checks, **keys)
     seen = (records.StepEvidence("main"), records.StepEvidence(WHOLE_TRIAL))
     fields = {"skills_installed": ("greet",), "turns": (turn(reply),), "steps": seen}
     return grade(scenario, records.Evidence(TESTED, **fields | (evidence or {})))

@@ -4,7 +4,7 @@ from eval_sandbox.model.grade import Grade, Outcome
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, PreparedScenario, Run, RunResult, Trial, TrialKey
-from eval_sandbox.model.scenario import Check, Scenario, Skill, Step
+from eval_sandbox.model.scenario import Check, Scenario, Step, Subject
 
 
 def outcome(score):
@@ -23,7 +23,7 @@ def scored(table, agent="agent", scenarios=None, **options):
     cases, trials = [], []
     for index, (name, arms) in enumerate(table.items()):
         fields = {
-            "skill": Skill("greet", "/greet"),
+            "subject": Subject("greet", "/greet"),
             "checks": (Check("output.contains", {"text": "Ahoy"}),),
             **(scenarios or {}).get(name, {}),
         }

@@ -8,7 +8,7 @@ from eval_sandbox.model import evidence as seen
 from eval_sandbox.model.moves import Abilities, PlayerInfo, Reply, ToolCall, total_usage
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, PreparedScenario, Run, Trial, TrialKey
-from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Scenario, Skill, Step
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Scenario, Step, Subject
 from eval_sandbox.store.runs import RunStore, State
 
 VERIFIER = Check("verifier.succeeds", {"run": "./verify.sh"}, line=7)
@@ -17,8 +17,8 @@ SEES_ALL = Abilities(tools=True, skills=True, usage=True)
 
 def scenario(name, prompt="Do it.", skill="greet", checks=(VERIFIER,), **fields):
     steps = fields.pop("steps", (Step("prompt", prompt),))
-    own = Skill(skill, f"/skills/{skill}")
-    return Scenario(name, f"{name}.yaml", steps, skill=own, checks=checks, **fields)
+    own = Subject(skill, f"/skills/{skill}")
+    return Scenario(name, f"{name}.yaml", steps, subject=own, checks=checks, **fields)
 
 
 class StoredRun:

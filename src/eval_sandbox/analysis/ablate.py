@@ -18,7 +18,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import Record, digest
 from eval_sandbox.model.run import WITH, RunResult
-from eval_sandbox.model.scenario import Scenario, Skill
+from eval_sandbox.model.scenario import Scenario, Subject
 from eval_sandbox.model.tree import FOLDER, content, file_entry
 from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.originals import FolderReader
@@ -33,7 +33,7 @@ MOST_SECTIONS = 100
 class Cut(Record, frozen=True):
     """A skill that is to be ablated."""
 
-    skill: Skill
+    skill: Subject
     file: str
     sections: tuple[Section, ...]
     scenarios: int
@@ -76,7 +76,7 @@ def arm_without(section: Section) -> str:
 
 
 def plan(scenarios: Sequence[Scenario]) -> list[Cut]:
-    counts = Counter(scenario.skill for scenario in scenarios if scenario.skill)
+    counts = Counter(scenario.subject for scenario in scenarios if scenario.subject)
     cuts = []
     for skill, count in counts.items():
         file = skill_file(Path(skill.path)) or Path(skill.path, "SKILL.md")

@@ -59,7 +59,7 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
         return _show(store.run_result(store.resolve(flags["run"])), store, flags["as_json"])
     request = read_request(paths, flags)
     suite, config = request.suite, request.config
-    scenarios = tuple(s for s in suite.scenarios if s.skill and is_compared(s))
+    scenarios = tuple(s for s in suite.scenarios if s.subject and is_compared(s))
     if not scenarios:
         message = "there is nothing to ablate: no scenario installs a skill and grades its work"
         raise InputError(message, mend="Name the skill with `skill:`, or with --skill.")
@@ -97,8 +97,8 @@ def _show_plan(
     arms = {cut.skill: 1 + len(cut.sections) for cut in cuts}
     moves: Counter[str] = Counter(dict.fromkeys(("doer", "user", "adversary", "judge"), 0))
     for scenario in scenarios:
-        assert scenario.skill
-        trials = max(1, len(agents_of(scenario, options))) * arms[scenario.skill] * options.trials
+        assert scenario.subject
+        trials = max(1, len(agents_of(scenario, options))) * arms[scenario.subject] * options.trials
         moves.update({role: count * trials for role, count in most_moves(scenario).items()})
     if as_json:
         print_json(

@@ -39,8 +39,8 @@ class _Owners:
 
     def _follow(self, reading: Reading) -> None:
         for scenario in reading.suite.scenarios:
-            if scenario.skill:
-                self.found.add_skill(scenario.skill.path)
+            if scenario.subject:
+                self.found.add_skill(scenario.subject.path)
         if reading.errors:
             for folder in loading.named_skills(reading.path, {}):
                 self.found.add_skill(folder)
@@ -94,8 +94,8 @@ class _Owners:
         return reading
 
     def _owner(self, scenario: Scenario) -> str | None:
-        if scenario.skill:
-            return self.found.add_skill(scenario.skill.path)
+        if scenario.subject:
+            return self.found.add_skill(scenario.subject.path)
         return self.by_file.get(scenario.source) or self.by_name.get(scenario.skill_label or "")
 
     def _likely_owners(self, file: Path) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from msgspec import field
+
 from eval_sandbox.model.errors import Problem
 from eval_sandbox.model.record import Record
 
@@ -12,6 +14,20 @@ class Skill(Record, frozen=True):
     """The frontmatter name, else the folder's; safe as one path segment."""
     path: str
     """The folder that holds SKILL.md."""
+
+
+class Subject(Record, frozen=True):
+    """What a scenario tests. The `without` arm lacks it, and `--against` swaps it."""
+
+    name: str
+    """Safe as one path segment."""
+    path: str
+    """The folder of a skill or a plugin, or the file of instructions."""
+    kind: Literal["skill", "plugin", "instructions"] = "skill"
+
+    @classmethod
+    def of_skill(cls, skill: Skill | None) -> "Subject | None":
+        return cls(skill.name, skill.path) if skill else None
 
 
 class Check(Record, frozen=True):
@@ -87,7 +103,7 @@ class Scenario(Record, frozen=True):
     steps: tuple[Step, ...]
     """A plain `prompt` is one step without checks."""
     line: int | None = None
-    skill: Skill | None = None
+    subject: Subject | None = field(default=None, name="skill")
     skill_label: str | None = None
     """A skill that the file only names, as Promptfoo tests do: nothing is installed."""
     title: str | None = None
@@ -131,7 +147,7 @@ class Scenario(Record, frozen=True):
 
     @property
     def skill_name(self) -> str | None:
-        return self.skill.name if self.skill else self.skill_label
+        return self.subject.name if self.subject else self.skill_label
 
     @property
     def graded_steps(self) -> tuple[Step, ...]:

@@ -295,7 +295,7 @@ def _proof_of_work(work: Work | None) -> str:
 
 
 def _skill_text(scenario: Scenario) -> str:
-    file = skill_file(Path(scenario.skill.path)) if scenario.skill else None
+    file = skill_file(Path(scenario.subject.path)) if scenario.subject else None
     return decode(read_bytes(file)) if file else ""
 
 

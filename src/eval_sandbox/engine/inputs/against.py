@@ -10,7 +10,7 @@ from eval_sandbox.engine.inputs.prepare import Variants
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.run import AGAINST
-from eval_sandbox.model.scenario import Scenario, Skill
+from eval_sandbox.model.scenario import Scenario, Subject
 from eval_sandbox.sandbox import folders, process
 from eval_sandbox.sandbox.sandbox import Sandbox
 
@@ -19,7 +19,7 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 def with_other_version(
     scenarios: Sequence[Scenario], other: str, variants: Variants
 ) -> Iterator[Variants]:
-    skills = {scenario.skill.name: scenario.skill for scenario in scenarios if scenario.skill}
+    skills = {scenario.subject.name: scenario.subject for scenario in scenarios if scenario.subject}
     scratch = Sandbox.new_root()
     try:
         if os.path.exists(other):
@@ -35,7 +35,7 @@ def with_other_version(
         folders.remove(scratch)
 
 
-def _in_folder(skills: Sequence[Skill], other: Path) -> dict[str, Path]:
+def _in_folder(skills: Sequence[Subject], other: Path) -> dict[str, Path]:
     from eval_sandbox.formats.skills import read_skill
 
     if other.is_file():
@@ -49,7 +49,7 @@ def _in_folder(skills: Sequence[Skill], other: Path) -> dict[str, Path]:
     return {v.name: Path(v.path) for v in versions if wanted.get(v.name, v.path) != v.path}
 
 
-def _from_git(skill: Skill, reference: str, target: Path) -> Path:
+def _from_git(skill: Subject, reference: str, target: Path) -> Path:
     commit = require_commit(Path(skill.path), reference, "--against")
     prefix = git(Path(skill.path), "rev-parse", "--show-prefix").text.strip("\n")
     top = Path(git(Path(skill.path), "rev-parse", "--show-toplevel").text.strip("\n"))

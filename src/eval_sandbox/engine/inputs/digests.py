@@ -34,7 +34,7 @@ _NEVER_HASHED = {
         *("id", "source", "line", "skill_label", "title", "description", "tags", "metadata"),
         *("kind", "min_pass_rate", "min_pass_rate_exclusive", "known_failure", "holdout", "agents"),
         # These are paths. The files there have digests of their own.
-        *("skill", "fixture", "files", "hidden", "supporting_skills", "distractor_skills"),
+        *("subject", "fixture", "files", "hidden", "supporting_skills", "distractor_skills"),
     ),
     "Check": ("line",),
 }

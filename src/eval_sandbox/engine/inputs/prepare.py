@@ -13,7 +13,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.protection import protected_paths, verifier_words
 from eval_sandbox.model.record import digest_of
 from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario
-from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
+from eval_sandbox.model.scenario import Scenario, Skill, StaticTest, Subject
 from eval_sandbox.model.tree import FOLDER, Tree, content, parents
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.originals import FolderReader, mentioned_beside, own_files
@@ -42,7 +42,7 @@ class ScenarioPreparer:
         self, scenario: Scenario, agents: tuple[str, ...], baseline: bool, variants: Variants
     ) -> PreparedScenario:
         others = (*scenario.supporting_skills, *scenario.distractor_skills)
-        skills = [skill for skill in (scenario.skill, *others) if skill]
+        skills = [skill for skill in (scenario.subject, *others) if skill]
         left_out = self._left_out(scenario, skills)
         other_skills = {skill.name: self._skill(skill) for skill in others}
         hidden = self._folder(scenario.hidden, ()) if scenario.hidden else None
@@ -88,7 +88,7 @@ class ScenarioPreparer:
     def _arms(
         self, scenario: Scenario, baseline: bool, variants: Variants
     ) -> dict[str, str | None]:
-        skill = scenario.skill
+        skill = scenario.subject
         if skill is None:
             return {WITH: None}
         arms: dict[str, str | None] = {WITH: self._skill(skill)}
@@ -99,7 +99,7 @@ class ScenarioPreparer:
                 arms[arm] = self._skill(skill, str(folders[skill.name]))
         return arms
 
-    def _left_out(self, scenario: Scenario, skills: Sequence[Skill]) -> tuple[str, ...]:
+    def _left_out(self, scenario: Scenario, skills: Sequence[Skill | Subject]) -> tuple[str, ...]:
         if scenario.fixture is None:
             return ()
         root = os.path.realpath(scenario.fixture)
@@ -157,7 +157,7 @@ class ScenarioPreparer:
             self._digests[path, left_out] = self.blobs.put_tree(tree)
         return self._digests[path, left_out]
 
-    def _skill(self, skill: Skill, version: str | None = None) -> str:
+    def _skill(self, skill: Skill | Subject, version: str | None = None) -> str:
         """`version` is another folder that holds the same skill."""
         if (skill, version) not in self._digests:
             left_out = [".git", *self.reader.answers_in(os.path.realpath(skill.path))]

@@ -80,7 +80,7 @@ def _inputs(scenario: Scenario) -> Iterator[str]:
     yield from (placed.source for placed in scenario.files)
     yield from programs_of(scenario)
     # A skill's tests are not part of it: editing one scenario selects no other.
-    for skill in (scenario.skill, *scenario.supporting_skills, *scenario.distractor_skills):
+    for skill in (scenario.subject, *scenario.supporting_skills, *scenario.distractor_skills):
         if skill:
             yield f"{skill.path}{_SKILL}"
 

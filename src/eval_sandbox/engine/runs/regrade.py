@@ -108,7 +108,7 @@ def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenar
     """By the index of their case."""
     played = {n: case.scenario for n, case in enumerate(run.cases) if case.static is None}
     found: list[Scenario] = list(load_suite(paths).scenarios) if paths else []
-    sources = {(s.source, s.skill.path if s.skill else None) for s in played.values()}
+    sources = {(s.source, s.subject.path if s.subject else None) for s in played.values()}
     for file in sorted({source for source, _ in sources}) if not paths else ():
         skills = [skill for source, skill in sources if source == file]
         # The skill may have been named by --skill; one that is gone is not needed.

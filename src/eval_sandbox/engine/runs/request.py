@@ -71,7 +71,7 @@ def preview(request: Request) -> dict[str, Any]:
     listed, compared, total = [], [], 0
     for scenario in suite.scenarios:
         others = (options.baseline and is_compared(scenario)) + bool(options.against)
-        arms = 1 + (others if scenario.skill else 0)
+        arms = 1 + (others if scenario.subject else 0)
         trials = max(1, len(agents_of(scenario, options))) * (
             arms * options.trials + options.confirm
         )

@@ -49,7 +49,7 @@ def start(
     )
     if not scenarios and not suite.static_tests:
         raise InputError("there is no scenario to run")
-    if (options.baseline or options.against) and not any(s.skill for s in scenarios):
+    if (options.baseline or options.against) and not any(s.subject for s in scenarios):
         message = "there is nothing to compare: no scenario installs a skill"
         raise InputError(message, mend="Name it with `skill:` in the scenario, or with --skill.")
     specs, directory = config.players | suite.players, Path.cwd()

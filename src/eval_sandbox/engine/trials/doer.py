@@ -30,7 +30,7 @@ def turn_key(number: int) -> str:
 
 def installed_skills(case: PreparedScenario, arm: str) -> dict[str, str]:
     """Their digests, by name."""
-    skill, digest = case.scenario.skill, case.arms[arm]
+    skill, digest = case.scenario.subject, case.arms[arm]
     others = {n: d for n, d in case.other_skills.items() if skill is None or n != skill.name}
     return ({skill.name: digest} if skill and digest else {}) | others
 

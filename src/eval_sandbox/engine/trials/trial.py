@@ -182,7 +182,7 @@ class TrialRunner:
         return Span(self.set_up.files, start, self.files, self.played[-1].placeholders)
 
     def evidence(self) -> Evidence:
-        skill, root = self.scenario.skill, self.journal.get(ROOT, str)
+        skill, root = self.scenario.subject, self.journal.get(ROOT, str)
         changed = (path for paths in self.journal.all(ORIGINALS, list) for path in paths)
         return Evidence(
             self.tested,

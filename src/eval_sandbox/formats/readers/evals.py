@@ -31,7 +31,7 @@ from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Check, Criterion, Placed, Scenario, Skill, Suite
+from eval_sandbox.model.scenario import Check, Criterion, Placed, Scenario, Skill, Subject, Suite
 from eval_sandbox.model.text import one_line
 
 _STATEMENT_KEYS = (
@@ -157,7 +157,7 @@ def _read_case(fields: Map, number: int, skill: Skill | None, source: Source) ->
         source=str(source.path),
         line=fields.mark.line,
         steps=prompt_step(prompt),
-        skill=skill,
+        subject=Subject.of_skill(skill),
         title=fields.get("name"),
         description=fields.get("description") or answer or None,
         tags=tuple(fields.get("tags", ())),
@@ -179,7 +179,7 @@ def _as_text(fields: Map, key: str) -> str:
 
 def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Source) -> Scenario:
     """A case that is not meant for the skill must not name it."""
-    skill, expected = scenario.skill, fields.get("expected_skill", "")
+    skill, expected = scenario.subject, fields.get("expected_skill", "")
     should_trigger = fields.get("should_trigger", False if expected is None else None)
     if not scenario.checks and not scenario.criteria:
         if should_trigger is not None:

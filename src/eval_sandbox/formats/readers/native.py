@@ -10,7 +10,7 @@ from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import read_criteria, read_expectations, read_steps
 from eval_sandbox.formats.tree import Map, Seq, bare, marked
 from eval_sandbox.formats.verifiers import Surroundings, read_solution
-from eval_sandbox.model.scenario import Budget, Scenario, Suite
+from eval_sandbox.model.scenario import Budget, Scenario, Subject, Suite
 from eval_sandbox.model.text import one_line
 
 _AS_WRITTEN = (
@@ -132,7 +132,7 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
         source=str(source.path),
         line=fields.mark.line,
         steps=read_steps(fields, around, problems),
-        skill=skill,
+        subject=Subject.of_skill(skill),
         supporting_skills=supporting,
         distractor_skills=distractors,
         kind=fields["kind"].lower() if "kind" in fields else None,

@@ -26,7 +26,7 @@ from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import normalise
-from eval_sandbox.model.scenario import Placed, Scenario, Skill, Suite
+from eval_sandbox.model.scenario import Placed, Scenario, Skill, Subject, Suite
 
 _USE_CLAUDE = "Remove it, or run the case with `claude plugin eval`."
 _UNSUPPORTED = dict.fromkeys(
@@ -93,7 +93,7 @@ def read_plugin_case(documents: list[Any], source: Source) -> Suite:
         id=fields.get("name", "").strip() or source.base.name,
         source=str(source.path),
         steps=prompt_step(fields.get("prompt", "")),
-        skill=skill,
+        subject=Subject.of_skill(skill),
         supporting_skills=tuple(each for each in skills if each != skill),
         description=fields.get("description") or fields.get("expected_outcome"),
         tags=tuple(fields.get("tags", ())),

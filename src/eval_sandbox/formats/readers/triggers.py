@@ -9,7 +9,7 @@ from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import prompt_step
 from eval_sandbox.formats.tree import Map, Seq, bare, marked
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Check, Scenario, Suite
+from eval_sandbox.model.scenario import Check, Scenario, Subject, Suite
 from eval_sandbox.model.text import one_line
 
 TRIGGER_RATE = 0.5
@@ -33,7 +33,7 @@ def read_triggers(documents: list[Any], source: Source) -> Suite:
                 source=str(source.path),
                 line=fields.mark.line,
                 steps=prompt_step(fields["query"]),
-                skill=skill,
+                subject=Subject.of_skill(skill),
                 title=one_line(fields["query"]),
                 metadata=bare(fields.without("query", "should_trigger")),
             )

@@ -14,7 +14,7 @@ from eval_sandbox.formats.steps import prompt_step, read_expectations
 from eval_sandbox.formats.tree import Map
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.paths import is_glob
-from eval_sandbox.model.scenario import Budget, Scenario, StaticTest
+from eval_sandbox.model.scenario import Budget, Scenario, StaticTest, Subject
 
 CHECK_LISTS = ("preconditions", "should", "should_not")
 _PATH = shipped("scenario")["properties"]["fixture"]
@@ -84,7 +84,7 @@ def read_scenario(
         source=fields.mark.file,
         line=fields.mark.line,
         steps=prompt_step(prompt),
-        skill=source.named_skill,
+        subject=Subject.of_skill(source.named_skill),
         skill_label=fields.get("skill") or None,
         kind=fields.get("kind"),
         fixture=str(fixture) if fixture else None,

@@ -15,7 +15,7 @@ from eval_sandbox.formats.steps import IMPROVISED_TURNS, prompt_step
 from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Budget, Check, Scenario, Skill, Step, Suite
+from eval_sandbox.model.scenario import Budget, Check, Scenario, Skill, Step, Subject, Suite
 from eval_sandbox.model.text import one_line
 
 _DISTRACTOR = Path(__file__).with_name("agent-skill-evals-neutral")
@@ -126,7 +126,7 @@ def _read_case(
         source=str(source.path),
         line=case.mark.line,
         steps=_steps(case, source),
-        skill=skill,
+        subject=Subject.of_skill(skill),
         supporting_skills=supporting,
         distractor_skills=tuple(distractors),
         invoke=not routing,
