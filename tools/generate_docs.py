@@ -78,6 +78,7 @@ def commands() -> str:
         command = aes.get_command(root, name)
         assert command is not None
         rows.append((f"[`aes {name}`](#aes-{name})", command.get_short_help_str(200)))
+        command.params = [each for each in command.params if each.name != "verbose"]
         text = command.get_help(click.Context(command, root, name))
         sections.append(f"## aes {name}\n\n```text\n{text}\n```")
     return "\n\n".join([table(("Command", "Does"), rows), *sections])

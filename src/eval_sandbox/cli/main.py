@@ -17,7 +17,24 @@ COMMANDS = (
     *("merge", "verify", "doctor", "install"),
 )
 _UNLISTED = {"promptfoo": "eval_sandbox.promptfoo.bridge"}
-"""Only the plugin's loaders call it."""
+"""Commands for Promptfoo's loaders, which `--help` does not show."""
+
+
+def _start_log(setting: str | None) -> None:
+    if setting:
+        from eval_sandbox.cli.log import start_log
+
+        start_log(setting)
+
+
+_VERBOSE = click.Option(
+    ["-v", "--verbose"],
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=lambda _context, _option, given: _start_log("debug" if given else None),
+    help="Log each step to stderr, with secrets redacted.",
+)
 
 
 class _Commands(click.Group):
@@ -28,13 +45,20 @@ class _Commands(click.Group):
         if cmd_name in COMMANDS or cmd_name in _UNLISTED:
             module = _UNLISTED.get(cmd_name, f"eval_sandbox.cli.{cmd_name}")
             command: click.Command = import_module(module).command
+            if _VERBOSE not in command.params:
+                command.params.append(_VERBOSE)
             return command
         if not ctx.resilient_parsing and (hint := did_you_mean(cmd_name, COMMANDS)):
             ctx.fail(f"No such command `{cmd_name}`. {hint}")
         return None
 
 
-@click.group("aes", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "aes",
+    cls=_Commands,
+    params=[_VERBOSE],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, message="aes %(version)s")
 def aes() -> None:
     """Find out whether an agent skill works, with evidence.
@@ -50,6 +74,7 @@ def main() -> NoReturn:
     # Most objects come from imports and live on: collecting them, now or at exit, is waste.
     gc.set_threshold(100_000)
     try:
+        _start_log(os.environ.get("AES_LOG"))
         code = aes.main(prog_name="aes", standalone_mode=False) or 0
         sys.stdout.flush()
     except click.ClickException as error:
@@ -63,12 +88,16 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = Exit.FAILED
     except OSError as error:
-        code = refuse(_explained(error))
+        code = refuse(_as_input_error(error))
+    except Exception as error:
+        from eval_sandbox.cli.crash import report_crash
+
+        code = report_crash(error)
     gc.freeze()
     sys.exit(code)
 
 
-def _explained(error: OSError) -> InputError:
+def _as_input_error(error: OSError) -> InputError:
     import errno
 
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

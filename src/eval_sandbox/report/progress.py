@@ -1,5 +1,6 @@
 """What a run is doing: a live display on a terminal, plain lines anywhere else."""
 
+import logging
 import threading
 import time
 from collections import Counter
@@ -26,7 +27,8 @@ _BAR = 24
 @contextmanager
 def progress(stream: TextIO) -> Iterator[ProgressReporter]:
     screen = Screen(stream)
-    if screen.console is None:
+    # A live display would draw over the log.
+    if screen.console is None or logging.getLogger(__name__).isEnabledFor(logging.DEBUG):
         yield _Lines(screen)
         return
     from rich.live import Live

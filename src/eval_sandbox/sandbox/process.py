@@ -1,6 +1,7 @@
 """The one module that starts processes, and ends all that they started."""
 
 import contextlib
+import logging
 import os
 import selectors
 import signal
@@ -23,6 +24,8 @@ _GRACE = 1.0
 _TICK = 0.1
 # Cheaper than epoll for three descriptors; some builds for macOS lack it.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+_log = logging.getLogger(__name__)
 
 interrupt = threading.Event()
 """Once set, every running `run` ends its process and raises `Interrupted`."""
@@ -152,6 +155,7 @@ def run(
     if interrupted():
         raise Interrupted
     started = time.monotonic()
+    _log.debug("starting in %s: %s", cwd or ".", " ".join(argv))
     try:
         child = subprocess.Popen(
             argv,
@@ -193,6 +197,7 @@ def run(
         finally:
             _signal_group(child.pid, signal.SIGKILL)
         pipes.drain()
+    _log.debug("%s exited %s after %.2f s", argv[0], child.returncode, time.monotonic() - started)
     if interrupted():
         raise Interrupted
     if lines:

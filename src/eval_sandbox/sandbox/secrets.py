@@ -50,6 +50,8 @@ class Secrets:
         }
         with self._lock:
             self._spellings = tuple(sorted({*self._spellings, *spellings}, key=len, reverse=True))
+        if self is not _KNOWN:
+            _KNOWN.add(value)
 
     def add_variables(self, env: Mapping[str, str]) -> None:
         """Add the values whose names say that they are secret, and passwords in URLs."""
@@ -88,6 +90,16 @@ class Secrets:
         if isinstance(value, list | tuple):
             return [self._redact_all(item) for item in value]
         return value
+
+
+_KNOWN = Secrets()
+"""The secrets of every run in this process."""
+
+
+def redact_known(text: str) -> str:
+    """Redact text that belongs to no one run, such as the log or a traceback."""
+    _KNOWN.add_variables(os.environ)
+    return _KNOWN.redact(text)
 
 
 def secret_variables(shortest: int) -> dict[str, str]:
