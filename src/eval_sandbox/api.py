@@ -110,7 +110,7 @@ def run(
     )
     write_report(run_result, store)
     if run_result.stop and run_result.stop.kind == "interrupted":
-        raise KeyboardInterrupt  # the engine took it, to put the run away in good order
+        raise KeyboardInterrupt  # the engine caught the Ctrl-C, to leave the run resumable
     ran: Ran = _as_json(run_json(run_result))
     return ran
 
@@ -154,5 +154,5 @@ def _store(out: StrPath | None) -> RunStore:
 
 
 def _as_json(value: object) -> Any:
-    """With lists where records have tuples, just as the command's output parses."""
+    """Convert records to dicts and lists, equal to the command's parsed `--json` output."""
     return json.loads(json.dumps(plain(value)))

@@ -22,7 +22,7 @@ _LIMITED = {
 
 
 def get_assert(output: object, context: Json | None = None) -> Json:
-    """An assertion can only pass or fail, so whatever it cannot judge fails."""
+    """Grade one assertion. Promptfoo knows only pass and fail, so what cannot be judged fails."""
     try:
         return _graded(table(context))
     except (InputError, OSError) as error:
@@ -101,7 +101,7 @@ def _budget(assertion: Json, metadata: Json) -> Json:
 
 
 def _static(assertion: Json, variables: Json, metadata: Json) -> Json:
-    """Graded from the files as they are now, so that no cache can matter."""
+    """Grade a static metric from the files on disk, so that a cached answer cannot mislead."""
     from eval_sandbox.formats.readers.promptfoo.assertions import STATIC_METRICS
     from eval_sandbox.formats.readers.promptfoo.plugin import static_test_of
     from eval_sandbox.lint.metrics import grade_static

@@ -1,4 +1,4 @@
-"""What Promptfoo hands to a provider, and what all of our answers have in common."""
+"""Reads Promptfoo's call to a provider, and shapes the response."""
 
 import json
 import os
@@ -14,8 +14,8 @@ from eval_sandbox.model.text import printable
 Json = dict[str, Any]
 
 _WORKER_TIMEOUT_MS = 300_000
-_WINDING_UP = 10
-"""Seconds that a stopped trial gets to end its processes and answer."""
+_SHUTDOWN_SECONDS = 10
+"""The time that a stopped trial gets to end its processes and answer."""
 
 _said: set[str] = set()
 
@@ -29,7 +29,7 @@ class Call(Record, frozen=True):
     description: str | None
     may_be_cached: bool
     in_worker: bool
-    """It came through Promptfoo's Python worker, which has a cache and a clock."""
+    """The call came through Promptfoo's Python worker, which caches answers and limits time."""
 
     @classmethod
     def of(cls, prompt: object, options: object, context: object, in_worker: bool) -> "Call":
@@ -48,7 +48,7 @@ class Call(Record, frozen=True):
 
     @property
     def folder(self) -> Path:
-        """The config's."""
+        """The folder that holds the Promptfoo config."""
         return Path(os.path.abspath(self.config.get("basePath") or "."))
 
     @property
@@ -58,7 +58,7 @@ class Call(Record, frozen=True):
             return None
         written = str(self.config.get("timeout") or os.environ.get("REQUEST_TIMEOUT_MS", ""))
         limit = (int(written) if written.isdecimal() else _WORKER_TIMEOUT_MS) / 1000
-        return max(limit - _WINDING_UP, limit / 2)
+        return max(limit - _SHUTDOWN_SECONDS, limit / 2)
 
     @property
     def metrics(self) -> list[str | None]:
@@ -75,20 +75,20 @@ def _flattened(assertions: list[Any]) -> Iterator[Json]:
 
 
 def table(value: object, *keys: str) -> Json:
-    """The mapping under those keys, or an empty one."""
+    """Follow nested `keys` and return the mapping there, or an empty one."""
     for key in keys:
         value = value.get(key) if isinstance(value, Mapping) else None
     return dict(value) if isinstance(value, Mapping) else {}
 
 
 def checks_digest(variables: Json) -> str | None:
-    """Tells whether recorded results are those of a test's checks. `None` when it has none."""
+    """Hash a test's checks, to match them with recorded results. `None` if it has no checks."""
     lists = [variables.get(key) or None for key in ("preconditions", "should", "should_not")]
     return digest_of(lists) if any(lists) else None
 
 
 def answered(respond: Callable[[Call], Json], call: Call) -> Json:
-    """Whatever keeps a test from being judged is the provider's `error`."""
+    """Call `respond`, and turn bad input or disk trouble into the response's `error`."""
     try:
         response = respond(call)
     except (InputError, OSError) as error:
@@ -101,7 +101,7 @@ def answered(respond: Callable[[Call], Json], call: Call) -> Json:
 
 
 def say_warnings(response: Json) -> None:
-    """Each once. Not on stdout, which is the worker's control channel."""
+    """Print each warning once, on stderr: stdout is the worker's control channel."""
     for warning in table(response, "metadata").get("warnings", ()):
         if warning not in _said:
             _said.add(warning)

@@ -80,7 +80,7 @@ class EvidenceSnapshot(TypedDict, total=False):
 
 
 def validated(snapshot: object) -> EvidenceSnapshot:
-    """A copy. Raises `ValueError`, naming the field, when it is not valid."""
+    """Return a checked copy. Raises `ValueError`, naming the field, when it is not valid."""
     try:
         return msgspec.convert(copy.deepcopy(snapshot), EvidenceSnapshot)
     except msgspec.ValidationError as error:
@@ -153,7 +153,7 @@ class EvidenceCollector:
         self._fields["run"] = _given(run)
 
     def to_snapshot(self) -> EvidenceSnapshot:
-        """A copy. Raises `ValueError` when it is not valid."""
+        """Return a copy of the evidence. Raises `ValueError` when it is not valid."""
         return validated(self._fields)
 
     def write_to(self, folder: str | os.PathLike[str]) -> str:
@@ -162,7 +162,7 @@ class EvidenceCollector:
 
 
 class EvidenceReader:
-    """A snapshot's parts. One that it lacks is empty."""
+    """Gives a snapshot's parts. A missing part is returned empty."""
 
     def __init__(self, snapshot: EvidenceSnapshot) -> None:
         self._snapshot = snapshot
@@ -188,7 +188,7 @@ def evidence_from_snapshot(snapshot: EvidenceSnapshot) -> EvidenceReader:
 
 
 def tool_call_of(event: Mapping[str, Any]) -> ToolCall:
-    """As the checks see it. `mcp__crm__find` is the tool `find` of the server `crm`."""
+    """Convert an event to a tool call. `mcp__crm__find` is tool `find` of server `crm`."""
     name = tool = str(event.get("tool", ""))
     server, args = event.get("server"), event.get("args")
     args = args if isinstance(args, dict) else {}

@@ -16,7 +16,7 @@ _NO_EXIT_CODE = -1
 def snapshot_of(
     played: PlayedTest, spec: PlayerSpec | None, metadata: Json, started: float
 ) -> EvidenceSnapshot:
-    """Tool calls and skill loads are left out where the agent's stream cannot show them."""
+    """Convert a trial's evidence, without tool calls or skill loads that could not be seen."""
     trial, evidence, when = played.trial, played.evidence, {"startedAt": round(started * 1000)}
     reply = evidence.turns[-1].reply if evidence.turns else Reply()
     collector, whole = EvidenceCollector(), evidence.step(WHOLE_TRIAL)
@@ -55,7 +55,7 @@ def tokens_of(usage: Usage | None) -> Json:
 
 
 def _name(call: ToolCall) -> str:
-    """Claude's names are the portable ones already."""
+    """Return the tool's portable name. Claude's own names are portable already."""
     is_renamed = call.portable and not call.server and call.provider != "claude-code-json"
     return call.portable[0] if is_renamed else call.tool
 

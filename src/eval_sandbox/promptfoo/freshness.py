@@ -13,7 +13,10 @@ from eval_sandbox.sandbox.snapshot import TooLarge, scan
 
 
 def stamp(paths: Iterable[str], bases: Iterable[Path]) -> Json:
-    """A test only names its skill, so every skill under `bases` counts as an input."""
+    """Record the state of each input.
+
+    A test gives its skill's name and no path, so every skill under `bases` counts as an input.
+    """
     skills = [os.path.dirname(file) for base in bases for file in Walk(str(base)).skill_files]
     inputs = [path for path in (*paths, *skills) if os.path.isabs(path) and os.path.exists(path)]
     return {path: _state(path) for path in inputs}
@@ -24,7 +27,7 @@ def changed(stamped: Json) -> list[str]:
 
 
 def _state(path: str) -> str | None:
-    """By change time, which no edit can avoid. `None` when it cannot be told."""
+    """Hash the change times under `path`, which every edit updates. `None` if unreadable."""
     try:
         if not os.path.isdir(path):
             return digest_of(_followed(path))

@@ -26,7 +26,7 @@ class PlayedTest(NamedTuple):
     trial: Trial
     evidence: Evidence
     metadata: Json
-    """Where to find it, its verdict, and its warnings."""
+    """The run's id and report, the trial's verdict, and the warnings."""
 
 
 def play(
@@ -37,7 +37,7 @@ def play(
     left_to_promptfoo: int = 0,
     players: Mapping[str, Player] | None = None,
 ) -> PlayedTest:
-    """Raises `InputError` when the trial did not come to a verdict."""
+    """Play the suite's one trial. Raises `InputError` when it does not come to a verdict."""
     config = load_config(Path.cwd())
     out = out_folder(None)
     options = Options(sandbox=config.defaults.get("sandbox", "auto"), keep=keep)

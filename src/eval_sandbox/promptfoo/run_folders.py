@@ -24,11 +24,11 @@ _LIFETIME = 24 * 3600
 class RunFolder(NamedTuple):
     path: Path
     large: bool
-    """Its workspace is to go when Promptfoo ends."""
+    """The workspace is large, so it is deleted when Promptfoo ends."""
 
     @classmethod
     def around(cls, workspace: str | None) -> "RunFolder":
-        """Takes the workspace out of its box, and removes the rest, which may hold a login."""
+        """Move the workspace to a new folder, and delete its sandbox, which may hold a login."""
         _remove_expired()
         path = Path(os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX)))
         world = path / "world"

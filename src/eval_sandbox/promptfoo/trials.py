@@ -20,7 +20,7 @@ from eval_sandbox.promptfoo.export import snapshot_of, tokens_of
 from eval_sandbox.promptfoo.playing import PlayedTest, play
 
 _TOOK_A_TURN = Check("turn.count", {"min": 1})
-"""The engine starts no Doer for a scenario with nothing to grade."""
+"""Added to a test without checks, since the engine starts no Doer with nothing to grade."""
 _UNGUARDED = (
     "Promptfoo may replay this answer after the skill or fixture is edited, and only `skill.test` "
     "or `skill.budget` would notice. Use `--no-cache`, or the JavaScript loader."
@@ -69,7 +69,7 @@ def respond(call: Call) -> Json:
 
 
 def results_of(played: PlayedTest, scenario: Scenario) -> list[CheckResult]:
-    """Of the test's own checks: the preconditions, then `should` and `should_not`."""
+    """Return the results of the test's preconditions, then of `should` and `should_not`."""
     seen = StepEvidence(PRECONDITIONS, observations=played.evidence.preconditions)
     before = [decide(check, View(scenario, seen, ())) for check in scenario.preconditions]
     after = [c for c in played.trial.grade.checks if c.step != PRECONDITIONS and c.name != BUDGET]
