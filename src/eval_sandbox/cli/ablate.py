@@ -24,7 +24,7 @@ from eval_sandbox.model.run import Options, RunResult
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.ablation import show_ablations, show_plan
-from eval_sandbox.report.notices import way_on
+from eval_sandbox.report.notices import next_steps
 from eval_sandbox.report.overview import overview
 from eval_sandbox.report.progress import progress
 from eval_sandbox.report.screen import Screen
@@ -122,7 +122,7 @@ def _show(run_result: RunResult, store: RunStore, as_json: bool) -> Exit:
         message = f"run {run_result.run.id} is not an ablation"
         raise InputError(message, mend="Use `aes report` to see it.")
     view, screen = overview(run_result, False), Screen(sys.stderr if as_json else sys.stdout)
-    notices = list(way_on(view))
+    notices = list(next_steps(view))
     commands = [line for notice in notices for line in notice.commands]
     commands += [view.command("ablate").replace(" ablate ", " ablate --run ", 1)] if notices else []
     if as_json:

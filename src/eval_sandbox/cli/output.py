@@ -26,7 +26,7 @@ def print_json(value: object) -> None:
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """Print text that may hold anything."""
+    """Print untrusted text, with control characters escaped."""
     stream = sys.stderr if err else sys.stdout
     encoding = stream.encoding or "utf-8"
     stream.write(printable(text).encode(encoding, "replace").decode(encoding) + "\n")

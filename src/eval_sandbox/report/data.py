@@ -5,7 +5,7 @@ from typing import Any
 from eval_sandbox.analysis.records import Lift
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.run import RunResult, Trial
-from eval_sandbox.report.notices import way_on
+from eval_sandbox.report.notices import next_steps
 from eval_sandbox.report.overview import Overview, overview
 
 
@@ -21,7 +21,7 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
         "stop": plain(run_result.stop),
         "unplayed": run_result.unplayed,
         "moves": [plain(move) for move in run_result.moves],
-        "next": [command for notice in way_on(view) for command in notice.commands],
+        "next": [command for notice in next_steps(view) for command in notice.commands],
         "warnings": [*view.run.warnings, *run_result.notes],
         "spent": {"tokens": view.tokens, "cost": view.cost},
         "scenarios": [
@@ -50,7 +50,7 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
 def _lift(view: Overview, lift: Lift) -> dict[str, Any]:
     fields: dict[str, Any] = plain(lift)
     fields["against"] = fields.pop("arm")
-    fields["items"] = [item for item in fields["items"] if not view.veiled(item["case"])]
+    fields["items"] = [item for item in fields["items"] if not view.is_held_out(item["case"])]
     return fields
 
 

@@ -1,4 +1,4 @@
-"""Trials that did not pass: alike ones as one, with what was expected and what happened."""
+"""Groups the trials that did not pass, and says what was expected and what happened."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class Detail(NamedTuple):
 
 
 def failures(view: Overview, trials: Iterable[Trial]) -> list[list[Trial]]:
-    """Groups of trials that went wrong in the same way, the worst first.
+    """Group the trials that went wrong in the same way, the worst first.
 
     A failure in another arm is a measurement, not a fault; an error there still needs mending.
     """
@@ -39,14 +39,14 @@ def failures(view: Overview, trials: Iterable[Trial]) -> list[list[Trial]]:
             continue
         checks = tuple((check.step, check.expected) for check in _unmet_checks(trial))
         criteria = tuple((one.step, one.text) for one in _unmet_criteria(trial))
-        same_everywhere = outcome.cause == "outage" and not view.veiled(trial_key.case)
+        same_everywhere = outcome.cause == "outage" and not view.is_held_out(trial_key.case)
         way = outcome.reason if same_everywhere else (trial_key.case, checks, criteria)
         groups.setdefault((trial_key.agent, outcome.verdict, outcome.cause, way), []).append(trial)
     return sorted(groups.values(), key=lambda group: _ORDER.index(group[0].grade.outcome.verdict))
 
 
-def worth_telling(view: Overview) -> list[list[Trial]]:
-    """Known failures are no news."""
+def unexpected_failures(view: Overview) -> list[list[Trial]]:
+    """Group the failures to report, leaving out those of `known_failure` scenarios."""
     return failures(
         view,
         (
@@ -74,7 +74,7 @@ def title(view: Overview, group: list[Trial]) -> str:
 
 
 def findings(view: Overview, store: RunStore, trial: Trial) -> Iterator[Detail]:
-    if view.veiled(trial.trial_key.case):
+    if view.is_held_out(trial.trial_key.case):
         return
     evidence = evidence_of(view, store, trial)
     scenario, outcome = view.scenario(trial.trial_key.case), trial.grade.outcome
@@ -128,7 +128,10 @@ def as_text(found: Iterable[Detail]) -> str:
 
 
 def _unmet_checks(trial: Trial) -> list[CheckResult]:
-    """An unknown check is news only where it is the cause: a time-out leaves them all unknown."""
+    """Return the checks behind the trial's verdict.
+
+    Unknown checks count only when they are the cause, since a time-out leaves them all unknown.
+    """
     cause = trial.grade.outcome.cause
     if cause == "precondition":
         return [check for check in trial.grade.checks if check.step == PRECONDITIONS]

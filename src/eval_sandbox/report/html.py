@@ -74,7 +74,7 @@ def _allowed(source: str) -> str:
 
 
 def _embed(name: str, encoded: str) -> str:
-    """Without `<`, nothing in the JSON can end its element."""
+    """Wrap JSON in a script element, escaping `<` so that its text cannot end the element."""
     inert = encoded.replace("<", "\\u003c")
     return f'<script type="application/json" id="{name}">{inert}</script>\n'
 
@@ -94,7 +94,7 @@ def _run(view: Overview, store: RunStore) -> dict[str, Any]:
             notice._asdict()
             for notice in (
                 *notices.changed_originals(view, store),
-                *notices.way_on(view),
+                *notices.next_steps(view),
                 *notices.caveats(view),
                 *(warnings if run.warnings else ()),
             )
@@ -120,9 +120,11 @@ def _run(view: Overview, store: RunStore) -> dict[str, Any]:
             {
                 "id": case.scenario.id,
                 "skill": case.scenario.skill_name,
-                "title": "" if view.veiled(index) else one_line(case.scenario.title or "", 200),
+                "title": ""
+                if view.is_held_out(index)
+                else one_line(case.scenario.title or "", 200),
                 "holdout": case.scenario.holdout,
-                "veiled": view.veiled(index),
+                "is_held_out": view.is_held_out(index),
             }
             for index, case in enumerate(run.cases)
         ],
@@ -169,12 +171,12 @@ def _listed(view: Overview, trial: Trial) -> tuple[object, ...]:
 
 
 def _by_interest(view: Overview) -> list[int]:
-    """One trial of each kind, so that arms can be compared, then the rest; failures first."""
+    """Order trials for the size limit: one of each kind, then the rest; failures first."""
     seen: Counter[Hashable] = Counter()
     ranks = {}
     for index, trial in enumerate(view.trials):
         trial_key, outcome = trial.trial_key, trial.grade.outcome
-        if not view.veiled(trial_key.case):
+        if not view.is_held_out(trial_key.case):
             kind = trial_key.case, trial_key.agent, trial_key.arm, outcome.cause
             ranks[index] = (
                 seen[kind] > 0,
@@ -187,7 +189,7 @@ def _by_interest(view: Overview) -> list[int]:
 
 
 def _details(view: Overview, store: RunStore) -> Iterator[str]:
-    """An element for each trial, which the page parses only when that trial is opened."""
+    """Yield an element for each trial, which the page parses only when that trial is opened."""
     order = _by_interest(view)
     room, file_room = _DETAIL_BYTES, _ALL_FILES_BYTES
     files: set[str] = set()

@@ -14,7 +14,7 @@ _MOST_RUNS = 20
 
 
 def list_runs(store: RunStore) -> Iterator[dict[str, Any]]:
-    """One run that cannot be read does not hide the others."""
+    """Yield a row for each run. One that cannot be read does not hide the others."""
     for run_id in reversed(store.ids()):
         try:
             run_result = store.run_result(run_id)

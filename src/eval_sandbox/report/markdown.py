@@ -40,13 +40,13 @@ def _blocks(view: Overview) -> Iterator[str]:
     figures = (f"{name} {value}" for name, value in view.figures)
     yield " · ".join((_text(view.subject), *map(_text, view.counts), *figures))
     yield from map(_notice, notices.changed_originals(view, view.store))
-    for notice in notices.way_on(view):
+    for notice in notices.next_steps(view):
         yield f"**{notice.title}.** These figures are of an unfinished run."
     yield from _table(_lift_table(view))
     for table in tables.scenario_tables(view, _MOST_ROWS):
         yield from _table(table)
     yield from _table(tables.trigger_table(view))
-    groups = failures.worth_telling(view)
+    groups = failures.unexpected_failures(view)
     for group in groups[:_MOST_FAILURES]:
         outcome = group[0].grade.outcome
         found = failures.as_text(failures.findings(view, view.store, group[0]))
@@ -98,7 +98,7 @@ def _cell(cell: Cell) -> str:
 
 
 def _text(text: str) -> str:
-    """Escaping does not stop a mention or a bare link, but a code span does."""
+    """Make text inert with a code span, since escaping stops neither mentions nor links."""
     line = printable(one_line(text, 300))
     if _INERT.fullmatch(line) and not re.match(r"([-+]|\d+[.)])( |$)|--", line):
         return line

@@ -31,7 +31,7 @@ class Notice(NamedTuple):
 
 
 def evidence_of(view: Overview, store: RunStore, trial: Trial) -> Evidence | None:
-    """`None` when it is lost or damaged: the verdicts can still be shown."""
+    """Load a trial's evidence. `None` if it is lost or damaged, so that verdicts still show."""
     try:
         return store.evidence(view.run.id, trial.id)
     except (InputError, OSError):
@@ -102,8 +102,8 @@ def caveats(view: Overview) -> Iterator[Notice]:
         yield Notice("dim", "Notes", first_few(view.run_result.notes))
 
 
-def way_on(view: Overview) -> Iterator[Notice]:
-    """Why an unfinished run stopped, and how to go on."""
+def next_steps(view: Overview) -> Iterator[Notice]:
+    """Say why an unfinished run stopped, and how to resume it."""
     run_result = view.run_result
     if not (run_result.stop or run_result.unplayed or run_result.moves):
         return

@@ -21,7 +21,7 @@ _ARM_WORDS = {WITH: " with the skill", WITHOUT: " without it", AGAINST: " with t
 
 
 class Overview:
-    """Outputs take trials from here, so none can show what a holdout scenario keeps back."""
+    """A run's figures. All outputs take their trials from here, with holdout details removed."""
 
     def __init__(self, run_result: RunResult, show_holdout: bool) -> None:
         self.run_result = run_result
@@ -30,7 +30,7 @@ class Overview:
         self.gate = gate(run_result)
         self.summary = summarise(run_result)
         self.trials = tuple(
-            _verdict_only(trial) if self.veiled(trial.trial_key.case) else trial
+            _verdict_only(trial) if self.is_held_out(trial.trial_key.case) else trial
             for trial in run_result.trials
         )
         cases = self.run.cases
@@ -43,11 +43,11 @@ class Overview:
     def scenario(self, case: int) -> Scenario:
         return self.run.cases[case].scenario
 
-    def veiled(self, case: int) -> bool:
+    def is_held_out(self, case: int) -> bool:
         return self.scenario(case).holdout and not self.show_holdout
 
     def name(self, case: int) -> str:
-        """Ids are unique only within a skill."""
+        """Name a scenario, with its skill if the run has several: ids are unique per skill."""
         scenario = self.scenario(case)
         several = len(self.skills) > 1 and scenario.skill_name
         return f"{scenario.skill_name}/{scenario.id}" if several else scenario.id
@@ -75,21 +75,21 @@ class Overview:
         return cells
 
     def status(self, row: Row) -> str:
-        """The row's verdict; `known` for a known failure, `waiting` when nothing was played."""
+        """Return the row's verdict, or `known` (a known failure) or `waiting` (not played)."""
         if not row.graded and not row.errors:
             return "waiting"
         excused = row.verdict == "fail" and self.scenario(row.case).known_failure
         return "known" if excused else row.verdict
 
     def advice(self, trial: Trial) -> str:
-        """What to try."""
+        """Suggest what to try for the trial's cause."""
         cause = trial.grade.outcome.cause
         if cause and self.run.cases[trial.trial_key.case].static:
             return "`aes check` on the skill lists every finding, with its mend."
         return ADVICE[cause] if cause else ""
 
     def labels(self, row: Row) -> list[Styled]:
-        """What qualifies a row's verdict."""
+        """Return the labels that go beside a row's verdict, such as `flaky`."""
         scenario, trials = self.scenario(row.case), self.cells[row.case, row.agent]
         reused = sum(trial.reused_from is not None for trial in trials)
         known = "known failure" if row.passed < row.graded else "known failure, now passing"
@@ -190,7 +190,7 @@ class Overview:
         return self.run.sandbox + "".join(f"; {agent} not isolated" for agent in bare)
 
     def command(self, verb: str, *flags: str) -> str:
-        """An `aes` command on this run, ready to paste in the working folder."""
+        """Build an `aes` command on this run, ready to paste in the working folder."""
         out = nearby(self.store.out)
         where = () if out == ".aes" else ("--out", out)
         return shlex.join(("aes", verb, self.run.id, *where, *flags))
@@ -200,7 +200,7 @@ _latest: Overview | None = None
 
 
 def overview(run_result: RunResult, show_holdout: bool) -> Overview:
-    """One command asks for several outputs of one standing, and the statistics take time."""
+    """Return the run's overview, cached: a command writes several outputs of one run."""
     global _latest
     view = _latest
     if view is None or view.run_result is not run_result or view.show_holdout != show_holdout:
@@ -209,7 +209,7 @@ def overview(run_result: RunResult, show_holdout: bool) -> Overview:
 
 
 def nearby(path: str | Path) -> str:
-    """Relative to the working folder when it lies inside."""
+    """Make a path relative to the working folder, when it lies inside."""
     try:
         return str(Path(path).relative_to(Path.cwd()))
     except (ValueError, OSError):

@@ -38,7 +38,7 @@ Cell = str | Styled
 
 
 class Screen:
-    """Whatever it is given stays text: no escape or markup in it is obeyed."""
+    """Prints lines and tables. Escapes and markup in the text are shown, never obeyed."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -51,7 +51,7 @@ class Screen:
             self.console = rich.console.Console(file=stream, highlight=False, markup=False)
 
     def line(self, *parts: Cell, indent: int = 0, hang: int = 0, wrap: bool = True) -> None:
-        """One line. On a terminal it wraps, with `hang` more indent; never wrap what is copied."""
+        """Print a line, which a terminal wraps with `hang` more indent. Do not wrap commands."""
         if self.console is None:
             text = "".join(self._safe(part) for part in parts)
             self._write(" " * indent + text.replace("\n", "\n" + " " * (indent + hang)))
@@ -71,7 +71,7 @@ class Screen:
         self.line(*(Styled(part, "bold") if isinstance(part, str) else part for part in parts))
 
     def quote(self, text: str, *, indent: int = 0, diff: bool = False) -> None:
-        """Another program's lines, behind a bar so that none can pass for ours."""
+        """Print another program's lines behind a bar, so that none can pass for ours."""
         colours = {"+": "green", "-": "red", "@": "dim"} if diff else {}
         for row in printable(text).split("\n"):
             body = Styled(row.expandtabs(4), colours.get(row[:1], ""))
@@ -80,7 +80,7 @@ class Screen:
     def table(
         self, headers: Sequence[str], rows: Sequence[Sequence[Cell]], *, keep: int | None = None
     ) -> None:
-        """Empty columns are left out, and so are those after the first `keep` that do not fit."""
+        """Print a table without empty columns, or those after `keep` that do not fit."""
         texts = [[" ".join(self._safe(cell).split()) for cell in row] for row in (headers, *rows)]
         widths = {
             column: max(len(row[column]) for row in texts)

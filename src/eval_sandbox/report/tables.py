@@ -26,7 +26,7 @@ class Table(NamedTuple):
 
 
 def scenario_tables(view: Overview, most: int) -> Iterator[Table]:
-    """The gate's rows, and the holdout's apart. Past `most` rows, the worst are kept."""
+    """Yield the scenarios' table, and one for holdouts. Past `most` rows, keep the worst."""
     rates = {(rate.case, rate.agent, rate.arm): rate for rate in view.summary.rates}
     others = view.arms[1:]
 
@@ -85,7 +85,7 @@ def lift_sureness(lift: Lift) -> str:
 
 
 def lift_notes(lift: Lift, *, brief: bool = False) -> list[str]:
-    """Why this verdict, whether it carries over to new scenarios, and what the skill costs."""
+    """Explain a lift: its verdict, whether it carries over to new scenarios, and its cost."""
     costs = [
         lift.score_delta is not None and f"score {lift.score_delta:+.2f}",
         lift.tokens_delta is not None and f"{lift.tokens_delta:+,.0f} tokens",
@@ -109,7 +109,7 @@ def item_table(view: Overview) -> Table:
     ranked: list[tuple[float, list[Cell]]] = []
     for lift in view.summary.lifts:
         for item in lift.items:
-            if view.veiled(item.case):
+            if view.is_held_out(item.case):
                 continue
             ours, theirs = item.with_rate.value, item.other_rate.value
             change = 0 if ours is None or theirs is None else ours - theirs

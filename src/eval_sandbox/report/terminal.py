@@ -25,7 +25,7 @@ def print_run(
     run_result: RunResult, store: RunStore, stream: TextIO, *, show_holdout: bool = False
 ) -> None:
     view, screen = overview(run_result, show_holdout), Screen(stream)
-    # Between the host's moves the same figures would be read, and paid for, again and again.
+    # Kept short between host moves: the host AI pays in tokens for all that is printed.
     if view.trials and not run_result.moves:
         for table in tables.scenario_tables(view, _MOST_ROWS):
             _table(screen, table)
@@ -37,7 +37,7 @@ def print_run(
         _notices(screen, notices.caveats(view))
     _notices(screen, notices.changed_originals(view, store))
     _verdict(screen, view, store)
-    _notices(screen, notices.way_on(view))
+    _notices(screen, notices.next_steps(view))
 
 
 def _table(screen: Screen, table: tables.Table) -> None:
@@ -55,13 +55,13 @@ def _labelled(screen: Screen, label: str, *parts: Cell, wrap: bool = True) -> No
 
 
 def _failures(screen: Screen, view: Overview, store: RunStore) -> None:
-    groups = failures.worth_telling(view)
+    groups = failures.unexpected_failures(view)
     advised = set()
     for group in groups[:_MOST_FAILURES]:
         trial, outcome = group[0], group[0].grade.outcome
         verdict = Styled(f"{outcome.verdict.upper()} ", f"bold {outcome.verdict}")
         screen.heading(verdict, failures.title(view, group))
-        if view.veiled(trial.trial_key.case):
+        if view.is_held_out(trial.trial_key.case):
             _labelled(screen, "details", view.command("report", "--show-holdout"), wrap=False)
             continue
         for finding in failures.findings(view, store, trial):
@@ -120,7 +120,7 @@ def _verdict(screen: Screen, view: Overview, store: RunStore) -> None:
     _labelled(screen, "agents", ", ".join(one_line(agent, 60) for agent in view.agents))
     _labelled(screen, "sandbox", view.sandbox)
     if view.run.options.keep:
-        kept = [trial for trial in view.played if not view.veiled(trial.trial_key.case)]
+        kept = [trial for trial in view.played if not view.is_held_out(trial.trial_key.case)]
         for trial in kept[:_MOST_WORKSPACES]:
             if (evidence := notices.evidence_of(view, store, trial)) and evidence.workspace:
                 _labelled(screen, "kept", evidence.workspace, f"  ({trial.id})", wrap=False)
