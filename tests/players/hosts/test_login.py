@@ -1,9 +1,12 @@
+import errno
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.players.hosts import login
 from eval_sandbox.players.hosts.login import Loan, Login
 from tests.support.streams import new_sandbox
 
@@ -52,7 +55,7 @@ def test_a_refresh_goes_back_and_leaves_no_copy_and_no_readable_token(original):
         json.dumps(with_token("refresh-1", account_id="other")),
     ],
 )
-def test_what_is_no_refresh_stays_in_the_box(original, content):
+def test_a_change_that_is_no_refresh_is_not_written_back(original, content):
     before, loan = original.read_bytes(), borrow(original)
     loan.login.copy.write_text(content)
     loan.close(answered=True)
@@ -125,3 +128,43 @@ def test_a_token_that_expired_during_a_sleep_must_be_proved_again(original, monk
     assert [holds_the_turn(name) for name in "ab"] == [True, False]
     monkeypatch.setattr(time, "time", lambda: now + 7200)
     assert [holds_the_turn(name) for name in "cd"] == [True, False]
+
+
+def read_only(*args, **options):
+    raise OSError(errno.EROFS, "Read-only file system")
+
+
+def test_tokens_that_cannot_go_back_are_kept_and_the_spent_login_is_not_lent_again(
+    original, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_STATE_HOME", raising=False)
+    monkeypatch.setattr(login, "_overwrite", read_only)
+    loan = borrow(original)
+    loan.login.copy.write_text(json.dumps(with_token("refresh-1")))
+    with pytest.raises(InputError, match="Read-only file system") as raised:
+        loan.close(answered=True)
+    (spare,) = tmp_path.rglob("renewed-login-*")
+    assert (token(spare), spare.stat().st_mode & 0o777) == ("refresh-1", 0o600)
+    assert str(spare) in str(raised.value)
+    with pytest.raises(InputError, match=spare.name):
+        borrow(original, "second")
+    spare.replace(original)
+    borrow(original, "third").close(answered=True)
+
+
+def test_a_login_that_cannot_be_replaced_is_written_in_place(original, monkeypatch):
+    loan = borrow(original)
+    loan.login.copy.write_text(json.dumps(with_token("refresh-1")))
+    monkeypatch.setattr(login.files, "replace_file", read_only)
+    loan.close(answered=True)
+    assert token(original) == "refresh-1"
+
+
+def test_a_read_only_login_is_lent_only_while_it_needs_no_renewal(original, monkeypatch):
+    monkeypatch.setattr(login.os, "access", lambda *args: False)
+    original.write_text(json.dumps(with_token("old", expiresAt=9e12)))
+    borrow(original).close(answered=True)
+    original.write_text(json.dumps(with_token("old", expiresAt=1000)))
+    with pytest.raises(InputError, match="read-only"):
+        borrow(original, "second")
