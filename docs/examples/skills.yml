@@ -43,7 +43,7 @@ jobs:
           CLAUDE_CODE_OAUTH_TOKEN: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
       - name: Keep the evidence
         if: ${{ !cancelled() && steps.aes.outputs.junit != '' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: aes
           path: .aes

@@ -90,6 +90,8 @@ def test_the_real_host_does_as_claimed(project, host):
         claimed[trait] = effects.get(host, usual).replace("hide", "drop")
     for trait, length in LENGTHS.items():
         claimed[trait] = "cut" if length > facts.DESCRIPTION_LIMITS.get(host, length) else "offer"
+    if (project.root / folder / "skill-plain/skill.md").exists():  # the disk ignores case
+        del claimed["file-name-case"]
     assert {trait: seen_effect(trait, request.text) for trait in claimed} == claimed
     assert not set(facts.INTERACTIVE_TOOLS) & set(request.tools)
 

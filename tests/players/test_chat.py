@@ -261,12 +261,48 @@ def test_a_prompt_that_the_server_silently_shortened(play, tokens, ending):
     assert play(answer, text="word " * 8000).ending == ending
 
 
+def google_quota(name, delay):
+    details = [{"violations": [{"quotaId": name}]}, {"retryDelay": delay}]
+    error = {"code": 429, "message": "You exceeded your current quota.", "details": details}
+    return Canned([{"error": error}], 429)
+
+
+def test_geminis_delay_is_handed_to_the_engine(play):
+    assert play(google_quota("RequestsPerMinute", "41s")).retry_after == 41
+
+
+def test_an_image_that_is_too_large_is_not_blamed_on_the_model(play, tmp_path):
+    (tmp_path / "a.png").write_bytes(PNG)
+    refusal = rejection(400, "At least one of the image dimensions exceed max allowed size")
+    reply = play(refusal, api="anthropic", images=(str(tmp_path / "a.png"),))
+    assert "8,000 pixels" in reply.detail
+    assert "choose a model" not in reply.detail
+
+
+def test_a_socks_proxy_is_spoken_to(play, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in ("NO_PROXY", "no_proxy", "HTTP_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", f"socks5://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("OPENAI_BASE_URL", "http://model.invalid/v1")
+        play(timeout=1)
+        proxy.settimeout(30)
+        with proxy.accept()[0] as connection:
+            assert connection.recv(1) == b"\x05"
+
+
 @both_apis
 @pytest.mark.parametrize(
     ("answer", "ending", "requests"),
     [
         (rejection(401), "login", 1),
         (rejection(403), "login", 1),
+        (rejection(403, "Your input was flagged"), "crashed", 1),
+        (rejection(403, metadata={"reasons": ["violence"]}), "crashed", 1),
+        (rejection(429, "Request too large for m on tokens per min", retry_after=1), "crashed", 1),
+        (google_quota("RequestsPerMinute", "0.001s"), "rate-limit", 3),
+        (google_quota("RequestsPerMinute", "41s"), "rate-limit", 1),
+        (google_quota("RequestsPerDay", "41s"), "usage-limit", 1),
         (rejection(402), "usage-limit", 1),
         (rejection(429, type="insufficient_quota"), "usage-limit", 1),
         (rejection(429, code="project_spend_limit_exceeded"), "usage-limit", 1),

@@ -10,7 +10,7 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 class Player(ABC):
     """One instance serves all trials of a run, from several threads, and keeps no trial's state.
 
-    What must last from turn to turn goes in `Reply.session` or under `box.home`.
+    What must last from turn to turn goes in `Reply.session` or under `sandbox.home`.
     """
 
     @abstractmethod
@@ -21,13 +21,13 @@ class Player(ABC):
     def play(self, move: Move, sandbox: Sandbox) -> Reply:
         """Make one move. Trouble is a `Reply.ending`; only `Interrupted` is raised.
 
-        A Doer's box holds the workspace. Any other role gets an empty one, and no tools.
+        A Doer's sandbox holds the workspace. Any other role gets an empty one, and no tools.
         """
 
     def skill_folders(self, sandbox: Sandbox) -> tuple[Path, ...]:
-        """The folders in which the engine puts each skill, as `FOLDER/NAME`, for a Doer's move."""
+        """Return the folders in which a Doer finds skills. Each is installed as `FOLDER/NAME`."""
         return (sandbox.workspace / ".agents/skills", sandbox.workspace / ".claude/skills")
 
     def placeholders(self) -> tuple[str, ...]:
-        """Workspace paths that the host itself leaves; new and empty, they are no change."""
+        """Return workspace paths that the host itself creates. If empty, they are no change."""
         return ()

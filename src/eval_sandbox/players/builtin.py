@@ -53,7 +53,7 @@ class HostAI(Player):
 
 
 def _startable(argv: Sequence[str]) -> Sequence[str]:
-    """An editor does not set the execute bit, so a script without one gets its interpreter."""
+    """Put the interpreter before a script that lacks the execute bit, which editors do not set."""
     if not os.path.isabs(argv[0]) or not os.path.isfile(argv[0]) or os.access(argv[0], os.X_OK):
         return argv
     with open(argv[0], "rb") as script:

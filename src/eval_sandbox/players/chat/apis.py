@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from eval_sandbox.model.moves import Exchange, Usage
+from eval_sandbox.model.moves import Exchange, Role, Usage
 from eval_sandbox.model.record import Record
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 53)]
@@ -22,6 +22,7 @@ class Prompt(Record, frozen=True):
     history: tuple[Exchange, ...]
     text: str
     images: tuple[Image, ...]
+    role: Role
 
 
 class Answer(Record, frozen=True):
@@ -42,18 +43,18 @@ class Api(ABC):
 
     @abstractmethod
     def headers(self, keys: Mapping[str, str]) -> dict[str, str]:
-        """`keys` holds those of `key_variables` that are set."""
+        """Build the request's headers from those of `key_variables` that are set."""
 
     @abstractmethod
     def request(self, model: str, prompt: Prompt) -> dict[str, Any]: ...
 
     @abstractmethod
     def answer(self, body: object) -> Answer:
-        """Raises `msgspec.ValidationError` when the body is not of this API."""
+        """Read the answer. Raises `msgspec.ValidationError` when the body is not of this API."""
 
     @abstractmethod
     def usage(self, reported: object) -> Usage:
-        """Raises `msgspec.ValidationError` when a count is missing."""
+        """Read the token counts. Raises `msgspec.ValidationError` when one is missing."""
 
 
 class _Block(msgspec.Struct):
@@ -62,7 +63,7 @@ class _Block(msgspec.Struct):
 
 
 def _text_of(blocks: Sequence[_Block]) -> str:
-    """Without reasoning, which is no part of the reply."""
+    """Join the text blocks. Reasoning blocks are no part of the reply."""
     return "".join(block.text for block in blocks if block.type == "text")
 
 
@@ -115,7 +116,7 @@ class OpenAi(Api):
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     def request(self, model: str, prompt: Prompt) -> dict[str, Any]:
-        """No temperature and no token limit: models disagree on which of them they accept."""
+        """Build a request with no temperature or token limit, since some models refuse each."""
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         images = [
             {"type": "image_url", "image_url": {"url": f"data:{i.media_type};base64,{i.base64}"}}

@@ -36,9 +36,10 @@ class NoResponse(Record, frozen=True):
 def post(
     url: str, headers: Mapping[str, str], body: bytes, deadline: float
 ) -> Response | NoResponse:
-    """`deadline` is on the monotonic clock.
+    """Send one request, and give up at `deadline`, a time on the monotonic clock.
 
-    httpx times each read alone, so a server that drips never runs out of time, and nothing ends a
+    This is hand-written because httpx has no overall deadline: it times each read alone, so a
+    server that sends a byte now and then never times out. `asyncio.run` would wait for a stuck
     name look-up. The request therefore runs in a thread that can be left behind.
     """
     if process.interrupt.is_set():
@@ -74,7 +75,7 @@ class _Call:
             self.result.set_result(NoResponse("unreachable", f"{what}: {cause}"))
 
     def hang_up(self) -> None:
-        """Wakes the thread, and tells a server that is still generating to stop."""
+        """Close the connections, which wakes the thread and stops a server that still generates."""
         self.abandoned = True
         for connection in self.connections:
             with connection, contextlib.suppress(OSError):
@@ -82,7 +83,7 @@ class _Call:
 
     def _trace(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith("connect_tcp.complete"):
-            # A copy, since TLS takes the original over.
+            # Duplicate the socket, since TLS detaches the original.
             self.connections.append(info["return_value"].get_extra_info("socket").dup())
             if self.abandoned:
                 self.hang_up()

@@ -24,7 +24,7 @@ from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 BACK_OFF = (0.5, 1.5)
-"""Seconds before each further attempt. They are few: the engine tries a whole move again."""
+"""Seconds to wait before each retry. Two suffice, since the engine also retries the whole move."""
 LONGEST_WAIT = 20
 """Seconds. A longer `Retry-After` is left to the engine, which tells the user."""
 
@@ -78,7 +78,7 @@ class _ChatPlayer(Player):
             images = tuple(_image(Path(path)) for path in move.images)
         except (OSError, ValueError) as error:
             return Reply(ending="crashed", detail=f"The prompt could not be made: {error}")
-        prompt = Prompt("\n\n".join(skills.values()), move.history, move.text, images)
+        prompt = Prompt("\n\n".join(skills.values()), move.history, move.text, images, move.role)
         reply = self._ask(prompt, sandbox, started + move.timeout)
         server = self._address().netloc.rpartition("@")[2]
         loads = tuple(SkillLoad(name, source="system prompt") for name in skills)
@@ -129,7 +129,7 @@ class _ChatPlayer(Player):
                 raise process.Interrupted
             outage, reply = reply, attempt(number)
             if reply.ending == "timeout" and time.monotonic() > deadline:
-                return outage  # It used up the time, so the model is not to blame.
+                return outage  # The outage used up the time, so the model is not to blame.
         return reply
 
 

@@ -12,6 +12,7 @@ from eval_sandbox.model.moves import Ending, Reply, Usage
 from eval_sandbox.model.text import decode, one_line
 from eval_sandbox.players.chat.apis import Answer, Api, Prompt
 from eval_sandbox.players.chat.http import Response
+from eval_sandbox.players.hosts.streams.loose import string, table, tables
 from eval_sandbox.sandbox.secrets import Secrets
 
 _FINISHED = (None, "", "stop", "end_turn", "stop_sequence", "eos", "eos_token")
@@ -27,22 +28,22 @@ _OUT_OF_CREDIT = re.compile(
 _OUT_OF_CONTEXT = re.compile(
     r"context.(length|size|window|limit)|prompt is too long|maximum model length", re.IGNORECASE
 )
+_MODERATED = re.compile(r"flagged|moderation|guardrail|content.policy|request blocked", re.I)
+_LARGE_IMAGE = re.compile(r"image.{0,60}(exceed|too large)|too many images", re.IGNORECASE)
 _NO_IMAGES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
 _INLINE_REASONING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 _SMALLEST_CONTEXT = 2000
+_SECONDS = r"[0-9]{1,9}(\.[0-9]+)?"
 
 
 def read_response(api: Api, prompt: Prompt, response: Response, secrets: Secrets) -> Reply:
-    """A `detail` reads on from the server's name."""
+    """Build the reply. Its `detail` lacks a subject: the caller puts the server's name first."""
     text = decode(response.body)
-    try:
-        body = msgspec.json.decode(text, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError):
-        body = {}
+    body = _json_object(text)
     # Redacted first: half of a key, left by the cut, would no longer be found.
     said = one_line(secrets.redact(_error_words(body) or text), 400) or "(an empty body)"
     if response.status // 100 != 2 or body.get("error"):
-        return _rejection(api, prompt, response, _status(response, body), said)
+        return _rejection(api, prompt, response, body, said)
     usage = _usage(api, body)
     try:
         answer = api.answer(body)
@@ -62,12 +63,21 @@ def read_response(api: Api, prompt: Prompt, response: Response, secrets: Secrets
     )
 
 
+def _json_object(text: str) -> dict[str, Any]:
+    """Parse a body, or return `{}`. Gemini wraps its errors in a list of one."""
+    try:
+        body = msgspec.json.decode(text, type=dict[str, Any] | list[dict[str, Any]])
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+    return table(body[0] if isinstance(body, list) and body else body)
+
+
 def _usage(api: Api, body: Mapping[str, Any]) -> Usage | None:
     try:
         usage = api.usage(body.get("usage"))
     except msgspec.ValidationError:
         return None
-    # No prompt is free: a server that says so does not count.
+    # A server that reports no input tokens does not count tokens at all.
     return usage if usage.input else None
 
 
@@ -84,7 +94,7 @@ def _ending(
         return "crashed", f"did not finish the reply ({one_line(answer.stop or '')})"
     if not text.strip():
         return "crashed", "sent an empty reply"
-    # Ollama drops what does not fit, without a word. A word takes a token at least.
+    # Ollama silently drops what does not fit. Each word takes at least one token.
     if usage and _SMALLEST_CONTEXT <= usage.input < (words := _words(prompt)):
         return "timeout", (
             f"read only {usage.input:,} tokens of a prompt of {words:,} words. "
@@ -112,22 +122,39 @@ def _error_words(body: Mapping[str, Any]) -> str:
 
 
 def _status(response: Response, body: Mapping[str, Any]) -> int:
-    """Gateways send 200 before the model has answered, and put the real status in the body."""
+    """Return the real status. A gateway may send 200 early, and put a later error in the body."""
     error = body.get("error")
     code = error.get("code") if isinstance(error, dict) else None
     return code if response.status == 200 and isinstance(code, int) else response.status
 
 
-def _rejection(api: Api, prompt: Prompt, response: Response, status: int, said: str) -> Reply:
-    retry_after = _retry_after(response.headers)
+def _rejection(
+    api: Api, prompt: Prompt, response: Response, body: Mapping[str, Any], said: str
+) -> Reply:
+    """Work out from an error response how the move ended, and what the user can do."""
+    status = _status(response, body)
+    quotas, delay = _google_quota(body)
+    retry_after = _retry_after(response.headers) or delay
+    passes_soon = status == 429 and (retry_after or "PerMinute" in quotas)
+    moderated = _MODERATED.search(said) or "reasons" in table(body, "error", "metadata")
     ending: Ending = "crashed"
     mend = ""
-    if status == 402 or (_OUT_OF_CREDIT.search(said) and not (status == 429 and retry_after)):
+    if status == 402 or "PerDay" in quotas or (_OUT_OF_CREDIT.search(said) and not passes_soon):
         ending = "usage-limit"
+    elif status == 429 and "request too large" in said.lower():
+        # The account's limit is not the Doer's failure. Other roles are asked again after a crash.
+        ending = "crashed" if prompt.role == "doer" else "timeout"
+        mend = "The prompt is too large for this account's tokens per minute. Waiting cannot help."
+    elif status == 403 and (
+        _MODERATED.search(said) or "reasons" in table(body, "error", "metadata")
+    ):
+        mend = "The server's moderation refused this prompt."
     elif status in (401, 403):
         ending, mend = "login", f"Check {' or '.join(api.key_variables)}."
     elif status == 404 or status // 100 == 3:
         mend = f"Check the model's name and {api.base_variable}."
+    elif status != 429 and prompt.images and _LARGE_IMAGE.search(said):
+        mend = "Make the images in `show` smaller. Anthropic takes up to 8,000 pixels a side."
     elif status != 429 and (status == 413 or _OUT_OF_CONTEXT.search(said)):
         ending, mend = "timeout", "The prompt is too large for this model."
     elif status != 429 and prompt.images and _NO_IMAGES.search(said):
@@ -138,10 +165,19 @@ def _rejection(api: Api, prompt: Prompt, response: Response, status: int, said: 
     return Reply(ending=ending, detail=detail, retry_after=retry_after)
 
 
+def _google_quota(body: Mapping[str, Any]) -> tuple[str, float | None]:
+    """Return the names of the quotas that a Google API says are used up, and its retry delay."""
+    details = tables(table(body, "error").get("details"))
+    violations = (each for detail in details for each in tables(detail.get("violations")))
+    delays = (re.fullmatch(f"({_SECONDS})s", string(each.get("retryDelay"))) for each in details)
+    names = " ".join(string(violation.get("quotaId")) for violation in violations)
+    return names, next((float(delay[1]) for delay in delays if delay), None)
+
+
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """The header holds seconds or a date."""
+    """Read `Retry-After`, which holds seconds or a date, as seconds from now."""
     value = headers.get("retry-after", "").strip()
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value):
+    if re.fullmatch(_SECONDS, value):
         return float(value)
     try:
         when = email.utils.parsedate_to_datetime(value)

@@ -21,7 +21,7 @@ _SIGNS: tuple[tuple[Ending, str], ...] = (
         r"|(?:sign|log) ?in again|(?:invalid|incorrect|missing|no|expired).{0,12}api.?key"
         r"|api.?key.{0,20}(?:not valid|invalid|expired|missing|environment variable)"
         r"|missing environment variable|refresh.token|invalid_grant|no models available"
-        r"|manual authorization",
+        r"|manual authorization|client is no longer supported|IneligibleTier",
     ),
     (
         "timeout",
@@ -52,6 +52,10 @@ def ending_of(message: str, status: int | None = None) -> Ending | None:
     said = next((end for end, sign in _SIGNS if re.search(sign, message, re.IGNORECASE)), None)
     if said == "usage-limit" or status == 402:
         return "usage-limit"
+    if "request too large" in message.lower():  # sent as a 429, but waiting cannot help
+        return "crashed"
+    if status == 403 and re.search("flagged|moderation", message, re.IGNORECASE):
+        return "crashed"
     if status == 403 or "upgrade to plus" in message.lower():  # a plan without Codex
         return "login"
     if status and (status == 429 or status >= 500):
