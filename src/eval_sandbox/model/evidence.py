@@ -34,6 +34,11 @@ class Execution(Record, frozen=True):
     seconds: float = 0
 
 
+class Commit(Record, frozen=True):
+    id: str
+    message: str
+
+
 class Observation(Record, frozen=True):
     """What the workspace showed for one check."""
 
@@ -47,6 +52,8 @@ class Observation(Record, frozen=True):
     """How often it was found."""
     trouble: str | None = None
     """Why the look was incomplete."""
+    commits: tuple[Commit, ...] = ()
+    """The Doer's new commits, oldest first."""
 
 
 def observation_key(check: Check) -> str:
@@ -62,6 +69,43 @@ class MockCall(Record, frozen=True):
     input: str = ""
     matched: bool = True
     """False when no canned reply fitted."""
+    time: float | None = None
+    """Seconds since 1970."""
+    reply: str | None = None
+    """What the mock answered, shortened. `None` when that was not recorded."""
+
+
+class RefusedConnection(Record, frozen=True):
+    """A connection that the closed network did not let through."""
+
+    host: str
+    port: int
+    time: float | None = None
+    """Seconds since 1970."""
+
+
+class Sighting(Record, frozen=True):
+    """A difference in one file between two looks at the workspace. Times are seconds since 1970."""
+
+    path: str
+    op: Literal["create", "modify", "delete", "rewrite"]
+    """`rewrite`: the file was written, and holds what it held before."""
+    since: float
+    """When the earlier look began."""
+    seen: float
+    """When the later look ended."""
+    written: float | None = None
+    """The file's own change time."""
+
+
+class FileLog(Record, frozen=True):
+    """What the file system showed during one turn."""
+
+    sightings: tuple[Sighting, ...] = ()
+    watched: bool = False
+    """The workspace was looked at while the Doer worked, and not only afterwards."""
+    present: tuple[str, ...] = ()
+    """Of the paths that the turn's commands name, those that existed."""
 
 
 class Turn(Record, frozen=True):
@@ -71,6 +115,9 @@ class Turn(Record, frozen=True):
     improvised: bool
     reply: Reply
     mock_calls: tuple[MockCall, ...] = ()
+    refused: tuple[RefusedConnection, ...] = ()
+    files: FileLog | None = None
+    """`None` in a run of format 1, which has only each step's changes."""
 
 
 class Shown(Record, frozen=True):

@@ -57,6 +57,8 @@ class ToolCall(Record, frozen=True):
     exit_code: int | None = None
     typed: bool = False
     """It was typed into a running program, which may or may not have run it as a command."""
+    blocked: bool = False
+    """A hook of the subject or the fixture refused it. That is under test, so it is no denial."""
 
 
 class SkillLoad(Record, frozen=True):
@@ -81,6 +83,17 @@ Ending = Literal[
     "unreachable",
 ]
 OUTAGES = frozenset({"login", "usage-limit", "rate-limit", "unreachable"})
+
+
+class Moment(Record, frozen=True):
+    """When one entry of a reply's lists happened."""
+
+    kind: Literal["message", "call", "load", "skill-call"]
+    index: int
+    """Into `remarks` followed by `text`; the calls; `skills_loaded`; or `skill_calls`."""
+    began: float | None = None
+    """When `aes` heard of it, in seconds since 1970. `None` when its place is not known."""
+    ended: float | None = None
 
 
 class Reply(Record, frozen=True):
@@ -111,7 +124,12 @@ class Reply(Record, frozen=True):
     retry_after: float | None = None
     seconds: float = 0
     some_calls: tuple[ToolCall, ...] = ()
-    """Where `calls` is unknown, those that were seen all the same. Only the Judge gets them."""
+    """Where `calls` is unknown, those that were seen all the same. They prove no absence."""
+    skill_calls: tuple[ToolCall, ...] = ()
+    """The calls that only read installed skills, without their results."""
+    remarks_cut: bool = False
+    moments: tuple[Moment, ...] | None = None
+    """The order of its messages, calls and loads."""
 
 
 class Exchange(Record, frozen=True):
