@@ -1,1 +1,1 @@
-"""What is kept: runs, files by digest, and the ledger."""
+"""Stores runs, files by their digest, and the ledger."""

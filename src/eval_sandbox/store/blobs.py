@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import digest as digest_bytes
 from eval_sandbox.model.tree import Tree, content
-from eval_sandbox.store.files import PARTIAL, write_whole
+from eval_sandbox.store.files import write_whole
 
+_DIGEST = re.compile("[0-9a-f]{64}")
 _SMALL = 1 << 15
 _MOST_REMEMBERED = 500
 
@@ -19,7 +21,7 @@ class Blobs:
         self.folder = folder
         self._trees: dict[str, Tree] = {}
         self._small: dict[str, bytes] = {}
-        """Every trial reads the same few files."""
+        """A cache, since every trial reads the same few files."""
 
     def path(self, digest: str) -> str:
         return f"{self.folder}/{digest[:2]}/{digest[2:]}"
@@ -39,7 +41,7 @@ class Blobs:
         return digest
 
     def read(self, digest: str) -> bytes:
-        """Raises `InputError` when it is missing or was changed."""
+        """Return a blob's bytes. Raises `InputError` when it is missing or was changed."""
         if (known := self._small.get(digest)) is not None:
             return known
         path = self.path(digest)
@@ -61,17 +63,17 @@ class Blobs:
         return digest
 
     def tree(self, digest: str) -> Tree:
-        """Callers share the result, and do not change it."""
+        """Return a stored tree. It is cached, so callers must not change it."""
         if digest not in self._trees:
             self._trees[digest] = json.loads(self.read(digest))
         return self._trees[digest]
 
     def members(self, tree_digest: str) -> set[str]:
-        """A tree's digest and those of its files."""
+        """Return a tree's digest and those of its files."""
         found = (content(entry) for entry in self.tree(tree_digest).values())
         return {tree_digest, *(digest for digest in found if digest)}
 
     def digests(self) -> Iterator[str]:
         for path in sorted(self.folder.glob("??/*")):
-            if not path.name.endswith(PARTIAL) and not path.name.startswith("."):
-                yield path.parent.name + path.name
+            if _DIGEST.fullmatch(digest := path.parent.name + path.name):
+                yield digest

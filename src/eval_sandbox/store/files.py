@@ -1,4 +1,4 @@
-"""Writing that a kill or a full disk cannot leave half done."""
+"""Writes files so that a kill or a full disk cannot leave them half written."""
 
 import contextlib
 import fcntl

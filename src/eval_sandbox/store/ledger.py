@@ -14,6 +14,9 @@ from eval_sandbox.store.files import locked, write_all, write_whole
 
 Entry = dict[str, Any]
 
+PRUNE = "prune"
+"""The `kind` of the line that records a run's deletion."""
+
 _BLOCK = 1 << 14
 
 
@@ -22,8 +25,7 @@ def hash_of(entry: Entry) -> str:
 
 
 def parse(line: bytes) -> Entry | None:
-    """`None` when the line is not an entry. A repeated key could hide an edit, so it is none."""
-
+    """Return the line's entry, or `None`. A repeated key is refused: it could hide an edit."""
     try:
         entry = json.loads(line.removeprefix(codecs.BOM_UTF8), object_pairs_hook=unique_keys)
     except (ValueError, RecursionError):
@@ -39,7 +41,7 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.set_aside: list[Path] = []
-        """Where this process put torn last lines."""
+        """The files to which this process moved a half-written last line."""
 
     def append(self, entries: Sequence[Entry]) -> str:
         """Chain the entries on, all or none, and return the new head. Reads only the last line."""
@@ -67,15 +69,18 @@ class Ledger:
             return self._mend_and_find_head(descriptor)
 
     def lines(self) -> Iterator[tuple[int, bytes]]:
-        """Each line that is not blank, with its number."""
+        """Yield each line that is not blank, with its number."""
         if self.path.exists():
             with self.path.open("rb") as file:
                 yield from ((n, line) for n, line in enumerate(file, 1) if line.strip())
 
+    def entries(self, containing: str = "") -> Iterator[Entry]:
+        """Yield the entries whose line contains the text. Other lines are not parsed."""
+        needle = containing.encode()
+        return filter(None, (parse(line) for _, line in self.lines() if needle in line))
+
     def entries_of(self, run_id: str) -> list[Entry]:
-        needle = run_id.encode()
-        found = (parse(line) for _, line in self.lines() if needle in line)
-        return [entry for entry in found if entry and entry.get("run") == run_id]
+        return [entry for entry in self.entries(run_id) if entry.get("run") == run_id]
 
     def _mend_and_find_head(self, descriptor: int) -> str | None:
         size = os.fstat(descriptor).st_size
@@ -102,7 +107,7 @@ class Ledger:
 
 
 def _last_line(descriptor: int, size: int) -> tuple[int, bytes]:
-    """The last line that is not blank, and where it starts."""
+    """Return the offset and the text of the last line that is not blank."""
     length = _BLOCK
     while True:
         start = max(0, size - length)

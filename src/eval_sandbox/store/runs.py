@@ -1,11 +1,13 @@
 """The folder that `--out` names: runs, their trials, the files by digest and the ledger."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +17,7 @@ from eval_sandbox.model.record import FORMAT, Record, digest, dumps, loads
 from eval_sandbox.model.run import PendingMove, Run, RunResult, Stop, Trial
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import PARTIAL, write_whole
-from eval_sandbox.store.ledger import Entry, Ledger
+from eval_sandbox.store.ledger import PRUNE, Entry, Ledger
 
 T = TypeVar("T")
 
@@ -34,6 +36,7 @@ class State(Record, frozen=True):
     format: int = FORMAT
 
 
+_RUN_ID = re.compile(r"\w[\w-]*")
 UNFINISHED = Stop("interrupted", "The run has not finished: it is still going, or was killed.")
 
 
@@ -43,12 +46,42 @@ class RunStore:
         self.blobs = Blobs(out / "store")
         self.ledger = Ledger(out / "evidence.jsonl")
         self._run_digests: dict[str, str] = {}
+        self._in_use = False
 
     def create(self) -> None:
         ours = not self.out.exists() or not any(self.out.iterdir())
         (self.out / "runs").mkdir(parents=True, exist_ok=True)
         if ours:  # in a folder of the user's, this would hide their own files from git
             write_whole(self.out / ".gitignore", b"*\n")
+        self.mark_in_use()
+
+    def mark_in_use(self) -> None:
+        """Keep `aes prune` out for as long as this object lives.
+
+        A run stores blobs before any of its files mentions them, so a prune would delete those.
+        """
+        if not self._in_use:
+            descriptor = self._open_lock()
+            weakref.finalize(self, os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            self._in_use = True
+
+    @contextlib.contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Keep every other `aes` waiting. Raises `InputError` when one is at work already."""
+        descriptor = self._open_lock()
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                mend = "Nothing was changed. Try again when it has ended."
+                raise InputError("another aes is using this folder", self.out, mend=mend) from None
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _open_lock(self) -> int:
+        return os.open(self.out / "lock", os.O_RDWR | os.O_CREAT, 0o666)
 
     def folder(self, run_id: str) -> Path:
         return self.out / "runs" / run_id
@@ -57,18 +90,24 @@ class RunStore:
         return self.out / f"runs/{run_id}/trials/{trial_id}"
 
     def new_id(self) -> str:
-        """Ids sort by time, to the millisecond."""
+        """Make a run's id. Ids sort by time, to the millisecond."""
         seconds, millis = divmod(time.time_ns() // 1_000_000, 1000)
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
         return f"{stamp}-{millis:03x}{os.urandom(3).hex()[:5]}"
 
     def ids(self) -> list[str]:
-        """Oldest first."""
+        """List the runs' ids, oldest first."""
         return sorted(path.parent.name for path in self.out.glob(f"runs/*/{RUN}"))
 
+    def pruned(self) -> set[str]:
+        """Return the runs that the ledger records as pruned, and that are indeed gone."""
+        entries = self.ledger.entries(f'"{PRUNE}"')
+        names = (str(entry.get("run")) for entry in entries if entry.get("kind") == PRUNE)
+        return {n for n in names if _RUN_ID.fullmatch(n) and not (self.folder(n) / RUN).exists()}
+
     def resolve(self, reference: str) -> str:
-        """A run's id from the id, a unique prefix or `latest`."""
-        if re.fullmatch(r"\w[\w-]*", reference) and (self.folder(reference) / RUN).exists():
+        """Find a run's id from the id, a unique prefix or `latest`."""
+        if _RUN_ID.fullmatch(reference) and (self.folder(reference) / RUN).exists():
             return reference
         ids = self.ids()
         if not ids:
@@ -92,13 +131,13 @@ class RunStore:
         return _read(self.trial_folder(run_id, trial_id) / EVIDENCE, Evidence)
 
     def add_trial(self, run_id: str, trial: Trial, evidence: Evidence) -> None:
-        """The grade is written last: a folder that has one is finished."""
+        """Store a finished trial. The grade goes last, since it marks the trial as finished."""
         folder = self.trial_folder(run_id, trial.id)
         write_whole(folder / EVIDENCE, dumps(evidence).encode())
         write_whole(folder / GRADE, dumps(trial).encode())
 
     def trials(self, run_id: str) -> list[Trial]:
-        """Every finished trial in plan order, also those that a later attempt replaced."""
+        """List the finished trials in plan order, with those that a later attempt replaced."""
         grades = self.folder(run_id).glob(f"trials/*/{GRADE}")
         return sorted((_read(path, Trial) for path in grades), key=plan_order)
 
@@ -114,11 +153,12 @@ class RunStore:
     def save_state(self, run_id: str, state: State) -> None:
         write_whole(self.folder(run_id) / STATE, dumps(state).encode())
 
+    def is_closed(self, run_id: str) -> bool:
+        """Say whether the ledger has the line that a run writes when it ends."""
+        return any(entry["kind"] in ("run", "regrade") for entry in self.ledger.entries_of(run_id))
+
     def run_result(self, run_id: str) -> RunResult:
-        state = self.state(run_id)
-        if state is None:
-            closed = any(entry["kind"] != "trial" for entry in self.ledger.entries_of(run_id))
-            state = State(None if closed else UNFINISHED)
+        state = self.state(run_id) or State(None if self.is_closed(run_id) else UNFINISHED)
         return self.load_result(self.run(run_id), self.trials(run_id), state)
 
     def load_result(self, run: Run, trials: Iterable[Trial], state: State) -> RunResult:
@@ -135,12 +175,13 @@ class RunStore:
         )
 
     def head(self, run_id: str) -> str | None:
-        """The run's last entry in the ledger. It shows when the ledger's end has been cut off."""
+        """Return the hash of the run's last ledger entry, which shows if the ledger is cut."""
         with contextlib.suppress(FileNotFoundError):
             return (self.folder(run_id) / HEAD).read_text("ascii", "replace").strip() or None
         return None
 
     def seal(self, run_id: str, entries: Sequence[Entry]) -> None:
+        """Append the run's entries to the ledger, and record the new head with the run."""
         self.save_head(run_id, self.ledger.append([{**entry, "run": run_id} for entry in entries]))
 
     def save_head(self, run_id: str, head: str) -> None:
@@ -152,7 +193,7 @@ class RunStore:
             os.close(descriptor)
 
     def digests(self, folder: Path) -> dict[str, str]:
-        """The files of a folder, by their path under `out`, as a ledger entry lists them."""
+        """Map the path under `out` of each file in a folder to its digest, for the ledger."""
         prefix = str(folder)[len(str(self.out)) + 1 :]
         found = {}
         for name in os.listdir(folder):
@@ -168,7 +209,7 @@ class RunStore:
 
 
 def plan_order(trial: Trial) -> tuple[int, int]:
-    """A trial's id starts with its place in the plan, and ends in `+N` for a later attempt."""
+    """Return a trial's place in the plan and its attempt: an id is `PLACE-…`, or `PLACE-…+N`."""
     return int(trial.id.partition("-")[0]), int(trial.id.partition("+")[2] or 1)
 
 

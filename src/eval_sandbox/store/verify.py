@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record
-from eval_sandbox.store.ledger import Entry, hash_of, parse
+from eval_sandbox.store.ledger import PRUNE, Entry, hash_of, parse
 from eval_sandbox.store.runs import GRADE, RunStore
 
 
@@ -24,7 +24,7 @@ class Verification(Record, frozen=True):
 def verify(
     store: RunStore, head: str | None = None, run_id: str | None = None, inputs: bool = True
 ) -> Verification:
-    """`head` must be in the chain. With `run_id`, only that run's lines and files are read."""
+    """Check the chain, which must hold `head`, and the files. `run_id` limits it to one run."""
     if head is not None and not head.strip():
         raise InputError("--head is empty, so it would pin nothing", mend="Give a ledger head.")
     ledger = store.ledger.path
@@ -35,6 +35,7 @@ def verify(
     # Read before the ledger: a run that is going on writes its head after its entry.
     heads = {name: store.head(name) for name in run_ids}
     closed = {name for name in run_ids if (state := store.state(name)) and state.stop is None}
+    pruned = store.pruned() if run_id is None else set()
     files = _Files(store, inputs)
     problems, notes = files.problems, []
     lines: dict[str, int] = {}
@@ -55,11 +56,12 @@ def verify(
         elif chained and entry.get("prev_hash") != previous:
             message = "the chain breaks here: a line was dropped, added or moved"
             problems.append(Problem(message, str(ledger), number))
-        elif run_id in (None, entry.get("run")):
+        elif run_id in (None, entry.get("run")) and str(entry.get("run")) not in pruned:
             files.check(entry, number)
         previous, chained = entry["entry_hash"], True
         lines[entry["entry_hash"]] = number
-        sealed.add((str(entry.get("run")), str(entry.get("trial"))))
+        if entry.get("kind") != PRUNE:
+            sealed.add((str(entry.get("run")), str(entry.get("trial"))))
     for name, last in heads.items():
         unsealed = [
             grade.parent
@@ -88,6 +90,7 @@ def verify(
 
 def require_intact(store: RunStore, run_id: str, inputs: bool = True) -> None:
     """Refuse to build on changed evidence. Without `inputs`, fixtures are checked as read."""
+    store.mark_in_use()
     store.ledger.recover()
     if problems := verify(store, run_id=run_id, inputs=inputs).problems:
         mend = "Restore the stored files, or run the scenarios again."
