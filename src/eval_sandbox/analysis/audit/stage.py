@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_sandbox.engine.context.progress import ProgressReporter
-from eval_sandbox.engine.context.session import remove_leftovers
+from eval_sandbox.engine.context.sandboxes import remove_leftovers
 from eval_sandbox.engine.runs.run import start
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import SetupError

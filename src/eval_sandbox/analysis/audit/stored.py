@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from eval_sandbox.analysis.tally import grouped
-from eval_sandbox.engine.trials.doer import PlayedTurn, turn_key
-from eval_sandbox.engine.trials.recovery import SET_UP
-from eval_sandbox.engine.trials.trial import SetUp
+from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Move, Reply
 from eval_sandbox.model.run import WITH, PreparedScenario, Run, Trial
@@ -16,7 +14,6 @@ from eval_sandbox.players.builtin import Noop
 from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
-from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.runs import RunStore
 
 RUNS_SEARCHED = 50
@@ -68,11 +65,8 @@ class History:
         return None
 
     def _of(self, run: Run, trial: Trial) -> Replay | None:
-        journal = Journal(self.store.trial_folder(run.id, trial.id))
-        set_up = journal.get(SET_UP, SetUp)
-        turns: list[PlayedTurn] = []
-        while played := journal.get(turn_key(len(turns) + 1), PlayedTurn):
-            turns.append(played)
+        journal = TrialJournal(self.store.trial_folder(run.id, trial.id))
+        set_up, turns = journal.set_up.get(), list(journal.turns.all())
         if set_up is None or not turns:
             return None
         fixture = self.store.blobs.tree(run.cases[trial.trial_key.case].fixture)

@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from eval_sandbox import __version__
-from eval_sandbox.engine.context.session import Session, Suspended
+from eval_sandbox.engine.context.control import RunControl, Suspended
+from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.context.sandboxes import SandboxFactory
 from eval_sandbox.engine.context.spending import SpendLimit
 from eval_sandbox.engine.runs import preflight, worker
 from eval_sandbox.engine.runs.executor import Executor
-from eval_sandbox.engine.trials.moves import SPENT
-from eval_sandbox.engine.trials.results import Result, entry_for, kept_by, trees_of
+from eval_sandbox.engine.trials.journal import TrialJournal
+from eval_sandbox.engine.trials.results import Result, entry_for, trees_of
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.evidence import Spend
 from eval_sandbox.model.moves import Move, PlayerInfo, Reply
 from eval_sandbox.model.record import loads
 from eval_sandbox.model.run import Stop, Trial, TrialKey
@@ -31,7 +32,6 @@ from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
-from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.runs import GRADE
 
 T = TypeVar("T")
@@ -119,34 +119,40 @@ class Cluster(Executor):
         weakest: tuple[Literal["bwrap", "copy"], list[str]] = max(levels)
         return weakest
 
-    def play(self, session: Session, trial_key: TrialKey, trial_id: str) -> Result:
-        run, store = session.run, session.store
+    def play(
+        self,
+        context: RunContext,
+        control: RunControl,
+        sandboxes: SandboxFactory,
+        trial_key: TrialKey,
+        trial_id: str,
+    ) -> Result:
+        run, store = context.run, context.store
         case, folder = run.cases[trial_key.case], store.trial_folder(run.id, trial_id)
         if case.static:
-            return super().play(session, trial_key, trial_id)
-        if stop := session.halt or session.spend_limit.exhausted():
-            raise Suspended(stop)
-        journal, blobs = Journal(folder), store.blobs
+            return super().play(context, control, sandboxes, trial_key, trial_id)
+        control.suspend_if_stopped()
+        journal, blobs = TrialJournal(folder), store.blobs
         inputs = [
             self._input(t, partial(_contents, blobs, t)) for t in trees_of(case, trial_key.arm)
         ]
         order = worker.Order(
             trial_key,
             trial_id,
-            worker.pack(folder, map(blobs.read, kept_by(journal))),
-            *_left_in(session.spend_limit),
+            worker.pack(folder, map(blobs.read, journal.kept_blobs())),
+            *_left_in(control.spend_limit),
         )
         cast = self._input("cast", lambda: self._cast)
-        plan = self._input("run", lambda: (run, _programs(session)))
+        plan = self._input("run", lambda: (run, _programs(context)))
         answer = None
         while answer is None:  # another client's Ctrl-C reached that worker
             answer = self._call(worker.play, cast, plan, inputs, order)
-        paid = sum(1 for _ in journal.all(SPENT, Spend))
+        paid = sum(1 for _ in journal.spends.all())
         worker.unpack(answer.parcel, folder, blobs)
-        for spend in list(Journal(folder).all(SPENT, Spend))[paid:]:
-            session.spend_limit.pay(spend.usage)
+        for spend in list(TrialJournal(folder).spends.all())[paid:]:
+            control.spend_limit.pay(spend.usage)
         if answer.stop:
-            raise Suspended(session.spend_limit.exhausted() or answer.stop)
+            raise Suspended(control.spend_limit.exhausted() or answer.stop)
         write_whole(folder / GRADE, answer.grade)
         trial = loads(answer.grade, Trial)
         return Result(trial, entry_for(store, run, trial), answer.outage)
@@ -195,13 +201,13 @@ def _contents(blobs: Blobs, tree: str) -> tuple[bytes, ...]:
     return tuple(map(blobs.read, blobs.members(tree)))
 
 
-def _programs(session: Session) -> dict[str, bytes]:
+def _programs(context: RunContext) -> dict[str, bytes]:
     programs = {
         path: d
-        for case in session.run.cases
+        for case in context.run.cases
         for path, d in (case.programs | case.companions).items()
     }
-    return {path: session.store.blobs.read(d) for path, d in programs.items()}
+    return {path: context.store.blobs.read(d) for path, d in programs.items()}
 
 
 def _left_in(spend_limit: SpendLimit) -> tuple[int | None, float | None]:

@@ -4,42 +4,52 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from eval_sandbox.engine.context.session import Session, remove_leftovers
+from eval_sandbox.engine.context.control import RunControl
+from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.context.sandboxes import SandboxFactory, remove_leftovers
+from eval_sandbox.engine.context.spending import SpendLimit
 from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.schedule import Schedule
 from eval_sandbox.engine.trials import host_moves
-from eval_sandbox.engine.trials.moves import SPENT
+from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.engine.trials.results import entry_for
 from eval_sandbox.engine.trials.seeding import seed_journal
 from eval_sandbox.grading.gate import gate
-from eval_sandbox.model.evidence import Spend
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Run, RunResult, Trial, TrialKey
 from eval_sandbox.sandbox import process
-from eval_sandbox.store.journal import Journal
+from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.store.runs import UNFINISHED, RunStore, State
 
 
 def drive(
-    session: Session,
+    context: RunContext,
+    control: RunControl,
     executor: Executor,
     finished: Sequence[Trial] = (),
     before: State | None = None,
+    reader: FolderReader | None = None,
 ) -> RunResult:
-    """The caller holds the run's lock. `before` is where an earlier process left the run."""
-    run, store, spend_limit = session.run, session.store, session.spend_limit
+    """Play what is left of a run, whose lock the caller holds.
+
+    `before` is where an earlier process left the run. `reader` has just read its inputs.
+    """
+    run, store, spend_limit = context.run, context.store, control.spend_limit
     latest = list({trial.trial_key: trial for trial in finished}.values())
     # Only errors: a trial that failed before the outage has had its chance.
     replay = [t for t in latest if t.stopped_run and t.grade.outcome.verdict == "error"]
-    schedule = Schedule(session, latest, executor, [trial.trial_key for trial in replay])
-    trial_keys = _trial_keys(session)
-    first = _answered_trial(session, schedule, trial_keys)
-    _count_spending(session, finished)
+    sandboxes = SandboxFactory(run, store, reader)
+    play_trial = partial(executor.play, context, control, sandboxes)
+    schedule = Schedule(context, control, latest, play_trial, [trial.trial_key for trial in replay])
+    trial_keys = list(context.plan.trial_keys() if run.trial_keys is None else run.trial_keys)
+    first = _answered_trial(context, list(control.answers), schedule, trial_keys)
+    _count_spending(store, run, spend_limit, finished)
     for trial in replay:
         if trial.grade.outcome.cause == "judge":  # the Doer's work stands
             attempt = schedule.trial_id(trial.trial_key)
-            seed_journal(store, run.id, trial, run.id, attempt, keep_marks=True)
+            seed_journal(store, run.id, trial, run.id, attempt, keep_scores=True)
     caps = {"max_tokens": spend_limit.max_tokens, "max_cost": spend_limit.max_cost}
     if first is None:
         store.save_state(run.id, replace(State(UNFINISHED), **caps))
@@ -47,7 +57,7 @@ def drive(
         with _interruptible():
             state = schedule.play(trial_keys, first)
     finally:
-        session.close()
+        sandboxes.close()
     notes = [
         f"A torn last line of the ledger was set aside in {p}." for p in store.ledger.set_aside
     ]
@@ -66,7 +76,7 @@ def drive(
 
 
 def close(store: RunStore, run_result: RunResult, resumed: bool = False) -> None:
-    """The run's own line in the ledger, unless a process wrote it and was then killed."""
+    """Write the run's own ledger entry, unless a process wrote it and was then killed."""
     run = run_result.run
     entry = {
         "kind": "regrade" if run.regrade_of else "run",
@@ -90,37 +100,32 @@ def seal_stragglers(store: RunStore, run: Run, trials: Sequence[Trial]) -> None:
         store.seal(run.id, entries)
 
 
-def _trial_keys(session: Session) -> list[TrialKey]:
-    if session.run.trial_keys is not None:
-        return list(session.run.trial_keys)
-    return list(session.plan.trial_keys())
-
-
 def _answered_trial(
-    session: Session, schedule: Schedule, trial_keys: Sequence[TrialKey]
+    context: RunContext, answered: Sequence[str], schedule: Schedule, trial_keys: Sequence[TrialKey]
 ) -> TrialKey | None:
-    """The slot whose pending move the host has answered, if it has answered one."""
-    if not session.answers:
+    """Find the trial whose pending move the host has answered, if it has answered one."""
+    if not answered:
         return None
-    (waiting,) = host_moves.pending_trials(session.store, session.run.id, list(session.answers))
-    every = ((n, agent) for n, case in enumerate(session.run.cases) for agent in case.agents)
-    candidates = (*trial_keys, *session.plan.confirmations(every))
+    (waiting,) = host_moves.pending_trials(context.store, context.run.id, answered)
+    every = ((n, agent) for n, case in enumerate(context.run.cases) for agent in case.agents)
+    candidates = (*trial_keys, *context.plan.confirmations(every))
     return next(trial_key for trial_key in candidates if schedule.trial_id(trial_key) == waiting)
 
 
-def _count_spending(session: Session, finished: Sequence[Trial]) -> None:
-    run, store, spend_limit = session.run, session.store, session.spend_limit
+def _count_spending(
+    store: RunStore, run: Run, spend_limit: SpendLimit, finished: Sequence[Trial]
+) -> None:
     if spend_limit.max_tokens is None and spend_limit.max_cost is None:
         return
     own = [store.trial_folder(run.id, t.id) for t in finished if t.reused_from is None]
     for folder in (*own, *store.unfinished(run.id)):
-        for spend in Journal(folder).all(SPENT, Spend):
+        for spend in TrialJournal(folder).spends.all():
             spend_limit.pay(spend.usage)
 
 
 @contextlib.contextmanager
 def _interruptible() -> Iterator[None]:
-    """Ctrl-C, and a closed terminal, end the children and leave the run ready to resume."""
+    """Make Ctrl-C or a closed terminal end the children and leave the run ready to resume."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -1,10 +1,12 @@
-"""Where a run's players are, and its trials are played."""
+"""Makes a run's players and plays its trials."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from eval_sandbox.engine.context.session import Session
+from eval_sandbox.engine.context.control import RunControl
+from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.context.sandboxes import SandboxFactory
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.trials.results import Result, play_trial
 from eval_sandbox.model.run import TrialKey
@@ -14,7 +16,7 @@ from eval_sandbox.players.registry import make_player
 
 
 class Executor:
-    """This machine. `cluster.Cluster` is the other kind."""
+    """Plays trials on this machine. `cluster.Cluster` plays them on Dask workers."""
 
     room: int | None = None
     """How many trials it takes at a time, when that is not the user's to say."""
@@ -32,6 +34,13 @@ class Executor:
     def sandbox_level(self, wanted: str) -> tuple[Literal["bwrap", "copy"], list[str]]:
         return preflight.sandbox_level(wanted)
 
-    def play(self, session: Session, trial_key: TrialKey, trial_id: str) -> Result:
+    def play(
+        self,
+        context: RunContext,
+        control: RunControl,
+        sandboxes: SandboxFactory,
+        trial_key: TrialKey,
+        trial_id: str,
+    ) -> Result:
         """Raises `Suspended` or `Interrupted` when the trial cannot finish now."""
-        return play_trial(session, trial_key, trial_id)
+        return play_trial(context, control, sandboxes, trial_key, trial_id)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eval_sandbox import __version__
+from eval_sandbox.engine.context.control import RunControl
 from eval_sandbox.engine.context.plan import Plan, most_moves
 from eval_sandbox.engine.context.progress import ProgressReporter
-from eval_sandbox.engine.context.session import Session
+from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.inputs.digests import scenario_digest
 from eval_sandbox.engine.inputs.prepare import ScenarioPreparer, verifier_programs
 from eval_sandbox.engine.runs import preflight
@@ -101,7 +102,8 @@ def regrade(
     for warning in warnings:
         reporter.notice(warning)
     with created(store, run):
-        return drive(Session(run, store, cast, reporter), Executor())
+        context = RunContext(run, store, cast, reporter)
+        return drive(context, RunControl.from_options(options), Executor())
 
 
 def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from eval_sandbox import __version__
+from eval_sandbox.engine.context.control import RunControl
 from eval_sandbox.engine.context.progress import ProgressReporter
-from eval_sandbox.engine.context.session import Session
+from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.inputs.prepare import STATIC, ScenarioPreparer, Variants
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive, seal_stragglers
@@ -97,8 +98,8 @@ def start(
     for warning in run.warnings:
         reporter.notice(warning)
     with created(store, run):
-        session = Session(run, store, cast, reporter, maker.reader)
-        return drive(session, executor, _reused(store, run))
+        context, control = RunContext(run, store, cast, reporter), RunControl.from_options(options)
+        return drive(context, control, executor, _reused(store, run), reader=maker.reader)
 
 
 def resume(
@@ -137,14 +138,15 @@ def resume(
         preflight.refuse_without_network({name: run.players[name] for name in cast})
         preflight.refuse_unknown_cost(max_cost, {n: run.players[n] for n in cast}, run.prices)
         executor.sandbox_level(run.sandbox)
-        session = Session(run, store, cast, reporter)
-        session.answers.update([answer] if answer else [])
-        spend_limit = session.spend_limit
-        spend_limit.max_tokens = max_tokens or before.max_tokens or spend_limit.max_tokens
-        spend_limit.max_cost = max_cost or before.max_cost or spend_limit.max_cost
-        if jobs:
-            session.throttle.jobs = session.throttle.width = jobs
-        return drive(session, executor, [*trials, *_reused(store, run)], before)
+        limits = replace(
+            run.options,
+            max_tokens=max_tokens or before.max_tokens or run.options.max_tokens,
+            max_cost=max_cost or before.max_cost or run.options.max_cost,
+            jobs=jobs or run.options.jobs,
+        )
+        context, control = RunContext(run, store, cast, reporter), RunControl.from_options(limits)
+        control.answers.update([answer] if answer else [])
+        return drive(context, control, executor, [*trials, *_reused(store, run)], before)
 
 
 @contextlib.contextmanager

@@ -1,22 +1,22 @@
-"""Plays a run's unfinished slots side by side, and enters each result in the ledger."""
+"""Plays a run's unfinished trials side by side, and enters each result in the ledger."""
 
 import contextlib
 import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from eval_sandbox.engine.context.session import Session, Suspended
-from eval_sandbox.engine.runs.executor import Executor
+from eval_sandbox.engine.context.control import RunControl, Suspended
+from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.runs.sequential import Decisions
 from eval_sandbox.engine.trials import host_moves
+from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.engine.trials.results import Result
 from eval_sandbox.grading.gate import tally
 from eval_sandbox.model.run import PendingMove, Stop, Trial, TrialKey
 from eval_sandbox.model.text import plural
 from eval_sandbox.sandbox import process
-from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.ledger import Entry
 from eval_sandbox.store.runs import State, plan_order
 
@@ -33,13 +33,15 @@ _Ended = tuple[TrialKey, Result | BaseException]
 class Schedule:
     def __init__(
         self,
-        session: Session,
+        context: RunContext,
+        control: RunControl,
         finished: Sequence[Trial],
-        executor: Executor,
+        play_trial: Callable[[TrialKey, str], Result],
         replay: Sequence[TrialKey] = (),
     ) -> None:
-        """The slots in `replay` are played again although they have a trial."""
-        self.session, self.run, self._executor = session, session.run, executor
+        """The trials in `replay` are played again although they have finished."""
+        self._context, self._control, self._play_trial = context, control, play_trial
+        self.run = context.run
         self.trials = {trial.trial_key: trial for trial in finished}
         self._attempts = {
             trial_key: plan_order(self.trials.pop(trial_key))[1] + 1 for trial_key in replay
@@ -55,10 +57,10 @@ class Schedule:
         self._failure: BaseException | None = None
 
     def trial_id(self, trial_key: TrialKey) -> str:
-        return self.session.plan.trial_id(trial_key, self._attempts.get(trial_key, 1))
+        return self._context.plan.trial_id(trial_key, self._attempts.get(trial_key, 1))
 
     def play(self, trial_keys: Sequence[TrialKey], first: TrialKey | None = None) -> State:
-        """`first` goes alone, so that a refused reply leaves all else as it was."""
+        """Play the trials. `first` goes alone, so that a refused reply changes nothing else."""
         try:
             self._announce(trial_keys)
             if first:
@@ -74,15 +76,15 @@ class Schedule:
             for _ in self._workers:
                 self._todo.put(None)
         unplayed = self._planned - self._spared - len(self.trials)
-        stop = (self.session.halt or host_moves.WAITING) if unplayed > 0 else None
-        if self.session.halt and self.session.halt.kind == "outage":
-            stop = self.session.halt
+        stop = (self._control.halt or host_moves.WAITING) if unplayed > 0 else None
+        if self._control.halt and self._control.halt.kind == "outage":
+            stop = self._control.halt
         notes = []
         if self._spared:
             notes.append(f"The answer was in early, which saved {plural(self._spared, 'trial')}.")
         moves = tuple(
             self.waiting[trial_key]
-            for trial_key in sorted(self.waiting, key=self.session.plan.place)
+            for trial_key in sorted(self.waiting, key=self._context.plan.place)
         )
         return State(stop, moves, max(0, unplayed) + self.run.never_played, tuple(notes))
 
@@ -90,7 +92,7 @@ class Schedule:
         if self.run.regrade_of:
             return []
         first = [t for t in self.trials.values() if t.trial_key.number <= self.run.options.trials]
-        return self.session.plan.confirmations(
+        return self._context.plan.confirmations(
             (row.case, row.agent)
             for row in tally(self.run, first)
             if row.verdict == "fail" and not self.run.cases[row.case].scenario.known_failure
@@ -98,15 +100,15 @@ class Schedule:
 
     def _announce(self, trial_keys: Sequence[TrialKey]) -> None:
         self._planned += len(trial_keys)
-        self.session.reporter.planned(self.run, self._planned - self._spared, len(self.trials))
+        self._context.reporter.planned(self.run, self._planned - self._spared, len(self.trials))
 
     def _play_all(self, trial_keys: Sequence[TrialKey]) -> None:
-        begun = {folder.name for folder in self.session.store.unfinished(self.run.id)}
+        begun = {folder.name for folder in self._context.store.unfinished(self.run.id)}
         for trial_key in trial_keys if begun else ():
             if trial_key not in self.trials and (name := self.trial_id(trial_key)) in begun:
                 self._decisions.began(trial_key)
-                journal = Journal(self.session.store.trial_folder(self.run.id, name))
-                if move := host_moves.pending(journal):
+                journal = TrialJournal(self._context.store.trial_folder(self.run.id, name))
+                if move := journal.pending_move():
                     self.waiting[trial_key] = move
         self._drain(deque(s for s in trial_keys if s not in self.trials and s not in self.waiting))
 
@@ -129,10 +131,10 @@ class Schedule:
 
     def _has_room(self) -> bool:
         if process.interrupt.is_set():
-            self.session.halt = INTERRUPTED
+            self._control.halt = INTERRUPTED
         return (
-            self.session.halt is None
-            and self._running < self.session.throttle.width
+            self._control.halt is None
+            and self._running < self._control.throttle.width
             and self._running + len(self.waiting) < max(MOST_WAITING, self.run.options.jobs)
         )
 
@@ -153,53 +155,47 @@ class Schedule:
     def _work(self) -> None:
         while trial_key := self._todo.get():
             try:
-                self.session.reporter.began(trial_key)
-                self._ended.put(
-                    (
-                        trial_key,
-                        self._executor.play(self.session, trial_key, self.trial_id(trial_key)),
-                    )
-                )
+                self._context.reporter.began(trial_key)
+                self._ended.put((trial_key, self._play_trial(trial_key, self.trial_id(trial_key))))
             except BaseException as error:
                 self._ended.put((trial_key, error))
 
     def _receive(self, trial_key: TrialKey, ended: Result | BaseException) -> None:
         self._running -= 1
-        session = self.session
         if isinstance(ended, Result):
             self.trials[trial_key] = ended.trial
             self._unsealed.append(ended)
             self._watch_for_outage(ended)
             return
-        session.reporter.paused(trial_key)
+        self._context.reporter.paused(trial_key)
         if isinstance(ended, Suspended) and ended.move:
             self.waiting[trial_key] = ended.move
         elif isinstance(ended, Suspended):
-            session.halt = session.halt or ended.stop
+            self._control.halt = self._control.halt or ended.stop
         else:
-            session.halt = INTERRUPTED
+            self._control.halt = INTERRUPTED
             if not isinstance(ended, process.Interrupted):
                 self._fail(ended)
 
     def _fail(self, error: BaseException) -> None:
-        """Moves that are paid for may finish; no other starts."""
-        self.session.halt = INTERRUPTED
+        """Halt the run, and keep the error to raise once the moves under way have finished."""
+        self._control.halt = INTERRUPTED
         self._failure = self._failure or error
 
     def _watch_for_outage(self, result: Result) -> None:
-        """A failed login would fail every trial, and so would an outage that does not pass."""
+        """Halt after a failed login or two outages in a row, which would fail every trial."""
         self._outages_in_a_row = self._outages_in_a_row + 1 if result.outage else 0
         if result.outage and (result.outage[0] == "login" or self._outages_in_a_row > 1):
             stop = Stop("outage", f"Stopped, since a player is out of reach. {result.outage[1]}")
-            self.session.halt = self.session.halt or stop
+            self._control.halt = self._control.halt or stop
 
     def _seal(self) -> None:
         results, self._unsealed, self._sealed_at = self._unsealed, [], time.monotonic()
         entries: list[Entry] = [result.entry for result in results]
         try:
             if entries:
-                self.session.store.seal(self.run.id, entries)
+                self._context.store.seal(self.run.id, entries)
             for result in results:
-                self.session.reporter.finished(result.trial)
+                self._context.reporter.finished(result.trial)
         except Exception as error:
             self._fail(error)

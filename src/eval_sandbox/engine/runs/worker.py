@@ -1,7 +1,6 @@
 """What runs on a Dask worker: one trial at a time per thread, in a store of the worker's own."""
 
 import contextlib
-import copy
 import json
 import os
 import re
@@ -12,11 +11,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.engine.context.control import RunControl, Suspended
 from eval_sandbox.engine.context.progress import ProgressReporter
-from eval_sandbox.engine.context.session import Session, Suspended
-from eval_sandbox.engine.context.spending import SpendLimit
-from eval_sandbox.engine.trials.environment import ROOT
-from eval_sandbox.engine.trials.results import kept_by, play_trial
+from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.context.sandboxes import SandboxFactory
+from eval_sandbox.engine.context.spending import SpendLimit, Throttle
+from eval_sandbox.engine.trials.journal import TrialJournal
+from eval_sandbox.engine.trials.results import play_trial
 from eval_sandbox.model.moves import Ending, PlayerInfo
 from eval_sandbox.model.record import Record, dumps, loads, replace
 from eval_sandbox.model.run import Run, Stop, TrialKey
@@ -27,7 +28,6 @@ from eval_sandbox.sandbox import folders, process
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
-from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.runs import GRADE, RunStore
 
 
@@ -91,7 +91,7 @@ class _Guest:
         self.store = RunStore(self.root / "out")
         self.lock, self.busy = threading.Lock(), 0
         self.unpacked: set[str] = set()
-        self._session: Session | None = None
+        self._opened: tuple[RunContext, SandboxFactory, Throttle] | None = None
         moved = self._place(cast.scripts)
         here = not moved and os.path.isdir(cast.directory)
         directory = Path(cast.directory) if here else self._mirror(cast.directory)
@@ -107,15 +107,18 @@ class _Guest:
     def described(self) -> dict[str, PlayerInfo]:
         return {name: replace(each.describe(), name=name) for name, each in self.players.items()}
 
-    def session(self, run: Run, programs: Mapping[str, bytes]) -> Session:
-        """Evidence names this worker's own versions of the players."""
-        if self._session is None:
+    def open_run(
+        self, run: Run, programs: Mapping[str, bytes]
+    ) -> tuple[RunContext, SandboxFactory, Throttle]:
+        """Set the run up here once, with this worker's own paths and versions of the players."""
+        if self._opened is None:
             cases = loads(_moved(dumps(run), self._place(programs)), Run).cases
             options = replace(run.options, keep=False)
             run = replace(run, cases=cases, options=options, players=run.players | self.described())
             self.store.add_run(run)
-            self._session = Session(run, self.store, self.players, ProgressReporter())
-        return self._session
+            context = RunContext(run, self.store, self.players, ProgressReporter())
+            self._opened = context, SandboxFactory(run, self.store), Throttle(options.jobs)
+        return self._opened
 
     def _mirror(self, path: str) -> Path:
         return self.root / "files" / path.lstrip("/")
@@ -134,8 +137,9 @@ class _Guest:
         return moved
 
     def close(self) -> None:
-        if self._session:
-            self._session.close()
+        if self._opened:
+            _, sandboxes, _ = self._opened
+            sandboxes.close()
         folders.remove(self.root)
 
 
@@ -167,23 +171,23 @@ def play(cast: Input, plan: Input, inputs: Sequence[Input], order: Order) -> Ret
     """`None` when it was interrupted."""
     guest = _guest(cast.value)
     with guest.lock:
-        session = copy.copy(guest.session(*plan.value))
+        context, sandboxes, throttle = guest.open_run(*plan.value)
         for tree in inputs:
             if tree.name not in guest.unpacked:
                 for data in tree.value:
                     guest.store.blobs.put(data)
                 guest.unpacked.add(tree.name)
         guest.busy += 1
-    session.spend_limit = SpendLimit(order.tokens_left, order.cost_left)
-    folder, blobs = guest.store.trial_folder(session.run.id, order.trial_id), guest.store.blobs
+    control = RunControl(SpendLimit(order.tokens_left, order.cost_left), throttle)
+    folder, blobs = guest.store.trial_folder(context.run.id, order.trial_id), guest.store.blobs
     try:
         unpack(order.begun, folder, blobs)
-        result = play_trial(session, order.trial_key, order.trial_id)
+        result = play_trial(context, control, sandboxes, order.trial_key, order.trial_id)
         kept = (blobs.read(digest) for digest in result.entry["blobs"] if blobs.has(digest))
         return Returned(pack(folder, kept), (folder / GRADE).read_bytes(), result.outage)
     except Suspended as suspended:
         _drop_sandbox(folder)
-        kept = (blobs.read(digest) for digest in kept_by(Journal(folder)))
+        kept = (blobs.read(digest) for digest in TrialJournal(folder).kept_blobs())
         return Returned(pack(folder, kept), stop=suspended.stop)
     except process.Interrupted:
         _drop_sandbox(folder)
@@ -196,10 +200,10 @@ def play(cast: Input, plan: Input, inputs: Sequence[Input], order: Order) -> Ret
 
 def _drop_sandbox(folder: Path) -> None:
     """The trial may go on at another worker, which rebuilds the workspace from the journal."""
-    journal = Journal(folder)
-    if root := journal.get(ROOT, str):
+    journal = TrialJournal(folder)
+    if root := journal.sandbox_root.get():
         folders.remove(root)
-        journal.keep_only(lambda key: key != ROOT)
+        journal.forget_sandbox()
 
 
 def forget(token: str) -> None:

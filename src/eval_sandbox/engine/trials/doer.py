@@ -1,44 +1,36 @@
-"""One turn of the Doer, with its skills in place for just that long."""
+"""Plays one turn of the Doer. Its skills are installed for the turn, and removed after it."""
 
-from eval_sandbox.engine.context.session import TryAgain
+from eval_sandbox.engine.context.control import TryAgain
+from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.trials import host_moves
 from eval_sandbox.engine.trials.environment import TrialEnvironment
-from eval_sandbox.engine.trials.moves import SPENT, MoveRunner
+from eval_sandbox.engine.trials.journal import PlayedTurn, turn_key
+from eval_sandbox.engine.trials.moves import MoveRunner
 from eval_sandbox.grading.replies import read_doer_reply
 from eval_sandbox.model.checks import should_trigger, wanted_skills
 from eval_sandbox.model.evidence import Spend, Turn
 from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Reply
-from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Step
 from eval_sandbox.players.builtin import HOST, REFERENCE
 from eval_sandbox.sandbox.strays import end_strays
 from eval_sandbox.sandbox.workspace import Checkpoint
 
-BEGAN = "began/"
-
-
-class PlayedTurn(Record, frozen=True):
-    turn: Turn
-    files: Checkpoint
-    placeholders: tuple[str, ...] = ()
-
-
-def turn_key(number: int) -> str:
-    return f"doer-{number}"
-
 
 def installed_skills(case: PreparedScenario, arm: str) -> dict[str, str]:
-    """Their digests, by name."""
+    """Map the names of the skills that this arm installs to their digests."""
     skill, digest = case.scenario.subject, case.arms[arm]
     others = {n: d for n, d in case.other_skills.items() if skill is None or n != skill.name}
     return ({skill.name: digest} if skill and digest else {}) | others
 
 
 class Doer:
-    def __init__(self, move_runner: MoveRunner, environment: TrialEnvironment) -> None:
+    def __init__(
+        self, context: RunContext, move_runner: MoveRunner, environment: TrialEnvironment
+    ) -> None:
         self.move_runner, self.environment = move_runner, environment
-        self.session, self.journal = move_runner.session, move_runner.journal
+        self._players, self.journal = context.players, move_runner.journal
         self.name, self.scenario = move_runner.trial_key.agent, environment.case.scenario
         self.skills = installed_skills(environment.case, move_runner.trial_key.arm)
 
@@ -47,25 +39,28 @@ class Doer:
     ) -> PlayedTurn:
         """`files` is the workspace as the last turn, or the set-up, left it."""
         key = turn_key(len(turns) + 1)
-        if self.move_runner.move_id(key) in self.session.answers:
-            reply, calls_before = self._hear_host(key, step, message, turns)
+        if (answer := self.move_runner.host_answer(key)) is not None:
+            reply, calls_before = self._accept_host_answer(answer, key, step, message, turns)
         else:
-            self._get_ready(key, turns, files)
+            self._get_ready(turns, files)
             calls_before = len(self.environment.mock_calls())
             reply = self._move(key, self._request(key, step, message, turns), calls_before)
-        workspace, player = self.environment.workspace, self.session.players[self.name]
+        workspace, player = self.environment.workspace, self._players[self.name]
         places = player.skill_folders(self.environment.sandbox)
         workspace.remove_skills(places, list(self.skills), workspace.tree_at(files))
         workspace.touched()
         calls = tuple(
-            map(self.session.secrets.redact_record, self.environment.mock_calls()[calls_before:])
+            map(
+                self.environment.sandbox.secrets.redact_record,
+                self.environment.mock_calls()[calls_before:],
+            )
         )
         improvised = step.prompt is None or any(turn.step == step.id for turn in turns)
         turn = Turn(step.id, step.speaker, message, improvised, reply, calls)
         return PlayedTurn(turn, workspace.checkpoint(), player.placeholders())
 
-    def _get_ready(self, key: str, turns: list[Turn], files: Checkpoint) -> None:
-        self.move_runner.clear_to_move("doer")
+    def _get_ready(self, turns: list[Turn], files: Checkpoint) -> None:
+        self.move_runner.wait_until_allowed("doer")
         self.move_runner.doing(
             f"the Doer works (turn {len(turns) + 1})" if turns else "the Doer works"
         )
@@ -76,19 +71,19 @@ class Doer:
         ) or self.environment.servers_restarted:
             # The trial would not go on as it would have undisturbed, so it starts over.
             self.environment.remove()
-            self.journal.keep_only(lambda kept: kept.startswith(SPENT))
+            self.journal.forget_all_but_spends()
             raise TryAgain
         if self.name != HOST:
             if turns:
                 self.environment.save_home(len(turns) + 1)
-            self.journal.add(BEGAN + key, True)
-        places = self.session.players[self.name].skill_folders(self.environment.sandbox)
-        trees = {name: self.session.store.blobs.tree(d) for name, d in self.skills.items()}
+            self.journal.began.add(True, len(turns) + 1)
+        places = self._players[self.name].skill_folders(self.environment.sandbox)
+        trees = {name: self.environment.blobs.tree(d) for name, d in self.skills.items()}
         self.environment.workspace.install_skills(places, trees)
 
     def _request(self, key: str, step: Step, message: str, turns: list[Turn]) -> Move:
         scenario = self.scenario
-        places = self.session.players[self.name].skill_folders(self.environment.sandbox)
+        places = self._players[self.name].skill_folders(self.environment.sandbox)
         invoked = scenario.invoke and not turns and scenario.skill_name in self.skills
         return Move(
             self.move_runner.move_id(key),
@@ -104,7 +99,7 @@ class Doer:
                 for name in self.skills
             ),
             invoke=scenario.skill_name if invoked else None,
-            stop_on_load=_settled_by(scenario),
+            stop_on_load=_deciding_skill(scenario),
             trigger_test=should_trigger(scenario) is not None,
             tools=scenario.tools,
             mcp_servers=self.environment.mcp_servers,
@@ -114,26 +109,16 @@ class Doer:
     def _move(self, key: str, move: Move, mock_calls: int) -> Reply:
         if self.name != HOST:
             return self.move_runner.play(self.name, key, move, self.environment.sandbox)
-        raise host_moves.ask(
-            self.session,
-            self.journal,
-            key,
-            move,
-            self.scenario.id,
-            sandbox=self.environment.sandbox,
-            mock_calls=mock_calls,
-            originals=self.environment.remember_originals(),
-        )
+        sandbox, originals = self.environment.sandbox, self.environment.remember_originals()
+        raise self.move_runner.hand_turn_to_host(key, move, sandbox, mock_calls, originals)
 
-    def _hear_host(
-        self, key: str, step: Step, message: str, turns: list[Turn]
+    def _accept_host_answer(
+        self, answer: str, key: str, step: Step, message: str, turns: list[Turn]
     ) -> tuple[Reply, int]:
         from eval_sandbox.players.runner import commands_run
 
-        move_id = self.move_runner.move_id(key)
-        text = self.session.secrets.redact(self.session.answers[move_id])
-        reply = host_moves.accept(move_id, text, read_doer_reply)
-        asked = self.journal.get(host_moves.ASKED + key, host_moves.Asked)
+        reply = host_moves.accept(self.move_runner.move_id(key), answer, read_doer_reply)
+        asked = self.journal.host_requests.get(key)
         assert asked is not None
         end_strays(self.environment.sandbox.root)
         self.environment.recall_originals(asked.originals)
@@ -141,11 +126,11 @@ class Doer:
         self.move_runner.record_spend(Spend("doer", HOST, None))
         move = self._request(key, step, message, turns)
         seen = replace(reply, some_calls=commands_run(move, self.environment.sandbox))
-        return self.session.secrets.redact_record(seen), asked.mock_calls
+        return self.environment.sandbox.secrets.redact_record(seen), asked.mock_calls
 
 
-def _settled_by(scenario: Scenario) -> str | None:
-    """The skill whose load decides a trigger test, so that the Doer can be stopped there."""
+def _deciding_skill(scenario: Scenario) -> str | None:
+    """Name the skill whose load decides a trigger test, so that the Doer can be stopped there."""
     expected = should_trigger(scenario)
     if expected is None or scenario.budget:
         return None

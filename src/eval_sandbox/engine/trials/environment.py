@@ -1,4 +1,4 @@
-"""Where a trial happens: its box, workspace and mocks, on disk only when there is work to do."""
+"""Where a trial happens: its sandbox, workspace and mocks, made only when there is work to do."""
 
 import os
 import shutil
@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eval_sandbox.engine.context.bases import FEW_FILES
-from eval_sandbox.engine.context.session import Session
+from eval_sandbox.engine.context.sandboxes import SandboxFactory
 from eval_sandbox.engine.inputs.prepare import verifier_programs
+from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.moves import McpServer
@@ -20,45 +21,49 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import hash_file
 from eval_sandbox.sandbox.strays import end_strays
 from eval_sandbox.sandbox.workspace import Checkpoint, Workspace
-from eval_sandbox.store.journal import Journal
+from eval_sandbox.store.blobs import Blobs
 
 if TYPE_CHECKING:
     from eval_sandbox.sandbox.mocks import Mocks
 
-ROOT = "box"
-"""The journal's key for the box's folder."""
-ORIGINALS = "originals/"
-
 
 class TrialEnvironment:
     def __init__(
-        self, session: Session, case: PreparedScenario, journal: Journal, confined: bool
+        self,
+        case: PreparedScenario,
+        journal: TrialJournal,
+        sandboxes: SandboxFactory,
+        blobs: Blobs,
+        *,
+        watch_originals: bool = False,
+        mocks_kept_running: bool = False,
     ) -> None:
-        self.session, self.case, self.journal = session, case, journal
-        # A confined Doer cannot reach the originals: a change there would be the user's own edit.
-        self._watches = [] if confined or session.run.regrade_of else session.watches(case)
+        """`mocks_kept_running` says that the last process left them up for the host's move."""
+        self.case, self.journal, self.blobs = case, journal, blobs
+        self._sandboxes, self._mocks_kept_running = sandboxes, mocks_kept_running
+        self._watches = sandboxes.watches(case) if watch_originals else []
         self._originals: list[Tree] = [watch.last for watch in self._watches]
         self._mocks: Mocks | None = None
         self._open = False
         self.rebuilt = False
-        """The box was gone, and with it the Doer's home."""
+        """The sandbox was gone, and with it the Doer's home."""
         self.servers_restarted = False
         """A mock's own server has forgotten the turns so far."""
         self.outside_verifiers = verifier_programs(case.scenario) if case.programs else []
 
     @cached_property
     def sandbox(self) -> Sandbox:
-        root = self.journal.get(ROOT, str)
+        root = self.journal.sandbox_root.get()
         if root is None or not os.access(os.path.dirname(root), os.W_OK):
-            root = self.journal.add(ROOT, str(self.session.new_root()))
-        return self.session.sandbox_at(Path(root), self.case)
+            root = self.journal.sandbox_root.add(str(self._sandboxes.new_root()))
+        return self._sandboxes.sandbox_at(Path(root), self.case)
 
     @cached_property
     def workspace(self) -> Workspace:
-        return Workspace(self.sandbox, self.session.bases.of(self.case), self.session.store.blobs)
+        return Workspace(self.sandbox, self._sandboxes.bases.of(self.case), self.blobs)
 
     def create(self) -> None:
-        """A fresh copy of the fixture, with the mocks running."""
+        """Make a fresh copy of the fixture, and start the mocks."""
         search_path = self.sandbox.env.get("PATH")
         for program in self.case.scenario.requires:
             if not shutil.which(program, path=search_path):
@@ -69,10 +74,10 @@ class TrialEnvironment:
         self._start()
 
     def reopen(self, keep_processes: bool = False) -> None:
-        """Take over the box that an earlier process left, or make it again."""
+        """Take over the sandbox that an earlier process left, or make it again."""
         if self._open:
             return
-        kept_running = bool(self.session.answers) and self.sandbox.home.is_dir()
+        kept_running = self._mocks_kept_running and self.sandbox.home.is_dir()
         own_servers = any("command" in mock.settings for mock in self.case.scenario.mocks)
         self.servers_restarted = own_servers and not kept_running
         if not self.sandbox.home.is_dir():
@@ -108,7 +113,10 @@ class TrialEnvironment:
         return self._mocks.calls() if self._mocks else []
 
     def save_home(self, turn: int) -> None:
-        """A host keeps its conversation there: a turn that breaks off must leave no trace in it."""
+        """Back up HOME before a turn, or restore it if the turn is being played again.
+
+        A host CLI keeps its conversation there, and a turn that broke off must leave no trace.
+        """
         saved = self.sandbox.root / f"home-before-{turn}"
         if saved.is_dir():
             folders.remove(self.sandbox.home)
@@ -121,12 +129,12 @@ class TrialEnvironment:
         folders.remove(self.sandbox.root / f"home-before-{turn - 1}")
 
     def remember_originals(self) -> tuple[str, ...]:
-        """For a Doer that moves while no `aes` runs."""
+        """Snapshot the user's files, so that resuming detects edits made during a host's move."""
         self.note_changed_originals()
-        return tuple(self.session.store.blobs.put_tree(tree) for tree in self._originals)
+        return tuple(self.blobs.put_tree(tree) for tree in self._originals)
 
     def recall_originals(self, digests: Sequence[str]) -> None:
-        self._originals = [self.session.store.blobs.tree(digest) for digest in digests]
+        self._originals = [self.blobs.tree(digest) for digest in digests]
 
     def note_changed_originals(self) -> None:
         if not self._open:
@@ -135,23 +143,44 @@ class TrialEnvironment:
         changed = [path for watch, before in watched for path in watch.changed_since(before)]
         self._originals = [watch.last for watch in self._watches]
         if changed:
-            self.journal.add(ORIGINALS + changed[0], changed[:100])
+            self.journal.changed_originals.add(changed[:100], changed[0])
 
     def leave(self, for_host: bool = False) -> None:
-        """Stop using the box, and let it stay. While the host moves, the mocks keep running."""
+        """Stop using the sandbox, but keep its files. With `for_host`, the mocks keep running."""
         if self._mocks and for_host:
             self._mocks.detach()
         elif self._mocks:
             self._mocks.stop()
         self._mocks, self._open = None, False
 
+    def put_aside(self) -> None:
+        """Leave the sandbox of a trial that breaks off in a state from which it can resume."""
+        waiting = self.journal.pending_move()
+        if waiting and waiting.role == "doer":
+            self.leave(for_host=True)
+            return
+        try:
+            self.note_changed_originals()
+        finally:
+            if self.journal.start_is_broken():
+                self.remove()
+            self.leave(for_host=waiting is not None)
+
+    def forget_broken_start(self) -> None:
+        """Remove the sandbox of a set-up or first turn that broke off, so that both start anew."""
+        if self.journal.sandbox_root.has() and self.journal.start_is_broken():
+            self.remove()
+            self.journal.forget_start()
+
     def remove(self, for_good: bool = False) -> None:
-        """A box that goes `for_good` will not be made again, so it can go in the background."""
+        """Delete the sandbox: in the background with `for_good`, as it is not made again."""
         was_open = self._open
         self.leave()
-        root = self.journal.get(ROOT, str)
+        root = self.journal.sandbox_root.get()
         if root and folders.is_folder(root):
             if not was_open:
                 end_strays(Path(root))
             large = was_open and len(self.workspace.last_tree) > FEW_FILES
-            (self.session.janitor.discard if for_good and was_open else folders.remove)(root, large)
+            (self._sandboxes.janitor.discard if for_good and was_open else folders.remove)(
+                root, large
+            )

@@ -6,49 +6,31 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from eval_sandbox.engine.context.session import Session, Suspended
+from eval_sandbox.engine.context.control import Suspended
+from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.trials.journal import HostRequest, TrialJournal
 from eval_sandbox.grading.replies import BadReply
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Shown
 from eval_sandbox.model.moves import Move
-from eval_sandbox.model.record import Record
 from eval_sandbox.model.run import PendingMove, Stop
 from eval_sandbox.model.text import printable
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
-from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.runs import RunStore
 
 T = TypeVar("T")
 
-ASKED = "asked/"
 WAITING = Stop("host", "The run waits for the host's replies.")
 
 
-class Asked(Record, frozen=True):
-    key: str
-    move: PendingMove
-    mock_calls: int = 0
-    """How many there had been before a Doer's move."""
-    originals: tuple[str, ...] = ()
-    """The user's own files at that time, as trees in the store."""
-
-
-def pending(journal: Journal) -> PendingMove | None:
-    """The move that this trial waits for. One whose brief or workspace is gone is asked anew."""
-    for asked in journal.all(ASKED, Asked):
-        if asked.key in journal or f"{asked.key}/1" in journal:
-            continue
-        if os.path.exists(asked.move.brief_file) and os.path.isdir(asked.move.workspace or "/"):
-            return asked.move
-    return None
-
-
 def pending_trials(store: RunStore, run_id: str, answered: Sequence[str]) -> list[str]:
-    """The trial that waits for each of these moves. Raises `InputError` when none does."""
+    """Return the id of the trial that waits for each move. Raises `InputError` if none does."""
     folders = store.unfinished(run_id)
-    waiting = {move.id: folder.name for folder in folders if (move := pending(Journal(folder)))}
+    waiting = {
+        move.id: folder.name for folder in folders if (move := TrialJournal(folder).pending_move())
+    }
     for place, move_id in enumerate(answered):
         if move_id not in waiting or move_id in answered[:place]:
             mend = f"Pending: {', '.join(sorted(waiting))}." if waiting else "None is pending."
@@ -61,27 +43,26 @@ def pending_trials(store: RunStore, run_id: str, answered: Sequence[str]) -> lis
 
 
 def ask(
-    session: Session,
-    journal: Journal,
+    context: RunContext,
+    journal: TrialJournal,
     key: str,
     move: Move,
+    brief: str,
     scenario: str,
     *,
+    workspace: str | None = None,
     images: Sequence[Shown] = (),
-    sandbox: Sandbox | None = None,
     mock_calls: int = 0,
     originals: tuple[str, ...] = (),
 ) -> Suspended:
-    """Write the brief, and return what to raise. A Doer's move has a `box`."""
-    folder = session.store.folder(session.run.id) / "briefs" / move.id
+    """Write `brief` to a file, record the request, and return the exception to raise."""
+    folder = context.store.folder(context.run.id) / "briefs" / move.id
     folder.mkdir(parents=True, exist_ok=True)
-    brief = _doer_brief(move, sandbox, session.env) if sandbox else move.text
-    if files := write_images(images, folder, session.store.blobs):
+    if files := write_images(images, folder, context.store.blobs):
         brief += "\n# The images\n\nLook at each before you score.\n\n" + "\n".join(files) + "\n"
     write_whole(folder / "brief.md", f"{brief.rstrip()}\n".encode(errors="replace"))
-    workspace = str(sandbox.workspace) if sandbox else None
     waiting = PendingMove(move.id, move.role, str(folder / "brief.md"), workspace, scenario)
-    journal.add(ASKED + key, Asked(key, waiting, mock_calls, originals))
+    journal.host_requests.add(HostRequest(key, waiting, mock_calls, originals), key)
     return Suspended(WAITING, waiting)
 
 
@@ -101,7 +82,7 @@ def write_images(images: Sequence[Shown], folder: Path, blobs: Blobs) -> tuple[s
     return tuple(files)
 
 
-def _doer_brief(move: Move, sandbox: Sandbox, inherited: Mapping[str, str]) -> str:
+def doer_brief(move: Move, sandbox: Sandbox, inherited: Mapping[str, str]) -> str:
     from eval_sandbox.players.runner import write_runner
 
     runner = write_runner(sandbox, inherited)

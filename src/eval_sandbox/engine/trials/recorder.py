@@ -1,4 +1,4 @@
-"""The Observer of record: turns the workspace at the end of a step into evidence."""
+"""Turns the workspace at the end of a step into evidence."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,9 +13,8 @@ from eval_sandbox.model.tree import Tree, link_target, parents, resolve
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import differences, doers_changes
 from eval_sandbox.sandbox.observe import Observer, looks_at_files, observe_changes
+from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.workspace import Checkpoint
-
-LOOKED = "looked/"
 
 
 class Span(Record, frozen=True):
@@ -28,32 +27,27 @@ class Span(Record, frozen=True):
 
 
 class Recorder:
-    def __init__(self, environment: TrialEnvironment) -> None:
-        self.environment, self.case, self.scenario = (
-            environment,
-            environment.case,
-            environment.case.scenario,
-        )
+    def __init__(self, environment: TrialEnvironment, run_id: str, secrets: Secrets) -> None:
+        self.environment, self._run_id, self._secrets = environment, run_id, secrets
+        self.case, self.scenario = environment.case, environment.case.scenario
         self._through_links: tuple[set[str], list[str]] | None = None
 
     def look(
         self, key: str, step: str, checks: Sequence[Check], span: Span, show: bool
     ) -> StepEvidence:
-        """Looks again only when what is asked has changed, as in a regrade."""
+        """Observe the workspace for `checks`, unless the journal holds that very observation."""
         case, shown = self.case, self.scenario.show if show else ()
         # What a verifier outside the fixture reads is not known, so each run starts it anew.
-        outside = self.environment.session.run.id if self.environment.outside_verifiers else None
-        prefix = f"{LOOKED}{key}/{digest_of([case.hidden, case.protected, outside])[:12]}/"
+        outside = self._run_id if self.environment.outside_verifiers else None
+        prefix = f"{key}/{digest_of([case.hidden, case.protected, outside])[:12]}/"
         wanted = [(c.name, c.args) for c in checks if needs(c) in ("verifier", "files", "changes")]
         name = prefix + digest_of([wanted, shown, self.scenario.ignore])[:12]
-        if (recorded := self.environment.journal.get(name, StepEvidence)) is not None:
+        looks = self.environment.journal.looks
+        if (recorded := looks.get(name)) is not None:
             return recorded
-        looks = self.environment.journal.all(prefix, StepEvidence)
-        earlier = {seen.key: seen for look in looks for seen in look.observations}
+        earlier = {seen.key: seen for look in looks.all(prefix) for seen in look.observations}
         looked = self._look(step, checks, span, shown, earlier)
-        return self.environment.journal.add(
-            name, self.environment.session.secrets.redact_record(looked)
-        )
+        return looks.add(self._secrets.redact_record(looked), name)
 
     def _look(
         self,
@@ -84,7 +78,7 @@ class Recorder:
         return StepEvidence(step, changes, tuple(observations), observer.show(show))
 
     def _missing_for(self, check: Check, span: Span, lost: Sequence[str]) -> str | None:
-        """What the check may depend on, and could not be put back."""
+        """Name anything that the check may depend on and that could not be restored."""
         if needs(check) == "files":
             args = check.args
             globs = code_globs(args["glob"]) if "glob" in args else [args["path"]]
@@ -98,9 +92,7 @@ class Recorder:
         return f"{lost[0]}, which was not stored as it was" if lost else None
 
     def observer(self) -> Observer:
-        hidden = (
-            self.environment.session.store.blobs.tree(self.case.hidden) if self.case.hidden else {}
-        )
+        hidden = self.environment.blobs.tree(self.case.hidden) if self.case.hidden else {}
         return Observer(self.environment.workspace, hidden, own_packages=bool(self.scenario.setup))
 
     def tampered(self, baseline: Checkpoint, now: Checkpoint) -> list[str]:
@@ -122,7 +114,7 @@ class Recorder:
         ]
 
     def _undo_tampering(self, span: Span) -> None:
-        """Verifiers run as they were given, and load no bytecode that the Doer left."""
+        """Restore the protected files and drop the Doer's bytecode, before verifiers run."""
         workspace = self.environment.workspace
         pristine, hidden = workspace.tree_at(span.baseline), self.observer().hidden
         undone = {path: pristine.get(path) for path in self.tampered(span.baseline, span.end)}
@@ -139,7 +131,7 @@ class Recorder:
 
 
 def _through_links(protected: Sequence[str], tree: Tree) -> tuple[set[str], list[str]]:
-    """The links on the way to protected paths, and where they lead."""
+    """Return the links on the way to protected paths, and the paths that they lead to."""
     links = {path for path, entry in tree.items() if entry[0] == "l"}
     if not links:
         return links, []

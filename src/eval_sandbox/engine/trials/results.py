@@ -1,23 +1,23 @@
-"""Plays one slot to its stored grade and its ledger entry."""
+"""Plays one trial, grades and stores it, and makes its ledger entry."""
 
 import contextlib
 
+from eval_sandbox.engine.context.control import RunControl, TryAgain
 from eval_sandbox.engine.context.plan import most_moves
-from eval_sandbox.engine.context.session import Session, TryAgain
-from eval_sandbox.engine.trials.doer import PlayedTurn
+from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.context.sandboxes import SandboxFactory
+from eval_sandbox.engine.trials.environment import TrialEnvironment
+from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.engine.trials.moves import MoveRunner
-from eval_sandbox.engine.trials.recorder import LOOKED
-from eval_sandbox.engine.trials.recovery import SET_UP, forget_broken_start
-from eval_sandbox.engine.trials.trial import SetUp, TrialRunner
+from eval_sandbox.engine.trials.trial import TrialRunner
 from eval_sandbox.grading.score import grade
-from eval_sandbox.model.evidence import Change, Evidence, StepEvidence, Tested
+from eval_sandbox.model.evidence import Change, Evidence, Tested
 from eval_sandbox.model.grade import CheckResult, Grade, Outcome
 from eval_sandbox.model.moves import Ending, PlayerInfo, Role, total_usage
 from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import PreparedScenario, Run, Trial, TrialKey
 from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
 from eval_sandbox.model.text import one_line
-from eval_sandbox.store.journal import Journal
 from eval_sandbox.store.ledger import Entry
 from eval_sandbox.store.runs import RunStore
 
@@ -28,16 +28,22 @@ class Result(Record, frozen=True):
     outage: tuple[Ending, str] | None = None
 
 
-def play_trial(session: Session, trial_key: TrialKey, trial_id: str) -> Result:
-    run, store = session.run, session.store
+def play_trial(
+    context: RunContext,
+    control: RunControl,
+    sandboxes: SandboxFactory,
+    trial_key: TrialKey,
+    trial_id: str,
+) -> Result:
+    run, store = context.run, context.store
     case, folder = run.cases[trial_key.case], store.trial_folder(run.id, trial_id)
     folder.mkdir(exist_ok=True)
-    move_runner = MoveRunner(session, trial_key, folder)
+    move_runner = MoveRunner(context, control, sandboxes, trial_key, folder)
     tested = tested_in(run, trial_key)
     if case.static:
         evidence, graded = Evidence(tested), _grade_static(case.static)
     else:
-        evidence = _play(move_runner, tested)
+        evidence = _play(context, control, sandboxes, move_runner, tested)
         graded = grade(case.scenario, evidence)
     trial = summarised(trial_id, trial_key, run, evidence, graded)
     trial = replace(trial, stopped_run=move_runner.outage is not None)
@@ -45,11 +51,28 @@ def play_trial(session: Session, trial_key: TrialKey, trial_id: str) -> Result:
     return Result(trial, entry_for(store, run, trial, move_runner.journal), move_runner.outage)
 
 
-def _play(move_runner: MoveRunner, tested: Tested) -> Evidence:
+def _play(
+    context: RunContext,
+    control: RunControl,
+    sandboxes: SandboxFactory,
+    move_runner: MoveRunner,
+    tested: Tested,
+) -> Evidence:
+    run = context.run
+    # A confined Doer cannot reach the originals: a change there would be the user's own edit.
+    can_reach_originals = tested.sandbox != "bwrap" and not run.regrade_of
     while True:
-        forget_broken_start(move_runner)
+        environment = TrialEnvironment(
+            run.cases[move_runner.trial_key.case],
+            move_runner.journal,
+            sandboxes,
+            context.store.blobs,
+            watch_originals=can_reach_originals,
+            mocks_kept_running=bool(control.answers),
+        )
+        environment.forget_broken_start()
         with contextlib.suppress(TryAgain):
-            return TrialRunner(move_runner, tested).play()
+            return TrialRunner(context, move_runner, environment, sandboxes.secrets, tested).play()
 
 
 def tested_in(run: Run, trial_key: TrialKey) -> Tested:
@@ -117,10 +140,12 @@ def summarised(
     )
 
 
-def entry_for(store: RunStore, run: Run, trial: Trial, journal: Journal | None = None) -> Entry:
-    """The ledger's line for a stored trial, which names every file that it rests on."""
+def entry_for(
+    store: RunStore, run: Run, trial: Trial, journal: TrialJournal | None = None
+) -> Entry:
+    """Make the ledger's entry for a stored trial. It names every file that it rests on."""
     folder, case = store.trial_folder(run.id, trial.id), run.cases[trial.trial_key.case]
-    journal = journal or Journal(folder)
+    journal = journal or TrialJournal(folder)
     outcome = trial.grade.outcome
     return {
         "kind": "trial",
@@ -133,18 +158,11 @@ def entry_for(store: RunStore, run: Run, trial: Trial, journal: Journal | None =
         "cause": outcome.cause,
         "score": outcome.score,
         "files": store.run_digest(run.id) | store.digests(folder),
-        "blobs": sorted(kept_by(journal).union(case.programs.values(), case.companions.values())),
+        "blobs": sorted(
+            journal.kept_blobs().union(case.programs.values(), case.companions.values())
+        ),
         "trees": trees_of(case, trial.trial_key.arm),
     }
-
-
-def kept_by(journal: Journal) -> set[str]:
-    """The stored files from which a trial's workspaces can be rebuilt."""
-    kept = {digest for done in journal.all(SET_UP, SetUp) for digest in done.files.kept}
-    kept.update(digest for turn in journal.all("doer-", PlayedTurn) for digest in turn.files.kept)
-    return kept.union(
-        file.digest for seen in journal.all(LOOKED, StepEvidence) for file in seen.shown
-    )
 
 
 def trees_of(case: PreparedScenario, arm: str) -> list[str]:

@@ -7,43 +7,41 @@ kill. Each piece of work goes through the journal, which hands back what is alre
 import os
 from functools import partial
 
-from eval_sandbox.engine.trials.doer import Doer, PlayedTurn, turn_key
-from eval_sandbox.engine.trials.environment import ORIGINALS, ROOT, TrialEnvironment
-from eval_sandbox.engine.trials.moves import SPENT, MoveRunner, NoValidReply
+from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.trials.doer import Doer
+from eval_sandbox.engine.trials.environment import TrialEnvironment
+from eval_sandbox.engine.trials.journal import PlayedTurn, SetUp, judge_key
+from eval_sandbox.engine.trials.moves import MoveRunner, NoValidReply
 from eval_sandbox.engine.trials.recorder import Recorder, Span
-from eval_sandbox.engine.trials.recovery import SET_UP, put_aside
 from eval_sandbox.grading.brief import judge_brief, speaker_brief
 from eval_sandbox.grading.checks import decide
 from eval_sandbox.grading.replies import read_marks, read_message
 from eval_sandbox.grading.score import finished, mishap, unmet_preconditions, view_of
 from eval_sandbox.model.errors import SetupError
-from eval_sandbox.model.evidence import Evidence, Observation, Spend, StepEvidence, Tested, Turn
-from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.evidence import Evidence, StepEvidence, Tested, Turn
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Step
 from eval_sandbox.model.text import decode
 from eval_sandbox.sandbox.observe import looks_at_files, observe_changes
+from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.verifiers import run_lines
 from eval_sandbox.sandbox.workspace import Checkpoint
 
 
-class SetUp(Record, frozen=True):
-    files: Checkpoint
-    preconditions: tuple[Observation, ...]
-
-
 class TrialRunner:
-    def __init__(self, move_runner: MoveRunner, tested: Tested) -> None:
-        self.move_runner, self.session, self.journal = (
-            move_runner,
-            move_runner.session,
-            move_runner.journal,
-        )
-        self.case = self.session.run.cases[move_runner.trial_key.case]
-        self.scenario, self.tested = self.case.scenario, tested
-        self.environment = TrialEnvironment(
-            self.session, self.case, self.journal, tested.sandbox == "bwrap"
-        )
-        self.doer, self.recorder = Doer(move_runner, self.environment), Recorder(self.environment)
+    def __init__(
+        self,
+        context: RunContext,
+        move_runner: MoveRunner,
+        environment: TrialEnvironment,
+        secrets: Secrets,
+        tested: Tested,
+    ) -> None:
+        self.move_runner, self.environment, self.tested = move_runner, environment, tested
+        self.journal, self.scenario = environment.journal, environment.case.scenario
+        self.options, self._secrets = context.run.options, secrets
+        self.doer = Doer(context, move_runner, environment)
+        self.recorder = Recorder(environment, context.run.id, secrets)
         self.set_up = SetUp(Checkpoint(), ())
         self.played: list[PlayedTurn] = []
         self.steps: list[StepEvidence] = []
@@ -51,20 +49,20 @@ class TrialRunner:
         self.trouble: str | None = None
 
     def play(self) -> Evidence:
-        """Raises `Suspended`, `TryAgain` or `Interrupted` when it cannot finish now."""
+        """Play the trial. Raises `Suspended`, `TryAgain` or `Interrupted` if it cannot finish."""
         if self.scenario.has_nothing_to_grade:
             return self.evidence()
         try:
-            self.set_up = self.journal.once(SET_UP, SetUp, self._set_up)
+            self.set_up = self.journal.set_up.once(self._set_up)
             if not unmet_preconditions(self.scenario, self.set_up.preconditions):
                 self._converse()
         except SetupError as error:
-            self.trouble = self.session.secrets.redact(str(error))
+            self.trouble = self._secrets.redact(str(error))
         except BaseException:
-            put_aside(self.environment)
+            self.environment.put_aside()
             raise
         self.environment.note_changed_originals()
-        if self.session.run.options.keep:
+        if self.options.keep:
             self.environment.leave()
         else:
             self.environment.remove(for_good=True)
@@ -85,7 +83,7 @@ class TrialRunner:
         observer, seen = self.recorder.observer(), []
         for check in self.scenario.preconditions:
             if looks_at_files(check):
-                seen.append(self.session.secrets.redact_record(observer.observe(check)))
+                seen.append(self._secrets.redact_record(observer.observe(check)))
             elif "path" in check.args:
                 seen.append(observe_changes(check, workspace.tree, workspace.tree, ()))
         home_used = bool(self.scenario.setup) and self._home() != home
@@ -110,7 +108,7 @@ class TrialRunner:
         self.steps.append(self._look("trial", self.scenario.graded_steps[-1], self.set_up.files))
 
     def _next_message(self, step: Step, taken: int) -> str | None:
-        """`None` when the User or the Adversary is done."""
+        """Return the next message to the Doer, or `None` when the speaker is done."""
         if taken == 0 and step.prompt is not None:
             return step.prompt
         role = step.speaker
@@ -126,7 +124,7 @@ class TrialRunner:
 
     def _take_turn(self, step: Step, message: str) -> None:
         move = partial(self.doer.take_turn, step, message, self.turns, self.files)
-        self.played.append(self.journal.once(turn_key(len(self.played) + 1), PlayedTurn, move))
+        self.played.append(self.journal.turns.once(move, len(self.played) + 1))
         self.tampered.update(dict.fromkeys(self.recorder.tampered(self.set_up.files, self.files)))
 
     def _broke_off(self) -> bool:
@@ -135,13 +133,15 @@ class TrialRunner:
     def _reached_its_end(self, step: Step, start: Checkpoint) -> bool:
         if step.until is None:
             return False
-        until, key = step.until, f"until-{len(self.played)}"
+        until, turn = step.until, len(self.played)
 
         def holds() -> bool:
-            seen = self.recorder.look(key, step.id, [until], self._span(start), show=False)
+            seen = self.recorder.look(
+                f"until-{turn}", step.id, [until], self._span(start), show=False
+            )
             return decide(until, view_of(self.scenario, self.evidence(), seen)).verdict == "pass"
 
-        return self.journal.once(key, bool, holds)
+        return self.journal.until_held.once(holds, turn)
 
     def _look(self, key: str, step: Step, start: Checkpoint) -> StepEvidence:
         checks = () if self._broke_off() else step.checks
@@ -153,7 +153,7 @@ class TrialRunner:
     def _judge(self, number: int, step: Step, seen: StepEvidence) -> StepEvidence:
         if not step.criteria:
             return seen
-        view, blobs = view_of(self.scenario, self.evidence(), seen), self.session.store.blobs
+        view, blobs = view_of(self.scenario, self.evidence(), seen), self.environment.blobs
         images = [file for file in seen.shown if file.media_type.startswith("image/")]
         texts = {
             f.path: decode(blobs.read(f.digest)) for f in seen.shown if f.media_type == "text/plain"
@@ -164,7 +164,7 @@ class TrialRunner:
         read = partial(read_marks, criteria=step.criteria, view=view, whole_brief=brief.whole)
         try:
             marks = self.move_runner.ask(
-                "judge", f"judge-{number}", step.id, brief.text, read, images
+                "judge", judge_key(number), step.id, brief.text, read, images
             )
         except NoValidReply as error:
             return replace(seen, judge_trouble=str(error))
@@ -182,8 +182,8 @@ class TrialRunner:
         return Span(self.set_up.files, start, self.files, self.played[-1].placeholders)
 
     def evidence(self) -> Evidence:
-        skill, root = self.scenario.subject, self.journal.get(ROOT, str)
-        changed = (path for paths in self.journal.all(ORIGINALS, list) for path in paths)
+        skill, root = self.scenario.subject, self.journal.sandbox_root.get()
+        changed = (path for paths in self.journal.changed_originals.all() for path in paths)
         return Evidence(
             self.tested,
             skills_installed=tuple(self.doer.skills),
@@ -194,6 +194,6 @@ class TrialRunner:
             steps=tuple(self.steps),
             tampered=tuple(self.tampered),
             originals_changed=tuple(dict.fromkeys(changed)),
-            spends=tuple(self.journal.all(SPENT, Spend)),
-            workspace=f"{root}/workspace" if root and self.session.run.options.keep else None,
+            spends=tuple(self.journal.spends.all()),
+            workspace=f"{root}/workspace" if root and self.options.keep else None,
         )
