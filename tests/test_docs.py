@@ -139,14 +139,18 @@ def parse(words):
 # What stands in for each player that would need a model.
 STAND_IN = """
     case $AES_ROLE in
-    doer) echo Ahoy | tee hello.txt ;;
+    doer) echo Ahoy > hello.txt
+        echo '{"type": "thread.started", "thread_id": "t"}'
+        echo '{"type": "turn.started"}'
+        echo '{"type": "item.completed", "item": {"type": "agent_message", "text": "Ahoy"}}'
+        echo '{"type": "turn.completed", "usage": {"input_tokens": 9, "output_tokens": 1}}' ;;
     judge) sed -n '/^# Evidence/q; s/^\\([0-9]*\\)\\. .*/{"id": \\1, "score": 0}/p' |
         paste -s -d , - | sed 's/.*/{"criteria": [&]}/' ;;
     *) echo '{"message": "Go on."}' ;;
     esac
 """
 NEEDS_A_MODEL = re.compile(r"(claude|codex|gemini|pi|openai|anthropic)(:.*)?")
-PLAYER_FLAGS = ("--agent", "--judge", "--user")
+STAND_INS = {"--agent": "stand-in"} | dict.fromkeys(("--judge", "--user"), "cmd:./stand-in.sh")
 
 
 @pytest.fixture
@@ -179,7 +183,8 @@ def reader(project):
     }
     project.write("promptfooconfig.yaml", config)
     project.write("reply.json", {"message": "Done."})
-    project.write("aes.yaml", {"defaults": {"sandbox": "copy"}})
+    doer = {"command": ["./stand-in.sh"], "stream": "codex"}
+    project.write("aes.yaml", {"defaults": {"sandbox": "copy"}, "players": {"stand-in": doer}})
     project.env["BROWSER"] = "true"
     return project
 
@@ -200,7 +205,7 @@ def stored_run(project):
     """The last run's id and ledger head, after making one if there is none."""
     store = RunStore(project.out)
     if not store.ids():
-        assert project.aes("run", "my-skill", "--agent", "cmd:./stand-in.sh").code == 0
+        assert project.aes("run", "my-skill", "--agent", "stand-in").code == 0
     return store.ids()[-1], store.head(store.ids()[-1])
 
 
@@ -215,14 +220,14 @@ def runnable(words, project):
     if "--cluster" in words:
         words = [*words, "--dry-run"]
     return [
-        "cmd:./stand-in.sh" if flag in PLAYER_FLAGS and NEEDS_A_MODEL.fullmatch(word) else word
+        STAND_INS.get(flag, word) if NEEDS_A_MODEL.fullmatch(word) else word
         for flag, word in zip(["", *words], words, strict=False)
     ]
 
 
-@pages(commands)
+@pages(lambda page: commands(page) and page.name != "tutorial.md")  # it has a test of its own
 def test_commands_run(page, reader):
-    """In the page's order. A line exits 0, or as its `# exits N` says; a stand-in may not pass."""
+    """In the page's order. A line exits 0, or as its `# exits N` says; a stand-in may fail."""
     if any("main" in line for line in commands(page)):
         commit(reader)
     for line in commands(page):
@@ -234,8 +239,8 @@ def test_commands_run(page, reader):
         result = reader.aes(*played)
         if stated := re.search(r"# exits (\d+)", line):
             allowed = [int(stated[1])]
-        elif "cmd:./stand-in.sh" in played or "promptfooconfig.yaml" in played:
-            allowed = [0, 1, 3]
+        elif {*STAND_INS.values(), "promptfooconfig.yaml"} & set(played):
+            allowed = [0, 1]
         else:
             allowed = [0, 1] if words[0] == "regrade" else [0]
         assert "no valid reply" not in result.stdout, result.stdout
