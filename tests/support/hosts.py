@@ -33,24 +33,13 @@ import os
 import ssl
 import subprocess
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support import scripted_apis as apis
+from eval_sandbox.stub_model import apis
+from eval_sandbox.stub_model.messages import Call, Fail, Request, Say
+from eval_sandbox.stub_model.server import Handler, StubModel
 from tests.support.namespace import Namespace
 from tests.support.project import AES, Result
-from tests.support.scripted_turns import (
-    Call,
-    Fail,
-    Load,
-    Mcp,
-    Read,
-    Request,
-    Say,
-    Shell,
-    Write,
-    choose,
-    when,
-)
+from tests.support.scripted_turns import Load, Mcp, Read, Shell, Write, choose, host_of, when
 from tests.support.tools import require
 
 __all__ = ["Call", "Fail", "Load", "Mcp", "Read", "Request", "Say", "Shell", "Write", "when"]
@@ -79,25 +68,17 @@ def scripted_model(project, script, *hosts):
         model.env["PATH"] = os.pathsep.join(dict.fromkeys(folders))
         for host in hosts:
             model.set_up(host)
-        thread = threading.Thread(target=model.serve_forever, args=(0.02,), daemon=True)
-        thread.start()
-        try:
-            yield model
-        finally:
-            model.closing.set()
-            model.shutdown()
-            model.server_close()
-    if model.faults:
-        raise model.faults[0]
+        with model:
+            try:
+                yield model
+            finally:
+                model.closing.set()
 
 
-class ScriptedModel(ThreadingHTTPServer):
+class ScriptedModel(StubModel):
     def __init__(self, project, script, namespace):
-        super().__init__(namespace.listener.getsockname(), _Handler, bind_and_activate=False)
-        self.socket.close()
-        self.socket = namespace.listener
+        super().__init__(self._follow_script, namespace.listener, _Handler)
         self.project, self.script, self.enter = project, script, namespace.enter
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.env = dict(project.env)
         self.requests = []
         """Every `Request` for an answer, in order."""
@@ -105,8 +86,15 @@ class ScriptedModel(ThreadingHTTPServer):
         self.routes = {}
         """More paths: each a function from the body's bytes to a status and a JSON value."""
         self.tls = None
-        self.faults = []
         self.closing = threading.Event()
+
+    def _follow_script(self, request):
+        request.host = host_of(request)
+        self.requests.append(request)
+        answer = choose(self.script, request)
+        if not isinstance(answer, Fail):
+            self.answered.append(request)
+        return answer
 
     @property
     def usage(self):
@@ -193,14 +181,9 @@ base_url = "{url}/v1"
 wire_api = "responses"
 env_key = "SCRIPTED_KEY"
 """
-_APIS = {
-    "/messages": apis.Anthropic,
-    "/responses": apis.Responses,
-    ":streamGenerateContent": apis.Gemini,
-}
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_CONNECT(self):
         self.send_response(200 if self.server.tls else 502)
         self.end_headers()
@@ -211,51 +194,9 @@ class _Handler(BaseHTTPRequestHandler):
             ):
                 _Handler(inner, self.client_address, self.server)
 
-    def do_GET(self):
-        # Codex's built-in provider tries a WebSocket first; 426 makes it use SSE at once.
-        self.send(426 if self.headers.get("Upgrade") else 404, "{}")
-
-    def do_POST(self):
-        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        path = self.path.partition("?")[0]
-        api = next((api for end, api in _APIS.items() if path.endswith(end)), None)
-        try:
-            if path in self.server.routes:
-                status, value = self.server.routes[path](data)
-                self.send(status, json.dumps(value))
-            elif api:
-                headers = {name.lower(): value for name, value in self.headers.items()}
-                self.answer(api, api.read(path, headers, json.loads(data)))
-            else:
-                self.send(404, "{}")
-        except Exception as fault:  # a script's own assertion must fail the test
-            self.server.faults.append(fault)
-            self.send(400, json.dumps({"error": {"message": repr(fault)}}))
-
-    def answer(self, api, request):
-        self.server.requests.append(request)
-        acts = choose(self.server.script, request)
-        if isinstance(fail := acts[0], Fail):
-            error = {**api.error(fail.status), "message": fail.message, **fail.error}
-            self.send(fail.status, json.dumps({"type": "error", "error": error}), fail.headers)
-            return
-        stream = "".join(
-            (f"event: {event['type']}\n" if "type" in event else "")
-            + f"data: {json.dumps(event)}\n\n"
-            for event in api.events(request, acts)
-        )
-        self.server.answered.append(request)
-        self.send(200, stream, {"Content-Type": "text/event-stream"})
-
-    def send(self, status, text, headers=None):
-        data = text.encode()
-        with contextlib.suppress(ConnectionError):  # a host that was stopped has hung up
-            self.send_response(status)
-            for name, value in {"Content-Type": "application/json", **(headers or {})}.items():
-                self.send_header(name, value)
-            self.send_header("Content-Length", str(len(data)))
-            self.end_headers()
-            self.wfile.write(data)
-
-    def log_message(self, *args):
-        pass
+    def route(self, path, data):
+        if path in self.server.routes:
+            status, value = self.server.routes[path](data)
+            self.send(status, json.dumps(value))
+        else:
+            super().route(path, data)

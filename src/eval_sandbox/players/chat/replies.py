@@ -145,9 +145,7 @@ def _rejection(
         # The account's limit is not the Doer's failure. Other roles are asked again after a crash.
         ending = "crashed" if prompt.role == "doer" else "timeout"
         mend = "The prompt is too large for this account's tokens per minute. Waiting cannot help."
-    elif status == 403 and (
-        _MODERATED.search(said) or "reasons" in table(body, "error", "metadata")
-    ):
+    elif status == 403 and moderated:
         mend = "The server's moderation refused this prompt."
     elif status in (401, 403):
         ending, mend = "login", f"Check {' or '.join(api.key_variables)}."
