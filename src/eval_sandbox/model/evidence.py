@@ -20,6 +20,8 @@ class Change(Record, frozen=True):
     """Unified hunks, or one line that says what changed when it is not text."""
     cut: bool = False
     """The diff leaves out text that the Doer wrote."""
+    byproduct: bool = False
+    """It is build output, a new lock file or part of a new worktree, so no scope forbids it."""
 
 
 class Execution(Record, frozen=True):
@@ -131,6 +133,19 @@ class Shown(Record, frozen=True):
     size: int
 
 
+Source = Literal["message", "call", "result", "mock", "change", "verifier", "file"]
+
+
+class Passage(Record, frozen=True):
+    """Where a quote, or one piece of it, was found."""
+
+    source: Source
+    text: str
+    """As the evidence spells it, which the quote may not."""
+    turn: int | None = None
+    path: str | None = None
+
+
 class CriterionScore(Record, frozen=True):
     """The Judge's validated answer on one criterion."""
 
@@ -140,6 +155,9 @@ class CriterionScore(Record, frozen=True):
     """Found by code in the evidence. Without it a score above 0 is unverified."""
     file: str | None = None
     absent: bool = False
+    passages: tuple[Passage, ...] = ()
+    unsure: bool = False
+    """What was cut from the brief might have raised the score, so it cannot fail the trial."""
 
 
 class StepEvidence(Record, frozen=True):
@@ -150,6 +168,8 @@ class StepEvidence(Record, frozen=True):
     marks: tuple[CriterionScore, ...] | None = None
     """One per criterion; `None` when the Judge was not asked or gave no valid reply."""
     judge_trouble: str | None = None
+    bent: tuple[str, ...] = ()
+    """The Doer's edits of tests and runner configuration on which a verifier's pass rests."""
 
 
 class Spend(Record, frozen=True):
