@@ -23,7 +23,13 @@ import toolchain
 from aes import CHECKOUT
 from aes_setup import Refusal, refuse
 
-LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
+LINTERS = (
+    ("ruff", "check"),
+    ("ruff", "format", "--check"),
+    ("mypy",),
+    ("lint-imports",),
+    ("python", "tools/import_circles.py"),
+)
 # What only the system's package manager can install, and what goes untested without it.
 SYSTEM_PROGRAMS = {"git": "git", "chromium": "the HTML report in a browser"}
 LINUX_PROGRAMS = {"bwrap": "confinement", "nsenter": "the real hosts"}

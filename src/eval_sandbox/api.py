@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypedDict, Unpack
 import msgspec
 from msgspec import Meta
 
+from eval_sandbox.model.sandboxes import SandboxOption
 from eval_sandbox.engine.runs.request import MOST_JOBS, MOST_TRIALS, Request, preview, read_request
 from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import out_folder
@@ -32,7 +33,7 @@ class Flags(TypedDict, total=False):
     user: str | None
     trials: Annotated[int, Meta(ge=1, le=MOST_TRIALS)] | None
     jobs: Annotated[int, Meta(ge=1, le=MOST_JOBS)] | None
-    sandbox: Literal["auto", "bwrap", "copy"] | None
+    sandbox: SandboxOption | None
     max_tokens: Annotated[int, Meta(ge=1)] | None
     max_cost: Annotated[float, Meta(gt=0)] | None
     baseline: bool | None

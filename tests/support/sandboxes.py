@@ -5,12 +5,12 @@ import os
 import psutil
 import pytest
 
-from eval_sandbox.sandbox.backends import bubblewrap
+from eval_sandbox.sandbox.backends import BACKENDS
 from eval_sandbox.sandbox.sandbox import Policy, Sandbox
 
 
 def require_bubblewrap():
-    if why := bubblewrap.unavailable():
+    if why := BACKENDS["bwrap"].unavailable():
         if os.environ.get("CI") and psutil.LINUX:
             pytest.fail(why)
         pytest.skip(why)

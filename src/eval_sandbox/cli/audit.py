@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from eval_sandbox.sandbox import backends
 from eval_sandbox.analysis.audit.records import Audit
 from eval_sandbox.analysis.audit.run import audit
 from eval_sandbox.cli.output import json_option, out_option, print_json, warn
@@ -31,7 +32,7 @@ _MOST_JOBS = 4
 @jobs_option
 @click.option(
     "--sandbox",
-    type=click.Choice(["auto", "bwrap", "copy"]),
+    type=click.Choice(backends.choices()),
     help="Where solutions and verifiers run, as in `aes run`.",
 )
 @out_option

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import field
 
+from eval_sandbox.model.sandboxes import BackendName, SandboxOption
 from eval_sandbox.model.config import Price
 from eval_sandbox.model.evidence import Change
 from eval_sandbox.model.grade import Grade
@@ -31,7 +32,7 @@ class Options(Record, frozen=True):
     """In place of each scenario's that is 1."""
     strict: bool = False
     jobs: int = 1
-    sandbox: Literal["auto", "bwrap", "copy"] = "auto"
+    sandbox: SandboxOption = "auto"
     keep: bool = False
     max_tokens: int | None = None
     max_cost: float | None = None
@@ -77,7 +78,7 @@ class Run(Record, frozen=True):
     options: Options
     cases: tuple[PreparedScenario, ...]
     players: dict[str, PlayerInfo]
-    sandbox: Literal["bwrap", "copy"]
+    sandbox: BackendName
     format: int = FORMAT
     directory: str = ""
     """Where `aes` was started: relative paths in players' commands count from here."""

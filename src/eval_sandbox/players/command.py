@@ -73,7 +73,7 @@ def readable_for(argv: Sequence[str], sandbox: Sandbox) -> list[str]:
     """What a confined program of the user's needs: the files it names, and their companions."""
     return (
         list(_readable(tuple(argv), sandbox.policy.withheld))
-        if sandbox.policy.level == "bwrap"
+        if sandbox.confined
         else []
     )
 
@@ -102,7 +102,7 @@ def reply_from(finished: process.Finished, move: Move, sandbox: Sandbox) -> Repl
         said = one_line(finished.error_text.strip()[-300:], 300)
         detail = finished.trouble or f"it exited {finished.exit_code}" + (said and f": {said}")
         unseen = re.search("No such file|No module named|Read-only file system", said)
-        if unseen and move.role == "doer" and sandbox.policy.level == "bwrap":
+        if unseen and move.role == "doer" and sandbox.confined:
             detail += " (the sandbox hides files that its command does not name)"
         return Reply(text, "crashed", detail, text_cut=cut)
     return Reply(text, text_cut=cut)

@@ -4,16 +4,17 @@ import json
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from eval_sandbox.model.record import Record
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.secrets import Secrets
-from eval_sandbox.sandbox.strays import MARKER, end_strays
+from eval_sandbox.sandbox.strays import MARKER
+from eval_sandbox.model.sandboxes import BackendName
+from eval_sandbox.sandbox.backends import BACKENDS, UNCONFINED
+from eval_sandbox.sandbox.backends.base import Access, Command
 
 GIT_NAME = "Agent under test"
 GIT_EMAIL = "agent@example.invalid"
@@ -40,9 +41,9 @@ _TOOLCHAIN_HOMES = {
 
 
 class Policy(Record, frozen=True):
-    """What the processes of a box may reach. Only level `bwrap` enforces it."""
+    """What a sandbox's processes may reach, and the back end that enforces it."""
 
-    level: Literal["bwrap", "copy"] = "copy"
+    level: BackendName = UNCONFINED
     withheld: tuple[str, ...] = ()
     """Files and folders that must not be readable."""
     readable: tuple[str, ...] = ()
@@ -101,6 +102,8 @@ class Sandbox:
         self.home = root / "home"
         self.tmp = root / "tmp"
         self.policy = policy or Policy()
+        self._backend = BACKENDS[self.policy.level]()
+        self.confined = self._backend.confines
         self.secrets = secrets or Secrets()
         self.writable: list[Path] = []
         """More folders that confined processes may write, such as the mocks' call log."""
@@ -164,34 +167,16 @@ class Sandbox:
         `env` adds to the box's own. The program, and files that `argv` names, stay readable.
         """
         full_env = {**self.env, **env} if env else self.env
-        if self.policy.level == "bwrap":
-            from eval_sandbox.sandbox.backends import bubblewrap
-
-            return bubblewrap.run(
-                self,
-                argv,
-                env=full_env,
-                network=needs_model or self.policy.network,
-                readable=readable,
-                stdin=stdin,
-                timeout=timeout,
-                keep=keep,
-                on_line=on_line,
-                on_tick=on_tick,
-            )
-        pid, started = 0, time.time()
-        try:
-            finished = process.run(
-                argv,
-                cwd=self.workspace,
-                env=full_env,
-                stdin=stdin,
-                timeout=timeout,
-                keep=keep,
-                on_line=on_line,
-                on_tick=on_tick,
-            )
-            pid = finished.pid
-        finally:
-            end_strays(self.root, pid, started)
-        return finished
+        command = Command(
+            tuple(argv), str(self.workspace), full_env, stdin, timeout, keep, on_line, on_tick
+        )
+        access = Access(
+            str(self.root),
+            str(self.tmp),
+            writable=tuple(map(str, (self.workspace, self.home, self.tmp, *self.writable))),
+            readable=(*map(str, readable), *self.policy.readable),
+            withheld=self.policy.withheld,
+            network=needs_model or self.policy.network,
+            offline_prefix=self.offline_prefix,
+        )
+        return self._backend.run(command, access)

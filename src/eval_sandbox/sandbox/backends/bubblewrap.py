@@ -1,4 +1,4 @@
-"""Runs a box's processes under bubblewrap."""
+"""The back end for Linux, which runs each command under bubblewrap."""
 
 import contextlib
 import os
@@ -9,7 +9,6 @@ import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
 
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import replace
@@ -18,8 +17,7 @@ from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.backends import toolchains
 from eval_sandbox.sandbox.backends.mounts import Mount, View, ancestors, enters, private_places
 
-if TYPE_CHECKING:
-    from eval_sandbox.sandbox.sandbox import Sandbox
+from eval_sandbox.sandbox.backends.base import Access, Command
 
 # The death signal follows the thread that started bwrap, which waits in `run` until the end.
 _ISOLATION = (
@@ -38,8 +36,7 @@ def _program() -> str | None:
 
 
 @cache
-def unavailable() -> str | None:
-    """Why bubblewrap does not work here, with the mend; `None` when it does."""
+def _probe() -> str | None:
     if sys.platform != "linux":
         return "bubblewrap runs only on Linux. Use a Linux machine, container or CI job."
     program = _program()
@@ -59,45 +56,44 @@ def unavailable() -> str | None:
     )
 
 
-def run(
-    sandbox: "Sandbox",
-    argv: Sequence[str],
-    *,
-    env: Mapping[str, str],
-    network: bool,
-    readable: Sequence[str],
-    stdin: bytes,
-    timeout: float,
-    keep: int,
-    on_line: Callable[[bytes], bool | None] | None,
-    on_tick: Callable[[], None] | None,
-) -> process.Finished:
+class Bubblewrap:
+    name = "bwrap"
+    summary = "a Doer that aes starts can write only in its own folders"
+    confines = True
+    automatic = True
+
+    @staticmethod
+    def unavailable() -> str | None:
+        return _probe()
+
+    def run(self, command: Command, access: Access) -> process.Finished:
+        return _run(command, access)
+
+
+def _run(command: Command, access: Access) -> process.Finished:
     """As `process.run`, except that death by signal N gives exit code 128 + N."""
+    argv, env = command.argv, command.env
     try:
-        options = [
-            *_options(_mounts(sandbox, argv, env, readable)),
-            "--chdir",
-            str(sandbox.workspace),
-        ]
+        options = [*_options(_mounts(command, access)), "--chdir", command.cwd]
     except (OSError, ValueError) as error:
         return process.Finished(None, trouble=f"`{argv[0]}` could not be started: {error}")
-    command = list(argv)
-    if not network:
+    inner = list(argv)
+    if not access.network:
         options.append("--unshare-net")
-        command[:0] = sandbox.offline_prefix
+        inner[:0] = access.offline_prefix
     # The loader would obey these in bwrap itself, before anything is confined.
     for_loader = [name for name in env if name.startswith("LD_")]
     for name in for_loader:
         options += ["--setenv", name, env[name]]
     with contextlib.closing(_Status()) as status:
         finished = process.run(
-            [_program() or "bwrap", *_ISOLATION, *options, *status.option, "--", *command],
+            [_program() or "bwrap", *_ISOLATION, *options, *status.option, "--", *inner],
             env={name: value for name, value in env.items() if name not in for_loader},
-            stdin=stdin,
-            timeout=timeout,
-            keep=keep,
-            on_line=on_line,
-            on_tick=on_tick,
+            stdin=command.stdin,
+            timeout=command.timeout,
+            keep=command.keep,
+            on_line=command.on_line,
+            on_tick=command.on_tick,
             pass_fds=[status.sink],
             terminate=status.terminate,
         )
@@ -161,21 +157,16 @@ def _may_have_children(pid: int) -> bool:
         return True
 
 
-def _mounts(
-    sandbox: "Sandbox", argv: Sequence[str], env: Mapping[str, str], readable: Sequence[str]
-) -> dict[str, Mount]:
-    root = str(sandbox.root)
-    writable = [
-        str(path) for path in (sandbox.workspace, sandbox.home, sandbox.tmp, *sandbox.writable)
-    ]
+def _mounts(command: Command, access: Access) -> dict[str, Mount]:
+    root, writable, env = access.root, access.writable, command.env
     variables = tuple(
         (name, os.pathsep.join(p for p in env[name].split(os.pathsep) if not within(p, root)))
         for name in toolchains.VARIABLES
         if name in env
     )
-    view = _view(private_places(os.path.dirname(root)), sandbox.policy.withheld, variables)
-    files = [path for path in map(_file_named, argv) if path]
-    wanted = [*map(str, readable), *sandbox.policy.readable]
+    view = _view(private_places(os.path.dirname(root)), access.withheld, variables)
+    files = [path for path in map(_file_named, command.argv) if path]
+    wanted = access.readable
     plan = _plan(
         view,
         tuple(path for path in files if not enters(path, root)),
@@ -188,10 +179,10 @@ def _mounts(
         if path.startswith(root + "/") and not any(within(path, folder) for folder in writable)
     }
     mounts = {mount.path: mount for mount in plan}
-    mounts["/tmp"] = Mount("/tmp", "write", str(sandbox.tmp))
+    mounts["/tmp"] = Mount("/tmp", "write", access.tmp)
     if next((m.kind == "show" for m in reversed(plan) if within(root, m.path)), True):
         mounts[root] = Mount(root, "hide")
-    for top in _tops_in_tmp(sandbox, [*mounts, *writable]):
+    for top in _tops_in_tmp(access.tmp, [*mounts, *writable]):
         mounts.setdefault(top, Mount(top, "hide"))
     mounts.update((path, Mount(path, "show")) for path in laid)
     # One inside another is writable already, and the Doer could swap it for a link.
@@ -230,14 +221,14 @@ def _file_named(argument: str) -> str | None:
     return path if named and not path.startswith(("/proc/", "/dev/std", "/dev/fd/")) else None
 
 
-def _tops_in_tmp(sandbox: "Sandbox", paths: Sequence[str]) -> set[str]:
+def _tops_in_tmp(tmp: str, paths: Sequence[str]) -> set[str]:
     """The entries of /tmp that lead to `paths`, with their places in the private /tmp cleared.
 
     Each gets a mount of its own, or bwrap would make mount points through a Doer's links.
     """
     names = {path.split("/")[2] for path in paths if path.startswith("/tmp/")}
     for name in names:
-        spot = os.path.join(sandbox.tmp, name)
+        spot = os.path.join(tmp, name)
         if os.path.islink(spot) or (os.path.isfile(spot) and not os.path.isfile(f"/tmp/{name}")):
             os.unlink(spot)
     return {f"/tmp/{name}" for name in names}

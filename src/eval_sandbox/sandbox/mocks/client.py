@@ -11,42 +11,22 @@ import stat
 import sys
 import time
 
+_DOOR = os.path.dirname(os.path.abspath(__file__))
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO, NoReturn
 
-MOST_INPUT = 16 << 20
+    from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, pump, receive, send
+else:
+    sys.path.insert(0, _DOOR)  # `python -I` leaves the script's folder out
+    from wire import MOST_INPUT, pump, receive, send
 
-_DOOR = os.path.dirname(os.path.abspath(__file__))
 _FOLDER = os.path.dirname(_DOOR)
 # Seconds of silence that end the input. Hosts hand on a socket that stays open and silent,
 # while a pipe mostly has a writer, which may be slow.
 _QUIET_SOCKET, _QUIET_PIPE, _QUIET_WHEN_EXPECTED = 0.1, 1.0, 5.0
 _LONGEST_WAIT = 20
-
-
-def send(sink: BinaryIO, *fields: bytes) -> None:
-    for field in fields:
-        sink.write(b"%d\n" % len(field))
-        sink.write(field)
-    sink.flush()
-
-
-def receive(source: BinaryIO) -> bytes:
-    size = source.readline(12).strip()
-    if not size.isdigit() or int(size) > 2 * MOST_INPUT:
-        raise EOFError("the other end has gone")
-    return source.read(int(size))
-
-
-def pump(source: int, sink: int) -> None:
-    """Copy until either end closes."""
-    try:
-        while chunk := os.read(source, 1 << 16):
-            while chunk:
-                chunk = chunk[os.write(sink, chunk) :]
-    except OSError:
-        return
 
 
 def _connect(number: str) -> tuple[BinaryIO, BinaryIO]:

@@ -139,7 +139,8 @@ class Mocks:
             place.record.touch()
         place.spec.write_text(dumps(Spec(self._mocks, env)))
         place.import_path.write_bytes(os.fsencode(_import_path()))
-        shutil.copyfile(Path(__file__).with_name("client.py"), place.client)
+        for name in (place.client.name, "wire.py"):
+            shutil.copyfile(Path(__file__).with_name(name), place.door / name)
         for number, mock in enumerate(self._mocks):
             if mock.kind != "command":
                 continue
@@ -185,8 +186,8 @@ class Mocks:
     def _tell_sandbox(self) -> None:
         sandbox, place, ports = self._sandbox, self._place, self._place.read_ports()
         _put_first(sandbox.env, "PATH", [str(place.bin)], os.pathsep)
-        # A host's own sandbox may need leave to ring the bell; bubblewrap does not.
-        writable = [place.pipes] if sandbox.policy.level == "bwrap" else [place.pipes, place.door]
+        # A host's own sandbox may need leave to ring the bell; ours does not.
+        writable = [place.pipes] if sandbox.confined else [place.pipes, place.door]
         sandbox.writable += [folder for folder in writable if folder not in sandbox.writable]
         readable = [*sandbox.policy.readable, str(place.door), os.path.realpath(sys.executable)]
         servers, relayed = [], []

@@ -18,7 +18,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode
 from eval_sandbox.sandbox.mocks import mcp
-from eval_sandbox.sandbox.mocks.client import MOST_INPUT
+from eval_sandbox.sandbox.mocks.wire import MOST_INPUT
 from eval_sandbox.sandbox.mocks.own import OwnServer
 from eval_sandbox.sandbox.mocks.place import Place, as_json, encoded, fitting
 
