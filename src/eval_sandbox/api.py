@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, TypedDict, Unpack
 import msgspec
 from msgspec import Meta
 
-from eval_sandbox.model.sandboxes import SandboxOption
 from eval_sandbox.engine.runs.request import MOST_JOBS, MOST_TRIALS, Request, preview, read_request
 from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import out_folder
@@ -17,6 +16,7 @@ from eval_sandbox.lint.check import StrPath, check_paths
 from eval_sandbox.lint.outcome import check_json, refuse_if_empty
 from eval_sandbox.model.errors import InputError, did_you_mean
 from eval_sandbox.model.record import plain
+from eval_sandbox.model.sandboxes import SandboxOption
 from eval_sandbox.report.data import run_json
 from eval_sandbox.report.html import write_report
 from eval_sandbox.store import verify as verifying

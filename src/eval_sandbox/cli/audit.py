@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from eval_sandbox.sandbox import backends
 from eval_sandbox.analysis.audit.records import Audit
 from eval_sandbox.analysis.audit.run import audit
 from eval_sandbox.cli.output import json_option, out_option, print_json, warn
@@ -20,6 +19,7 @@ from eval_sandbox.model.run import Options
 from eval_sandbox.players.builtin import HOST
 from eval_sandbox.report.audit import show_scenario, show_total
 from eval_sandbox.report.screen import Screen
+from eval_sandbox.sandbox import backends
 
 _MOST_JOBS = 4
 

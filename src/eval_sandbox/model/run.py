@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec import field
 
-from eval_sandbox.model.sandboxes import BackendName, SandboxOption
 from eval_sandbox.model.config import Price
 from eval_sandbox.model.evidence import Change
 from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.moves import PlayerInfo, Role, Usage
 from eval_sandbox.model.record import FORMAT, Record
+from eval_sandbox.model.sandboxes import BackendName, SandboxOption
 from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest
 
 WITH = "with"

@@ -71,11 +71,7 @@ def scripts_of(argv: Sequence[str]) -> list[str]:
 
 def readable_for(argv: Sequence[str], sandbox: Sandbox) -> list[str]:
     """What a confined program of the user's needs: the files it names, and their companions."""
-    return (
-        list(_readable(tuple(argv), sandbox.policy.withheld))
-        if sandbox.confined
-        else []
-    )
+    return list(_readable(tuple(argv), sandbox.policy.withheld)) if sandbox.confined else []
 
 
 @lru_cache(maxsize=16)

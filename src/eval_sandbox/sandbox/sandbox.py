@@ -9,12 +9,12 @@ from functools import cache
 from pathlib import Path
 
 from eval_sandbox.model.record import Record
-from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.secrets import Secrets
-from eval_sandbox.sandbox.strays import MARKER
 from eval_sandbox.model.sandboxes import BackendName
+from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.backends import BACKENDS, UNCONFINED
 from eval_sandbox.sandbox.backends.base import Access, Command
+from eval_sandbox.sandbox.secrets import Secrets
+from eval_sandbox.sandbox.strays import MARKER
 
 GIT_NAME = "Agent under test"
 GIT_EMAIL = "agent@example.invalid"

@@ -1,7 +1,7 @@
 """What a sandbox back end must provide, and what it is told about each command."""
 
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from eval_sandbox.model.record import Record
 from eval_sandbox.sandbox.process import KEPT_OUTPUT, Finished
@@ -37,13 +37,13 @@ class Access(Record, frozen=True):
 class SandboxBackend(Protocol):
     """Runs the commands of one sandbox."""
 
-    name: ClassVar[str]
+    name: str
     """The value of `--sandbox`. It is stored in the evidence."""
-    summary: ClassVar[str]
+    summary: str
     """One line for `aes doctor` and the docs."""
-    confines: ClassVar[bool]
+    confines: bool
     """Whether it enforces the paths of an `Access`."""
-    automatic: ClassVar[bool]
+    automatic: bool
     """Whether `--sandbox auto` may choose it."""
 
     @staticmethod

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, BinaryIO
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.record import dumps
 from eval_sandbox.sandbox.mocks import commands, mcp
-from eval_sandbox.sandbox.mocks.wire import pump
 from eval_sandbox.sandbox.mocks.control import over_http
 from eval_sandbox.sandbox.mocks.place import Place, lock
+from eval_sandbox.sandbox.mocks.wire import pump
 from eval_sandbox.sandbox.strays import end_strays
 
 if TYPE_CHECKING:

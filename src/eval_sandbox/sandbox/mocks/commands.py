@@ -7,8 +7,8 @@ from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, one_line
-from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, receive, send
 from eval_sandbox.sandbox.mocks.place import Place, encoded, fitting
+from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, receive, send
 
 NO_MATCH_EXIT = 64
 

@@ -11,9 +11,9 @@ from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, one_line
-from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, pump
 from eval_sandbox.sandbox.mocks.own import OwnServer
 from eval_sandbox.sandbox.mocks.place import Place, as_json, encoded, fitting
+from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, pump
 
 Message = dict[str, Any]
 

@@ -18,9 +18,9 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode
 from eval_sandbox.sandbox.mocks import mcp
-from eval_sandbox.sandbox.mocks.wire import MOST_INPUT
 from eval_sandbox.sandbox.mocks.own import OwnServer
 from eval_sandbox.sandbox.mocks.place import Place, as_json, encoded, fitting
+from eval_sandbox.sandbox.mocks.wire import MOST_INPUT
 
 LOOPBACK = "127.0.0.1"
 NO_MATCH_STATUS = 501
