@@ -346,7 +346,7 @@ def test_it_works_within_a_user_namespace(project, flags):
 
 
 def test_the_probe_gives_the_cause_and_the_mend(project, monkeypatch):
-    probe = bubblewrap._probe.__wrapped__
+    probe = bubblewrap.unavailable.__wrapped__
     monkeypatch.setattr(bubblewrap, "_program", lambda: None)
     assert "Install bubblewrap" in probe()
     refusing = program(project.root / "bwrap", "echo 'No permissions' >&2; exit 1")

@@ -9,14 +9,11 @@ import click
 from eval_sandbox.cli.output import json_option, print_json
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.report.screen import Screen, Styled
+from eval_sandbox.sandbox import backends
 
 if TYPE_CHECKING:
     from eval_sandbox.install.doctor import Health
 
-_LEVELS = {
-    "bwrap": "a Doer that aes starts can write only in its own folders",
-    "copy": "the Doer works in a copy, but can reach all that you can",
-}
 _PLUGIN_STATES = {
     "absent": ("-", "not installed"),
     "current": ("ok", "installed"),
@@ -70,7 +67,8 @@ def _show(health: "Health", screen: Screen) -> None:
         screen.line(_WITHOUT_A_HOST, indent=2)
     screen.heading("Sandbox")
     sandbox = health.sandbox
-    row("!" if sandbox.mend else "ok", sandbox.level, _LEVELS[sandbox.level], [sandbox.mend])
+    summary = backends.BACKENDS[sandbox.level].summary
+    row("!" if sandbox.mend else "ok", sandbox.level, summary, [sandbox.mend])
     screen.heading("The eval-sandbox skill")
     for plugin in health.plugins:
         mark, text = _PLUGIN_STATES[plugin.state]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from eval_sandbox import __version__
 from eval_sandbox.engine.context.control import RunControl, Suspended
@@ -23,12 +23,14 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Move, PlayerInfo, Reply
 from eval_sandbox.model.record import loads
 from eval_sandbox.model.run import Stop, Trial, TrialKey
+from eval_sandbox.model.sandboxes import BackendName
 from eval_sandbox.model.scenario import PlayerSpec, Scenario
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import HOST
 from eval_sandbox.players.registry import scripts_behind
 from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox.backends import BACKENDS
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole
@@ -113,11 +115,12 @@ class Cluster(Executor):
         described = self._call(worker.describe, self._input("cast", lambda: self._cast))
         return {name: _Remote(info) for name, info in described.items()}
 
-    def sandbox_level(self, wanted: str) -> tuple[Literal["bwrap", "copy"], list[str]]:
+    def sandbox_level(self, wanted: str) -> tuple[BackendName, list[str]]:
         """One level for the whole run: the one that every worker can give."""
-        levels = list(self.client.run(preflight.sandbox_level, wanted).values())
-        weakest: tuple[Literal["bwrap", "copy"], list[str]] = max(levels)
-        return weakest
+        levels: list[tuple[BackendName, list[str]]] = list(
+            self.client.run(preflight.sandbox_level, wanted).values()
+        )
+        return max(levels, key=lambda level: list(BACKENDS).index(level[0]))
 
     def play(
         self,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 from eval_sandbox.engine.context.control import RunControl
 from eval_sandbox.engine.context.run_context import RunContext
@@ -10,6 +9,7 @@ from eval_sandbox.engine.context.sandboxes import SandboxFactory
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.trials.results import Result, play_trial
 from eval_sandbox.model.run import TrialKey
+from eval_sandbox.model.sandboxes import BackendName
 from eval_sandbox.model.scenario import PlayerSpec, Scenario
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.registry import make_player
@@ -31,7 +31,7 @@ class Executor:
         fixtures = list({scenario.fixture for scenario in scenarios if scenario.fixture})
         return {name: make_player(name, specs, directory, fixtures) for name in names}
 
-    def sandbox_level(self, wanted: str) -> tuple[Literal["bwrap", "copy"], list[str]]:
+    def sandbox_level(self, wanted: str) -> tuple[BackendName, list[str]]:
         return preflight.sandbox_level(wanted)
 
     def play(

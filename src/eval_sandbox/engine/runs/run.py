@@ -20,6 +20,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, Run, RunResult, Trial
 from eval_sandbox.model.scenario import Scenario, Suite
 from eval_sandbox.players.base import Player
+from eval_sandbox.sandbox.backends import UNCONFINED
 from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.files import locked
 from eval_sandbox.store.ledger import now
@@ -62,7 +63,7 @@ def start(
     preflight.refuse_unplayable(scenarios, options, described)
     preflight.refuse_without_network(described)
     preflight.refuse_unknown_cost(options.max_cost, described, config.prices)
-    level, warnings = executor.sandbox_level(options.sandbox if scenarios else "copy")
+    level, warnings = executor.sandbox_level(options.sandbox if scenarios else UNCONFINED)
     store = RunStore(out.resolve())
     store.create()
     store.ledger.recover()

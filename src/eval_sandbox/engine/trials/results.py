@@ -18,6 +18,7 @@ from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import PreparedScenario, Run, Trial, TrialKey
 from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
 from eval_sandbox.model.text import one_line
+from eval_sandbox.sandbox.backends import confines
 from eval_sandbox.store.ledger import Entry
 from eval_sandbox.store.runs import RunStore
 
@@ -60,7 +61,7 @@ def _play(
 ) -> Evidence:
     run = context.run
     # A confined Doer cannot reach the originals: a change there would be the user's own edit.
-    can_reach_originals = tested.sandbox != "bwrap" and not run.regrade_of
+    can_reach_originals = not confines(tested.sandbox) and not run.regrade_of
     while True:
         environment = TrialEnvironment(
             run.cases[move_runner.trial_key.case],

@@ -4,14 +4,14 @@ from typing import cast
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import Record
-from eval_sandbox.model.sandboxes import BackendName
+from eval_sandbox.model.sandboxes import BackendName, Level
 from eval_sandbox.sandbox.backends.base import SandboxBackend
 from eval_sandbox.sandbox.backends.bubblewrap import Bubblewrap
 from eval_sandbox.sandbox.backends.copy import Copy
 
 _STRONGEST_FIRST: tuple[type[SandboxBackend], ...] = (Bubblewrap, Copy)
 
-BACKENDS = {cast(BackendName, backend.name): backend for backend in _STRONGEST_FIRST}
+BACKENDS = {backend.name: backend for backend in _STRONGEST_FIRST}
 AUTO = "auto"
 UNCONFINED = cast(BackendName, Copy.name)
 """The back end that works everywhere."""
@@ -28,6 +28,11 @@ def choices() -> list[str]:
     return [AUTO, *BACKENDS]
 
 
+def confines(level: Level) -> bool:
+    """Say whether a trial at this level was kept from the user's files."""
+    return level != "none" and BACKENDS[level].confines
+
+
 def choose(wanted: str) -> Choice:
     """Resolve a value of `--sandbox`. Raises `InputError` when a named back end does not work."""
     obstacle = None
@@ -35,7 +40,7 @@ def choose(wanted: str) -> Choice:
         if wanted == name or (wanted == AUTO and backend.automatic):
             reason = backend.unavailable()
             if reason is None:
-                return Choice(name, obstacle)
+                return Choice(cast(BackendName, name), obstacle)
             obstacle = obstacle or reason
     mend = f"Mend that, or use --sandbox {UNCONFINED} to run without a sandbox."
     raise InputError(f"the {wanted} sandbox does not work here: {obstacle}", mend=mend)

@@ -7,7 +7,7 @@ import select
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 
 from eval_sandbox.model.paths import within
@@ -15,9 +15,8 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import one_line
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.backends import toolchains
-from eval_sandbox.sandbox.backends.mounts import Mount, View, ancestors, enters, private_places
-
 from eval_sandbox.sandbox.backends.base import Access, Command
+from eval_sandbox.sandbox.backends.mounts import Mount, View, ancestors, enters, private_places
 
 # The death signal follows the thread that started bwrap, which waits in `run` until the end.
 _ISOLATION = (
@@ -36,7 +35,7 @@ def _program() -> str | None:
 
 
 @cache
-def _probe() -> str | None:
+def unavailable() -> str | None:
     if sys.platform != "linux":
         return "bubblewrap runs only on Linux. Use a Linux machine, container or CI job."
     program = _program()
@@ -64,7 +63,7 @@ class Bubblewrap:
 
     @staticmethod
     def unavailable() -> str | None:
-        return _probe()
+        return unavailable()
 
     def run(self, command: Command, access: Access) -> process.Finished:
         return _run(command, access)
