@@ -1,10 +1,11 @@
 """Fills each `<!-- generated: NAME -->` block of the docs from the code.
 
-Run it after a change to a flag, a check, a rule or a schema: `python tools/generate_docs.py`.
+Run it after changing a flag, a check, a rule, a host or a schema: `python tools/generate_docs.py`.
 """
 
 from __future__ import annotations
 
+import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,6 +22,8 @@ from eval_sandbox.cli.main import aes  # noqa: E402
 from eval_sandbox.formats.schema import shipped  # noqa: E402
 from eval_sandbox.lint.rules import METRICS, RULES  # noqa: E402
 from eval_sandbox.model.checks import SIGNATURES  # noqa: E402
+from eval_sandbox.model.hosts import HOSTS  # noqa: E402
+from eval_sandbox.model.schema import FOLDER  # noqa: E402
 
 _BLOCK = re.compile(r"^<!-- generated: (\S+) -->\n.*?^<!-- end -->$", re.DOTALL | re.MULTILINE)
 _HELP_WIDTH = 96
@@ -84,6 +87,29 @@ def commands() -> str:
     return "\n\n".join([table(("Command", "Does"), rows), *sections])
 
 
+def hosts() -> str:
+    rows = [
+        (f"`{host.name}`", host.title, f"`{host.package}`", host.tested_version)
+        for host in HOSTS.values()
+    ]
+    return table(("Player", "Host", "npm package", "Tested with"), rows)
+
+
+def name_the_hosts(config: dict[str, Any]) -> None:
+    player = config["properties"]["players"]["additionalProperties"]
+    player["properties"]["stream"]["enum"] = list(HOSTS)
+
+
+SCHEMAS: dict[str, Callable[[dict[str, Any]], None]] = {"config": name_the_hosts}
+"""For each shipped schema, a function that rewrites the parts that come from a registry."""
+
+
+def fresh_schema(name: str) -> str:
+    schema = json.loads((FOLDER / f"{name}.schema.json").read_bytes())
+    SCHEMAS[name](schema)
+    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
+
+
 BLOCKS: dict[str, Callable[[], str]] = {
     "SCENARIO_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("scenario"))),
     "STEP_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("scenario")["$defs"]["step"])),
@@ -93,6 +119,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     ),
     "SIGNATURES": signatures,
     "RULES": rules,
+    "HOSTS": hosts,
     "COMMANDS": commands,
     "API_FLAGS": lambda: names(["skill", *Flags.__annotations__]) + ".",
 }
@@ -106,6 +133,9 @@ def filled(text: str) -> str:
 
 
 def main() -> None:
+    for name in SCHEMAS:
+        (FOLDER / f"{name}.schema.json").write_text(fresh_schema(name), "utf-8")
+    shipped.cache_clear()
     for page in sorted((CHECKOUT / "docs").glob("*.md")):
         text = page.read_text("utf-8")
         if (fresh := filled(text)) != text:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from eval_sandbox.model.hosts import TESTED_VERSIONS
+from eval_sandbox.model.hosts import HOSTS
 from tests.support.hosts import scripted_model
 
 
@@ -29,7 +29,7 @@ def test_a_bare_machine_gets_a_mend_for_everything(project):
 
 
 def test_versions_and_logins_are_told_without_showing_a_key(project):
-    project.script("claude", f"echo '{TESTED_VERSIONS['claude']} (Claude Code)'")
+    project.script("claude", f"echo '{HOSTS['claude'].tested_version} (Claude Code)'")
     project.script("codex", "echo codex-cli 9.9.9")
     project.script("gemini", "exit 1")
     health = doctor(project, ANTHROPIC_API_KEY="dummy-key-0123456789")
@@ -37,7 +37,7 @@ def test_versions_and_logins_are_told_without_showing_a_key(project):
     assert (claude["tested"], claude["mends"]) == (True, [])
     assert "ANTHROPIC_API_KEY" in claude["login"]
     assert (codex["version"], codex["tested"], codex["login"]) == ("9.9.9", False, None)
-    assert TESTED_VERSIONS["codex"] in codex["mends"][0] and "codex login" in codex["mends"][1]
+    assert HOSTS["codex"].tested_version in codex["mends"][0] and "codex login" in codex["mends"][1]
     assert (gemini["found"], gemini["version"]) == (True, None)
     assert "dummy-key" not in json.dumps(health)
 
@@ -67,8 +67,10 @@ def test_it_follows_an_install_as_it_ages(project):
 
 @pytest.mark.slow
 def test_it_knows_the_real_hosts(project):
-    with scripted_model(project, [], *TESTED_VERSIONS) as model:
+    with scripted_model(project, [], *HOSTS) as model:
         hosts = model.aes("doctor", "--json").json["hosts"]
         assert not model.requests
-    assert {host["host"]: host["version"] for host in hosts} == TESTED_VERSIONS
+    assert {host["host"]: host["version"] for host in hosts} == {
+        name: info.tested_version for name, info in HOSTS.items()
+    }
     assert [host["mends"] for host in hosts] == [[]] * 4

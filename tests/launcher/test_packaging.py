@@ -8,8 +8,7 @@ from packaging.utils import canonicalize_name
 
 from eval_sandbox import __version__
 from eval_sandbox.install.plugin import MARKETPLACE, PLUGIN
-from eval_sandbox.model.hosts import TESTED_VERSIONS
-from eval_sandbox.players.hosts import _host
+from eval_sandbox.model.hosts import HOSTS
 from tests.support.project import REPOSITORY
 
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
@@ -55,10 +54,10 @@ def test_the_tests_run_on_the_launchers_pins():
 
 
 def test_the_pinned_hosts_are_the_ones_called_tested():
-    tested = {_host(host).package: version for host, version in TESTED_VERSIONS.items()}
+    tested = {host.package: host.tested_version for host in HOSTS.values()}
     assert manifest("requirements/node.json")["hosts"] == tested
     example = (REPOSITORY / "docs/examples/skills.yml").read_text()
-    assert re.findall(r"claude-code@(\S+)", example) == [TESTED_VERSIONS["claude"]]
+    assert re.findall(r"claude-code@(\S+)", example) == [HOSTS["claude"].tested_version]
 
 
 def test_pins_name_no_address():

@@ -51,7 +51,7 @@ def install(project, folder, trait, text):
     return path.parent
 
 
-@pytest.mark.parametrize("trait", facts.SKILL_HANDLING)
+@pytest.mark.parametrize("trait", facts.TRAITS)
 def test_each_fact_is_told_of_its_sample(project, trait):
     found = findings(install(project, "skills", trait, SAMPLES[trait]), notes=True)
     assert any(each.message.startswith(facts.handling(trait)) for each in found)
@@ -85,11 +85,12 @@ def test_the_real_host_does_as_claimed(project, host):
     request = model.requests[-1]
 
     claimed = {"plain": "offer"}
-    for trait, effects in facts.SKILL_HANDLING.items():
+    info = facts.HOSTS[host]
+    for trait in facts.TRAITS:
         usual = "ignore" if trait.endswith("-description") else "offer"
-        claimed[trait] = effects.get(host, usual).replace("hide", "drop")
+        claimed[trait] = info.skill_handling.get(trait, usual).replace("hide", "drop")
     for trait, length in LENGTHS.items():
-        claimed[trait] = "cut" if length > facts.DESCRIPTION_LIMITS.get(host, length) else "offer"
+        claimed[trait] = "cut" if length > (info.description_limit or length) else "offer"
     if (project.root / folder / "skill-plain/skill.md").exists():  # the disk ignores case
         del claimed["file-name-case"]
     assert {trait: seen_effect(trait, request.text) for trait in claimed} == claimed

@@ -10,7 +10,7 @@ import click
 
 from eval_sandbox.cli.output import json_option, print_json, say
 from eval_sandbox.model.errors import Exit
-from eval_sandbox.model.hosts import TESTED_VERSIONS
+from eval_sandbox.model.hosts import EXAMPLE_HOST, HOSTS
 from eval_sandbox.model.record import plain
 
 
@@ -46,7 +46,7 @@ def command(
         lines += [f"Kept    {_short(path)}, which was there already" for path in starter.kept]
         flagged = [agent for agent in agents if agent not in starter.agents]
         if not agents and not starter.agents:
-            flagged = [next(filter(shutil.which, TESTED_VERSIONS), "claude")]
+            flagged = [next(filter(shutil.which, HOSTS), EXAMPLE_HOST)]
         lines += _next_steps(_short(starter.skill), _short(starter.scenario), flagged)
     if promptfoo:
         from eval_sandbox.install.promptfoo_loaders import write_loaders

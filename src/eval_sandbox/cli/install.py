@@ -5,7 +5,7 @@ import click
 from eval_sandbox.cli.output import json_option, print_json, say
 from eval_sandbox.install.plugin import INVOCATIONS, install
 from eval_sandbox.model.errors import Exit
-from eval_sandbox.model.hosts import TITLES
+from eval_sandbox.model.hosts import HOSTS
 
 _OPENINGS = {"installed": "installed", "updated": "updated to", "unchanged": "already has"}
 
@@ -26,6 +26,6 @@ def command(host: str, as_json: bool) -> Exit:
     if as_json:
         print_json(done)
     else:
-        say(f"{TITLES[host]}: {_OPENINGS[done.action]} aes {done.version}, in {done.path}")
-        say(f"Start {TITLES[host]} afresh, and type:\n  {done.invoke} does my skill work?")
+        say(f"{HOSTS[host].title}: {_OPENINGS[done.action]} aes {done.version}, in {done.path}")
+        say(f"Start {HOSTS[host].title} afresh, and type:\n  {done.invoke} does my skill work?")
     return Exit.PASSED

@@ -13,6 +13,7 @@ from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.request import MOST_JOBS, MOST_TRIALS
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import Exit
+from eval_sandbox.model.hosts import HOSTS, in_words
 from eval_sandbox.model.run import RunResult
 from eval_sandbox.store.runs import RunStore
 
@@ -57,7 +58,7 @@ playing_options = together(
         "agents",
         multiple=True,
         metavar="PLAYER",
-        help="The agent under test; repeat it for a matrix. claude, codex, gemini or pi "
+        help=f"The agent under test; repeat it for a matrix. {in_words(HOSTS, 'or')} "
         "(each [:MODEL]), openai:MODEL, anthropic:MODEL, cmd:COMMAND, host (you), "
         "reference (the scenario's solution) or noop (does nothing).",
     ),

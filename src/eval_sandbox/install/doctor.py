@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from eval_sandbox import __version__
 from eval_sandbox.install.plugin import INVOCATIONS, Presence, presence
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.hosts import TESTED_VERSIONS
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.record import Record
 from eval_sandbox.players.hosts import inspect_host
 from eval_sandbox.sandbox.backends import bubblewrap
@@ -41,7 +41,7 @@ class Health(Record, frozen=True):
 
 def examine() -> Health:
     with ThreadPoolExecutor() as pool:
-        hosts = list(pool.map(_host_health, TESTED_VERSIONS))
+        hosts = list(pool.map(_host_health, HOSTS))
     trouble = bubblewrap.unavailable()
     return Health(
         version=__version__,
@@ -53,7 +53,7 @@ def examine() -> Health:
 
 
 def _host_health(host: str) -> HostHealth:
-    tested = TESTED_VERSIONS[host]
+    tested = HOSTS[host].tested_version
     try:
         status = inspect_host(host)
     except InputError as error:

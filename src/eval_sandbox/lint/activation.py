@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import Field, SkillFile
 from eval_sandbox.model.errors import did_you_mean
-from eval_sandbox.model.hosts import CLAUDE_KEYS, DESCRIPTION_LIMITS, TITLES, handling
+from eval_sandbox.model.hosts import CLAUDE_KEYS, HOSTS, handling
 from eval_sandbox.model.text import one_line
 
 SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
@@ -99,9 +99,9 @@ def _description(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding
         return
     if len(text) > MOST_DESCRIPTION:
         cuts = "".join(
-            f" {TITLES[host]} cuts it at {limit:,}."
-            for host, limit in DESCRIPTION_LIMITS.items()
-            if len(text) > limit
+            f" {host.title} cuts it at {host.description_limit:,}."
+            for host in HOSTS.values()
+            if len(text) > (host.description_limit or len(text))
         )
         message = f"The description has {len(text):,} characters.{cuts}"
         mend = f"Shorten it to {MOST_DESCRIPTION:,}, and move the rest to the body."

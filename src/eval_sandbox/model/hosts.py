@@ -1,59 +1,148 @@
-"""Facts about the host CLIs, true of the versions that the tests drive."""
+"""The registry of host CLIs: plain facts about each, true of the version that the tests drive.
 
+How a host is started, and how its events are read, is in `players/hosts/NAME/`.
+"""
+
+from collections.abc import Iterable
 from typing import Literal
 
-TESTED_VERSIONS: dict[str, str] = {
-    "claude": "2.1.358",
-    "codex": "0.177.3",
-    "gemini": "0.72.0",
-    "pi": "1.10.0",
-}
-
-TITLES: dict[str, str] = {
-    "claude": "Claude Code",
-    "codex": "Codex",
-    "gemini": "Gemini",
-    "pi": "Pi",
-}
-
-DESCRIPTION_LIMITS = {"codex": 1024, "claude": 1536}
-"""The characters after which a host cuts a description. The others show it whole."""
+from eval_sandbox.model.record import Record
 
 Effect = Literal["drop", "ignore", "cut", "hide", "offer"]
 """`ignore`: the skill is listed, but without its frontmatter. `hide`: only a user can call it."""
 
-_NO_FRONTMATTER: dict[str, Effect] = {
-    "codex": "drop",
-    "gemini": "drop",
-    "pi": "drop",
-    "claude": "ignore",
-}
 
-SKILL_HANDLING: dict[str, dict[str, Effect]] = {
-    "bom": {"codex": "drop"},
-    "utf-16": {"codex": "drop", "pi": "drop", "claude": "ignore"},
-    "legacy-encoding": {"codex": "drop"},
-    "carriage-returns": {"codex": "drop", "gemini": "drop", "claude": "ignore"},
-    "file-name-case": {"claude": "drop", "codex": "drop", "gemini": "drop"},
-    "symlink": {"codex": "drop"},
-    "no-frontmatter": _NO_FRONTMATTER,
-    "invalid-yaml": {"pi": "drop"},
-    "unclosed-quote": {"codex": "drop", "pi": "drop", "claude": "ignore"},
-    "duplicate-key": {"codex": "drop", "pi": "drop"},
-    "no-name": {"gemini": "drop"},
-    "long-name": {"codex": "drop"},
-    "no-description": {"codex": "drop", "gemini": "drop", "pi": "drop"},
-    "empty-description": {"codex": "drop", "pi": "drop"},
-    "comment": {"claude": "cut", "codex": "cut", "gemini": "cut", "pi": "cut"},
-    "dashes": {"claude": "cut"},
-    "disable-model-invocation": {
-        "claude": "hide",
-        "pi": "hide",
-        "codex": "offer",
-        "gemini": "offer",
-    },
-}
-"""By trait of a SKILL.md, what the hosts that mind it do. Each is held against the real CLI."""
+class HostInfo(Record, frozen=True, kw_only=True):
+    name: str
+    """The name of its program, of its player and of its folder in `players/hosts/`."""
+    title: str
+    package: str
+    """The npm package that installs it."""
+    tested_version: str
+    folders: tuple[str, ...]
+    """Where it keeps its settings, login and skills, in a home folder or a project."""
+    home_variable: str
+    """The environment variable that moves its folder."""
+    dialect: str
+    """The name of its event stream, in evidence and in Promptfoo's `adapter`."""
+    instructions: str
+    """The instruction file that it reads at the top of a project."""
+    has_mcp: bool = True
+    has_plugins: bool = True
+    description_limit: int | None = None
+    """The characters after which it cuts a skill's description."""
+    skill_handling: dict[str, Effect] = {}
+    """What it does with a SKILL.md that has a given trait. A test asks the real CLI."""
+
+
+_ALL = (
+    HostInfo(
+        name="claude",
+        title="Claude Code",
+        package="@anthropic-ai/claude-code",
+        tested_version="2.1.358",
+        folders=(".claude",),
+        home_variable="CLAUDE_CONFIG_DIR",
+        dialect="claude-code-json",
+        instructions="CLAUDE.md",
+        description_limit=1536,
+        skill_handling={
+            "utf-16": "ignore",
+            "carriage-returns": "ignore",
+            "file-name-case": "drop",
+            "no-frontmatter": "ignore",
+            "unclosed-quote": "ignore",
+            "comment": "cut",
+            "dashes": "cut",
+            "disable-model-invocation": "hide",
+        },
+    ),
+    HostInfo(
+        name="codex",
+        title="Codex",
+        package="@openai/codex",
+        tested_version="0.177.3",
+        folders=(".codex",),
+        home_variable="CODEX_HOME",
+        dialect="codex-json",
+        instructions="AGENTS.md",
+        description_limit=1024,
+        skill_handling={
+            "bom": "drop",
+            "utf-16": "drop",
+            "legacy-encoding": "drop",
+            "carriage-returns": "drop",
+            "file-name-case": "drop",
+            "symlink": "drop",
+            "no-frontmatter": "drop",
+            "unclosed-quote": "drop",
+            "duplicate-key": "drop",
+            "long-name": "drop",
+            "no-description": "drop",
+            "empty-description": "drop",
+            "comment": "cut",
+            "disable-model-invocation": "offer",
+        },
+    ),
+    HostInfo(
+        name="gemini",
+        title="Gemini",
+        package="@google/gemini-cli",
+        tested_version="0.72.0",
+        folders=(".gemini",),
+        home_variable="GEMINI_CLI_HOME",
+        dialect="gemini-json",
+        instructions="GEMINI.md",
+        skill_handling={
+            "carriage-returns": "drop",
+            "file-name-case": "drop",
+            "no-frontmatter": "drop",
+            "no-name": "drop",
+            "no-description": "drop",
+            "comment": "cut",
+            "disable-model-invocation": "offer",
+        },
+    ),
+    HostInfo(
+        name="pi",
+        title="Pi",
+        package="@earendil-works/pi-coding-agent",
+        tested_version="1.10.0",
+        folders=(".pi", ".pi/agent"),
+        home_variable="PI_CODING_AGENT_DIR",
+        dialect="pi-json",
+        instructions="AGENTS.md",
+        has_mcp=False,
+        has_plugins=False,
+        skill_handling={
+            "utf-16": "drop",
+            "no-frontmatter": "drop",
+            "invalid-yaml": "drop",
+            "unclosed-quote": "drop",
+            "duplicate-key": "drop",
+            "no-description": "drop",
+            "empty-description": "drop",
+            "comment": "cut",
+            "disable-model-invocation": "hide",
+        },
+    ),
+)
+
+HOSTS = {host.name: host for host in _ALL}
+
+CLAUDE = HOSTS["claude"]
+"""Named, since its tool names, plugin layout and skill folder are ones that other tools share."""
+
+EXAMPLE_HOST = CLAUDE.name
+"""The host that help texts and mends suggest."""
+
+HOST_FOLDERS = (".agents", *(folder for host in _ALL for folder in host.folders))
+"""Every folder in which some host looks for `skills/`. Several hosts share `.agents`."""
+
+INSTRUCTION_FILES = tuple(dict.fromkeys(host.instructions for host in _ALL))
+
+TRAITS = tuple(dict.fromkeys(trait for host in _ALL for trait in host.skill_handling))
+"""The traits of a SKILL.md that at least one host minds."""
 
 CLAUDE_KEYS = frozenset(
     {
@@ -79,16 +168,17 @@ _WORDS: dict[Effect, tuple[str, str]] = {
 }
 
 
+def in_words(names: Iterable[str], conjunction: str) -> str:
+    """Join names for a sentence: `a, b or c`."""
+    *others, last = names
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def handling(trait: str) -> str:
-    """What the hosts do about a trait, in words: `Codex drops this skill`."""
+    """Say what the hosts do about a trait: `Codex drops this skill`."""
     clauses = []
     for effect, (verb, target) in _WORDS.items():
-        hosts = [TITLES[host] for host, does in SKILL_HANDLING[trait].items() if does == effect]
-        if len(hosts) == 1:
-            clauses.append(f"{hosts[0]} {verb}s {target}")
-        elif hosts:
-            clauses.append(f"{', '.join(hosts[:-1])} and {hosts[-1]} {verb} {target}")
+        if titles := [host.title for host in _ALL if host.skill_handling.get(trait) == effect]:
+            ending = "s" if len(titles) == 1 else ""
+            clauses.append(f"{in_words(titles, 'and')} {verb}{ending} {target}")
     return ", and ".join(clauses)
-
-
-HOSTS = tuple(TITLES)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError, did_you_mean
-from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.hosts import HOSTS, in_words
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import HOST, NOOP, REFERENCE, HostAI, Noop, Reference
@@ -13,7 +13,7 @@ from eval_sandbox.players.command import CommandPlayer, anchor, command_line, sc
 _BUILTIN: dict[str, type[Player]] = {REFERENCE: Reference, NOOP: Noop, HOST: HostAI}
 _KINDS = (*HOSTS, "cmd", "openai", "anthropic")
 CHOICES = (
-    "claude, codex, gemini or pi (each with an optional :MODEL), openai:MODEL, anthropic:MODEL, "
+    f"{in_words(HOSTS, 'or')} (each with an optional :MODEL), openai:MODEL, anthropic:MODEL, "
     "cmd:COMMAND, host, reference, noop, or a name from aes.yaml"
 )
 

@@ -38,7 +38,7 @@ ADVICE: dict[Cause, str] = {
     "criteria": "Read the Judge's reasons, and give the skill what it lacks. If a criterion asks "
     "for more than the skill promises, or the Judge misread it, reword it and use `aes regrade`.",
     "unobserved": "The evidence cannot show whether a check holds, so it does not pass. Mend "
-    "what the reason names. Only claude, codex, gemini and pi show tools, skills and tokens: for "
+    "what the reason names. Only the host CLIs show tools, skills and tokens: for "
     "another player, check the files or the reply instead.",
     "judge": "The Judge gave no valid reply. The Doer's work is kept: `aes regrade` judges it "
     "again, with `--judge` for another Judge.",

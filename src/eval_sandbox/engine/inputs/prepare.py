@@ -10,6 +10,7 @@ from eval_sandbox.engine.inputs.digests import scenario_digest
 from eval_sandbox.engine.inputs.git import git
 from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.hosts import HOST_FOLDERS
 from eval_sandbox.model.protection import protected_paths, verifier_words
 from eval_sandbox.model.record import digest_of
 from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario
@@ -24,8 +25,6 @@ STATIC = "static"
 
 Variants = Mapping[str, Mapping[str, Path]]
 """More arms: for each, the folder that stands in for a skill, by the skill's name."""
-
-_HOST_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".pi")
 
 
 class ScenarioPreparer:
@@ -109,7 +108,7 @@ class ScenarioPreparer:
             found += [str(path.relative_to(root)) for path in _scenarios_beside(source)]
         for skill in skills:
             # A copy in the fixture would load in place of ours, and in the arm without it.
-            copies = [f"{root}/{folder}/skills/{skill.name}" for folder in _HOST_FOLDERS]
+            copies = [f"{root}/{folder}/skills/{skill.name}" for folder in HOST_FOLDERS]
             for path in (os.path.realpath(skill.path), *copies):
                 if path.startswith(f"{root}/") and os.path.lexists(path):
                     found.append(path[len(root) + 1 :])

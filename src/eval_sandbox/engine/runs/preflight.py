@@ -11,6 +11,7 @@ from eval_sandbox.model import images
 from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.config import Config, Price
 from eval_sandbox.model.errors import InputError, Problem
+from eval_sandbox.model.hosts import HOSTS, in_words
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.run import Options, PreparedScenario
@@ -91,7 +92,8 @@ def _faults(
         yield message, "Name a host CLI, a chat API or `host` as --judge."
     for agent in agents:
         if any(m.kind == "mcp" for m in scenario.mocks) and not players[agent].abilities.mcp:
-            yield f"has an MCP mock, which `{agent}` cannot use", "Use claude, codex or gemini."
+            able = in_words((host.name for host in HOSTS.values() if host.has_mcp), "or")
+            yield f"has an MCP mock, which `{agent}` cannot use", f"Use {able}."
 
 
 def refuse_unknown_cost(

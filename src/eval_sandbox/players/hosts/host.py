@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.hosts import HostInfo
 from eval_sandbox.model.moves import Move
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
@@ -98,14 +99,12 @@ class Launch:
 class Host(ABC):
     """One host CLI. It reads the user's settings once, and serves many moves at a time."""
 
-    name: ClassVar[str]
-    package: ClassVar[str]
+    info: ClassVar[HostInfo]
     how_to_log_in: ClassVar[str]
     reader: ClassVar[type[StreamParser]]
     invocation: ClassVar[str]
     """How a prompt names a skill, with `{}` for its name."""
     placeholders: ClassVar[tuple[str, ...]] = ()
-    has_mcp: ClassVar[bool] = True
     reports_cost: bool = False
 
     @abstractmethod

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.hosts import TESTED_VERSIONS, TITLES
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import PlayerSpec
@@ -31,7 +30,7 @@ class CliPlayer(Player):
     def __init__(self, name: str, host: Host, spec: PlayerSpec, *, users_args: bool) -> None:
         self.name, self.host, self.spec, self.users_args = name, host, spec, users_args
         self.program = program.find(spec.command[0]) or spec.command[0]
-        self.is_host = Path(spec.command[0]).name == host.name
+        self.is_host = Path(spec.command[0]).name == host.info.name
         """Otherwise it is some program of the user's, whose arguments we must not touch."""
         self.promptfoo = spec.settings.get("promptfoo") is True
         # Under Promptfoo a wrapper script could reach the user's login, so it keeps the model.
@@ -40,27 +39,27 @@ class CliPlayer(Player):
         self.args = Arguments(spec.command[1:])
         self.notes = host.mend(self.args) if self.is_host else []
         self.named_paths = [a for a in self.args if os.path.isabs(a) and os.path.exists(a)]
-        provider = host.reader.provider
+        provider = host.info.dialect
         self.declared = list(self.evidence.declared(self.args, provider)) if self.promptfoo else []
 
     def describe(self) -> PlayerInfo:
-        host, notes = self.host, list(self.notes)
+        host, info, notes = self.host, self.host.info, list(self.notes)
         model = string(self.spec.settings.get("model")) or None
-        if self.spec.command[0] == host.name and not program.find(host.name):
+        if self.spec.command[0] == info.name and not program.find(info.name):
             raise InputError(
-                f"{TITLES[host.name]} is not installed: `{host.name}` is not on PATH.",
-                mend=f"Install it with `npm install -g {host.package}`.",
+                f"{info.title} is not installed: `{info.name}` is not on PATH.",
+                mend=f"Install it with `npm install -g {info.package}`.",
             )
         if self.is_host and program.find(self.program):
             version = program.version_of(host, self.program)
             model = self.args.value("--model", "-m") or model or host.users_model()
-            if version and program.is_older(version, tested := TESTED_VERSIONS[host.name]):
+            if version and program.is_older(version, tested := info.tested_version):
                 notes.append(
-                    f"{TITLES[host.name]} {version} may lack flags that `aes` uses with {tested}. "
-                    f"Update it with `npm install -g {host.package}`."
+                    f"{info.title} {version} may lack flags that `aes` uses with {tested}. "
+                    f"Update it with `npm install -g {info.package}`."
                 )
             if not host.login_sign() and not self.spec.env:
-                notes.append(f"{TITLES[host.name]} shows no sign of a login. {host.how_to_log_in}")
+                notes.append(f"{info.title} shows no sign of a login. {host.how_to_log_in}")
         else:
             version = CommandPlayer(self.name, self.spec.command, Path.cwd()).describe().version
         for load in self.declared:
@@ -73,7 +72,7 @@ class CliPlayer(Player):
             usage=True,
             cost=host.reports_cost,
             images=self.is_host,
-            mcp=host.has_mcp or not self.is_host,
+            mcp=info.has_mcp or not self.is_host,
         )
         return PlayerInfo(self.name, abilities, version, model, tuple(notes))
 
@@ -165,7 +164,7 @@ class CliPlayer(Player):
     def _hand_over(self, args: Sequence[str], prompt: str) -> tuple[Sequence[str], bytes]:
         """The prompt goes to stdin, except that Promptfoo's `codex-json` makes it an argument."""
         data = prompt.encode(errors="replace")
-        adapter = self.spec.settings.get("adapter") or self.host.reader.provider
+        adapter = self.spec.settings.get("adapter") or self.host.info.dialect
         unfit = len(data) > _LONGEST_ARGUMENT or prompt.startswith("-") or " " not in prompt
         if not self.promptfoo or adapter != "codex-json" or (self.is_host and unfit):
             return args, data

@@ -26,10 +26,10 @@ def is_older(version: str, other: str) -> bool:
 
 
 def version_of(host: Host, path: str) -> str | None:
-    """From its package where it has one: Gemini takes seconds to answer `--version`."""
+    """Read the version from the npm package if there is one, since `--version` can take seconds."""
     for folder in Path(os.path.realpath(path)).parents[:4]:
         manifest = parse(files.read_plain(folder / "package.json") or b"") or {}
-        if manifest.get("name") == host.package:
+        if manifest.get("name") == host.info.package:
             return string(manifest.get("version")) or None
     with tempfile.TemporaryDirectory(prefix="aes-", ignore_cleanup_errors=True) as home:
         env = {**inherited_environment(), "HOME": home, "TMPDIR": home}

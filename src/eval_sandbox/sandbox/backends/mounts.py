@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import Literal
 
+from eval_sandbox.model.hosts import HOST_FOLDERS, HOSTS
 from eval_sandbox.model.record import Record
 from eval_sandbox.sandbox.backends.toolchains import Needs, follow
 
@@ -27,14 +28,15 @@ _PRIVATE = (
 _SECRETS_AT_HOME = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config", ".password-store"),
     *(".netrc", ".git-credentials", ".npmrc", ".pypirc", ".cargo/credentials.toml"),
-    *(".claude", ".claude.json", ".codex", ".gemini", ".pi", ".agents"),
+    *(name for folder in HOST_FOLDERS if "/" not in folder for name in (folder, f"{folder}.json")),
     *(".local/share/keyrings", ".local/share/uv/credentials"),
 )
 _SECRET_PLACES = (
     *("XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "SSH_AUTH_SOCK", "DOCKER_HOST", "DOCKER_CONFIG"),
     "XDG_CACHE_HOME",  # prepared fixtures lie there
     *("GNUPGHOME", "KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"),
-    *("GH_CONFIG_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR"),
+    "GH_CONFIG_DIR",
+    *(host.home_variable for host in HOSTS.values()),
 )
 # Some service accounts have one of these as their home.
 _SYSTEM = {"/", "/usr", "/etc", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/dev/null"}

@@ -12,25 +12,18 @@ from eval_sandbox.formats.readers.promptfoo.references import first_base
 from eval_sandbox.formats.schema import ANYTHING, TEXT, TRUTH, mapping_of, read_mapping, shipped
 from eval_sandbox.formats.templates import render
 from eval_sandbox.formats.tree import Map, Position, bare, marked
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.model.text import one_line
 
-_STREAMS = {
-    "codex-json": "codex",
-    "claude-code-json": "claude",
-    "pi-json": "pi",
-    "gemini-json": "gemini",
-    "internal-test-json": "codex",
-}
+_STREAMS = {**{host.dialect: host.name for host in HOSTS.values()}, "internal-test-json": "codex"}
+"""The host whose events each `adapter` stands for. The last is agent-skill-evals' own test stub."""
 _ADAPTERS = {
-    "codex": "codex-json",
-    "claude": "claude-code-json",
-    "claude-code": "claude-code-json",
-    "pi": "pi-json",
-    "pi-coding-agent": "pi-json",
-    "gemini": "gemini-json",
-    "gemini-cli": "gemini-json",
+    name: host.dialect
+    for host in HOSTS.values()
+    for name in (host.name, host.package.rpartition("/")[2])
 }
+"""The `adapter` for each name under which a host's program is run, as with `npx`."""
 _RUNNERS = ("npx", "bunx", "pnpm", "npm", "yarn", "env", "node")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _LONGEST_TIMEOUT = shipped("scenario")["properties"]["timeout"]["maximum"]

@@ -10,6 +10,7 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.claude.stream import ClaudeParser
@@ -57,8 +58,7 @@ _SKIP_PERMISSIONS = "--dangerously-skip-permissions"
 
 
 class Claude(Host):
-    name = "claude"
-    package = "@anthropic-ai/claude-code"
+    info = HOSTS["claude"]
     how_to_log_in = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
     reader = ClaudeParser
     invocation = "/{} "
@@ -67,7 +67,7 @@ class Claude(Host):
 
     @cached_property
     def folder(self) -> Path:
-        return files.users_folder("CLAUDE_CONFIG_DIR", "~/.claude")
+        return files.users_folder(self.info.home_variable, "~/.claude")
 
     @cached_property
     def settings(self) -> Table:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.codex.stream import ATTEMPTS, HOME, CodexParser
@@ -36,8 +37,7 @@ _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 
 
 class Codex(Host):
-    name = "codex"
-    package = "@openai/codex"
+    info = HOSTS["codex"]
     how_to_log_in = "Run `codex login` (stored in a file, not the keyring), or set CODEX_API_KEY."
     reader = CodexParser
     invocation = "${} "
@@ -45,7 +45,7 @@ class Codex(Host):
 
     @cached_property
     def folder(self) -> Path:
-        return files.users_folder("CODEX_HOME", "~/.codex")
+        return files.users_folder(self.info.home_variable, "~/.codex")
 
     @cached_property
     def config(self) -> Table:

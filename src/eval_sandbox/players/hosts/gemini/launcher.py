@@ -5,6 +5,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.gemini.stream import BUNDLED, HOME, PORTABLE, GeminiParser
 from eval_sandbox.players.hosts.host import ROLE_PROMPT, Host, Launch, first_set, variables
@@ -22,15 +23,14 @@ _KEY_STORE = "gemini-credentials.json"
 
 
 class Gemini(Host):
-    name = "gemini"
-    package = "@google/gemini-cli"
+    info = HOSTS["gemini"]
     how_to_log_in = "Run `gemini` once and sign in, or set GEMINI_API_KEY."
     reader = GeminiParser
     invocation = "Use the {} skill.\n\n"  # headless, `/name` is plain text
 
     @cached_property
     def folder(self) -> Path:
-        return files.users_folder("GEMINI_CLI_HOME", "~") / HOME
+        return files.users_folder(self.info.home_variable, "~") / HOME
 
     @cached_property
     def settings(self) -> Table:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.host import (
     ROLE_PROMPT,
@@ -38,15 +39,13 @@ _HOME = ".pi/agent"
 
 
 class Pi(Host):
-    name = "pi"
-    package = "@earendil-works/pi-coding-agent"
+    info = HOSTS["pi"]
     how_to_log_in = "Run `pi` and type /login, or set a provider's key, such as ANTHROPIC_API_KEY."
     reader = PiParser
     invocation = "/skill:{} "
-    has_mcp = False
 
     def __init__(self) -> None:
-        self.folder = files.users_folder("PI_CODING_AGENT_DIR", f"~/{_HOME}")
+        self.folder = files.users_folder(self.info.home_variable, f"~/{_HOME}")
         # It knows the prices of its built-in models only.
         self.reports_cost = not (self.folder / "models.json").exists()
 

@@ -10,13 +10,14 @@ from itertools import groupby, islice, product
 from pathlib import Path
 
 from eval_sandbox.model import shell
+from eval_sandbox.model.hosts import HOST_FOLDERS
 from eval_sandbox.model.paths import is_glob, within
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.hosts import files
 
 _LEFT_OUT = "[… the agent's own instructions, which are not for the Judge …]"
 _LINE_NUMBER = re.compile(r"^\s{0,8}\d{1,7}[\t:-]")
-IN_SKILLS = re.compile(r"\.(?:agents|claude|codex|gemini|pi|pi/agent)/skills/")
+IN_SKILLS = re.compile(f"(?:{'|'.join(map(re.escape, HOST_FOLDERS))})/skills/")
 _SEARCH_HIT = re.compile(rf"[^\s:]{{0,300}}{IN_SKILLS.pattern}[^\s:]{{1,300}}\.md[:-].")
 _TELLING_LENGTH = 30
 _TELLING_LETTERS = 20

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from eval_sandbox.model import shell
-from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.hosts import HOST_FOLDERS
 from eval_sandbox.model.moves import Move, SkillLoad, ToolCall
 from eval_sandbox.model.paths import within
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
@@ -74,7 +74,7 @@ class SkillWatch:
         """Whose a skill is, when the host told only its name."""
         if name in self.installed:
             return Origin(name, "installed")
-        places = [f".{host}/skills/{name}" for host in ("agents", *HOSTS)]
+        places = [f"{folder}/skills/{name}" for folder in HOST_FOLDERS]
         places.append(f".claude/commands/{name.replace(':', '/')}.md")
         known = name in bundled or any(os.path.exists(self.sandbox.workspace / p) for p in places)
         return Origin(name, "given" if known or self.given else "stray")
