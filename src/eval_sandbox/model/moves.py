@@ -72,6 +72,21 @@ class SkillLoad(Record, frozen=True):
     """It came from neither our installs, the workspace nor a mock: the trial is contaminated."""
 
 
+DescriptionShown = Literal["whole", "cut", "dropped"]
+BodyShown = Literal["whole", "cut", "not-loaded"]
+LineRange = tuple[int, int]
+"""The first and the last line, counted from 1."""
+
+
+class SkillShown(Record, frozen=True):
+    """How much of a skill the host sent to its model."""
+
+    description: DescriptionShown
+    body: BodyShown
+    lost_lines: tuple[LineRange, ...] = ()
+    """The first few ranges of SKILL.md that a cut body lacks."""
+
+
 Ending = Literal[
     "completed",
     "stopped",  # by us, once the load that a trigger test waits for was seen
@@ -130,6 +145,8 @@ class Reply(Record, frozen=True):
     remarks_cut: bool = False
     moments: tuple[Moment, ...] | None = None
     """The order of its messages, calls and loads."""
+    skills_shown: dict[str, SkillShown] = {}
+    """By the installed skill's name. A skill is missing where the host's requests were not seen."""
 
 
 class Exchange(Record, frozen=True):

@@ -16,15 +16,16 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HostInfo
 from eval_sandbox.model.moves import Move
 from eval_sandbox.model.text import one_line
-from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.arguments import Arguments
-from eval_sandbox.players.hosts.login import Login, add_secrets
+from eval_sandbox.players.hosts.login import Login
+from eval_sandbox.players.hosts.shown.wire import Wire
 from eval_sandbox.players.hosts.streams.parser import StreamParser
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 ROLE_PROMPT = "You play one role in a test of an AI agent. Reply exactly as the brief asks."
 """Replaces a host's coding instructions for every role but the Doer."""
+STUB_KEY = "stub"
 
 
 @dataclass
@@ -74,27 +75,6 @@ class Launch:
             state = f"off: {obstacle}" if obstacle else "on: commands write only inside the trial"
             self.notes.append(f"{title}'s own sandbox was {state}.")
 
-    def reach_aws(self) -> None:
-        self.env |= variables(os.environ, r"AWS_\w+")
-        folder = Path.home() / ".aws"
-        if folder.is_dir() and self.env.get("HOME") != str(Path.home()):
-            link = files.own_folder(self.sandbox, self.sandbox.home) / ".aws"
-            if not os.path.lexists(link):
-                link.symlink_to(folder)
-            self.readable.append(str(folder))
-            self.sandbox.secrets.add_variables(files.users_dotenv(folder / "credentials"))
-
-    def reach_google_cloud(self) -> None:
-        wanted = r"GOOGLE_(CLOUD_\w+|APPLICATION_CREDENTIALS)|GCLOUD_PROJECT|CLOUD_ML_REGION"
-        self.env |= variables(os.environ, wanted)
-        gcloud = files.users_folder("CLOUDSDK_CONFIG", "~/.config/gcloud")
-        default = gcloud / "application_default_credentials.json"
-        path = Path(self.env.get("GOOGLE_APPLICATION_CREDENTIALS") or default).absolute()
-        if path.is_file():
-            self.env["GOOGLE_APPLICATION_CREDENTIALS"] = str(path)
-            self.readable.append(str(path))
-            add_secrets(self.sandbox.secrets, files.users_json(path))
-
 
 class Host(ABC):
     """One host CLI. It reads the user's settings once, and serves many moves at a time."""
@@ -102,10 +82,15 @@ class Host(ABC):
     info: ClassVar[HostInfo]
     how_to_log_in: ClassVar[str]
     reader: ClassVar[type[StreamParser]]
+    wire: ClassVar[Wire]
     invocation: ClassVar[str]
     """How a prompt names a skill, with `{}` for its name."""
     placeholders: ClassVar[tuple[str, ...]] = ()
+    folder: Path
+    """The user's own folder of settings for it."""
     reports_cost: bool = False
+    endpoint: str | None = None
+    """The address of the stub model that stands in for the user's model, if one does."""
 
     @abstractmethod
     def skill_folder(self, sandbox: Sandbox) -> Path: ...
@@ -113,6 +98,22 @@ class Host(ABC):
     @abstractmethod
     def login_sign(self) -> str | None:
         """What suggests that the user can reach a model, for a person."""
+
+    def users_skill_folders(self) -> list[Path]:
+        """Return the folders that hold the user's own skills, and the user's plugins."""
+        return [self.folder / "skills", Path.home() / ".agents/skills"]
+
+    def overriding_key(self) -> str | None:
+        """Name the variable whose key the host uses although the user has a stored login."""
+        return None
+
+    @abstractmethod
+    def use_endpoint(self, url: str) -> None:
+        """Ask the stub model at `url`, with none of the user's keys or logins.
+
+        Call it before the first move. The user's choice of model stays, since what a host sends
+        depends on it.
+        """
 
     @abstractmethod
     def users_model(self) -> str | None: ...

@@ -14,6 +14,8 @@ from eval_sandbox.players.hosts import program
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.host import Host, Launch
 from eval_sandbox.players.hosts.login import Loan
+from eval_sandbox.players.hosts.shown.compare import read_skill_text
+from eval_sandbox.players.hosts.shown.trial import skills_shown
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import string, table
@@ -58,6 +60,11 @@ class CliPlayer(Player):
                     f"{info.title} {version} may lack flags that `aes` uses with {tested}. "
                     f"Update it with `npm install -g {info.package}`."
                 )
+            if key := host.overriding_key():
+                notes.append(
+                    f"{info.title} uses the key in {key}, and not your stored login, so this run "
+                    f"is billed to that key. Unset {key} to use the login."
+                )
             if not host.login_sign() and not self.spec.env:
                 notes.append(f"{info.title} shows no sign of a login. {host.how_to_log_in}")
         else:
@@ -88,6 +95,7 @@ class CliPlayer(Player):
         try:
             launch = self._prepare(move, sandbox)
             reader = self._reader(launch)
+            written = {skill.name: read_skill_text(skill.folders[0]) for skill in move.skills}
             finished = self._run(launch, reader)
         except InputError as error:
             return Reply(ending="login", detail=sandbox.secrets.redact(str(error)))
@@ -97,6 +105,10 @@ class CliPlayer(Player):
         if finished.stderr:
             sandbox.attachments["stderr.txt"] = finished.stderr
         reply = reader.reply(finished)
+        if self.is_host and move.skills:
+            loaded = {load.skill for load in reply.skills_loaded or ()}
+            shown = skills_shown(self.host.wire, sandbox, move.skills, written, loaded)
+            reply = replace(reply, skills_shown=shown)
         if reply.ending == "login" and self.furnished:
             reply = replace(reply, detail=f"{reply.detail} {self.host.how_to_log_in}")
         return replace(reply, notes=tuple(launch.notes))
@@ -113,12 +125,16 @@ class CliPlayer(Player):
         if self.is_host:
             self.host.furnish(launch)
             self.host.command(launch)
+            if move.skills:
+                launch.env |= self.host.wire.recording_variables(sandbox)
         else:
             if self.furnished:
                 self.host.furnish(launch)
             launch.args = Arguments(self.args)
             launch.env |= turn_variables(move)
             launch.readable += readable_for([self.program, *self.args], sandbox)
+        if self.host.endpoint:
+            launch.login = None
         passed = {name: os.environ[name] for name in self.spec.env if name in os.environ}
         launch.env = {**passed, **launch.env}
         sandbox.secrets.add_variables(launch.env)

@@ -11,11 +11,13 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_sandbox.model.hosts import HOSTS
-from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts import clouds, files
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.claude.stream import ClaudeParser
+from eval_sandbox.players.hosts.claude.wire import ClaudeWire
 from eval_sandbox.players.hosts.host import (
     ROLE_PROMPT,
+    STUB_KEY,
     Host,
     Launch,
     first_set,
@@ -23,21 +25,26 @@ from eval_sandbox.players.hosts.host import (
     variables,
 )
 from eval_sandbox.players.hosts.login import Login, add_secrets
-from eval_sandbox.players.hosts.streams.loose import Table, parse, string, strings, table
+from eval_sandbox.players.hosts.streams.loose import Table, parse, string, strings, table, tables
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 _TO_A_MODEL = (
     r"ANTHROPIC_\w+|VERTEX_REGION_\w+|API_TIMEOUT_MS|DISABLE_PROMPT_CACHING\w*|MAX_THINKING_TOKENS"
     r"|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)"
     r"|SKIP_\w+_AUTH|CLIENT_(CERT|KEY\w*)|MAX_(RETRIES|OUTPUT_TOKENS)|SUBAGENT_MODEL|EFFORT_LEVEL"
-    r"|DISABLE_EXPERIMENTAL_BETAS|CUSTOM_OAUTH_URL)"
+    r"|DISABLE_EXPERIMENTAL_BETAS|CUSTOM_OAUTH_URL|CERT_STORE|PROXY_RESOLVES_HOSTS)"
 )
-_NETWORK = r"(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS"
-_CLOUDS = r"AWS_\w+|GOOGLE_\w+|CLOUD_ML_REGION"
-_CREDENTIALS = (
-    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
-    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
-)
+_NETWORK = r"(?i:(HTTPS?|ALL|NO)_PROXY)|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)"
+_CLOUD_SWITCHES = {
+    "CLAUDE_CODE_USE_BEDROCK": clouds.reach_aws,
+    "CLAUDE_CODE_USE_MANTLE": clouds.reach_aws,
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": clouds.reach_aws,
+    "CLAUDE_CODE_USE_VERTEX": clouds.reach_google_cloud,
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": clouds.reach_google_cloud,
+    "CLAUDE_CODE_USE_FOUNDRY": clouds.reach_azure,
+}
+_ON = ("1", "true", "yes", "on")
+_KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 _QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
@@ -61,6 +68,7 @@ class Claude(Host):
     info = HOSTS["claude"]
     how_to_log_in = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
     reader = ClaudeParser
+    wire = ClaudeWire()
     invocation = "/{} "
     placeholders = (*_SANDBOX_LITTER, ".claude/.cc-writes")
     reports_cost = True
@@ -84,9 +92,13 @@ class Claude(Host):
         return variables({**os.environ, **table(self.settings, "env")}, _TO_A_MODEL)
 
     @property
+    def clouds_on(self) -> list[str]:
+        return [name for name in _CLOUD_SWITCHES if self.env.get(name, "").strip().lower() in _ON]
+
+    @property
     def key_sign(self) -> str | None:
         helper = "`apiKeyHelper` in its settings" if self.settings.get("apiKeyHelper") else None
-        return first_set(self.env, _CREDENTIALS) or helper
+        return first_set(self.env, (*self.clouds_on, *_KEYS, "CLAUDE_CODE_OAUTH_TOKEN")) or helper
 
     @property
     def needs_keychain(self) -> bool:
@@ -98,6 +110,25 @@ class Claude(Host):
     def login_sign(self) -> str | None:
         stored = (self.folder / ".credentials.json").is_file() or self.account
         return self.key_sign or ("a stored login" if stored else None)
+
+    def users_skill_folders(self) -> list[Path]:
+        known = table(files.users_json(self.folder / "plugins/installed_plugins.json"), "plugins")
+        enabled = (name for name, on in table(self.settings, "enabledPlugins").items() if on)
+        installs = (each for name in enabled for each in tables(known.get(name))[:1])
+        paths = filter(None, (string(install.get("installPath")) for install in installs))
+        return [self.folder / "skills", *map(Path, paths)]
+
+    def overriding_key(self) -> str | None:
+        stored = (self.folder / ".credentials.json").is_file() or "oauthAccount" in self.account
+        if self.clouds_on or not (stored or "CLAUDE_CODE_OAUTH_TOKEN" in self.env):
+            return None
+        return next((name for name in _KEYS if name in self.env), None)
+
+    def use_endpoint(self, url: str) -> None:
+        models = variables(self.env, r"ANTHROPIC_\w*MODEL")
+        self.endpoint, self.account = url, {}
+        self.env = {**models, "ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": STUB_KEY}
+        self.settings = {k: v for k, v in self.settings.items() if k in ("model", "effortLevel")}
 
     def users_model(self) -> str | None:
         return self.env.get("ANTHROPIC_MODEL") or string(self.settings.get("model")) or None
@@ -139,16 +170,12 @@ class Claude(Host):
             if self.account:
                 add_secrets(sandbox.secrets, self.account)
                 files.put(sandbox, sandbox.home / ".claude.json", self.account)
-        if first_set(self.env, ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_ANTHROPIC_AWS")):
-            launch.reach_aws()
-        if self.env.get("CLAUDE_CODE_USE_VERTEX"):
-            launch.reach_google_cloud()
-        if any(name.startswith("CLAUDE_CODE_USE_") for name in self.env):
-            launch.env |= variables(table(self.settings, "env"), _CLOUDS)
+        for switch in self.clouds_on:
+            _CLOUD_SWITCHES[switch](launch, {**os.environ, **table(self.settings, "env")})
         for header in self.env.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines():
             sandbox.secrets.add(header.partition(":")[2].strip())
         launch.readable += variables(
-            launch.env, r"CLAUDE_CODE_CLIENT_(CERT|KEY)|\w+_CERTS"
+            launch.env, r"CLAUDE_CODE_CLIENT_(CERT|KEY)|\w+_CERTS|SSL_CERT_\w+"
         ).values()
         if not (sandbox.workspace / ".git").exists() and files.above(sandbox, ".claude"):
             # Its search for skills climbs until it meets a `.git`.

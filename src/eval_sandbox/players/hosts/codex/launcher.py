@@ -10,12 +10,13 @@ from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HOSTS
-from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts import clouds, files
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.codex.stream import ATTEMPTS, HOME, CodexParser
+from eval_sandbox.players.hosts.codex.wire import CodexWire
 from eval_sandbox.players.hosts.host import Host, Launch, first_set, variables
 from eval_sandbox.players.hosts.login import Login, add_secrets
-from eval_sandbox.players.hosts.streams.loose import Table, string, table
+from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 _KEPT_SETTINGS = re.compile(
@@ -40,6 +41,7 @@ class Codex(Host):
     info = HOSTS["codex"]
     how_to_log_in = "Run `codex login` (stored in a file, not the keyring), or set CODEX_API_KEY."
     reader = CodexParser
+    wire = CodexWire()
     invocation = "${} "
     placeholders = (*_GUARDED, ".aws")
 
@@ -64,6 +66,30 @@ class Codex(Host):
             return f"the provider `{name}`"
         stored = "a stored login" if (self.folder / "auth.json").is_file() else None
         return first_set(self._env(config), ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")) or stored
+
+    def users_skill_folders(self) -> list[Path]:
+        folders = super().users_skill_folders()
+        for name, plugin in table(self.config, "plugins").items():
+            if table(plugin).get("enabled", True):  # the name is PLUGIN@MARKETPLACE
+                cached = self.folder.joinpath("plugins/cache", *reversed(name.split("@")))
+                folders += sorted(cached.glob("*"))[-1:]
+        return folders
+
+    def overriding_key(self) -> str | None:
+        config = self._users_config(None)
+        stored = table(parse(files.users_text(self.folder / "auth.json")), "tokens")
+        uses_login = stored and config.get("model_provider", "openai") == "openai"
+        return "CODEX_API_KEY" if uses_login and "CODEX_API_KEY" in self._env(config) else None
+
+    def use_endpoint(self, url: str) -> None:
+        stub = {"name": "stub", "base_url": f"{url}/v1", "wire_api": "responses"}
+        self.endpoint = url
+        self.config = {
+            **{k: v for k, v in self._users_config(None).items() if k.startswith("model")},
+            "features": table(self.config, "features"),
+            "model_provider": "stub",
+            "model_providers": {"stub": stub},
+        }
 
     def users_model(self) -> str | None:
         return string(self._users_config(None).get("model")) or None
@@ -93,7 +119,7 @@ class Codex(Host):
         add_secrets(sandbox.secrets, provider)
         sandbox.secrets.add(reach.get(string(provider.get("env_key")), ""))
         if config.get("model_provider") == "amazon-bedrock":
-            launch.reach_aws()
+            clouds.reach_aws(launch)
         if catalog := string(config.get("model_catalog_json")):
             config["model_catalog_json"] = str(self.folder / os.path.expanduser(catalog))
             launch.readable.append(config["model_catalog_json"])
@@ -186,6 +212,8 @@ class Codex(Host):
         return {key: value for key, value in config.items() if _KEPT_SETTINGS.fullmatch(key)}
 
     def _env(self, config: Table) -> dict[str, str]:
+        if self.endpoint:
+            return {}
         provider = _provider(config)
         named = [provider.get("env_key"), *table(provider, "env_http_headers").values()]
         wanted = "|".join([_TO_A_MODEL, *(re.escape(string(name)) for name in named)])

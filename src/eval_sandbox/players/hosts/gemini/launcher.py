@@ -6,9 +6,17 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_sandbox.model.hosts import HOSTS
-from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts import clouds, files
 from eval_sandbox.players.hosts.gemini.stream import BUNDLED, HOME, PORTABLE, GeminiParser
-from eval_sandbox.players.hosts.host import ROLE_PROMPT, Host, Launch, first_set, variables
+from eval_sandbox.players.hosts.gemini.wire import GeminiWire
+from eval_sandbox.players.hosts.host import (
+    ROLE_PROMPT,
+    STUB_KEY,
+    Host,
+    Launch,
+    first_set,
+    variables,
+)
 from eval_sandbox.players.hosts.login import Login
 from eval_sandbox.players.hosts.streams.loose import Table, string, table
 from eval_sandbox.sandbox.sandbox import Sandbox
@@ -24,8 +32,12 @@ _KEY_STORE = "gemini-credentials.json"
 
 class Gemini(Host):
     info = HOSTS["gemini"]
-    how_to_log_in = "Run `gemini` once and sign in, or set GEMINI_API_KEY."
+    how_to_log_in = (
+        "Set GEMINI_API_KEY, use Vertex AI, or sign in to `gemini` with a Code Assist licence. "
+        "It serves no free, Pro or Ultra login."
+    )
     reader = GeminiParser
+    wire = GeminiWire()
     invocation = "Use the {} skill.\n\n"  # headless, `/name` is plain text
 
     @cached_property
@@ -65,6 +77,19 @@ class Gemini(Host):
         chosen = self.auth_type and f"the login method `{self.auth_type}`"
         return first_set(self.env, ("GEMINI_API_KEY", "GOOGLE_API_KEY")) or chosen
 
+    def users_skill_folders(self) -> list[Path]:
+        return [*super().users_skill_folders(), *sorted(self.folder.glob("extensions/*"))]
+
+    def overriding_key(self) -> str | None:
+        uses_key = self.auth_type == "gemini-api-key" and "GEMINI_API_KEY" in self.env
+        chosen = table(self.settings, "security", "auth").get("selectedType")
+        stored = (self.folder / "oauth_creds.json").is_file()
+        return "GEMINI_API_KEY" if uses_key and stored and not chosen else None
+
+    def use_endpoint(self, url: str) -> None:
+        self.endpoint, self.settings = url, {"model": {"name": self.users_model()}}
+        self.env = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": STUB_KEY}
+
     def users_model(self) -> str | None:
         named = table(self.settings, "model").get("name") or self.settings.get("model")
         return self.env.get("GEMINI_MODEL") or string(named) or None
@@ -78,12 +103,13 @@ class Gemini(Host):
             "GEMINI_CLI_NO_RELAUNCH": "1",
             "NO_BROWSER": "true",
         }
-        launch.login = Login(self.folder / "oauth_creds.json", home / "oauth_creds.json")
-        for name in ("google_accounts.json", _KEY_STORE):
+        copy = home / "oauth_creds.json"
+        launch.login = Login(self.folder / copy.name, copy, single_use=False)
+        for name in () if self.endpoint else ("google_accounts.json", _KEY_STORE):
             if text := files.users_text(self.folder / name):
                 files.put(sandbox, home / name, text)
         if self.auth_type == "vertex-ai":
-            launch.reach_google_cloud()
+            clouds.reach_google_cloud(launch)
         if files.above(sandbox, f"{HOME}/.env"):  # it loads the first that it meets on its way up
             launch.readable.append(files.put(sandbox, sandbox.root / HOME / ".env", ""))
         auth = {**table(self.settings, "security", "auth"), "selectedType": self.auth_type}

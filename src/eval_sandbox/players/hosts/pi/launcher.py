@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.model.hosts import HOSTS
-from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts import clouds, files
 from eval_sandbox.players.hosts.host import (
     ROLE_PROMPT,
+    STUB_KEY,
     Host,
     Launch,
     first_set,
@@ -19,6 +20,7 @@ from eval_sandbox.players.hosts.host import (
 )
 from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.pi.stream import PORTABLE, PiParser
+from eval_sandbox.players.hosts.pi.wire import PiWire
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
 from eval_sandbox.sandbox.sandbox import Sandbox
 
@@ -42,6 +44,7 @@ class Pi(Host):
     info = HOSTS["pi"]
     how_to_log_in = "Run `pi` and type /login, or set a provider's key, such as ANTHROPIC_API_KEY."
     reader = PiParser
+    wire = PiWire()
     invocation = "/skill:{} "
 
     def __init__(self) -> None:
@@ -70,22 +73,33 @@ class Pi(Host):
         custom = "a provider in models.json" if table(self.models, "providers") else None
         return ("a stored login" if self.stored else None) or custom or first_set(os.environ, keys)
 
+    def use_endpoint(self, url: str) -> None:
+        stub = {"baseUrl": f"{url}/v1", "api": "openai-responses", "apiKey": STUB_KEY}
+        self.endpoint, self.stored = url, {}
+        self.models = {"providers": {"stub": {**stub, "models": [{"id": "stub"}]}}}
+        self.settings = {"defaultProvider": "stub", "defaultModel": "stub"}
+
     def users_model(self) -> str | None:
         return string(self.settings.get("defaultModel")) or None
 
     def furnish(self, launch: Launch) -> None:
         sandbox, home = launch.sandbox, launch.sandbox.home / _HOME
+        if self.endpoint:  # Pi sends the same to every model, and only the stub's is set up
+            launch.args.take("--provider")
+            launch.args.take("--model")
         named = re.findall(r"\$\{?(\w+)", json.dumps([self.models, self.stored]))
         model = launch.args.value("--provider") or launch.args.value("--model")
         provider = f"{model} {self.settings.get('defaultProvider')}"
         named += [names for word, names in _ONLY_FOR.items() if word in provider]
-        launch.env |= variables(os.environ, "|".join([_TO_A_MODEL, *named]))
+        launch.env |= variables(
+            {} if self.endpoint else os.environ, "|".join([_TO_A_MODEL, *named])
+        )
         launch.env |= {"PI_OFFLINE": "1", "PI_CODING_AGENT_DIR": str(home)}
         launch.env["NODE_DISABLE_COMPILE_CACHE"] = "1"  # it would be written anew in every trial
         if "bedrock" in provider:
-            launch.reach_aws()
+            clouds.reach_aws(launch)
         if "vertex" in provider:
-            launch.reach_google_cloud()
+            clouds.reach_google_cloud(launch)
         launch.login = Login(self.folder / "auth.json", home / "auth.json", _with_keys)
         files.put(sandbox, home / "settings.json", self.settings)
         if self.models:
