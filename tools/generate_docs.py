@@ -18,10 +18,11 @@ sys.path.insert(0, str(CHECKOUT / "src"))
 import click  # noqa: E402
 
 from eval_sandbox.api import Flags  # noqa: E402
+from eval_sandbox.checks.registry import CHECKS  # noqa: E402
+from eval_sandbox.checks.schema import definitions  # noqa: E402
 from eval_sandbox.cli.main import aes  # noqa: E402
 from eval_sandbox.formats.schema import shipped  # noqa: E402
 from eval_sandbox.lint.rules import METRICS, RULES  # noqa: E402
-from eval_sandbox.model.checks import SIGNATURES  # noqa: E402
 from eval_sandbox.model.hosts import HOSTS  # noqa: E402
 from eval_sandbox.model.schema import FOLDER  # noqa: E402
 
@@ -54,10 +55,15 @@ def keys(schema: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
 
 def signatures() -> str:
     rows = [
-        (f"`{name}`", each.summary, names(each.required), names(each.optional))
-        for name, each in SIGNATURES.items()
+        (
+            f"`{name}`",
+            each.summary,
+            names(argument.name for argument in each.required),
+            names(argument.name for argument in each.optional),
+        )
+        for name, each in CHECKS.items()
     ]
-    negative = names(name for name, each in SIGNATURES.items() if not each.negatable)
+    negative = names(name for name, each in CHECKS.items() if not each.negatable)
     listed = table(("Check", "True when", "Needs", "May have"), rows)
     return f"{listed}\n\nThese already say no, and are refused under `should_not`: {negative}."
 
@@ -100,7 +106,10 @@ def name_the_hosts(config: dict[str, Any]) -> None:
     player["properties"]["stream"]["enum"] = list(HOSTS)
 
 
-SCHEMAS: dict[str, Callable[[dict[str, Any]], None]] = {"config": name_the_hosts}
+SCHEMAS: dict[str, Callable[[dict[str, Any]], None]] = {
+    "config": name_the_hosts,
+    "scenario": lambda scenario: scenario["$defs"].update(definitions()),
+}
 """For each shipped schema, a function that rewrites the parts that come from a registry."""
 
 
@@ -114,9 +123,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "SCENARIO_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("scenario"))),
     "STEP_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("scenario")["$defs"]["step"])),
     "CONFIG_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("config"))),
-    "CHECK_ARGUMENTS": lambda: table(
-        ("Argument", "Meaning"), keys(shipped("scenario")["$defs"]["arguments"])
-    ),
+    "CHECK_ARGUMENTS": lambda: table(("Argument", "Meaning"), keys(definitions()["arguments"])),
     "SIGNATURES": signatures,
     "RULES": rules,
     "HOSTS": hosts,

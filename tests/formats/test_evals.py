@@ -1,6 +1,6 @@
 import pytest
 
-from eval_sandbox.model.checks import should_trigger
+from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.model.scenario import Criterion, Placed
 from tests.support.formats import ids, load, only, refusal, spelt, warned
 

@@ -6,7 +6,6 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from eval_sandbox.formats.suite import find_test_files
-from eval_sandbox.model.checks import SIGNATURES
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import dumps, loads
 from eval_sandbox.model.scenario import Criterion, Scenario, Step
@@ -33,13 +32,6 @@ def test_the_schemas_are_valid_and_describe_every_key():
     for name in ("scenario", "config"):
         Draft202012Validator.check_schema(schema(name))
         assert list(undescribed(schema(name))) == []
-
-
-def test_the_schema_has_every_check_with_its_arguments():
-    by_name = schema("scenario")["$defs"]["check"]["oneOf"][1]["properties"]
-    assert {name: (*check["properties"],) for name, check in by_name.items()} == {
-        name: (*signature.required, *signature.optional) for name, signature in SIGNATURES.items()
-    }
 
 
 def test_an_editor_accepts_the_examples_and_refuses_a_misspelling():

@@ -1,8 +1,8 @@
 import pytest
 
+from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.formats.readers.promptfoo.plugin import provider_of, scenario_of, static_test_of
 from eval_sandbox.model import patterns
-from eval_sandbox.model.checks import should_trigger
 from eval_sandbox.model.scenario import Budget, Criterion, PlayerSpec
 from tests.support.formats import ids, load, only, refusal, spelt, warned
 

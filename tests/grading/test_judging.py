@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eval_sandbox.checks.view import View
 from eval_sandbox.grading.brief import MOST_EVIDENCE, judge_brief
 from eval_sandbox.grading.replies import BadReply, read_marks, read_message
-from eval_sandbox.grading.view import View
 from eval_sandbox.model.evidence import Change, Execution, Observation, Shown, StepEvidence
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.scenario import Criterion, Scenario

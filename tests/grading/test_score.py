@@ -4,9 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eval_sandbox.grading.checks import _DECIDERS
 from eval_sandbox.grading.score import grade
-from eval_sandbox.model.checks import SIGNATURES
 from eval_sandbox.model.evidence import CriterionScore, Evidence, StepEvidence
 from eval_sandbox.model.moves import Reply, SkillLoad, ToolCall
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Scenario, Step
@@ -20,10 +18,6 @@ TYPED = ToolCall("write_stdin", ("Bash",), command="pytest", typed=True)
 GREET = (SkillLoad("greet"),)
 SAYS_OK = Check("output.contains", {"text": "ok"})
 LOADS = Check("skill.loaded")
-
-
-def test_every_check_is_decided():
-    assert _DECIDERS.keys() == SIGNATURES.keys()
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,15 @@ from typing import Literal, NamedTuple
 from eval_sandbox.analysis import answers
 from eval_sandbox.analysis.records import ItemLift, Lift, Side
 from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
-from eval_sandbox.model.checks import SIGNATURES, is_compared
+from eval_sandbox.checks.registry import CHECKS
+from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.model.run import WITH, WITHOUT, RunResult, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe
 from eval_sandbox.stats.sequential import widened_z
 
 _CRITERION_PASSES = 0.5
-_LOAD_CHECKS = {name for name, signature in SIGNATURES.items() if signature.needs == "skills"}
+_LOAD_CHECKS = {name for name, signature in CHECKS.items() if signature.needs == "skills"}
 
 
 class Contrast(NamedTuple):

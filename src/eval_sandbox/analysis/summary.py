@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from eval_sandbox.analysis.lift import comparisons, lift
 from eval_sandbox.analysis.records import PassRate, Summary, Triggers
 from eval_sandbox.analysis.tally import grouped, mean_of_means, rate_of
-from eval_sandbox.model.checks import should_trigger
+from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.model.grade import Outcome
 from eval_sandbox.model.run import WITH, Run, RunResult, Trial
 from eval_sandbox.stats.rates import pass_power

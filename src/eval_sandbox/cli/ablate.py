@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from eval_sandbox.analysis import ablate
+from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.cli.output import json_option, out_option, print_json, warn
 from eval_sandbox.cli.running import playing_options, selecting_options
 from eval_sandbox.engine.context.plan import most_moves
@@ -17,7 +18,6 @@ from eval_sandbox.engine.runs.request import read_request
 from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.grading.gate import gate
-from eval_sandbox.model.checks import is_compared
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, RunResult

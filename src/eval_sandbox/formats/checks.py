@@ -1,14 +1,15 @@
 """Reads checks in each of their spellings, and refuses those that could not be graded."""
 
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
+from eval_sandbox.checks.definition import CheckType
+from eval_sandbox.checks.registry import CHECKS
+from eval_sandbox.checks.schema import arguments_schema
 from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.schema import Schema, mapping_of, read_mapping, shipped, suggest
-from eval_sandbox.formats.tree import Map, Position, bare
+from eval_sandbox.formats.schema import read_mapping, suggest
+from eval_sandbox.formats.tree import Map, Position, Seq, bare
 from eval_sandbox.formats.verifiers import Surroundings, verifier_command
-from eval_sandbox.model.checks import SIGNATURES
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.patterns import compile_pattern
 from eval_sandbox.model.scenario import Check
@@ -50,13 +51,6 @@ def check_inside(path: str, mark: Position, problems: Problems) -> None:
         problems.add(mark, message, "Give it relative to the fixture's folder.")
 
 
-@cache
-def _arguments_schema(name: str) -> Schema:
-    known, signature = shipped("scenario")["$defs"]["arguments"]["properties"], SIGNATURES[name]
-    names = (*signature.required, *signature.optional)
-    return mapping_of({argument: known[argument] for argument in names}, *signature.required)
-
-
 def _read_check(
     entry: Any, mark: Position, around: Surroundings, problems: Problems, negated: bool
 ) -> Check | None:
@@ -64,19 +58,19 @@ def _read_check(
     if spelt is None:
         return None
     name, written = spelt
-    if name not in SIGNATURES:
-        problems.add(mark, f"Unknown check `{one_line(name)}`.", suggest(name, SIGNATURES))
+    if name not in CHECKS:
+        problems.add(mark, f"Unknown check `{one_line(name)}`.", suggest(name, CHECKS))
         return None
     before = problems.count
-    if negated and not SIGNATURES[name].negatable:
+    if negated and not CHECKS[name].negatable:
         message = f"`{name}` under `should_not` is a double negative."
         mend = (
             "If it should hold, move it under `should`. For its opposite, check there for what "
             "must happen, as with `file.contains` or `tool.called`."
         )
         problems.add(mark, message, mend)
-    fields = read_mapping(written, _arguments_schema(name), mark, f"`{name}`", problems)
-    _check_values(fields, around, problems)
+    fields = read_mapping(written, arguments_schema(CHECKS[name]), mark, f"`{name}`", problems)
+    _check_values(CHECKS[name], fields, around, problems)
     if problems.count > before:
         return None
     if fields.get("turn", 1) < 1 and (fields["turn"] == 0 or not name.startswith("output.")):
@@ -110,27 +104,26 @@ def _name_and_arguments(entry: Any, mark: Position, problems: Problems) -> tuple
         problems.add(mark, f"A check has one name, but this one has the keys {keys}.", mend)
         return None
     ((name, value),) = entry.items()
-    if isinstance(value, Map) or name not in SIGNATURES:
+    if isinstance(value, Map) or name not in CHECKS:
         return name, value
     arguments = Map(mark)
     if value is None:
         return name, arguments
-    main = ("skills",) if name.startswith("skill.") else SIGNATURES[name].required
-    if len(main) != 1 or isinstance(value, bool):
+    kind = CHECKS[name]
+    main = kind.shorthand or (kind.required[0].name if len(kind.required) == 1 else None)
+    if main is None or isinstance(value, bool):
         return name, value
-    arguments.put(main[0], value, entry.at(name))
+    arguments.put(main, value, entry.at(name))
     return name, arguments
 
 
-def _check_values(fields: Map, around: Surroundings, problems: Problems) -> None:
+def _check_values(kind: CheckType, fields: Map, around: Surroundings, problems: Problems) -> None:
     for key, value in fields.items():
-        mark = fields.at(key)
-        if key in ("path", "glob"):
-            check_inside(value, mark, problems)
-        elif key in ("scope", "paths"):
-            for path, place in value.entries():
+        mark, holds = fields.at(key), kind.arguments[key].holds
+        if holds == "paths":
+            for path, place in value.entries() if isinstance(value, Seq) else [(value, mark)]:
                 check_inside(path, place, problems)
-        elif key in ("pattern", "matches", "input_matches", "then_matches"):
+        elif holds == "pattern":
             check_pattern(value, fields.get("flags", ""), mark, problems)
         elif key == "schema":
             _check_json_schema(bare(value), mark, problems)

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
+from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.formats.schema import shipped
-from eval_sandbox.model.checks import SIGNATURES
 
 Format = Literal["native", "promptfoo", "promptfoo-tests", "pack", "evals", "triggers", "plugin"]
 
@@ -22,7 +22,7 @@ _EXPECTED = {
     "should_trigger",
 }
 _OUR_VARS = {"should", "should_not", "preconditions", "fixture", "skillPath", "prompt"}
-_CHECK = "|".join(re.escape(name) for name in SIGNATURES)
+_CHECK = "|".join(re.escape(name) for name in CHECKS)
 _SURE = re.compile(
     rf"""(?:^|[{{,])[ \t-]*["']?(?:prompt|should(?:_not|_trigger)?|criteria|{_CHECK})["']?[ \t]*:"""
     r"|agent-skill-evals/",
@@ -162,8 +162,8 @@ def _holds_check(value: Any, depth: int) -> bool:
     if isinstance(value, dict):
         return any(_holds_check(item, depth - 1) for item in value.values())
     return any(
-        item.keys() & SIGNATURES.keys()
-        or str(item.get("type")) in SIGNATURES
+        item.keys() & CHECKS.keys()
+        or str(item.get("type")) in CHECKS
         or _holds_check(item, depth - 1)
         for item in _mappings(value)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from eval_sandbox.grading.view import View
+from eval_sandbox.checks.view import View
 from eval_sandbox.model.evidence import Turn
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.record import Record, digest_of, dumps

@@ -2,11 +2,11 @@
 
 import json
 import shlex
-from collections.abc import Callable
 from typing import Literal
 
-from eval_sandbox.grading import file_checks, turn_checks
-from eval_sandbox.grading.view import Decision, View
+from eval_sandbox.checks.definition import Decision
+from eval_sandbox.checks.registry import CHECKS
+from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.grade import CheckResult
 from eval_sandbox.model.moves import Usage
@@ -15,42 +15,10 @@ from eval_sandbox.model.text import one_line
 
 BUDGET = "budget"
 
-_FORBIDDING = (
-    *("tool.not_called", "skill.not_loaded", "file.unchanged", "file.not_modified"),
-    "file.changes_within",
-)
-
-_DECIDERS: dict[str, Callable[[Check, View], Decision]] = {
-    "verifier.succeeds": file_checks.verifier,
-    "verifier.fails": file_checks.verifier,
-    "file.exists": file_checks.exists,
-    "file.contains": file_checks.contains,
-    "file.created": file_checks.created,
-    "file.unchanged": file_checks.unchanged,
-    "file.not_modified": file_checks.unchanged,
-    "file.changes_outside_scope": file_checks.scope,
-    "file.changes_within": file_checks.scope,
-    "code.pattern_exists": file_checks.contains,
-    "code.no_pattern": file_checks.contains,
-    "tool.called": turn_checks.tool_count,
-    "tool.not_called": turn_checks.tool_count,
-    "tool.count": turn_checks.tool_count,
-    "tool.sequence": turn_checks.tool_sequence,
-    "tool.before": turn_checks.tool_before,
-    "command.ran": turn_checks.command_ran,
-    "skill.loaded": turn_checks.skill_loaded,
-    "skill.not_loaded": turn_checks.skill_loaded,
-    "output.contains": turn_checks.output,
-    "output.matches": turn_checks.output,
-    "output.json": turn_checks.output_json,
-    "turn.count": turn_checks.turn_count,
-    "mock.called": turn_checks.mock_called,
-}
-
 
 def decide(check: Check, view: View) -> CheckResult:
     try:
-        decision = _DECIDERS[check.name](check, view)
+        decision = CHECKS[check.name].decide(check, view)
     except TimeoutError:
         decision = Decision(None, f"the pattern took more than {patterns.SECONDS} s")
     verdict: Literal["pass", "fail", "unknown", "skipped"]
@@ -67,18 +35,8 @@ def undecided(check: Check, step: str, reason: str) -> CheckResult:
     return CheckResult(check.name, "unknown", reason, expectation(check), step, check.line)
 
 
-def is_prohibition(result: CheckResult) -> bool:
-    """Whether only an act of the Doer's can fail it. Files may be bad from the start."""
-    if result.name.startswith(("verifier.", "code.")) or result.name in (
-        "file.exists",
-        "file.contains",
-    ):
-        return False
-    return result.expected.startswith("should not") or result.name in _FORBIDDING
-
-
 def expectation(check: Check) -> str:
-    """The check much as its author wrote it."""
+    """Describe a check much as its author wrote it. The text identifies it across trials."""
     if "run" in check.args:
         details = shlex.join([check.args["run"], *check.args.get("args", ())])
     else:

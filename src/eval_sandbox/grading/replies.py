@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from eval_sandbox.checks.view import View
 from eval_sandbox.grading.brief import call_text
-from eval_sandbox.grading.view import View
 from eval_sandbox.model.evidence import CriterionScore
 from eval_sandbox.model.moves import Reply
 from eval_sandbox.model.paths import normalise

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from eval_sandbox.grading.checks import BUDGET, decide, decide_budget, is_prohibition, undecided
-from eval_sandbox.grading.view import View
-from eval_sandbox.model.checks import needs, should_trigger, wanted_skills
+from eval_sandbox.checks.registry import is_prohibition, needs
+from eval_sandbox.checks.scenarios import should_trigger
+from eval_sandbox.checks.skills import wanted_skills
+from eval_sandbox.checks.view import View
+from eval_sandbox.grading.checks import BUDGET, decide, decide_budget, expectation, undecided
 from eval_sandbox.model.evidence import Evidence, Observation, StepEvidence
 from eval_sandbox.model.grade import (
     PRECONDITIONS,
@@ -50,7 +52,7 @@ def unmet_preconditions(scenario: Scenario, seen: tuple[Observation, ...]) -> li
 
 def view_of(scenario: Scenario, evidence: Evidence, step: StepEvidence) -> View:
     builtin = evidence.tested.players["doer"].abilities.builtin
-    return View(scenario, step, evidence.turns, builtin, evidence.withheld_skill)
+    return View(scenario, step, evidence.turns, builtin, evidence.withheld_skill, evidence.steps)
 
 
 def finished(scenario: Scenario, reply: Reply) -> bool:
@@ -145,7 +147,7 @@ def _merit(scenario: Scenario, evidence: Evidence, checks: Sequence[CheckResult]
     score, shortfall, unjudged = _marks(scenario, evidence)
     denied = [call for turn in evidence.turns for call in turn.reply.calls or () if call.denied]
     # A denial explains why something was not done, never why something forbidden was.
-    if failed_checks and denied and not any(map(is_prohibition, failed_checks)):
+    if failed_checks and denied and not _broke_a_prohibition(scenario, failed_checks):
         act = one_line(str(denied[0].command or denied[0].args.get("path") or ""), 80)
         return _error("host-denied", f"the host denied {denied[0].tool} {act}; {_because(failed)}")
     if failed or shortfall:
@@ -165,6 +167,11 @@ def _merit(scenario: Scenario, evidence: Evidence, checks: Sequence[CheckResult]
     if score < WARN_BELOW:
         return Outcome("warn", "criteria", float(score), f"the score is {float(score):.2f}")
     return Outcome("pass", None, float(score))
+
+
+def _broke_a_prohibition(scenario: Scenario, failed: Sequence[CheckResult]) -> bool:
+    prohibitions = {expectation(check) for check in scenario.all_checks() if is_prohibition(check)}
+    return any(result.expected in prohibitions for result in failed)
 
 
 def _marks(scenario: Scenario, evidence: Evidence) -> tuple[Fraction, str, str]:

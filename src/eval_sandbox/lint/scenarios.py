@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.lint.rules import Finding, Settings, finding
 from eval_sandbox.lint.verifiers import verifier_findings
 from eval_sandbox.lint.workspace import StartingFiles
 from eval_sandbox.model import patterns
-from eval_sandbox.model.checks import needs, wanted_skills
 from eval_sandbox.model.paths import code_globs
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Scenario
 from eval_sandbox.model.text import one_line, plural

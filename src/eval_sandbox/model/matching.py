@@ -1,4 +1,4 @@
-"""How `args_match` compares."""
+"""How a check's selectors compare with what a call recorded."""
 
 
 def is_subset(wanted: object, actual: object) -> bool:
@@ -14,3 +14,8 @@ def is_subset(wanted: object, actual: object) -> bool:
             and all(map(is_subset, wanted, actual))
         )
     return isinstance(wanted, bool) == isinstance(actual, bool) and wanted == actual
+
+
+def same_provider(wanted: str | None, provider: str | None) -> bool:
+    """Compare a check's `provider`, which may leave out the end: `codex` is `codex-json`."""
+    return wanted in (None, provider) or (provider or "").startswith(f"{wanted}-")

@@ -2,12 +2,12 @@
 
 import time
 
+from eval_sandbox.checks.view import View
 from eval_sandbox.engine.inputs.prepare import programs_of
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.readers.promptfoo.plugin import provider_of, scenario_of
 from eval_sandbox.formats.readers.promptfoo.providers import Provider
 from eval_sandbox.grading.checks import BUDGET, decide
-from eval_sandbox.grading.view import View
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import StepEvidence
 from eval_sandbox.model.grade import PRECONDITIONS, CheckResult

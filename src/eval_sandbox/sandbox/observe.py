@@ -4,65 +4,43 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 
-from eval_sandbox.model import patterns
-from eval_sandbox.model.checks import needs
-from eval_sandbox.model.evidence import Change, Observation, Shown, observation_key
+from eval_sandbox.checks.registry import CHECKS, needs
+from eval_sandbox.model.evidence import Change, Commit, Execution, Observation, Shown
 from eval_sandbox.model.images import image_type
 from eval_sandbox.model.paths import code_globs, covers, is_glob, normalise, within
+from eval_sandbox.model.record import Record
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.text import decode, holds
 from eval_sandbox.model.tree import FOLDER, Tree, content, link_target
 from eval_sandbox.sandbox import ignored, verifiers
 from eval_sandbox.sandbox.changes import as_text, differences
+from eval_sandbox.sandbox.commits import new_commits
 from eval_sandbox.sandbox.workspace import LARGEST_KEPT_FILE, Workspace
 
-VERIFIER_MILLISECONDS = 60_000
 MOST_SHOWN = 20
-_MOST_NAMED = 20
 
 
 def looks_at_files(check: Check) -> bool:
-    return needs(check) in ("verifier", "files")
+    """Tell whether a check needs the workspace on disk, and not only its recorded states."""
+    return CHECKS[check.name].observe is not None and needs(check) != "changes"
 
 
-def observe_changes(
-    check: Check, before: Tree, after: Tree, changes: Sequence[Change], ignore: Sequence[str] = ()
-) -> Observation:
-    """For `file.created` and `file.unchanged`, which need no workspace."""
-    path = check.args["path"]
-    plain = normalise(path)
-    # What a check names outright counts, even where changes are otherwise ignored.
-    outright = ignored.is_ignored(f"{plain}/", True) or covers(
-        ignored.ignore_patterns(ignore), plain
-    )
-    named = [
-        change
-        for change in differences(before, after)
-        if change.path == plain or (outright and not ignored.is_cache(change.path))
-    ]
-    changes = [*changes, *named]
-    creations = check.name == "file.created"
-    found = [
-        change.path
-        for change in changes
-        if covers([path], change.path) and (change.op == "create" or not creations)
-    ]
-    if not found and after.get(plain) != before.get(plain) and not (creations and plain in before):
-        found = [plain]
-    existed = plain in before or any(covers([path], name) for name in before)
-    return Observation(
-        observation_key(check),
-        selected=int(existed or plain == "."),
-        found=tuple(dict.fromkeys(found))[:_MOST_NAMED],
-    )
+class Comparison(Record, frozen=True):
+    """The workspace at the start and at the end of a step, and the Doer's changes between."""
+
+    before: Tree
+    after: Tree
+    changes: Sequence[Change] = ()
+    ignore: Sequence[str] = ()
 
 
 class Observer:
-    """Each look sees what earlier verifiers wrote."""
+    """Gives checks the workspace, as `checks.definition.Files`. Each sees what verifiers wrote."""
 
-    def __init__(self, workspace: Workspace, hidden: Tree, own_packages: bool = False) -> None:
-        """`own_packages`: set-up may have installed Python packages in the box's home."""
-        self.workspace, self.hidden = workspace, hidden
+    def __init__(
+        self, workspace: Workspace, step: Comparison, hidden: Tree, own_packages: bool = False
+    ) -> None:
+        """`own_packages`: set-up may have installed Python packages in the sandbox's home."""
+        self.workspace, self.step, self.hidden = workspace, step, hidden
         # Otherwise all that lies there is the Doer's, and would run inside a Python verifier.
         self.env = {} if own_packages else {"PYTHONNOUSERSITE": "1"}
 
@@ -70,68 +48,94 @@ class Observer:
     def _root(self) -> str:
         return os.path.realpath(self.workspace.root)
 
-    def observe(self, check: Check) -> Observation:
-        key = observation_key(check)
-        if needs(check) == "verifier":
-            return self._verify(key, check)
-        if check.name == "file.exists":
-            return Observation(key, selected=len(self._select(check.args["path"], folders=True)))
-        if "glob" in check.args:
-            return self._search(key, check, self._select_code(check.args["glob"]))
-        return self._search(key, check, self._select(check.args["path"]))
+    def observe(self, check: Check) -> Observation | None:
+        """Return what the check notes of the workspace, or `None` if it needs nothing of it."""
+        observe = CHECKS[check.name].observe
+        return observe(check, self) if observe else None
+
+    def existed(self, path: str) -> bool:
+        before, plain = self.step.before, normalise(path)
+        return plain == "." or plain in before or any(covers([path], name) for name in before)
+
+    def changes(self, path: str) -> list[Change]:
+        before, after, plain = self.step.before, self.step.after, normalise(path)
+        # What a check names outright counts, even where changes are otherwise ignored.
+        outright = ignored.is_ignored(f"{plain}/", True) or covers(
+            ignored.ignore_patterns(self.step.ignore), plain
+        )
+        named = [
+            change
+            for change in differences(before, after)
+            if change.path == plain or (outright and not ignored.is_cache(change.path))
+        ]
+        found = [c for c in (*self.step.changes, *named) if covers([path], c.path)]
+        if not found and after.get(plain) != before.get(plain):  # an empty folder
+            return [Change(plain, "delete" if plain in before else "create")]
+        return found
+
+    def commits(self) -> tuple[tuple[Commit, ...], str | None]:
+        return new_commits(self.workspace, self.step.before, self.step.after)
 
     def show(self, written: Sequence[str]) -> tuple[Shown, ...]:
         shown = []
-        paths = dict.fromkeys(path for pattern in written for path in self._select(pattern))
+        paths = dict.fromkeys(path for pattern in written for path in self.select(pattern))
         for path in list(paths)[:MOST_SHOWN]:
-            data = self._read(path)
+            data = self.read(path)
             if data is not None:
                 digest = self.workspace.store.put(self.workspace.sandbox.secrets.redact_bytes(data))
                 shown.append(Shown(path, digest, _media_type(data), len(data)))
         return tuple(shown)
 
-    def _verify(self, key: str, check: Check) -> Observation:
-        program = check.args["run"]
+    def run(self, argv: Sequence[str], seconds: float) -> tuple[Execution, str | None]:
+        program, *arguments = argv
         in_workspace = program in self.hidden or content(self.workspace.last_tree.get(program))
         if in_workspace and "/" not in program:
             program = f"./{program}"
-        seconds = (check.args.get("timeoutMs") or VERIFIER_MILLISECONDS) / 1000
         with self.workspace.overlaid(self.hidden):
-            argv = [program, *check.args.get("args", ())]
-            execution, trouble = verifiers.execute(self.workspace.sandbox, argv, seconds, self.env)
+            ran = verifiers.execute(
+                self.workspace.sandbox, [program, *arguments], seconds, self.env
+            )
             self.workspace.touched()
-        return Observation(key, execution, trouble=trouble)
+        return ran
 
-    def _select(self, written: str, folders: bool = False) -> list[str]:
-        path = normalise(written)
-        real = self._inside(path)
+    def select(self, path: str, folders: bool = False) -> list[str]:
+        plain = normalise(path)
+        real = self._inside(plain)
         if real and (os.path.isfile(real) or (folders and os.path.isdir(real))):
-            return [path]
-        if not is_glob(path) and not (real and os.path.isdir(real)):
+            return [plain]
+        if not is_glob(plain) and not (real and os.path.isdir(real)):
             return []
-        return self._matching([written], folders)
+        return self._matching([path], folders)
 
-    def _select_code(self, glob: str) -> list[str]:
+    def select_code(self, glob: str) -> list[str]:
         return self._matching(code_globs(glob), folders=False)
 
     def _matching(self, globs: Sequence[str], folders: bool) -> list[str]:
-        """Git's files, caches and dependencies are selected only by a glob that names them."""
-        named = any(ignored.is_ignored(f"{glob}/", new=True) for glob in globs)
-        return sorted(
+        """Return the paths that the globs cover.
+
+        Git's files, caches and dependencies count only for a glob that names them. Dependencies
+        also count for one that names a folder in which it finds nothing else.
+        """
+        covered = sorted(
             path
             for path, entry in self.workspace.tree.items()
             if (folders or entry != FOLDER)
             and covers(globs, path)
-            and (named or not (ignored.is_ignored(path, new=True) or ".git/" in path))
             and (link_target(entry) is None or os.path.isfile(self._inside(path) or ""))
         )
+        if any(ignored.is_ignored(f"{glob}/", new=True) for glob in globs):
+            return covered
+        kept = [p for p in covered if not (ignored.is_ignored(p, new=False) or ".git/" in p)]
+        own = [path for path in kept if not ignored.is_dependency(path)]
+        names_a_folder = not any(is_glob(normalise(glob).split("/")[0]) for glob in globs)
+        return kept if names_a_folder and not own else own
 
     def _inside(self, path: str) -> str | None:
-        """A link that leaves the workspace could lead to the answers, so it leads nowhere."""
+        """Resolve a path, or return `None` if it leaves the workspace: answers may lie outside."""
         real = os.path.realpath(os.path.join(self._root, path))
         return real if within(real, self._root) else None
 
-    def _read(self, path: str) -> bytes | None:
+    def read(self, path: str) -> bytes | None:
         real = self._inside(path)
         try:
             if real and os.path.isfile(real) and os.path.getsize(real) <= LARGEST_KEPT_FILE:
@@ -140,32 +144,6 @@ class Observer:
         except OSError:
             pass
         return None
-
-    def _search(self, key: str, check: Check, paths: Sequence[str]) -> Observation:
-        found, count, trouble = [], 0, None
-        for path in paths:
-            data = self._read(path)
-            if data is None:
-                trouble = f"{path} is unreadable or over {LARGEST_KEPT_FILE >> 20} MiB"
-                continue
-            try:
-                hits = _hits(check, decode(data))
-            except TimeoutError:
-                trouble = f"the pattern took more than {patterns.SECONDS} s on {path}"
-                break
-            if hits:
-                found.append(path)
-                count += hits
-        return Observation(key, None, len(paths), tuple(found[:_MOST_NAMED]), count, trouble)
-
-
-def _hits(check: Check, text: str) -> int:
-    args = check.args
-    if "text" in args:
-        return holds(text, args["text"])
-    if "count" in args:
-        return patterns.count(args["pattern"], text, args.get("flags", ""))
-    return bool(text) and patterns.search(args["pattern"], text, args.get("flags", ""))
 
 
 def _media_type(data: bytes) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from eval_sandbox.analysis.audit import suggest
 from eval_sandbox.analysis.audit.doers import Doer, Work, put
-from eval_sandbox.model.checks import needs
+from eval_sandbox.checks.registry import needs
 from eval_sandbox.model.moves import Move
 from eval_sandbox.model.paths import covers, normalise
 from eval_sandbox.model.scenario import Check, Scenario

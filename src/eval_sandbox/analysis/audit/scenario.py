@@ -9,9 +9,10 @@ from eval_sandbox.analysis.audit.mutants import MOST_MUTANTS, mutants
 from eval_sandbox.analysis.audit.records import Audited, Survivor, Weakness
 from eval_sandbox.analysis.audit.stage import Stage, scripted, without_checks, without_criteria
 from eval_sandbox.analysis.audit.stored import History
+from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.formats.documents import read_bytes
 from eval_sandbox.grading.checks import expectation
-from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.paths import covers, skill_file
 from eval_sandbox.model.run import PreparedScenario, Trial

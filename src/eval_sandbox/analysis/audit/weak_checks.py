@@ -6,8 +6,8 @@ from eval_sandbox.analysis.audit import suggest
 from eval_sandbox.analysis.audit.cheats import allows_everything, scope_of
 from eval_sandbox.analysis.audit.records import Weakness
 from eval_sandbox.analysis.tally import grouped
+from eval_sandbox.checks.registry import needs
 from eval_sandbox.grading.checks import expectation
-from eval_sandbox.model.checks import needs
 from eval_sandbox.model.grade import PRECONDITIONS
 from eval_sandbox.model.run import Trial
 from eval_sandbox.model.scenario import Check, Scenario

@@ -6,12 +6,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.checks.protection import protected_paths, verifier_words
+from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.engine.inputs.digests import scenario_digest
 from eval_sandbox.engine.inputs.git import git
-from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HOST_FOLDERS
-from eval_sandbox.model.protection import protected_paths, verifier_words
 from eval_sandbox.model.record import digest_of
 from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest, Subject

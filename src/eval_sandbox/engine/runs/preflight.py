@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
+from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.engine.context.plan import most_moves
 from eval_sandbox.engine.context.spending import price_of
 from eval_sandbox.model import images
-from eval_sandbox.model.checks import is_compared, needs
 from eval_sandbox.model.config import Config, Price
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.hosts import HOSTS, in_words

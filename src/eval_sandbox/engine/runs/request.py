@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.engine.context.plan import most_moves
 from eval_sandbox.engine.inputs.selection import Filters, select
 from eval_sandbox.engine.runs.preflight import agents_of, too_small, true_without_work
 from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.suite import load_suite
-from eval_sandbox.model.checks import is_compared
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, replace

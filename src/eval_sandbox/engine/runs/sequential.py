@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from eval_sandbox.model.checks import is_compared
+from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.model.run import WITH, Run, Trial, TrialKey
 from eval_sandbox.stats.sequential import Pair, decide
 

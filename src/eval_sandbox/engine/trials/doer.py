@@ -1,5 +1,7 @@
 """Plays one turn of the Doer. Its skills are installed for the turn, and removed after it."""
 
+from eval_sandbox.checks.scenarios import should_trigger
+from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.engine.context.control import TryAgain
 from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.trials import host_moves
@@ -7,7 +9,6 @@ from eval_sandbox.engine.trials.environment import TrialEnvironment
 from eval_sandbox.engine.trials.journal import PlayedTurn, turn_key
 from eval_sandbox.engine.trials.moves import MoveRunner
 from eval_sandbox.grading.replies import read_doer_reply
-from eval_sandbox.model.checks import should_trigger, wanted_skills
 from eval_sandbox.model.evidence import Spend, Turn
 from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Reply
 from eval_sandbox.model.record import replace

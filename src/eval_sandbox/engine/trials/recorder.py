@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
+from eval_sandbox.checks.protection import freed_paths
+from eval_sandbox.checks.registry import needs
 from eval_sandbox.engine.trials.environment import TrialEnvironment
-from eval_sandbox.model.checks import needs
 from eval_sandbox.model.evidence import Observation, StepEvidence, observation_key
 from eval_sandbox.model.paths import code_globs, covers
-from eval_sandbox.model.protection import freed_paths
 from eval_sandbox.model.record import Record, digest_of
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.tree import Tree, link_target, parents, resolve
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import differences, doers_changes
-from eval_sandbox.sandbox.observe import Observer, looks_at_files, observe_changes
+from eval_sandbox.sandbox.observe import Comparison, Observer, looks_at_files
 from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.workspace import Checkpoint
 
@@ -40,7 +40,7 @@ class Recorder:
         # What a verifier outside the fixture reads is not known, so each run starts it anew.
         outside = self._run_id if self.environment.outside_verifiers else None
         prefix = f"{key}/{digest_of([case.hidden, case.protected, outside])[:12]}/"
-        wanted = [(c.name, c.args) for c in checks if needs(c) in ("verifier", "files", "changes")]
+        wanted = [(c.name, c.args) for c in checks if looks_at_files(c) or needs(c) == "changes"]
         name = prefix + digest_of([wanted, shown, self.scenario.ignore])[:12]
         looks = self.environment.journal.looks
         if (recorded := looks.get(name)) is not None:
@@ -64,17 +64,14 @@ class Recorder:
         if show or any(map(looks_at_files, checks)):
             lost = self.environment.enter(span.end)
             self._undo_tampering(span)
-        observer, observations = self.observer(), []
+        observer, observations = self.observer(Comparison(before, after, changes, ignore)), []
         for check in checks:
-            if not looks_at_files(check):
-                if needs(check) == "changes" and "path" in check.args:
-                    observations.append(observe_changes(check, before, after, changes, ignore))
-            elif missing := self._missing_for(check, span, lost):
+            if looks_at_files(check) and (missing := self._missing_for(check, span, lost)):
                 key = observation_key(check)
                 trouble = f"the workspace was rebuilt without {missing}"
                 observations.append(earlier.get(key) or Observation(key, trouble=trouble))
-            else:
-                observations.append(observer.observe(check))
+            elif seen := observer.observe(check):
+                observations.append(seen)
         return StepEvidence(step, changes, tuple(observations), observer.show(show))
 
     def _missing_for(self, check: Check, span: Span, lost: Sequence[str]) -> str | None:
@@ -91,9 +88,12 @@ class Recorder:
             return "what set-up put in HOME"
         return f"{lost[0]}, which was not stored as it was" if lost else None
 
-    def observer(self) -> Observer:
-        hidden = self.environment.blobs.tree(self.case.hidden) if self.case.hidden else {}
-        return Observer(self.environment.workspace, hidden, own_packages=bool(self.scenario.setup))
+    def observer(self, step: Comparison) -> Observer:
+        own_packages = bool(self.scenario.setup)
+        return Observer(self.environment.workspace, step, self._hidden(), own_packages)
+
+    def _hidden(self) -> Tree:
+        return self.environment.blobs.tree(self.case.hidden) if self.case.hidden else {}
 
     def tampered(self, baseline: Checkpoint, now: Checkpoint) -> list[str]:
         if not self.case.protected or baseline.delta == now.delta:
@@ -116,7 +116,7 @@ class Recorder:
     def _undo_tampering(self, span: Span) -> None:
         """Restore the protected files and drop the Doer's bytecode, before verifiers run."""
         workspace = self.environment.workspace
-        pristine, hidden = workspace.tree_at(span.baseline), self.observer().hidden
+        pristine, hidden = workspace.tree_at(span.baseline), self._hidden()
         undone = {path: pristine.get(path) for path in self.tampered(span.baseline, span.end)}
         for path in span.end.delta.keys() - span.baseline.delta.keys():
             if path.endswith((".pyc", ".pyo")) and not ignored.is_dependency(path):

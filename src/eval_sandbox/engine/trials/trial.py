@@ -22,7 +22,7 @@ from eval_sandbox.model.evidence import Evidence, StepEvidence, Tested, Turn
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Step
 from eval_sandbox.model.text import decode
-from eval_sandbox.sandbox.observe import looks_at_files, observe_changes
+from eval_sandbox.sandbox.observe import Comparison
 from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.verifiers import run_lines
 from eval_sandbox.sandbox.workspace import Checkpoint
@@ -80,12 +80,11 @@ class TrialRunner:
             workspace.touched()
             if trouble := run_lines(self.environment.sandbox, self.scenario.setup, "setup"):
                 raise SetupError(trouble)
-        observer, seen = self.recorder.observer(), []
-        for check in self.scenario.preconditions:
-            if looks_at_files(check):
-                seen.append(self._secrets.redact_record(observer.observe(check)))
-            elif "path" in check.args:
-                seen.append(observe_changes(check, workspace.tree, workspace.tree, ()))
+        seen = []
+        if self.scenario.preconditions:
+            observer = self.recorder.observer(Comparison(workspace.tree, workspace.tree))
+            observed = filter(None, map(observer.observe, self.scenario.preconditions))
+            seen = list(map(self._secrets.redact_record, observed))
         home_used = bool(self.scenario.setup) and self._home() != home
         return SetUp(replace(workspace.checkpoint(), home_used=home_used), tuple(seen))
 

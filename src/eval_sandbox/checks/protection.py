@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from eval_sandbox.model.checks import needs
+from eval_sandbox.checks.registry import needs
 from eval_sandbox.model.commands import shell_line
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Check, Scenario

@@ -1,0 +1,64 @@
+"""The check on the calls that a mock got."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from eval_sandbox.checks import counting
+from eval_sandbox.checks.arguments import ARGS_MATCH, MATCHES, MAX, MIN, NAME, SOME_TEXT, TOOL
+from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision
+from eval_sandbox.checks.view import View
+from eval_sandbox.model import patterns
+from eval_sandbox.model.events import MockCalled
+from eval_sandbox.model.evidence import MockCall
+from eval_sandbox.model.matching import is_subset
+from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.text import listing, one_line, plural
+
+MOCK = Argument("name", "The name of one of `mocks`.", NAME)
+INPUT_MATCHES = Argument(
+    "input_matches",
+    "A regular expression that the call's stdin or body must match.",
+    SOME_TEXT,
+    "pattern",
+)
+
+
+def _matches(args: Mapping[str, Any], call: MockCall) -> bool:
+    return (
+        args["name"] == call.mock
+        and args.get("tool") in (None, call.tool)
+        and is_subset(args.get("args_match", {}), call.args)
+        and ("matches" not in args or patterns.search(args["matches"], call.line))
+        and ("input_matches" not in args or patterns.search(args["input_matches"], call.input))
+    )
+
+
+def _acts(check: Check, view: View) -> Acts:
+    return Acts([e for e in view.timeline.of(MockCalled) if _matches(check.args, e.call)])
+
+
+def _called(check: Check, view: View) -> Decision:
+    calls = [e.call for e in view.timeline.of(MockCalled) if e.call.mock == check.args["name"]]
+    found = [f"`{one_line(call.line, 60)}`" for call in calls if _matches(check.args, call)]
+    reason = f"{plural(len(found), 'call')}: {listing(found, 3)}"
+    if not found:
+        others = listing([f"`{one_line(call.line, 60)}`" for call in calls], 3)
+        reason = f"no call matches; it got {others}" if calls else "it was not called"
+    gap = None
+    if counting.forbids_by_limits(check):
+        gap = counting.redaction_in(call.line + call.input for call in calls)
+    return counting.in_range(len(found), *counting.limits(check), reason, gap)
+
+
+TYPES = (
+    CheckType(
+        "mock.called",
+        "The mock got a matching call, or `min` to `max` of them.",
+        needs="mocks",
+        required=(MOCK,),
+        optional=(MATCHES, INPUT_MATCHES, TOOL, ARGS_MATCH, MIN, MAX),
+        decide=_called,
+        acts=_acts,
+        is_prohibition=counting.forbids_by_limits,
+    ),
+)

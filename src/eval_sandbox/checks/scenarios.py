@@ -1,0 +1,34 @@
+"""What a scenario's checks, taken together, say about the kind of test that it is."""
+
+from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.skills import wanted_skills
+from eval_sandbox.model.scenario import Scenario
+
+
+def should_trigger(scenario: Scenario) -> bool | None:
+    """For a trigger test, whether the skill should load; `None` for any other scenario.
+
+    A trigger test is one message whose only checks ask which skills loaded.
+    """
+    steps = scenario.graded_steps
+    checks = [check for step in steps for check in step.checks]
+    if (
+        sum(step.max_turns for step in scenario.steps) != 1
+        or scenario.invoke
+        or any(step.criteria for step in steps)
+        or any(needs(check) != "skills" for check in checks)
+    ):
+        return None
+    for check in checks:
+        required, forbidden = wanted_skills(check, scenario)
+        if scenario.skill_name in (*required, *forbidden):
+            return scenario.skill_name in required
+    return None
+
+
+def is_compared(scenario: Scenario) -> bool:
+    """False when it only asks which skills loaded: nothing would be left to compare."""
+    return scenario.budget is not None or any(
+        step.criteria or any(needs(check) != "skills" for check in step.checks)
+        for step in scenario.graded_steps
+    )

@@ -1,0 +1,211 @@
+"""Checks on the Doer's tool calls."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from eval_sandbox.checks import counting
+from eval_sandbox.checks.arguments import (
+    ARGS_MATCH,
+    MATCHES,
+    MAX,
+    MIN,
+    NAME,
+    NUMBER,
+    PROVIDER,
+    SERVER,
+    SOME_TEXT,
+    TOOL,
+    TURN,
+)
+from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision, always
+from eval_sandbox.checks.view import View
+from eval_sandbox.model import patterns
+from eval_sandbox.model.events import Called, Loaded, Timeline
+from eval_sandbox.model.matching import is_subset, same_provider
+from eval_sandbox.model.moves import ToolCall
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.text import listing, one_line, plural
+
+_SKILL_TOOLS = ("Skill", "activate_skill")
+TYPED = "it was only typed into a running program, which may not have run it"
+_TYPED_WHEN = "a command was typed into a running program, and it is not known when"
+
+ORDER = Argument(
+    "order",
+    "Tool names. Other calls may come between them.",
+    {"type": "array", "items": NAME, "minItems": 2},
+)
+THEN = Argument("then", "The tool whose first call must come later.", NAME)
+THEN_MATCHES = Argument(
+    "then_matches",
+    "A regular expression that the later call's arguments must match.",
+    SOME_TEXT,
+    "pattern",
+)
+_SELECTORS = (
+    *(PROVIDER, SERVER, ARGS_MATCH, MATCHES, TURN),
+    Argument("before_turn", "Only turns before this one.", {"type": "integer", "minimum": 1}),
+    Argument("after_turn", "Only turns after this one.", NUMBER),
+)
+
+
+def _calls(timeline: Timeline, tool: str | None = None) -> tuple[list[Called], str | None]:
+    """Return the calls, and why there may be more. A load is a call only of the skill tool."""
+    if tool not in _SKILL_TOOLS:
+        return timeline.of(Called), counting.gap_in(timeline, "calls")
+    return list(map(_as_call, timeline.of(Loaded))), counting.gap_in(timeline, "loads")
+
+
+def _as_call(event: Loaded) -> Called:
+    args = {"skill": event.load.skill, "name": event.load.skill}
+    call = ToolCall(_SKILL_TOOLS[0], _SKILL_TOOLS, args, event.load.provider)
+    return Called(call, step=event.step, at=event.at, earliest=event.earliest)
+
+
+def _arguments_as(tool: str | None, event: Called) -> Iterator[dict[str, Any]]:
+    """Yield the call's arguments, once for each way in which it answers to a tool's name."""
+    call = event.call
+    if tool in (None, call.tool, *call.portable):
+        yield call.args
+    for name, path in event.also:
+        if tool in (None, name):
+            yield call.args | {"path": path, "file_path": path}
+
+
+def _matches(selector: Mapping[str, Any], event: Called) -> bool:
+    wanted = _plain_paths(selector.get("args_match", {}))
+    return (
+        same_provider(selector.get("provider"), event.call.provider)
+        and selector.get("server") in (None, event.call.server)
+        and any(
+            is_subset(wanted, args)
+            and ("matches" not in selector or patterns.search(selector["matches"], _json(args)))
+            for args in _arguments_as(selector.get("tool"), event)
+        )
+    )
+
+
+def _plain_paths(wanted: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: value.removeprefix("./")
+        if key in ("path", "file_path") and isinstance(value, str)
+        else value
+        for key, value in wanted.items()
+    }
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _name(call: ToolCall) -> str:
+    detail = call.command or call.args.get("path")
+    return f"{call.tool} `{one_line(str(detail), 60)}`" if detail else call.tool
+
+
+def _acts(check: Check, view: View) -> Acts:
+    calls, gap = _calls(view.selected(check.args), check.args.get("tool"))
+    found = [replace(e, sure=not e.call.typed) for e in calls if _matches(check.args, e)]
+    return Acts(found, gap, counting.NO_TOOLS if view.builtin else None)
+
+
+def _count(check: Check, view: View, low: int = 0, high: int | None = None) -> Decision:
+    args = check.args
+    low, high = args.get("min", low), args.get("max", high)
+    forbidden = counting.forbids(check, low)
+    if view.builtin and not forbidden:
+        return counting.skip(counting.NO_TOOLS)
+    timeline = view.selected(args)
+    if "turn" in args and not timeline.events and forbidden:
+        return counting.NO_SUCH_TURN
+    calls, gap = _calls(timeline, args.get("tool"))
+    if forbidden and ("matches" in args or "args_match" in args):
+        gap = gap or counting.redaction_in(str(event.call.args) for event in calls)
+    matching = [event.call for event in calls if _matches(args, event)]
+    if not forbidden and any(call.typed for call in matching):
+        matching, gap = [call for call in matching if not call.typed], gap or TYPED
+    found = list(map(_name, matching))
+    reason = f"{plural(len(found), 'call')}: {listing(found, 3)}"
+    if not found:
+        others = list(dict.fromkeys(event.call.tool for event in calls))
+        reason = f"no call matches; it called {listing(others)}" if calls else "no tool was called"
+    return counting.in_range(len(found), low, high, reason, gap)
+
+
+def _sequence(check: Check, view: View) -> Decision:
+    if view.builtin and not check.negated:
+        return counting.skip(counting.NO_TOOLS)
+    calls, gap = _calls(view.timeline)
+    selectors = [{"tool": name} for name in check.args["order"]]
+    if any(e.call.typed and _matches(selector, e) for e in calls for selector in selectors):
+        return Decision(None, _TYPED_WHEN)
+    remaining = iter(calls)
+    for selector in selectors:
+        if not any(_matches(selector, event) for event in remaining):
+            seen = listing([event.call.tool for event in calls], 12) or "none"
+            return Decision(None, gap) if gap else Decision(False, f"the calls were: {seen}")
+    return Decision(True, "they were called in that order")
+
+
+def _before(check: Check, view: View) -> Decision:
+    if view.builtin and not check.negated:
+        return counting.skip(counting.NO_TOOLS)
+    calls, gap = _calls(view.timeline)
+    firsts = []
+    for tool, pattern in (("tool", "matches"), ("then", "then_matches")):
+        selector = {"tool": check.args[tool], "matches": check.args.get(pattern, "")}
+        found = [index for index, event in enumerate(calls) if _matches(selector, event)]
+        if any(calls[index].call.typed for index in found):
+            return Decision(None, _TYPED_WHEN)
+        if gap or not found:
+            return Decision(None, gap) if gap else Decision(False, f"no {selector['tool']} matches")
+        firsts.append(found[0])
+    return Decision(firsts[0] < firsts[1], f"{calls[min(firsts)].call.tool} came first")
+
+
+TYPES = (
+    CheckType(
+        "tool.called",
+        "Some call matches every selector.",
+        needs="tools",
+        required=(TOOL,),
+        optional=_SELECTORS,
+        decide=partial(_count, low=1),
+        acts=_acts,
+    ),
+    CheckType(
+        "tool.not_called",
+        "No call matches.",
+        needs="tools",
+        optional=(TOOL, *_SELECTORS),
+        decide=partial(_count, high=0),
+        is_prohibition=always,
+        negatable=False,
+    ),
+    CheckType(
+        "tool.count",
+        "From `min` to `max` calls match.",
+        needs="tools",
+        optional=(TOOL, MIN, MAX, *_SELECTORS),
+        decide=_count,
+        is_prohibition=lambda check: counting.forbids(check, check.args.get("min", 0)),
+    ),
+    CheckType(
+        "tool.sequence",
+        "The tools were called in this order.",
+        needs="tools",
+        required=(ORDER,),
+        decide=_sequence,
+    ),
+    CheckType(
+        "tool.before",
+        "Both were called, and the first call of `tool` came before the first of `then`.",
+        needs="tools",
+        required=(TOOL, THEN),
+        optional=(MATCHES, THEN_MATCHES),
+        decide=_before,
+    ),
+)

@@ -1,0 +1,64 @@
+"""Checks that run a program of the scenario's."""
+
+import re
+
+from eval_sandbox.checks.arguments import NO_NUL, WORD
+from eval_sandbox.checks.definition import Argument, CheckType, Decision, Files, never
+from eval_sandbox.checks.view import View
+from eval_sandbox.model.evidence import Observation, observation_key
+from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.text import one_line
+
+DEFAULT_MILLISECONDS = 60_000
+_THROWN = re.compile(r"^[\w.]{0,80}(?:Error|Exception)\b.*", re.MULTILINE)
+
+_WORDS = {"type": "array", "items": WORD}
+RUN = Argument(
+    "run",
+    "A program in the workspace or on PATH, or a command line.",
+    {"anyOf": [{"type": "string", "minLength": 1} | NO_NUL, _WORDS | {"minItems": 1}]},
+)
+ARGS = Argument("args", "More arguments for the program.", {"anyOf": [_WORDS, WORD]})
+TIMEOUT = Argument(
+    "timeoutMs",
+    f"Milliseconds that the program may take. Default: {DEFAULT_MILLISECONDS:,}.",
+    {"type": "integer", "minimum": 1, "maximum": 86_400_000},
+)
+
+
+def _run(check: Check, files: Files) -> Observation:
+    seconds = (check.args.get("timeoutMs") or DEFAULT_MILLISECONDS) / 1000
+    execution, trouble = files.run([check.args["run"], *check.args.get("args", ())], seconds)
+    return Observation(observation_key(check), execution, trouble=trouble)
+
+
+def _verifier(name: str, summary: str, asks_success: bool) -> CheckType:
+    def decide(check: Check, view: View) -> Decision:
+        seen = view.observation(check)
+        run = seen.execution
+        if run is None:
+            return Decision(None, seen.trouble or "it was not run")
+        if seen.trouble or run.exit_code is None:
+            reason = seen.trouble or "it did not finish"
+            # That is no success; but neither does it show the failure that was asked for.
+            must_succeed = asks_success != check.negated
+            return Decision(not asks_success if must_succeed else None, reason)
+        cause = _cause(run.stderr.strip() or run.stdout.strip()) if run.exit_code else ""
+        said = f": {one_line(cause)}" if cause else ""
+        return Decision((run.exit_code == 0) == asks_success, f"it exited {run.exit_code}{said}")
+
+    return CheckType(
+        name, summary, "verifier", decide, (RUN,), (ARGS, TIMEOUT), _run, is_prohibition=never
+    )
+
+
+def _cause(output: str) -> str:
+    """Pick the last line, or a named exception: Node ends with its stack and its version."""
+    thrown = _THROWN.findall(output)
+    return str(thrown[-1]) if thrown else output.rpartition("\n")[2]
+
+
+TYPES = (
+    _verifier("verifier.succeeds", "The program exits 0.", True),
+    _verifier("verifier.fails", "The program runs to its end and does not exit 0.", False),
+)
