@@ -7,7 +7,7 @@ from msgspec import field
 from eval_sandbox.model.config import Price
 from eval_sandbox.model.evidence import Change
 from eval_sandbox.model.grade import Grade
-from eval_sandbox.model.moves import PlayerInfo, Role, Usage
+from eval_sandbox.model.moves import PlayerInfo, Role, SkillShown, Usage
 from eval_sandbox.model.record import FORMAT, Record
 from eval_sandbox.model.sandboxes import BackendName, SandboxOption
 from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest
@@ -131,6 +131,8 @@ class Trial(Record, frozen=True):
     """The first few calls for which a mock had no reply."""
     stopped_run: bool = False
     """It met an outage. If that made it an error, resuming the run plays the slot again."""
+    shown: SkillShown | None = None
+    """What the host sent its model of the subject; `None` where that was not seen."""
 
 
 class PendingMove(Record, frozen=True):

@@ -5,16 +5,20 @@ from typing import Any
 from eval_sandbox.analysis.records import Lift
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.run import RunResult, Trial
+from eval_sandbox.report.losses import losses
 from eval_sandbox.report.notices import next_steps
 from eval_sandbox.report.overview import Overview, overview
 
 
 def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, Any]:
     view = overview(run_result, show_holdout)
+    lost = losses(view)
     return {
         "run_id": view.run.id,
         "verdict": view.gate.verdict,
-        "summary": view.headline,
+        "summary": f"{lost[0].text} {view.headline}"
+        if lost and lost[0].mattered
+        else view.headline,
         "ledger_head": run_result.ledger_head,
         "report": str(view.report),
         "sandbox": view.sandbox,
@@ -22,7 +26,7 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
         "unplayed": run_result.unplayed,
         "moves": [plain(move) for move in run_result.moves],
         "next": [command for notice in next_steps(view) for command in notice.commands],
-        "warnings": [*view.run.warnings, *run_result.notes],
+        "warnings": [*(loss.text for loss in lost), *view.run.warnings, *run_result.notes],
         "spent": {"tokens": view.tokens, "cost": view.cost},
         "scenarios": [
             {
@@ -83,6 +87,7 @@ def _trial(view: Overview, trial: Trial) -> dict[str, Any]:
         ],
         "changes": [{"path": change.path, "op": change.op} for change in trial.changes],
         "skills_loaded": list(trial.skills_loaded),
+        "shown": trial.shown and {"description": trial.shown.description, "body": trial.shown.body},
         "usage": usage
         and {
             "input": usage.input,

@@ -94,6 +94,7 @@ def _run(view: Overview, store: RunStore) -> dict[str, Any]:
             notice._asdict()
             for notice in (
                 *notices.changed_originals(view, store),
+                *notices.lost_on_the_way(view),
                 *notices.next_steps(view),
                 *notices.caveats(view),
                 *(warnings if run.warnings else ()),

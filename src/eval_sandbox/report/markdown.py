@@ -40,6 +40,7 @@ def _blocks(view: Overview) -> Iterator[str]:
     figures = (f"{name} {value}" for name, value in view.figures)
     yield " · ".join((_text(view.subject), *map(_text, view.counts), *figures))
     yield from map(_notice, notices.changed_originals(view, view.store))
+    yield from map(_notice, notices.lost_on_the_way(view))
     for notice in notices.next_steps(view):
         yield f"**{notice.title}.** These figures are of an unfinished run."
     yield from _table(_lift_table(view))

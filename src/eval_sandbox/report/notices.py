@@ -10,6 +10,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.run import WITH, PendingMove, Trial
 from eval_sandbox.model.text import listing, one_line, plural
+from eval_sandbox.report.losses import losses
 from eval_sandbox.report.overview import Overview, nearby
 from eval_sandbox.store.runs import RunStore
 
@@ -55,6 +56,12 @@ def changed_originals(view: Overview, store: RunStore) -> Iterator[Notice]:
     if paths:
         mend = "These are your own files, not the trial's copy. Check them and restore them."
         yield Notice("fail", "YOUR ORIGINAL FILES CHANGED", [*first_few(map(nearby, paths)), mend])
+
+
+def lost_on_the_way(view: Overview) -> Iterator[Notice]:
+    if found := losses(view):
+        lines = [*first_few(loss.text for loss in found), "`aes xray SKILL` shows what arrives."]
+        yield Notice("warn", "The model did not get the whole skill", lines)
 
 
 def caveats(view: Overview) -> Iterator[Notice]:

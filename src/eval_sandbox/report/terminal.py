@@ -27,6 +27,7 @@ def print_run(
     view, screen = overview(run_result, show_holdout), Screen(stream)
     # Kept short between host moves: the host AI pays in tokens for all that is printed.
     if view.trials and not run_result.moves:
+        _notices(screen, notices.lost_on_the_way(view))
         for table in tables.scenario_tables(view, _MOST_ROWS):
             _table(screen, table)
         _failures(screen, view, store)

@@ -17,6 +17,7 @@ from eval_sandbox.model.moves import Ending, PlayerInfo, Role, total_usage
 from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import PreparedScenario, Run, Trial, TrialKey
 from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
+from eval_sandbox.model.shown import shown_in_trial
 from eval_sandbox.model.text import one_line
 from eval_sandbox.sandbox.backends import confines
 from eval_sandbox.store.ledger import Entry
@@ -138,7 +139,16 @@ def summarised(
         unmatched_calls=tuple(one_line(f"{call.mock} {call.line}") for call in unmatched[:3]),
         model=next((reply.model for reply in replies if reply.model), None),
         seconds=round(sum(reply.seconds for reply in replies), 3),
+        shown=shown_in_trial(replies, _skills_under_test(run.cases[trial_key.case], evidence)),
     )
+
+
+def _skills_under_test(case: PreparedScenario, evidence: Evidence) -> list[str]:
+    subject = case.scenario.subject
+    if subject and subject.kind == "plugin":
+        seen = dict.fromkeys(name for turn in evidence.turns for name in turn.reply.skills_shown)
+        return [name for name in seen if name not in case.other_skills]
+    return [subject.name] if subject and subject.kind == "skill" else []
 
 
 def entry_for(

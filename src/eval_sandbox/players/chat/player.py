@@ -12,7 +12,15 @@ from urllib.parse import SplitResult, urlsplit
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.images import image_type
-from eval_sandbox.model.moves import Abilities, InstalledSkill, Move, PlayerInfo, Reply, SkillLoad
+from eval_sandbox.model.moves import (
+    Abilities,
+    InstalledSkill,
+    Move,
+    PlayerInfo,
+    Reply,
+    SkillLoad,
+    SkillShown,
+)
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import decode
@@ -87,6 +95,7 @@ class _ChatPlayer(Player):
             detail=reply.detail and f"{server} {reply.detail}",
             calls=(),
             skills_offered=tuple(skills),
+            skills_shown=dict.fromkeys(skills, SkillShown("whole", "whole")),
             # A trigger test asks what the model would choose, and here it has no choice.
             skills_loaded=None if move.trigger_test else loads,
             model=reply.model or self.model,

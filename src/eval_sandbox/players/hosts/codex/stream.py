@@ -9,6 +9,7 @@ from eval_sandbox.model.moves import Move, ToolCall, Usage
 from eval_sandbox.model.record import replace
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.codex.typed_input import typed
+from eval_sandbox.players.hosts.codex.wire import listed_in
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import (
     Table,
@@ -28,8 +29,6 @@ HOME = ".codex"
 ATTEMPTS = "attempts.jsonl"
 """Where our hook logs every call that the model tries, refused ones too."""
 
-_ROOT = re.compile(r"^- `(\w+)` = `(.*)`$", re.MULTILINE)
-_LISTED = re.compile(r"^- (.+?): (?:.* )?\(file: (.*)/SKILL\.md\)$", re.MULTILINE)
 _INJECTED = re.compile(r"<skill>\n<name>(.*)</name>\n<path>(.*)/SKILL\.md</path>")
 _DROPPED = re.compile(r"failed to load skill (.*?)/SKILL\.md")
 _PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)$", re.MULTILINE)
@@ -183,11 +182,10 @@ class CodexParser(StreamParser):
 
     def _read_message(self, text: str, new: bool) -> None:
         if text.startswith("<skills_instructions>"):
-            roots, self.offered = dict(_ROOT.findall(text)), []
-            for name, place in _LISTED.findall(text[:200_000]):
-                alias, slash, rest = place.partition("/")
-                folder = roots.get(alias, alias) + slash + rest
-                self.offered.append(self.skills.of_folder(folder, name).skill)
+            self.offered = [
+                self.skills.of_folder(posixpath.dirname(skill.file or ""), skill.name).skill
+                for skill in listed_in(text)
+            ]
         elif new and text != self.prompt and (found := _INJECTED.match(text)):
             self.skills.load(self.skills.of_folder(found[2], found[1]), "prompt")
 

@@ -1,10 +1,13 @@
 """Reads Gemini CLI's `stream-json` events, and its transcript for exit codes."""
 
+import posixpath
 import re
 
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts.gemini.wire import system_prompt
+from eval_sandbox.players.hosts.shown.wire import xml_skill_list
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import Table, count, integer, string, table, tables
 from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, StreamParser
@@ -33,7 +36,6 @@ _FOOTER = re.compile(
     r"(?:\nExit Code: (-?\d{1,3}))?(\nSignal: .*)?(?:\nBackground PIDs: .*)?"
     r"\nProcess Group PGID: \d+\s*(?:</untrusted_context>)?\s*\Z"
 )
-_FRONTMATTER = re.compile(r"---\r?\n(.*?)\r?\n---", re.DOTALL)
 _RETRY = re.compile(r"^Attempt \d+ failed.*", re.MULTILINE)
 _NO_LOGIN = 41
 
@@ -138,10 +140,11 @@ class GeminiParser(StreamParser):
         if self.ending == "completed" and not self.has_last_word:
             self.ending = "timeout"
             self.detail = "Gemini stopped without an answer, as it does when its context is full."
-        installed = self.skills.installed
-        kept = [name for name in installed if _is_offered(self.skills.text_of(name))]
-        if len(kept) < len(installed):  # else unknown: Gemini prints no list
-            self.offered = kept
+        if prompt := system_prompt(self.sandbox):  # the stream has no list of skills
+            self.offered = [
+                self.skills.of_folder(posixpath.dirname(skill.file or ""), skill.name).skill
+                for skill in xml_skill_list([prompt])
+            ]
 
     def _read_transcript(self) -> None:
         session = self.session.get("id", "")[:8]
@@ -177,10 +180,3 @@ def _usage(figures: Table, suffix: str = "") -> Usage | None:
         return None
     output = max(count(tokens_out), count(total) - count(tokens_in))
     return Usage(count(tokens_in), integer(figures.get("cached")), output)
-
-
-def _is_offered(text: str) -> bool:
-    """Gemini drops a skill without a name and a description, and says nothing."""
-    found = _FRONTMATTER.match(text)
-    keys = ("name", "description")
-    return bool(found and all(re.search(rf"""\b{key}["']?\s*:\s*\S""", found[1]) for key in keys))
