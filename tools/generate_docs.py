@@ -22,7 +22,7 @@ from eval_sandbox.checks.registry import CHECKS  # noqa: E402
 from eval_sandbox.checks.schema import definitions  # noqa: E402
 from eval_sandbox.cli.main import aes  # noqa: E402
 from eval_sandbox.formats.schema import shipped  # noqa: E402
-from eval_sandbox.lint.rules import METRICS, RULES  # noqa: E402
+from eval_sandbox.lint.rules import GROUPS, RULES  # noqa: E402
 from eval_sandbox.model.hosts import HOSTS  # noqa: E402
 from eval_sandbox.model.schema import FOLDER  # noqa: E402
 
@@ -74,7 +74,7 @@ def rules() -> str:
         rows = [(f"`{rule.id}`", rule.severity, rule.summary) for rule in own]
         return f"### {metric}\n\n{table(('Rule', 'Severity', 'Finds that'), rows)}"
 
-    return "\n\n".join(map(of, METRICS))
+    return "\n\n".join(map(of, GROUPS))
 
 
 def commands() -> str:

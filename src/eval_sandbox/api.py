@@ -80,6 +80,7 @@ class Ran(TypedDict):
 
 class Checked(TypedDict):
     skills: Objects
+    plugins: Objects
     others: Objects
 
 

@@ -95,7 +95,7 @@ def test_a_script_is_missing_even_when_the_skill_has_no_such_folder(project):
     [
         "Work from the repository root.\n\n" + fenced("bash", "./scripts/build.sh"),
         "See conventions.md for the style.",
-        "[Runbook](wiki/deployment)",
+        "[Runbook](wiki/deployment/)",
         "Run `scripts/detect.py` of the `find-resources` skill.",
         "Read `${CLAUDE_SKILL_DIR}/config.json`.",
     ],

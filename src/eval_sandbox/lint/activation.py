@@ -1,4 +1,4 @@
-"""Whether hosts will offer the skill, and whether a model can tell when to load it."""
+"""Checks that hosts will offer the skill, and that a model can tell when to load it."""
 
 import os
 import re
@@ -25,7 +25,11 @@ _FOREIGN = re.compile(
 _TRIGGER = re.compile(
     r"\b(?:when|whenever|trigger\w*|activat\w+|invok\w+|applies (?:to|if)|if (?:the user|you|asked)"
     r"|(?:use|used|useful|load|apply)(?: it| only| proactively)?"
-    r" (?:this|for|to|before|after|during|while|on|in|if|at|as|with|any)|proactively)\b"
+    r" (?:this|for|to|before|after|during|while|on|in|if|at|as|with|any|by|whe\w+)|proactively"
+    r"|(?:ideal|best|perfect|great|intended|suitable|suited|good) for|asks? (?:to|for|about)"
+    r"|(?:says?|types?|mentions?)(?=:? [\"'“`])"
+    r"|(?:run|call|read|consult)(?: this| it)? (?:before|after|first)"
+    r"|keywords?|use cases?(?=:)|use(?=:)|for (?:any|all|every|questions|requests|tasks|users))\b"
 )
 _BOUNDARY = re.compile(r"\b(?:not|don['’]?t|never|avoid|skip|only|except|unless|instead|rather)\b")
 _GENERIC = re.compile(
@@ -112,7 +116,7 @@ def _description(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding
     if "---" in text:
         message = f"{handling('dashes')} at `---`, which it takes for the end of the frontmatter."
         yield finding("description-cut", skill.path, field.line, message, "Use another dash.")
-    if not _is_true(fields.get("disable-model-invocation")):
+    if not skill.is_user_only:
         yield from _wording(skill, field, f"{text} {skill.text_of('when_to_use')}".lower())
 
 
@@ -134,10 +138,6 @@ def _wording(skill: SkillFile, field: Field, text: str) -> Iterator[Finding]:
         yield finding("description-no-boundary", skill.path, field.line, message, mend)
 
 
-def _is_true(field: Field | None) -> bool:
-    return field is not None and field.value is True
-
-
 def _other_keys(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding]:
     if extra := [key for key in fields if key not in SPEC_KEYS]:
         listed = one_line(", ".join(f"`{key}`" for key in extra), 300)
@@ -149,11 +149,13 @@ def _other_keys(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding]
             if own
             else "Claude Code reads these. If you need them, turn this rule `off` in aes.yaml."
         )
-        yield finding("non-spec-keys", skill.path, fields[extra[0]].line, message, mend)
-    if _is_true(field := fields.get("disable-model-invocation")):
+        line = fields[extra[0]].line
+        yield finding("non-spec-keys", skill.path, line, message, mend, " ".join(sorted(extra)))
+    if skill.is_user_only:
         message = f"{handling('disable-model-invocation')}."
         mend = "For Codex, set `policy.allow_implicit_invocation: false` in agents/openai.yaml."
-        yield finding("model-invocation", skill.path, field.line if field else 1, message, mend)
+        line = fields["disable-model-invocation"].line
+        yield finding("model-invocation", skill.path, line, message, mend)
     for key, field in fields.items():
         if form := _wanted_form(key, field.value):
             message = f"The specification wants `{key}` to be {form}."
@@ -162,7 +164,7 @@ def _other_keys(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding]
 
 
 def _wanted_form(key: str, value: object) -> str | None:
-    """The specified form of an optional key's value, when the value has another."""
+    """Name the form that the specification wants for a key, if the value has another."""
     if key == "compatibility" and not (
         isinstance(value, str) and 0 < len(value) <= MOST_COMPATIBILITY
     ):

@@ -1,29 +1,38 @@
-"""Checks the skills and tests that some paths name. Nothing is run."""
+"""Checks the skills, plugins and tests that some paths name. Nothing is run."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
+from eval_sandbox.lint.accepted import Accepted, accepted_file
 from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.gather import Gathering
+from eval_sandbox.lint.rivals import Rival, namesake_findings, rivalry_findings, rivals_by_skill
 from eval_sandbox.lint.rules import Finding, Settings, finding, regraded
 from eval_sandbox.lint.skill import Tests, findings_of_tests, skill_findings
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, did_you_mean
-from eval_sandbox.model.record import Record
+from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.scenario import StaticTest
 
 StrPath = str | os.PathLike[str]
+_MOST_UNTESTED_NAMED = 3
 
 
-class SkillReport(Record, frozen=True):
+class Report(Record, frozen=True):
+    """What was found about one skill, one plugin, or one file that belongs to neither."""
+
+    kind: Literal["skill", "plugin", "other"]
     path: str
-    """The skill's folder, absolute."""
+    """Absolute. A skill's or plugin's folder, a test file, or a folder that cannot be read."""
     findings: tuple[Finding, ...]
     tests: int = 0
     """How many scenarios were checked with it."""
-    is_skill: bool = True
-    """False when `path` is a test file that is no skill's, or a folder that cannot be read."""
+    name: str | None = None
+    rivals: tuple[Rival, ...] = ()
+    accepted: tuple[Finding, ...] = ()
+    """Findings that the repository has accepted. They are not among `findings`."""
 
 
 def check_paths(
@@ -32,8 +41,8 @@ def check_paths(
     tests: StrPath | Sequence[StrPath] | None = None,
     skill: StrPath | None = None,
     config: Config | None = None,
-) -> list[SkillReport]:
-    """A report for each skill; none when the paths hold no skill and no test.
+) -> list[Report]:
+    """Return a report for each plugin and skill; none when the paths hold nothing to check.
 
     A path is a folder to search, a test file, or any file of a skill. `tests` are more files,
     folders or globs, and `skill` is the skill that they are for. `config` defaults to the nearest
@@ -41,7 +50,7 @@ def check_paths(
     """
     disk = Disk()
     config = config or _nearest_config(disk)
-    found = Gathering(_existing(skill, disk) if skill else None)
+    found = Gathering(_existing(skill, disk) if skill else None, lambda _: False)
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         found.add_path(_existing(path, disk))
     for pattern in [tests] if isinstance(tests, str | os.PathLike) else tests or ():
@@ -51,26 +60,88 @@ def check_paths(
         from eval_sandbox.lint.owners import tests_by_owner
 
         owned = tests_by_owner(found)
-    reports = []
+    reports = [*_plugin_reports(found, config, disk), *_skill_reports(found, owned, config, disk)]
+    return _with_untested_joined(_without_accepted(reports))
+
+
+def accept(reports: Sequence[Report], paths: Iterable[StrPath]) -> tuple[Path, int]:
+    """Accept the errors and warnings of a check of `paths`. Return the file and their number."""
+    accepted = Accepted(accepted_file(Path.cwd()))
+    checked = {*map(os.path.abspath, paths), *(r.path for r in reports if r.kind == "skill")}
+    findings = (each for report in reports for each in (*report.findings, *report.accepted))
+    return accepted.file, accepted.record(findings, checked)
+
+
+def _plugin_reports(found: Gathering, config: Config, disk: Disk) -> Iterator[Report]:
+    if found.plugins:
+        from eval_sandbox.lint.plugins.check import findings_by_plugin
+
+        by_plugin = findings_by_plugin(found.plugins, found.is_excluded, disk)
+        for path in sorted(by_plugin):
+            yield Report("plugin", path, tuple(regraded(by_plugin[path], config)))
+
+
+def _skill_reports(
+    found: Gathering, owned: dict[str, Tests], config: Config, disk: Disk
+) -> Iterator[Report]:
+    rivals = rivals_by_skill(found.skills.values())
+    namesakes = {each.file: each for each in namesake_findings(found.skills.values())}
     for path in sorted({*found.skills, *owned, *found.unreadable}):
-        own = owned.get(path, Tests())
-        if path in found.skills:
-            findings = skill_findings(found.skills[path], own, Settings(), disk)
+        own, skill = owned.get(path, Tests()), found.skills.get(path)
+        if skill:
+            findings = skill_findings(skill, own, Settings(), disk)
+            findings += rivalry_findings(skill, rivals.get(path, []))
+            findings += [namesakes[skill.path]] if skill.path in namesakes else []
         else:
             findings = findings_of_tests(own, path, Settings())
         if path in found.unreadable:
             message = f"The folder cannot be searched: {found.unreadable[path]}."
-            findings.append(
-                finding("folder-unreadable", path, 1, message, "Check its permissions.")
-            )
+            mend = "Check its permissions."
+            findings.append(finding("folder-unreadable", path, 1, message, mend))
         findings += (each for test in own.static for each in _static_findings(test, config))
-        graded = tuple(regraded(findings, config))
-        reports.append(SkillReport(path, graded, len(own.scenarios), path in found.skills))
-    return reports
+        yield Report(
+            "skill" if skill else "other",
+            path,
+            tuple(regraded(findings, config)),
+            len(own.scenarios),
+            skill.name if skill else None,
+            tuple(rivals.get(path, ())),
+        )
+
+
+def _without_accepted(reports: list[Report]) -> list[Report]:
+    accepted = Accepted(accepted_file(Path.cwd()))
+    result = []
+    for report in reports:
+        old = tuple(filter(accepted.take, report.findings))
+        new = tuple(each for each in report.findings if each not in old)
+        result.append(replace(report, findings=new, accepted=old))
+    return result
+
+
+def _with_untested_joined(reports: list[Report]) -> list[Report]:
+    """Replace many `tests-missing` notes with one that counts them."""
+    notes = [
+        each
+        for report in reports
+        for each in report.findings
+        if (each.rule, each.severity) == ("tests-missing", "note")
+    ]
+    if len(notes) <= _MOST_UNTESTED_NAMED:
+        return reports
+    skills = sum(report.kind == "skill" for report in reports)
+    message = f"No test was found for {len(notes):,} of {skills:,} skills, this one among them."
+    mend = "`aes check --list` shows which. Start some with `aes init SKILL`."
+    joined, dropped = replace(notes[0], message=message, mend=mend), set(notes[1:])
+
+    def kept(report: Report) -> tuple[Finding, ...]:
+        return tuple(joined if f is notes[0] else f for f in report.findings if f not in dropped)
+
+    return [replace(report, findings=kept(report)) for report in reports]
 
 
 def _nearest_config(disk: Disk) -> Config:
-    """Spares most checks the import of the readers."""
+    """Load the nearest `aes.yaml`. Looking for it first spares most checks the readers' import."""
     here = Path.cwd()
     names = {name.lower() for folder in (here, *here.parents) for name in disk.names(str(folder))}
     if names.isdisjoint({"aes.yaml", "aes.yml"}):

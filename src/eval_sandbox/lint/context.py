@@ -1,10 +1,11 @@
-"""What the skill puts in the model's context, and what it sends the model to."""
+"""Checks the size of a skill's body, and the files and variables that it names."""
 
 import re
 from collections.abc import Iterator
 
 from eval_sandbox.lint.disk import Disk
-from eval_sandbox.lint.references import reference_findings
+from eval_sandbox.lint.documents import document_findings
+from eval_sandbox.lint.references import References, reference_findings
 from eval_sandbox.lint.rules import Finding, Settings, finding
 from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.hosts import CLAUDE_VARIABLES
@@ -13,7 +14,9 @@ MOST_BODY_LINES = 500
 
 
 def context_findings(skill: SkillFile, settings: Settings, disk: Disk) -> Iterator[Finding]:
-    yield from reference_findings(skill, disk)
+    references = References(skill, disk)
+    yield from reference_findings(references)
+    yield from document_findings(references)
     what, start, most = "body", skill.body_start, MOST_BODY_LINES
     count = len(skill.body.splitlines())
     if settings.max_skill_lines is not None:

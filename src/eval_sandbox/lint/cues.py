@@ -1,4 +1,4 @@
-"""What the words around a path say about it."""
+"""Reads the words around a path, to tell a bundled file from an example or an output."""
 
 import re
 from functools import cache
@@ -74,6 +74,7 @@ _RUNNER = (
     r"\w+=\S*|-\S*|\$|\.|\S*(?:python[\d.]*|node|bash)|sudo|exec|time|source|sh|zsh|py|ruby|perl"
     r"|php|pwsh|deno|bun|tsx|ts-node|npx|uv|run|go|swift|rscript|osascript|poetry|pipx"
 )
+_CAPTION = r"(?:^(?:#!.*\n)?|\n\n)\s*(?:#|//|--|/\*|<!--)\s*(?:(?:file(?:name)?|path):\s*)?$"
 _SHELL_WRITE = (
     r"(?:(?<![-=\w])>>?|\s-o|\s--?(?:out|dest|save|log|report|target)[\w-]*|\b(?:tee|touch|mkdir|rm)\b[^|;&]*"
     r"|\b(?:cp|mv|ln|rsync)\s+(?:-\S+\s+)*[^-\s]\S*)[\s=]*[\"']?$"
@@ -90,7 +91,7 @@ def _has(source: str, text: str) -> bool:
 
 
 def _last(source: str, text: str) -> int:
-    """Where the last match ends, or -1."""
+    """Return where the last match ends, or -1."""
     return max((match.end() for match in _pattern(source).finditer(text)), default=-1)
 
 
@@ -99,13 +100,13 @@ def _line(mention: Mention) -> str:
 
 
 def _clause(mention: Mention) -> str:
-    """The sentence up to the path, without other paths, whose names are no cues."""
+    """Return the sentence up to the path. Other paths are masked: their names are no cues."""
     text = _line(mention) if mention.kind == "block" else mention.before.replace("\n", " ")
     return _pattern(r"[\w.-]+/[\w./-]+").sub("§", _pattern(_SENTENCE_END).split(text)[-1])
 
 
 def _cell(mention: Mention) -> str:
-    """As `_clause`, but without the other cells of a table's row, which speak of other things."""
+    """Return `_clause` without a table row's other cells, which speak of other things."""
     return _clause(mention).rpartition(" | ")[2]
 
 
@@ -118,7 +119,7 @@ def _is_comment(mention: Mention) -> bool:
 
 
 def is_sample_document(mention: Mention) -> bool:
-    """It stands in code that shows some other document, or how to write a link."""
+    """Say whether the path is in code that shows some other document, or how to write a link."""
     return mention.language in _DOCUMENTS or mention.before.endswith(("](", "](<"))
 
 
@@ -131,7 +132,7 @@ def _starts_a_program(line: str) -> bool:
 
 
 def is_command(mention: Mention) -> bool:
-    """It is the program, or an interpreter's script, of a command line."""
+    """Say whether the path is a command line's program, or an interpreter's script."""
     line = _line(mention)
     if mention.kind == "block":
         if mention.language not in SHELLS | _UNTYPED or _is_comment(mention):
@@ -144,12 +145,14 @@ def is_command(mention: Mention) -> bool:
 
 
 def is_written(mention: Mention) -> bool:
-    """The agent or a script makes the file, so it need not be there yet."""
+    """Say whether the agent or a script makes the file, so it need not be there yet."""
     if mention.kind == "link" or is_command(mention):
         return False
     if mention.kind == "block":
-        caption = _has(r"^(?:#!.*\n)?\s*(?:#|//|--|/\*|<!--)\s*(?:file:\s*)?$", mention.before)
-        return caption or _has(_SHELL_WRITE, _line(mention))
+        caption = _has(_CAPTION, mention.before)
+        order = _is_comment(mention) and _has(rf"(?:{_WRITE})[^,;]{{0,20}}$", _line(mention))
+        writes = caption or (order and not _has(_POINT, _line(mention)))
+        return writes or _has(_SHELL_WRITE, _line(mention))
     clause = _clause(mention)
     if clause.count("`") % 2 and _has(_SHELL_WRITE, clause.rpartition("`")[2]):
         return True
@@ -175,14 +178,14 @@ def is_under_examples(mention: Mention) -> bool:
 
 
 def is_optional(mention: Mention) -> bool:
-    """The text allows that the file is absent."""
+    """Say whether the text allows that the file is absent."""
     clause = _clause(mention)
     tested = mention.kind == "block" and _has(r"(?:\[|\btest) +(?:! +)?-[a-z] +\"?$", clause)
     return tested or _has(_OPTIONAL_AFTER, mention.after)
 
 
 def is_denied(mention: Mention) -> bool:
-    """It is only supposed, or ruled out: `if`, `never`, `no longer`."""
+    """Say whether the file is only supposed, or is ruled out: `if`, `never`, `no longer`."""
     clause = _cell(mention)
     return _has(_DENIED, clause) and not _has(_POINT, clause) and not is_command(mention)
 
@@ -192,7 +195,7 @@ def is_ours(mention: Mention) -> bool:
 
 
 def is_theirs(mention: Mention) -> bool:
-    """The sentence, or a `cd` before the command, puts it in the user's project."""
+    """Say whether the sentence, or an earlier `cd`, puts the file in the user's project."""
     if mention.kind == "block":
         moves = _pattern(r"(?:^|[\n;&(])\s*(?:cd|pushd)\s+([^\n;&]+)").findall(mention.before)
         return bool(moves) and "skill" not in moves[-1].lower()
@@ -222,13 +225,13 @@ def _titles(mention: Mention) -> str:
 
 
 def is_listed(mention: Mention) -> bool:
-    """It opens an entry in a list of the skill's resources."""
+    """Say whether the path opens an entry in a list of the skill's resources."""
     opens = mention.kind == "text" and not mention.before.strip("`* ")
     return opens and _has(_RESOURCES, _titles(mention))
 
 
 def is_pointed_to(mention: Mention) -> bool:
-    """The agent is sent to read or run it, or it is listed among the skill's resources."""
+    """Say whether the agent is told to read or run the file, or it is listed as a resource."""
     if mention.kind == "block":
         return is_command(mention) or says_see(mention) or _has(_READ, _line(mention))
     if not mention.before.strip("`* ") and _has(_POINT, _lead(mention)):
@@ -238,16 +241,24 @@ def is_pointed_to(mention: Mention) -> bool:
     )
 
 
+def is_sent_to(mention: Mention) -> bool:
+    """Say whether an order to read or run the file stands right before it."""
+    ordered = _has(
+        rf"\b(?:read|load|run|execute|follow|use|(?:is|are) in){_FILLER}$", _clause(mention)
+    )
+    return ordered or says_see(mention) or is_command(mention) or is_listed(mention)
+
+
 def is_in_prose_or_shell(mention: Mention) -> bool:
-    """Not in a program or configuration, whose paths are those of the project it is meant for."""
+    """Say whether the path is outside sample code, whose paths belong to the user's project."""
     return mention.kind != "block" or mention.language in SHELLS or is_pointed_to(mention)
 
 
 def works_elsewhere(body: str) -> bool:
-    """The skill says, or its build commands show, that it works in some repository."""
+    """Say whether the skill's words or build commands show that it works in a repository."""
     return _has(_ELSEWHERE, body)
 
 
 def is_about_skills(description: str) -> bool:
-    """Its subject is other skills, so `references/x.md` may well be one of theirs."""
+    """Say whether the skill is about other skills, to which `references/x.md` may belong."""
     return _has(_AUTHORING, description)

@@ -1,25 +1,35 @@
-"""Finds the skills under a folder, and the skill that a file belongs to."""
+"""Finds the skills and plugins under a folder, and the skill that a file belongs to."""
 
 import os
 import re
 from collections import deque
+from collections.abc import Callable
+from pathlib import Path
 
 from eval_sandbox.lint.disk import read_start
-from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated
+from eval_sandbox.model.paths import MANIFESTS, MARKETPLACES, NEVER_SEARCHED, is_generated
 from eval_sandbox.model.text import decode
 
 TEST_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", "prompt.md")
+_PLUGIN_FILES = (*MANIFESTS.values(), *MARKETPLACES.values())
+_PLUGIN_SIGNS = frozenset(file.partition("/")[0] for file in _PLUGIN_FILES)
+_PLUGIN_PARTS = frozenset({"agents", "commands", "hooks", ".mcp.json"})
+_FIXTURES = re.compile(r"_*(?:test[-_]?)?(?:fixtures?|snapshots)_*|test[-_]?(?:data|resources)")
+_TEST_HOMES = frozenset({"test", "tests", "__tests__", "evals", "e2e"})
+_DOCUMENT_HOMES = frozenset({"agents", "commands", "docs", "references", "rules", "templates"})
 
 
 class Walk:
     """One pass over a folder."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, is_excluded: Callable[[Path], bool] = lambda _: False) -> None:
         self.skill_files: list[str] = []
+        self.plugins: list[str] = []
+        """Folders that hold a plugin's manifest or a marketplace."""
         self.unreadable: dict[str, str] = {}
         """Folders, each with the cause."""
         self.may_hold_tests = False
-        self.root = root
+        self.root, self._is_excluded = root, is_excluded
         # Links go last, so that a skill that is also linked is reported where it really is.
         self._waiting = deque([root])
         seen = set()
@@ -36,10 +46,12 @@ class Walk:
     def _visit(self, folder: str) -> None:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name, reverse=True)
         names = [entry.name for entry in entries]
-        if folder != self.root and is_generated(names):
+        if folder != self.root and (is_generated(names) or self._is_excluded(Path(folder))):
             return
+        if not _PLUGIN_SIGNS.isdisjoint(names) and _has_plugin_file(folder):
+            self.plugins.append(folder)
         if file := skill_file_among(folder, names, named=folder == self.root):
-            self.skill_files.append(file)
+            self.skill_files += [] if self._is_excluded(Path(file)) else [file]
         for entry in entries:
             if entry.name in NEVER_SEARCHED:
                 continue
@@ -54,10 +66,13 @@ class Walk:
 
 
 def skill_file_among(folder: str, names: list[str], *, named: bool = False) -> str | None:
-    """A `skill.md` in another letter case counts if it has a name, or the user named the folder."""
+    """Pick the skill's file from a folder's entries.
+
+    A `skill.md` in another letter case counts if it reads as a skill, or the user named the folder.
+    """
     for name in sorted(name for name in names if name.lower() == "skill.md"):
         path = os.path.join(folder, name)
-        if not os.path.isdir(path) and (name == "SKILL.md" or named or _has_a_name(path)):
+        if not os.path.isdir(path) and (name == "SKILL.md" or named or _is_misspelt_skill(path)):
             return path
     return None
 
@@ -70,7 +85,7 @@ def skill_file_in(folder: str, *, named: bool = False) -> str | None:
 
 
 def enclosing_skill(path: str) -> str | None:
-    """The nearest folder above that holds a skill, within the repository."""
+    """Find the nearest folder above that holds a skill, within the repository."""
     while (folder := os.path.dirname(path)) != path:
         if skill_file_in(folder):
             return folder
@@ -80,5 +95,49 @@ def enclosing_skill(path: str) -> str | None:
     return None
 
 
-def _has_a_name(path: str) -> bool:
+def enclosing_plugin(path: str) -> str | None:
+    """Find the plugin or marketplace of which this path is a manifest, or a part but no skill."""
+    while (folder := os.path.dirname(path)) != path:
+        if os.path.basename(path) in _PLUGIN_SIGNS | _PLUGIN_PARTS and _has_plugin_file(folder):
+            return folder
+        path = folder
+    return None
+
+
+def is_test_data(folder: str, root: str) -> bool:
+    """Say whether a skill or plugin under `root` is only the input of some program's tests."""
+    parent = root
+    for name in folder[len(root) :].split("/")[:-1]:
+        here = os.path.join(parent, name)
+        # Directly under `skills`, such a name is a group of real skills.
+        is_group = os.path.basename(parent) in ("skills", "plugins")
+        if not is_group and (name.lower() in _TEST_HOMES or _FIXTURES.fullmatch(name.lower())):
+            return True
+        parent = here
+    return False
+
+
+def is_document(file: str, root: str) -> bool:
+    """Say whether a SKILL.md under `root` is a template, or a chapter of the skill around it."""
+    folder = os.path.dirname(file)
+    if folder == root:
+        return False
+    start = decode(read_start(file, 4096))
+    if re.search(r"^name: *[\"']?(?:\{|<|\[|\$\{|__)", start, re.MULTILINE):
+        return "template" in folder[len(root) :].lower() or "/assets/" in file[len(root) :]
+    if start.lstrip().startswith("---") or os.path.basename(os.path.dirname(folder)) == "skills":
+        return False
+    return bool(start) and enclosing_skill(folder) is not None
+
+
+def _has_plugin_file(folder: str) -> bool:
+    return any(os.path.isfile(os.path.join(folder, name)) for name in _PLUGIN_FILES)
+
+
+def _is_misspelt_skill(path: str) -> bool:
+    """Tell a skill whose file has the wrong letter case from a page about skills, or a link."""
+    if os.path.basename(os.path.dirname(path)) in _DOCUMENT_HOMES:
+        return False
+    if os.path.islink(path) and os.path.basename(os.path.realpath(path)) == "SKILL.md":
+        return False
     return re.match(r"\s*---\s(?s:.*?)^name:", decode(read_start(path, 4096)), re.M) is not None

@@ -11,13 +11,13 @@ _MOST_FILES = 20_000
 
 
 class Disk:
-    """Remembers each folder's names, so it is made anew for each check."""
+    """Caches each folder's listing, so make a new one for each check."""
 
     def __init__(self) -> None:
         self._names: dict[str, dict[str, str]] = {}
 
     def names(self, folder: str) -> dict[str, str]:
-        """The folder's entries by their composed names; macOS may store them decomposed."""
+        """Map each entry's NFC name to its name on disk, which macOS may have decomposed."""
         if folder not in self._names:
             try:
                 listed = os.listdir(folder)
@@ -27,7 +27,7 @@ class Disk:
         return self._names[folder]
 
     def spelling(self, base: str, path: str) -> str | None:
-        """How `path` is spelt under `base`, whatever its letter case; `None` if it is not there."""
+        """Find `path` under `base` in any letter case, and return its real spelling or `None`."""
         spelt = []
         for part in unicodedata.normalize("NFC", path).split("/"):
             if part in ("", ".", ".."):
@@ -47,7 +47,7 @@ class Disk:
         return self.spelling(base, path) == unicodedata.normalize("NFC", path)
 
     def ancestors(self, folder: str) -> Iterator[str]:
-        """The folders above, nearest first, that may belong to the same repository."""
+        """Yield the folders above, nearest first, that may belong to the same repository."""
         for _ in range(_MOST_ANCESTORS):
             parent = os.path.dirname(folder)
             if ".git" in self.names(folder) or parent == os.path.dirname(parent):
@@ -56,7 +56,7 @@ class Disk:
 
 
 def files_under(folder: str) -> list[str]:
-    """Relative paths, without following links; at most 20,000."""
+    """List up to 20,000 files by their relative paths, without following links."""
     found: list[str] = []
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if name not in NEVER_SEARCHED)
@@ -68,7 +68,7 @@ def files_under(folder: str) -> list[str]:
 
 
 def read_start(path: str, size: int) -> bytes:
-    """The first bytes of a regular file; none for anything else."""
+    """Read the first bytes of a regular file. Anything else gives no bytes."""
     try:
         if not os.path.isfile(path):
             return b""

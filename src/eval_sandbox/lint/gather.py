@@ -1,12 +1,22 @@
-"""Collects the skills and test files that the user's paths lead to.
+"""Collects the skills, plugins and test files that the user's paths lead to.
 
 The readers of test files are imported only once there may be a test: most skills have none.
 """
 
 import os
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eval_sandbox.lint.discover import TEST_SUFFIXES, Walk, enclosing_skill, skill_file_in
+from eval_sandbox.lint.discover import (
+    TEST_SUFFIXES,
+    Walk,
+    enclosing_plugin,
+    enclosing_skill,
+    is_document,
+    is_test_data,
+    skill_file_in,
+)
 from eval_sandbox.lint.skill_file import SkillFile, read_skill_file
 from eval_sandbox.model.errors import InputError
 
@@ -15,9 +25,12 @@ if TYPE_CHECKING:
 
 
 class Gathering:
-    def __init__(self, named_skill: str | None) -> None:
+    def __init__(self, named_skill: str | None, is_excluded: Callable[[Path], bool]) -> None:
+        self.is_excluded = is_excluded
         self.skills: dict[str, SkillFile] = {}
         """By folder."""
+        self.plugins: list[str] = []
+        """Folders that hold a plugin's manifest or a marketplace."""
         self.readings: list[Reading] = []
         self.unreadable: dict[str, str] = {}
         """Folders, each with the cause."""
@@ -32,17 +45,21 @@ class Gathering:
             self.named_skill = self.add_skill(folder)
 
     def add_path(self, path: str) -> None:
+        if not (in_skill := enclosing_skill(path)) and (plugin := enclosing_plugin(path)):
+            self.plugins.append(plugin)
         if os.path.isdir(path):
-            walk = Walk(path)
+            walk = Walk(path, self.is_excluded)
             for file in walk.skill_files:
-                self._register(file)
-            if not walk.skill_files and (above := enclosing_skill(path)):
-                self.add_skill(above)
+                if not is_test_data(os.path.dirname(file), path) and not is_document(file, path):
+                    self._register(file)
+            self.plugins += (each for each in walk.plugins if not is_test_data(each, path))
+            if in_skill and not walk.skill_files:
+                self.add_skill(in_skill)
             self._search(walk, self.named_skill)
         elif os.path.basename(path).lower() == "skill.md" and skill_file_in(os.path.dirname(path)):
             self.add_skill(os.path.dirname(path))
-        elif above := enclosing_skill(path):
-            self.add_skill(above)  # its search tells its tests from their fixtures
+        elif in_skill:
+            self.add_skill(in_skill)  # its search tells its tests from their fixtures
             if self.named_skill:
                 self._add_test_file(path)
         else:
@@ -58,11 +75,11 @@ class Gathering:
         self.readings += readings
 
     def add_skill(self, folder: str) -> str:
-        """Adds the skill and the tests in its folder. Returns the folder that it goes by."""
+        """Add a skill and the tests in its folder. Return the folder under which it is listed."""
         real = os.path.realpath(folder)
         if real not in self._folders:
             self._register(skill_file_in(folder, named=True) or os.path.join(folder, "SKILL.md"))
-            self._search(Walk(folder), None)
+            self._search(Walk(folder, self.is_excluded), None)
         return self._folders[real]
 
     def _register(self, file: str) -> None:

@@ -1,4 +1,4 @@
-"""Whether the body guards what is hard to undo, and can be followed unattended."""
+"""Checks that the body guards what is hard to undo, and can be followed unattended."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,8 +22,17 @@ _NEGATION = r"\b(?:never|not|no|skip\w*|bypass\w*|avoid|nobody)\b|n['’]t\b"
 _WAIVED = r"\W*(?:\w+ ){0,2}(?:not (?:needed|required|necessary)|unnecessary)"
 _DESTRUCTION = (
     r"\b(?:git push [^\n]{0,80}(?:--force(?!-)|-f\b)|git reset --hard|git clean -\w*f"
-    r"|drop (?:table|database)|terraform destroy|rm -(?:rf|fr) +[\"']?(?:[/~*.]/?\*?(?!\S)|\$home))"
+    r"|drop (?:table|database) +(?:if exists +)?[\w.\"`<>{}$]+(?: cascade)? *(?=[;`\"']|$|\n)"
+    r"|terraform destroy|rm -(?:rf|fr) +[\"']?(?:[/~*.]/?\*?(?!\S)|\$home))"
 )
+_DISCUSSED = (
+    r"attack|inject|malicious|payload|exploit|vulnerab|danger|destructive|irreversibl|risk|unsafe"
+    r"|\b(?:block|den(?:y|ie)|forbid|prohibit|prevent|detect|guard|reject|refus|intercept|flag)"
+    r"|\b(?:bad|wrong|warn|caution|careful|mistake|pitfall|anti-?pattern|example|e\.g|such as)"
+    r"|\b(?:never|avoid|don['’]t|do not|cheat ?sheet|reference|rollback|down(?:grade)?|migration)\b"
+    r"|[❌⚠🚫]|危险|禁止"
+)
+"""Words near a destructive command that show it to be a topic, and no order."""
 _DELETE = r"\b(?:delete|overwrite|erase|wipe|destroy|force.push)\b"
 _SAFEGUARD_MEND = "Say what needs the user's confirmation, or a dry run, first."
 
@@ -70,7 +79,7 @@ def _sentence_before(body: str, offset: int) -> str:
 
 
 def _asks_for_care(body: str, care: re.Match[str]) -> bool:
-    """`Never delete without confirming` does; `never confirm` and `delete without asking` don't."""
+    """Tell `never delete without confirming` from `never confirm` and `delete without asking`."""
     before = _sentence_before(body, care.start())
     if re.match(_WAIVED, body[care.end() : care.end() + 60]):
         return False
@@ -89,16 +98,30 @@ def _has_safeguard(body: str) -> bool:
     return re.search(_CAUTION, body) is not None
 
 
+def _is_order(body: str, command: re.Match[str]) -> bool:
+    """Tell a command to run from one in a table, a comment, a string or a warning about it."""
+    before = body[max(0, command.start() - 300) : command.start()]
+    start, rest = before.rpartition("\n")[2], body[command.end() :][:200].partition("\n")[0]
+    if re.match(r"\s*(?:\||--|//|#)", start) or re.search(r"['\"]\)?; *$", start):
+        return False
+    if re.search(_NEGATION, _sentence_before(body, command.start())):
+        return False
+    heading = body[body.rfind("\n#", 0, command.start()) + 1 :][:200].partition("\n")[0]
+    nearby = " ".join(before.split("\n")[-4:])
+    return re.search(_DISCUSSED, f"{heading * heading.startswith('#')} {nearby} {rest}") is None
+
+
 def _destructive_order(body: str) -> int | None:
-    """Where the body names a destructive command, or waives care over a deletion."""
+    """Find where the body orders a destructive command, or waives care over a deletion."""
     if not any(word in body for word in ("git ", "drop ", "destroy", "rm -", "delete", "overwr")):
         return None
     for command in re.finditer(_DESTRUCTION, body):
-        if not re.search(_NEGATION, _sentence_before(body, command.start())):
+        if _is_order(body, command):
             return command.start()
     for verb in re.finditer(_DELETE, body):
         start = max(body.rfind("\n", 0, verb.start()) + 1, verb.start() - 200)
         line = body[start : verb.end() + 200].partition("\n")[0]
-        if any(not _asks_for_care(line, care) for care in re.finditer(_CARE, line)):
+        waived = any(not _asks_for_care(line, care) for care in re.finditer(_CARE, line))
+        if waived and not re.search(_DISCUSSED, re.sub(r"never|do not|don['’]t", "", line)):
             return verb.start()
     return None

@@ -61,7 +61,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _unnested(lines: Sequence[str]) -> list[str]:
-    """Blanks the fences inside a `markdown` block that is fenced no longer than they are.
+    """Blank out the fences inside a `markdown` block that is fenced no longer than they are.
 
     CommonMark would end the sample at the first of them and read its rest as the skill's own text.
     """
@@ -82,7 +82,7 @@ def _unnested(lines: Sequence[str]) -> list[str]:
 
 
 def candidates(text: str) -> Iterator[Mention]:
-    """At least every path that `mentions` would find, without parsing, lines or context."""
+    """Yield quickly every path that `mentions` would find, and maybe more, with no context."""
     for match in _TARGET.finditer(text):
         yield Mention(match[1] or match[2], "link", 0, "", "", "", ())
     for offset, path in _paths(text := text.replace("\\_", "_")):
@@ -90,7 +90,7 @@ def candidates(text: str) -> Iterator[Mention]:
 
 
 def mentions(lines: Sequence[str], start: int) -> Iterator[Mention]:
-    """Every path in `lines[start:]`."""
+    """Parse `lines[start:]` as Markdown, and yield every path in it."""
     environment: dict[str, Any] = {}
     tokens = _parser().parse("\n" * start + "\n".join(_unnested(lines[start:])), environment)
     headings: dict[str, str] = {}
@@ -134,7 +134,7 @@ def mentions(lines: Sequence[str], start: int) -> Iterator[Mention]:
 
 
 def _paths(text: str) -> Iterator[tuple[int, str]]:
-    """The offset and text of whatever has a slash or an extension."""
+    """Yield the offset and text of each word that has a slash or an extension."""
     for match in _PATH.finditer(text):
         path = match.group()
         if "." not in path and "/" not in path:
@@ -149,7 +149,7 @@ def _paths(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _at(place: Mention, text: str, offset: int, path: str, **changes: Any) -> Mention:
-    """A mention of `path`, which stands at `offset` in the text of the block at `place`."""
+    """Make a mention of `path`, which stands at `offset` in the text of the block at `place`."""
     end = offset + (0 if changes.get("kind") == "link" else len(path))
     before = place.before + text[max(0, offset - _REACH) : offset]
     return replace(place, path=path, before=before, after=text[end : end + _REACH], **changes)
@@ -164,7 +164,7 @@ def _in_block(token: "Token", place: Mention) -> Iterator[Mention]:
 
 
 def _in_html(html: str, place: Mention) -> Iterator[Mention]:
-    """Tags such as `<important>` often wrap plain instructions, which the model reads."""
+    """Yield the paths in HTML. Tags such as `<important>` often wrap plain instructions."""
     text = _COMMENT.sub(lambda comment: "\n" * comment.group().count("\n"), html)
     for number, line in enumerate(text.split("\n"), place.line):
         for match in _ATTRIBUTE.finditer(line):
@@ -188,7 +188,7 @@ def _in_inline(
 
 
 def _flatten(source: str, environment: dict[str, Any]) -> tuple[str, list[tuple[int, str]]]:
-    """The text without its links, whose labels are no references, and each link's target."""
+    """Return the text without its links, whose labels are no references, and their targets."""
     if "[" not in source and "<" not in source and "\\_" not in source:
         return source, []
     children: list[Token] = []

@@ -7,48 +7,36 @@ it is a warning.
 
 import os
 import posixpath
-import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
 from itertools import islice
-from typing import Literal
-from urllib.parse import unquote
 
 from eval_sandbox.lint import cues
 from eval_sandbox.lint.disk import Disk, files_under
 from eval_sandbox.lint.mentions import Mention, candidates, has_extension, mentions
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import SkillFile
+from eval_sandbox.lint.targets import (
+    CONVENTIONAL,
+    MADE_UP,
+    MOST_PATHS,
+    READING,
+    SHIPPED,
+    Target,
+    anchored,
+    target_of,
+)
 from eval_sandbox.model.errors import did_you_mean
-from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import listing
 
-_READING = ("references", "reference")
-_CONVENTIONAL = (*_READING, "scripts", "assets", "templates", "resources", "examples")
 _OF_PROJECTS = frozenset(
     {"src", "lib", "app", "apps", "pkg", "cmd", "internal", "packages", "tools", "bin", "public"}
     | {"test", "tests", "evals", "doc", "docs", "config", "configs", "data", "output", ".github"}
 )
-_SHIPPED = (".md", ".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1")
-"""Instructions and programs. Other files in a skill's folder may be its settings or state."""
 _EVERY_PROJECT = frozenset(
     {"readme", "changelog", "contributing", "license", "security", "claude", "agents", "gemini"}
     | {"skill", "todo", "plan", "memory", "architecture", "design", "spec"}
-)
-_MOST_PATHS = 10_000
-
-_ADDRESS = re.compile(r"[A-Za-z][\w+.-]*:|//|www\.|[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)")
-_VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\{?[^{}]+\}\}?|<[^<>]+>|\[[^\[\]]+\]|%\w+%|[A-Z_]{6,})/")
-_OWN_FOLDER = re.compile(
-    r"(?:(?:absolute|abs|path|to|this|the|current|claude|codex|agent)_?)*"
-    r"(?:skill(?:_?(?:base|root|home|dir|directory|folder|path))*|basedir)"
-)
-_PATTERN = re.compile(
-    r"[*?{}<>\[\]$|…]|\.\.\.|path/to/|YYYY|(?<![A-Za-z])(?:X{1,4}|N{1,4}|x{3,4})(?![A-Za-z])"
-)
-_MADE_UP = re.compile(
-    r"(?:^|/)(?:foo|bar|baz|xyz|file-?_?name|your[-_]\w[\w-]*|some[-_]\w[\w-]*|skill-name)(?:[./]|$)"
 )
 
 
@@ -58,21 +46,15 @@ class Doubt(IntEnum):
     BROKEN = 2
 
 
-class _Target(Record, frozen=True):
-    path: str
-    base: Literal["unsaid", "skill", "plugin", "skills"]
-    """What it is relative to; `skills` is the folder that holds this skill and its siblings."""
-
-
-def reference_findings(skill: SkillFile, disk: Disk) -> Iterator[Finding]:
-    references = _References(skill, disk)
-    found = list(islice(candidates(skill.body), _MOST_PATHS + 1))
-    if max(len(found), skill.body.count("[")) > _MOST_PATHS:
-        message = f"References were not checked: the body has over {_MOST_PATHS:,} paths or `[`."
+def reference_findings(references: "References") -> Iterator[Finding]:
+    skill = references.skill
+    found = list(islice(candidates(skill.body), MOST_PATHS + 1))
+    if max(len(found), skill.body.count("[")) > MOST_PATHS:
+        message = f"References were not checked: the body has over {MOST_PATHS:,} paths or `[`."
         yield finding("skill-unreadable", skill.path, 1, message, "Move data to files of its own.")
         return
     # Importing and running the parser is most of the cost of a check, and seldom needed.
-    if any(map(references.may_matter, found)):
+    if list(filter(references.may_matter, found)):
         yield from references.findings()
     if empty := [
         path for path in dict.fromkeys(m.path for m in found) if references.is_empty(path)
@@ -84,48 +66,53 @@ def reference_findings(skill: SkillFile, disk: Disk) -> Iterator[Finding]:
         yield finding("reference-empty", skill.path, line, message, mend)
 
 
-class _References:
+class References:
+    """Judges the paths in one skill's SKILL.md."""
+
     def __init__(self, skill: SkillFile, disk: Disk) -> None:
         self.skill, self.disk, self.folder = skill, disk, skill.folder
         self.own_names = {os.path.basename(self.folder), skill.text_of("name")} - {""}
+        self.named_files: set[str] = set()
+        """The paths that are there. `may_matter` collects them."""
         self.used_folders: set[str] = set()
         """The skill's subfolders that some reference reaches."""
         self.unreached_folders: set[str] = set()
         """The top folders of the paths that are not there."""
 
     def may_matter(self, mention: Mention) -> bool:
-        """Whether the path gives a finding in some context."""
-        target = self._target(mention)
+        """Say whether the path could give a finding, whatever the words around it."""
+        target = target_of(mention, self.own_names)
         if target is None:
             return False
         top, _, rest = posixpath.normpath(target.path).partition("/")
-        if self._is_there(target):
+        if self.is_there(target):
+            self.named_files.add(posixpath.normpath(target.path))
             return top == ".."
         if mention.kind == "link" or target.base != "unsaid" or self._other_spelling(target):
             return True
         if rest:
-            return top in (*_CONVENTIONAL, "..") or top in self.disk.names(self.folder)
+            return top in (*CONVENTIONAL, "..") or top in self.disk.names(self.folder)
         return top.lower().endswith(".md") and cues.mentions_seeing(mention.before)
 
     def is_empty(self, written: str) -> bool:
-        path = self._anchored(written).path
-        if not path.endswith(_SHIPPED) or path.endswith("__init__.py") or path.startswith("/"):
+        path = anchored(written, self.own_names).path
+        if not path.endswith(SHIPPED) or path.endswith("__init__.py") or path.startswith("/"):
             return False
         file = os.path.join(self.folder, path)
         return os.path.isfile(file) and not os.path.getsize(file)
 
-    def _is_there(self, target: _Target) -> bool:
+    def is_there(self, target: Target) -> bool:
         return any(self.disk.has(base, target.path) for base in self._bases(target))
 
     def findings(self) -> Iterator[Finding]:
-        missing: dict[str, list[tuple[Mention, _Target]]] = {}
+        missing: dict[str, list[tuple[Mention, Target]]] = {}
         outside: dict[str, Mention] = {}
         for mention in mentions(self.skill.lines, self.skill.body_start):
-            target = self._target(mention)
+            target = target_of(mention, self.own_names)
             if target is None:
                 continue
             path = posixpath.normpath(target.path)
-            if not self._is_there(target):
+            if not self.is_there(target):
                 missing.setdefault(path, []).append((mention, target))
                 if "/" in path and target.base == "unsaid":
                     self.unreached_folders.add(path.partition("/")[0])
@@ -140,38 +127,7 @@ class _References:
             mend = "Move it inside if the skill may be installed alone, as it is in a trial."
             yield finding("reference-outside-skill", self.skill.path, mention.line, message, mend)
 
-    def _target(self, mention: Mention) -> _Target | None:
-        """The file that a mention stands for; `None` for an address, a pattern or a placeholder."""
-        path = mention.path.replace("\\", "/").removeprefix("@")
-        if mention.kind == "link":
-            path = unquote(re.split(r"[#?]", path)[0]).strip()
-            path = re.sub(r"(\.\w+):\d+(?:-\d+)?$", r"\1", path)
-        elif not has_extension(path):
-            return None
-        target = self._anchored(path)
-        if _ADDRESS.match(path) or (target.base == "unsaid" and path.startswith(("/", "~"))):
-            return None
-        return None if not target.path or _PATTERN.search(target.path) else target
-
-    def _anchored(self, path: str) -> _Target:
-        if "/" not in path:
-            return _Target(path, "unsaid")
-        if variable := _VARIABLE.match(path):
-            name = "_".join(re.findall(r"[a-z]+", variable.group().lower()))
-            if _OWN_FOLDER.fullmatch(name):
-                return _Target(path[variable.end() :], "skill")
-            if name in ("claude_plugin_root", "extensionpath"):
-                return _Target(path[variable.end() :], "plugin")
-        installed = re.search(r"(?:^|/)skills/([^/]+/.+)", path)
-        if installed and not path.startswith(".."):
-            parts = installed[1].split("/")
-            for depth in (1, 2):  # skills may be kept in groups
-                if parts[depth - 1] in self.own_names and parts[depth:]:
-                    return _Target("/".join(parts[depth:]), "skill")
-            return _Target(installed[1], "skills")
-        return _Target(path, "unsaid")
-
-    def _bases(self, target: _Target) -> list[str]:
+    def _bases(self, target: Target) -> list[str]:
         if target.base == "plugin":  # without a manifest, any folder above may be the plugin
             return [self.folder, *self.disk.ancestors(self.folder)]
         return [os.path.dirname(self.folder) if target.base == "skills" else self.folder]
@@ -181,18 +137,18 @@ class _References:
         return files_under(self.folder)
 
     @cached_property
-    def _about_skills(self) -> bool:
+    def is_about_skills(self) -> bool:
         return cues.is_about_skills(
             f"{self.skill.text_of('name')}. {self.skill.text_of('description')}"
         )
 
     @cached_property
-    def _has_a_project(self) -> bool:
+    def has_a_project(self) -> bool:
         foreign = self.unreached_folders & _OF_PROJECTS - {"data", "output", *self.used_folders}
         return bool(foreign) or cues.works_elsewhere(self.skill.body)
 
-    def _judge(self, group: list[tuple[Mention, _Target]]) -> Iterator[Finding]:
-        """One finding at most for a missing path, at its most telling mention."""
+    def _judge(self, group: list[tuple[Mention, Target]]) -> Iterator[Finding]:
+        """Report a missing path once at most, at the mention that most surely means a file."""
         weighed = [(self._doubt(*pair), pair) for pair in group[:20]]
         doubt, (mention, target) = max(weighed, key=lambda entry: entry[0])
         if doubt is Doubt.NO_REFERENCE:
@@ -214,9 +170,9 @@ class _References:
             message = f"`{mention.path}` reads like a bundled file, but is not in the skill."
             mend += " If it is an example or the user's file, say so in that sentence."
         rule = "broken-reference" if doubt is Doubt.BROKEN else "doubtful-reference"
-        yield finding(rule, self.skill.path, mention.line, message, mend)
+        yield finding(rule, self.skill.path, mention.line, message, mend, target.path)
 
-    def _other_spelling(self, target: _Target) -> str | None:
+    def _other_spelling(self, target: Target) -> str | None:
         spellings = (self.disk.spelling(base, target.path) for base in self._bases(target))
         return next(filter(None, spellings), None)
 
@@ -233,21 +189,19 @@ class _References:
         hint = did_you_mean(name, map(posixpath.basename, beside))
         return f"Add the file, or correct or remove the reference.{f' {hint}' if hint else ''}"
 
-    def _doubt(self, mention: Mention, target: _Target) -> Doubt:
+    def _doubt(self, mention: Mention, target: Target) -> Doubt:
         if mention.kind == "link":
             return self._doubt_link(mention, target)
         by_form = self._by_form(mention, target)
         if by_form is Doubt.NO_REFERENCE or cues.is_sample_document(mention):
             return Doubt.NO_REFERENCE
-        if _MADE_UP.search(target.path) or cues.is_example(mention) or cues.is_denied(mention):
+        if MADE_UP.search(target.path) or cues.is_example(mention) or cues.is_denied(mention):
             return Doubt.NO_REFERENCE
         if self._other_spelling(target):
             return Doubt.BROKEN
-        if target.base == "unsaid" and (
-            cues.is_theirs(mention) or self._is_nearby(mention, target)
-        ):
+        if target.base == "unsaid" and (cues.is_theirs(mention) or self.is_nearby(mention, target)):
             return Doubt.NO_REFERENCE
-        if self._about_skills:
+        if self.is_about_skills:
             sent = cues.says_see(mention) or cues.is_command(mention)
             if not sent or cues.is_under_examples(mention):
                 return Doubt.DOUBTFUL if sent or cues.is_listed(mention) else Doubt.NO_REFERENCE
@@ -257,45 +211,47 @@ class _References:
             return Doubt.DOUBTFUL
         return by_form
 
-    def _doubt_link(self, mention: Mention, target: _Target) -> Doubt:
+    def _doubt_link(self, mention: Mention, target: Target) -> Doubt:
         path = posixpath.normpath(target.path)
         top = path.partition("/")[0]
         if self._other_spelling(target):
             return Doubt.BROKEN
-        bundled = top in (*_CONVENTIONAL, "..") or top in self.disk.names(self.folder)
-        if _MADE_UP.search(path) or not (bundled or has_extension(path) or "/" in target.path):
+        bundled = top in (*CONVENTIONAL, "..") or top in self.disk.names(self.folder)
+        if MADE_UP.search(path) or not (bundled or has_extension(path) or target.path[-1] == "/"):
             return Doubt.NO_REFERENCE  # `[text](url)`, or code such as `Map[T](x)`
         if any(self.disk.has(base, path) for base in self.disk.ancestors(self.folder)):
             return Doubt.BROKEN if top == ".." else Doubt.DOUBTFUL
         if not bundled and (top[:1] == "." or not has_extension(path) or cues.is_example(mention)):
             return Doubt.DOUBTFUL
-        shown = self._about_skills and (cues.is_example(mention) or cues.is_under_examples(mention))
+        shown = self.is_about_skills and (
+            cues.is_example(mention) or cues.is_under_examples(mention)
+        )
         return Doubt.DOUBTFUL if shown else Doubt.BROKEN
 
-    def _by_form(self, mention: Mention, target: _Target) -> Doubt:
-        """How surely the path itself, and the way it is used, mean a bundled file."""
+    def _by_form(self, mention: Mention, target: Target) -> Doubt:
+        """Rate how surely the path itself, and the way it is used, mean a bundled file."""
         path = posixpath.normpath(target.path)
         top, _, rest = path.partition("/")
-        shipped = path.endswith(_SHIPPED)
+        shipped = path.endswith(SHIPPED)
         if target.base == "skills":
             sibling = os.path.isdir(os.path.join(os.path.dirname(self.folder), top))
             return Doubt.DOUBTFUL if sibling and shipped else Doubt.NO_REFERENCE
         if target.base != "unsaid":
-            return Doubt.BROKEN if shipped or top in _CONVENTIONAL else Doubt.DOUBTFUL
+            return Doubt.BROKEN if shipped or top in CONVENTIONAL else Doubt.DOUBTFUL
         if not rest:
             return self._by_form_of_name(mention, target)
         own = top in self.disk.names(self.folder)
-        if not (own or top in (*_CONVENTIONAL, "..")):
+        if not (own or top in (*CONVENTIONAL, "..")):
             return Doubt.BROKEN if self._other_spelling(target) else Doubt.NO_REFERENCE
         if not cues.is_in_prose_or_shell(mention):
             return Doubt.NO_REFERENCE
         if top == "..":
-            if path.endswith("/SKILL.md") or not set(path.split("/")).isdisjoint(_READING):
+            if path.endswith("/SKILL.md") or not set(path.split("/")).isdisjoint(READING):
                 return Doubt.BROKEN
-            return Doubt.DOUBTFUL if shipped and cues.is_pointed_to(mention) else Doubt.NO_REFERENCE
-        if cues.is_ours(mention) and (shipped or top in _CONVENTIONAL):
+            return Doubt.DOUBTFUL if shipped and cues.is_sent_to(mention) else Doubt.NO_REFERENCE
+        if cues.is_ours(mention) and (shipped or top in CONVENTIONAL):
             return Doubt.BROKEN
-        if top in _READING:
+        if top in READING:
             return Doubt.BROKEN if shipped or cues.is_pointed_to(mention) else Doubt.DOUBTFUL
         return (
             self._in_own_folder(mention, top, shipped)
@@ -305,30 +261,30 @@ class _References:
 
     def _in_own_folder(self, mention: Mention, top: str, shipped: bool) -> Doubt:
         pointed, used = cues.is_pointed_to(mention), top in self.used_folders
-        if top in _CONVENTIONAL:
+        if top in CONVENTIONAL:
             return Doubt.BROKEN if pointed or shipped else Doubt.DOUBTFUL
         if top in _OF_PROJECTS:  # the user may well have a folder of the same name
             if not (used and pointed):
                 return Doubt.NO_REFERENCE
-            return Doubt.BROKEN if shipped and not self._has_a_project else Doubt.DOUBTFUL
+            return Doubt.BROKEN if shipped and not self.has_a_project else Doubt.DOUBTFUL
         if cues.is_command(mention) or (mention.path.endswith(".md") and (used or pointed)):
             return Doubt.BROKEN
         return Doubt.DOUBTFUL if used and pointed else Doubt.NO_REFERENCE
 
     def _in_absent_folder(self, mention: Mention, top: str) -> Doubt:
-        """With no such folder, `scripts/x.py` is the skill's only if no project is in sight."""
+        """Rate `scripts/x.py` in a skill with no scripts/: it may be in the user's project."""
         if not cues.is_pointed_to(mention):
             return Doubt.NO_REFERENCE
         if top not in ("scripts", "examples") and (
             cues.says_see(mention) or cues.is_listed(mention)
         ):
             return Doubt.BROKEN
-        return Doubt.DOUBTFUL if self._has_a_project else Doubt.BROKEN
+        return Doubt.DOUBTFUL if self.has_a_project else Doubt.BROKEN
 
-    def _by_form_of_name(self, mention: Mention, target: _Target) -> Doubt:
-        """A bare name is most often the user's file, or no file at all: `console.log`."""
+    def _by_form_of_name(self, mention: Mention, target: Target) -> Doubt:
+        """Rate a bare name, which is most often the user's file, or none at all: `console.log`."""
         stem, extension = posixpath.splitext(posixpath.basename(target.path).lower())
-        if stem in _EVERY_PROJECT or extension not in _SHIPPED:
+        if stem in _EVERY_PROJECT or extension not in SHIPPED:
             return Doubt.NO_REFERENCE
         if self._other_spelling(target):
             return Doubt.BROKEN if cues.is_pointed_to(mention) else Doubt.NO_REFERENCE
@@ -336,8 +292,8 @@ class _References:
             return Doubt.BROKEN if target.path.startswith("./") else Doubt.DOUBTFUL
         return Doubt.NO_REFERENCE
 
-    def _is_nearby(self, mention: Mention, target: _Target) -> bool:
-        """The file is there, seen from a subfolder, the repository, or a skill named close by."""
+    def is_nearby(self, mention: Mention, target: Target) -> bool:
+        """Say whether the path works from a subfolder, the repository, or a skill named nearby."""
         path = posixpath.normpath(target.path)
         if path.startswith("../"):
             return mention.kind == "block" and self.disk.has(self.folder, path[3:])
@@ -347,7 +303,7 @@ class _References:
             return True
         return self._in_skill_named(f"{mention.lead} {mention.before} {mention.after}", target)
 
-    def _in_skill_named(self, text: str, target: _Target) -> bool:
+    def _in_skill_named(self, text: str, target: Target) -> bool:
         siblings = os.path.dirname(self.folder)
         named = (name for name in self.disk.names(siblings) if name in text)
         return any(self.disk.has(siblings, f"{name}/{target.path}") for name in named)

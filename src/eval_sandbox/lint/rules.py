@@ -1,11 +1,12 @@
 """Every rule, and the findings that rules yield."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from eval_sandbox.formats.tree import Position
 from eval_sandbox.lint.disk import read_start
 from eval_sandbox.model.config import Config
-from eval_sandbox.model.errors import InputError, did_you_mean
+from eval_sandbox.model.errors import InputError, Problem, did_you_mean
 from eval_sandbox.model.record import Record, replace
 
 Severity = Literal["error", "warning", "note"]
@@ -19,6 +20,9 @@ VERIFIERS = "skill.verifiers"
 BUDGETS = "skill.budgets"
 METRICS = (ACTIVATION, CONTEXT, INSTRUCTIONS, TESTS, VERIFIERS, BUDGETS)
 ALL_METRICS = "skill.checks"
+PLUGIN = "plugin"
+GROUPS = (*METRICS, PLUGIN)
+"""How the rules are grouped. Promptfoo can assert only `METRICS`."""
 
 
 class Rule(Record, frozen=True):
@@ -37,6 +41,8 @@ class Finding(Record, frozen=True):
     line: int
     """1 when the fault is of the whole file."""
     mend: str
+    target: str = ""
+    """Tells apart a rule's findings in one file, such as by the missing path, for `--accept`."""
 
 
 class Settings(Record, frozen=True):
@@ -49,7 +55,7 @@ class Settings(Record, frozen=True):
     """The checks that call for a negative test; `None` for any."""
 
 
-_GROUPS: dict[str, tuple[tuple[str, Severity, str], ...]] = {
+_RULES_BY_GROUP: dict[str, tuple[tuple[str, Severity, str], ...]] = {
     ACTIVATION: (
         ("skill-unreadable", "error", "SKILL.md cannot be read, or is over 1 MB or 10,000 paths."),
         ("frontmatter-missing", "error", "The file does not start with a `---` block."),
@@ -68,17 +74,20 @@ _GROUPS: dict[str, tuple[tuple[str, Severity, str], ...]] = {
             "warning",
             "The name is not the folder's, which is not `skill`.",
         ),
+        ("name-duplicate", "warning", "Two skills in one folder have the same name."),
         ("description-cut", "warning", "A host shows only the start of the description."),
         ("description-vague", "warning", "The description is short and generic."),
         ("description-no-trigger", "warning", "An English description does not say when to use."),
         ("non-spec-keys", "warning", "The frontmatter has keys that the specification lacks."),
         ("description-no-boundary", "note", "An English description does not say when not to."),
+        ("descriptions-compete", "note", "Another skill's description is much like this one."),
         ("field-format", "note", "An optional key's value is not of the specified form."),
         ("model-invocation", "note", "Only some hosts obey `disable-model-invocation`."),
     ),
     CONTEXT: (
         ("broken-reference", "error", "A bundled file is not there, or differs in letter case."),
         ("doubtful-reference", "warning", "A path is not there, and may mean a bundled file."),
+        ("broken-link", "warning", "A bundled document points at a file that is not there."),
         ("body-over-500-lines", "warning", "The body is over 500 lines, or `maxSkillLines`."),
         ("reference-empty", "note", "A bundled document or script that the body names is empty."),
         ("reference-outside-skill", "note", "A file lies outside the folder that is installed."),
@@ -116,17 +125,49 @@ _GROUPS: dict[str, tuple[tuple[str, Severity, str], ...]] = {
         ("budget-never-binds", "warning", "A token limit is above a wider one beside it."),
         ("budget-missing", "note", "A test has no token budget."),
     ),
+    PLUGIN: (
+        ("plugin-file-invalid", "error", "A manifest, hooks file or MCP file is no JSON object."),
+        ("manifest-invalid", "error", "A manifest lacks a key, or has a value of the wrong type."),
+        ("marketplace-invalid", "error", "A marketplace is malformed, or lists a name twice."),
+        ("plugin-path-invalid", "error", "A manifest's path has a form that the host refuses."),
+        ("plugin-file-missing", "error", "A file that a plugin names or starts is not there."),
+        ("plugin-program-not-executable", "error", "A hook's or server's program cannot start."),
+        ("hook-invalid", "error", "A hook is malformed, so it never runs."),
+        ("mcp-server-invalid", "error", "An MCP server is malformed, so it is dropped."),
+        ("agent-invalid", "error", "An agent's frontmatter cannot be parsed."),
+        ("command-invalid", "error", "A command's frontmatter or TOML cannot be parsed."),
+        ("hook-event-unknown", "warning", "A hook waits for an event that the host lacks."),
+        ("plugin-file-unbuilt", "warning", "A program is not there, and a build may make it."),
+        ("plugin-path-relative", "warning", "A hook or server names its script without the root."),
+        ("plugin-part-misplaced", "warning", "A folder of parts lies inside .claude-plugin/."),
+        ("agent-undescribed", "warning", "An agent has no description."),
+    ),
 }
 
 RULES: dict[str, Rule] = {
     rule: Rule(rule, metric, severity, summary)
-    for metric, rows in _GROUPS.items()
+    for metric, rows in _RULES_BY_GROUP.items()
     for rule, severity, summary in rows
 }
 
 
-def finding(rule: str, file: str, line: int | None, message: str, mend: str) -> Finding:
-    return Finding(rule, RULES[rule].severity, RULES[rule].metric, message, file, line or 1, mend)
+def finding(
+    rule: str, file: str, line: int | None, message: str, mend: str, target: str = ""
+) -> Finding:
+    severity, metric = RULES[rule].severity, RULES[rule].metric
+    return Finding(rule, severity, metric, message, file, line or 1, mend, target)
+
+
+def finding_at(rule: str, at: Position, message: str, mend: str, target: str = "") -> Finding:
+    return finding(rule, at.file, at.line, message, mend, target)
+
+
+def restated(
+    rule: str, problems: Iterable[Problem], file: str, mend: str = "Correct the file."
+) -> Iterator[Finding]:
+    """Turn a reader's problems into findings. `file` and `mend` fill in what a problem lacks."""
+    for each in dict.fromkeys(problems):
+        yield finding(rule, each.file or file, each.line, each.message, each.mend or mend)
 
 
 def _check_rule_ids(config: Config) -> None:
@@ -138,7 +179,7 @@ def _check_rule_ids(config: Config) -> None:
 
 
 def regraded(findings: Iterable[Finding], config: Config) -> list[Finding]:
-    """The findings as `aes.yaml` grades them, each once, the gravest first."""
+    """Apply the severities of `aes.yaml`, drop repeats, and put the gravest findings first."""
     _check_rule_ids(config)
     kept = [
         replace(each, severity=config.rules.get(each.rule, each.severity))

@@ -1,12 +1,10 @@
 """Runs every rule on one skill and its tests."""
 
-from collections.abc import Iterable, Sequence
-
 from eval_sandbox.lint.activation import activation_findings
 from eval_sandbox.lint.context import context_findings
 from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.instructions import instruction_findings
-from eval_sandbox.lint.rules import Finding, Settings, finding
+from eval_sandbox.lint.rules import Finding, Settings, finding, restated
 from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.errors import Problem
 from eval_sandbox.model.record import Record
@@ -33,14 +31,13 @@ def skill_findings(skill: SkillFile, tests: Tests, settings: Settings, disk: Dis
 
 
 def findings_of_tests(tests: Tests, fallback_file: str, settings: Settings) -> list[Finding]:
-    def restated(rule: str, problems: Sequence[Problem], mend: str) -> Iterable[Finding]:
-        for each in dict.fromkeys(problems):
-            file = each.file or fallback_file
-            yield finding(rule, file, each.line, each.message, each.mend or mend)
-
     found = [
-        *restated("test-cannot-load", tests.errors, "Correct the test, or remove it."),
-        *restated("test-warning", tests.warnings, "Check that this is what you meant."),
+        *restated(
+            "test-cannot-load", tests.errors, fallback_file, "Correct the test, or remove it."
+        ),
+        *restated(
+            "test-warning", tests.warnings, fallback_file, "Check that this is what you meant."
+        ),
     ]
     if tests.scenarios:
         from eval_sandbox.lint.scenarios import scenario_findings

@@ -1,4 +1,4 @@
-"""Reads a SKILL.md as leniently as the most lenient host, and says what the others mind."""
+"""Reads a SKILL.md as the most lenient host does, and reports what stricter hosts refuse."""
 
 import json
 import os
@@ -50,12 +50,22 @@ class SkillFile(Record, frozen=True):
     def body(self) -> str:
         return "\n".join(self.lines[self.body_start :])
 
+    @property
+    def name(self) -> str:
+        """The declared name, or else the folder's."""
+        return self.text_of("name") or os.path.basename(self.folder)
+
+    @property
+    def is_user_only(self) -> bool:
+        field = (self.fields or {}).get("disable-model-invocation")
+        return field is not None and field.value is True
+
     def text_of(self, key: str) -> str:
         field = (self.fields or {}).get(key)
         return field.value.strip() if field and isinstance(field.value, str) else ""
 
     def line_at(self, offset: int) -> int:
-        """The line of an offset into `body`."""
+        """Return the file's line number for an offset into `body`."""
         return self.body_start + self.body.count("\n", 0, offset) + 1
 
 
@@ -143,7 +153,7 @@ def _fields(path: str, lines: tuple[str, ...], found: list[Finding]) -> dict[str
     def refuse(message: str) -> None:
         found.append(finding("frontmatter-invalid", path, 2, message, _TEMPLATE))
 
-    text = "\n".join(("", *lines[1:], ""))  # a blank for `---`, so that marks are the file's lines
+    text = "\n".join(("", *lines[1:], ""))  # a blank line for `---` keeps the line numbers
     if len(text) > _MOST_FRONTMATTER:
         refuse(f"The frontmatter is over {_MOST_FRONTMATTER:,} characters.")
         return None
@@ -169,7 +179,7 @@ def _fields(path: str, lines: tuple[str, ...], found: list[Finding]) -> dict[str
 
 
 def _parse(text: str) -> tuple[Any, list[tuple[Any, Any, Any]]]:
-    """The root node, and each entry's key node, value node and value."""
+    """Return the root node, and each entry's key node, value node and value."""
     # The C parser overflows its stack on deep nesting, which only a long text can hold.
     fast = len(text) < 5000 and hasattr(yaml, "CSafeLoader")
     loader: Any = yaml.CSafeLoader(text) if fast else yaml.SafeLoader(text)
@@ -215,7 +225,7 @@ def _invalid(path: str, lines: tuple[str, ...], error: Exception) -> Finding:
 
 
 def _quoted(lines: tuple[str, ...], at: int) -> str | None:
-    """The entry around a line with its value in quotes, where that makes it valid."""
+    """Rewrite the entry at a line with its value in quotes, to show as the mend."""
     start = next((index for index in range(at, 0, -1) if not lines[index][:1].isspace()), at)
     for index in (start, at):
         entry = _ENTRY.fullmatch(lines[index])

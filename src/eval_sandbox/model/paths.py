@@ -19,6 +19,11 @@ MANIFESTS = {
     "gemini": "gemini-extension.json",
 }
 """By host, the file that makes a folder a plugin or an extension."""
+MARKETPLACES = {
+    "claude": ".claude-plugin/marketplace.json",
+    "codex": ".agents/plugins/marketplace.json",
+}
+"""By host, the file that lists plugins to install."""
 
 _MAGIC = re.compile(r"[*?\[{]")
 

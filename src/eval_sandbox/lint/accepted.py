@@ -1,0 +1,90 @@
+"""The findings that a repository has accepted, so that `aes check` fails only on new ones.
+
+A finding is recognised by its file, its rule and its target, never by its line or its wording, so
+edits elsewhere and new versions of `aes` leave it accepted.
+"""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import msgspec
+
+from eval_sandbox.lint.rules import Finding
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.record import Record, plain
+
+NAME = "aes-accepted.json"
+
+
+class Entry(Record, frozen=True, order=True, omit_defaults=True):
+    file: str
+    """Relative to the folder of the accepted findings' file."""
+    rule: str
+    target: str = ""
+
+
+def accepted_file(here: Path) -> Path:
+    """Find the nearest file of accepted findings, or else the place for one.
+
+    That place is beside the nearest `aes.yaml`, or at the top of the repository, or `here`.
+    """
+    folders = []
+    for folder in (here, *here.parents):
+        folders.append(folder)
+        if os.path.lexists(folder / ".git"):
+            break
+    markers = (NAME, "aes.yaml", "aes.yml", ".git")
+    marked = (folder for name in markers for folder in folders if os.path.lexists(folder / name))
+    return next(marked, here) / NAME
+
+
+class Accepted:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self._unmatched = Counter(_read(file) if os.path.lexists(file) else ())
+
+    def take(self, found: Finding) -> bool:
+        """Say whether a finding is accepted. Each entry excuses one finding only."""
+        entry = self._entry(found)
+        if found.severity == "note" or not self._unmatched[entry]:
+            return False
+        self._unmatched[entry] -= 1
+        return True
+
+    def record(self, findings: Iterable[Finding], checked: Collection[str]) -> int:
+        """Accept the errors and warnings, and return their number.
+
+        They replace the entries for files under the `checked` paths, and for deleted files.
+        """
+
+        def stays(entry: Entry) -> bool:
+            file = Path(os.path.normpath(self.file.parent / entry.file))
+            return os.path.lexists(file) and not any(
+                str(p) in checked for p in (file, *file.parents)
+            )
+
+        new = Counter(self._entry(each) for each in findings if each.severity != "note")
+        entries = Counter(filter(stays, self._unmatched.elements())) | new
+        # One a line, so that a diff shows what was accepted and branches merge.
+        lines = [f"  {json.dumps(plain(entry))}" for entry in sorted(entries.elements())]
+        from eval_sandbox.store.files import write_whole
+
+        write_whole(self.file, ("[\n" + ",\n".join(lines) + "\n]\n").encode())
+        return new.total()
+
+    def _entry(self, found: Finding) -> Entry:
+        return Entry(os.path.relpath(found.file, self.file.parent), found.rule, found.target)
+
+
+def _read(file: Path) -> list[Entry]:
+    from eval_sandbox.formats.documents import read_text
+
+    mend = "Restore it, or delete it and run `aes check --accept`."
+    try:
+        return msgspec.convert(json.loads(read_text(file)), list[Entry])
+    except (ValueError, RecursionError) as error:
+        message = f"This is not a list of accepted findings: {error}."
+        raise InputError(message, file, getattr(error, "lineno", None), mend) from None

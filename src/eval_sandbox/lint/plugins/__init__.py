@@ -1,0 +1,1 @@
+"""Static rules for a plugin or an extension, and for a marketplace."""

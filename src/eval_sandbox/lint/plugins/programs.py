@@ -1,0 +1,189 @@
+"""Checks a plugin's hooks and MCP servers, and that the files that they start are there."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from eval_sandbox.formats.plugin import Plugin, Section, listed
+from eval_sandbox.formats.tree import Map, Position
+from eval_sandbox.lint.disk import Disk, read_start
+from eval_sandbox.lint.rules import Finding, finding, finding_at
+from eval_sandbox.model.errors import did_you_mean
+from eval_sandbox.model.text import one_line
+
+CLAUDE_EVENTS = (
+    *("PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "Notification"),
+    *("UserPromptSubmit", "UserPromptExpansion", "SessionStart", "SessionEnd", "Stop", "Setup"),
+    *("StopFailure", "SubagentStart", "SubagentStop", "PreCompact", "PostCompact", "TeammateIdle"),
+    *("PermissionRequest", "PermissionDenied", "TaskCreated", "TaskCompleted", "Elicitation"),
+    *("ElicitationResult", "ConfigChange", "WorktreeCreate", "WorktreeRemove", "CwdChanged"),
+    *("InstructionsLoaded", "FileChanged", "MessageDisplay", "DirectoryAdded", "PreModelSwitch"),
+    "PostModelSwitch",
+)
+_GEMINI_EVENTS = (
+    *("BeforeAgent", "AfterAgent", "BeforeModel", "AfterModel", "BeforeTool", "AfterTool"),
+    *("BeforeToolSelection", "Notification", "PreCompress", "SessionStart", "SessionEnd"),
+)
+_HOOK_NEEDS = {"command": "command", "prompt": "prompt", "agent": "prompt", "http": "url"}
+"""By a hook's type, the key that it cannot do without."""
+
+ROOT_VARIABLE = r"\$\{?(?:CLAUDE_PLUGIN_ROOT|PLUGIN_ROOT|extensionPath)\}?"
+_BUNDLED = re.compile(rf"""{ROOT_VARIABLE}["']?/([^\s"'`;&|<>()]+)""")
+_RELATIVE = re.compile(r"""(?:(?:\S*/)?(?:bash|sh|node|python3?) +)?["']?([\w.-]+/[\w./-]+)""")
+_SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1", ".cmd", ".jar")
+_BUILT = frozenset({"dist", "build", "target", "out", "node_modules", ".venv", "venv"})
+_GUARDED = re.compile(r"(?:\[|\btest) +(?:! +)?-[a-z] |\|\| *\S*/")
+"""The command first tests for a file, or has another to fall back on."""
+
+
+def program_findings(plugin: Plugin, disk: Disk) -> Iterator[Finding]:
+    programs = _Programs(plugin, disk)
+    for section in plugin.hooks:
+        yield from programs.hooks(section)
+    for section in plugin.servers:
+        yield from programs.servers(section)
+
+
+def _is_list_of(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and all(isinstance(item, kind) for item in value)
+
+
+class _Programs:
+    def __init__(self, plugin: Plugin, disk: Disk) -> None:
+        self.root, self.disk = str(plugin.root), disk
+        self.hosts = set(plugin.manifests) or {"claude"}
+        # Hosts share hooks/hooks.json, and each passes over the others' events.
+        self.events = [
+            *(CLAUDE_EVENTS if self.hosts != {"gemini"} else ()),
+            *(_GEMINI_EVENTS if "gemini" in self.hosts else ()),
+        ]
+
+    def hooks(self, section: Section) -> Iterator[Finding]:
+        def invalid(at: Position, message: str, mend: str, event: str = "") -> Finding:
+            return finding_at("hook-invalid", at, message, mend, event)
+
+        events = section.entries
+        is_inline = section.at.file.endswith(("plugin.json", "extension.json"))
+        if section.host == "claude" and not is_inline:
+            if read_start(section.at.file, 3) == codecs.BOM_UTF8:
+                message = "Claude Code cannot load the plugin: this file starts with a BOM."
+                yield invalid(Position(section.at.file), message, "Save it as UTF-8 without one.")
+            if events is None and b'"modules"' in read_start(section.at.file, 100_000):
+                return
+        if not isinstance(events, Map):
+            mend = 'Write `{"hooks": {"EVENT": [{"matcher": "…", "hooks": […]}]}}`.'
+            yield invalid(section.at, "`hooks` is not an object with a key for each event.", mend)
+            return
+        if is_inline and isinstance(events.get("hooks"), Map):
+            if section.host == "claude":
+                message = "Claude Code ignores these hooks: in a manifest, they have no outer key."
+                yield invalid(events.at("hooks"), message, "Put the events directly under `hooks`.")
+            events = events["hooks"]
+        for event, groups in events.items():
+            if event not in self.events:
+                message = f"`{one_line(event)}` is no hook event that is known, so it never runs."
+                mend = did_you_mean(event, self.events) or "Use one of the host's events."
+                yield finding_at("hook-event-unknown", events.at(event), message, mend, event)
+            elif not (
+                _is_list_of(groups, Map) and all(_is_list_of(g.get("hooks"), Map) for g in groups)
+            ):
+                mend = 'Write `[{"matcher": "…", "hooks": [{"type": "command", "command": "…"}]}]`.'
+                message = f"`{event}` is not a list of groups, each with a list of `hooks`."
+                yield invalid(events.at(event), message, mend, event)
+            else:
+                for hook in (hook for group in groups for hook in group["hooks"]):
+                    if fault := _hook_fault(hook):
+                        message = f"This `{event}` hook never runs: {fault}."
+                        yield invalid(hook.mark, message, "Correct it, or remove it.", event)
+                    elif hook["type"] == "command":
+                        yield from self._files(hook, "hook", in_shell="args" not in hook)
+
+    def servers(self, section: Section) -> Iterator[Finding]:
+        if not isinstance(section.entries, Map):
+            message = "`mcpServers` is not an object with a key for each server."
+            mend = 'Write `{"mcpServers": {"NAME": {"command": "…"}}}`.'
+            yield finding_at("mcp-server-invalid", section.at, message, mend)
+            return
+        for name, server in section.entries.items():
+            if name in ("$schema", "mcp_servers") or name.startswith(("_", "//")):
+                continue
+            if fault := _server_fault(server, section.host):
+                message = f"The server `{one_line(name)}` is dropped: {fault[0]}."
+                at = section.entries.at(name)
+                yield finding_at("mcp-server-invalid", at, message, fault[1], name)
+            else:
+                yield from self._files(server, "server", in_shell=False)
+
+    def _files(self, program: Map, kind: str, *, in_shell: bool) -> Iterator[Finding]:
+        """Check the plugin's own files that a hook's or a server's command and arguments name."""
+        words = [pair for key in ("command", "args") for pair in listed(program, key)]
+        for index, (word, at) in enumerate(words):
+            word = str(word).replace("${/}", "/").replace("${pathSeparator}", "/")
+            whole = None if in_shell else re.fullmatch(f"{ROOT_VARIABLE}/(.+)", word)
+            for match in [whole] if whole else _BUNDLED.finditer(word):
+                before = word[: match.start()].strip("\"' ")
+                if not _GUARDED.search(word) and not before.endswith(">"):
+                    yield from self._bundled(match[1], at, kind, not index and not before)
+            relative = _RELATIVE.match(word) if index < 2 and "cwd" not in program else None
+            if relative and self.hosts == {"claude"} and self._is_script(relative[1]):
+                message = f"The {kind} starts in the user's project, where `{relative[1]}` is not."
+                mend = f"Write `${{CLAUDE_PLUGIN_ROOT}}/{relative[1].removeprefix('./')}`."
+                yield finding_at("plugin-path-relative", at, message, mend, relative[1])
+
+    def _is_script(self, path: str) -> bool:
+        return path.endswith(_SCRIPTS) and self.disk.has(self.root, path)
+
+    def _bundled(self, path: str, at: Position, kind: str, is_program: bool) -> Iterator[Finding]:
+        """Check a file under the plugin's root. Only programs and scripts must be there already."""
+        if re.search(r"[$*?{\\]", path) or not (is_program or path.endswith(_SCRIPTS)):
+            return
+        file, named = os.path.join(self.root, path), f"The {kind} starts `{one_line(path)}`"
+        if self.disk.has(self.root, path):
+            if is_program and not os.stat(file).st_mode & 0o111:
+                mend = "Run `chmod +x` on it and commit that, or start it with its interpreter."
+                message = f"{named}, which is not executable."
+                yield finding_at("plugin-program-not-executable", at, message, mend, path)
+        elif not _BUILT.isdisjoint(path.split("/")) or not path.endswith(_SCRIPTS):
+            mend = "If a build makes it, see that the plugin is published with it."
+            yield finding(
+                "plugin-file-unbuilt", *at[:2], f"{named}, which is not there.", mend, path
+            )
+        else:
+            folder, name = os.path.split(file)
+            mend = did_you_mean(name, self.disk.names(folder)) or "Add it, or correct the path."
+            yield finding(
+                "plugin-file-missing", *at[:2], f"{named}, which is not there.", mend, path
+            )
+
+
+def _hook_fault(hook: Map) -> str | None:
+    kind = hook.get("type")
+    if not isinstance(kind, str):
+        return 'it has no `type`, such as `"command"`'
+    if (key := _HOOK_NEEDS.get(kind)) and not isinstance(hook.get(key), str):
+        return f"it has no `{key}`"
+    if meant := None if key else did_you_mean(kind, _HOOK_NEEDS):
+        return f"its type `{one_line(kind)}` is unknown ({meant})"
+    if not isinstance(hook.get("timeout", 0), int | float):
+        return "its `timeout` is not a number"
+    return None
+
+
+def _server_fault(server: Any, host: str) -> tuple[str, str] | None:
+    """Return why a host drops a server, and the mend."""
+    if not isinstance(server, Map):
+        return "it is not an object", "Put the servers under `mcpServers`, each as an object."
+    if "url" in server or "httpUrl" in server:
+        if host == "claude" and "type" not in server and "command" not in server:
+            return "Claude Code wants a `type` with a `url`", 'Add `"type": "http"`.'
+        return None
+    if not isinstance(server.get("command"), str):
+        return "it has no `command` and no `url`", "Add one of them, as text."
+    if not _is_list_of(server.get("args", []), str):
+        return "`args` is not a list of text", "Write each argument in quotes, inside `[…]`."
+    values = server.get("env", {})
+    if not isinstance(values, dict) or not _is_list_of(list(values.values()), str):
+        return "`env` is not an object whose values are text", "Put each value in quotes."
+    return None
