@@ -92,10 +92,10 @@ def test_a_negative_case_does_not_name_the_skill(evals, negative):
 
 
 def test_benchflows_settings_are_used_or_named(evals):
-    case = {"question": "Hi", "ground_truth": "x", "environment": {"N": 1}, "expected_test": "t.py"}
+    case = {"question": "Hi", "ground_truth": "x", "environment": {"N": 1}, "seed": 7}
     suite = load(evals({"defaults": {"timeout_sec": 9, "judge_model": "m"}, "cases": [case]}))
     assert (suite.scenarios[0].timeout, suite.scenarios[0].env) == (9, {"N": "1"})
-    assert "`judge_model`" in warned(suite) and "`expected_test`" in warned(suite)
+    assert "`judge_model`" in warned(suite) and "`seed`" in warned(suite)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from eval_sandbox.formats.suite import find_test_files
-from tests.support.formats import GRADED, ids, load, refusal, warned
+from tests.support.formats import GRADED, ids, load, refusal
 
 
 def test_tests_are_found_wherever_people_keep_them(project):
@@ -36,7 +36,10 @@ def test_other_files_are_not_taken_for_tests(project):
 def test_another_harnesss_file_is_skipped_aloud(project):
     project.write("evals/real.yaml", GRADED)
     other = project.write("evals/x.json", {"id": "a", "name": "b", "prompt": "c", "judge": []})
-    assert [warning.file for warning in load(project.root).warnings] == [str(other)]
+    settings = project.write("evals/settings.yaml", {"attempts": 3})
+    suite = load(project.root)
+    assert [(each.file, each.format) for each in suite.skipped] == [(str(other), "unknown")]
+    assert [warning.file for warning in suite.warnings] == [str(settings)]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +87,7 @@ def test_only_a_holdout_folder_inside_the_skill_holds_out(project):
 
 def test_a_foreign_promptfoo_config_is_skipped_aloud(project):
     project.write("promptfooconfig.yaml", {"providers": ["echo"], "prompts": ["a"], "tests": []})
-    assert "does not use our provider" in warned(load(project.root))
+    assert [each.format for each in load(project.root).skipped] == ["promptfoo"]
 
 
 def test_a_named_path_must_be_a_test(project):

@@ -49,6 +49,7 @@ def _read_config(path: Path) -> Config:
         players=players,
         prices={name: Price(**price) for name, price in fields.get("prices", {}).items()},
         rules={rule: _level(level) for rule, level in fields.get("rules", {}).items()},
+        exclude=tuple(fields.get("exclude", ())),
     )
 
 

@@ -4,6 +4,7 @@ Values are built here from the parser's events. PyYAML's own composer recurses i
 nesting would crash it, and its YAML 1.1 rules turn `no`, `007` and `1:30` into something else.
 """
 
+import io
 import json
 import math
 import re
@@ -80,7 +81,34 @@ def read_documents(path: Path) -> list[Any]:
             for number, line in enumerate(text.split("\n"), 1)
             for document in parse_json(line, str(path), number)
         ]
-    return parse_yaml(text, str(path))
+    return _parse_csv(text, str(path)) if suffix == ".csv" else parse_yaml(text, str(path))
+
+
+def _parse_csv(text: str, file: str) -> list[Any]:
+    """Return one document: the list of rows, each a mapping from the header's names to text."""
+    import csv
+
+    rows, reader = Seq(Position(file, 1)), csv.reader(io.StringIO(text), strict=True)
+    try:
+        header = [name.strip() for name in next(reader, [])]
+        while True:
+            mark, cells = Position(file, reader.line_num + 1), next(reader, None)
+            if cells is None:
+                return [rows] if rows else []
+            if any(cells[len(header) :]) or len(rows) * len(header) > MOST_VALUES:
+                cause = (
+                    "has more cells than the header" if cells[len(header) :] else "is one too many"
+                )
+                raise InputError(
+                    f"The row {cause}.", file, mark.line, 'Put a cell that holds a comma in `"`.'
+                )
+            row = Map(mark)
+            for name, cell in zip(header, cells, strict=False):
+                row.put(name, cell, mark._replace(written=cell))
+            if any(cells):
+                rows.put(row, mark)
+    except csv.Error as error:
+        raise InputError(f"This is not valid CSV: {error}.", file, reader.line_num) from None
 
 
 def read_document(path: Path) -> Any:

@@ -4,95 +4,120 @@ import os
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
+from eval_sandbox.formats.catalog import SkillCatalog
 from eval_sandbox.formats.documents import read_documents
-from eval_sandbox.formats.recognise import Format, is_foreign, recognise
-from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.format import Format
+from eval_sandbox.formats.problems import Fault, Faults, in_order
+from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario
+from eval_sandbox.formats.registry import format_by_name, format_by_stem, format_of
+from eval_sandbox.formats.source import SkippedCase, Source
+from eval_sandbox.formats.tree import Position
+from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Skill, Suite
+from eval_sandbox.model.scenario import Skill, Skipped, Suite
 
-_READERS: dict[Format, str] = {
-    "native": "native:read_native",
-    "evals": "evals:read_evals",
-    "triggers": "triggers:read_triggers",
-    "promptfoo": "promptfoo.config:read_promptfoo_config",
-    "promptfoo-tests": "promptfoo.config:read_test_list",
-    "pack": "promptfoo.packs:read_pack",
-    "plugin": "plugin_cases:read_plugin_case",
-}
-"""By name, so that a run imports only the readers that it uses."""
 _PROJECT_MARKERS = ("SKILL.md", ".git", "aes.yaml", "aes.yml")
+_MOST_REASONS = 3
 
 
 @dataclass
 class Reading:
-    """A file's tests, or what is wrong with it."""
+    """A file's tests, and what is wrong with those that did not load."""
 
     path: Path
-    format: Format = "native"
+    format: str = NATIVE.name
     suite: Suite = field(default_factory=Suite)
-    errors: tuple[Problem, ...] = ()
+    """What loaded. Its `skipped` lists the rest, unless the format is our own."""
+    faults: Faults = field(default_factory=dict)
     owned: set[Path] = field(default_factory=set)
+    """Files and folders that are parts of this file's tests, and so not tests themselves."""
+
+    @classmethod
+    def failed(cls, path: Path, format_name: str, faults: Faults) -> "Reading":
+        """Make the reading of a file of which nothing loads."""
+        whole = _skipped(SkippedCase(None, Position(str(path)), faults), format_name)
+        skipped = () if format_name == NATIVE.name else (whole,)
+        return cls(path, format_name, Suite(skipped=skipped), faults)
+
+    @property
+    def errors(self) -> tuple[Problem, ...]:
+        """The author's mistakes, as opposed to what `aes` cannot honour."""
+        return tuple(each for each in in_order(self.faults) if self.faults[each] is Fault.DEFECT)
+
+    @property
+    def refusals(self) -> tuple[Problem, ...]:
+        """The faults that stop a run when the file is ours, or is named on the command line."""
+        return tuple(p for p in in_order(self.faults) if self.faults[p] is not Fault.LEFT_OUT)
 
 
 class ScenarioLoader:
-    def __init__(self, skill: Skill | None) -> None:
+    def __init__(self, skill: Skill | None, config: Config | None = None) -> None:
+        self.config = config or Config()
+        self.catalog = SkillCatalog(self.config)
         self._skill = skill
-        self._known_skills: dict[Path, Skill] = {}
 
     def read(self, path: Path, documents: list[Any] | None = None) -> Reading:
-        source = Source(path, self._skill, known_skills=self._known_skills)
-        reading = Reading(path, owned=source.owned)
-        try:
-            if documents is None:
-                documents = [] if _is_case_prompt(path) else read_documents(path)
-            reading.format = _format(documents, path)
-            suite = resolve_name(f"{__package__}.readers.{_READERS[reading.format]}")(
-                documents, source
-            )
-            source.problems.refuse_if_any()
-        except InputError as error:
-            reading.errors = error.problems
-            return reading
-        except OSError as error:
-            cause = f"{error.filename} cannot be read: {error.strerror}."
-            reading.errors = (Problem(cause, str(path)),)
+        source = Source(path, self._skill, catalog=self.catalog)
+        found, suite = format_by_name(path), Suite()
+        with source.problems.apart() as faults:
+            try:
+                if documents is None:
+                    documents = [] if found else read_documents(path)
+                found = found or _format(documents, path)
+                suite = found.read(documents, source)
+            except OSError as error:
+                raise InputError(
+                    f"{error.filename} cannot be read: {error.strerror}.", path
+                ) from None
+        name = (found or format_by_stem(path) or NATIVE).name
+        if faults:
+            reading = Reading.failed(path, name, faults)
+            reading.owned = source.owned
             return reading
         scenarios = tuple(
             replace(scenario, holdout=True) if _held_out(Path(scenario.source).parent) else scenario
             for scenario in suite.scenarios
         )
-        reading.suite = replace(suite, scenarios=scenarios, warnings=source.problems.warnings)
-        return reading
+        skipped = tuple(_skipped(case, name) for case in source.skipped)
+        faults = {each: kind for case in source.skipped for each, kind in case.faults.items()}
+        suite = replace(
+            suite, scenarios=scenarios, warnings=source.problems.warnings, skipped=skipped
+        )
+        return Reading(path, name, suite, faults, source.owned)
 
 
-def _is_case_prompt(path: Path) -> bool:
-    return path.name.lower() == "prompt.md"
+def _skipped(case: SkippedCase, format_name: str) -> Skipped:
+    problems, reasons = in_order(case.faults), []
+    for problem in problems[:_MOST_REASONS]:
+        elsewhere = problem.file and problem.file != case.mark.file
+        place = [os.path.basename(problem.file or "")] if elsewhere else []
+        place += [f"line {problem.line}"] if problem.line else []
+        where = f" ({', '.join(place)})" if place else ""
+        reasons.append(f"{problem.message.removesuffix('.')}{where}.")
+    reason = " ".join([*reasons, *filter(None, [problems[0].mend])])
+    return Skipped(case.mark.file, case.name, format_name, reason)
 
 
 def _format(documents: list[Any], path: Path) -> Format:
-    if _is_case_prompt(path):
-        return "plugin"
     if all(document in ([], {}) for document in documents):
         raise InputError("The file is empty.", path, mend="Add a test, or remove the file.")
-    for document in documents:
-        if found := recognise(document, path):
-            return found
-    if is_foreign(documents[0]):
+    if found := format_of(documents, path):
+        return found
+    if is_nothing_like_a_scenario(documents[0]):
         raise InputError(
             "This is not a test file in a format that `aes` reads.",
             path,
             mend="A scenario is a mapping with a `prompt`, and `should` or `criteria`.",
         )
-    return "native"
+    return NATIVE
 
 
 @lru_cache(maxsize=4096)
 def _held_out(folder: Path) -> bool:
-    """Whether a `holdout` folder is at or above this one, within the skill or the project."""
+    """Tell whether a `holdout` folder is at or above this one, within the skill or the project."""
     if not any(part.lower() == "holdout" for part in folder.parts):
         return False
     if folder.name.lower() == "holdout":

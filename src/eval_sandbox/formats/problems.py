@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 
 from eval_sandbox.formats.tree import Position
 from eval_sandbox.model.errors import InputError, Problem
@@ -9,42 +10,76 @@ from eval_sandbox.model.errors import InputError, Problem
 MOST_PROBLEMS = 100
 
 
+class Fault(Enum):
+    """Why a file or a case does not load."""
+
+    DEFECT = "The author's mistake, which `aes check` reports."
+    UNSUPPORTED = "It may be sound for its own tool, but `aes` cannot honour it."
+    LEFT_OUT = "The case is skipped even when its file is named on the command line."
+
+
+Faults = dict[Problem, Fault]
+
+
 class Problems:
     def __init__(self) -> None:
-        self._errors: dict[Problem, None] = {}
+        self.faults: Faults = {}
         self._warnings: dict[Problem, None] = {}
         self.count = 0
-        """Errors so far, repeats included: it tells a reader whether a part added any."""
+        """Faults so far, repeats included: it tells a reader whether a part added any."""
 
     @property
     def warnings(self) -> tuple[Problem, ...]:
         return tuple(self._warnings)
 
-    def add(self, mark: Position, message: str, mend: str | None = None) -> None:
-        self._keep(Problem(message, mark.file, mark.line, mend))
+    def add(
+        self, mark: Position, message: str, mend: str | None = None, fault: Fault = Fault.DEFECT
+    ) -> None:
+        self._keep(Problem(message, mark.file, mark.line, mend), fault)
+
+    def unsupported(self, mark: Position, message: str, mend: str | None = None) -> None:
+        self.add(mark, message, mend, Fault.UNSUPPORTED)
 
     def warn(self, mark: Position, message: str, mend: str | None = None) -> None:
         self._warnings[Problem(message, mark.file, mark.line, mend)] = None
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """Keeps an `InputError` from the block, and goes on after it."""
+        """Keep an `InputError` from the block, and go on after it."""
         try:
             yield
         except InputError as error:
             for problem in error.problems:
-                self._keep(problem)
+                self._keep(problem, Fault.DEFECT)
+
+    @contextmanager
+    def apart(self) -> Iterator[Faults]:
+        """Gather the block's faults apart from the file's. With any, its warnings are dropped."""
+        outer = self.faults, self._warnings, self.count
+        self.faults, self._warnings, self.count = {}, {}, 0
+        try:
+            yield self.faults
+        except InputError as error:
+            self.faults.update(
+                {each: self.faults.get(each, Fault.DEFECT) for each in error.problems}
+            )
+        finally:
+            if not self.faults:
+                outer[1].update(self._warnings)
+            self.faults, self._warnings, self.count = outer
 
     def refuse_if_any(self) -> None:
-        if self._errors:
-            raise InputError.of(self._sorted())
+        if self.faults:
+            raise InputError.of(in_order(self.faults))
 
-    def _keep(self, problem: Problem) -> None:
+    def _keep(self, problem: Problem, fault: Fault) -> None:
         self.count += 1
-        if len(self._errors) >= MOST_PROBLEMS:
+        if len(self.faults) >= MOST_PROBLEMS:
             more = Problem(f"Reading stopped after {MOST_PROBLEMS} problems.")
-            raise InputError.of([*self._sorted(), more])
-        self._errors[problem] = None
+            raise InputError.of([*in_order(self.faults), more])
+        self.faults[problem] = fault
 
-    def _sorted(self) -> list[Problem]:
-        return sorted(self._errors, key=lambda problem: (problem.file or "", problem.line or 0))
+
+def in_order(faults: Faults) -> list[Problem]:
+    """Sort the problems by file and line. Those with no file come last."""
+    return sorted(faults, key=lambda each: (not each.file, each.file or "", each.line or 0))

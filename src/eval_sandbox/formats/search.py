@@ -6,29 +6,42 @@ Files are read as they are found, because only a test can say which folders are 
 import heapq
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.formats.catalog import FIXTURE_FOLDERS, TEST_HOMES
 from eval_sandbox.formats.config import CONFIG_NAMES
 from eval_sandbox.formats.documents import read_documents
 from eval_sandbox.formats.files import Reading, ScenarioLoader
-from eval_sandbox.formats.recognise import (
+from eval_sandbox.formats.format import Format
+from eval_sandbox.formats.problems import Fault
+from eval_sandbox.formats.readers.evals import EVALS, holds_prompt
+from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
+from eval_sandbox.formats.registry import (
+    FORMATS,
+    format_by_name,
+    format_by_stem,
+    format_of,
+    format_of_broken,
     may_be_test,
-    named_as_test,
-    reads_like_test,
-    recognise,
-    resembles_test,
 )
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated
 from eval_sandbox.model.text import decode
 
+UNKNOWN = "unknown"
+"""The format of a skipped file that looks like a test, but like no known tool's."""
+
 _SUFFIXES = (".yaml", ".yml", ".json")
-_FIXTURES = frozenset({"fixture", "fixtures", "testdata"})
-_LIKELY_INPUTS = _FIXTURES | {"hidden", "files", "samples"}
-_TEST_HOMES = frozenset({"evals", "scenarios"})
-_LINKED_HOMES = _TEST_HOMES | {"skills", "tests"}
-_OUR_PROVIDER = re.compile(r"agent-skill-evals|skill\.(?:test|check|budget)|adapter|preset|command")
+_TABLE_SUFFIXES = (".jsonl", ".csv")
+"""Mostly data and logs, so they are read only in a folder of evals."""
+_LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
+_EVAL_HOMES = TEST_HOMES - {"tests", "test"}
+_LINKED_HOMES = frozenset({"evals", "scenarios", "skills", "tests"})
+_RESULTS = re.compile(r".*workspace/iteration-\d+|\.github/workflows")
+"""A folder with its parent: skill-creator's results, and CI workflows."""
+_TEST_WORD = re.compile("eval|test|trigger|promptfoo", re.IGNORECASE)
 _HEAD_BYTES = 256 * 1024
 _LINKS_LAST = 1000
 """Counts as the depth of a link, so that a folder is found by its own name first."""
@@ -38,8 +51,13 @@ class Search:
     def __init__(self, root: Path, reader: ScenarioLoader) -> None:
         self.warnings: list[Problem] = []
         self._root, self._reader = root, reader
+        self._is_excluded: Callable[[Path], bool] = reader.config.excluder(root)
+        self._markers = {each.marker[0] for each in FORMATS if each.marker}
         self._readings: list[Reading] = []
+        self._doubtful: set[Path] = set()
+        """Files that may be broken scenarios, or may be something else that has a `prompt`."""
         self._owned: set[Path] = set()
+        reader.catalog.searched.add(root)
 
     def run(self) -> list[Reading]:
         # Shallow folders first and likely inputs last, so that most fixtures are never entered.
@@ -48,19 +66,29 @@ class Search:
         while waiting:
             is_input, depth, folder = heapq.heappop(waiting)
             real = Path(os.path.realpath(folder))
-            if real in seen or _lies_in(folder, self._owned) or _lies_in(real, self._owned):
+            if real in seen or self._is_owned(folder) or (real != folder and self._is_owned(real)):
                 continue
             seen.add(real)
             for child in self._visit(folder):
                 likely_input = is_input or child.name.lower() in _LIKELY_INPUTS
                 rank = depth + (_LINKS_LAST if child.is_symlink() else 1)
                 heapq.heappush(waiting, (likely_input, rank, child))
-        self.warnings = [w for w in self.warnings if not _lies_in(Path(w.file or ""), self._owned)]
-        kept = [reading for reading in self._readings if not _lies_in(reading.path, self._owned)]
+        self.warnings = [w for w in self.warnings if not self._is_owned(Path(w.file or ""))]
+        kept = [reading for reading in self._readings if not self._is_owned(reading.path)]
+        if not any(each.format == NATIVE.name and not each.faults for each in kept):
+            # Nobody here writes scenarios, so a doubtful file is not a broken one.
+            kept = [
+                _unknown(each.path, each) if each.path in self._doubtful else each for each in kept
+            ]
         return sorted(kept, key=lambda reading: reading.path)
 
+    def _is_owned(self, path: Path) -> bool:
+        return bool(self._owned) and (
+            path in self._owned or not self._owned.isdisjoint(path.parents)
+        )
+
     def _visit(self, folder: Path) -> list[Path]:
-        """Reads the folder's tests, and returns the folders in it to search."""
+        """Read the folder's tests, and return the folders in it to search."""
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
@@ -70,77 +98,108 @@ class Search:
         if folder != self._root and is_generated(names):
             return []
         below = [part.lower() for part in folder.parts[len(self._root.parts) :]]
-        in_evals = not _TEST_HOMES.isdisjoint([self._root.name.lower(), *below])
+        in_evals = not _EVAL_HOMES.isdisjoint([self._root.name.lower(), *below])
         folders = []
         for entry in entries:
             name = entry.name.lower()
             if os.path.isdir(entry):
-                if name not in NEVER_SEARCHED and (folder.name, name) != (".github", "workflows"):
+                if name not in NEVER_SEARCHED and not _RESULTS.fullmatch(f"{folder.name}/{name}"):
                     folders.append(folder / entry.name)
-            elif _is_candidate(name, names):
+            elif self._is_candidate(name, in_evals):
                 # A scenario may well be called `fixture`.
                 above = below[:-1] if name.startswith("scenario.") else below
-                self._consider(folder / entry.name, in_evals, not _FIXTURES.isdisjoint(above))
+                self._consider(folder / entry.name, in_evals, not FIXTURE_FOLDERS.isdisjoint(above))
         # Any other link may lead to the whole disk.
         is_test_home = "skill.md" in names or folder.name.lower() in _LINKED_HOMES
-        return folders if is_test_home or folder == self._root or not folder.is_symlink() else []
+        if folder.is_symlink() and not is_test_home and folder != self._root:
+            return []
+        return [child for child in folders if not self._is_excluded(child)]
+
+    def _is_candidate(self, name: str, in_evals: bool) -> bool:
+        if name in CONFIG_NAMES or name.startswith(("._", ".#")):  # the last two are editors' files
+            return False
+        suffixes = _SUFFIXES + _TABLE_SUFFIXES if in_evals else _SUFFIXES
+        return name.endswith(suffixes) or name in self._markers
 
     def _consider(self, path: Path, in_evals: bool, in_fixture: bool) -> None:
-        if path in self._owned:
+        marked = format_by_name(path)
+        is_data = path.suffix.lower() in _SUFFIXES + _TABLE_SUFFIXES
+        if path in self._owned or self._is_excluded(path) or not (marked or is_data):
             return
-        head, named = _head(path), named_as_test(path) or path.suffix.lower() == ".md"
+        head, promised = _head(path), format_by_stem(path)
         if in_fixture:
-            if named or reads_like_test(head):
-                self._skip(path, "it lies in a folder of fixtures")
-        elif named:
+            if marked or promised or format_of_broken(head, path):
+                self._warn(path, "it lies in a folder of fixtures")
+        elif marked:
             self._keep(self._reader.read(path))
-        elif in_evals or may_be_test(head):
+        elif promised or in_evals or may_be_test(head):
             try:
-                self._read_if_test(path, read_documents(path), head, in_evals)
+                documents = read_documents(path)
             except InputError as error:
-                if reads_like_test(head) or (in_evals and path.suffix.lower() != ".json"):
-                    self._keep(Reading(path, errors=error.problems))
-                elif in_evals or path.parent == self._root:
-                    self._skip(path, "it does not parse")
+                self._keep_broken(path, error, head, in_evals)
+            else:
+                self._read_if_test(path, documents, head, in_evals)
+
+    def _keep_broken(self, path: Path, error: InputError, head: str, in_evals: bool) -> None:
+        found = format_of_broken(head, path)
+        faults = dict.fromkeys(error.problems, Fault.DEFECT)
+        if path.suffix.lower() in _TABLE_SUFFIXES:
+            self._warn(path, "it does not parse")
+        elif found and found is not NATIVE:
+            if in_evals or _TEST_WORD.search(str(path.relative_to(self._root))):
+                self._keep(Reading.failed(path, found.name, faults))
+        elif found or (in_evals and path.suffix.lower() != ".json"):
+            self._keep(Reading.failed(path, NATIVE.name, faults), not reads_as_ours(head))
+        elif in_evals or path.parent == self._root:
+            self._warn(path, "it does not parse")
 
     def _read_if_test(self, path: Path, documents: list[Any], head: str, in_evals: bool) -> None:
-        found = next(filter(None, (recognise(document, path) for document in documents)), None)
-        if found == "promptfoo" and not _OUR_PROVIDER.search(head):
-            self._skip(path, "this Promptfoo config does not use our provider")
-        elif found == "evals" and not in_evals and "skill" not in head and "eval" not in path.stem:
-            self._skip(path, "it holds questions, but names no skill")
+        found: Format | None = format_of(documents, path) or format_by_stem(path)
+        if found is EVALS and not in_evals and "skill" not in head and "eval" not in path.stem:
+            self._warn(path, "it holds questions, but names no skill")
         elif found:
-            self._keep(self._reader.read(path, documents))
+            reading = self._reader.read(path, documents)
+            is_broken = reading.format == NATIVE.name and bool(reading.faults)
+            self._keep(reading, is_broken and not is_surely_ours(documents, path))
         elif not head.strip():
-            self._skip(path, "it is empty", "Fill it in, or remove it.")
-        elif in_evals or any(map(resembles_test, documents)):
+            self._warn(path, "it is empty", "Fill it in, or remove it.")
+        elif holds_prompt(documents) and (in_evals or self._is_among_skill_tests(path, head)):
+            self._keep(_unknown(path))
+        elif in_evals or any(isinstance(each, dict) and "prompt" in each for each in documents):
             mend = "If it belongs to another tool, nothing needs doing."
-            self._skip(path, "it is not in a format that `aes` reads", mend)
+            self._warn(path, "it is not in a format that `aes` reads", mend)
 
-    def _keep(self, reading: Reading) -> None:
+    def _is_among_skill_tests(self, path: Path, head: str) -> bool:
+        return "skill" in head and not TEST_HOMES.isdisjoint(path.relative_to(self._root).parts)
+
+    def _keep(self, reading: Reading, is_doubtful: bool = False) -> None:
         self._readings.append(reading)
+        if is_doubtful:
+            self._doubtful.add(reading.path)
         # A scenario may lie inside its own fixture, and so may its siblings.
         self._owned.update(path for path in reading.owned if not reading.path.is_relative_to(path))
 
-    def _skip(
+    def _warn(
         self, path: Path, why: str, mend: str = "If it is a test, name it on the command line."
     ) -> None:
-        self.warnings.append(Problem(f"Skipped: {why}.", str(path), mend=mend))
+        self.warnings.append(Problem(f"Passed over: {why}.", str(path), mend=mend))
 
 
-def _is_candidate(name: str, siblings: set[str]) -> bool:
-    if name == "prompt.md":
-        return "graders" in siblings and siblings.isdisjoint({"case.yaml", "case.yml"})
-    is_an_editors = name.startswith(("._", ".#"))
-    return name.endswith(_SUFFIXES) and name not in CONFIG_NAMES and not is_an_editors
-
-
-def _lies_in(path: Path, owned: set[Path]) -> bool:
-    return bool(owned) and (path in owned or not owned.isdisjoint(path.parents))
+def _unknown(path: Path, as_scenario: Reading | None = None) -> Reading:
+    """Make the reading of a test in no known format. It may be a scenario, badly broken."""
+    mend = "If it is meant as a scenario, name it on the command line to see all that is wrong."
+    message = "It is not in a format that `aes` reads."
+    if as_scenario:
+        first = as_scenario.refusals[0]
+        line = f" (line {first.line})" if first.line else ""
+        message += f" As a scenario: {first.message.removesuffix('.')}{line}."
+    return Reading.failed(
+        path, UNKNOWN, {Problem(message, str(path), mend=mend): Fault.UNSUPPORTED}
+    )
 
 
 def _head(path: Path) -> str:
-    """The start of a regular file; empty when it cannot be read."""
+    """Return the start of a regular file, or nothing when it cannot be read."""
     try:
         if not path.is_file():
             return ""

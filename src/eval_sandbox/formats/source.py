@@ -1,17 +1,28 @@
 """What every reader is given: a file, and the ways to find what it names."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from eval_sandbox.formats.catalog import SkillCatalog
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.skills import owning_skill, read_skill
+from eval_sandbox.formats.problems import Faults, Problems
+from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.tree import Map, Position
 from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.config import Config
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.scenario import Skill
 from eval_sandbox.model.text import one_line
+
+
+class SkippedCase(NamedTuple):
+    name: str | None
+    mark: Position
+    faults: Faults
 
 
 @dataclass
@@ -23,8 +34,8 @@ class Source:
     problems: Problems = field(default_factory=Problems)
     owned: set[Path] = field(default_factory=set)
     """Files and folders that are parts of this file's tests, and so not tests themselves."""
-    known_skills: dict[Path, Skill] = field(default_factory=dict)
-    """Shared by the files of one suite, so that each skill is read once."""
+    catalog: SkillCatalog = field(default_factory=lambda: SkillCatalog(Config()))
+    skipped: list[SkippedCase] = field(default_factory=list)
 
     @property
     def base(self) -> Path:
@@ -37,7 +48,26 @@ class Source:
     def beside(self, path: Path) -> "Source":
         """Another file that is read as a part of this one."""
         self.owned.add(path)
-        return Source(path, self.named_skill, self.problems, self.owned, self.known_skills)
+        return replace(self, path=path)
+
+    @contextmanager
+    def case(self, name: str, mark: Position, *loaded: list[Any]) -> Iterator[None]:
+        """Read one case in the block. A fault skips the whole case, and no other.
+
+        What the block added to the lists in `loaded` is then taken out again.
+        """
+        lengths = [len(each) for each in loaded]
+        with self.problems.apart() as faults:
+            yield
+        if faults:
+            self.skipped.append(SkippedCase(name, mark, faults))
+            for each, length in zip(loaded, lengths, strict=True):
+                del each[length:]
+
+    def folders_above(self) -> list[Path]:
+        """Return the file's folder and those above it, up to the top of its project."""
+        top = self.catalog.project_of(self.path)
+        return list(self.path.parents[: len(self.path.parts) - len(top.parts)])
 
     def folder(self, fields: Map, key: str, base: Path | None = None) -> Path | None:
         """The fixture or hidden folder that `key` names."""
@@ -60,22 +90,17 @@ class Source:
         if fields and "skill" in fields:
             return self._written_skill(fields["skill"], fields.at("skill"))
         folder = owning_skill(self.path)
-        return self.skill_at(folder) if folder else None
+        return self.catalog.at(folder) if folder else None
 
     def skills(self, fields: Map, key: str) -> tuple[Skill, ...]:
         return tuple(self._written_skill(path, mark) for path, mark in fields.entries(key))
 
-    def skill_at(self, path: Path) -> Skill:
-        if path not in self.known_skills:
-            self.known_skills[path] = read_skill(path)
-        return self.known_skills[path]
-
     def _written_skill(self, written: str, mark: Position) -> Skill:
         path = absolute(written, self.base)
         folder = path.parent if path.name.lower() == "skill.md" else path
-        if folder in self.known_skills or skill_file(folder):
+        if skill_file(folder):
             with self.problems.gathering():
-                return self.skill_at(folder)
+                return self.catalog.at(folder)
         elif os.path.exists(path):
             message = f"The skill `{one_line(written)}` has no SKILL.md."
             self.problems.add(mark, message, "Name the folder that holds SKILL.md.")

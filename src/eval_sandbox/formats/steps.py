@@ -1,6 +1,7 @@
 """Reads a scenario's conversation, and what must hold of it."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from eval_sandbox.formats.checks import read_checks
@@ -23,6 +24,13 @@ class _Role(NamedTuple):
 def prompt_step(prompt: str) -> tuple[Step, ...]:
     """The steps of a scenario that is one message."""
     return (Step("prompt", prompt),)
+
+
+def fixed_steps(messages: Sequence[str]) -> tuple[Step, ...]:
+    """Return the steps of a conversation whose messages are all fixed."""
+    if len(messages) == 1:
+        return prompt_step(messages[0])
+    return tuple(Step(f"turn-{number}", text) for number, text in enumerate(messages, 1))
 
 
 def read_expectations(fields: Map, around: Surroundings, problems: Problems) -> tuple[Check, ...]:

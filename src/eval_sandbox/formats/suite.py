@@ -4,34 +4,59 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.files import Reading, ScenarioLoader
-from eval_sandbox.formats.problems import MOST_PROBLEMS
-from eval_sandbox.formats.search import Search
+from eval_sandbox.formats.problems import MOST_PROBLEMS, Fault
+from eval_sandbox.formats.readers.native import NATIVE
+from eval_sandbox.formats.search import UNKNOWN, Search
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.errors import InputError, Problem, did_you_mean
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest, Suite
-from eval_sandbox.model.text import one_line
+from eval_sandbox.model.text import one_line, plural
 
 
-def load_suite(paths: Sequence[Path], *, skill: Path | None = None) -> Suite:
-    """The tests in the files and under the folders. Raises every problem in one error."""
-    reader = ScenarioLoader(read_skill(skill) if skill else None)
+def load_suite(paths: Sequence[Path], *, skill: Path | None = None, lenient: bool = False) -> Suite:
+    """Load the tests in the files and under the folders. Raise every problem in one error.
+
+    A test of another tool that does not load is skipped if a search found it. It is refused if
+    its file is among `paths`, unless `lenient`.
+    """
+    reader = ScenarioLoader(read_skill(skill) if skill else None, load_config(Path.cwd()))
     readings: dict[str, Reading] = {}
     warnings: list[Problem] = []
-    for written in paths:
-        for reading in _read_path(Path(os.path.abspath(written)), reader, warnings):
+    named = [Path(os.path.abspath(written)) for written in paths]
+    for path in named:
+        for reading in _read_path(path, reader, warnings):
             readings.setdefault(os.path.realpath(reading.path), reading)
     included = {
         path for reading in readings.values() for path in reading.owned if path != reading.path
     }
-    return _joined([each for each in readings.values() if each.path not in included], warnings)
+    kept = [each for each in readings.values() if each.path not in included]
+    strict = set() if lenient else set(named)
+    errors = [
+        p
+        for each in kept
+        if each.format == NATIVE.name or each.path in strict
+        for p in _refusals(each)
+    ]
+    return _joined(kept, errors, warnings)
+
+
+def _refusals(reading: Reading) -> list[Problem]:
+    if not (reading.refusals and reading.suite.scenarios):
+        return list(reading.refusals)
+    message = f"{plural(len(reading.suite.scenarios), 'other case')} in this file can run."
+    return [
+        *reading.refusals,
+        Problem(message, str(reading.path), mend="Name its folder, and the rest are skipped."),
+    ]
 
 
 def find_test_files(folder: Path) -> list[Path]:
     """The test files under the folder, broken ones too, but not those that another includes."""
     search = Search(Path(os.path.abspath(folder)), ScenarioLoader(None))
-    return [reading.path for reading in search.run()]
+    return [reading.path for reading in search.run() if reading.format != UNKNOWN]
 
 
 def _read_path(path: Path, reader: ScenarioLoader, warnings: list[Problem]) -> list[Reading]:
@@ -46,7 +71,7 @@ def _read_path(path: Path, reader: ScenarioLoader, warnings: list[Problem]) -> l
         problem = Problem(
             "No such file or folder.", str(path), mend=did_you_mean(path.name, siblings)
         )
-        return [Reading(path, errors=(problem,))]
+        return [Reading(path, faults={problem: Fault.DEFECT})]
     if not os.path.isdir(path):
         return [reader.read(path)]
     search = Search(path, reader)
@@ -55,13 +80,12 @@ def _read_path(path: Path, reader: ScenarioLoader, warnings: list[Problem]) -> l
     return readings
 
 
-def _joined(readings: list[Reading], warnings: list[Problem]) -> Suite:
-    errors = [problem for reading in readings for problem in reading.errors]
+def _joined(readings: list[Reading], errors: list[Problem], warnings: list[Problem]) -> Suite:
     scenarios: dict[tuple[str | None, str], Scenario] = {}
     players: dict[str, PlayerSpec] = {}
     static_tests: list[StaticTest] = []
     # Our own ids were chosen by the user, so on a clash it is the imported ones that give way.
-    for reading in sorted(readings, key=lambda reading: reading.format != "native"):
+    for reading in sorted(readings, key=lambda reading: reading.format != NATIVE.name):
         names = {
             name: _add_player(players, name, spec) for name, spec in reading.suite.players.items()
         }
@@ -69,7 +93,7 @@ def _joined(readings: list[Reading], warnings: list[Problem]) -> Suite:
             if names:
                 scenario = replace(scenario, agents=tuple(names.get(a, a) for a in scenario.agents))
             twin = scenarios.setdefault((scenario.skill_name, scenario.id), scenario)
-            if twin is not scenario and reading.format == "native":
+            if twin is not scenario and reading.format == NATIVE.name:
                 errors.append(_duplicate(scenario, twin))
             elif twin is not scenario:
                 _add_imported(scenarios, scenario, twin)
@@ -78,7 +102,11 @@ def _joined(readings: list[Reading], warnings: list[Problem]) -> Suite:
     if errors:
         raise InputError.of(_at_most(list(dict.fromkeys(errors))))
     return Suite(
-        tuple(scenarios.values()), players, tuple(static_tests), tuple(dict.fromkeys(warnings))
+        tuple(scenarios.values()),
+        players,
+        tuple(static_tests),
+        tuple(dict.fromkeys(warnings)),
+        tuple(dict.fromkeys(each for reading in readings for each in reading.suite.skipped)),
     )
 
 

@@ -1,6 +1,6 @@
 """Dicts and lists that remember where each entry was written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 
@@ -42,6 +42,15 @@ class Map(dict[str, Any]):
             if key in self:
                 kept.put(key, self[key], self.at(key))
         return kept
+
+    def renamed(self, spellings: Iterable[str], key: str) -> "Map":
+        """Return a copy in which the first spelling that occurs is called `key`, unless one is."""
+        spelt = next((each for each in spellings if each in self), None)
+        if spelt is None or key in self:
+            return self
+        copy = self.without(spelt)
+        copy.put(key, self[spelt], self.at(spelt))
+        return copy
 
     def entries(self, key: str) -> Iterator[tuple[Any, Position]]:
         """The items of the list under `key`, each with its place; none when it is absent."""

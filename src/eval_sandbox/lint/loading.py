@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eval_sandbox.formats.documents import read_documents
 from eval_sandbox.formats.files import Reading, ScenarioLoader
-from eval_sandbox.formats.recognise import named_as_test, reads_like_test, recognise
+from eval_sandbox.formats.registry import format_by_stem, format_of, format_of_broken
 from eval_sandbox.formats.search import Search
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.formats.suite import load_suite
@@ -42,9 +42,9 @@ def is_test_file(file: str) -> bool:
     if not path.name.lower().endswith(TEST_SUFFIXES) or path.stem == "aes":
         return False
     try:
-        return named_as_test(path) or any(recognise(each, path) for each in read_documents(path))
+        return bool(format_by_stem(path) or format_of(read_documents(path), path))
     except InputError:
-        return reads_like_test(decode(read_start(file, _HEAD_BYTES)))
+        return bool(format_of_broken(decode(read_start(file, _HEAD_BYTES)), path))
 
 
 def matching(pattern: str, skill: str | None = None) -> list[Reading]:

@@ -15,6 +15,9 @@ class StartingFiles:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.layers = [(placed.source, normalise(placed.at)) for placed in reversed(scenario.files)]
+        self._inline = {
+            each.at: each.content for each in scenario.files if each.content is not None
+        }
         if scenario.fixture:
             self.layers.append((scenario.fixture, "."))
 
@@ -50,4 +53,6 @@ class StartingFiles:
 
     def text(self, path: str) -> str:
         """The start of a regular file; empty for anything else."""
+        if normalise(path) in self._inline:
+            return self._inline[normalise(path)]
         return decode(read_start(self.source(path) or "", _MOST_BYTES))

@@ -87,6 +87,8 @@ class Placed(Record, frozen=True):
     source: str
     at: str
     """Relative to the workspace."""
+    content: str | None = None
+    """The file's text, when it stands in the test. `source` is then the test's file."""
 
 
 class Mock(Record, frozen=True):
@@ -196,8 +198,23 @@ class StaticTest(Record, frozen=True):
     line: int | None = None
 
 
+class Skipped(Record, frozen=True):
+    """Another tool's test that was found, and that `aes` does not run."""
+
+    file: str
+    case: str | None
+    """`None` for the whole file."""
+    format: str
+    reason: str
+
+    def __str__(self) -> str:
+        case = f", case `{self.case}`" if self.case else ""
+        return f"{self.file}{case}: {self.reason}"
+
+
 class Suite(Record, frozen=True):
     scenarios: tuple[Scenario, ...] = ()
     players: dict[str, PlayerSpec] = {}
     static_tests: tuple[StaticTest, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    skipped: tuple[Skipped, ...] = ()

@@ -16,7 +16,7 @@ from eval_sandbox.model.hosts import HOST_FOLDERS
 from eval_sandbox.model.record import digest_of
 from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest, Subject
-from eval_sandbox.model.tree import FOLDER, Tree, content, parents
+from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.originals import FolderReader, mentioned_beside, own_files
 from eval_sandbox.store.runs import RunStore
@@ -139,6 +139,10 @@ class ScenarioPreparer:
         tree = dict(self.blobs.tree(digest))
         for placed in scenario.files:
             tree.update(dict.fromkeys(parents(placed.at), FOLDER))
+            if placed.content is not None:
+                data = placed.content.encode()
+                tree[placed.at] = file_entry(self.blobs.put(data), executable=False)
+                continue
             if not os.path.isdir(placed.source):
                 tree[placed.at] = self.reader.file(placed.source)
                 continue

@@ -14,7 +14,7 @@ from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
-from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.record import Record, plain, replace
 from eval_sandbox.model.run import Options
 from eval_sandbox.model.scenario import Scenario, Suite
 from eval_sandbox.players.registry import refuse_unknown
@@ -41,7 +41,8 @@ def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
     if not suite.scenarios and not suite.static_tests:
         message = f"no scenario was found in {', '.join(map(str, paths))}"
         nothing = Problem(message, mend="`aes init SKILL` writes a first one.")
-        raise InputError.of([*suite.warnings, nothing])
+        skipped = [Problem(f"Skipped {each}") for each in suite.skipped]
+        raise InputError.of([*suite.warnings, *skipped, nothing])
     if not flags.get("agents") and all(scenario.agents for scenario in suite.scenarios):
         options = replace(options, agents=())  # a config's own providers come before aes.yaml
     suite = with_min_pass_rate(suite, options.min_pass_rate)
@@ -82,6 +83,7 @@ def preview(request: Request) -> dict[str, Any]:
     listed += [{"skill": None, "id": t.id, "source": t.source} for t in suite.static_tests]
     return {
         "scenarios": listed,
+        "skipped": plain(suite.skipped),
         "max_moves": dict(moves),
         "max_trials": total,
         "warnings": [

@@ -76,6 +76,7 @@ def start(
     cases += map(maker.static_case, suite.static_tests)
     warnings += [
         *map(str, suite.warnings),
+        *(f"Skipped {each}" for each in suite.skipped),
         *preflight.warnings(cases, options, described, store.blobs),
     ]
     if not all(player.abilities.builtin for player in described.values()):

@@ -1,82 +1,52 @@
-"""Reads `evals.json` in the dialects of skill-creator, NVIDIA and BenchFlow."""
+"""Reads `evals.json` in the dialects of skill-creator, NVIDIA, BenchFlow and their imitators."""
 
-import json
-import os
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.checks import check_pattern
-from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.imported import (
-    refuse_misspelt,
-    required_skill,
-    warn_of_keys,
-    with_unique_ids,
+from eval_sandbox.formats.format import Format, keys_in
+from eval_sandbox.formats.imported import refuse_misspelt, warn_of_keys, with_unique_ids
+from eval_sandbox.formats.inputs import InputFiles
+from eval_sandbox.formats.ownership import candidates, is_called, skill_under_test, skills_named
+from eval_sandbox.formats.readers.case_lists import (
+    ANSWER_KEYS,
+    EXPECTATION_KEYS,
+    PROMPT_KEYS,
+    SKILL_KEYS,
+    STATEMENT_KEYS,
+    TRIGGER_KEYS,
+    case_list,
+    cases_of,
+    list_key,
+    stated_skill,
 )
-from eval_sandbox.formats.readers.triggers import as_trigger_test, read_case_list
-from eval_sandbox.formats.recognise import PROMPT_KEYS
+from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, answer_of, read_grading
+from eval_sandbox.formats.readers.native import GRADING_KEYS, holds_check
+from eval_sandbox.formats.readers.triggers import as_trigger_test, listed_queries, read_queries
 from eval_sandbox.formats.schema import (
     ANYTHING,
     TEXT,
     TEXTS,
     TRUTH,
-    WORDS,
     mapping_of,
     read_mapping,
     shipped,
 )
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map, Position, bare
-from eval_sandbox.formats.verifiers import report_missing
-from eval_sandbox.model.paths import normalise
+from eval_sandbox.formats.steps import fixed_steps
+from eval_sandbox.formats.tree import Map, Position, Seq, bare
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Check, Criterion, Placed, Scenario, Skill, Subject, Suite
+from eval_sandbox.model.scenario import Check, Placed, Scenario, Skill, Subject, Suite
 from eval_sandbox.model.text import one_line
 
-_STATEMENT_KEYS = (
-    "assertions",
-    "expectations",
-    "expected_behavior",
-    "expected_behaviour",
-    "expected_behaviors",
-)
-_ANSWER_KEYS = ("expected_output", "ground_truth")
-_VITAL_KEYS = (*PROMPT_KEYS, *_STATEMENT_KEYS, *_ANSWER_KEYS, "files", "should_trigger")
+_VITAL_KEYS = (*PROMPT_KEYS[:4], *STATEMENT_KEYS[:5], *ANSWER_KEYS[:2], "files", "should_trigger")
 _NOTES = (
-    "trap",
-    "notes",
-    "note",
-    "category",
-    "difficulty",
-    "metadata",
-    "comment",
-    "rationale",
-    "$schema",
-    "version",
-)
-_WORDING_KEYS = ("text", "description", "assertion", "check", "criterion", "name")
-_OPERAND_KEYS = ("pattern", "phrase", "value")
-_MATCHERS = {
-    "contains": "output.contains",
-    "contains_phrase": "output.contains",
-    "contains_pattern": "output.matches",
-    "regex": "output.matches",
-}
-_JUDGED_TYPES = (None, "semantic", "llm", "llm-rubric")
-
-_STATEMENT = mapping_of(
-    dict.fromkeys(("type", "pattern", "phrase", *_WORDING_KEYS), TEXT), others=True
+    *("trap", "notes", "note", "category", "difficulty", "metadata", "comment", "rationale"),
+    *("$schema", "version", "title", "eval_name", "eval_id", "type", "priority", "reason"),
 )
 _CASE = mapping_of(
     {
-        **dict.fromkeys(("id", "name", "description", "expected_script", *PROMPT_KEYS), TEXT),
-        **dict.fromkeys(_ANSWER_KEYS, ANYTHING),
-        **{
-            key: {"type": "array", "items": {"anyOf": [WORDS, _STATEMENT]}}
-            for key in _STATEMENT_KEYS
-        },
-        "files": {"type": "array", "items": shipped("scenario")["properties"]["fixture"]},
+        **dict.fromkeys(("id", "name", "description", "expected_script", "prompt"), TEXT),
+        **dict.fromkeys((*GRADED_KEYS, *SKILL_KEYS, "files", "turns"), ANYTHING),
         "tags": TEXTS,
         "expected_skill": {"type": ["string", "null"]},
         "should_trigger": TRUTH,
@@ -87,19 +57,77 @@ _CASE = mapping_of(
 _DEFAULTS = mapping_of({"timeout_sec": shipped("scenario")["properties"]["timeout"]}, others=True)
 
 
-def read_evals(documents: list[Any], source: Source) -> Suite:
+def _matches(document: Any, path: Path) -> bool:
+    if not isinstance(document, dict | list):
+        return False
+    keys, key = keys_in(case_list(document)), list_key(document)
+    has_prompt, expects = bool(keys & {*PROMPT_KEYS, "turns"}), bool(keys & EXPECTATION_KEYS)
+    if isinstance(document, dict) and not key:
+        # One case in a file. skill-creator copies each case into its results as `eval_metadata`.
+        is_ours = keys & GRADING_KEYS or (expects and holds_check(document))
+        return has_prompt and expects and not is_ours and path.stem != "eval_metadata"
+    if has_prompt and expects:
+        return "trigger_rate" not in keys and not (key == "scenarios" and holds_check(document))
+    if key == "scenarios" or (not key and keys & {*GRADING_KEYS, "steps"}):
+        return False
+    is_labelled = key and ("skill_name" in document or (key == "evals" and has_prompt))
+    names_skill = has_prompt and bool(stated_skill(document) or keys & {*SKILL_KEYS})
+    return bool(is_labelled or (names_skill and key != "prompts") or path.stem.lower() == "evals")
+
+
+def holds_prompt(value: Any, depth: int = 5) -> bool:
+    """Tell whether some mapping in the value has a prompt, as any tool's test does."""
+    if not depth or not isinstance(value, dict | list):
+        return False
+    if isinstance(value, dict) and not value.keys().isdisjoint(("prompts", *PROMPT_KEYS[:4])):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return any(holds_prompt(item, depth - 1) for item in items)
+
+
+def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
+    number, unused = 0, set[str]()
     for document in documents:
-        top, cases = read_case_list(document, _CASE, source)
-        name = top.get("skill_name", top.get("skill"))
-        skill, timeout = required_skill(source, name), _timeout(top, source)
-        _name_unused([top.without("skill_name", "skill", "defaults", "description")], source)
-        _name_unused(cases, source)
-        for fields in cases:
-            scenario = _read_case(fields, len(scenarios) + 1, skill, source)
-            scenario = _routed(scenario, fields, name, source)
-            scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
+        key = list_key(document)
+        top = document.without(key) if key else Map(source.mark)
+        files_skill, timeout = stated_skill(top), _timeout(top, source)
+        queries = list(listed_queries(top))
+        if not queries:
+            top = top.without(*_CASE["properties"], "defaults")
+            _name_unused(top, unused, source)
+        for entry, mark in cases_of(document, source):
+            number += 1
+            fields = _renamed(entry)
+            name = _case_name(fields) or (str(number) if key or entry is not document else None)
+            name = name or (source.path.stem if len(documents) == 1 else str(number))
+            with source.case(name, mark, scenarios):
+                fields = read_mapping(fields, _CASE, mark, "the case", source.problems)
+                scenario = _read_case(name, fields, files_skill, unused, source)
+                scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
+        scenarios += read_queries(queries, files_skill, source)
     return Suite(with_unique_ids(scenarios))
+
+
+def _renamed(entry: Any) -> Any:
+    if not isinstance(entry, Map):
+        return entry
+    texts = [key for key in PROMPT_KEYS if isinstance(entry.get(key), str) and entry[key].strip()]
+    entry = (
+        entry.without("prompt").renamed(texts, "prompt")
+        if texts[:1] != ["prompt"] and texts
+        else entry
+    )
+    return entry.renamed(TRIGGER_KEYS, "should_trigger")
+
+
+def _case_name(entry: Any) -> str | None:
+    for key in ("id", "name") if isinstance(entry, Map) else ():
+        value = entry.get(key)
+        written = value if isinstance(value, str | None) else entry.at(key).written
+        if written and written.strip():
+            return written.strip()
+    return None
 
 
 def _timeout(top: Map, source: Source) -> float | None:
@@ -116,137 +144,150 @@ def _timeout(top: Map, source: Source) -> float | None:
     return timeout
 
 
-def _name_unused(mappings: list[Map], source: Source) -> None:
-    """Authors add keys of their own, so a strange one is named, once, and not refused."""
-    named = set()
-    for fields in mappings:
-        for key in fields.without(*_CASE["properties"], *_NOTES):
-            if key not in named and not refuse_misspelt(fields, key, _VITAL_KEYS, source.problems):
-                mend = "If it says what must hold, add that to `assertions`."
-                warn_of_keys(fields, {key: mend}, source.problems)
+def _name_unused(fields: Map, named: set[str], source: Source) -> None:
+    """Warn once in a file of each key that its author added, and refuse a misspelt one."""
+    for key in fields.without(*_CASE["properties"], *_NOTES):
+        if not refuse_misspelt(fields, key, _VITAL_KEYS, source.problems) and key not in named:
+            mend = "If it says what must hold, add that to `assertions`."
+            warn_of_keys(fields, {key: mend}, source.problems)
             named.add(key)
 
 
-def _read_case(fields: Map, number: int, skill: Skill | None, source: Source) -> Scenario:
-    prompt = next((fields[key] for key in PROMPT_KEYS if fields.get(key, "").strip()), "")
-    if not prompt:
-        source.problems.add(fields.mark, "The case's prompt is missing or empty.", "Add `prompt`.")
+def _read_case(
+    name: str, fields: Map, files_skill: str | None, unused: set[str], source: Source
+) -> Scenario:
+    skill = _skill(fields, files_skill, source)
+    messages = _messages(fields, source)
     files = _placed_files(fields, skill, source)
-    if files:
+    if files and messages:
         listed = "".join(f"\n- {placed.at}" for placed in files)
-        prompt = f"{prompt.rstrip()}\n\nInput files, in the working folder:{listed}"
-    answer = next(
-        (
-            _as_text(fields, key)
-            for key in _ANSWER_KEYS
-            if fields.get(key) not in (None, "", [], {})
-        ),
-        "",
-    ).strip()
-    stated = [
-        _statement(entry, mark, source)
-        for key in _STATEMENT_KEYS
-        for entry, mark in fields.entries(key)
-    ]
-    if answer and not stated:
-        stated.append(Criterion(f"The result fits this description: {answer}", binary=True))
-    if fields.get("expected_script"):
-        stated.append(Criterion(f"The agent ran `{fields['expected_script']}`.", binary=True))
-    return Scenario(
-        id=fields.get("id", "").strip() or fields.get("name", "").strip() or str(number),
+        messages[0] = f"{messages[0].rstrip()}\n\nInput files, in the working folder:{listed}"
+    own = fields.without(*_CASE["properties"], *_NOTES)
+    grading, graded = read_grading(fields, own, skill, source)
+    _name_unused(fields.without(*graded), unused, source)
+    scenario = Scenario(
+        id=name,
         source=str(source.path),
         line=fields.mark.line,
-        steps=prompt_step(prompt),
+        steps=fixed_steps(messages),
         subject=Subject.of_skill(skill),
+        supporting_skills=_supporting(fields, skill, source),
         title=fields.get("name"),
-        description=fields.get("description") or answer or None,
+        description=fields.get("description") or answer_of(fields) or None,
         tags=tuple(fields.get("tags", ())),
         metadata=bare(fields.without(*_CASE["properties"])),
         files=files,
         env=bare(fields.get("environment", {})),
-        checks=tuple(each for each in stated if isinstance(each, Check)),
-        criteria=tuple(each for each in stated if isinstance(each, Criterion)),
         invoke=True,
     )
+    return _routed(grading.applied_to(scenario), fields, skill, files_skill, source)
 
 
-def _as_text(fields: Map, key: str) -> str:
-    value = fields[key]
-    if isinstance(value, str):
-        return value
-    return fields.at(key).written or json.dumps(value, ensure_ascii=False)
+def _skill(fields: Map, files_skill: str | None, source: Source) -> Skill | None:
+    own, expected = stated_skill(fields), fields.get("expected_skill")
+    if expected and not own and not candidates(source, None, files_skill):
+        own = expected  # a central file, whose cases say only which skill should take each
+    return skill_under_test(source, fields.mark if own else source.mark, own, files_skill)
 
 
-def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Source) -> Scenario:
-    """A case that is not meant for the skill must not name it."""
-    skill, expected = scenario.subject, fields.get("expected_skill", "")
+def _supporting(fields: Map, skill: Skill | None, source: Source) -> tuple[Skill, ...]:
+    """Find the other skills that the case's `skills` list, where the project has them."""
+    names = fields["skills"][1:] if isinstance(fields.get("skills"), Seq) else []
+    found = [each for name in names for each in skills_named(str(name), source)[:1]]
+    return tuple({each.name: each for each in found if skill and each.name != skill.name}.values())
+
+
+def _messages(fields: Map, source: Source) -> list[str]:
+    if fields.get("prompt", "").strip():
+        if fields.get("turns"):
+            warn_of_keys(fields, {"turns": "Give `prompt` or `turns`, not both."}, source.problems)
+        return [fields["prompt"]]
+    turns = fields.get("turns")
+    if turns and isinstance(turns, Seq) and all(isinstance(turn, str) for turn in turns):
+        return list(turns)
+    if turns:
+        source.problems.unsupported(fields.at("turns"), "`turns` is read only as a list of text.")
+    else:
+        source.problems.add(fields.mark, "The case's prompt is missing or empty.", "Add `prompt`.")
+    return []
+
+
+def _routed(
+    scenario: Scenario, fields: Map, skill: Skill | None, declared: str | None, source: Source
+) -> Scenario:
+    """Apply what the case says about which skill should load.
+
+    A case that is not meant for the skill must not name it in the prompt.
+    """
+    expected = fields.get("expected_skill", "")
+    is_for_another = bool(
+        skill and expected and expected != declared and not is_called(skill, expected)
+    )
     should_trigger = fields.get("should_trigger", False if expected is None else None)
-    if not scenario.checks and not scenario.criteria:
-        if should_trigger is not None:
-            return as_trigger_test(scenario, should_trigger)
+    if scenario.has_nothing_to_grade:
+        if should_trigger is not None or expected:
+            return as_trigger_test(
+                scenario, not is_for_another if should_trigger is None else should_trigger
+            )
         message = f"The case `{one_line(scenario.id)}` has nothing to grade, so it cannot pass."
         source.problems.warn(fields.mark, message, "Add `assertions` or `expected_output`.")
     if should_trigger is False:
         checks = (*scenario.checks, Check("skill.not_loaded", line=scenario.line))
         return replace(scenario, kind="negative", invoke=False, checks=checks)
-    if skill and expected and expected not in (skill.name, Path(skill.path).name, declared):
+    if is_for_another:
         message = f"The case expects another skill, `{one_line(expected)}`, which is not installed."
         source.problems.warn(fields.at("expected_skill"), message, "It runs with no skill named.")
         return replace(scenario, invoke=False)
     return scenario
 
 
-def _statement(entry: Any, mark: Position, source: Source) -> Check | Criterion | None:
-    if isinstance(entry, str):
-        return Criterion(entry.strip(), binary=True)
-    kind = entry.get("type")
-    operand = next(
-        (key for key in _OPERAND_KEYS if isinstance(entry.get(key), str) and entry[key]), None
-    )
-    name = _MATCHERS.get((kind or "").replace("-", "_").removeprefix("not_"))
-    if name and operand and not entry.keys() - {"id", "type", "trap", operand, *_WORDING_KEYS}:
-        if name == "output.matches" or operand == "pattern":
-            check_pattern(entry[operand], "", mark, source.problems)
-            return Check(
-                "output.matches", {"pattern": entry[operand]}, kind[:3] == "not", mark.line
-            )
-        return Check(name, {"text": entry[operand]}, kind[:3] == "not", mark.line)
-    wording = next(
-        (entry[key].strip() for key in _WORDING_KEYS if entry.get(key, "").strip()), None
-    )
-    if not wording:
-        message = f"This assertion cannot be read: {one_line(json.dumps(entry), 80)}."
-        source.problems.add(mark, message, "Write it as a sentence, or give it a `text`.")
-        return None
-    details = entry.without("id", "trap", "type", "weight", *_WORDING_KEYS)
-    if details:
-        wording += f" {json.dumps(bare(entry.only('type', *details)), ensure_ascii=False)}"
-    if details and kind not in _JUDGED_TYPES:
-        message = f"Assertions of type `{one_line(kind)}` are scored by the Judge, not by code."
-        source.problems.warn(source.mark, message)
-    return Criterion(wording, binary=True)
-
-
 def _placed_files(fields: Map, skill: Skill | None, source: Source) -> tuple[Placed, ...]:
     roots = [source.base, source.base.parent]
     if skill:
         roots.insert(0 if source.path.is_relative_to(skill.path) else 2, Path(skill.path))
-    placed: dict[str, Placed] = {}
-    for written, mark in fields.entries("files"):
-        candidates = [absolute(written, root) for root in roots]
-        path = next(filter(os.path.exists, candidates), None)
-        if path is None:
-            report_missing("input file", written, roots[0], mark, source.problems)
-        elif not any(path.resolve().is_relative_to(root.resolve()) for root in roots):
-            message = f"The input file `{one_line(written)}` lies outside the skill."
-            source.problems.add(mark, message, "Copy it into `evals/files/`.")
-        elif source.path.is_relative_to(path):
-            message = f"The input `{one_line(written)}` would hand the Doer this file's answers."
-            source.problems.add(mark, message, "Name the inputs one by one.")
+    inputs = InputFiles(source)
+    for entry, mark in _file_entries(fields):
+        if isinstance(entry, str):
+            inputs.add_beside(entry, roots, mark)
+            continue
+        entry = (
+            entry.renamed(("name", "filename", "dest", "target"), "path")
+            if isinstance(entry, Map)
+            else {}
+        )
+        at, origin = entry.get("path"), entry.get("source") or entry.get("src")
+        if isinstance(at, str) and isinstance(entry.get("content"), str):
+            inputs.add_text(at, entry["content"], mark)
+        elif isinstance(origin or at, str) and isinstance(at, str | None):
+            inputs.add_beside(str(origin or at), roots, mark, at if origin else None)
         else:
-            at = normalise(written)
-            at = path.name if at.split("/")[0] in ("", "..", "~") else at
-            if placed.setdefault(at, Placed(str(path), at)).source != str(path):
-                source.problems.add(mark, f"Two input files are named `{at}`.", "Rename one.")
-            source.owned.add(path)
-    return tuple(placed.values())
+            message = "An item of `files` must be a path, or have `path` and `content`."
+            source.problems.add(mark, message)
+    return inputs.placed
+
+
+def _file_entries(fields: Map) -> list[tuple[Any, Position]]:
+    files, mark = fields.get("files"), fields.at("files")
+    if isinstance(files, Seq):
+        return list(files.entries())
+    if isinstance(files, Map) and "path" not in files:
+        return [(_inline(path, files), files.at(path)) for path in files]
+    return [(files, mark)] if files else []
+
+
+def _inline(path: str, files: Map) -> Map:
+    entry = Map(files.at(path))
+    entry.update(path=path, content=files[path])
+    return entry
+
+
+EVALS = Format(
+    name="evals",
+    title="[`evals.json`](#evalsjson)",
+    told_by="Cases with a prompt and what to expect",
+    skill="Installed, and named in the prompt",
+    matches=_matches,
+    keys=("evals", "cases", "expect", "assertions", "question", '"task"', "ground_truth"),
+    telling_keys=("evals", "skill_name", *STATEMENT_KEYS, *ANSWER_KEYS[:2]),
+    read=_read,
+)

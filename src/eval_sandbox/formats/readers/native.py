@@ -1,11 +1,16 @@
 """Reads our own scenario files."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.formats.checks import check_inside, read_checks
+from eval_sandbox.formats.format import Format, intended_keys, keys_in, mappings_in
 from eval_sandbox.formats.mocks import read_mocks
 from eval_sandbox.formats.schema import read_mapping, shipped
+from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import read_criteria, read_expectations, read_steps
 from eval_sandbox.formats.tree import Map, Seq, bare, marked
@@ -13,6 +18,8 @@ from eval_sandbox.formats.verifiers import Surroundings, read_solution
 from eval_sandbox.model.scenario import Budget, Scenario, Subject, Suite
 from eval_sandbox.model.text import one_line
 
+GRADING_KEYS = frozenset({"should", "should_not", "preconditions", "criteria"})
+_CHECK_FAMILIES = tuple({f"{name.partition('.')[0]}." for name in CHECKS})
 _AS_WRITTEN = (
     "title",
     "description",
@@ -147,3 +154,82 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
         mocks=mocks,
         **plain,
     )
+
+
+def _matches(document: Any, path: Path) -> bool:
+    if isinstance(document, list):
+        is_graded = keys_in(document) & {*GRADING_KEYS, "steps"}
+        return bool(is_graded) and any(_matches(item, path) for item in mappings_in(document))
+    if not isinstance(document, dict) or "graders" in document:
+        return False
+    meant, inner = _our_keys(document)
+    if meant and holds_check(document):
+        return True
+    has_task = "prompt" in meant or bool(inner & {"prompt", "goal"})
+    grades = bool((meant | inner) & GRADING_KEYS)
+    if len(meant) == len(document):
+        return has_task or grades
+    has_setting = has_task or bool(meant & {"fixture", "skill", "steps", "scenarios"})
+    return grades and has_setting and len(meant) * 2 > len(document)
+
+
+def _our_keys(document: dict[str, Any]) -> tuple[set[str], set[str]]:
+    """Return the scenario's keys that the mapping has, and those that its parts have."""
+    parts = [*mappings_in(document.get("steps")), *mappings_in(document.get("scenarios"))]
+    inner = intended_keys(keys_in(parts), {*GRADING_KEYS, "prompt", "goal", "steps"})
+    return intended_keys(document, set(shipped("scenario")["properties"])), inner
+
+
+def holds_check(value: Any, depth: int = 6) -> bool:
+    """Tell whether a list in the value has one of our checks as an item, even a misspelt one."""
+    if depth == 0:
+        return False
+    if isinstance(value, dict):
+        return any(holds_check(item, depth - 1) for item in value.values())
+    for item in value if isinstance(value, list) else ():
+        names = [*item, str(item.get("type"))] if isinstance(item, dict) else []
+        names = [name for name in names if name.startswith(_CHECK_FAMILIES)]
+        if (names and intended_keys(names, set(CHECKS))) or holds_check(item, depth - 1):
+            return True
+    return False
+
+
+def is_surely_ours(documents: list[Any], path: Path) -> bool:
+    """Tell a broken scenario from a file in which somebody else also says `prompt`."""
+    if holds_check(documents, 8):
+        return True
+    mappings = [m for each in documents for m in mappings_in(each) or mappings_in([each])]
+    parts = [part for each in mappings for part in mappings_in(each.get("scenarios"))]
+    keys = keys_in([*mappings, *parts])
+    meant = intended_keys(keys, set(shipped("scenario")["properties"]))
+    if not keys or len(meant) < len(keys) or meant & {"should", "should_not"}:
+        return False
+    return "criteria" in meant or path.stem.lower() == "scenario" or bool(owning_skill(path))
+
+
+def reads_as_ours(text: str) -> bool:
+    """Tell whether text that does not parse was surely meant as a scenario."""
+    has_task = re.search(r"""(?m)(?:^|[{,])[ \t-]*["']?(?:prompt|steps)["']?[ \t]*:""", text)
+    grades = re.search(r"""\b(?:should|should_not|criteria)["']?[ \t]*:""", text)
+    return bool(has_task and grades) or any(re.search(rf"{name}\W?:", text) for name in CHECKS)
+
+
+def is_nothing_like_a_scenario(document: Any) -> bool:
+    """Tell whether so little of it is ours that a list of its faults would not help."""
+    keys = keys_in(document) if isinstance(document, list) else document
+    if not isinstance(keys, dict | set):
+        return True
+    meant = intended_keys(keys, set(shipped("scenario")["properties"]))
+    return len(meant) * 2 <= len(keys) and not meant & {"prompt", *GRADING_KEYS}
+
+
+NATIVE = Format(
+    name="native",
+    title="[Scenario](scenarios.md)",
+    told_by="`prompt` or `steps`, with checks or `criteria`",
+    skill="Installed",
+    matches=_matches,
+    keys=("prompt", "should", "criteri", "steps", "scenarios", "fixture", *CHECKS),
+    telling_keys=("prompt", *GRADING_KEYS, *CHECKS),
+    read=read_native,
+)

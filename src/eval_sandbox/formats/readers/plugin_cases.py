@@ -8,7 +8,9 @@ from typing import Any
 from eval_sandbox.formats.checks import check_inside
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.documents import parse_yaml, read_document, read_text
-from eval_sandbox.formats.imported import refuse_keys, skills_in, warn_of_keys
+from eval_sandbox.formats.format import Format, has_keys
+from eval_sandbox.formats.imported import refuse_keys, warn_of_keys
+from eval_sandbox.formats.ownership import skills_in
 from eval_sandbox.formats.readers.plugin_graders import Graders
 from eval_sandbox.formats.schema import (
     ANYTHING,
@@ -77,7 +79,7 @@ def read_plugin_case(documents: list[Any], source: Source) -> Suite:
     warn_of_keys(fields, _UNUSED, problems)
     for folder in (source.base / "mocks", source.base.parent / "mocks"):
         if os.path.isdir(folder):
-            problems.add(
+            problems.unsupported(
                 Position(str(folder)), "A case's `mocks` folder is not supported.", _USE_CLAUDE
             )
     skills = _plugin_skills(fields, source)
@@ -117,7 +119,9 @@ def _case_fields(documents: list[Any], source: Source) -> Map:
     if source.path.suffix.lower() == ".md":
         prompt_file, documents = source.path, []
         if os.path.isfile(case_file):
-            documents = [read_document(source.beside(case_file).path)]
+            documents = [read_document(case_file)]
+    else:
+        source.owned.add(prompt_file)
     if len(documents) > 1:
         source.problems.add(source.mark, "A case is one document.", "Remove the `---` lines.")
     if os.path.isfile(prompt_file):
@@ -170,7 +174,7 @@ def _plugin_skills(fields: Map, source: Source) -> list[Skill]:
     if source.named_skill:
         skills[source.named_skill.name] = source.named_skill
     if not skills:
-        source.problems.add(
+        source.problems.unsupported(
             source.mark, "No skill was found for this case.", "Name its folder with `--skill`."
         )
     return list(skills.values())
@@ -220,3 +224,21 @@ def _added_folders(fields: Map, source: Source) -> tuple[Placed, ...]:
         source.owned.add(path)
         placed.append(Placed(str(path), normalise(written)))
     return tuple(placed)
+
+
+def _matches(document: Any, path: Path) -> bool:
+    is_named = path.stem.lower() == "case"
+    marks = [is_named, has_keys(document, "graders"), has_keys(document, "execution")]
+    return sum(marks) >= 2
+
+
+PLUGIN_CASE = Format(
+    name="plugin",
+    title="[`claude plugin eval` case](#claude-plugin-eval-cases)",
+    told_by="`case.yaml`, or `prompt.md` with `graders/`",
+    skill="Installed, with the plugin's other skills",
+    matches=_matches,
+    keys=("graders", "execution"),
+    marker=("prompt.md", "graders"),
+    read=read_plugin_case,
+)

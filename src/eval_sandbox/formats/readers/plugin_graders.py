@@ -70,7 +70,7 @@ class Graders:
                 if kind
                 else "The grader has no `type`."
             )
-            problems.add(mark, message, f"Use one of: {', '.join(_GRADERS)}.")
+            problems.unsupported(mark, message, f"Use one of: {', '.join(_GRADERS)}.")
             return
         fields = read_mapping(entry, _GRADERS[kind], mark, f"the {kind} grader", problems)
         if problems.count > before:
@@ -111,7 +111,7 @@ class Graders:
             self._add("output.matches", arguments, fields.mark, match == "not_contains")
         else:
             message = f"A regex on `{one_line(target)}` is not supported."
-            self.source.problems.add(fields.at("target"), message, _USE_CLAUDE)
+            self.source.problems.unsupported(fields.at("target"), message, _USE_CLAUDE)
 
     def _tool_used(self, fields: Map) -> None:
         low, high = fields.get("min", 0 if fields.get("max") == 0 else 1), fields.get("max")
@@ -136,7 +136,7 @@ class Graders:
         elif (low, high) == (1, None) and len(names) == 1:
             self._add("skill.loaded", {"skills": names}, fields.mark)
         elif (low, high) not in ((0, 0), (1, None)):
-            problems.add(
+            problems.unsupported(
                 fields.mark,
                 "A count of `Skill` calls is not supported.",
                 "Use `min: 1` or `max: 0`.",
@@ -155,7 +155,7 @@ class Graders:
             call["tool"] == "Skill" or _MCP_TOOL.fullmatch(call["tool"]) for call in (first, then)
         ):
             message = "`tool_order` is not supported on `Skill` or an MCP tool."
-            self.source.problems.add(fields.mark, message, _USE_CLAUDE)
+            self.source.problems.unsupported(fields.mark, message, _USE_CLAUDE)
             return
         arguments = {
             "tool": first["tool"],

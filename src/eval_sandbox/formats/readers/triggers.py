@@ -1,44 +1,133 @@
 """Reads trigger sets: queries that should, or should not, load a skill."""
 
-from typing import Any
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from eval_sandbox.formats.imported import refuse_misspelt, required_skill
-from eval_sandbox.formats.recognise import CASE_LIST_KEYS
-from eval_sandbox.formats.schema import TEXT, TRUTH, WORDS, Schema, mapping_of, read_mapping
+from eval_sandbox.formats.format import Format, intended_keys, keys_in
+from eval_sandbox.formats.imported import refuse_misspelt
+from eval_sandbox.formats.ownership import skill_under_test
+from eval_sandbox.formats.readers.case_lists import (
+    EXPECTATION_KEYS,
+    PROMPT_KEYS,
+    TRIGGER_KEYS,
+    case_list,
+    cases_of,
+    stated_skill,
+)
+from eval_sandbox.formats.schema import TRUTH, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map, Seq, bare, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, bare, marked
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check, Scenario, Subject, Suite
 from eval_sandbox.model.text import one_line
 
 TRIGGER_RATE = 0.5
+_LIST_KEY = re.compile(
+    r"should_?(?P<no>not_?)?(?:trigger|activate|invoke|fire)(?:_?(?:prompts|queries))?"
+    r"|(?:positive|(?P<negative>negative))(?:s|_(?:prompts|queries|triggers))?"
+)
 _QUERY = mapping_of(
     {"query": WORDS, "should_trigger": TRUTH}, "query", "should_trigger", others=True
 )
+_MOST_NESTING = 3
 
 
-def read_triggers(documents: list[Any], source: Source) -> Suite:
+class _Query(NamedTuple):
+    entry: Any
+    mark: Position
+    skill: str | None = None
+    """The name that its group states."""
+    should_trigger: bool | None = None
+    """What its list says, when the queries stand in two lists."""
+
+
+def _matches(document: Any, path: Path) -> bool:
+    keys = keys_in(case_list(document))
+    if keys & (EXPECTATION_KEYS - {*TRIGGER_KEYS}):
+        return False
+    if any(listed_queries(document)):
+        return True
+    if "query" in keys:
+        # With a rate, it is the result of a run.
+        return "trigger_rate" not in keys and bool(intended_keys(keys, {*TRIGGER_KEYS}))
+    return "should_trigger" in keys and not keys & {*PROMPT_KEYS}
+
+
+def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     for document in documents:
-        top, queries = read_case_list(document, _QUERY, source)
-        skill = required_skill(source, top.get("skill_name", top.get("skill")))
-        for fields in queries:
+        queries = list(listed_queries(document))
+        queries = queries or [_Query(*entry) for entry in cases_of(document, source)]
+        scenarios += read_queries(queries, stated_skill(document), source, len(scenarios))
+    return Suite(tuple(scenarios))
+
+
+def read_queries(
+    queries: list[_Query], files_skill: str | None, source: Source, before: int = 0
+) -> list[Scenario]:
+    scenarios: list[Scenario] = []
+    for number, query in enumerate(queries, before + 1):
+        name = f"{source.path.stem}-{number}"
+        with source.case(name, query.mark, scenarios):
+            fields = _fields(query, source)
             if not fields.keys() >= {"query", "should_trigger"}:
                 for key in fields.without("query", "should_trigger"):
                     refuse_misspelt(fields, key, ("query", "should_trigger"), source.problems)
                 continue
+            own = query.skill or stated_skill(fields)
             scenario = Scenario(
-                id=f"{source.path.stem}-{len(scenarios) + 1}",
+                id=name,
                 source=str(source.path),
                 line=fields.mark.line,
                 steps=prompt_step(fields["query"]),
-                subject=Subject.of_skill(skill),
+                subject=Subject.of_skill(skill_under_test(source, source.mark, own, files_skill)),
                 title=one_line(fields["query"]),
                 metadata=bare(fields.without("query", "should_trigger")),
             )
             scenarios.append(as_trigger_test(scenario, fields["should_trigger"]))
-    return Suite(tuple(scenarios))
+    return scenarios
+
+
+def _fields(query: _Query, source: Source) -> Map:
+    """Read a query in any spelling as a mapping with `query` and `should_trigger`."""
+    entry = query.entry
+    if query.should_trigger is not None:
+        entry = entry if isinstance(entry, Map) else marked({"query": entry}, query.mark)
+        entry = entry.over(marked({"should_trigger": query.should_trigger}, query.mark))
+    if isinstance(entry, Map):
+        entry = entry.renamed((*PROMPT_KEYS, "text"), "query").renamed(
+            TRIGGER_KEYS, "should_trigger"
+        )
+    return read_mapping(entry, _QUERY, query.mark, "the query", source.problems)
+
+
+def listed_queries(value: Any, skill: str | None = None, depth: int = 0) -> Iterator[_Query]:
+    """Yield the queries that stand in a positive and a negative list.
+
+    The two lists may stand at the top, in items that have a `skill`, or under a skill's name.
+    """
+    if depth > _MOST_NESTING:
+        return
+    if isinstance(value, Seq):
+        for item in value:
+            yield from listed_queries(item, skill, depth + 1)
+    if not isinstance(value, Map):
+        return
+    lists = {key: match for key in value if (match := _LIST_KEY.fullmatch(key.lower()))}
+    # `positive` alone is too common a word: it counts only beside the name of a skill.
+    is_sure = any(key.lower().startswith("should") for key in lists) or stated_skill(value)
+    if is_sure and any(isinstance(value[key], Seq) for key in lists):
+        skill = (stated_skill(value) or skill) if depth else None
+        for key, match in lists.items():
+            for entry, mark in value.entries(key) if isinstance(value[key], Seq) else ():
+                yield _Query(entry, mark, skill, not (match["no"] or match["negative"]))
+        return
+    for key, item in value.items():
+        is_heading = isinstance(item, Seq) or re.search("skills|trigger|activation|tests", key)
+        yield from listed_queries(item, skill if is_heading else key, depth + 1)
 
 
 def as_trigger_test(scenario: Scenario, should_trigger: bool) -> Scenario:
@@ -54,15 +143,13 @@ def as_trigger_test(scenario: Scenario, should_trigger: bool) -> Scenario:
     )
 
 
-def read_case_list(document: Any, case: Schema, source: Source) -> tuple[Map, list[Map]]:
-    """The file's other keys and its cases, from a bare list or from a mapping that holds one."""
-    if not isinstance(document, Map):
-        document = marked({"evals": document}, source.mark)
-    key = next((key for key in CASE_LIST_KEYS if isinstance(document.get(key), Seq)), "evals")
-    cases = {"type": "array", "items": case}
-    schema = mapping_of({key: cases, "skill_name": TEXT, "skill": TEXT}, key, others=True)
-    top = read_mapping(document, schema, source.mark, "the file", source.problems)
-    if document.get(key) == []:
-        message = "The file is empty: it has no cases."
-        source.problems.add(document.at(key), message, "Add a case, or remove the file.")
-    return top.without(key), list(top.get(key, ()))
+TRIGGERS = Format(
+    name="triggers",
+    title="[Trigger set](#trigger-sets)",
+    told_by="`query` and `should_trigger`, or a list of queries for each answer",
+    skill="Installed",
+    matches=_matches,
+    keys=("should", "query", "positive"),
+    telling_keys=("should_trigger", "should_trigger_prompts", "should_activate"),
+    read=_read,
+)

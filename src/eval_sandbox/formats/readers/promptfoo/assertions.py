@@ -128,7 +128,9 @@ class AssertionReader:
             refuse_keys(fields, _UNSUPPORTED, problems)
             warn_of_keys(fields, {"provider": "Name the Judge with `--judge`."}, problems)
             if fields.get("weight") == 0:
-                problems.add(fields.at("weight"), "`weight: 0` is not supported.", USE_PROMPTFOO)
+                problems.unsupported(
+                    fields.at("weight"), "`weight: 0` is not supported.", USE_PROMPTFOO
+                )
         return fields
 
     def _read_metric(self, entry: Map, mark: Position) -> None:
@@ -158,7 +160,7 @@ class AssertionReader:
         negated = kind != fields["type"]
         if kind not in _TYPES:
             message = f"Assertions of type `{one_line(fields['type'])}` are not supported."
-            problems.add(
+            problems.unsupported(
                 fields.at("type"), message, did_you_mean(kind[:40], _TYPES) or USE_PROMPTFOO
             )
             return

@@ -7,6 +7,7 @@ from typing import Any
 
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.documents import read_documents, read_text
+from eval_sandbox.formats.format import Format, keys_in, mappings_in
 from eval_sandbox.formats.imported import refuse_keys, warn_of_keys, with_unique_ids
 from eval_sandbox.formats.readers.promptfoo.assertions import USE_PROMPTFOO
 from eval_sandbox.formats.readers.promptfoo.expansion import Expansion, Prompt, list_bases
@@ -31,6 +32,7 @@ from eval_sandbox.model.text import one_line
 _UNSUPPORTED = dict.fromkeys(
     ("scenarios", "extensions", "redteam", "nunjucksFilters"), USE_PROMPTFOO
 )
+_OUR_VARS = {"should", "should_not", "preconditions", "fixture", "skillPath", "prompt"}
 _UNUSED = {
     "env": "Export the variables, and list their names in the provider's `config.env`.",
     "evaluateOptions": "Use `--trials` and `-j`.",
@@ -118,8 +120,10 @@ def read_promptfoo_config(documents: list[Any], source: Source) -> Suite:
 
 def _suite(expansion: Expansion) -> Suite:
     source = expansion.source
-    if not (expansion.scenarios or expansion.static_tests or source.problems.count):
-        source.problems.add(
+    if not (
+        expansion.scenarios or expansion.static_tests or source.problems.count or source.skipped
+    ):
+        source.problems.unsupported(
             source.mark, "The file is empty: it has no tests.", "Add one under `tests`."
         )
     players = {each.name: each.spec for _, each in expansion.providers if each.spec}
@@ -252,3 +256,44 @@ def _read_generated(entry: Map, mark: Position, expansion: Expansion) -> None:
             expansion.scenarios += [
                 replace(s, timeout=timeout, agents=agents) for s in suite.scenarios
             ]
+
+
+def _is_config(document: Any, path: Path) -> bool:
+    if not isinstance(document, dict):
+        return False
+    keys = document.keys()
+    has_tests = keys & {"providers", "prompts", "defaultTest"} and keys & {"tests", "defaultTest"}
+    is_named = path.stem.lower().startswith("promptfooconfig")
+    return bool(has_tests) or keys >= {"providers", "prompts"} or is_named
+
+
+def _is_test_list(document: Any, path: Path) -> bool:
+    for test in mappings_in(document if isinstance(document, list) else [document]):
+        variables = test.get("vars")
+        has_ours = isinstance(variables, dict) and variables.keys() & _OUR_VARS
+        is_asserted = "vars" in test and "type" in keys_in(test.get("assert"))
+        if (has_ours or is_asserted) and "hosts" not in test:  # an Ansible play has `vars` too
+            return True
+    return False
+
+
+PROMPTFOO = Format(
+    name="promptfoo",
+    title="[Promptfoo config](#promptfoo-configs)",
+    told_by="`providers` or `prompts`, and `tests`",
+    skill="Installed, unless the prompt holds its text",
+    matches=_is_config,
+    keys=("prompt", "providers", "defaultTest"),
+    telling_keys=("providers", "defaultTest"),
+    read=read_promptfoo_config,
+)
+TEST_LIST = Format(
+    name="promptfoo-tests",
+    title="[Promptfoo test list](#promptfoo-configs)",
+    told_by="Tests with `vars`",
+    skill="Only a label, unless you give `--skill`",
+    matches=_is_test_list,
+    keys=("vars",),
+    telling_keys=("vars",),
+    read=read_test_list,
+)

@@ -106,7 +106,13 @@ class Expansion:
         return fields
 
     def read(self, entry: Any, mark: Position, default_name: str) -> None:
-        own, empty = self.fields(entry, mark), Map(mark)
+        described = entry.get("description") if isinstance(entry, Map) else None
+        name = one_line(str(described or "")) or default_name
+        with self.source.case(name, mark, self.scenarios, self.static_tests):
+            self._read_test(name, self.fields(entry, mark))
+
+    def _read_test(self, name: str, own: Map) -> None:
+        empty = Map(own.mark)
         test = own.over(self.defaults.without("description"))
         options = test["options"] = own.get("options", empty).over(
             self.defaults.get("options", empty)
@@ -115,7 +121,6 @@ class Expansion:
         variables.mark = own.mark
         inherited = () if options.get("disableDefaultAsserts") else self.defaults.entries("assert")
         assertions = [*inherited, *own.entries("assert")]
-        name = one_line(own.get("description", "")) or default_name
         for combination in self._combinations(variables, options):
             values = self._rendered(combination)
             asserted = AssertionReader(self.source, self.folder, values).read(assertions)

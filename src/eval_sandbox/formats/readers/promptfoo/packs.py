@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.checks import read_checks
+from eval_sandbox.formats.format import Format, has_keys, keys_in
 from eval_sandbox.formats.imported import with_unique_ids
 from eval_sandbox.formats.mocks import read_mocks
-from eval_sandbox.formats.readers.native import read_budget
+from eval_sandbox.formats.readers.native import holds_check, read_budget
 from eval_sandbox.formats.readers.promptfoo.assertions import AssertionReader
 from eval_sandbox.formats.schema import TEXT, TEXTS, TRUTH, WORDS, mapping_of, read_mapping, shipped
 from eval_sandbox.formats.source import Source
@@ -61,7 +62,7 @@ _PACK = mapping_of(
         **_SHARED,
         "skill": _NATIVE["skill"],
         "builtin_distractor": TRUTH,
-        "tests": {"type": "array", "items": _CASE, "minItems": 1},
+        "tests": {"type": "array", "minItems": 1},
     },
     "tests",
 )
@@ -74,20 +75,22 @@ def read_pack(
     config_folder: Path | None = None,
 ) -> Suite:
     scenarios: list[Scenario] = []
+    number = 0
     for document in documents:
         pack = read_mapping(document, _PACK, source.mark, "the Test Pack", source.problems)
         skill = source.skill(pack)
         if skill is None:
             source.problems.add(pack.mark, "The Test Pack names no skill.", "Add `skill`.")
-        for case in pack.get("tests", ()):
-            reader = AssertionReader(source, config_folder or source.base, case.only("prompt"))
-            reader.read(
-                [*default_assertions, *case.get("promptfoo", Map(case.mark)).entries("assert")]
-            )
-            name = (
-                one_line(case.get("description", "")) or f"{source.path.stem}-{len(scenarios) + 1}"
-            )
-            scenarios.append(_read_case(name, case, pack, skill, reader))
+        for entry, mark in pack.entries("tests"):
+            number += 1
+            described = entry.get("description") if isinstance(entry, Map) else None
+            name = one_line(str(described or "")) or f"{source.path.stem}-{number}"
+            with source.case(name, mark, scenarios):
+                case = read_mapping(entry, _CASE, mark, "the test", source.problems)
+                reader = AssertionReader(source, config_folder or source.base, case.only("prompt"))
+                own = case.get("promptfoo", Map(case.mark)).entries("assert")
+                reader.read([*default_assertions, *own])
+                scenarios.append(_read_case(name, case, pack, skill, reader))
     return Suite(with_unique_ids(scenarios))
 
 
@@ -102,7 +105,7 @@ def _read_case(
         *source.skills(case, "distractor_skills"),
     ]
     if routing and pack.get("builtin_distractor", True):
-        distractors.append(source.skill_at(_DISTRACTOR))
+        distractors.append(source.catalog.at(_DISTRACTOR))
     distractors = list(dict.fromkeys(distractors))
     source.check_skill_names(case.mark, skill, *supporting, *distractors)
     environments = [part["environment"] for part in (pack, case) if "environment" in part]
@@ -176,3 +179,24 @@ def _steps(case: Map, source: Source) -> tuple[Step, ...]:
         max_turns=conversation.get("max_turns", IMPROVISED_TURNS),
     )
     return (step,)
+
+
+def _matches(document: Any, path: Path) -> bool:
+    if not has_keys(document, "tests"):
+        return False
+    keys = keys_in(document["tests"])
+    if keys >= {"prompt", "expect"}:
+        return holds_check(document)
+    is_unfinished = keys & {"prompt", "expect"} and keys <= _CASE["properties"].keys()
+    return "skill" in document and bool(is_unfinished or not document["tests"])
+
+
+TEST_PACK = Format(
+    name="pack",
+    title="[Test Pack](#test-packs)",
+    told_by="`skill`, and `tests` that `expect` checks",
+    skill="Installed, and named unless `mode` is `routing`",
+    matches=_matches,
+    keys=("expect", "prompt"),
+    read=read_pack,
+)

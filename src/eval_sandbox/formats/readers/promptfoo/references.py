@@ -53,7 +53,7 @@ def referenced_files(reference: str, base: Path, mark: Position, source: Source)
     written = reference.removeprefix(PREFIX)
     if _CODE.fullmatch(written):
         message = f"`{one_line(reference)}` is code, which only Promptfoo can run."
-        source.problems.add(mark, message, "Put what it gives in a text or YAML file.")
+        source.problems.unsupported(mark, message, "Put what it gives in a text or YAML file.")
         return []
     paths = [absolute(written, base)]
     if not os.path.exists(paths[0]):

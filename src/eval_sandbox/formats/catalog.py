@@ -1,0 +1,143 @@
+"""Knows the skills of a project, and finds the one that a name means."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from eval_sandbox.formats.documents import read_bytes
+from eval_sandbox.formats.skills import read_skill
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated, skill_file
+from eval_sandbox.model.scenario import Skill
+
+TEST_HOMES = frozenset({"evals", "eval", "evaluations", "scenarios", "tests", "test"})
+"""Names of folders that hold tests."""
+FIXTURE_FOLDERS = frozenset({"fixture", "fixtures", "testdata"})
+
+
+class SkillCatalog:
+    """Shared by the files of one suite, so that each skill is read once.
+
+    A project is walked only when one of its tests has to find a skill by name.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.searched: set[Path] = set()
+        """The folders that the user asked to search."""
+        self._config = config
+        self._skills: dict[Path, Skill] = {}
+        self._names: dict[Path, dict[str, list[Skill]]] = {}
+        self._below: dict[Path, dict[Path, list[Skill]]] = {}
+        self._projects: dict[Path, Path] = {}
+
+    def at(self, folder: Path) -> Skill:
+        if folder not in self._skills:
+            self._skills[folder] = read_skill(folder)
+        return self._skills[folder]
+
+    def project_of(self, file: Path) -> Path:
+        """Return the file's repository or, without one, the widest folder known to be its own."""
+        if file.parent not in self._projects:
+            self._projects[file.parent] = self._find_project(file)
+        return self._projects[file.parent]
+
+    def _find_project(self, file: Path) -> Path:
+        too_wide = {Path.home(), *Path.home().parents}
+        above = [folder for folder in file.parents if folder not in too_wide] or [file.parent]
+        for folder in above:
+            if os.path.exists(folder / ".git"):
+                return folder
+        homes = [folder.parent for folder in above if folder.name.lower() in TEST_HOMES]
+        known = {above[0], Path.cwd(), *self.searched, *homes[:1]}
+        return [folder for folder in above if folder in known][-1]
+
+    def named(self, name: str, file: Path) -> list[Skill]:
+        """Return the skills of this name that are nearest to the file. Several are a tie.
+
+        A name may start with a plugin's, as in `web:review`.
+        """
+        plugin, _, name = name.strip().removeprefix("/").lower().rpartition(":")
+        skills = self._index(self.project_of(file)).get(name, [])
+        skills = [skill for skill in skills if plugin in Path(skill.path).parts] or skills
+        nearness = {skill: _nearness(Path(skill.path), file, name) for skill in skills}
+        best = max(nearness.values(), default=None)
+        return _without_copies([skill for skill in skills if nearness[skill] == best])
+
+    def nearest(self, file: Path) -> Skill | None:
+        """Return the skill under the nearest folder that has any, if it has just one."""
+        project = self.project_of(file)
+        self._index(project)
+        skills = next(filter(None, map(self._below[project].get, file.parents)), [])
+        if any(skill.name != skills[0].name for skill in skills):
+            return None
+        skills = _without_copies(skills)
+        return skills[0] if len(skills) == 1 else None
+
+    def _index(self, project: Path) -> dict[str, list[Skill]]:
+        if project not in self._names:
+            names, below = defaultdict(list), defaultdict(list)
+            for folder in self._skill_folders(project):
+                with suppress(InputError):
+                    skill = self.at(folder)
+                    for name in {skill.name.lower(), folder.name.lower()}:
+                        names[name].append(skill)
+                    for above in (folder, *folder.parents):
+                        below[above].append(skill)
+            self._names[project], self._below[project] = names, below
+        return self._names[project]
+
+    def _skill_folders(self, project: Path) -> Iterator[Path]:
+        is_excluded = self._config.excluder(project)
+        left_out = NEVER_SEARCHED | FIXTURE_FOLDERS
+        for top, folders, files in os.walk(project):
+            folder = Path(top)
+            if folder != project and (is_generated({*folders, *files}) or is_excluded(folder)):
+                folders.clear()
+                continue
+            folders[:] = sorted(name for name in folders if name.lower() not in left_out)
+            if any(name.lower() == "skill.md" for name in files):
+                yield folder
+            links = (folder / name for name in folders if os.path.islink(f"{top}/{name}"))
+            yield from filter(skill_file, links)
+
+
+def _nearness(skill: Path, file: Path, name: str) -> tuple[int, int]:
+    """Rank a skill by the folders that it shares with the file, then by shared folder names.
+
+    The second tells that `tests/web/review` is for `plugins/web/skills/review`.
+    """
+    common = len(Path(os.path.commonpath([skill, file])).parts)
+    return common, len({*skill.parts[common:]} & {*file.parts[common:]} - {name, "skills"})
+
+
+def _without_copies(skills: Sequence[Skill]) -> list[Skill]:
+    """Keep one of each set of skills with the same SKILL.md, as a repository mirrors them per host.
+
+    The one kept is no link, and lies in no dot-folder, where there is a choice.
+    """
+    if len(skills) < 2:
+        return list(skills)
+    originals: dict[bytes, Skill] = {}
+    for skill in sorted(skills, key=lambda s: (os.path.islink(s.path), s.path.count("/."), s.path)):
+        folder = Path(skill.path)
+        originals.setdefault(read_bytes(skill_file(folder) or folder), skill)
+    return list(originals.values())
+
+
+def distinct_names(paths_by_name: dict[str, set[str]]) -> dict[tuple[str, str], str]:
+    """Name namesakes apart by the folders in which their paths differ, as in `web:review`."""
+    names = {}
+    for name, paths in paths_by_name.items():
+        if len(paths) < 2:
+            continue
+        common = os.path.commonpath(list(paths))
+        parts = {path: Path(path).relative_to(common).parts for path in paths}
+        for dull in ({name, "skills"}, {name}, set()):
+            prefixes = {path: [p for p in parts[path] if p not in dull] for path in paths}
+            if all(prefixes.values()) and len(set(map(tuple, prefixes.values()))) == len(paths):
+                break
+        names.update({(name, path): ":".join([*prefixes[path], name]) for path in paths})
+    return names

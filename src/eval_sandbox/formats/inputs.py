@@ -1,0 +1,87 @@
+"""Gathers the files that another tool's case lays in the workspace."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_sandbox.formats.checks import check_inside
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.tree import Position
+from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.paths import normalise
+from eval_sandbox.model.scenario import Placed
+from eval_sandbox.model.text import one_line
+
+
+class InputFiles:
+    """Each file comes from within the project, and goes to a path within the workspace."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._problems = source, source.problems
+        self._placed: list[Placed] = []
+
+    @property
+    def placed(self) -> tuple[Placed, ...]:
+        return tuple(dict.fromkeys(self._placed))
+
+    def add_text(self, at: str, content: str, mark: Position) -> None:
+        """Add a file whose text stands in the test."""
+        check_inside(at, mark, self._problems)
+        if normalise(at) == "." or "\0" in at:
+            self._problems.add(mark, f"`{one_line(at)}` cannot name a file.")
+        self._placed.append(Placed(mark.file, normalise(at), content))
+
+    def add(self, written: str, bases: Sequence[Path], at: str, mark: Position) -> None:
+        """Add a file or folder whose path starts at the first of `bases` that has it."""
+        if path := self._find(written, bases, mark):
+            if not _lies_in(path, [self._source.catalog.project_of(self._source.path), *bases]):
+                message = f"The input file `{one_line(written)}` lies outside the project."
+                self._problems.add(mark, message, "Copy it into the project.")
+            names_folder = at.endswith("/") or normalise(at) == "."
+            self._place(path, f"{at}/{path.name}" if names_folder and path.is_file() else at, mark)
+
+    def add_beside(
+        self, written: str, roots: Sequence[Path], mark: Position, at: str | None = None
+    ) -> None:
+        """Add an input of `evals.json`. It keeps its path, unless `at` gives another.
+
+        The path starts at one of `roots` or, if it does not climb, at any folder above the test.
+        """
+        climbs = normalise(written).split("/")[0] in ("", "..", "~")
+        bases = roots if climbs else [*roots, *self._source.folders_above()]
+        path = self._find(written, bases, mark)
+        if path is None:
+            return
+        at = normalise(at or (path.name if climbs else written))
+        if not _lies_in(path, bases):
+            message = f"The input file `{one_line(written)}` lies outside the skill."
+            self._problems.add(mark, message, "Copy it into `evals/files/`.")
+        elif self._source.path.is_relative_to(path):
+            message = f"The input `{one_line(written)}` would hand the Doer this file's answers."
+            self._problems.add(mark, message, "Name the inputs one by one.")
+        elif any(each.at == at and each.source != str(path) for each in self._placed):
+            self._problems.add(mark, f"Two input files are named `{at}`.", "Rename one.")
+        else:
+            self._place(path, at, mark)
+
+    def _find(self, written: str, bases: Sequence[Path], mark: Position) -> Path | None:
+        path = next(filter(os.path.exists, (absolute(written, base) for base in bases)), None)
+        if path is None:
+            report_missing("input file", written, bases[0], mark, self._problems)
+        return path
+
+    def _place(self, path: Path, at: str, mark: Position) -> None:
+        check_inside(at, mark, self._problems)
+        self._placed.append(Placed(str(path), normalise(at)))
+        # A folder of skills may be copied in too, and their own tests must still be found.
+        if (
+            path.is_file()
+            or not any(path.glob("**/SKILL.md"))
+            or path.is_relative_to(self._source.base)
+        ):
+            self._source.owned.add(path)
+
+
+def _lies_in(path: Path, folders: Sequence[Path]) -> bool:
+    return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)

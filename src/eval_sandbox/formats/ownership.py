@@ -1,0 +1,150 @@
+"""Decides which skill another tool's test is for, since such a file gives no path to it."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from eval_sandbox.formats.catalog import TEST_HOMES
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.tree import Position
+from eval_sandbox.model.paths import MANIFESTS, skill_file
+from eval_sandbox.model.scenario import Skill
+from eval_sandbox.model.text import listing, one_line
+
+_SKILL_HOMES = (".", "skills", ".claude/skills", ".agents/skills", ".github/skills")
+_WORD = r"(?:eval(?:uation)?s?|tests?|triggers?|cases|queries|prompts|set|vally|workspace)"
+_TEST_WORDS = re.compile(rf"^(?:{_WORD}[-_.])+|(?:[-_.]{_WORD})+$")
+_MEND = "Name its folder with `--skill`, or move the file to SKILL/evals/."
+
+
+def skill_under_test(
+    source: Source, mark: Position, of_case: str | None = None, of_file: str | None = None
+) -> Skill | None:
+    """Find a case's skill, given the names that it and its file state. Report if there is none."""
+    skills = candidates(source, of_case, of_file)
+    return _one_of(skills, of_case or of_file, source, mark)
+
+
+def skill_named(name: str, source: Source, mark: Position) -> Skill | None:
+    """Find another skill that a case needs. Report if there is none."""
+    return _one_of(skills_named(name, source), name, source, mark)
+
+
+def candidates(
+    source: Source, of_case: str | None = None, of_file: str | None = None
+) -> list[Skill]:
+    """Return the skill that the strongest clue gives: none, one, or several that tie."""
+    if source.named_skill:
+        return [source.named_skill]
+    around = _enclosing(source)
+    if of_case and not (around and is_called(around, of_case)):
+        return skills_named(of_case, source) or ([around] if around else [])
+    if around and (of_case or (of_file and is_called(around, of_file))):
+        return [around]
+    is_top = not around or Path(around.path) == source.catalog.project_of(source.path)
+    found = (is_top and ((of_file and skills_named(of_file, source)) or _by_path(source))) or []
+    if around:
+        # A skill at the top of a repository may have others below it, and hold their tests.
+        return found if len(found) == 1 else [around]
+    return found or ([] if of_file and not _names_project(of_file, source) else _only(source))
+
+
+def is_called(skill: Skill, name: str) -> bool:
+    return name.strip().lower() in (skill.name.lower(), Path(skill.path).name.lower())
+
+
+def skills_named(name: str, source: Source) -> list[Skill]:
+    """Look up a name, or a path from the file's folder or from one above it."""
+    if "/" in name.strip("/") or name.startswith("."):
+        for base in source.folders_above():
+            path = absolute(name, base)
+            folder = path.parent if path.name.lower() == "skill.md" else path
+            if skill_file(folder):
+                return [source.catalog.at(folder)]
+        name = Path(re.sub(r"(?i)/skill\.md$", "", name)).name
+    return source.catalog.named(name, source.path)
+
+
+def skills_in(project: Path, source: Source) -> list[Skill]:
+    """Return the skill that the folder is, or those in its usual places."""
+    if skill_file(project):
+        return [source.catalog.at(project)]
+    found: dict[str, Skill] = {}
+    for home in _SKILL_HOMES:
+        for folder in sorted((project / home).iterdir()) if os.path.isdir(project / home) else ():
+            if skill_file(folder):
+                found.setdefault(os.path.realpath(folder), source.catalog.at(folder))
+    return list(found.values())
+
+
+def _one_of(skills: list[Skill], name: str | None, source: Source, mark: Position) -> Skill | None:
+    if len(skills) == 1:
+        return skills[0]
+    if skills:
+        project = source.catalog.project_of(source.path)
+        paths = listing([os.path.relpath(skill.path, project) for skill in skills])
+        message = f"Several skills are called `{skills[0].name}`, and none is nearer: {paths}."
+    elif name:
+        message = f"The skill `{one_line(name)}` was not found."
+    else:
+        message = "No skill was found for this file."
+    source.problems.unsupported(mark, message, _MEND)
+    return None
+
+
+def _enclosing(source: Source) -> Skill | None:
+    folder = next(filter(skill_file, source.folders_above()), None)
+    return source.skill() if folder is None else source.catalog.at(folder)
+
+
+def _by_path(source: Source) -> list[Skill]:
+    """Return the skill that the file, or a folder between it and `evals/`, is called after."""
+    for word in _path_words(source):
+        for name in dict.fromkeys((word, _TEST_WORDS.sub("", word))):
+            skills = [] if name in TEST_HOMES else source.catalog.named(name, source.path)
+            if skills:
+                return skills
+    return []
+
+
+def _path_words(source: Source) -> Iterator[str]:
+    names = [folder.name.lower() for folder in source.folders_above()[:-1]]
+    homes = [place for place, name in enumerate(names) if name in TEST_HOMES]
+    # With nothing between the file and `evals/`, the folder above may tell: `pdf-workspace/evals`.
+    folders = names[: homes[-1] or 2] if homes else names[:1]
+    plugins = [name for name in folders if _is_a_plugins_name(name, source)]
+    yield from (name for name in folders[:1] if name not in plugins)
+    yield source.path.stem.lower()
+    yield from (name for place, name in enumerate(folders) if not place or name not in plugins)
+
+
+def _is_a_plugins_name(name: str, source: Source) -> bool:
+    """Tell whether a skill of this name lies in a folder of that name too, as a plugin's does."""
+    project = source.catalog.project_of(source.path)
+    skills = source.catalog.named(name, source.path)
+    return any(name in Path(skill.path).relative_to(project).parts[:-1] for skill in skills)
+
+
+def _names_project(name: str, source: Source) -> bool:
+    """Tell whether the name is that of a folder or a plugin that holds the file."""
+    from eval_sandbox.formats.plugin import read_plugin
+
+    return any(
+        name == folder.name
+        or (
+            any((folder / m).exists() for m in MANIFESTS.values())
+            and name == read_plugin(folder).name
+        )
+        for folder in source.folders_above()
+    )
+
+
+def _only(source: Source) -> list[Skill]:
+    """Return the skill that is the only one nearby."""
+    if skill := source.catalog.nearest(source.path):
+        return [skill]
+    evals = next((folder for folder in source.path.parents if folder.name.lower() == "evals"), None)
+    beside = skills_in(evals.parent, source) if evals else []
+    return beside if len(beside) == 1 else []

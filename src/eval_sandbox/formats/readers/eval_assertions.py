@@ -1,0 +1,186 @@
+"""Turns what a case of `evals.json` expects into checks and criteria."""
+
+import json
+import re
+from typing import Any
+
+from eval_sandbox.formats.grading import Grading
+from eval_sandbox.formats.imported import literal
+from eval_sandbox.formats.problems import Fault
+from eval_sandbox.formats.readers.case_lists import ANSWER_KEYS, STATEMENT_KEYS
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.tree import Map, Position, Seq, bare
+from eval_sandbox.model.scenario import Skill
+from eval_sandbox.model.text import one_line
+
+_STATED = (
+    *STATEMENT_KEYS,
+    *("criteria", "success_criteria", "evaluation_criteria", "acceptance_criteria"),
+    *("pass_criteria", "rubric", "checks"),
+)
+_JUDGED_LISTS = {
+    **dict.fromkeys(("must", "should"), "The agent does this"),
+    **dict.fromkeys(
+        ("must_not", "should_not", "anti_patterns", "forbidden_behavior", "forbidden_behaviors"),
+        "The agent does not do this",
+    ),
+    **dict.fromkeys(
+        ("must_include", "must_contain", "must_mention", "should_include", "should_contain"),
+        "The result includes this",
+    ),
+    **dict.fromkeys(
+        (
+            *("must_not_include", "must_not_contain", "must_avoid", "must_not_mention"),
+            *("should_not_include", "should_not_contain", "forbidden"),
+        ),
+        "The result does not include this",
+    ),
+}
+"""Keys whose items may be exact words or descriptions, each with the start of its criterion."""
+GRADED_KEYS = (*_STATED, *_JUDGED_LISTS, *ANSWER_KEYS)
+
+_OWN_GRADER = re.compile(
+    r"(?!.*(?:baseline|without))(?:.*_)?(?:expect|must|should|requir|forbid|assert|check|criteri"
+    r"|rubric|grader|verif|validat).*",
+    re.IGNORECASE,
+)
+"""An author's own key that says what must hold, and not what happens without the skill."""
+_PROGRAM = re.compile("test|script|command|grader|verif|validat")
+_WORDING_KEYS = (
+    "text",
+    "description",
+    "assertion",
+    "check",
+    "criterion",
+    "criteria",
+    "rubric",
+    "name",
+)
+_OPERAND_KEYS = ("pattern", "phrase", "value", "values", "path")
+_LABELS = ("id", "type", "trap", "weight", "passed", "evidence", "category", "severity")
+_MATCHER = re.compile(
+    r"(?:(?:output|response)_)?(?P<no>(?:does_)?not_)?(?:"
+    r"(?P<any_case>i)?contains?(?:_phrase|_(?P<several>any|all))?"
+    r"|(?P<regex>contains_pattern|regex(?:_match)?|matches(?:_regex)?)|(?P<file>file_exists))"
+)
+_JUDGED_TYPES = ("", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge")
+
+
+def read_grading(
+    fields: Map, own: Map, skill: Skill | None, source: Source
+) -> tuple[Grading, list[str]]:
+    """Read a case's assertions. Also return those of the author's `own` keys that are graded."""
+    grading = Grading(source, skill)
+    for key in _STATED:
+        for entry, mark in _items(fields, key):
+            _read_assertion(entry, mark, grading)
+    if (answer := answer_of(fields)) and not (grading.checks or grading.criteria):
+        grading.judge(f"The result fits this description: {answer}")
+    for key, start in _JUDGED_LISTS.items():
+        for entry, _ in _items(fields, key):
+            grading.judge(f"{start}: {_as_text(entry)}")
+    if fields.get("expected_script"):
+        grading.judge(f"The agent ran `{fields['expected_script']}`.")
+    graded = [
+        key for key in own if _OWN_GRADER.fullmatch(key) and own[key] not in (None, "", [], {})
+    ]
+    for key in graded:
+        _read_own_key(key, own, grading)
+    return grading, graded
+
+
+def answer_of(fields: Map) -> str:
+    """Return the case's description of a good result, if it has one."""
+    for key in ANSWER_KEYS:
+        if fields.get(key) not in (None, "", [], {}):
+            return _as_text(fields[key], fields.at(key)).strip()
+    return ""
+
+
+def _as_text(value: Any, mark: Position | None = None) -> str:
+    if isinstance(value, str):
+        return value
+    return (mark and mark.written) or json.dumps(value, ensure_ascii=False)
+
+
+def _items(fields: Map, key: str) -> list[tuple[Any, Position]]:
+    """Return the items of a list. A mapping of names to statements gives one for each name."""
+    value, mark = fields.get(key), fields.at(key)
+    if isinstance(value, Seq):
+        return list(value.entries())
+    if isinstance(value, Map) and value.keys().isdisjoint(("type", *_WORDING_KEYS)):
+        return [(f"{name}: {_as_text(item)}", value.at(name)) for name, item in value.items()]
+    return [] if value in (None, "") else [(value, mark)]
+
+
+def _read_own_key(key: str, own: Map, grading: Grading) -> None:
+    """Give an author's own demand to the Judge if the case has one, or else skip the case."""
+    problems = grading.source.problems
+    if grading.criteria and not _PROGRAM.search(key):
+        grading.judge(f"The result meets this, which the test calls `{key}`: {_as_text(own[key])}")
+        problems.warn(grading.source.mark, f"`{one_line(key)}` is scored by the Judge.")
+    else:
+        message = f"`{one_line(key)}` is the author's own kind of check, which `aes` cannot run."
+        mend = "Say what must hold in `assertions`."
+        problems.add(own.at(key), message, mend, Fault.LEFT_OUT)
+
+
+def _read_assertion(entry: Any, mark: Position, grading: Grading) -> None:
+    source = grading.source
+    if not isinstance(entry, Map):
+        if isinstance(entry, Seq) or entry is None or not _as_text(entry).strip():
+            source.problems.add(mark, "An assertion must be text or a mapping, and not empty.")
+        else:
+            grading.judge(_as_text(entry, mark))
+        return
+    kind = str(entry.get("type") or "")
+    spelt = kind.lower().replace("-", "_")
+    if _read_matcher(spelt, entry, mark, grading):
+        return
+    keys = (*_WORDING_KEYS, "value") if spelt in _JUDGED_TYPES[1:] else _WORDING_KEYS
+    wording = next(
+        (entry[key] for key in keys if isinstance(entry.get(key), str) and entry[key].strip()), ""
+    )
+    if not wording:
+        message = f"This assertion cannot be read: {one_line(json.dumps(entry), 80)}."
+        source.problems.unsupported(mark, message, "Write it as a sentence, or give it a `text`.")
+        return
+    details = [key for key in entry.without(*_LABELS, *_WORDING_KEYS) if entry[key] != wording]
+    if details:
+        wording = f"{wording.strip()} {_as_text(bare(entry.only('type', *details)))}"
+    if details and spelt not in _JUDGED_TYPES:
+        message = f"Assertions of type `{one_line(kind)}` are scored by the Judge, not by code."
+        source.problems.warn(source.mark, message)
+    grading.judge(wording)
+
+
+def _read_matcher(kind: str, entry: Map, mark: Position, grading: Grading) -> bool:
+    """Make a check of an assertion on text or on a file. Return false if it is no such thing."""
+    match = _MATCHER.fullmatch(kind)
+    key = next((key for key in _OPERAND_KEYS if entry.get(key)), None)
+    plain = entry.without("target") if entry.get("target") in ("output", "response") else entry
+    if not (match and key) or plain.without(key, "case_sensitive", *_LABELS, *_WORDING_KEYS):
+        return False
+    values = entry[key] if match["several"] and isinstance(entry[key], Seq) else [entry[key]]
+    if not all(isinstance(value, str) and value for value in values) or (key == "path") > bool(
+        match["file"]
+    ):
+        return False
+    negated, any_case = (
+        bool(match["no"]),
+        bool(match["any_case"]) or entry.get("case_sensitive") is False,
+    )
+    if match["file"]:
+        grading.file_exists(values[0], mark, negated=negated)
+    elif match["regex"] or key == "pattern":
+        grading.reply_matches(values[0], mark, negated=negated, any_case=any_case)
+    elif match["several"] == "any":
+        grading.reply_matches(
+            "|".join(map(literal, values)), mark, negated=negated, any_case=any_case
+        )
+    elif negated and len(values) > 1:
+        return False
+    else:
+        for value in values:
+            grading.reply_contains(value, mark, negated=negated, any_case=any_case)
+    return True
