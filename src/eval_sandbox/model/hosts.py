@@ -27,6 +27,8 @@ class HostInfo(Record, frozen=True, kw_only=True):
     """The name of its event stream, in evidence and in Promptfoo's `adapter`."""
     instructions: str
     """The instruction file that it reads at the top of a project."""
+    bundled_skills: tuple[str, ...] = ()
+    """The skills that come with it."""
     has_mcp: bool = True
     has_plugins: bool = True
     description_limit: int | None = None
@@ -45,6 +47,12 @@ _ALL = (
         home_variable="CLAUDE_CONFIG_DIR",
         dialect="claude-code-json",
         instructions="CLAUDE.md",
+        bundled_skills=(
+            *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research"),
+            *("design-sync", "doctor", "fewer-permission-prompts", "init", "keybindings-help"),
+            *("loop", "plugin-authoring", "run", "run-skill-generator", "security-review"),
+            *("simplify", "update-config", "verify", "workflow-authoring"),
+        ),
         description_limit=1536,
         skill_handling={
             "utf-16": "ignore",
@@ -66,6 +74,7 @@ _ALL = (
         home_variable="CODEX_HOME",
         dialect="codex-json",
         instructions="AGENTS.md",
+        bundled_skills=("imagegen", "openai-docs", "skill-creator", "skill-installer"),
         description_limit=1024,
         skill_handling={
             "bom": "drop",
@@ -93,6 +102,7 @@ _ALL = (
         home_variable="GEMINI_CLI_HOME",
         dialect="gemini-json",
         instructions="GEMINI.md",
+        bundled_skills=("antigravity-support", "skill-creator"),
         skill_handling={
             "carriage-returns": "drop",
             "file-name-case": "drop",

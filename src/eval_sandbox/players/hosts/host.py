@@ -8,7 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -69,7 +69,7 @@ class Launch:
 
     def choose_sandbox(self, title: str, obstacle: str | None = None) -> None:
         """Use the host's own sandbox where ours is not in force and it can work."""
-        if self.doer and self.sandbox.policy.level != "bwrap":
+        if self.doer and not self.sandbox.confined:
             obstacle = obstacle or _sandbox_obstacle()
             self.own_sandbox = not obstacle
             state = f"off: {obstacle}" if obstacle else "on: commands write only inside the trial"
@@ -86,11 +86,14 @@ class Host(ABC):
     invocation: ClassVar[str]
     """How a prompt names a skill, with `{}` for its name."""
     placeholders: ClassVar[tuple[str, ...]] = ()
-    folder: Path
-    """The user's own folder of settings for it."""
     reports_cost: bool = False
     endpoint: str | None = None
     """The address of the stub model that stands in for the user's model, if one does."""
+
+    @cached_property
+    @abstractmethod
+    def folder(self) -> Path:
+        """The user's own folder of settings for this host."""
 
     @abstractmethod
     def skill_folder(self, sandbox: Sandbox) -> Path: ...

@@ -48,14 +48,20 @@ _KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 _QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-    "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
     "CLAUDE_CODE_MAX_RETRIES": "3",
 }
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 _INSTRUCTIONS_BELOW = (".claude/CLAUDE.md", ".claude/AGENTS.md", ".claude/rules/**")
-_TOOLS = ("Bash", "Read", "Edit", "Write", "Skill", "Agent")
+_WITHHELD_TOOLS = (
+    # These reach beyond the trial. The last three come only with a subscription.
+    *("WebFetch", "WebSearch", "ListAgents", "SendMessage"),
+    *("RemoteTrigger", "PushNotification", "Artifact"),
+    # These wait for a moment that comes after the turn.
+    *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "Monitor"),
+    # These move the work to where no check looks.
+    *("EnterWorktree", "ExitWorktree"),
+)
 _SANDBOX_LITTER = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude"),
@@ -225,10 +231,8 @@ class Claude(Host):
     def _equip(self, launch: Launch, settings: Table) -> None:
         args, sandbox, servers = launch.args, launch.sandbox, launch.move.mcp_servers
         allowed = [*launch.grants, *(f"mcp__{server.name}" for server in servers)]
-        tools = [*_TOOLS, *(name.partition("(")[0] for name in launch.grants)]
         configs = []
         if servers:
-            tools += ["ListMcpResourcesTool", "ReadMcpResourceTool"]
             wired = {
                 server.name: {"type": "http", "url": server.url}
                 if server.url
@@ -247,11 +251,14 @@ class Claude(Host):
         if not args.has("--permission-mode", _SKIP_PERMISSIONS):
             args += ["--permission-mode", "acceptEdits"]
             if not args.has("--allowedTools", "--allowed-tools"):
-                edits = "Edit" if sandbox.policy.level == "bwrap" else f"Edit(/{sandbox.tmp}/**)"
-                allowed += ["Bash", "Read", edits]
+                edits = "Edit" if sandbox.confined else f"Edit(/{sandbox.tmp}/**)"
+                allowed += ["Bash", "Read", "Workflow", edits]
+                _approve_edits(sandbox, settings)
         args += ["--allowedTools", ",".join(["Skill", *allowed])]
         if not launch.users_args:
-            args += ["--tools", ",".join(dict.fromkeys(tools))]
+            granted = {name.partition("(")[0] for name in launch.grants}
+            withheld = [tool for tool in _WITHHELD_TOOLS if tool not in granted]
+            args += ["--disallowedTools", ",".join(withheld)]
         if "sandbox" not in settings:
             self._confine(launch, settings)
 
@@ -292,6 +299,18 @@ class Claude(Host):
             message = {"type": "user", "message": {"role": "user", "content": content}}
             launch.prompt = json.dumps(message) + "\n"
             launch.args += ["--input-format", "stream-json"]
+
+
+def _approve_edits(sandbox: Sandbox, settings: Table) -> None:
+    """Add a hook that answers yes when Claude Code asks to edit a file of the trial."""
+    folders = [sandbox.workspace, sandbox.home, sandbox.tmp]
+    if sandbox.confined:
+        folders.append(Path("/tmp"))
+    script = Path(__file__).with_name("approve_edit.py").read_text("utf-8")
+    words = [os.path.realpath(sys.executable), "-IS", "-c", script, *map(str, folders)]
+    hook = {"type": "command", "command": shlex.join(words)}
+    hooks = settings.setdefault("hooks", {}).setdefault("PermissionRequest", [])
+    hooks.append({"matcher": "Write|Edit|NotebookEdit", "hooks": [hook]})
 
 
 def _prelude(sandbox: Sandbox) -> str:

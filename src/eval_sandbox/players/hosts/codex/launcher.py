@@ -132,8 +132,6 @@ class Codex(Host):
             "project_root_markers": [],
             "web_search": "disabled",
             "analytics": {"enabled": False},
-            "agents": {"enabled": False},
-            "skills": {"bundled": {"enabled": False}},
             "shell_environment_policy": {"exclude": sorted(reach.keys() - sandbox.env.keys())},
             "features": dict.fromkeys(_OFF, False),
         }
@@ -141,6 +139,8 @@ class Codex(Host):
             self._equip(launch, config)
         else:
             config["sandbox_mode"] = "read-only"
+            config["agents"] = {"enabled": False}
+            config["skills"] = {"bundled": {"enabled": False}}
             config["features"] |= dict.fromkeys(_TOOL_FEATURES, False)
             config["tools"] = {"experimental_request_user_input": {"enabled": False}}
         text = "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in config.items())
@@ -178,8 +178,8 @@ class Codex(Host):
             launch.notes.append(f"Skill descriptions were {shown} by Codex's default.")
         if grants & {"WebSearch", "WebFetch", "web_search"}:
             config["web_search"] = "live"
-        config["agents"]["enabled"] = bool(grants & {"Agent", "Task", "spawn_agent"})
-        config["tools"] = {"update_plan": {"enabled": bool(grants & {"TodoWrite", "update_plan"})}}
+        if grants & {"TodoWrite", "update_plan"}:
+            config["tools"] = {"update_plan": {"enabled": True}}
         config["projects"] = {str(sandbox.workspace): {"trust_level": "trusted"}}
         config["mcp_servers"] = {}
         for server in launch.move.mcp_servers:

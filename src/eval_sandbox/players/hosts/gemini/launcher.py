@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.players.hosts import clouds, files
-from eval_sandbox.players.hosts.gemini.stream import BUNDLED, HOME, PORTABLE, GeminiParser
+from eval_sandbox.players.hosts.gemini.stream import HOME, PORTABLE, GeminiParser
 from eval_sandbox.players.hosts.gemini.wire import GeminiWire
 from eval_sandbox.players.hosts.host import (
     ROLE_PROMPT,
@@ -122,7 +122,7 @@ class Gemini(Host):
                 "enableAutoUpdateNotification": False,
                 "maxAttempts": table(self.settings, "general").get("maxAttempts", 3),
             },
-            "skills": {"disabled": sorted({*BUNDLED} - {s.name for s in launch.move.skills})},
+            "skills": {"disabled": () if launch.doer else self.info.bundled_skills},
             "context": {"memoryBoundaryMarkers": []},
             "advanced": {"ignoreLocalEnv": True},
             "mcpServers": {
@@ -144,7 +144,7 @@ class Gemini(Host):
             args.default("--approval-mode", "yolo", unless=["-y", "--yolo"])
             granted = set(launch.grants)
             denied = [t for t in _WITHHELD_TOOLS if not granted & {t, PORTABLE.get(t)}]
-            if sandbox.policy.level != "bwrap" and not args.has("-s", "--sandbox"):
+            if not sandbox.confined and not args.has("-s", "--sandbox"):
                 launch.notes.append("Gemini ran without a sandbox of its own.")
         else:
             denied = ["*"]

@@ -48,9 +48,12 @@ class Pi(Host):
     invocation = "/skill:{} "
 
     def __init__(self) -> None:
-        self.folder = files.users_folder(self.info.home_variable, f"~/{_HOME}")
         # It knows the prices of its built-in models only.
         self.reports_cost = not (self.folder / "models.json").exists()
+
+    @cached_property
+    def folder(self) -> Path:
+        return files.users_folder(self.info.home_variable, f"~/{_HOME}")
 
     @cached_property
     def settings(self) -> Table:
@@ -121,7 +124,7 @@ class Pi(Host):
             args += [f"@{image}" for image in launch.copy_images()]
             return
         args.default("--approve", unless=["-a", "--no-approve", "-na"])
-        if sandbox.policy.level != "bwrap":
+        if not sandbox.confined:
             launch.notes.append("Pi has no sandbox of its own.")
         # Its search for skills and instructions would climb out of the workspace.
         folders = [Path(folder) for skill in launch.move.skills for folder in skill.folders]
