@@ -2,6 +2,7 @@
 
 import re
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.text import one_line
@@ -22,13 +23,7 @@ from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, StreamParser
 from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-BUNDLED = frozenset(
-    {
-        *("doctor", "plugin-authoring", "init", "security-review", "code-review", "simplify"),
-        *("dataviz", "update-config", "keybindings-help", "fewer-permission-prompts", "loop"),
-        *("claude-api", "workflow-authoring", "run"),
-    }
-)
+BUNDLED = HOSTS["claude"].bundled_skills
 _BASE_FOLDER = "Base directory for this skill: "
 _EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _COMMAND = re.compile(r"/([\w:.-]+)(?:\s|$)")

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
@@ -15,7 +16,7 @@ from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 HOME = ".gemini"
-BUNDLED = ("skill-creator", "antigravity-support")
+BUNDLED = HOSTS["gemini"].bundled_skills
 PORTABLE = {
     "run_shell_command": "Bash",
     "read_file": "Read",
