@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from eval_sandbox import __version__
-from eval_sandbox.cli.output import refuse
+from eval_sandbox.cli.output import outliving_its_reader, refuse
 from eval_sandbox.model.errors import Exit, InputError, did_you_mean
 
 COMMANDS = (
@@ -73,6 +73,7 @@ def aes() -> None:
 def main() -> NoReturn:
     # Most objects come from imports and live on: collecting them, now or at exit, is waste.
     gc.set_threshold(100_000)
+    sys.stdout, sys.stderr = map(outliving_its_reader, (sys.stdout, sys.stderr))
     try:
         _start_log(os.environ.get("AES_LOG"))
         code = aes.main(prog_name="aes", standalone_mode=False) or 0
@@ -84,9 +85,6 @@ def main() -> NoReturn:
         code = refuse(error)
     except (click.Abort, KeyboardInterrupt):
         code = Exit.INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = Exit.FAILED
     except OSError as error:
         code = refuse(_as_input_error(error))
     except Exception as error:

@@ -1,8 +1,12 @@
 """What every subcommand shares: `--json`, `--out`, and the way to stdout and stderr."""
 
+import errno
+import io
 import json
+import os
 import sys
 from pathlib import Path
+from typing import Any, TextIO
 
 import click
 
@@ -19,6 +23,28 @@ out_option = click.option(
     metavar="DIR",
     help="Where runs and the ledger are kept.  [default: .aes]",
 )
+
+
+class _MaybeUnread(io.FileIO):
+    """Discards what is written once the pipe's reader or the terminal has gone away."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno != errno.EPIPE and (error.errno != errno.EIO or self.seekable()):
+                raise
+            return len(data)
+
+
+def outliving_its_reader(stream: TextIO | None) -> TextIO:
+    """Wrap stdout or stderr so that `aes run | head` ends neither the run nor its exit code."""
+    if stream is None:
+        return open(os.devnull, "w", encoding="utf-8")
+    raw = _MaybeUnread(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(
+        io.BufferedWriter(raw), stream.encoding, stream.errors, line_buffering=True
+    )
 
 
 def print_json(value: object) -> None:
