@@ -1,6 +1,7 @@
 """Takes a stored run as far as it can go now. Starting and resuming both end here."""
 
 import contextlib
+import logging
 import signal
 import threading
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,8 @@ from eval_sandbox.model.run import Run, RunResult, Trial, TrialKey
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.store.runs import UNFINISHED, RunStore, State
+
+logger = logging.getLogger(__name__)
 
 
 def drive(
@@ -53,6 +56,9 @@ def drive(
     caps = {"max_tokens": spend_limit.max_tokens, "max_cost": spend_limit.max_cost}
     if first is None:
         store.save_state(run.id, replace(State(UNFINISHED), **caps))
+    logger.info(
+        "run %s starts, with %d of %d trials finished", run.id, len(latest), len(trial_keys)
+    )
     try:
         with _interruptible():
             state = schedule.play(trial_keys, first)
@@ -72,6 +78,7 @@ def drive(
     if state.stop is None and before and not run.options.keep:
         remove_leftovers(run)
     store.save_state(run.id, state)
+    logger.info("run %s stops: %s", run.id, state.stop.message if state.stop else "finished")
     return replace(run_result, ledger_head=store.head(run.id))
 
 

@@ -1,5 +1,6 @@
 """Plays one move of one player: counts its cost, redacts and records it, and retries it."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -24,6 +25,8 @@ from eval_sandbox.players.builtin import HOST
 from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.files import write_whole
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -75,6 +78,7 @@ class MoveRunner:
         reply = replace(reply, seconds=round(reply.seconds or monotonic() - started, 3))
         player = run.players[name]
         reply = self._secrets.redact_record(priced(reply, player, run.prices))
+        logger.info("move %s by `%s`: %s after %g s", move.id, name, reply.ending, reply.seconds)
         if reply.usage or not (player.abilities.builtin or reply.ending in OUTAGES):
             self.record_spend(Spend(move.role, name, reply.usage))
         for file, data in sandbox.attachments.items():

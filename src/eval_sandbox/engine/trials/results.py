@@ -1,6 +1,7 @@
 """Plays one trial, grades and stores it, and makes its ledger entry."""
 
 import contextlib
+import logging
 
 from eval_sandbox.engine.context.control import RunControl, TryAgain
 from eval_sandbox.engine.context.plan import most_moves
@@ -23,6 +24,8 @@ from eval_sandbox.sandbox.backends import confines
 from eval_sandbox.store.ledger import Entry
 from eval_sandbox.store.runs import RunStore
 
+logger = logging.getLogger(__name__)
+
 
 class Result(Record, frozen=True):
     trial: Trial
@@ -40,6 +43,7 @@ def play_trial(
     run, store = context.run, context.store
     case, folder = run.cases[trial_key.case], store.trial_folder(run.id, trial_id)
     folder.mkdir(exist_ok=True)
+    logger.info("trial %s starts: `%s` in the arm %s", trial_id, trial_key.agent, trial_key.arm)
     move_runner = MoveRunner(context, control, sandboxes, trial_key, folder)
     tested = tested_in(run, trial_key)
     if case.static:
@@ -50,6 +54,7 @@ def play_trial(
     trial = summarised(trial_id, trial_key, run, evidence, graded)
     trial = replace(trial, stopped_run=move_runner.outage is not None)
     store.add_trial(run.id, trial, evidence)
+    logger.info("trial %s ends: %s (%s)", trial_id, graded.outcome.verdict, graded.outcome.cause)
     return Result(trial, entry_for(store, run, trial, move_runner.journal), move_runner.outage)
 
 
