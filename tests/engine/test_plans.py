@@ -71,16 +71,18 @@ def test_against_another_version(project, other):
     assert run(project, WITH_SKILL, "--against", "nowhere", skill="./skill").code == 2
 
 
-def test_until_decided_stops_once_the_answer_is_in(project):
+@pytest.mark.parametrize(
+    ("rate", "fails", "code", "played"),
+    [(0, "false", 0, 8), (1, "false", 0, 12), (0.75, "false", 0, 9), (1, "[ $n = 10 ]", 1, 10)],
+)
+def test_until_decided_stops_each_arm_once_its_answer_is_in(project, rate, fails, code, played):
     project.skill()
-    result = run(
-        project, WITH_SKILL, "--baseline", "--until-decided", "--trials", 30, skill="./skill"
-    )
-    assert (result.code, len(result.json["trials"]), result.json["lift"][0]["verdict"]) == (
-        0,
-        16,
-        "helps",
-    )
+    act = "[ -d .agents/skills/greet ] || exit 0; " + counting(project, f"{fails} || {FIX}")
+    flags = "--baseline", "--until-decided", "--trials", 12
+    result = run(project, act, *flags, skill="./skill", min_pass_rate=rate)
+    arms = [trial["arm"] for trial in result.json["trials"]]
+    assert (result.code, arms.count("with"), arms.count("without")) == (code, played, 8)
+    assert (result.json["lift"][0]["verdict"], result.json["lift"][0]["delta"]) == ("helps", 1)
 
 
 @pytest.mark.parametrize(("rate", "code"), [(0.8, 0), (0.81, 1)])

@@ -8,12 +8,17 @@ from eval_sandbox.analysis.records import ItemLift, Lift, Side
 from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
 from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.checks.scenarios import is_compared
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import WITH, WITHOUT, RunResult, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe
 from eval_sandbox.stats.sequential import widened_z
 
 _CRITERION_PASSES = 0.5
+_SAME_ARMS = {
+    "verdict": "cannot-tell",
+    "reason": "The two versions are the same, so any difference is chance.",
+}
 _LOAD_CHECKS = {name for name, signature in CHECKS.items() if signature.needs == "skills"}
 
 
@@ -44,7 +49,13 @@ def comparisons(run_result: RunResult) -> dict[Contrast, list[Pairing]]:
             ours = cells.get((index, agent, WITH), [])
             for arm in sorted(case.arms.keys() - {WITH}, key=lambda arm: (arm != WITHOUT, arm)):
                 key = Contrast(case.scenario.skill_name, agent, arm, case.scenario.holdout)
-                pairing = Pairing(index, ours, cells.get((index, agent, arm), []))
+                theirs = cells.get((index, agent, arm), [])
+                pairing = Pairing(index, ours, theirs)
+                if run_result.run.options.until_decided and not run_result.unplayed:
+                    # `with` may have played on alone, until the run's verdict was known.
+                    numbers = {trial.trial_key.number for trial in theirs}
+                    paired = [trial for trial in ours if trial.trial_key.number in numbers]
+                    pairing = Pairing(index, paired, theirs)
                 found.setdefault(key, []).append(pairing)
     return found
 
@@ -69,6 +80,10 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
         if options.until_decided
         else answers.on_these_scenarios(scores)
     )
+    same = all(cases[p.case].arms[comparison.arm] == cases[p.case].arms[WITH] for p in pairings)
+    on_new_scenarios = answers.on_new_scenarios(scores, options.until_decided)
+    if same:
+        answer, on_new_scenarios = (replace(a, **_SAME_ARMS) for a in (answer, on_new_scenarios))
     graded = [Pairing(case, _graded(ours), _graded(theirs)) for case, ours, theirs in pairings]
     paired = [pairing for pairing in graded if pairing.ours and pairing.theirs]
     ours = _side([p.ours for p in paired], [p.ours for p in pairings], options.strict)
@@ -89,7 +104,7 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
         verdict=answer.verdict,
         reason=answer.reason,
         method=method,
-        new_scenarios=answers.on_new_scenarios(scores, options.until_decided),
+        new_scenarios=on_new_scenarios,
         scenarios=len(paired),
         left_out=tuple(cases[p.case].scenario.id for p in graded if not (p.ours and p.theirs)),
         with_side=ours,

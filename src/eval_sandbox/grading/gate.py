@@ -22,6 +22,8 @@ class Row(Record, frozen=True):
     errors: int
     verdict: Verdict
     """`fail` also for a known failure, which does not fail the run."""
+    undecided: bool = False
+    """Trials that were not played here could still tip the pass rate either way."""
 
     @property
     def flaky(self) -> bool:
@@ -36,7 +38,7 @@ class Gate(Record, frozen=True):
 
 def gate(run_result: RunResult) -> Gate:
     run, stop = run_result.run, run_result.stop
-    rows = tally(run, run_result.trials)
+    rows = tally(run, run_result.trials, finished=not run_result.unplayed)
     if stop and stop.kind == "interrupted":
         return Gate("waiting", Exit.INTERRUPTED, rows)
     if stop and stop.kind != "outage":
@@ -45,33 +47,57 @@ def gate(run_result: RunResult) -> Gate:
     if "fail" in verdicts:
         return Gate("fail", Exit.FAILED, rows)
     unjudged = any(trial.grade.outcome.verdict == "error" for trial in run_result.trials)
-    if unjudged or stop or run_result.unplayed or not (rows or run.options.shard):
+    stopped_too_soon = run.options.until_decided and any(row.undecided for row in rows)
+    if (
+        unjudged
+        or stopped_too_soon
+        or stop
+        or run_result.unplayed
+        or not (rows or run.options.shard)
+    ):
         return Gate("error", Exit.NOT_JUDGED, rows)
     return Gate("warn" if "warn" in verdicts else "pass", Exit.PASSED, rows)
 
 
-def tally(run: Run, trials: Sequence[Trial]) -> tuple[Row, ...]:
+def tally(run: Run, trials: Sequence[Trial], finished: bool = True) -> tuple[Row, ...]:
+    """Count the trials of each scenario and agent. A row fails only if the whole run must."""
     groups: defaultdict[tuple[int, str], list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.trial_key.arm == WITH:
             groups[trial.trial_key.case, trial.trial_key.agent].append(trial)
     keys = sorted(groups, key=lambda key: (key[0], run.cases[key[0]].agents.index(key[1])))
-    return tuple(_row(run, case, agent, groups[case, agent]) for case, agent in keys)
+    return tuple(_row(run, case, agent, groups[case, agent], finished) for case, agent in keys)
 
 
-def _row(run: Run, case: int, agent: str, trials: list[Trial]) -> Row:
+def _row(run: Run, case: int, agent: str, trials: list[Trial], finished: bool) -> Row:
     outcomes = [trial.grade.outcome for trial in trials]
     errors = sum(outcome.verdict == "error" for outcome in outcomes)
     graded = len(outcomes) - errors
     passed = sum(outcome.passed(run.options.strict) for outcome in outcomes)
+    scenario, unplayed = run.cases[case].scenario, _unplayed(run, case, len(trials), finished)
+    falls_short = bool(graded) and not _enough(scenario, Fraction(passed, graded))
+    undecided = bool(unplayed) and (
+        _enough(scenario, Fraction(passed + unplayed, graded + unplayed))
+        != _enough(scenario, Fraction(passed, graded + unplayed))
+    )
     verdict: Verdict = "pass"
-    if graded and not _enough(run.cases[case].scenario, Fraction(passed, graded)):
+    if falls_short and not undecided:
         verdict = "fail"
     elif errors:
         verdict = "error"
-    elif any(outcome.verdict == "warn" for outcome in outcomes):
+    elif falls_short or any(outcome.verdict == "warn" for outcome in outcomes):
         verdict = "warn"
-    return Row(case, agent, passed, graded, errors, verdict)
+    return Row(case, agent, passed, graded, errors, verdict, undecided)
+
+
+def _unplayed(run: Run, case: int, played: int, finished: bool) -> int:
+    """Count a row's trials that belong to another shard, were skipped, or are yet to come."""
+    options = run.options
+    if run.cases[case].scenario.known_failure:
+        return 0
+    if not finished:
+        return max(0, options.trials + options.confirm - played)
+    return max(0, options.trials - played) if options.shard or options.until_decided else 0
 
 
 def _enough(scenario: Scenario, rate: Fraction) -> bool:

@@ -63,9 +63,13 @@ class PreparedScenario(Record, frozen=True):
     left_out: tuple[str, ...] = ()
     """Those that lie inside the fixture, relative to it."""
     companions: dict[str, str] = {}
-    """Files beside `programs` that those mention by name."""
+    """Files that `programs` use, such as helpers and data, by their absolute path."""
     static: StaticTest | None = None
     """Its one trial runs static checks instead of a Doer, and its scenario has no steps."""
+    inputs: dict[str, str] = {}
+    """The digest of each of `trial_inputs`, by name, but for the players'. Old runs have none."""
+    verifier_helpers: tuple[str, ...] = ()
+    """The programs among `companions` that a verifier may run or import."""
 
 
 class Run(Record, frozen=True):
@@ -91,6 +95,8 @@ class Run(Record, frozen=True):
     """A regrade's trials. Any other run's follow from its cases and options."""
     never_played: int = 0
     """In a regrade, how many trials the regraded run had yet to play."""
+    out: str | None = None
+    """Where `--out` was when the run began, which shows whether the project has moved."""
 
 
 class TrialKey(Record, frozen=True):
@@ -130,7 +136,7 @@ class Trial(Record, frozen=True):
     unmatched_calls: tuple[str, ...] = ()
     """The first few calls for which a mock had no reply."""
     stopped_run: bool = False
-    """It met an outage. If that made it an error, resuming the run plays the slot again."""
+    """It met an outage. If that made it an error, resuming the run plays the trial again."""
     shown: SkillShown | None = None
     """What the host sent its model of the subject; `None` where that was not seen."""
 
@@ -151,6 +157,8 @@ class Stop(Record, frozen=True):
 
     kind: Literal["host", "usage-limit", "cap", "interrupted", "outage"]
     message: str
+    cap: Literal["--max-tokens", "--max-cost"] | None = None
+    """The flag of the cap that was reached."""
 
 
 class RunResult(Record, frozen=True):
@@ -159,7 +167,7 @@ class RunResult(Record, frozen=True):
     run: Run
     folder: str
     trials: tuple[Trial, ...]
-    """In plan order, one per slot."""
+    """In plan order, one per key."""
     unplayed: int = 0
     stop: Stop | None = None
     moves: tuple[PendingMove, ...] = ()

@@ -1,7 +1,6 @@
 """What a reader must know before trusting a run's figures."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -102,6 +101,11 @@ def caveats(view: Overview) -> Iterator[Notice]:
     if unmatched:
         why = "The Doer got an error instead. If such a call is reasonable, add a reply for it."
         yield Notice("warn", "A mock had no reply", [*first_few(unmatched), why])
+    if not view.run_result.stop and (open_rows := [row for row in view.rows if row.undecided]):
+        names = listing(list(dict.fromkeys(view.name(row.case) for row in open_rows)))
+        mend = "`aes merge` gives the verdict." if view.run.options.shard else "Run them all."
+        line = f"Trials that were not played here could still decide {names}. {mend}"
+        yield Notice("warn", "Only a part of the run", [line])
     if reused := Counter(trial.reused_from for trial in view.trials if trial.reused_from):
         lines = [f"{plural(count, 'trial')} from run {run}" for run, count in reused.items()]
         yield Notice("dim", "Reused, not played again", first_few(lines))
@@ -124,9 +128,8 @@ def next_steps(view: Overview) -> Iterator[Notice]:
         lines.append(f"Save the reply beside its brief, and hand it in{others}:")
         commands = [view.command("resume", "--move", first.id, "--reply", _reply_file(first))]
     else:
-        capped = run_result.stop and run_result.stop.kind == "cap"
-        flag = re.search(r"--max-\w+", lines[0]) if capped else None
-        commands = [view.command("resume", *((flag[0], "MORE") if flag else ()))]
+        cap = run_result.stop.cap if run_result.stop else None
+        commands = [view.command("resume", *((cap, "MORE") if cap else ()))]
     title = _STOPS[run_result.stop.kind] if run_result.stop else "Not finished"
     yield Notice("waiting", title, lines, tuple(commands))
 

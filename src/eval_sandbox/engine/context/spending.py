@@ -1,8 +1,9 @@
-"""What holds a whole run back: its cap, and the pace that a rate limit allows."""
+"""Prices replies, and keeps a run within its spending caps and the servers' rate limits."""
 
 import threading
 import time
 from collections.abc import Mapping
+from typing import Literal
 
 from eval_sandbox.model.config import Price
 from eval_sandbox.model.moves import PlayerInfo, Reply, Usage
@@ -21,7 +22,7 @@ def price_of(player: PlayerInfo, model: str | None, prices: Mapping[str, Price])
 
 
 def priced(reply: Reply, player: PlayerInfo, prices: Mapping[str, Price]) -> Reply:
-    """With the cost that `aes.yaml` gives, where the player reported none."""
+    """Fill in the cost from the prices in `aes.yaml`, if the player reported none."""
     usage, price = reply.usage, price_of(player, reply.model, prices)
     if usage is None or price is None or usage.cost:
         return reply
@@ -47,7 +48,7 @@ class SpendLimit:
                 self.cost += usage.cost or 0
 
     def overshoot(self) -> str | None:
-        """By how much a cap was passed, once one is reached."""
+        """Say by how much a cap was passed, or return `None` if none is reached."""
         if self._out_of_tokens():
             assert self.max_tokens is not None
             over = f"{self.tokens - self.max_tokens:,} over the cap of {self.max_tokens:,}"
@@ -60,8 +61,9 @@ class SpendLimit:
     def exhausted(self) -> Stop | None:
         if (overshoot := self.overshoot()) is None:
             return None
+        flag: Literal["--max-tokens", "--max-cost"]
         flag = "--max-tokens" if self._out_of_tokens() else "--max-cost"
-        return Stop("cap", f"{overshoot} To go on, resume with a higher {flag}.")
+        return Stop("cap", f"{overshoot} To go on, resume with a higher {flag}.", flag)
 
     def _out_of_tokens(self) -> bool:
         return self.max_tokens is not None and self.tokens >= self.max_tokens

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from eval_sandbox.engine.context.control import RunControl, Suspended
 from eval_sandbox.engine.context.run_context import RunContext
-from eval_sandbox.engine.runs.sequential import Decisions
+from eval_sandbox.engine.runs.sequential import EarlyStop
 from eval_sandbox.engine.trials import host_moves
 from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.engine.trials.results import Result
@@ -47,8 +47,8 @@ class Schedule:
             trial_key: plan_order(self.trials.pop(trial_key))[1] + 1 for trial_key in replay
         }
         self.waiting: dict[TrialKey, PendingMove] = {}
-        self._decisions = Decisions(self.run, self.trials)
-        self._planned = self._spared = self._running = self._outages_in_a_row = 0
+        self._early_stop = EarlyStop(self.run, self.trials)
+        self._planned = self._skipped = self._running = self._outages_in_a_row = 0
         self._todo: queue.SimpleQueue[TrialKey | None] = queue.SimpleQueue()
         self._ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
         self._workers: list[threading.Thread] = []
@@ -64,10 +64,10 @@ class Schedule:
         try:
             self._announce(trial_keys)
             if first:
-                self._decisions.began(first)
+                self._early_stop.began(first)
                 self._drain(deque([first]))
             self._play_all(trial_keys)
-            if self.run.options.confirm and len(trial_keys) <= len(self.trials) + self._spared:
+            if self.run.options.confirm and len(trial_keys) <= len(self.trials) + self._skipped:
                 confirmations = self._confirmations()
                 if confirmations:
                     self._announce(confirmations)
@@ -75,13 +75,13 @@ class Schedule:
         finally:
             for _ in self._workers:
                 self._todo.put(None)
-        unplayed = self._planned - self._spared - len(self.trials)
+        unplayed = self._planned - self._skipped - len(self.trials)
         stop = (self._control.halt or host_moves.WAITING) if unplayed > 0 else None
         if self._control.halt and self._control.halt.kind == "outage":
             stop = self._control.halt
         notes = []
-        if self._spared:
-            notes.append(f"The answer was in early, which saved {plural(self._spared, 'trial')}.")
+        if self._skipped:
+            notes.append(f"The answer was in early, which saved {plural(self._skipped, 'trial')}.")
         moves = tuple(
             self.waiting[trial_key]
             for trial_key in sorted(self.waiting, key=self._context.plan.place)
@@ -100,13 +100,13 @@ class Schedule:
 
     def _announce(self, trial_keys: Sequence[TrialKey]) -> None:
         self._planned += len(trial_keys)
-        self._context.reporter.planned(self.run, self._planned - self._spared, len(self.trials))
+        self._context.reporter.planned(self.run, self._planned - self._skipped, len(self.trials))
 
     def _play_all(self, trial_keys: Sequence[TrialKey]) -> None:
         begun = {folder.name for folder in self._context.store.unfinished(self.run.id)}
         for trial_key in trial_keys if begun else ():
             if trial_key not in self.trials and (name := self.trial_id(trial_key)) in begun:
-                self._decisions.began(trial_key)
+                self._early_stop.began(trial_key)
                 journal = TrialJournal(self._context.store.trial_folder(self.run.id, name))
                 if move := journal.pending_move():
                     self.waiting[trial_key] = move
@@ -142,9 +142,9 @@ class Schedule:
         if (
             not self.run.regrade_of
             and trial_key.number <= self.run.options.trials
-            and self._decisions.spare(trial_key)
+            and self._early_stop.skips(trial_key)
         ):
-            self._spared += 1
+            self._skipped += 1
             return
         self._running += 1
         if len(self._workers) < self._running:

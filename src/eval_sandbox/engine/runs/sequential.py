@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from eval_sandbox.checks.scenarios import is_compared
+from eval_sandbox.grading.gate import tally
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import WITH, Run, Trial, TrialKey
 from eval_sandbox.stats.sequential import Pair, decide
 
@@ -11,45 +13,57 @@ _Question = tuple[str | None, str, bool]
 """A skill, an agent, and whether the scenarios are held out."""
 
 
-class Decisions:
+class EarlyStop:
+    """Skips the other arms once the lift is known, and `with` once the run's verdict is too."""
+
     def __init__(self, run: Run, trials: Mapping[TrialKey, Trial]) -> None:
         """`trials` is the schedule's own mapping, which grows."""
         self.run, self.trials = run, trials
-        self.decided: set[_Question] = set()
+        self._answered: set[_Question] = set()
         self._cases: defaultdict[_Question, list[int]] = defaultdict(list)
-        self._begun = {(trial_key.case, trial_key.agent, trial_key.number) for trial_key in trials}
+        self._needed: set[TrialKey] = set()
+        for trial_key in trials:
+            self.began(trial_key)
         for index, case in enumerate(run.cases):
             if run.options.until_decided and len(case.arms) > 1 and is_compared(case.scenario):
                 for agent in case.agents:
                     self._cases[self._question(index, agent)].append(index)
 
     def began(self, trial_key: TrialKey) -> None:
-        self._begun.add((trial_key.case, trial_key.agent, trial_key.number))
+        """Note a trial that began earlier. It is finished, and so is its partner in `with`."""
+        self._needed.update((trial_key, replace(trial_key, arm=WITH)))
 
-    def spare(self, trial_key: TrialKey) -> bool:
-        """Every scenario still runs once, and a trial that began in one arm runs in all."""
-        question, pair = (
-            self._question(trial_key.case, trial_key.agent),
-            (trial_key.case, trial_key.agent, trial_key.number),
-        )
-        if trial_key.case not in self._cases.get(question, ()) or pair in self._begun:
+    def skips(self, trial_key: TrialKey) -> bool:
+        """Tell whether a trial that is due can be left out. Every scenario runs at least once."""
+        question = self._question(trial_key.case, trial_key.agent)
+        if trial_key.case not in self._cases.get(question, ()) or trial_key in self._needed:
             return False
-        if trial_key.number > 1 and (question in self.decided or self._answered(question)):
-            self.decided.add(question)
-            return True
-        self._begun.add(pair)
+        if trial_key.number > 1 and self._lift_is_known(question):
+            return trial_key.arm != WITH or self._verdict_is_known(trial_key.case, trial_key.agent)
+        arms = self.run.cases[trial_key.case].arms
+        self._needed.update(replace(trial_key, arm=arm) for arm in arms)
         return False
 
     def _question(self, case: int, agent: str) -> _Question:
         scenario = self.run.cases[case].scenario
         return scenario.skill_name, agent, scenario.holdout
 
-    def _answered(self, question: _Question) -> bool:
-        arms = {arm for case in self._cases[question] for arm in self.run.cases[case].arms}
-        return all(decide(list(self._pairs(question, arm))) for arm in arms - {WITH})
+    def _lift_is_known(self, question: _Question) -> bool:
+        if question not in self._answered:
+            arms = {arm for case in self._cases[question] for arm in self.run.cases[case].arms}
+            if all(decide(list(self._pairs(question, arm))) for arm in arms - {WITH}):
+                self._answered.add(question)
+        return question in self._answered
+
+    def _verdict_is_known(self, case: int, agent: str) -> bool:
+        keys = (TrialKey(case, agent, WITH, n) for n in range(1, self.run.options.trials + 1))
+        rows = tally(self.run, [self.trials[key] for key in keys if key in self.trials])
+        # A failure is confirmed over all its trials, so none of them may be left out.
+        to_confirm = self.run.options.confirm and any(row.verdict == "fail" for row in rows)
+        return bool(rows) and not rows[0].undecided and not to_confirm
 
     def _pairs(self, question: _Question, arm: str) -> Iterator[Pair]:
-        """Up to the first gap: the order in which trials happen to end must not matter."""
+        """Yield paired scores up to the first gap, so that the order of finishing is moot."""
         cases = [case for case in self._cases[question] if arm in self.run.cases[case].arms]
         for number in range(1, self.run.options.trials + 1):
             for case in cases:

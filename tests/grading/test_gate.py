@@ -1,0 +1,47 @@
+"""A part of a run claims no verdict that the whole run could contradict."""
+
+from itertools import product
+
+import pytest
+
+from eval_sandbox.analysis.summary import summarise
+from eval_sandbox.grading.gate import gate
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.run import Stop
+from tests.support.scored import scored
+
+
+def verdict(scores, rate, unplayed=0, **options):
+    result = scored({"s": {"with": scores}}, scenarios={"s": rate}, **{"trials": 4, **options})
+    stop = Stop("outage", "") if unplayed else None
+    return gate(replace(result, unplayed=unplayed, stop=stop)).verdict
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize("minimum", [0, 0.5, 0.75, 1])
+def test_a_part_agrees_with_every_way_in_which_the_run_could_go_on(minimum, exclusive):
+    rate = {"min_pass_rate": minimum, "min_pass_rate_exclusive": exclusive}
+    for played in (1, 2, 3):
+        for start in product((0, 1), repeat=played):
+            wholes = {verdict(start + rest, rate) for rest in product((0, 1), repeat=4 - played)}
+            must_fail = wholes == {"fail"}
+            stopped = verdict(start, rate, until_decided=True)
+            assert {stopped} == (wholes if len(wholes) == 1 else {"error"})
+            assert (verdict(start, rate, shard=(1, 2)) == "fail") == must_fail
+            assert verdict(start, rate, unplayed=1) == ("fail" if must_fail else "error")
+
+
+def test_a_shard_that_falls_short_by_itself_warns():
+    assert verdict((0, 1), {"min_pass_rate": 0.75}, shard=(1, 2)) == "warn"
+
+
+def test_a_failure_that_an_outage_kept_from_being_confirmed_is_not_final():
+    assert verdict((0,), {"min_pass_rate": 0.8}, unplayed=4, trials=1, confirm=4) == "error"
+
+
+def test_two_versions_that_are_the_same_never_differ():
+    result = scored({"s": {"with": [1] * 6, "against": [0] * 6}})
+    assert summarise(result).lifts[0].verdict == "helps"
+    case = replace(result.run.cases[0], arms={"with": "digest", "against": "digest"})
+    (lift,) = summarise(replace(result, run=replace(result.run, cases=(case,)))).lifts
+    assert (lift.verdict, "the same" in lift.reason) == ("cannot-tell", True)
