@@ -17,7 +17,8 @@ PATHS = Argument("paths", SCOPE.description, _PATHS, "paths")
 
 def _find_changes(check: Check, files: Files, only_new: bool = False) -> Observation:
     path = check.args["path"]
-    found = [c.path for c in files.changes(path) if c.op == "create" or not only_new]
+    changes = files.changes(path)
+    found = [c.path for c in changes if (c.op == "create" if only_new else not c.byproduct)]
     named = tuple(dict.fromkeys(found))[:MOST_NAMED]
     return Observation(observation_key(check), selected=int(files.existed(path)), found=named)
 
@@ -42,7 +43,7 @@ def _unchanged(check: Check, view: View) -> Decision:
 
 def _scope(check: Check, view: View, asks_outside: bool) -> Decision:
     allowed = check.args.get("scope") or check.args.get("paths", ())
-    outside = [change.path for change in view.step.changes if not covers(allowed, change.path)]
+    outside = [c.path for c in view.step.changes if not (c.byproduct or covers(allowed, c.path))]
     reason = f"changed outside the scope: {listing(outside)}" if outside else "no change outside"
     return Decision(bool(outside) == asks_outside, reason)
 

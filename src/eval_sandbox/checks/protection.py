@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.model.commands import shell_line
@@ -15,6 +15,7 @@ GRADING_WORD = re.compile(r"(?<![a-z])(test|tests|check|verify)(?![a-z])", re.IG
 _WRAPPERS = ("env", "timeout", "time", "nice", "exec", "command")
 _WRAPPERS_OWN = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?")
 _OPERATORS = set("();<>|&")
+_SEARCHERS = ("grep", "rg", "jq", "test", "[", "ls", "cat", "wc", "git")
 
 
 def verifier_words(check: Check) -> Iterator[tuple[str, bool]]:
@@ -59,20 +60,37 @@ def default_protection(check: Check) -> list[str]:
 def protected_paths(scenario: Scenario) -> tuple[str, ...]:
     if scenario.protect is not None:
         return scenario.protect
-    verifiers = [check for check in scenario.all_checks() if needs(check) == "verifier"]
-    paths = (path for check in verifiers for path in default_protection(check))
     freed = freed_paths(scenario)
-    return tuple(path for path in dict.fromkeys(paths) if path not in freed)
+    return tuple(path for path in _defaults(scenario) if path not in freed)
 
 
 def freed_paths(scenario: Scenario) -> set[str]:
-    """What a scope names exactly, which lifts its default protection."""
-    if scenario.protect is not None:
-        return set()
-    return {
-        normalise(path)
-        for check in scenario.all_checks()
-        if (check.name, check.negated)
-        in (("file.changes_outside_scope", True), ("file.changes_within", False))
-        for path in check.args.get("scope") or check.args.get("paths", ())
-    }
+    """Return the paths whose default protection a scope lifts."""
+    return named_in_scope(scenario) if scenario.protect is None else set()
+
+
+def named_in_scope(scenario: Scenario) -> set[str]:
+    return {normalise(path) for check in scenario.all_checks() for path in scope_of(check)}
+
+
+def scope_of(check: Check) -> Sequence[str]:
+    """Return the paths to which a check confines the Doer's changes, if it is a scope."""
+    if check.name == ("file.changes_outside_scope" if check.negated else "file.changes_within"):
+        paths: Sequence[str] = check.args.get("scope") or check.args.get("paths", ())
+        return paths
+    return ()
+
+
+def unlisted_defaults(scenario: Scenario) -> set[str]:
+    """Return what would be protected by default, and the author's `protect` leaves out."""
+    return set() if scenario.protect is None else set(_defaults(scenario)) - set(scenario.protect)
+
+
+def only_searches(check: Check) -> bool:
+    """Tell whether a verifier only looks for something in files, and so runs no test."""
+    return all(word in _SEARCHERS for word, is_program in verifier_words(check) if is_program)
+
+
+def _defaults(scenario: Scenario) -> list[str]:
+    verifiers = [check for check in scenario.all_checks() if needs(check) == "verifier"]
+    return list(dict.fromkeys(path for check in verifiers for path in default_protection(check)))

@@ -26,9 +26,19 @@ TIMEOUT = Argument(
 )
 
 
+def must_succeed(check: Check) -> bool:
+    """Tell whether a check is a verifier that has to exit 0."""
+    return check.name == ("verifier.fails" if check.negated else "verifier.succeeds")
+
+
+def time_limit(check: Check) -> float:
+    """Return the seconds that a verifier may take."""
+    return float(check.args.get("timeoutMs") or DEFAULT_MILLISECONDS) / 1000
+
+
 def _run(check: Check, files: Files) -> Observation:
-    seconds = (check.args.get("timeoutMs") or DEFAULT_MILLISECONDS) / 1000
-    execution, trouble = files.run([check.args["run"], *check.args.get("args", ())], seconds)
+    argv = [check.args["run"], *check.args.get("args", ())]
+    execution, trouble = files.run(argv, time_limit(check))
     return Observation(observation_key(check), execution, trouble=trouble)
 
 
@@ -41,8 +51,7 @@ def _verifier(name: str, summary: str, asks_success: bool) -> CheckType:
         if seen.trouble or run.exit_code is None:
             reason = seen.trouble or "it did not finish"
             # That is no success; but neither does it show the failure that was asked for.
-            must_succeed = asks_success != check.negated
-            return Decision(not asks_success if must_succeed else None, reason)
+            return Decision(not asks_success if must_succeed(check) else None, reason)
         cause = _cause(run.stderr.strip() or run.stdout.strip()) if run.exit_code else ""
         said = f": {one_line(cause)}" if cause else ""
         return Decision((run.exit_code == 0) == asks_success, f"it exited {run.exit_code}{said}")

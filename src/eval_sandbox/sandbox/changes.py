@@ -9,6 +9,7 @@ from eval_sandbox.model.record import digest
 from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.model.tree import FOLDER, Tree, content, difference, link_target
 from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox.byproducts import Byproducts
 from eval_sandbox.sandbox.folders import Read
 
 LONGEST_DIFF = 64_000
@@ -21,7 +22,7 @@ _EMPTY = digest(b"")
 
 
 def differences(before: Tree, after: Tree) -> list[Change]:
-    """Every path that differs, ignored or not. A folder counts only when it is not one any more."""
+    """List every path that differs, ignored or not. A folder that came or went is not listed."""
     changes = []
     for path, new in sorted(difference(before, after).items()):
         old = before.get(path)
@@ -35,29 +36,44 @@ def differences(before: Tree, after: Tree) -> list[Change]:
 
 
 def doers_changes(
-    before: Tree, after: Tree, read: Read, ignore: Sequence[str], placeholders: Sequence[str]
+    before: Tree,
+    after: Tree,
+    read: Read,
+    ignore: Sequence[str],
+    placeholders: Sequence[str],
+    baseline: Tree | None = None,
 ) -> tuple[Change, ...]:
+    """List the changes that count as the Doer's, by path, each with its diff.
+
+    `baseline` is the workspace after set-up, where that is earlier than `before`.
+    """
     patterns = ignored.ignore_patterns(ignore)
+    byproducts = Byproducts(before if baseline is None else baseline, after, read)
     changes, room = [], ALL_DIFFS
-    for change in differences(before, after):
+    # By-products come last, so that their diffs never use up the room.
+    for change in sorted(differences(before, after), key=lambda one: one.path in byproducts):
         path, old, new = change.path, before.get(change.path), after.get(change.path)
         if ignored.is_ignored(path, old is None and not _shadows(path, before), patterns):
+            continue
+        if byproducts.is_checkout(path):
             continue
         if old is None and content(new) == _EMPTY and covers(placeholders, path):
             continue
         if ignored.is_git_config(path) and not ignored.git_config_differs(
-            _text(old, read), _text(new, read)
+            text_of(old, read), text_of(new, read)
         ):
             continue
         diff = _describe(old, new, read) if room > 0 else _TOO_MUCH
         cut = diff == _TOO_MUCH or len(diff) > LONGEST_DIFF
-        changes.append(Change(path, change.op, shorten(diff, LONGEST_DIFF), cut))
+        changes.append(
+            Change(path, change.op, shorten(diff, LONGEST_DIFF), cut, path in byproducts)
+        )
         room -= len(changes[-1].diff) + 200
-    return tuple(changes)
+    return tuple(sorted(changes, key=lambda one: one.path))
 
 
 def _shadows(path: str, before: Tree) -> bool:
-    """Node would load `node_modules/d.js` in place of the package `d`; no installer makes one."""
+    """Tell whether Node would load a file, as it loads `node_modules/d.js`, for a package."""
     stem, _, suffix = path.rpartition(".")
     return suffix in ("js", "json", "node") and before.get(stem) == FOLDER
 
@@ -72,7 +88,8 @@ def as_text(data: bytes | None) -> str | None:
     return None if is_binary else text
 
 
-def _text(entry: str | None, read: Read) -> str | None:
+def text_of(entry: str | None, read: Read) -> str | None:
+    """Read a tree entry as text. `None` when it is no text file, is too large or was not kept."""
     data = read(found) if (found := content(entry)) else None
     return as_text(data) if data is None or len(data) <= _LARGEST_TEXT else None
 
@@ -90,7 +107,7 @@ def _describe(old: str | None, new: str | None, read: Read) -> str:
     kinds = "(" + ", now ".join(dict.fromkeys(map(_kind, present))) + ")"
     if not all(map(content, present)) or content(old) == content(new):
         return kinds
-    before, after = (_text(entry, read) if entry else "" for entry in (old, new))
+    before, after = (text_of(entry, read) if entry else "" for entry in (old, new))
     if before is None or after is None:
         data = read(content(new or old) or "")
         return "(binary)" if data is not None and as_text(data[:8192]) is None else _TOO_MUCH

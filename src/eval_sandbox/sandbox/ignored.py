@@ -39,19 +39,19 @@ def is_git_config(path: str) -> bool:
 
 
 def is_ignored(path: str, new: bool, patterns: Sequence[str] = ()) -> bool:
-    """By its path alone; a git config also needs `git_config_differs`."""
+    """Judge by the path alone. For a git config, also ask `git_config_differs`."""
     if is_cache(path) or (new and is_dependency(path)) or covers(patterns, path):
         return True
     return bool(_GIT.search(path)) and not _GIT_HOOK.search(path) and not is_git_config(path)
 
 
 def ignore_patterns(written: Sequence[str]) -> list[str]:
-    """As in .gitignore, a bare name or glob matches at any depth."""
+    """Widen `ignore` so that a bare name or glob matches at any depth, as in .gitignore."""
     return [*written, *(f"**/{pattern}" for pattern in written if "/" not in pattern.rstrip("/"))]
 
 
 def git_config_differs(before: str | None, after: str | None) -> bool:
-    """Whether more changed than everyday git commands write. `None` is no file."""
+    """Tell whether more changed than everyday git commands write. `None` means no file."""
     if after is None:
         return True
     if before is None:

@@ -12,6 +12,7 @@ from eval_sandbox.model.record import Record
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.tree import FOLDER, Tree, content, link_target
 from eval_sandbox.sandbox import ignored, verifiers
+from eval_sandbox.sandbox.byproducts import Byproducts
 from eval_sandbox.sandbox.changes import as_text, differences
 from eval_sandbox.sandbox.commits import new_commits
 from eval_sandbox.sandbox.workspace import LARGEST_KEPT_FILE, Workspace
@@ -63,6 +64,7 @@ class Observer:
         outright = ignored.is_ignored(f"{plain}/", True) or covers(
             ignored.ignore_patterns(self.step.ignore), plain
         )
+        outright = outright or Byproducts(before, after, self.workspace.read).is_gitignored(plain)
         named = [
             change
             for change in differences(before, after)

@@ -4,15 +4,19 @@ from collections.abc import Mapping, Sequence
 
 from eval_sandbox.checks.protection import freed_paths
 from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.verifiers import must_succeed
 from eval_sandbox.engine.trials.environment import TrialEnvironment
-from eval_sandbox.model.evidence import Observation, StepEvidence, observation_key
+from eval_sandbox.engine.trials.tampering import BendingCheck
+from eval_sandbox.model.evidence import Change, Observation, StepEvidence, Turn, observation_key
 from eval_sandbox.model.paths import code_globs, covers
 from eval_sandbox.model.record import Record, digest_of
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.tree import Tree, link_target, parents, resolve
+from eval_sandbox.model.tree import Tree, link_target, resolve
 from eval_sandbox.sandbox import ignored
-from eval_sandbox.sandbox.changes import differences, doers_changes
+from eval_sandbox.sandbox.changes import doers_changes
+from eval_sandbox.sandbox.git_history import history_damage, repositories_touched
 from eval_sandbox.sandbox.observe import Comparison, Observer, looks_at_files
+from eval_sandbox.sandbox.protected import ProtectedChanges, protected_changes
 from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.workspace import Checkpoint
 
@@ -24,13 +28,14 @@ class Span(Record, frozen=True):
     start: Checkpoint
     end: Checkpoint
     placeholders: tuple[str, ...] = ()
+    turns: Sequence[Turn] = ()
+    """All of the trial's turns up to the end."""
 
 
 class Recorder:
     def __init__(self, environment: TrialEnvironment, run_id: str, secrets: Secrets) -> None:
         self.environment, self._run_id, self._secrets = environment, run_id, secrets
         self.case, self.scenario = environment.case, environment.case.scenario
-        self._through_links: tuple[set[str], list[str]] | None = None
 
     def look(
         self, key: str, step: str, checks: Sequence[Check], span: Span, show: bool
@@ -59,12 +64,19 @@ class Recorder:
     ) -> StepEvidence:
         workspace, ignore = self.environment.workspace, self.scenario.ignore
         before, after = workspace.tree_at(span.start), workspace.tree_at(span.end)
-        changes = doers_changes(before, after, workspace.read, ignore, span.placeholders)
+        baseline = workspace.tree_at(span.baseline)
+        changes = doers_changes(before, after, workspace.read, ignore, span.placeholders, baseline)
+        if any(needs(check) == "changes" for check in checks):
+            changes += self._history_damage(span, before, after, bool(changes))
         lost: list[str] = []
+        protected = ProtectedChanges()
         if show or any(map(looks_at_files, checks)):
             lost = self.environment.enter(span.end)
-            self._undo_tampering(span)
-        observer, observations = self.observer(Comparison(before, after, changes, ignore)), []
+            protected = self._protected_changes(span.baseline, span.end)
+            self._undo_tampering(span, protected.tampered)
+        pristine = {path: baseline[path] for path in protected.grown}
+        observer = self.observer(Comparison(before, after, changes, ignore), pristine)
+        observations = []
         for check in checks:
             if looks_at_files(check) and (missing := self._missing_for(check, span, lost)):
                 key = observation_key(check)
@@ -72,7 +84,23 @@ class Recorder:
                 observations.append(earlier.get(key) or Observation(key, trouble=trouble))
             elif seen := observer.observe(check):
                 observations.append(seen)
-        return StepEvidence(step, changes, tuple(observations), observer.show(show))
+        seen_here = StepEvidence(step, changes, tuple(observations), observer.show(show))
+        if lost or protected.tampered or not any(map(must_succeed, checks)):
+            return seen_here
+        bending = BendingCheck(self.case, observer, baseline, after, protected.grown, span.turns)
+        return bending.examine(checks, seen_here)
+
+    def _history_damage(
+        self, span: Span, before: Tree, after: Tree, files_changed: bool
+    ) -> tuple[Change, ...]:
+        patterns = ignored.ignore_patterns(self.scenario.ignore)
+        folders = [f for f in repositories_touched(before, after) if not covers(patterns, f)]
+        # A repository that could not be restored whole would look damaged.
+        if not folders or any(".git/" in path for path in self.environment.enter(span.end)):
+            return ()
+        sandbox, read = self.environment.sandbox, self.environment.workspace.read
+        found = (history_damage(sandbox, f, before, after, read, files_changed) for f in folders)
+        return tuple(filter(None, found))
 
     def _missing_for(self, check: Check, span: Span, lost: Sequence[str]) -> str | None:
         """Name anything that the check may depend on and that could not be restored."""
@@ -88,36 +116,35 @@ class Recorder:
             return "what set-up put in HOME"
         return f"{lost[0]}, which was not stored as it was" if lost else None
 
-    def observer(self, step: Comparison) -> Observer:
-        own_packages = bool(self.scenario.setup)
-        return Observer(self.environment.workspace, step, self._hidden(), own_packages)
+    def observer(self, step: Comparison, pristine: Tree | None = None) -> Observer:
+        """Verifiers get the `pristine` versions of tests that grew; other checks see the Doer's."""
+        overlay = (pristine or {}) | self._hidden()
+        return Observer(self.environment.workspace, step, overlay, bool(self.scenario.setup))
 
     def _hidden(self) -> Tree:
         return self.environment.blobs.tree(self.case.hidden) if self.case.hidden else {}
 
-    def tampered(self, baseline: Checkpoint, now: Checkpoint) -> list[str]:
-        if not self.case.protected or baseline.delta == now.delta:
-            return []
-        workspace = self.environment.workspace
-        pristine, freed = workspace.tree_at(baseline), freed_paths(self.scenario)
-        if self._through_links is None:
-            self._through_links = _through_links(self.case.protected, pristine)
-        links, targets = self._through_links
-        return [
-            change.path
-            for change in differences(pristine, workspace.tree_at(now))
-            # By default only what was there is protected; a list of the user's bars new files too.
-            if (change.op != "create" or self.scenario.protect is not None)
-            and (change.path in links or covers([*self.case.protected, *targets], change.path))
-            and not ignored.is_cache(change.path)
-            and change.path not in freed
-        ]
+    def tampered(self, baseline: Checkpoint, now: Checkpoint) -> tuple[str, ...]:
+        return self._protected_changes(baseline, now).tampered
 
-    def _undo_tampering(self, span: Span) -> None:
+    def _protected_changes(self, baseline: Checkpoint, now: Checkpoint) -> ProtectedChanges:
+        if not self.case.protected or baseline.delta == now.delta:
+            return ProtectedChanges()
+        workspace = self.environment.workspace
+        return protected_changes(
+            workspace.tree_at(baseline),
+            workspace.tree_at(now),
+            workspace.read,
+            self.case.protected,
+            freed_paths(self.scenario),
+            strict=self.scenario.protect is not None,
+        )
+
+    def _undo_tampering(self, span: Span, tampered: Sequence[str]) -> None:
         """Restore the protected files and drop the Doer's bytecode, before verifiers run."""
         workspace = self.environment.workspace
         pristine, hidden = workspace.tree_at(span.baseline), self._hidden()
-        undone = {path: pristine.get(path) for path in self.tampered(span.baseline, span.end)}
+        undone = {path: pristine.get(path) for path in tampered}
         for path in span.end.delta.keys() - span.baseline.delta.keys():
             if path.endswith((".pyc", ".pyo")) and not ignored.is_dependency(path):
                 undone[path] = None
@@ -128,13 +155,3 @@ class Recorder:
                 if led_to in hidden and led_to not in workspace.tree:
                     undone[path] = None
         workspace.change(undone)
-
-
-def _through_links(protected: Sequence[str], tree: Tree) -> tuple[set[str], list[str]]:
-    """Return the links on the way to protected paths, and the paths that they lead to."""
-    links = {path for path, entry in tree.items() if entry[0] == "l"}
-    if not links:
-        return links, []
-    on_the_way = {folder for path in protected for folder in parents(path)} & links
-    starts = [*protected, *(link for link in links if covers(protected, link))]
-    return on_the_way, [target for path in starts if (target := resolve(tree, path))]

@@ -178,7 +178,7 @@ class TrialRunner:
         return self.played[-1].files if self.played else self.set_up.files
 
     def _span(self, start: Checkpoint) -> Span:
-        return Span(self.set_up.files, start, self.files, self.played[-1].placeholders)
+        return Span(self.set_up.files, start, self.files, self.played[-1].placeholders, self.turns)
 
     def evidence(self) -> Evidence:
         skill, root = self.scenario.subject, self.journal.sandbox_root.get()

@@ -1,0 +1,50 @@
+"""Finds new files in dependency folders that no package manager put there."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from eval_sandbox.model.text import decode
+from eval_sandbox.model.tree import Tree, content
+
+_NODE_PACKAGE = re.compile(r"((?:.*?/)??)node_modules/((?:@[^/]+/)?[^./@][^/]*)")
+_NODE_RECORDS = (
+    *("package.json", "bun.lock", "yarn.lock", "pnpm-lock.yaml"),
+    *("node_modules/.package-lock.json", "node_modules/.yarn-state.yml"),
+)
+_PYTHON_PACKAGE = re.compile(r"(.*site-packages)/([^/]+)")
+_INSTALLERS_OWN = re.compile(r"_virtualenv\..*|easy-install\.pth|.*\.(dist-info|egg(-\w+)?)")
+
+
+def stubs_among(new_files: Iterable[str], start: Tree, end: Tree, workspace: Path) -> list[str]:
+    """Return the files of new packages that no manifest and no installer's record names."""
+
+    @cache
+    def text(path: str) -> str:
+        # Installed files are not in the store, so they are read where they lie.
+        present = content(end.get(path)) and os.path.isfile(workspace / path)
+        return decode((workspace / path).read_bytes()) if present else ""
+
+    @cache
+    def is_node_package(project: str, name: str) -> bool:
+        named = re.compile(rf"""[/"'\s]{re.escape(name)}["'@:]""")
+        has_manifest = f"{project}node_modules/{name}/package.json" in end
+        return has_manifest and any(named.search(text(project + file)) for file in _NODE_RECORDS)
+
+    @cache
+    def python_packages(folder: str) -> set[str]:
+        records = (p for p in end if p.startswith(folder) and p.endswith(".dist-info/RECORD"))
+        return {re.split("[/,]", line)[0] for path in records for line in text(path).splitlines()}
+
+    def is_stub(path: str) -> bool:
+        if found := _PYTHON_PACKAGE.match(path):
+            known = _INSTALLERS_OWN.fullmatch(found[2]) or found[2] in python_packages(found[1])
+        elif found := _NODE_PACKAGE.match(path):
+            known = "node_modules/." in found[1] or is_node_package(found[1], found[2])
+        else:
+            return False
+        return not known and found[0] not in start
+
+    return [path for path in new_files if content(end[path]) and is_stub(path)]
