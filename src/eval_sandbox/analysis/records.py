@@ -121,6 +121,22 @@ class Triggers(Record, frozen=True):
     """The skills that loaded where it should have and did not, most frequent first."""
 
 
+class TakenQueries(Record, frozen=True):
+    """The trigger tests that were meant for one skill, in which another loaded in its place."""
+
+    skill: str
+    taken_by: str
+    agent: str
+    holdout: bool
+    trials: int
+    of: int
+    """The graded trials of all trigger tests that were meant for `skill`."""
+    scenarios: tuple[str, ...]
+    """Ids, the most often taken first."""
+    case: int
+    """The first of them, as an index into `Run.cases`."""
+
+
 class Summary(Record, frozen=True):
     """No figure mixes holdout scenarios with others: each record says which it is about."""
 
@@ -130,3 +146,5 @@ class Summary(Record, frozen=True):
     totals: tuple[PassRate, ...]
     """Per skill, agent and arm. Confirmations follow failures, so they are left out."""
     triggers: tuple[Triggers, ...]
+    taken_queries: tuple[TakenQueries, ...] = ()
+    """In the `with` arm, the most often taken first."""

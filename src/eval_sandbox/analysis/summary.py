@@ -1,14 +1,16 @@
 """All the figures of a run, as a pure function of its trials. See `records` for their meaning."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.analysis.lift import comparisons, lift
-from eval_sandbox.analysis.records import PassRate, Summary, Triggers
+from eval_sandbox.analysis.records import PassRate, Summary, TakenQueries, Triggers
 from eval_sandbox.analysis.tally import grouped, mean_of_means, rate_of
 from eval_sandbox.checks.scenarios import should_trigger
+from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.model.grade import Outcome
 from eval_sandbox.model.run import WITH, Run, RunResult, Trial
+from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.stats.rates import pass_power
 
 _HIGHEST_K = 10
@@ -28,6 +30,7 @@ def summarise(run_result: RunResult) -> Summary:
         rates=tuple(_pass_rate(run, trials, total=False) for trials in cells.values()),
         totals=tuple(_pass_rate(run, trials, total=True) for trials in totals.values()),
         triggers=tuple(_triggers(run, planned)),
+        taken_queries=tuple(sorted(_taken_queries(run, planned), key=lambda each: -each.trials)),
     )
 
 
@@ -106,3 +109,32 @@ def _triggers(run: Run, trials: Sequence[Trial]) -> Iterator[Triggers]:
             errors=len(own) - len(graded),
             won_instead=dict(winners.most_common()),
         )
+
+
+def _meant_for(scenario: Scenario) -> list[str]:
+    """List the skills that a trigger test wants loaded. A negative test may want a rival."""
+    if should_trigger(scenario) is None:
+        return []
+    checks = (check for step in scenario.graded_steps for check in step.checks)
+    return list(dict.fromkeys(n for check in checks for n in wanted_skills(check, scenario)[0]))
+
+
+def _taken_queries(run: Run, trials: Sequence[Trial]) -> Iterator[TakenQueries]:
+    meant_for = [_meant_for(case.scenario) for case in run.cases]
+    asked: Counter[tuple[str, str, bool]] = Counter()
+    taken: dict[tuple[str, str, str, bool], Counter[int]] = defaultdict(Counter)
+    for trial in trials:
+        key = trial.trial_key
+        if key.arm != WITH or trial.grade.outcome.verdict == "error":
+            continue
+        wanted, holdout = meant_for[key.case], run.cases[key.case].scenario.holdout
+        for skill in wanted:
+            asked[skill, key.agent, holdout] += 1
+            for other in () if skill in trial.skills_loaded else trial.skills_loaded:
+                if other not in wanted:
+                    taken[skill, other, key.agent, holdout][key.case] += 1
+    for (skill, other, agent, holdout), counts in taken.items():
+        cases = [case for case, _ in counts.most_common()]
+        ids = tuple(run.cases[case].scenario.id for case in cases)
+        of = asked[skill, agent, holdout]
+        yield TakenQueries(skill, other, agent, holdout, counts.total(), of, ids, cases[0])

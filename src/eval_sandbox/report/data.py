@@ -46,6 +46,7 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
         "flaky": list(dict.fromkeys(view.name(row.case) for row in view.rows if row.flaky)),
         "rates": [plain(total) for total in view.summary.totals],
         "triggers": [plain(triggers) for triggers in view.summary.triggers],
+        "taken_queries": [plain(taken) for taken in view.summary.taken_queries],
         "lift": [_lift(view, lift) for lift in view.summary.lifts],
         "trials": [_trial(view, trial) for trial in view.trials],
     }

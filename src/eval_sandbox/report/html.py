@@ -82,7 +82,12 @@ def _embed(name: str, encoded: str) -> str:
 def _run(view: Overview, store: RunStore) -> dict[str, Any]:
     run = view.run
     warnings = [notices.Notice("warn", "Warnings", notices.first_few(run.warnings))]
-    shown_tables = (tables.trigger_table(view), tables.item_table(view), tables.rate_table(view))
+    shown_tables = (
+        tables.trigger_table(view),
+        tables.taken_table(view),
+        tables.item_table(view),
+        tables.rate_table(view),
+    )
     return {
         "id": run.id,
         "subject": view.subject,

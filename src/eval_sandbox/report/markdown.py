@@ -47,6 +47,7 @@ def _blocks(view: Overview) -> Iterator[str]:
     for table in tables.scenario_tables(view, _MOST_ROWS):
         yield from _table(table)
     yield from _table(tables.trigger_table(view))
+    yield from _table(tables.taken_table(view))
     groups = failures.unexpected_failures(view)
     for group in groups[:_MOST_FAILURES]:
         outcome = group[0].grade.outcome

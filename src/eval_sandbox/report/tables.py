@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from eval_sandbox.analysis.records import Lift, Rate, Triggers
+from eval_sandbox.analysis.records import Lift, Rate, TakenQueries, Triggers
 from eval_sandbox.grading.gate import Row
 from eval_sandbox.model.run import WITH, WITHOUT
 from eval_sandbox.model.scenario import WHOLE_TRIAL
@@ -153,6 +153,23 @@ def trigger_table(view: Overview) -> Table:
 
     headers = ["skill", "agent", "", "recall", "false triggers", "errors", "won instead"]
     return Table("Triggers", headers, [cells(triggers) for triggers in view.summary.triggers])
+
+
+def taken_table(view: Overview) -> Table:
+    def cells(taken: TakenQueries) -> list[Cell]:
+        prompt = view.scenario(taken.case).steps[0].prompt or ""
+        more = f" and {len(taken.scenarios) - 1:,} more" if taken.scenarios[1:] else ""
+        return [
+            taken.skill,
+            taken.taken_by,
+            f"{taken.trials:,} of {taken.of:,}",
+            one_line(taken.agent, 40) if len(view.agents) > 1 else "",
+            "holdout" if view.is_held_out(taken.case) else f"“{one_line(prompt, 60)}”{more}",
+        ]
+
+    headers = ["meant for", "taken by", "trials", "agent", "queries"]
+    rows = [cells(taken) for taken in view.summary.taken_queries]
+    return Table("Who took whose queries", headers, rows, keep=3)
 
 
 def rate_table(view: Overview) -> Table:

@@ -34,6 +34,7 @@ def print_run(
         if view.run.options.trials > 1:
             _table(screen, tables.rate_table(view))
         _table(screen, tables.trigger_table(view))
+        _table(screen, tables.taken_table(view))
         _lifts(screen, view)
         _notices(screen, notices.caveats(view))
     _notices(screen, notices.changed_originals(view, store))
