@@ -13,7 +13,7 @@ from eval_sandbox.cli.output import outliving_its_reader, refuse
 from eval_sandbox.model.errors import Exit, InputError, did_you_mean
 
 COMMANDS = (
-    *("init", "check", "audit", "run", "resume", "regrade", "report", "compare", "ablate"),
+    *("init", "check", "xray", "audit", "run", "resume", "regrade", "report", "compare", "ablate"),
     *("merge", "verify", "prune", "doctor", "install"),
 )
 _UNLISTED = {"promptfoo": "eval_sandbox.promptfoo.bridge"}

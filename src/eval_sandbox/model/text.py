@@ -50,3 +50,9 @@ def holds(text: str, wanted: str) -> bool:
         return unicodedata.normalize("NFC", value.replace("\r\n", "\n"))
 
     return wanted in text or usual(wanted) in usual(text)
+
+
+def line_ranges(ranges: Sequence[tuple[int, int]]) -> str:
+    spans = [str(first) if first == last else f"{first}–{last}" for first, last in ranges]
+    several = len(ranges) > 1 or any(first != last for first, last in ranges)
+    return f"{'lines' if several else 'line'} {', '.join(spans)}"

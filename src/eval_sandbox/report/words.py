@@ -1,6 +1,7 @@
 """Figures and causes in words, the same in every output."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from eval_sandbox.model.grade import Cause
 
@@ -42,6 +43,15 @@ ADVICE: dict[Cause, str] = {
     "another player, check the files or the reply instead.",
     "judge": "The Judge gave no valid reply. The Doer's work is kept: `aes regrade` judges it "
     "again, with `--judge` for another Judge.",
+}
+
+LossKind = Literal["description dropped", "description cut", "body cut"]
+
+LOSS_MENDS: dict[LossKind, str] = {
+    "description dropped": "Run `aes check` for faults in the frontmatter. Among many skills, a "
+    "short description has the best chance of a place in the host's list.",
+    "description cut": "Shorten the description, put it in quotes, and say first when to use it.",
+    "body cut": "Shorten SKILL.md: move details to files beside it, and link to them.",
 }
 
 

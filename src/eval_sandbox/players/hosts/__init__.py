@@ -23,7 +23,7 @@ class HostStatus(Record, frozen=True):
     how_to_log_in: str
 
 
-def host_player(name: str, host: str, model: str | None) -> Player:
+def host_player(name: str, host: str, model: str | None) -> CliPlayer:
     spec = PlayerSpec((host, "--model", model) if model else (host,), host)
     return CliPlayer(name, load_host(host), spec, users_args=False)
 

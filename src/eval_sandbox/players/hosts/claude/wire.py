@@ -12,7 +12,7 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.stub_model.messages import Call, Request, strings_in
 
 _MOST_READ = 256 << 20
-_LIST = re.compile(r"The following skills are available[^\n]*\n\n((?:- [^\n]*\n?)+)")
+_LIST = re.compile(r"The following skills are available[^\n]*\n\n(- (?:[^\n]+\n?)+)")
 _ENTRY = re.compile(r"^- (.+?)(?: \([^)\n]*\))?(?:: (.*))?$", re.MULTILINE)
 """`- FOLDER (NAME): DESCRIPTION`. The last two parts may each be missing."""
 

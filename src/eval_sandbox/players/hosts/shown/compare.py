@@ -116,9 +116,7 @@ def compare_body(skill: SkillText, sent: Iterable[str]) -> tuple[BodyShown, list
     numbered = enumerate(map(str.strip, body.split("\n")), skill.body_line)
     lines = {number: line for number, line in numbered if line}
     written = Counter(lines.values())
-    opening = max(_FILLED_IN.split(next(iter(written), "")), key=len)[:80]
-    relevant = [t for t in texts if opening in t or not written.keys().isdisjoint(_lines_of(t))]
-    if not relevant:
+    if not (relevant := holding_some_of(skill, texts)):
         return "not-loaded", []
     exact, text = Counter(line for t in relevant for line in _lines_of(t)), "\n".join(relevant)
     arrived = {
@@ -133,6 +131,14 @@ def compare_body(skill: SkillText, sent: Iterable[str]) -> tuple[BodyShown, list
             lost += [number] if seen[line] > arrived[line] else []
     certain = {number for number, line in lines.items() if written[line] == 1 and exact[line]}
     return "cut" if lost else "whole", _ranges(lost, certain)
+
+
+def holding_some_of(skill: SkillText, texts: Iterable[str]) -> list[str]:
+    """Select the texts that hold the body's opening words, or one of its lines."""
+    lines = set(filter(None, map(str.strip, skill.body.split("\n"))))
+    pieces = (piece.strip() for piece in re.split(f"\n|{_FILLED_IN.pattern}", skill.body))
+    opening = next(filter(None, pieces), "")[:80]
+    return [text for text in texts if opening in text or not lines.isdisjoint(_lines_of(text))]
 
 
 def _lines_of(text: str) -> list[str]:
