@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from eval_sandbox.checks.arguments import A_PATH, COUNT, FLAGS, PATH, PATTERN, TEXT
+from eval_sandbox.checks.arguments import A_PATH, COUNT, FLAGS, PATH, PATTERN, TEXT, TRUTH
 from eval_sandbox.checks.definition import MOST_NAMED, Argument, CheckType, Decision, Files, never
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
@@ -14,6 +14,7 @@ from eval_sandbox.model.text import decode, holds, listing, plural
 GLOB = Argument(
     "glob", "Selects files. Without a `/` it matches names at any depth.", A_PATH, "paths"
 )
+ALLOW_EMPTY = Argument("allow_empty", "The check also holds when `glob` selects no file.", TRUTH)
 
 
 def _find(check: Check, files: Files) -> Observation:
@@ -74,6 +75,7 @@ def _contains(check: Check, view: View, asks_absence: bool = False) -> Decision:
         place = where if seen.selected == 1 else f"the {seen.selected:,} files of {where}"
         return Decision(asks_absence, f"not found in {place}")
     if "glob" in check.args or is_glob(where):
+        forbidden = forbidden and not check.args.get("allow_empty")
         return Decision(None if forbidden else asks_absence, f"{where} selects no file")
     return Decision(False, f"{where} is not there")
 
@@ -107,7 +109,7 @@ TYPES = (
         "code.no_pattern",
         "The pattern matches in no selected file.",
         required=(GLOB, PATTERN),
-        optional=(FLAGS,),
+        optional=(FLAGS, ALLOW_EMPTY),
         observe=_search,
         decide=partial(_contains, asks_absence=True),
         negatable=False,

@@ -15,6 +15,7 @@ from eval_sandbox.model.schema import first_violation
 from eval_sandbox.model.text import holds, one_line, plural
 
 EMBEDDED = Argument("embedded", "The JSON may stand among other text.", TRUTH)
+LAST = Argument("last", "Only the last message of a turn counts.", TRUTH)
 SCHEMA = Argument("schema", "A JSON Schema that the JSON must fit.", {"type": "object"})
 
 
@@ -94,7 +95,7 @@ TYPES = (
         "The Doer's reply holds the text.",
         needs="output",
         required=(TEXT,),
-        optional=(TURN,),
+        optional=(TURN, LAST),
         decide=_output,
     ),
     CheckType(
@@ -102,7 +103,7 @@ TYPES = (
         "The pattern matches in the Doer's reply.",
         needs="output",
         required=(PATTERN,),
-        optional=(FLAGS, COUNT, TURN),
+        optional=(FLAGS, COUNT, TURN, LAST),
         decide=_output,
     ),
     CheckType(

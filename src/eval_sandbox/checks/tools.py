@@ -45,6 +45,12 @@ THEN_MATCHES = Argument(
     SOME_TEXT,
     "pattern",
 )
+TOOL_MATCHES = Argument(
+    "tool_matches",
+    "A regular expression that the tool's name must match. An MCP tool is also `SERVER-TOOL`.",
+    SOME_TEXT,
+    "pattern",
+)
 _SELECTORS = (
     *(PROVIDER, SERVER, ARGS_MATCH, MATCHES, TURN),
     Argument("before_turn", "Only turns before this one.", {"type": "integer", "minimum": 1}),
@@ -80,12 +86,20 @@ def _matches(selector: Mapping[str, Any], event: Called) -> bool:
     return (
         same_provider(selector.get("provider"), event.call.provider)
         and selector.get("server") in (None, event.call.server)
+        and ("tool_matches" not in selector or _is_named(selector["tool_matches"], event))
         and any(
             is_subset(wanted, args)
             and ("matches" not in selector or patterns.search(selector["matches"], _json(args)))
             for args in _arguments_as(selector.get("tool"), event)
         )
     )
+
+
+def _is_named(pattern: str, event: Called) -> bool:
+    call = event.call
+    names = [call.tool, *call.portable, *(name for name, _ in event.also)]
+    names += [f"{call.server}-{call.tool}"] if call.server else []
+    return any(patterns.search(pattern, name) for name in names)
 
 
 def _plain_paths(wanted: Mapping[str, Any]) -> dict[str, Any]:
@@ -180,7 +194,7 @@ TYPES = (
         "tool.not_called",
         "No call matches.",
         needs="tools",
-        optional=(TOOL, *_SELECTORS),
+        optional=(TOOL, TOOL_MATCHES, *_SELECTORS),
         decide=partial(_count, high=0),
         is_prohibition=always,
         negatable=False,
@@ -189,7 +203,7 @@ TYPES = (
         "tool.count",
         "From `min` to `max` calls match.",
         needs="tools",
-        optional=(TOOL, MIN, MAX, *_SELECTORS),
+        optional=(TOOL, TOOL_MATCHES, MIN, MAX, *_SELECTORS),
         decide=_count,
         is_prohibition=lambda check: counting.forbids(check, check.args.get("min", 0)),
     ),
