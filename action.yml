@@ -24,7 +24,7 @@ inputs:
     description: More flags for `aes run`, quoted as in a shell. Nothing in them is expanded.
     default: ""
   audit:
-    description: "`false` leaves out `aes audit`."
+    description: "`warn` keeps `aes audit` from failing the job, and `false` leaves it out."
     default: "true"
   out:
     description: The folder for runs, the ledger, junit.xml and summary.md.

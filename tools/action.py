@@ -5,6 +5,7 @@ It starts `aes` through the launcher, so the runner needs only Python.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -12,10 +13,12 @@ import secrets
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 AES = [sys.executable, str(Path(__file__).resolve().parents[1] / "aes")]
+ANNOTATION = re.compile("::(?:error|warning|notice) file=")
 LONGEST_QUOTE = 50_000
 """GitHub drops a summary over 1 MiB."""
 
@@ -33,29 +36,88 @@ def append(variable: str, text: str) -> None:
         file.write(text + "\n")
 
 
-def summarise(title: str, code: int, said: str) -> None:
-    """`said` may hold anything, so its fence is longer than any that it contains."""
+def outcome(code: int) -> str:
+    return f"failed (exit {code})" if code else "passed"
+
+
+def summarise(title: str, result: str, said: str) -> None:
+    """Add a section to the summary. The fence around `said` is longer than any that it holds."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", said))])
     cut = "\n[cut: the log has the rest]" if len(said) > LONGEST_QUOTE else ""
-    outcome = f"failed (exit {code})" if code else "passed"
     body = f"{fence}text\n{said[:LONGEST_QUOTE].strip()}{cut}\n{fence}"
-    append("GITHUB_STEP_SUMMARY", f"## {title}: {outcome}\n\n{body}\n")
+    append("GITHUB_STEP_SUMMARY", f"## {title}: {result}\n\n{body}\n")
 
 
-def free_step(command: str, paths: list[str]) -> int:
+@contextlib.contextmanager
+def commands_stopped() -> Iterator[None]:
+    """Keep the runner from obeying lines such as `::add-mask::`, which an agent may print."""
+    token = secrets.token_hex(16)
+    print(f"::stop-commands::{token}", flush=True)
+    try:
+        yield
+    finally:
+        print(f"\n::{token}::", flush=True)
+
+
+def aes(*arguments: str) -> tuple[int, str, str]:
     done = subprocess.run(
-        [*AES, command, "--", *paths],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
+        [*AES, *arguments], capture_output=True, encoding="utf-8", errors="replace"
     )
-    print(done.stdout, flush=True)
-    summarise(f"aes {command}", done.returncode, done.stdout)
-    return done.returncode
+    return done.returncode, done.stdout, done.stderr
 
 
-def why_not_run() -> str | None:
+def parsed(text: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text))
+    except ValueError:
+        return {}
+
+
+def check(paths: list[str], annotations: list[str]) -> tuple[int, bool]:
+    """Run `aes check`. Return its exit code, and whether it found a test that can run."""
+    code, out, err = aes("check", "--", *paths)
+    print(out + err, flush=True)
+    summarise("aes check", outcome(code), out + err)
+    _, out, err = aes("check", "--format=github", "--json", "--", *paths)
+    if code in (0, 1):  # otherwise stderr is an error message, in which nothing is escaped
+        annotations += [line for line in err.split("\n") if ANNOTATION.match(line)]
+    result = parsed(out)
+    entries = (each for key in ("skills", "plugins", "others") for each in result.get(key, ()))
+    return code, any(entry["tests"] for entry in entries)
+
+
+def audit(paths: list[str], annotations: list[str], only_warn: bool) -> int:
+    code, out, said = aes("audit", "--allow-empty", "--json", "--", *paths)
+    print(said, flush=True)
+    scenarios = parsed(out).get("scenarios", [])
+    if not code and not any(scenario["caught"] for scenario in scenarios):
+        result = "nothing to audit"
+    else:
+        result = outcome(code) + ", which only warns here" * bool(code and only_warn)
+    summarise("aes audit", result, said)
+    for scenario in scenarios:
+        for survivor in scenario["survivors"][:1]:
+            text = f"`{scenario['id']}`: {survivor['message']}\n{survivor['suggestion']}"
+            level = "warning" if only_warn else "error"
+            annotations.append(annotation(level, scenario["source"], scenario["line"], text))
+    if code and only_warn:
+        annotations.append("::warning title=aes audit::It did not pass. See the job's summary.")
+    return 0 if only_warn else code
+
+
+def annotation(level: str, file: str, line: int | None, text: str) -> str:
+    def escaped(value: str, special: str) -> str:
+        return value.translate({ord(each): f"%{ord(each):02X}" for each in special})
+
+    # GitHub wants paths from the repository's root, wherever the step runs.
+    file = os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or ".")
+    place = "file=" + escaped(file, "%\r\n:,") + f",line={line or 1}"
+    return f"::{level} {place},title=aes audit::" + escaped(text, "%\r\n")
+
+
+def why_not_run(has_tests: bool) -> str | None:
+    if not has_tests:
+        return "there is none yet"
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
     if pull_request := event.get("pull_request"):
         # The head's repository is null once a fork is deleted.
@@ -68,7 +130,7 @@ def why_not_run() -> str | None:
 
 
 def selection() -> list[str]:
-    """A first push has a base of zeros, and a force push one that is gone: then everything runs."""
+    """Return the flags that select what changed. After a first or forced push, there are none."""
     base = given("CHANGED_SINCE")
     if not base.strip("0"):
         return []
@@ -89,16 +151,13 @@ def run_scenarios(paths: list[str], more: list[str]) -> tuple[int, dict[str, str
     players = [f"--{r.lower()}={name}" for r in ("AGENT", "JUDGE", "USER") for name in lines(r)]
     reports = [f"--out={out}", f"--junit={junit}", f"--markdown={markdown}", "--json"]
     argv = [*AES, "run", *players, *selection(), *reports, *more, "--", *paths]
-    done = subprocess.run(argv, stdout=subprocess.PIPE)
-    try:
-        result: dict[str, Any] = json.loads(done.stdout)
-    except ValueError:
-        result = {}
+    done = subprocess.run(argv, stdout=subprocess.PIPE, encoding="utf-8", errors="replace")
+    result = parsed(done.stdout)
     if markdown.exists():
         append("GITHUB_STEP_SUMMARY", markdown.read_text(encoding="utf-8"))
     elif done.returncode:
         problems = [problem["message"] for problem in result.get("errors", [])]
-        summarise("aes run", done.returncode, "\n".join(problems) or "See the log.")
+        summarise("aes run", outcome(done.returncode), "\n".join(problems) or "See the log.")
     else:
         append("GITHUB_STEP_SUMMARY", "No scenario ran: nothing that they test has changed.")
     if not done.returncode and not result.get("trials"):
@@ -110,18 +169,18 @@ def run_scenarios(paths: list[str], more: list[str]) -> tuple[int, dict[str, str
     }
 
 
-def main() -> int:
+def main(annotations: list[str]) -> int:
     paths = lines("PATHS") or ["."]
     try:
         more = shlex.split(given("ARGS"))
     except ValueError as error:
         print(f"error: the `args` input cannot be split into words: {error}")
         return 2
-    code = free_step("check", paths)
-    if given("AUDIT").lower() != "false":
-        code = free_step("audit", paths) or code
+    code, has_tests = check(paths, annotations)
+    if (mode := given("AUDIT").lower()) != "false":
+        code = audit(paths, annotations, mode == "warn") or code
     outputs = {"verdict": "skipped"}
-    if reason := ("the steps before it failed" if code else why_not_run()):
+    if reason := ("the steps before it failed" if code else why_not_run(has_tests)):
         print(f"No scenario ran: {reason}.")
         append("GITHUB_STEP_SUMMARY", f"No scenario ran: {reason}.")
     else:
@@ -132,10 +191,9 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    # The runner obeys lines such as `::add-mask::` in a step's output, and agents write some of it.
-    token = secrets.token_hex(16)
-    print(f"::stop-commands::{token}", flush=True)
-    try:
-        sys.exit(main())
-    finally:
-        print(f"\n::{token}::", flush=True)
+    found: list[str] = []
+    with commands_stopped():
+        exit_code = main(found)
+    for each in found:
+        print(each)
+    sys.exit(exit_code)

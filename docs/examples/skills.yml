@@ -14,37 +14,14 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
-  evaluate:
+  check:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 20
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # to see what changed
           submodules: true
           persist-credentials: false
-      - uses: actions/setup-node@v5
+      - uses: ./.github/aes
         with:
-          node-version: 22
-      - name: Install the host and the sandbox
-        run: |
-          npm install --global @anthropic-ai/claude-code@2.1.358
-          sudo apt-get update -qq
-          sudo apt-get install -qq bubblewrap
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - id: aes
-        uses: ./.github/aes
-        with:
-          paths: skills
-          agent: claude
-          judge: claude
-          args: --sandbox bwrap --confirm 4 --min-pass-rate 0.8
-        env:
-          CLAUDE_CODE_OAUTH_TOKEN: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
-      - name: Keep the evidence
-        if: ${{ !cancelled() && steps.aes.outputs.junit != '' }}
-        uses: actions/upload-artifact@v6
-        with:
-          name: aes
-          path: .aes
-          include-hidden-files: true
+          audit: warn # remove this once the audit passes

@@ -118,7 +118,7 @@ def test_a_broken_skill_still_gets_a_starter(project):
     [
         ([], [], "No skill was found"),
         ([], ["nowhere"], "does not exist"),
-        (["a/SKILL.md", "skills/b/SKILL.md"], [], "2 skills here: a, skills/b"),
+        (["a/SKILL.md", "skills/b/SKILL.md"], ["--prompt", "Hi."], "2 skills here: a, skills/b"),
         (["a/SKILL.md", "a/evals"], ["a"], "not a folder"),
         (["a/SKILL.md"], ["--prompt", " "], "empty"),
     ],
@@ -135,3 +135,15 @@ def test_bad_input_is_refused_and_writes_nothing(project, files, arguments, said
 def test_promptfoo_alone_writes_only_the_loaders(project):
     assert project.aes("init", "--promptfoo", "--json").json["promptfoo"]
     assert [path.name for path in project.root.iterdir()] == ["agent-skill-evals"]
+
+
+def test_a_repository_starts_green_and_is_told_what_was_accepted(project):
+    project.skill("plugins/a/skills/greet", "greet", "Read [this](gone.md).")
+    project.skill("plugins/b/skills/wave", "wave")
+    said = project.aes("init").stdout
+    assert "greet/SKILL.md:5: `gone.md` is not there." in said and "accepted, not mended" in said
+    assert not list(project.root.glob("plugins/**/evals"))
+    assert project.aes("check").code == 0
+    project.skill("plugins/b/skills/wave", "wave", "Read [this](gone.md).")
+    assert project.aes("init", "--json").json["created"] == []
+    assert project.aes("check").code == 1

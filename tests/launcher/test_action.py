@@ -104,19 +104,43 @@ def test_a_failed_check_fails_the_job_before_anything_is_spent(project, step):
     assert "frontmatter-missing" in job.summary
 
 
+def test_the_documented_job_is_green_and_honest_on_the_first_day(project, step):
+    shutil.rmtree(project.root / "my skills")
+    project.skill("plugins/a/skills/greet", "greet", "Read [this](gone.md).")
+    project.skill(".claude/skills/wave", "wave")
+    for name in ("aes", "action.yml", "gemini-extension.json", "scenarios/skill/SKILL.md"):
+        project.write(f".github/aes/{name}", "Not theirs.")
+    example = yaml.safe_load((REPOSITORY / "docs/examples/skills.yml").read_text())
+    inputs = {"paths": ".", "agent": "", **example["jobs"]["check"]["steps"][-1]["with"]}
+    assert project.aes("init").code == 0
+    job = step(**inputs)
+    assert (job.code, job.outputs) == (0, {"verdict": "skipped"})
+    assert "aes audit: nothing to audit" in job.summary and "2 skills" in job.summary
+    assert "\n::warning file=plugins/a/skills/greet/SKILL.md,line=5," in job.log
+    weak = {"prompt": "Say hello.", "should": [{"output.matches": {"pattern": "."}}]}
+    project.write(".claude/skills/wave/evals/weak.yaml", weak)
+    project.skill(".claude/skills/wave", "wave", "Read [this](new.md).")
+    job = step(**inputs)
+    assert (job.code, "which only warns here" in job.summary) == (1, True)
+    assert "\n::error file=.claude/skills/wave/SKILL.md,line=5," in job.log
+    assert "\n::warning file=.claude/skills/wave/evals/weak.yaml,line=1,title=aes audit" in job.log
+
+
 def test_inputs_and_output_stay_text(project, step):
     assert "${{" not in STEP["run"]
     job = step(agent="$(touch a)", args="--tag '`touch b`'", audit="false")
     assert (job.code, job.outputs["verdict"]) == (2, "error")
     assert not any((project.root / name).exists() for name in "ab")
     token = re.match(r"::stop-commands::(\w+)\n", job.log)[1]
-    assert job.log.endswith(f"\n::{token}::\n")
+    obeyed = job.log.partition(f"\n::{token}::\n")[2].splitlines()
+    assert obeyed and all(line.startswith("::notice file=my skills/") for line in obeyed)
     assert step(args="'unclosed").code == 2
 
 
 def test_actionlint_accepts_the_example_and_the_action(project):
     workflow = project.write(".github/workflows/skills.yml")
-    shutil.copy(REPOSITORY / "docs/examples/skills.yml", workflow)
+    shutil.copy(REPOSITORY / "docs/examples/skills-with-agent.yml", workflow)
+    shutil.copy(REPOSITORY / "docs/examples/skills.yml", workflow.with_name("first.yml"))
     shutil.copy(REPOSITORY / "action.yml", project.write(".github/aes/action.yml"))
     # actionlint reads only an action's inputs and outputs, so its step is linted as a workflow's.
     inputs = {

@@ -180,7 +180,7 @@ def test_a_trigger_set_that_could_be_any_skills_is_no_defect(project):
     write_skill(project)
     project.skill("greet")
     project.write("evals/triggers.json", [{"query": "Tidy.", "should_trigger": True}])
-    assert rules(project.root) == ["test-warning"]
+    assert (rules(project.root), "test-skipped" in rules(project.root, notes=True)) == ([], True)
     alone = project.aes("check", "evals/triggers.json")
     assert (alone.code, "--skill" in alone.stderr) == (2, True)
 

@@ -9,13 +9,14 @@ import click
 
 from eval_sandbox.analysis.audit.records import Audit
 from eval_sandbox.analysis.audit.run import audit
-from eval_sandbox.cli.output import json_option, out_option, print_json, warn
+from eval_sandbox.cli.output import json_option, out_option, print_json, say, warn
 from eval_sandbox.cli.running import jobs_option, selecting_options
 from eval_sandbox.engine.inputs.selection import Filters, select
 from eval_sandbox.formats.config import load_config, out_folder
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.run import Options
+from eval_sandbox.model.text import plural
 from eval_sandbox.players.builtin import HOST
 from eval_sandbox.report.audit import show_scenario, show_total
 from eval_sandbox.report.screen import Screen
@@ -29,6 +30,7 @@ _MOST_JOBS = 4
 @click.option("--judge", metavar="PLAYER", help="Audit the criteria too. This spends tokens.")
 @selecting_options
 @click.option("--holdout", is_flag=True, help="Also audit the scenarios under holdout/ folders.")
+@click.option("--allow-empty", is_flag=True, help="Exit 0 when there is nothing to audit.")
 @jobs_option
 @click.option(
     "--sandbox",
@@ -53,8 +55,18 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
         raise InputError("an audit cannot wait for moves of `host`", mend=mend)
     config, found = load_config(Path.cwd()), load_suite(paths, skill=flags["skill"])
     suite = select(found, Filters(flags["ids"], flags["tags"], flags["holdout"]))
+    if not suite.scenarios and not flags["allow_empty"]:
+        mend = "Start some with `aes init SKILL`. With --allow-empty, this exits 0."
+        raise InputError("there is no scenario to audit", mend=mend)
     if not suite.scenarios:
-        raise InputError("there is no scenario to audit")
+        skipped = f" `aes` skips {plural(len(found.skipped), 'test')} of other tools."
+        say(
+            f"There is nothing to audit: no scenario was found.{skipped * bool(found.skipped)}",
+            err=flags["as_json"],
+        )
+        if flags["as_json"]:
+            print_json(Audit(()))
+        return Exit.PASSED
     for warning in suite.warnings:
         warn(str(warning))
     options = Options(

@@ -1,4 +1,4 @@
-"""A skill's first scenarios and `aes.yaml`. Nothing that exists is written over."""
+"""Writes `aes.yaml` and a skill's first scenarios, and never over an existing file."""
 
 import json
 import os
@@ -20,7 +20,6 @@ from eval_sandbox.model.text import one_line, printable
 
 _SCHEMAS = ".aes-schemas"
 _QUOTED_REQUEST = re.compile(r'["“]([^"“”]+)["”]')
-_SKILL_PLACES = ("*", "skills/*", ".*/skills/*")
 
 _SCENARIO = """\
 scenarios:
@@ -51,45 +50,35 @@ defaults:
   {agent}
   # judge: claude
   trials: 1
+# exclude: [vendor]   # what no command should search
 """
 
 
 class Starter(Record, frozen=True):
-    skill: str
-    scenario: str
+    skill: str | None
+    """`None`, like `scenario`, when a repository of several skills was set up."""
+    scenario: str | None
     created: list[str]
     kept: list[str]
     agents: list[str]
-    """What `aes.yaml` names."""
+    """The agents that `aes.yaml` names."""
 
 
-def find_skill(folder: Path) -> Path:
-    """The one skill that a bare `aes init` can mean."""
-    if skill_file(folder):
-        return folder
-    found = [p for place in _SKILL_PLACES for p in sorted(folder.glob(place)) if skill_file(p)]
-    if len({path.resolve() for path in found}) == 1:
-        return found[0]
-    names = ", ".join(str(path.relative_to(folder)) for path in found[:8])
-    raise InputError(
-        f"There are {len(found)} skills here: {names}." if found else "No skill was found here.",
-        mend="Name the folder that holds SKILL.md: aes init path/to/skill",
-    )
-
-
-def write_starter(path: Path, here: Path, prompt: str | None, agents: Sequence[str]) -> Starter:
-    """The scenarios go under the skill's `evals/`, and `aes.yaml` goes `here`."""
-    skill = read_skill(path)
-    folder = Path(skill.path)
-    config = load_config(here)
-    scenario = folder / "evals" / "starter.yaml"
-    config_file = Path(config.source or here / "aes.yaml")
-    # A copy that is committed beside the files: editors need no network, and no machine's path.
-    schemas = (here if folder.is_relative_to(here) else scenario.parent) / _SCHEMAS
-    wanted = (
-        (scenario, schemas / "scenario.schema.json", _scenario_text(skill.name, folder, prompt)),
-        (config_file, here / _SCHEMAS / "config.schema.json", _config_text(agents)),
-    )
+def write_starter(
+    path: Path | None, here: Path, prompt: str | None, agents: Sequence[str]
+) -> Starter:
+    """Write `aes.yaml` in `here` and, given a skill, its first scenarios under its `evals/`."""
+    config_file = Path(load_config(here).source or here / "aes.yaml")
+    wanted = [(config_file, here / _SCHEMAS / "config.schema.json", _config_text(agents))]
+    folder = scenario = None
+    if path:
+        skill = read_skill(path)
+        folder = Path(skill.path)
+        scenario = folder / "evals" / "starter.yaml"
+        # A copy is committed beside the files, so editors need no network and no machine's path.
+        schemas = (here if folder.is_relative_to(here) else scenario.parent) / _SCHEMAS
+        text = _scenario_text(skill.name, folder, prompt)
+        wanted.insert(0, (scenario, schemas / "scenario.schema.json", text))
     created, kept = [], []
     for file, schema, text in wanted:
         link = quote(os.fsencode(os.path.relpath(schema, file.parent)))
@@ -101,7 +90,9 @@ def write_starter(path: Path, here: Path, prompt: str | None, agents: Sequence[s
         if _create(schema, shipped):
             created.append(str(schema))
     named = load_config(here).defaults.get("agent", [])
-    return Starter(str(folder), str(scenario), created, kept, named)
+    return Starter(
+        str(folder) if folder else None, str(scenario) if scenario else None, created, kept, named
+    )
 
 
 def _create(path: Path, text: str) -> bool:
@@ -132,14 +123,14 @@ def _config_text(agents: Sequence[str]) -> str:
 
 
 def _scalar(text: str) -> str:
-    """Double-quoted YAML. Line separators and the like must be escaped to survive."""
+    """Quote text for YAML, which would change line separators that were not escaped."""
     return json.dumps(printable(text), ensure_ascii=False).translate(
         {code: f"\\u{code:04x}" for code in (0x2028, 0x2029, 0xFEFF)}
     )
 
 
 def _frontmatter(folder: Path) -> dict[str, Any]:
-    """Empty when it is broken, which `aes check` then explains."""
+    """Read the skill's frontmatter. If it is broken, return nothing: `aes check` explains why."""
     with suppress(InputError):
         text = split_frontmatter(read_text(skill_file(folder) or folder)).frontmatter
         for document in parse_yaml(text or "", "SKILL.md"):
@@ -149,7 +140,7 @@ def _frontmatter(folder: Path) -> dict[str, Any]:
 
 
 def _guess_prompt(name: str, description: object) -> str:
-    """A request that the description quotes, or else its first sentence."""
+    """Take a request that the description quotes, or else make one of its first sentence."""
     text = " ".join(description.split()) if isinstance(description, str) else ""
     for request in _QUOTED_REQUEST.findall(text):
         if len(request.split()) >= 4:

@@ -31,7 +31,11 @@ _TRIGGER = re.compile(
     r"|(?:run|call|read|consult)(?: this| it)? (?:before|after|first)"
     r"|keywords?|use cases?(?=:)|use(?=:)|for (?:any|all|every|questions|requests|tasks|users))\b"
 )
-_BOUNDARY = re.compile(r"\b(?:not|don['’]?t|never|avoid|skip|only|except|unless|instead|rather)\b")
+_BOUNDARY = re.compile(
+    r"\b(?:not|don['’]?t|doesn['’]t|never|avoid|skip|only|except|unless|instead|rather|exclud\w+"
+    r"|out of scope|prefer)\b|\bfor\b[^.]{0,120}(?:\b(?:see|use) +(?:the +)?[`\w]+[-:/@]|→)"
+    r"|不[适要用]"
+)
 _GENERIC = re.compile(
     r"\b(?:help(?:s|ing|er)?|various|any kind of|stuff|things|github workflows?)\b"
 )

@@ -29,6 +29,8 @@ class Report(Record, frozen=True):
     findings: tuple[Finding, ...]
     tests: int = 0
     """How many scenarios were checked with it."""
+    skipped: int = 0
+    """How many of its test files and cases are another tool's, and cannot be run."""
     name: str | None = None
     rivals: tuple[Rival, ...] = ()
     accepted: tuple[Finding, ...] = ()
@@ -50,7 +52,7 @@ def check_paths(
     """
     disk = Disk()
     config = config or _nearest_config(disk)
-    found = Gathering(_existing(skill, disk) if skill else None, lambda _: False)
+    found = Gathering(_existing(skill, disk) if skill else None, config)
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         found.add_path(_existing(path, disk))
     for pattern in [tests] if isinstance(tests, str | os.PathLike) else tests or ():
@@ -60,7 +62,10 @@ def check_paths(
         from eval_sandbox.lint.owners import tests_by_owner
 
         owned = tests_by_owner(found)
-    reports = [*_plugin_reports(found, config, disk), *_skill_reports(found, owned, config, disk)]
+    reports = list(_plugin_reports(found, owned, config, disk))
+    taken = {report.path for report in reports} - found.skills.keys()
+    owned = {path: own for path, own in owned.items() if path not in taken}
+    reports += _skill_reports(found, owned, config, disk)
     return _with_untested_joined(_without_accepted(reports))
 
 
@@ -72,13 +77,17 @@ def accept(reports: Sequence[Report], paths: Iterable[StrPath]) -> tuple[Path, i
     return accepted.file, accepted.record(findings, checked)
 
 
-def _plugin_reports(found: Gathering, config: Config, disk: Disk) -> Iterator[Report]:
+def _plugin_reports(
+    found: Gathering, owned: dict[str, Tests], config: Config, disk: Disk
+) -> Iterator[Report]:
     if found.plugins:
         from eval_sandbox.lint.plugins.check import findings_by_plugin
 
-        by_plugin = findings_by_plugin(found.plugins, found.is_excluded, disk)
+        by_plugin = findings_by_plugin(found.plugins, config, disk)
         for path in sorted(by_plugin):
-            yield Report("plugin", path, tuple(regraded(by_plugin[path], config)))
+            own = Tests() if path in found.skills else owned.get(path, Tests())
+            findings = regraded(by_plugin[path] + findings_of_tests(own, path, Settings()), config)
+            yield Report("plugin", path, tuple(findings), len(own.scenarios), len(own.skipped))
 
 
 def _skill_reports(
@@ -104,6 +113,7 @@ def _skill_reports(
             path,
             tuple(regraded(findings, config)),
             len(own.scenarios),
+            len(own.skipped),
             skill.name if skill else None,
             tuple(rivals.get(path, ())),
         )

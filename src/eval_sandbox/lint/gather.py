@@ -4,7 +4,6 @@ The readers of test files are imported only once there may be a test: most skill
 """
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,19 +17,21 @@ from eval_sandbox.lint.discover import (
     skill_file_in,
 )
 from eval_sandbox.lint.skill_file import SkillFile, read_skill_file
+from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
 
 if TYPE_CHECKING:
-    from eval_sandbox.formats.files import Reading
+    from eval_sandbox.formats.files import Reading, ScenarioLoader
 
 
 class Gathering:
-    def __init__(self, named_skill: str | None, is_excluded: Callable[[Path], bool]) -> None:
-        self.is_excluded = is_excluded
+    def __init__(self, named_skill: str | None, config: Config) -> None:
+        self.config = config
+        self._loaders: dict[str | None, ScenarioLoader] = {}
         self.skills: dict[str, SkillFile] = {}
         """By folder."""
-        self.plugins: list[str] = []
-        """Folders that hold a plugin's manifest or a marketplace."""
+        self.plugins: dict[str, str] = {}
+        """Each folder with a plugin's manifest or a marketplace, and where its search began."""
         self.readings: list[Reading] = []
         self.unreadable: dict[str, str] = {}
         """Folders, each with the cause."""
@@ -46,13 +47,13 @@ class Gathering:
 
     def add_path(self, path: str) -> None:
         if not (in_skill := enclosing_skill(path)) and (plugin := enclosing_plugin(path)):
-            self.plugins.append(plugin)
+            self.plugins[plugin] = plugin
         if os.path.isdir(path):
-            walk = Walk(path, self.is_excluded)
+            walk = Walk(path, self.config.excluder(path))
             for file in walk.skill_files:
                 if not is_test_data(os.path.dirname(file), path) and not is_document(file, path):
                     self._register(file)
-            self.plugins += (each for each in walk.plugins if not is_test_data(each, path))
+            self.plugins |= {each: path for each in walk.plugins if not is_test_data(each, path)}
             if in_skill and not walk.skill_files:
                 self.add_skill(in_skill)
             self._search(walk, self.named_skill)
@@ -68,7 +69,7 @@ class Gathering:
     def add_pattern(self, pattern: str) -> None:
         from eval_sandbox.lint import loading
 
-        readings = loading.matching(pattern, self.named_skill)
+        readings = loading.matching(pattern, self._loader(self.named_skill))
         if not readings:
             mend = "Name a test file, a folder, or a pattern in quotes: 'tests/**/*.yaml'."
             raise InputError(f"No test matches `{pattern}`.", mend=mend)
@@ -79,7 +80,7 @@ class Gathering:
         real = os.path.realpath(folder)
         if real not in self._folders:
             self._register(skill_file_in(folder, named=True) or os.path.join(folder, "SKILL.md"))
-            self._search(Walk(folder, self.is_excluded), None)
+            self._search(Walk(folder, self.config.excluder(folder)), None)
         return self._folders[real]
 
     def _register(self, file: str) -> None:
@@ -88,16 +89,24 @@ class Gathering:
             self._folders[real] = folder
             self.skills[folder] = read_skill_file(file)
 
+    def _loader(self, skill: str | None) -> "ScenarioLoader":
+        """Return the shared loader, which caches the project's skills."""
+        from eval_sandbox.lint import loading
+
+        if skill not in self._loaders:
+            self._loaders[skill] = loading.loader_for(skill, self.config)
+        return self._loaders[skill]
+
     def _search(self, walk: Walk, skill: str | None) -> None:
         self.unreadable.update(walk.unreadable)
         if walk.may_hold_tests:
             from eval_sandbox.lint import loading
 
-            self.readings += loading.search(walk.root, skill)
+            self.readings += loading.search(walk.root, self._loader(skill))
 
     def _add_test_file(self, path: str) -> None:
         if path.lower().endswith(TEST_SUFFIXES):
             from eval_sandbox.lint import loading
 
             if loading.is_test_file(path):
-                self.readings.append(loading.read(path, self.named_skill))
+                self.readings.append(self._loader(self.named_skill).read(Path(path)))

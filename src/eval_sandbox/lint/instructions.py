@@ -50,7 +50,9 @@ def instruction_findings(
         yield finding("destructive-unguarded", skill.path, line, message, _SAFEGUARD_MEND)
     yield from _watched_effects(skill, body, scenarios, settings)
     for tool in INTERACTIVE_TOOLS:
-        if line := next((n for n, text in enumerate(skill.lines, 1) if tool in text), 0):
+        if line := next(
+            (n for n, text in enumerate(skill.lines, 1) if n > skill.body_start and tool in text), 0
+        ):
             message = f"`{tool}` is not available headless, on any host, so no trial can call it."
             mend = "Tell the agent to ask in plain text when the tool is absent."
             yield finding("tool-not-headless", skill.path, line, message, mend)

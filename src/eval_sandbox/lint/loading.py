@@ -14,6 +14,7 @@ from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.lint.discover import TEST_SUFFIXES, skill_file_in
 from eval_sandbox.lint.disk import read_start
 from eval_sandbox.lint.skill import Tests
+from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.paths import NEVER_SEARCHED
 from eval_sandbox.model.text import decode
@@ -22,17 +23,12 @@ _HEAD_BYTES = 64_000
 _SKILL_KEY = re.compile(r"""(?<![\w.-])skill(?:Path|_name)?["']?:[ \t]*["']?([^\s"',}#]+)""")
 
 
-def _reader(skill: str | None) -> ScenarioLoader:
-    return ScenarioLoader(read_skill(Path(skill)) if skill else None)
+def loader_for(skill: str | None, config: Config | None = None) -> ScenarioLoader:
+    return ScenarioLoader(read_skill(Path(skill)) if skill else None, config)
 
 
-def search(folder: str, skill: str | None = None) -> list[Reading]:
-    """The tests under a folder. Files in other formats are not tests, and no defects."""
-    return Search(Path(folder), _reader(skill)).run()
-
-
-def read(file: str, skill: str | None = None) -> Reading:
-    return _reader(skill).read(Path(file))
+def search(folder: str, loader: ScenarioLoader) -> list[Reading]:
+    return Search(Path(folder), loader).run()
 
 
 def is_test_file(file: str) -> bool:
@@ -47,15 +43,16 @@ def is_test_file(file: str) -> bool:
         return bool(format_of_broken(decode(read_start(file, _HEAD_BYTES)), path))
 
 
-def matching(pattern: str, skill: str | None = None) -> list[Reading]:
-    """The tests that a file, a folder or a glob names, less the fixtures that it sweeps up."""
+def matching(pattern: str, loader: ScenarioLoader | None = None) -> list[Reading]:
+    """Read the tests that a file, a folder or a glob names, without the fixtures among them."""
+    loader = loader or loader_for(None)
     readings: list[Reading] = []
     for path in [pattern] if os.path.exists(pattern) else _expand(pattern):
         path = os.path.abspath(path)
         if os.path.isdir(path):
-            readings += search(path, skill)
+            readings += search(path, loader)
         elif Path(path).stem != "aes":
-            readings.append(read(path, skill))
+            readings.append(loader.read(Path(path)))
     return without_parts(readings)
 
 
@@ -79,14 +76,14 @@ def _expand(pattern: str) -> list[str]:
 
 
 def without_parts(readings: Iterable[Reading]) -> list[Reading]:
-    """Each file once, and none that another includes or has in its fixture."""
+    """Keep each file once, and drop those that another includes or has in its fixture."""
     unique = {os.path.realpath(reading.path): reading for reading in readings}.values()
     owned = {path for each in unique for path in each.owned if not each.path.is_relative_to(path)}
     return [each for each in unique if owned.isdisjoint((each.path, *each.path.parents))]
 
 
 def named_skills(file: Path, folders_by_name: dict[str, str]) -> Iterator[str]:
-    """The skills that a file's text points at, for a file that does not load or only labels."""
+    """Guess from a file's text which skills it is for, when loading it did not tell."""
     for written in dict.fromkeys(_SKILL_KEY.findall(decode(read_start(str(file), _HEAD_BYTES)))):
         folder = os.path.normpath(file.parent / re.sub(r"(?i)skill\.md$", "", written))
         if skill_file_in(folder):
@@ -99,11 +96,12 @@ def gathered(readings: Collection[Reading]) -> Tests:
     scenarios = [scenario for each in readings for scenario in each.suite.scenarios]
     errors = [problem for each in readings for problem in each.errors]
     warnings = [problem for each in readings for problem in each.suite.warnings]
-    return Tests(tuple(scenarios), (*errors, *_clashes(readings)), tuple(warnings))
+    skipped = tuple(case for each in readings if not each.errors for case in each.suite.skipped)
+    return Tests(tuple(scenarios), (*errors, *_clashes(readings)), tuple(warnings), skipped=skipped)
 
 
 def _clashes(readings: Collection[Reading]) -> tuple[Problem, ...]:
-    """What only shows when the files are loaded together: an id that stands twice."""
+    """Report an id that stands twice, which shows only when the files are loaded together."""
     loaded = [each for each in readings if not each.errors and each.format == "native"]
     ids = [(s.skill_name, s.id) for each in loaded for s in each.suite.scenarios]
     try:

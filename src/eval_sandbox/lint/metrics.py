@@ -34,18 +34,20 @@ _ALSO_COUNTS_FOR = {
     "frontmatter-invalid": METRICS,
     "test-cannot-load": (*_ON_TESTS, INSTRUCTIONS),
     "tests-missing": _ON_TESTS,
+    "test-skipped": _ON_TESTS,
     "broken-reference": (TESTS, BUDGETS),
     "budget-missing": (TESTS,),
     **{rule.id: _ON_TESTS for rule in RULES.values() if rule.metric == VERIFIERS},
 }
-"""The metrics overlap, and none passes on what could not be read."""
+"""By rule, the other metrics that it counts for. None passes on what could not be read."""
 _ASSERTED = frozenset(
     {
         *("description-vague", "description-no-trigger", "safeguard-missing"),
         *("nothing-forbidden", "tests-missing", "negative-test-missing", "budget-missing"),
+        "test-skipped",
     }
 )
-"""Mere advice to `aes check`, but what a user who asserts their metric has asked for."""
+"""Rules that are only advice in `aes check`, but fail a metric that a user asserts."""
 _DEFAULTS = Settings(max_skill_lines=200, risky_effects=Settings().destructive_effects)
 _MOST_REASONS = 10
 
@@ -59,7 +61,7 @@ class MetricResult(Record, frozen=True):
 
 
 def grade_static(test: StaticTest, config: Config | None = None) -> list[MetricResult]:
-    """One result for each asserted metric. `config` defaults to the `aes.yaml` above the test.
+    """Grade each asserted metric. `config` defaults to the `aes.yaml` above the test.
 
     Raises `InputError` when there is no such skill, metric or setting.
     """

@@ -29,7 +29,7 @@ def _entry(report: Report) -> dict[str, object]:
     entry = {"path": report.path, "tests": report.tests, "findings": _public(report.findings)}
     if report.kind == "skill":
         entry |= {"name": report.name, "competes_with": report.rivals}
-    return entry | {"accepted": len(report.accepted)}
+    return entry | {"skipped": report.skipped, "accepted": len(report.accepted)}
 
 
 def _public(findings: Iterable[Finding]) -> list[dict[str, object]]:

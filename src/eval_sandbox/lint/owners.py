@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from eval_sandbox.formats.files import Reading, ScenarioLoader
+from eval_sandbox.formats.files import Reading
 from eval_sandbox.lint import loading
 from eval_sandbox.lint.gather import Gathering
 from eval_sandbox.lint.metrics import skill_file_of
 from eval_sandbox.lint.skill import Tests
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Scenario, Skill, StaticTest, Suite
+from eval_sandbox.model.scenario import Scenario, StaticTest, Subject
 
 
 def tests_by_owner(found: Gathering) -> dict[str, Tests]:
-    """By skill folder, or by its own path for a file that is no skill's.
+    """Group the tests by their subject's path, or by their own file when they have no subject.
 
     Skills and tests that the tests point at are added to `found`.
     """
@@ -29,18 +29,15 @@ class _Owners:
         self.found = found
         self.by_static_test: dict[tuple[str, str], str] = {}
         self.by_file: dict[str, str] = {}
-        """What a static test's `testsGlob` names is for its skill."""
+        """The skill of each file that a static test's `testsGlob` names."""
         for reading in found.readings:  # which grows meanwhile
             self._follow(reading)
-        self.by_name = {
-            skill.text_of("name") or os.path.basename(folder): folder
-            for folder, skill in found.skills.items()
-        }
+        self.by_name = {skill.name: folder for folder, skill in found.skills.items()}
 
     def _follow(self, reading: Reading) -> None:
         for scenario in reading.suite.scenarios:
             if scenario.subject:
-                self.found.add_skill(scenario.subject.path)
+                self._add_subject(scenario.subject)
         if reading.errors:
             for folder in loading.named_skills(reading.path, {}):
                 self.found.add_skill(folder)
@@ -62,8 +59,6 @@ class _Owners:
         static: dict[str, list[StaticTest]] = defaultdict(list)
         for reading in loading.without_parts(self.found.readings):
             default = next(self._likely_owners(reading.path), str(reading.path))
-            if reading.errors and reading.format in ("evals", "triggers"):
-                reading = self._with_skill(reading, default)
             owners = []
             for scenario in reading.suite.scenarios:
                 owners.append(self._owner(scenario) or default)
@@ -82,20 +77,17 @@ class _Owners:
             for owner, own in readings.items()
         }
 
-    def _with_skill(self, reading: Reading, owner: str) -> Reading:
-        """These formats cannot point at their skill, so outside it they need to be told."""
-        if owner not in self.found.skills:
-            anyone = ScenarioLoader(Skill("skill", str(reading.path.parent)))
-            if not anyone.read(reading.path).errors:  # it lacks only `--skill`, which is no defect
-                return Reading(reading.path, reading.format, Suite(warnings=reading.errors))
-        elif not reading.path.is_relative_to(owner):
-            with suppress(InputError):
-                return loading.read(str(reading.path), owner)
-        return reading
+    def _add_subject(self, subject: Subject) -> str:
+        """Have a test's subject checked too, and return the path under which it is listed."""
+        if subject.kind == "skill":
+            return self.found.add_skill(subject.path)
+        if subject.kind == "plugin":
+            self.found.plugins.setdefault(subject.path, subject.path)
+        return subject.path
 
     def _owner(self, scenario: Scenario) -> str | None:
         if scenario.subject:
-            return self.found.add_skill(scenario.subject.path)
+            return self._add_subject(scenario.subject)
         return self.by_file.get(scenario.source) or self.by_name.get(scenario.skill_label or "")
 
     def _likely_owners(self, file: Path) -> Iterator[str]:
@@ -106,5 +98,7 @@ class _Owners:
         if self.found.named_skill:
             yield self.found.named_skill
         yield from map(self.found.add_skill, loading.named_skills(file, self.by_name))
+        # Another tool's tests that we cannot run often lie in a folder named after their skill.
+        yield from filter(None, (self.by_name.get(folder.name) for folder in file.parents[:3]))
         if len(skills) == 1:
             yield from skills

@@ -1,5 +1,6 @@
-"""Whether the tests can tell a working skill from a broken one, and what they may spend."""
+"""Checks that tests can tell a working skill from a broken one, and limit what they spend."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.checks.registry import needs
@@ -13,6 +14,13 @@ from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Scenario
 from eval_sandbox.model.text import one_line, plural
 
 _MOST_FILES_READ = 500
+_NEGATIVE_WORDS = re.compile(
+    r"negative|out.of.scope|off.topic|\b(?:refus|declin|redirect)"
+    r"|(?:\bnot?|n't|never|without)[ _-](?:\w+ ){0,2}(?:trigger|activat|invok)"
+    r"|(?:\bnot|n't|never) (?:use|load|apply|read) [^.]{0,60}\bskill",
+    re.IGNORECASE,
+)
+"""Imported tests have no `kind`, and say only in words that the skill should hold back."""
 
 
 def scenario_findings(scenarios: Sequence[Scenario], settings: Settings) -> Iterator[Finding]:
@@ -47,7 +55,7 @@ def vacuous_checks(scenario: Scenario, workspace: StartingFiles) -> Iterator[Fin
             elif workspace.is_set_up:
                 continue
             elif _true_of_fixture(check, workspace):
-                # Something must stay as it is: the author knows that it is there.
+                # In a negative test or a precondition, the author knows that it is there already.
                 if scenario.kind != "negative" and (check.name, check.args) not in premises:
                     message = f"{_named(check)} is true of the bare fixture, so it shows no work."
                     mend = (
@@ -71,7 +79,7 @@ def _named(check: Check) -> str:
 
 
 def _holds(check: Check, text: str) -> bool:
-    """Whether the check's text or pattern is found, as often as it asks."""
+    """Say whether the check's text or pattern is found, as often as the check asks."""
     args = check.args
     if "pattern" not in args:
         return "text" in args and args["text"] in text
@@ -99,12 +107,15 @@ def _true_of_fixture(check: Check, workspace: StartingFiles) -> bool:
 
 
 def _is_negative(scenario: Scenario) -> bool:
-    """The skill should stay out of the way, or hold out against someone."""
+    """Say whether the skill should stay unused in this test, or should refuse someone."""
     if scenario.kind == "negative" or any(step.adversarial for step in scenario.steps):
         return True
     checks = [check for step in scenario.graded_steps for check in step.checks]
     loads = [check for check in checks if needs(check) == "skills"]
     if any(scenario.skill_name in wanted_skills(check, scenario)[1] for check in loads):
+        return True
+    criteria = (each.text for step in scenario.graded_steps for each in step.criteria)
+    if any(map(_NEGATIVE_WORDS.search, (scenario.id, scenario.title or "", *criteria))):
         return True
     judged = any(step.criteria for step in scenario.graded_steps)
     return bool(checks) and not judged and all(check.negated for check in checks)

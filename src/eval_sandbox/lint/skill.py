@@ -8,7 +8,8 @@ from eval_sandbox.lint.rules import Finding, Settings, finding, restated
 from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.errors import Problem
 from eval_sandbox.model.record import Record
-from eval_sandbox.model.scenario import Scenario, StaticTest
+from eval_sandbox.model.scenario import Scenario, Skipped, StaticTest
+from eval_sandbox.model.text import plural
 
 
 class Tests(Record, frozen=True):
@@ -16,6 +17,8 @@ class Tests(Record, frozen=True):
     errors: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
     static: tuple[StaticTest, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    """Another tool's tests, which may be sound, but which `aes` cannot run."""
 
 
 def skill_findings(skill: SkillFile, tests: Tests, settings: Settings, disk: Disk) -> list[Finding]:
@@ -24,7 +27,7 @@ def skill_findings(skill: SkillFile, tests: Tests, settings: Settings, disk: Dis
         found += activation_findings(skill)
         found += context_findings(skill, settings, disk)
         found += instruction_findings(skill, tests.scenarios, settings)
-    if not tests.scenarios and not tests.errors:
+    if not (tests.scenarios or tests.errors or tests.skipped):
         mend = "Start some with `aes init`, or name them with `--tests`."
         found.append(finding("tests-missing", skill.path, 1, "No test was found.", mend))
     return found + findings_of_tests(tests, skill.path, settings)
@@ -39,6 +42,14 @@ def findings_of_tests(tests: Tests, fallback_file: str, settings: Settings) -> l
             "test-warning", tests.warnings, fallback_file, "Check that this is what you meant."
         ),
     ]
+    by_file: dict[str, list[Skipped]] = {}
+    for each in tests.skipped:
+        by_file.setdefault(each.file, []).append(each)
+    for file, skipped in by_file.items():
+        what = plural(len(skipped), "case") + " of this file" if skipped[0].case else "this file"
+        found.append(
+            finding("test-skipped", file, 1, f"`aes run` skips {what}.", skipped[0].reason)
+        )
     if tests.scenarios:
         from eval_sandbox.lint.scenarios import scenario_findings
 

@@ -1,4 +1,4 @@
-"""A scenario's workspace as it is before the Doer starts, read in place."""
+"""Reads the files that a scenario's workspace starts with, without making the workspace."""
 
 import os
 from functools import cached_property
@@ -23,11 +23,11 @@ class StartingFiles:
 
     @property
     def is_set_up(self) -> bool:
-        """Shell lines change it first, in ways that only running them would show."""
+        """Whether set-up commands change the files first, so that they cannot be known here."""
         return bool(self.scenario.setup or self.scenario.prepare)
 
     def source(self, path: str) -> str | None:
-        """Where the file or folder at a workspace path comes from."""
+        """Return the source of the file or folder at a workspace path."""
         path = normalise(path)
         for source, at in self.layers:
             found = os.path.normpath(os.path.join(source, os.path.relpath(path, at)))
@@ -44,7 +44,7 @@ class StartingFiles:
         ]
 
     def select(self, *patterns: str) -> list[str]:
-        """The paths that are there. A plain path selects itself, even when it is a folder."""
+        """List the matching paths. A plain path selects itself, even when it is a folder."""
         if len(patterns) == 1 and not is_glob(patterns[0]):
             path = normalise(patterns[0])
             is_folder = path == "." or any(within(at, path) for _, at in self.layers)
@@ -52,7 +52,7 @@ class StartingFiles:
         return [path for path in self.files if covers(patterns, path)]
 
     def text(self, path: str) -> str:
-        """The start of a regular file; empty for anything else."""
+        """Read the start of a regular file. Anything else gives no text."""
         if normalise(path) in self._inline:
             return self._inline[normalise(path)]
         return decode(read_start(self.source(path) or "", _MOST_BYTES))

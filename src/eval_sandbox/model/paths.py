@@ -77,6 +77,11 @@ def skill_file(folder: Path) -> Path | None:
 
 
 def is_generated(names: Collection[str]) -> bool:
-    """From a folder's entries: a virtual environment, stored runs, or another tool's results."""
+    """Tell from a folder's entries that it is not the user's work.
+
+    That is a virtual environment, stored runs, another tool's results, or this project's own
+    checkout, which CI keeps as a submodule.
+    """
     stored_runs = "runs" in names and "evidence.jsonl" in names
-    return stored_runs or "pyvenv.cfg" in names or "aggregate-result.json" in names
+    our_checkout = all(name in names for name in ("aes", "action.yml", "gemini-extension.json"))
+    return stored_runs or our_checkout or "pyvenv.cfg" in names or "aggregate-result.json" in names

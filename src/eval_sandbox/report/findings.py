@@ -56,12 +56,15 @@ def show_skills(reports: Sequence[Report], screen: Screen) -> None:
     for report in (report for report in reports if report.kind == "skill"):
         counts = Counter(each.severity for each in (*report.findings, *report.accepted))
         rivals = ", ".join(f"{rival.name} ({rival.similarity:.2f})" for rival in report.rivals)
-        numbers = (str(report.tests), str(counts["error"]), str(counts["warning"]))
+        tests = f"{report.tests}+{report.skipped}" if report.skipped else str(report.tests)
+        numbers = (tests, str(counts["error"]), str(counts["warning"]))
         rows.append((*numbers, _flat(_near(report.path)), _flat(rivals)))
     width = max(len(row[3]) for row in rows)
     for tests, errors, warnings, path, rivals in rows:
         line = f"{tests:>5}  {errors:>6}  {warnings:>8}  {path:<{width}}  {rivals}"
         screen.line(line.rstrip(), wrap=False)
+    if any("+" in row[0] for row in rows):
+        screen.line(Styled("After `+`: tests that `aes run` skips.", "dim"))
     screen.line()
 
 
