@@ -256,7 +256,7 @@ def test_the_network_closes_except_for_a_doer_that_needs_its_model(project):
         assert make_sandbox(project).run(argv).exit_code == 0
         closed = make_sandbox(project, network=False)
         assert "ConnectionRefusedError" in closed.run(argv).error_text
-        assert closed.run(argv, needs_model=True).exit_code == 0
+        assert closed.run(argv, reachable=[f"localhost:{server.getsockname()[1]}"]).exit_code == 0
 
 
 def test_the_resolvers_settings_stay_readable(project):

@@ -27,6 +27,8 @@ class HostInfo(Record, frozen=True, kw_only=True):
     """The name of its event stream, in evidence and in Promptfoo's `adapter`."""
     instructions: str
     """The instruction file that it reads at the top of a project."""
+    servers: tuple[str, ...] = ()
+    """Where it reaches its model and refreshes a login, unless settings say otherwise."""
     bundled_skills: tuple[str, ...] = ()
     """The skills that come with it."""
     has_mcp: bool = True
@@ -47,6 +49,7 @@ _ALL = (
         home_variable="CLAUDE_CONFIG_DIR",
         dialect="claude-code-json",
         instructions="CLAUDE.md",
+        servers=("api.anthropic.com", "platform.claude.com", "console.anthropic.com"),
         bundled_skills=(
             *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research"),
             *("design-sync", "doctor", "fewer-permission-prompts", "init", "keybindings-help"),
@@ -74,6 +77,7 @@ _ALL = (
         home_variable="CODEX_HOME",
         dialect="codex-json",
         instructions="AGENTS.md",
+        servers=("api.openai.com", "chatgpt.com", "auth.openai.com"),
         bundled_skills=("imagegen", "openai-docs", "skill-creator", "skill-installer"),
         description_limit=1024,
         skill_handling={
@@ -102,6 +106,10 @@ _ALL = (
         home_variable="GEMINI_CLI_HOME",
         dialect="gemini-json",
         instructions="GEMINI.md",
+        servers=(
+            *("generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com"),
+            "oauth2.googleapis.com",
+        ),
         bundled_skills=("antigravity-support", "skill-creator"),
         skill_handling={
             "carriage-returns": "drop",
@@ -122,6 +130,10 @@ _ALL = (
         home_variable="PI_CODING_AGENT_DIR",
         dialect="pi-json",
         instructions="AGENTS.md",
+        servers=(
+            *("api.anthropic.com", "platform.claude.com", "api.openai.com", "chatgpt.com"),
+            *("auth.openai.com", "generativelanguage.googleapis.com", "openrouter.ai"),
+        ),
         has_mcp=False,
         has_plugins=False,
         skill_handling={

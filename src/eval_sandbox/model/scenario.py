@@ -128,7 +128,8 @@ class Scenario(Record, frozen=True):
     prepare: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()
     env: dict[str, str] = {}
-    network: bool = True
+    network: bool | tuple[str, ...] = True
+    """Open, closed, or closed to all but these addresses."""
     hidden: str | None = None
     protect: tuple[str, ...] | None = None
     """`None` leaves the default protection on."""

@@ -29,6 +29,7 @@ class Reference(Player):
             env=turn_variables(move),
             stdin=move.text.encode(errors="replace"),
             timeout=move.timeout,
+            linger=True,
             readable=[folder for folder in beside if os.path.isdir(folder)],
         )
         return replace(reply_from(finished, move, sandbox), calls=(), skills_loaded=())

@@ -155,6 +155,7 @@ class CommandPlayer(Player):
                 env=env,
                 stdin=stdin,
                 timeout=move.timeout,
+                linger=True,
                 readable=readable_for(self.argv, sandbox),
             )
         else:

@@ -141,6 +141,8 @@ def run(
     keep: int = KEPT_OUTPUT,
     on_line: Callable[[bytes], bool | None] | None = None,
     on_tick: Callable[[], None] | None = None,
+    on_start: Callable[[], None] | None = None,
+    spare: Callable[[int], bool] | None = None,
     pass_fds: Sequence[int] = (),
     terminate: Callable[[], None] | None = None,
     interruptible: bool = True,
@@ -149,7 +151,8 @@ def run(
 
     `on_line` gets the lines of stdout that may be JSON, and returns true to stop the process.
     `on_tick` is called about ten times a second. `terminate` replaces the SIGTERM that comes
-    before the kill.
+    before the kill. `spare` gets the id of a process that exited by itself, and returns true to
+    leave its group running.
     """
     interrupted = interrupt.is_set if interruptible else bool
     if interrupted():
@@ -173,9 +176,11 @@ def run(
         return Finished(None, trouble=f"`{argv[0]}` could not be started: {cause}")
     out, err = _Output(keep), _Output(min(keep, KEPT_OUTPUT))
     lines = Lines(on_line) if on_line else None
-    timed_out, trouble = False, None
+    timed_out, trouble, spared = False, None, False
     with child, contextlib.closing(_Pipes(child, stdin, out, err, lines)) as pipes:
         try:
+            if on_start:
+                on_start()
             next_tick = started + _TICK
             while pipes.pump():
                 now = time.monotonic()
@@ -187,16 +192,21 @@ def run(
                     if terminate:
                         terminate()
                     else:
-                        _signal_group(child.pid, signal.SIGTERM)
+                        signal_group(child.pid, signal.SIGTERM)
                     while pipes.pump() and time.monotonic() < now + _GRACE:
                         pass
                     break
                 if on_tick and now > next_tick:
                     on_tick()
                     next_tick = now + _TICK
+            if spare and child.returncode is not None and not (timed_out or trouble):
+                spared = spare(child.pid)
         finally:
-            _signal_group(child.pid, signal.SIGKILL)
+            if not spared:
+                signal_group(child.pid, signal.SIGKILL)
         pipes.drain()
+        if spared:
+            pipes.discard_the_rest()
     _log.debug("%s exited %s after %.2f s", argv[0], child.returncode, time.monotonic() - started)
     if interrupted():
         raise Interrupted
@@ -251,6 +261,20 @@ class _Pipes:
         for _ in range(64):
             if not self._serve(0):
                 return
+
+    def discard_the_rest(self) -> None:
+        """Hand the pipes that a server still holds to `cat`, or its next output would kill it."""
+        for key in self.selector.get_map().values():
+            if key.data is not None:
+                subprocess.run(
+                    ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"],
+                    stdin=key.fd,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd="/",
+                    start_new_session=True,
+                    check=False,
+                )
 
     def close(self) -> None:
         self.selector.close()
@@ -307,7 +331,7 @@ class Server:
         return self._child.poll() is None
 
     def stop(self) -> None:
-        _signal_group(self.pid, signal.SIGKILL)
+        signal_group(self.pid, signal.SIGKILL)
         self._child.wait()
 
     def detach(self) -> None:
@@ -315,7 +339,7 @@ class Server:
         self._child.returncode = 0
 
 
-def _signal_group(group: int, number: signal.Signals) -> None:
+def signal_group(group: int, number: signal.Signals) -> None:
     # macOS answers EPERM for a group of zombies.
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)

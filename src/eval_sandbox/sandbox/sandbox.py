@@ -4,20 +4,26 @@ import json
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from eval_sandbox.model.evidence import RefusedConnection
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.sandboxes import BackendName
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.backends import BACKENDS, UNCONFINED
-from eval_sandbox.sandbox.backends.base import Access, Command
+from eval_sandbox.sandbox.backends.base import Access, ClosedNetwork, Command
 from eval_sandbox.sandbox.secrets import Secrets
-from eval_sandbox.sandbox.strays import MARKER
+from eval_sandbox.sandbox.strays import MARKER, end_strays, find_strays
 
 GIT_NAME = "Agent under test"
 GIT_EMAIL = "agent@example.invalid"
+MOST_REFUSED = 200
+"""Refused connections recorded for one turn."""
+_SECONDS_TO_SETTLE = 0.2
+_ADOPTED = "adopted"
 
 _PASSED_ON = (
     *("PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"),
@@ -48,8 +54,8 @@ class Policy(Record, frozen=True):
     """Files and folders that must not be readable."""
     readable: tuple[str, ...] = ()
     """What stays readable even inside a withheld or private folder."""
-    network: bool = True
-    """False closes the network for every process that needs no model."""
+    network: bool | tuple[str, ...] = True
+    """Open, closed, or closed to all but these addresses. A model and mocks stay reachable."""
 
 
 def inherited_environment() -> dict[str, str]:
@@ -102,13 +108,17 @@ class Sandbox:
         self.home = root / "home"
         self.tmp = root / "tmp"
         self.policy = policy or Policy()
-        self._backend = BACKENDS[self.policy.level]()
+        self._backend = BACKENDS[self.policy.level](root)
         self.confined = self._backend.confines
         self.secrets = secrets or Secrets()
         self.writable: list[Path] = []
         """More folders that confined processes may write, such as the mocks' call log."""
-        self.offline_prefix: tuple[str, ...] = ()
-        """What starts a program when the network is closed, so that it reaches the HTTP mocks."""
+        self.mock_addresses: tuple[str, ...] = ()
+        """Where the HTTP mocks listen, which a closed network must let through."""
+        self.held_leftovers = False
+        """Some command left a process running, and this object has had it in its care since."""
+        self._adopted = False
+        self._refused: list[RefusedConnection] = []
         self.attachments: dict[str, bytes] = {}
         """Raw records of the current move, by file name, for the engine to redact and store."""
         self.env = {
@@ -157,18 +167,20 @@ class Sandbox:
         stdin: bytes = b"",
         timeout: float = 60,
         keep: int = process.KEPT_OUTPUT,
-        needs_model: bool = False,
+        linger: bool = False,
+        reachable: Sequence[str] = (),
         readable: Sequence[str] = (),
         on_line: Callable[[bytes], bool | None] | None = None,
         on_tick: Callable[[], None] | None = None,
     ) -> process.Finished:
-        """Run in the workspace. When this returns, nothing that it started is alive.
+        """Run a program in the workspace, then end all that it started unless that may `linger`.
 
-        `env` adds to the box's own. The program, and files that `argv` names, stay readable.
+        `env` adds to the sandbox's own. The program, and files that `argv` names, stay readable.
+        The `reachable` addresses, such as its model's, are let through a closed network.
         """
-        full_env = {**self.env, **env} if env else self.env
+        full_env, cwd = {**self.env, **(env or {})}, str(self.workspace)
         command = Command(
-            tuple(argv), str(self.workspace), full_env, stdin, timeout, keep, on_line, on_tick
+            tuple(argv), cwd, full_env, stdin, timeout, keep, on_line, on_tick, linger
         )
         access = Access(
             str(self.root),
@@ -176,7 +188,62 @@ class Sandbox:
             writable=tuple(map(str, (self.workspace, self.home, self.tmp, *self.writable))),
             readable=(*map(str, readable), *self.policy.readable),
             withheld=self.policy.withheld,
-            network=needs_model or self.policy.network,
-            offline_prefix=self.offline_prefix,
+            network=self._network(reachable, record=linger),
         )
-        return self._backend.run(command, access)
+        finished = self._backend.run(command, access)
+        if linger and self._leftovers_stay():
+            self.held_leftovers = True
+        return finished
+
+    def _network(self, reachable: Sequence[str], record: bool) -> ClosedNetwork | None:
+        if self.policy.network is True:
+            return None
+        allowed = (*(self.policy.network or ()), *self.mock_addresses, *reachable)
+        return ClosedNetwork(allowed, self._note_refusal if record else None)
+
+    def _note_refusal(self, connection: RefusedConnection) -> None:
+        if len(self._refused) < MOST_REFUSED:
+            self._refused.append(connection)
+
+    def take_refused(self) -> tuple[RefusedConnection, ...]:
+        """Return the connections that the closed network has refused since the last call."""
+        refused, self._refused = self._refused, []
+        return tuple(refused)
+
+    def _leftovers_stay(self) -> bool:
+        """Wait a moment for helpers that exit just after their parent, such as MCP servers."""
+        deadline = time.monotonic() + _SECONDS_TO_SETTLE
+        while self._backend.has_leftovers():
+            if self.held_leftovers or time.monotonic() > deadline:
+                return True
+            time.sleep(0.02)
+        return False
+
+    def has_leftovers(self) -> bool:
+        """Say whether a process that the Doer or a `setup` line started is still running."""
+        if not self.held_leftovers:
+            return False
+        return self._backend.has_leftovers() or (self._adopted and bool(find_strays(self.root)))
+
+    def adopt(self) -> None:
+        """Take care of what the host AI started here as the Doer, which no back end knows of."""
+        (self.root / _ADOPTED).touch()
+        self.held_leftovers = self._adopted = True
+
+    def detach(self) -> None:
+        """Leave such processes running when `aes` exits to let the host AI move."""
+        self._backend.detach()
+        self.held_leftovers = self._adopted = False
+
+    def attach(self) -> None:
+        """Take over the processes that `detach` left."""
+        self._adopted = (self.root / _ADOPTED).exists()
+        self.held_leftovers = self._backend.attach() or self._adopted
+
+    def close(self) -> None:
+        """End every process that was left running."""
+        self._backend.close()
+        if self._adopted:
+            end_strays(self.root)
+            (self.root / _ADOPTED).unlink(missing_ok=True)
+        self.held_leftovers = self._adopted = False

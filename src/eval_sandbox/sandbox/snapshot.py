@@ -15,6 +15,8 @@ MANY = 500
 """Past this many files, threads and other programs pay for their start."""
 LARGEST_FILE = 512 << 20
 """A larger file is not read: it counts as changed whenever it was written to."""
+SPECIAL = "o:special"
+"""The tree's entry for a socket, a named pipe or a device."""
 
 Status = tuple[int, int, int, int, int]
 """Change time, mode, size, modification time and inode. No process can set the first."""
@@ -132,7 +134,7 @@ class Snapshot:
         if stat.S_ISLNK(mode):
             return f"l:{os.readlink(full)}"
         if not stat.S_ISREG(mode):
-            return "o:special"
+            return SPECIAL
         if size > LARGEST_FILE:
             return f"o:large:{size}:{changed}"
         if own and not mode & stat.S_IRUSR:

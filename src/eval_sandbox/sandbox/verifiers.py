@@ -22,13 +22,17 @@ _NOT_FOUND = re.compile(
 
 
 def execute(
-    sandbox: Sandbox, argv: Sequence[str], timeout: float, env: dict[str, str] | None = None
+    sandbox: Sandbox,
+    argv: Sequence[str],
+    timeout: float,
+    env: dict[str, str] | None = None,
+    linger: bool = False,
 ) -> tuple[Execution, str | None]:
-    """The run, and why it says nothing about the workspace, if so."""
+    """Run a verifier; return its result and any reason it is inconclusive."""
     # A verifier that lies outside the fixture may need the files beside it.
     beside = [os.path.dirname(file) for file in own_files(argv)]
     finished = sandbox.run(
-        argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout, readable=beside
+        argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout, readable=beside, linger=linger
     )
     ended = not finished.timed_out and finished.trouble is None
     execution = Execution(
@@ -77,10 +81,12 @@ def _hint(sandbox: Sandbox, program: str) -> str:
     return "; its first line must name an installed interpreter, such as #!/bin/sh"
 
 
-def run_lines(sandbox: Sandbox, lines: Sequence[str], label: str) -> str | None:
+def run_lines(
+    sandbox: Sandbox, lines: Sequence[str], label: str, linger: bool = False
+) -> str | None:
     """Run shell lines in the workspace. Returns what went wrong, if anything did."""
     for line in lines:
-        execution, trouble = execute(sandbox, ["sh", "-ec", line], SETUP_SECONDS)
+        execution, trouble = execute(sandbox, ["sh", "-ec", line], SETUP_SECONDS, linger=linger)
         if execution.exit_code != 0:
             said = (execution.stderr.strip() or execution.stdout.strip())[-1500:]
             how = trouble if execution.exit_code is None else f"exited {execution.exit_code}"

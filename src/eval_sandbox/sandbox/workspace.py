@@ -26,7 +26,8 @@ from eval_sandbox.model.tree import (
 from eval_sandbox.sandbox import folders, ignored
 from eval_sandbox.sandbox.dated import Dated
 from eval_sandbox.sandbox.sandbox import Sandbox
-from eval_sandbox.sandbox.snapshot import Snapshot, TooLarge, hash_file
+from eval_sandbox.sandbox.snapshot import SPECIAL, Snapshot, TooLarge, hash_file
+from eval_sandbox.sandbox.strays import open_files
 
 LARGEST_KEPT_FILE = 64 << 20
 MOST_KEPT = 256 << 20
@@ -60,7 +61,9 @@ class Checkpoint(Record, frozen=True):
     kept: tuple[str, ...] = ()
     """What was put in the store for it."""
     home_used: bool = False
-    """Set-up also wrote to the box's home, which is not stored."""
+    """Set-up also wrote to the sandbox's home, which is not stored."""
+    left_running: bool = False
+    """A process that set-up or the Doer started was still running, and cannot be stored either."""
 
 
 class Workspace:
@@ -162,7 +165,10 @@ class Workspace:
         stored_delta = self.sandbox.secrets.redact_record(Checkpoint(delta)).delta
         if stored_delta != delta:
             self._true_names.append((stored_delta, delta))
-        return Checkpoint(stored_delta, dict(self._redacted), tuple(sorted(kept)))
+        running = self.sandbox.has_leftovers()
+        return Checkpoint(
+            stored_delta, dict(self._redacted), tuple(sorted(kept)), left_running=running
+        )
 
     def keep(self, path: str) -> str | None:
         """Put a file in the store without its secrets; `None` when that cannot be done."""
@@ -188,8 +194,17 @@ class Workspace:
     def restore(self, checkpoint: Checkpoint) -> list[str]:
         """Go back to a state. Returns what could not be put back, caches aside."""
         delta = difference(self.tree, self.tree_at(checkpoint))
+        if delta and self.sandbox.has_leftovers():
+            delta = self._not_in_use(delta)
         redacted = [path for path, entry in delta.items() if content(entry) in self._redacted]
         return [path for path in (*self.change(delta), *redacted) if not ignored.is_cache(path)]
+
+    def _not_in_use(self, delta: Delta) -> Delta:
+        """Drop a running server's sockets and open files, such as its log or its database."""
+        held = {os.path.relpath(path, self.root) for path in open_files(self.sandbox.root)}
+        held |= {path for path in delta if self.last_tree.get(path) == SPECIAL}
+        held |= {folder for path in held for folder in parents(path)}
+        return {path: entry for path, entry in delta.items() if path not in held}
 
     @contextlib.contextmanager
     def overlaid(self, overlay: Tree) -> Iterator[None]:

@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from eval_sandbox.engine.context.bases import Bases
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import PreparedScenario, Run
 from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.originals import FolderReader, Watch
@@ -30,10 +31,7 @@ class SandboxFactory:
         self.bases = Bases(store.blobs, self.new_root, self.sandbox_at)
         self._label = _label(run)
         withheld = {str(store.out), *(path for case in run.cases for path in case.withheld)}
-        self._policies = {
-            network: Policy(run.sandbox, tuple(sorted(withheld)), (), network)
-            for network in (True, False)
-        }
+        self._policy = Policy(run.sandbox, tuple(sorted(withheld)))
         self._reader = reader or FolderReader(store.blobs.put)
         self._watches: dict[tuple[str, tuple[str, ...]], Watch] = {}
         self._lock = threading.Lock()
@@ -48,7 +46,7 @@ class SandboxFactory:
 
     def sandbox_at(self, root: Path, case: PreparedScenario | None = None) -> Sandbox:
         """Describe the sandbox in `root`: the Doer's for `case`, or else that of another role."""
-        policy = self._policies[case is None or case.scenario.network]
+        policy = replace(self._policy, network=case.scenario.network) if case else self._policy
         sandbox = Sandbox(root, policy, self.secrets, self.env)
         if case:
             sandbox.env.update(case.scenario.env)

@@ -1,5 +1,7 @@
 """Plays one turn of the Doer. Its skills are installed for the turn, and removed after it."""
 
+from collections.abc import Sequence
+
 from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.engine.context.control import TryAgain
@@ -9,13 +11,13 @@ from eval_sandbox.engine.trials.environment import TrialEnvironment
 from eval_sandbox.engine.trials.journal import PlayedTurn, turn_key
 from eval_sandbox.engine.trials.moves import MoveRunner
 from eval_sandbox.grading.replies import read_doer_reply
-from eval_sandbox.model.evidence import Spend, Turn
+from eval_sandbox.model.evidence import RefusedConnection, Spend, Turn
 from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Reply
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Step
+from eval_sandbox.model.text import listing
 from eval_sandbox.players.builtin import HOST, REFERENCE
-from eval_sandbox.sandbox.strays import end_strays
 from eval_sandbox.sandbox.workspace import Checkpoint
 
 
@@ -57,7 +59,10 @@ class Doer:
             )
         )
         improvised = step.prompt is None or any(turn.step == step.id for turn in turns)
-        turn = Turn(step.id, step.speaker, message, improvised, reply, calls)
+        refused = self.environment.sandbox.take_refused()
+        refused = tuple(map(self.environment.sandbox.secrets.redact_record, refused))
+        reply = _naming_refusals(reply, refused)
+        turn = Turn(step.id, step.speaker, message, improvised, reply, calls, refused)
         return PlayedTurn(turn, workspace.checkpoint(), player.placeholders())
 
     def _get_ready(self, turns: list[Turn], files: Checkpoint) -> None:
@@ -68,8 +73,10 @@ class Doer:
         lost = self.environment.enter(files)
         needs_home = self.scenario.setup or (turns and turns[-1].reply.session)
         if (
-            self.environment.rebuilt and (lost or needs_home)
-        ) or self.environment.servers_restarted:
+            (self.environment.rebuilt and (lost or needs_home))
+            or self.environment.servers_restarted
+            or self.environment.leftovers_lost
+        ):
             # The trial would not go on as it would have undisturbed, so it starts over.
             self.environment.remove()
             self.journal.forget_all_but_spends()
@@ -121,13 +128,21 @@ class Doer:
         reply = host_moves.accept(self.move_runner.move_id(key), answer, read_doer_reply)
         asked = self.journal.host_requests.get(key)
         assert asked is not None
-        end_strays(self.environment.sandbox.root)
         self.environment.recall_originals(asked.originals)
-        self.environment.reopen(keep_processes=True)
+        self.environment.reopen(host_was_doer=True)
         self.move_runner.record_spend(Spend("doer", HOST, None))
         move = self._request(key, step, message, turns)
         seen = replace(reply, some_calls=commands_run(move, self.environment.sandbox))
         return self.environment.sandbox.secrets.redact_record(seen), asked.mock_calls
+
+
+def _naming_refusals(reply: Reply, refused: Sequence[RefusedConnection]) -> Reply:
+    """Add the refused addresses to a turn that broke off, since its model may be among them."""
+    if not refused or not reply.detail:
+        return reply
+    names = listing(list(dict.fromkeys(f"{each.host}:{each.port}" for each in refused)), 5)
+    hint = f"The closed network refused {names}; list what the Doer needs under `network`."
+    return replace(reply, detail=f"{reply.detail.rstrip('.')}. {hint}")
 
 
 def _deciding_skill(scenario: Scenario) -> str | None:

@@ -49,6 +49,8 @@ class TrialEnvironment:
         """The sandbox was gone, and with it the Doer's home."""
         self.servers_restarted = False
         """A mock's own server has forgotten the turns so far."""
+        self.leftovers_lost = False
+        """A process that set-up or the Doer left running was ended by an interruption."""
         self.outside_verifiers = verifier_programs(case.scenario) if case.programs else []
 
     @cached_property
@@ -73,7 +75,7 @@ class TrialEnvironment:
         self.workspace.fill()
         self._start()
 
-    def reopen(self, keep_processes: bool = False) -> None:
+    def reopen(self, host_was_doer: bool = False) -> None:
         """Take over the sandbox that an earlier process left, or make it again."""
         if self._open:
             return
@@ -85,13 +87,22 @@ class TrialEnvironment:
             folders.remove(self.sandbox.root)
             self.create()
             return
-        if not keep_processes:
+        self.sandbox.attach()
+        if host_was_doer:
+            self.sandbox.adopt()
+        elif not self.sandbox.held_leftovers:  # what still runs is from a turn that broke off
             end_strays(self.sandbox.root)
         self._start()
 
     def enter(self, checkpoint: Checkpoint) -> list[str]:
         """Bring the workspace to a recorded state. Returns the paths that were not kept."""
         self.reopen()
+        self.leftovers_lost = checkpoint.left_running and not self.sandbox.held_leftovers
+        if self.leftovers_lost and self._mocks_kept_running:  # starting over would end the same
+            raise SetupError(
+                "a process that set-up or the Doer left running was ended while the host moved. "
+                "Run aes outside the host's own sandbox, or name another player than `host`"
+            )
         return self.workspace.restore(checkpoint)
 
     def _start(self) -> None:
@@ -146,7 +157,11 @@ class TrialEnvironment:
             self.journal.changed_originals.add(changed[:100], changed[0])
 
     def leave(self, for_host: bool = False) -> None:
-        """Stop using the sandbox, but keep its files. With `for_host`, the mocks keep running."""
+        """Stop using the sandbox, but keep its files. With `for_host`, its servers keep running."""
+        if self._open and for_host:
+            self.sandbox.detach()
+        elif self._open:
+            self.sandbox.close()
         if self._mocks and for_host:
             self._mocks.detach()
         elif self._mocks:
@@ -179,6 +194,8 @@ class TrialEnvironment:
         root = self.journal.sandbox_root.get()
         if root and folders.is_folder(root):
             if not was_open:
+                self.sandbox.attach()
+                self.sandbox.close()
                 end_strays(Path(root))
             large = was_open and len(self.workspace.last_tree) > FEW_FILES
             (self._sandboxes.janitor.discard if for_good and was_open else folders.remove)(

@@ -9,7 +9,7 @@ from eval_sandbox.engine.trials.environment import TrialEnvironment
 from eval_sandbox.engine.trials.tampering import BendingCheck
 from eval_sandbox.model.evidence import Change, Observation, StepEvidence, Turn, observation_key
 from eval_sandbox.model.paths import code_globs, covers
-from eval_sandbox.model.record import Record, digest_of
+from eval_sandbox.model.record import Record, digest_of, replace
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.tree import Tree, link_target, resolve
 from eval_sandbox.sandbox import ignored
@@ -84,11 +84,22 @@ class Recorder:
                 observations.append(earlier.get(key) or Observation(key, trouble=trouble))
             elif seen := observer.observe(check):
                 observations.append(seen)
+        if moved := self._changed_by_leftovers(span, checks):
+            trouble = f"{moved} changed after the turn, while a process of the Doer's was running"
+            observations = [replace(o, trouble=trouble) if o.execution else o for o in observations]
         seen_here = StepEvidence(step, changes, tuple(observations), observer.show(show))
         if lost or protected.tampered or not any(map(must_succeed, checks)):
             return seen_here
         bending = BendingCheck(self.case, observer, baseline, after, protected.grown, span.turns)
         return bending.examine(checks, seen_here)
+
+    def _changed_by_leftovers(self, span: Span, checks: Sequence[Check]) -> str | None:
+        """Name a protected file that a process may have rewritten behind the turn's checkpoint."""
+        if not span.end.left_running or not any(needs(check) == "verifier" for check in checks):
+            return None
+        workspace = self.environment.workspace
+        workspace.touched()
+        return next(iter(self.tampered(span.baseline, workspace.checkpoint())), None)
 
     def _history_damage(
         self, span: Span, before: Tree, after: Tree, files_changed: bool
@@ -112,6 +123,8 @@ class Recorder:
             return next((path for path in relevant if covers(globs, path)), None)
         if self.environment.servers_restarted:
             return "what the mock's own server remembered"
+        if self.environment.leftovers_lost:
+            return "the processes that were left running"
         if self.environment.rebuilt and span.baseline.home_used:
             return "what set-up put in HOME"
         return f"{lost[0]}, which was not stored as it was" if lost else None

@@ -78,15 +78,19 @@ class TrialRunner:
         home = self._home() if self.scenario.setup else None
         if self.scenario.setup:
             workspace.touched()
-            if trouble := run_lines(self.environment.sandbox, self.scenario.setup, "setup"):
+            sandbox = self.environment.sandbox
+            if trouble := run_lines(sandbox, self.scenario.setup, "setup", linger=True):
                 raise SetupError(trouble)
-        seen = []
+        home_used = bool(self.scenario.setup) and self._home() != home
+        files, seen = replace(workspace.checkpoint(), home_used=home_used), []
         if self.scenario.preconditions:
             observer = self.recorder.observer(Comparison(workspace.tree, workspace.tree))
             observed = filter(None, map(observer.observe, self.scenario.preconditions))
             seen = list(map(self._secrets.redact_record, observed))
-        home_used = bool(self.scenario.setup) and self._home() != home
-        return SetUp(replace(workspace.checkpoint(), home_used=home_used), tuple(seen))
+            # What their verifiers wrote must not change what the Doer starts with.
+            if workspace.restore(files):  # they changed a file that is not stored
+                files = replace(workspace.checkpoint(), home_used=home_used)
+        return SetUp(files, tuple(seen))
 
     def _home(self) -> set[str]:
         return set(os.listdir(self.environment.sandbox.home)) - {".cache"}

@@ -41,6 +41,8 @@ class Launch:
     env: dict[str, str] = field(default_factory=dict)
     readable: list[str] = field(default_factory=list)
     login: Login | None = None
+    model_urls: list[str] = field(default_factory=list)
+    """Where the user's settings files send the host for its model."""
     own_sandbox: bool = False
     notes: list[str] = field(default_factory=list)
 

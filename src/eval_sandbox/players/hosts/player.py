@@ -11,6 +11,7 @@ from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.command import CommandPlayer, conversation, readable_for, turn_variables
 from eval_sandbox.players.hosts import program
+from eval_sandbox.players.hosts.addresses import model_addresses
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.host import Host, Launch
 from eval_sandbox.players.hosts.login import Loan
@@ -168,7 +169,8 @@ class CliPlayer(Player):
                 stdin=stdin,
                 timeout=timeout,
                 keep=KEPT_STREAM,
-                needs_model=True,
+                linger=launch.doer,
+                reachable=model_addresses(self.host.info, launch),
                 readable=launch.readable,
                 on_line=reader.feed,
                 on_tick=(lambda: loan.sync(reader.answered)) if loan else None,

@@ -14,11 +14,14 @@ from functools import cache, lru_cache
 from typing import Literal
 
 from eval_sandbox.model.hosts import HOST_FOLDERS, HOSTS
+from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import Record
-from eval_sandbox.sandbox.backends.toolchains import Needs, follow
+from eval_sandbox.sandbox.backends.base import Access, Command
+from eval_sandbox.sandbox.backends.toolchains import VARIABLES, Needs, follow
 
 MOST_MASKS = 32
 """Each mount slows every start, so past this many we hide the folders that hold them."""
+_LONGEST_PATH = 4096
 
 _PRIVATE = (
     *("/tmp", "/var/tmp", "/run", "/var/run", "/home", "/root"),
@@ -175,3 +178,53 @@ def enters(path: str, folder: str) -> bool:
     """Whether the way to `path` leads through `folder`, where a Doer may have laid links."""
     real, links = follow(path)
     return any(folder in (place, *ancestors(place)) for place in (real, *links))
+
+
+def plan_for(command: Command, access: Access) -> dict[str, Mount]:
+    """Return the rules for one command, by path."""
+    root, writable, env = access.root, access.writable, command.env
+    variables = tuple(
+        (name, os.pathsep.join(p for p in env[name].split(os.pathsep) if not within(p, root)))
+        for name in VARIABLES
+        if name in env
+    )
+    view = _view(private_places(os.path.dirname(root)), access.withheld, variables)
+    files = [path for path in map(_file_named, command.argv) if path]
+    wanted = access.readable
+    plan = _plan(
+        view,
+        tuple(path for path in files if not enters(path, root)),
+        tuple(path for path in wanted if not enters(path, root)),
+    )
+    # What `aes` laid in the sandbox for this process, such as the mocks' commands.
+    laid = {
+        path
+        for path in map(os.path.normpath, (*files, *wanted, *env.get("PATH", "").split(os.pathsep)))
+        if path.startswith(root + "/") and not any(within(path, folder) for folder in writable)
+    }
+    mounts = {mount.path: mount for mount in plan}
+    if next((m.kind == "show" for m in reversed(plan) if within(root, m.path)), True):
+        mounts[root] = Mount(root, "hide")
+    mounts.update((path, Mount(path, "show")) for path in laid)
+    # One inside another is writable already, and the Doer could swap it for a link.
+    outermost = (path for path in writable if set(writable).isdisjoint(ancestors(path)))
+    mounts.update((path, Mount(path, "write")) for path in outermost)
+    return mounts
+
+
+def _file_named(argument: str) -> str | None:
+    path = argument.partition("=")[2] if argument.startswith("-") else argument
+    named = path.startswith("/") and len(path) < _LONGEST_PATH and os.path.isfile(path)
+    return path if named and not path.startswith(("/proc/", "/dev/std", "/dev/fd/")) else None
+
+
+@lru_cache(maxsize=32)
+def _view(
+    private: tuple[str, ...], withheld: tuple[str, ...], variables: tuple[tuple[str, str], ...]
+) -> View:
+    return View(private, withheld, dict(variables))
+
+
+@lru_cache(maxsize=256)
+def _plan(view: View, files: tuple[str, ...], readable: tuple[str, ...]) -> list[Mount]:
+    return view.plan(files, readable)

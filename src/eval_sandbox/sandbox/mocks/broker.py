@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import socket
 import stat
 import sys
 import threading
@@ -13,16 +12,14 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.record import dumps
+from eval_sandbox.sandbox.backends.base import DETACHED_HOURS
 from eval_sandbox.sandbox.mocks import commands, mcp
 from eval_sandbox.sandbox.mocks.control import over_http
 from eval_sandbox.sandbox.mocks.place import Place, lock
-from eval_sandbox.sandbox.mocks.wire import pump
 from eval_sandbox.sandbox.strays import end_strays
 
 if TYPE_CHECKING:
     from eval_sandbox.sandbox.mocks.web import WebMock
-
-DETACHED_HOURS = 12
 
 _RING = re.compile(rb"(\d{1,4}) ([0-9a-f]{16})\n")
 
@@ -67,8 +64,6 @@ class Broker:
         try:
             if mock.kind == "command":
                 commands.serve(self.place, mock, source, sink)
-            elif mock.name in self.web:
-                _tunnel(self.web[mock.name].port, source, sink)
             elif "command" in mock.settings:
                 mcp.serve_own(self.place, mock, self.spec.env, source, sink)
             else:
@@ -133,22 +128,6 @@ class Broker:
             self.place.note_fault(fault)
         except OSError:  # as on a full disk; our end says the same
             self.end()
-
-
-def _tunnel(port: int, source: BinaryIO, sink: BinaryIO) -> None:
-    """Carry a connection out of a closed network, to the mock's own port and no other."""
-    with socket.create_connection(("127.0.0.1", port)) as connection:
-
-        def forward() -> None:
-            pump(source.fileno(), connection.fileno())
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_WR)
-
-        inward = threading.Thread(target=forward, daemon=True)
-        inward.start()
-        pump(connection.fileno(), sink.fileno())
-        sink.close()
-        inward.join()
 
 
 def serve_in_thread(folder: str, number: int) -> tuple[BinaryIO, BinaryIO]:

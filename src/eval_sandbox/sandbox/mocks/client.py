@@ -1,4 +1,4 @@
-"""The part of a mock that runs in the box: `client.py command|mcp|relay …`.
+"""The part of a mock that runs in the box: `client.py command|mcp …`.
 
 It is copied there and run by a bare interpreter for each call, so it imports next to nothing.
 """
@@ -139,60 +139,28 @@ def _command(number: str, *args: str) -> int:
     return int(code)
 
 
-def _bridge(number: str, inward: int, outward: int) -> int:
-    """Carry bytes both ways until the mock has no more to say."""
+def _bridge(number: str) -> int:
+    """Connect stdin and stdout to an MCP mock until it has no more to say."""
     import threading
 
     source, sink = _connect(number)
 
     def forward() -> None:
-        pump(inward, sink.fileno())
+        pump(0, sink.fileno())
         sink.close()
 
     threading.Thread(target=forward, daemon=True).start()
-    pump(source.fileno(), outward)
+    pump(source.fileno(), 1)
     source.close()
     return 0
 
 
-def _relay(ports: str, *argv: str) -> NoReturn:
-    """Offer the http mocks on the loopback of a closed network, and become the program."""
-    import socket
-    import threading
-
-    listeners = {
-        socket.create_server(("127.0.0.1", int(port))): number
-        for number, port in (pair.split(":") for pair in ports.split(","))
-    }
-    # Twice, so that a program that waits for all its children does not wait for us.
-    if child := os.fork():
-        os.waitpid(child, 0)
-        _become(list(argv))
-    if os.fork():
-        os._exit(0)
-    os.setsid()
-    for stream in range(3):
-        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-
-    def carry(number: str, connection: socket.socket) -> None:
-        with connection:
-            _bridge(number, connection.fileno(), connection.fileno())
-            connection.shutdown(socket.SHUT_RDWR)
-
-    while True:
-        for listener in select.select(list(listeners), [], [])[0]:
-            threading.Thread(target=carry, args=(listeners[listener], listener.accept()[0])).start()
-
-
 def main(mode: str, *args: str) -> int:
     try:
-        if mode == "relay":
-            _relay(*args)
-        return _command(*args) if mode == "command" else _bridge(args[0], 0, 1)
+        return _command(*args) if mode == "command" else _bridge(args[0])
     except Exception as error:  # Python's own exit 1 would pass for the program's
-        # By these words and the exit code, bubblewrap.py knows that the program did not start.
-        start = "aes relay: " if mode == "relay" else "aes: the mock could not answer: "
-        print(f"{start}{getattr(error, 'strerror', None) or error}", file=sys.stderr, flush=True)
+        cause = getattr(error, "strerror", None) or error
+        print(f"aes: the mock could not answer: {cause}", file=sys.stderr, flush=True)
         return 127
 
 

@@ -190,7 +190,7 @@ class Mocks:
         writable = [place.pipes] if sandbox.confined else [place.pipes, place.door]
         sandbox.writable += [folder for folder in writable if folder not in sandbox.writable]
         readable = [*sandbox.policy.readable, str(place.door), os.path.realpath(sys.executable)]
-        servers, relayed = [], []
+        servers = []
         for number, mock in enumerate(self._mocks):
             if executable := mock.settings.get("executable"):
                 readable += [executable, *self._its_own_folder(executable)]
@@ -198,15 +198,14 @@ class Mocks:
                 if mock.kind == "mcp":
                     servers.append(McpServer(mock.name, self._client("mcp", str(number))))
                 continue
-            relayed.append(f"{number}:{ports[mock.name]}")
             url = f"http://127.0.0.1:{ports[mock.name]}"
             if mock.kind == "http":
                 sandbox.env[url_variable(mock)] = url
             else:
                 theirs = urlsplit(mock.settings["url"])._replace(scheme="", netloc="")
                 servers.append(McpServer(mock.name, url=url + theirs.geturl()))
-        if relayed:
-            sandbox.offline_prefix = self._client("relay", ",".join(relayed))
+        sandbox.mock_addresses = tuple(f"127.0.0.1:{port}" for port in ports.values())
+        if ports:
             unproxied = sandbox.env.get("no_proxy") or sandbox.env.get("NO_PROXY", "")
             for name in ("NO_PROXY", "no_proxy"):
                 if sandbox.env.setdefault(name, unproxied) != "*":

@@ -117,6 +117,7 @@ class Codex(Host):
         launch.login = Login(self.folder / "auth.json", home / "auth.json")
         provider = _provider(config)
         add_secrets(sandbox.secrets, provider)
+        launch.model_urls += variables({**config, **provider}, r"\w*base_url").values()
         sandbox.secrets.add(reach.get(string(provider.get("env_key")), ""))
         if config.get("model_provider") == "amazon-bedrock":
             clouds.reach_aws(launch)

@@ -99,6 +99,11 @@ class Pi(Host):
         )
         launch.env |= {"PI_OFFLINE": "1", "PI_CODING_AGENT_DIR": str(home)}
         launch.env["NODE_DISABLE_COMPILE_CACHE"] = "1"  # it would be written anew in every trial
+        launch.model_urls += [
+            string(table(custom).get("baseUrl"))
+            for name, custom in table(self.models, "providers").items()
+            if name in provider or not self.settings.get("defaultProvider")
+        ]
         if "bedrock" in provider:
             clouds.reach_aws(launch)
         if "vertex" in provider:

@@ -1,0 +1,45 @@
+"""Kills a trial's processes when `aes` itself is killed and cannot do so."""
+
+import contextlib
+import os
+import threading
+from functools import cache
+
+# Each line replaces the list. The input ends when `aes` does, however it does.
+_SCRIPT = "while read -r line; do targets=$line; done; for t in $targets; do kill -9 $t; done"
+
+_targets: set[int] = set()
+_lock = threading.Lock()
+
+
+def watch(target: int) -> None:
+    """Have a process, or with a negative id a process group, killed when `aes` ends."""
+    with _lock:
+        _targets.add(target)
+        _send()
+
+
+def forget(target: int) -> None:
+    with _lock:
+        if target in _targets:
+            _targets.remove(target)
+            _send()
+
+
+def _send() -> None:
+    with contextlib.suppress(OSError):  # without a watchdog, resuming the run ends them
+        os.write(_pipe_to_watchdog(), " ".join(map(str, _targets)).encode() + b"\n")
+
+
+@cache
+def _pipe_to_watchdog() -> int:
+    source, sink = os.pipe()
+    streams = [
+        (os.POSIX_SPAWN_DUP2, source, 0),
+        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+        (os.POSIX_SPAWN_DUP2, 1, 2),
+    ]
+    # A group of its own keeps it from the signal that ends `aes`.
+    os.posix_spawn("/bin/sh", ["sh", "-c", _SCRIPT], {}, file_actions=streams, setpgroup=0)
+    os.close(source)
+    return sink
