@@ -5,8 +5,9 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from eval_sandbox.analysis.tally import grouped, mean
+from eval_sandbox.engine.inputs.trial_inputs import run_settings, stored_inputs
 from eval_sandbox.model.errors import Exit
-from eval_sandbox.model.record import Record
+from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import WITH, PreparedScenario, Run, RunResult, Trial
 from eval_sandbox.stats.design import ALPHA
 from eval_sandbox.stats.permutation import exact, permutation_test
@@ -15,6 +16,7 @@ DROP = Fraction(15, 100)
 """A mean score that falls by more than this is a regression."""
 
 Status = Literal["regressed", "improved", "steady", "not-judged"]
+_Values = dict[str, str | None]
 
 
 class Difference(Record, frozen=True):
@@ -147,26 +149,39 @@ def _shift(old: _Played, new: _Played) -> Shift:
         p=p,
         exceeds_noise=p is not None and p <= ALPHA,
         differed=(
-            *_differences(_inputs(old.case), _inputs(new.case), digests=True),
+            *_differences(*_comparable_inputs(old, new), digests=True),
             *_differences(_setting(old), _setting(new), digests=False),
         ),
     )
 
 
-def _differences(
-    old: dict[str, str | None], new: dict[str, str | None], digests: bool
-) -> Iterator[Difference]:
+def _differences(old: _Values, new: _Values, digests: bool) -> Iterator[Difference]:
     for what in old | new:
         if old.get(what) != new.get(what):
             yield Difference(what, old.get(what), new.get(what), digests)
 
 
-def _inputs(case: PreparedScenario) -> dict[str, str | None]:
-    others = {f"skill {name}": digest for name, digest in case.other_skills.items()}
-    return {"skill": case.arms.get(WITH), "scenario": case.digest, "fixture": case.fixture} | others
+def _comparable_inputs(old: _Played, new: _Played) -> tuple[_Values, _Values]:
+    """Return both runs' digests. A run of an older release recorded fewer: only those count."""
+    before, after = _inputs(old), _inputs(new)
+    if old.case.inputs and new.case.inputs:
+        return before, after
+    before, after = (stored_inputs(replace(each.case, inputs={})) for each in (old, new))
+    return before, after
 
 
-def _setting(played: _Played) -> dict[str, str | None]:
+def _inputs(played: _Played) -> _Values:
+    run = played.run
+    roles = {"agent": played.agent, "Judge": run.options.judge, "User": run.options.user}
+    return stored_inputs(played.case) | {
+        f"{role}'s {name}": digest
+        for role, player in roles.items()
+        if player in run.players
+        for name, digest in run.players[player].inputs.items()
+    }
+
+
+def _setting(played: _Played) -> _Values:
     run, player = played.run, played.run.players[played.agent]
     models = sorted({trial.model for trial in played.trials if trial.model})
     return {
@@ -175,6 +190,5 @@ def _setting(played: _Played) -> dict[str, str | None]:
         "host version": player.version,
         "Judge": run.options.judge,
         "User": run.options.user,
-        "sandbox": run.sandbox,
-        "aes version": run.aes_version,
+        **run_settings(run),
     }

@@ -217,3 +217,5 @@ class PlayerInfo(Record, frozen=True):
     model: str | None = None
     notes: tuple[str, ...] = ()
     """What the user should be told once, such as a flag that was replaced."""
+    inputs: dict[str, str] = {}
+    """Digests of what else shapes its moves, such as its files and variables, by name."""

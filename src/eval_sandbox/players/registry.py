@@ -54,9 +54,15 @@ def refuse_unknown(name: str, specs: Mapping[str, PlayerSpec]) -> None:
     raise InputError(f"there is no player `{name}`", mend=hint or f"Use {CHOICES}.")
 
 
-def scripts_behind(name: str, specs: Mapping[str, PlayerSpec], directory: Path) -> list[str]:
-    """The user's own programs that a player runs."""
+def command_of(name: str, specs: Mapping[str, PlayerSpec], directory: Path) -> list[str]:
+    """Return a player's command line, which is empty unless it is a program of the user's."""
     if spec := specs.get(name):
-        return scripts_of(anchor(spec.command, directory))
+        return anchor(spec.command, directory)
     kind, _, line = name.partition(":")
-    return scripts_of(command_line(line, directory)) if kind == "cmd" else []
+    return command_line(line, directory) if kind == "cmd" else []
+
+
+def scripts_behind(name: str, specs: Mapping[str, PlayerSpec], directory: Path) -> list[str]:
+    """List the user's own programs that a player runs."""
+    command = command_of(name, specs, directory)
+    return scripts_of(command) if command else []

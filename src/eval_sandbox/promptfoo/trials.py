@@ -3,7 +3,8 @@
 import time
 
 from eval_sandbox.checks.view import View
-from eval_sandbox.engine.inputs.prepare import programs_of
+from eval_sandbox.engine.inputs.programs import programs_of
+from eval_sandbox.engine.inputs.used_files import UsedFiles
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.readers.promptfoo.plugin import provider_of, scenario_of
 from eval_sandbox.formats.readers.promptfoo.providers import Provider
@@ -18,6 +19,7 @@ from eval_sandbox.promptfoo import freshness, run_folders
 from eval_sandbox.promptfoo.calls import Call, Json, checks_digest
 from eval_sandbox.promptfoo.export import snapshot_of, tokens_of
 from eval_sandbox.promptfoo.playing import PlayedTest, play
+from eval_sandbox.sandbox.originals import own_files
 
 _TOOK_A_TURN = Check("turn.count", {"min": 1})
 """Added to a test without checks, since the engine starts no Doer with nothing to grade."""
@@ -78,7 +80,8 @@ def results_of(played: PlayedTest, scenario: Scenario) -> list[CheckResult]:
 
 def _inputs(scenario: Scenario, provider: Provider) -> Json:
     command = provider.spec.command if provider.spec else ()
-    paths = [scenario.fixture, *programs_of(scenario), *command]
+    programs = [*programs_of(scenario), *own_files(command)]
+    paths = [scenario.fixture, *programs, *UsedFiles().by(programs), *command]
     return freshness.stamp([path for path in paths if path], provider.bases)
 
 

@@ -32,12 +32,13 @@ _SMALLER = "Make it smaller; `prepare` can install what is large."
 
 def own_files(words: Iterable[str]) -> Iterator[str]:
     """The files that the words name, but not the machine's installed programs."""
-    for word in words:
-        if not os.path.isabs(word) or not os.path.isfile(word):
-            continue
-        installed = "/bin/" in word and os.path.islink(word)
-        if not installed and not any(within(word, folder) for folder in _SYSTEM_FOLDERS):
-            yield word
+    return (w for w in words if os.path.isabs(w) and os.path.isfile(w) and not is_installed(w))
+
+
+def is_installed(path: str) -> bool:
+    """Tell whether a path belongs to the machine's installed software, and not to the user."""
+    is_launcher = "/bin/" in path and os.path.islink(path)
+    return is_launcher or any(within(path, folder) for folder in _SYSTEM_FOLDERS)
 
 
 def mentioned_beside(script: str) -> list[str]:
@@ -52,8 +53,8 @@ def mentioned_beside(script: str) -> list[str]:
     return [f"{folder}/{name}" for name in names]
 
 
-def _skipping(root: str, left_out: frozenset[str]) -> Skip:
-    """Also leaves out stored runs, and the `evals` folder of any skill."""
+def never_copied(root: str, left_out: frozenset[str] = frozenset()) -> Skip:
+    """Return a test for the paths that a copy of `root` lacks: these, runs, and skills' `evals`."""
 
     def skip(path: str) -> bool:
         if path in left_out:
@@ -83,7 +84,7 @@ class FolderReader:
 
     def watch(self, path: str, left_out: Collection[str] = ()) -> "Watch":
         root, names = os.path.realpath(path), frozenset(left_out)
-        return Watch(root, _skipping(root, names), self._dated.pop((root, names), None))
+        return Watch(root, never_copied(root, names), self._dated.pop((root, names), None))
 
     def file(self, path: str) -> str:
         try:
@@ -112,7 +113,7 @@ class FolderReader:
         key = root, left_out
         if key not in self._snapshots:
             try:
-                statuses = scan(root, _skipping(*key))
+                statuses = scan(root, never_copied(*key))
                 for path, (_, _, size, _, _) in statuses.items():
                     if size > LARGEST_FILE:
                         raise TooLarge(f"{path} is over the limit of {LARGEST_FILE >> 20} MiB")

@@ -3,34 +3,46 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
-from eval_sandbox.engine.inputs.git import git, require_commit
-from eval_sandbox.engine.inputs.prepare import Variants
+from eval_sandbox.engine.inputs.changes import Changes
+from eval_sandbox.engine.inputs.files import InputFiles
+from eval_sandbox.engine.inputs.git import repository_meant, require_commit
+from eval_sandbox.engine.inputs.old_version import OldVersion
+from eval_sandbox.engine.inputs.trial_inputs import trial_inputs
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file
-from eval_sandbox.model.run import AGAINST
+from eval_sandbox.model.record import Record
 from eval_sandbox.model.scenario import Scenario, Subject
-from eval_sandbox.sandbox import folders, process
+from eval_sandbox.model.text import listing
+from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 
+class OtherVersions(Record, frozen=True):
+    paths: dict[str, Path]
+    """By the subject's name."""
+    warnings: list[str]
+
+
 @contextlib.contextmanager
-def with_other_version(
-    scenarios: Sequence[Scenario], other: str, variants: Variants
-) -> Iterator[Variants]:
-    skills = {scenario.subject.name: scenario.subject for scenario in scenarios if scenario.subject}
-    scratch = Sandbox.new_root()
+def other_versions(
+    scenarios: Sequence[Scenario], other: str, files: InputFiles
+) -> Iterator[OtherVersions]:
+    """Find the subjects in a folder or at a git reference. The paths last for the block."""
+    tested = {scenario.subject: scenario for scenario in scenarios if scenario.subject}
+    scratch, folder = Sandbox.new_root(), os.path.expanduser(other)
     try:
-        if os.path.exists(other):
-            found = _in_folder(list(skills.values()), Path(other).resolve())
+        if os.path.exists(folder):
+            found = OtherVersions(_in_folder(list(tested), Path(folder).resolve()), [])
         else:
-            exported = {name: _from_git(s, other, scratch / name) for name, s in skills.items()}
-            found = {name: folder for name, folder in exported.items() if skill_file(folder)}
-        if not found:
+            found = _from_git(tested, other, scratch, files)
+        if not found.paths:
+            names = ", ".join(subject.name for subject in tested)
             mend = "Name a folder with a SKILL.md, or a git reference in which the skill exists."
-            raise InputError(f"--against {other} holds none of: {', '.join(skills)}", mend=mend)
-        yield {**variants, AGAINST: found}
+            raise InputError(f"--against {other} holds none of: {names}", mend=mend)
+        yield found
     finally:
         folders.remove(scratch)
 
@@ -49,12 +61,27 @@ def _in_folder(skills: Sequence[Subject], other: Path) -> dict[str, Path]:
     return {v.name: Path(v.path) for v in versions if wanted.get(v.name, v.path) != v.path}
 
 
-def _from_git(skill: Subject, reference: str, target: Path) -> Path:
-    commit = require_commit(Path(skill.path), reference, "--against")
-    prefix = git(Path(skill.path), "rev-parse", "--show-prefix").text.strip("\n")
-    top = Path(git(Path(skill.path), "rev-parse", "--show-toplevel").text.strip("\n"))
-    target.mkdir()
-    archive = f"{target}.tar"
-    if git(top, "archive", "-o", archive, f"{commit}:{prefix}").exit_code == 0:
-        process.run(["tar", "-xf", archive, "-C", str(target)])
-    return target
+def _from_git(
+    tested: dict[Subject, Scenario], reference: str, scratch: Path, files: InputFiles
+) -> OtherVersions:
+    @cache
+    def old_version(top: Path) -> OldVersion:
+        changes = Changes(top, require_commit(top, reference, "--against"))
+        return OldVersion(changes, scratch, files.answers)
+
+    found = OtherVersions({}, [])
+    for subject, scenario in tested.items():
+        old = old_version(repository_meant(Path(os.path.realpath(subject.path))))
+        inputs = trial_inputs(scenario, files)
+        for path in (path for each in inputs if each.affects == "subject" for path in each.paths):
+            old.rebuild(path)
+        if not skill_file(rebuilt := old.rebuild(subject.path)):
+            continue
+        found.paths[subject.name] = rebuilt
+        root = os.path.realpath(subject.path)
+        if built := [os.path.relpath(path, root) for path in old.changes.ignored_in(root)]:
+            found.warnings.append(
+                f"Git ignores {listing(built)} in `{subject.name}`, so both versions have today's. "
+                "To compare built files too, give --against a folder."
+            )
+    return found

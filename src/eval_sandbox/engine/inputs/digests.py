@@ -35,6 +35,7 @@ _NEVER_HASHED = {
         *("kind", "min_pass_rate", "min_pass_rate_exclusive", "known_failure", "holdout", "agents"),
         # These are paths. The files there have digests of their own.
         *("subject", "fixture", "files", "hidden", "supporting_skills", "distractor_skills"),
+        "read_from",
     ),
     "Check": ("line",),
 }

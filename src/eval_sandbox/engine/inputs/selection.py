@@ -1,16 +1,17 @@
-"""Which of the scenarios that were found get to run."""
+"""Chooses which of the scenarios that were found get to run."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
-from eval_sandbox.engine.inputs.git import git, require_commit
-from eval_sandbox.engine.inputs.prepare import programs_of
+from eval_sandbox.engine.inputs.files import InputFiles
+from eval_sandbox.engine.inputs.trial_inputs import player_inputs, trial_inputs
+from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, did_you_mean
 from eval_sandbox.model.record import Record, replace
+from eval_sandbox.model.run import Options
 from eval_sandbox.model.scenario import Scenario, StaticTest, Suite
-from eval_sandbox.model.tree import parents
 
 
 class Filters(Record, frozen=True):
@@ -18,7 +19,6 @@ class Filters(Record, frozen=True):
     """Ids or globs; `SKILL/ID` names a scenario of one skill."""
     tags: tuple[str, ...] = ()
     holdout: bool = False
-    changed_since: str | None = None
 
 
 class NothingChanged(InputError):
@@ -26,7 +26,7 @@ class NothingChanged(InputError):
 
 
 def select(suite: Suite, filters: Filters) -> Suite:
-    """Raises `InputError` when a filter matches nothing: no trial is not a pass."""
+    """Apply the filters. Raises `InputError` when one matches nothing: no trial is not a pass."""
     scenarios, static = list(suite.scenarios), list(suite.static_tests)
     if filters.ids:
         names = {name for s in scenarios for name in _names(s)} | {test.id for test in static}
@@ -46,14 +46,47 @@ def select(suite: Suite, filters: Filters) -> Suite:
         scenarios = [scenario for scenario in scenarios if not scenario.holdout]
         if not scenarios and not static:
             raise InputError("only holdout scenarios were found", mend="Add --holdout to run them.")
-    if filters.changed_since:
-        changes = _Changes(filters.changed_since)
-        scenarios = [s for s in scenarios if changes.touch(list(_inputs(s)))]
-        static = [test for test in static if changes.touch([test.source, test.skill_path])]
-        if not scenarios and not static:
-            message = f"no skill or scenario has changed since {filters.changed_since}"
-            raise NothingChanged(message, mend="Add --allow-empty to let that exit 0.")
     return replace(suite, scenarios=tuple(scenarios), static_tests=tuple(static))
+
+
+def select_changed(suite: Suite, reference: str, options: Options, config: Config) -> Suite:
+    """Keep the tests with an input that has changed since the branch left `reference`."""
+    from eval_sandbox.engine.inputs.changed_since import ChangedSince
+
+    since, specs, here = ChangedSince(reference), config.players | suite.players, Path.cwd()
+    for source in {each.source for each in suite.scenarios} | {
+        t.source for t in suite.static_tests
+    }:
+        since.require_reference(source)
+
+    files = InputFiles(None, suite.scenarios, since.used_files)
+
+    @cache
+    def player_changed(name: str) -> bool:
+        return since.touches(player_inputs(name, specs, here, since.used_files))
+
+    def changed(scenario: Scenario) -> bool:
+        players = players_of(scenario, options)
+        inputs = trial_inputs(scenario, files)
+        return since.touches(inputs) or any(map(player_changed, players))
+
+    # aes.yaml may name the players, their models and the pass rate.
+    if config.source and since.touches_path(config.source, in_doubt=False):
+        return suite
+    scenarios = tuple(filter(changed, suite.scenarios))
+    static = tuple(test for test in suite.static_tests if since.touches_test(test))
+    if not scenarios and not static:
+        message = f"no skill or scenario has changed since {reference}"
+        raise NothingChanged(message, mend="Add --allow-empty to let that exit 0.")
+    return replace(suite, scenarios=scenarios, static_tests=static)
+
+
+def players_of(scenario: Scenario, options: Options) -> list[str]:
+    """Name the agents, and the Judge and the User if the scenario has a move for them."""
+    judged = any(step.criteria for step in scenario.graded_steps)
+    improvised = any(step.improvised_turns for step in scenario.steps)
+    others = (options.judge if judged else None, options.user if improvised else None)
+    return [*(options.agents or scenario.agents), *filter(None, others)]
 
 
 def _names(test: Scenario | StaticTest) -> list[str]:
@@ -72,48 +105,3 @@ def _has_id(test: Scenario | StaticTest, ids: Sequence[str]) -> bool:
 def _hint(wanted: str, known: set[str]) -> str:
     listed = f"There are: {', '.join(sorted(known)[:10])}" if known else "There are none."
     return did_you_mean(wanted, known) or listed
-
-
-def _inputs(scenario: Scenario) -> Iterator[str]:
-    yield scenario.source
-    yield from filter(None, (scenario.fixture, scenario.hidden))
-    yield from (placed.source for placed in scenario.files)
-    yield from programs_of(scenario)
-    # A skill's tests are not part of it: editing one scenario selects no other.
-    for skill in (scenario.subject, *scenario.supporting_skills, *scenario.distractor_skills):
-        if skill:
-            yield f"{skill.path}{_SKILL}"
-
-
-_SKILL = "/."
-
-
-class _Changes:
-    """What differs from the commit at which the branch left `reference`, uncommitted work too."""
-
-    def __init__(self, reference: str) -> None:
-        self._reference = reference
-        self._touched: dict[str, set[str]] = {}
-
-    def touch(self, paths: Sequence[str]) -> bool:
-        touched = self._in_repository(Path(os.path.realpath(paths[0])).parent)
-        return any(
-            os.path.realpath(path) + (_SKILL if path.endswith(_SKILL) else "") in touched
-            for path in paths
-        )
-
-    def _in_repository(self, folder: Path) -> set[str]:
-        top = next((f for f in (folder, *folder.parents) if (f / ".git").exists()), folder)
-        if str(top) not in self._touched:
-            commit = require_commit(top, self._reference, "--changed-since")
-            base = git(top, "merge-base", commit, "HEAD").text.strip() or commit
-            listed = git(top, "diff", "--name-only", "--no-renames", "-z", base, "--").stdout
-            listed += git(top, "ls-files", "--others", "--exclude-standard", "-z").stdout
-            touched = self._touched[str(top)] = set()
-            for name in filter(None, os.fsdecode(listed).split("\0")):
-                path = f"{top}/{name}"
-                touched.update([path, *parents(path)])
-                touched.update(
-                    f + _SKILL for f in parents(path) if not path.startswith(f"{f}/evals/")
-                )
-        return self._touched[str(top)]

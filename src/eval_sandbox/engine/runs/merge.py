@@ -6,10 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eval_sandbox.engine.context.plan import Plan
+from eval_sandbox.engine.inputs.trial_inputs import (
+    SCENARIO,
+    SUBJECT,
+    run_settings,
+    stored_inputs,
+    stored_player_inputs,
+)
 from eval_sandbox.engine.runs.drive import close
 from eval_sandbox.engine.runs.run import created
 from eval_sandbox.model.errors import InputError, Problem
-from eval_sandbox.model.record import Record, dumps, replace
+from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import Run, RunResult
 from eval_sandbox.store.ledger import Entry, now
 from eval_sandbox.store.runs import RUN, RunStore, State
@@ -26,10 +33,13 @@ class _Shard(Record, frozen=True):
 
 
 def merge(references: Sequence[str], out: Path) -> RunResult:
-    """Each reference is a shard's `--out`, a folder of such, a run's folder or a run in `out`."""
+    """Merge shards into a new run.
+
+    Each reference is a shard's `--out`, a folder of such, a run's folder or a run in `out`.
+    """
     store = RunStore(out.resolve())
     shards = sorted((s for each in references for s in _find(each, store)), key=lambda s: s.index)
-    _refuse_misfits(shards)
+    _refuse_mismatches(shards)
     first = shards[0].run_result.run
     run = replace(
         first,
@@ -37,6 +47,7 @@ def merge(references: Sequence[str], out: Path) -> RunResult:
         created=now(),
         options=replace(first.options, shard=None, reuse=None),
         warnings=tuple(dict.fromkeys(w for shard in shards for w in shard.run_result.run.warnings)),
+        out=None,
         merged_from=tuple(shard.run_result.run.id for shard in shards),
     )
     played = {trial.trial_key for shard in shards for trial in shard.run_result.trials}
@@ -81,7 +92,7 @@ def _find(reference: str, own: RunStore) -> list[_Shard]:
     return shards
 
 
-def _refuse_misfits(shards: Sequence[_Shard]) -> None:
+def _refuse_mismatches(shards: Sequence[_Shard]) -> None:
     first = shards[0]
     expected = _tested(first)
     for shard in shards:
@@ -90,7 +101,10 @@ def _refuse_misfits(shards: Sequence[_Shard]) -> None:
             raise InputError(
                 f"{name} has not finished", folder, mend="Finish it with `aes resume`."
             )
-        if differing := [what for what, value in _tested(shard).items() if value != expected[what]]:
+        found = _tested(shard)
+        if differing := [
+            what for what in expected | found if found.get(what) != expected.get(what)
+        ]:
             message = f"{name} does not match shard {first.index}: it has another {differing[0]}"
             mend = "Run every shard from the same files, with the same flags and host versions."
             raise InputError(message, folder, mend=mend)
@@ -103,21 +117,26 @@ def _refuse_misfits(shards: Sequence[_Shard]) -> None:
 
 
 def _tested(shard: _Shard) -> dict[str, object]:
+    """Name and give all in which the shards of one run must agree."""
     run = shard.run_result.run
     options = {n: getattr(run.options, n) for n in run.options.__struct_fields__}
     gates = [(case.scenario.min_pass_rate, case.scenario.known_failure) for case in run.cases]
-    return {
+    found: dict[str, object] = {
         "number of shards": shard.count,
-        "version of aes": run.aes_version,
-        "scenario": [(c.scenario.skill_name, c.scenario.id, c.digest) for c in run.cases],
+        **run_settings(run),
+        "list of scenarios": [(c.scenario.skill_name, c.scenario.id) for c in run.cases],
         "set of flags": [{n: v for n, v in options.items() if n not in _OWN_OPTIONS}, gates],
-        "skill": [case.arms for case in run.cases],
-        "fixture": [case.fixture for case in run.cases],
-        "player, host version or model": dumps(
-            {name: (player.version, player.model) for name, player in run.players.items()}
-        ),
-        "sandbox level": run.sandbox,
     }
+    for index, case in enumerate(run.cases, 1):
+        for arm in case.arms:
+            for name, digest in stored_inputs(case, arm).items():
+                where = f"scenario {index}, `{case.scenario.id}`, in the arm {arm}"
+                what = name if name in (SUBJECT, SCENARIO, "fixture") else f"version of its {name}"
+                found[f"{what} ({where})"] = digest
+    for player in run.players.values():
+        for name, value in stored_player_inputs(player).items():
+            found[f"player `{player.name}` (its {name})"] = value
+    return found
 
 
 def _take_over(shard: _Shard, store: RunStore, run: Run) -> list[Entry]:

@@ -9,7 +9,9 @@ from eval_sandbox.engine.context.plan import Plan, most_moves
 from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.inputs.digests import scenario_digest
-from eval_sandbox.engine.inputs.prepare import ScenarioPreparer, verifier_programs
+from eval_sandbox.engine.inputs.files import InputFiles
+from eval_sandbox.engine.inputs.prepare import ScenarioPreparer
+from eval_sandbox.engine.inputs.programs import verifier_programs
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive
 from eval_sandbox.engine.runs.executor import Executor
@@ -51,7 +53,9 @@ def regrade(
     if not source.trials:
         raise InputError(f"run {source_id} has no finished trial", mend="Use `aes resume` first.")
     edited, warnings = _edited_scenarios(old, paths)
-    maker = ScenarioPreparer(store, [*edited.values(), *(case.scenario for case in old.cases)])
+    maker = ScenarioPreparer(
+        InputFiles(store, [*edited.values(), *(case.scenario for case in old.cases)])
+    )
     cases = [_edited_case(case, edited.get(n), maker, warnings) for n, case in enumerate(old.cases)]
     scenarios = [case.scenario for case in cases if case.static is None]
     options = replace(
@@ -154,7 +158,7 @@ def _edited_case(
         **{name: getattr(new, name) for name in _GRADING},
     )
     now_is = maker.case(new, case.agents, False, {})
-    stored, present = maker.blobs.tree(case.fixture), maker.blobs.tree(now_is.fixture)
+    stored, present = maker.files.blobs.tree(case.fixture), maker.files.blobs.tree(now_is.fixture)
     changed = {path: entry for path, entry in present.items() if stored.get(path) != entry}
     # A mended verifier lies in the fixture: it is laid over the stored workspace as `hidden` is.
     overlay = {path: entry for path, entry in changed.items() if covers(now_is.protected, path)}
@@ -165,13 +169,17 @@ def _edited_case(
     hidden = now_is.hidden
     if overlay:
         overlay |= {folder: FOLDER for path in list(overlay) for folder in parents(path)}
-        hidden = maker.blobs.put_tree(overlay | (maker.blobs.tree(hidden) if hidden else {}))
+        hidden = maker.files.blobs.put_tree(
+            overlay | (maker.files.blobs.tree(hidden) if hidden else {})
+        )
     return replace(
         case,
         scenario=scenario,
         digest=scenario_digest(
             scenario, programs, [hidden, case.other_skills, sorted(case.companions.values())]
         ),
+        inputs={},
+        verifier_helpers=now_is.verifier_helpers,
         hidden=hidden,
         programs=programs,
         protected=now_is.protected,

@@ -8,7 +8,9 @@ from typing import Any
 
 from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.engine.context.plan import most_moves
-from eval_sandbox.engine.inputs.selection import Filters, select
+from eval_sandbox.engine.inputs.files import InputFiles
+from eval_sandbox.engine.inputs.prepare import ScenarioPreparer
+from eval_sandbox.engine.inputs.selection import Filters, select, select_changed
 from eval_sandbox.engine.runs.preflight import agents_of, too_small, true_without_work
 from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.suite import load_suite
@@ -38,6 +40,8 @@ def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
     found = load_suite(paths, skill=flags.get("skill"))
     filters = Filters(**{n: flags[n] for n in Filters.__struct_fields__ if flags.get(n)})
     suite = select(found, filters)
+    if flags.get("changed_since"):
+        suite = select_changed(suite, flags["changed_since"], options, config)
     if not suite.scenarios and not suite.static_tests:
         message = f"no scenario was found in {', '.join(map(str, paths))}"
         nothing = Problem(message, mend="`aes init SKILL` writes a first one.")
@@ -81,6 +85,9 @@ def preview(request: Request) -> dict[str, Any]:
         compared += [scenario] if arms > 1 else []
         listed.append({"skill": scenario.skill_name, "id": scenario.id, "source": scenario.source})
     listed += [{"skill": None, "id": t.id, "source": t.source} for t in suite.static_tests]
+    preparer, about_versions = ScenarioPreparer(InputFiles(None, request.found)), list[str]()
+    with preparer.with_against(suite.scenarios, options.against, about_versions):
+        pass
     return {
         "scenarios": listed,
         "skipped": plain(suite.skipped),
@@ -88,6 +95,7 @@ def preview(request: Request) -> dict[str, Any]:
         "max_trials": total,
         "warnings": [
             *map(str, suite.warnings),
+            *about_versions,
             *too_small(compared, options),
             *true_without_work(suite.scenarios, request.config),
         ],

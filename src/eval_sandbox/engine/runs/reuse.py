@@ -3,6 +3,11 @@
 import shutil
 
 from eval_sandbox.engine.context.plan import Plan
+from eval_sandbox.engine.inputs.trial_inputs import (
+    run_settings,
+    stored_inputs,
+    stored_player_inputs,
+)
 from eval_sandbox.engine.trials.results import entry_for, tested_in
 from eval_sandbox.model.evidence import Tested
 from eval_sandbox.model.record import digest_of, dumps, replace
@@ -12,7 +17,7 @@ from eval_sandbox.store.runs import GRADE, RunStore
 
 
 def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
-    """Each earlier trial stands in for one slot at most. Errors are played again."""
+    """Copy the trials whose inputs are the same. Each stands in once, and no error does."""
     source, plan = store.run_result(source_id), Plan(run)
     offered = {
         _identity(source.run, trial.trial_key, store.evidence(source_id, trial.id).tested): trial
@@ -48,8 +53,9 @@ def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
 
 
 def _identity(run: Run, trial_key: TrialKey, tested: Tested) -> str:
-    scenario = run.cases[trial_key.case].scenario
-    players = {role: (p.name, p.version, p.model) for role, p in tested.players.items()}
-    programs = [run.player_specs.get(player.name) for player in tested.players.values()]
-    inputs = [tested.scenario, tested.skill, tested.fixture, tested.sandbox, players, programs]
-    return digest_of([scenario.skill_name, scenario.id, trial_key.arm, trial_key.number, inputs])
+    """Hash a trial's place and inputs. `tested` has its players, who may change on a resume."""
+    case = run.cases[trial_key.case]
+    players = {role: (p.name, stored_player_inputs(p)) for role, p in tested.players.items()}
+    inputs = [stored_inputs(case, trial_key.arm), run_settings(run), tested.sandbox, players]
+    place = [case.scenario.skill_name, case.scenario.id, trial_key.arm, trial_key.number]
+    return digest_of([place, inputs])

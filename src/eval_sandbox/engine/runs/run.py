@@ -1,7 +1,6 @@
 """Starts a run, or resumes one."""
 
 import contextlib
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,7 +8,10 @@ from eval_sandbox import __version__
 from eval_sandbox.engine.context.control import RunControl
 from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.inputs.files import InputFiles
 from eval_sandbox.engine.inputs.prepare import STATIC, ScenarioPreparer, Variants
+from eval_sandbox.engine.inputs.trial_inputs import with_inputs
+from eval_sandbox.engine.inputs.used_files import UsedFiles
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive, seal_stragglers
 from eval_sandbox.engine.runs.executor import Executor
@@ -18,7 +20,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, Run, RunResult, Trial
-from eval_sandbox.model.scenario import Scenario, Suite
+from eval_sandbox.model.scenario import PlayerSpec, Scenario, Suite
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox.backends import UNCONFINED
 from eval_sandbox.sandbox.secrets import concealed, revealed
@@ -39,7 +41,7 @@ def start(
     unselected: Sequence[Scenario] = (),
     executor: Executor | None = None,
 ) -> RunResult:
-    """Raises `InputError` before anything is spent.
+    """Store a new run and play it. Bad input raises `InputError` before anything is spent.
 
     `players` stand in for those of the same name. The answers of `unselected` scenarios are kept
     from the Doer too.
@@ -59,7 +61,7 @@ def start(
     preflight.refuse_secret_names(names)
     given = {name: player for name, player in (players or {}).items() if name in names}
     cast = given | executor.cast([n for n in names if n not in given], specs, directory, scenarios)
-    described = {name: player.describe() for name, player in cast.items()}
+    described = describe(cast, specs, directory)
     preflight.refuse_unplayable(scenarios, options, described)
     preflight.refuse_without_network(described)
     preflight.refuse_unknown_cost(options.max_cost, described, config.prices)
@@ -67,13 +69,14 @@ def start(
     store = RunStore(out.resolve())
     store.create()
     store.ledger.recover()
-    maker = ScenarioPreparer(store, [*scenarios, *unselected])
-    with _all_variants(scenarios, options, variants or {}) as arms:
+    preparer = ScenarioPreparer(InputFiles(store, [*scenarios, *unselected]))
+    with preparer.with_against(scenarios, options.against, warnings) as against:
+        arms = {**(variants or {}), **against}
         cases = [
-            maker.case(s, preflight.agents_of(s, options), options.baseline, arms)
+            preparer.case(s, preflight.agents_of(s, options), options.baseline, arms)
             for s in scenarios
         ]
-    cases += map(maker.static_case, suite.static_tests)
+    cases += map(preparer.static_case, suite.static_tests)
     warnings += [
         *map(str, suite.warnings),
         *(f"Skipped {each}" for each in suite.skipped),
@@ -93,6 +96,7 @@ def start(
         directory=str(directory),
         player_specs={name: concealed(specs[name]) for name in names if name in specs},
         prices=config.prices,
+        out=str(store.out),
         warnings=tuple(dict.fromkeys(warnings)),
     )
     if run.options.reuse:
@@ -101,7 +105,7 @@ def start(
         reporter.notice(warning)
     with created(store, run):
         context, control = RunContext(run, store, cast, reporter), RunControl.from_options(options)
-        return drive(context, control, executor, _reused(store, run), reader=maker.reader)
+        return drive(context, control, executor, _reused(store, run), reader=preparer.files.reader)
 
 
 def resume(
@@ -114,7 +118,10 @@ def resume(
     jobs: int | None = None,
     executor: Executor | None = None,
 ) -> RunResult:
-    """`answer` is a pending move's id and the host's reply. A new cap replaces the run's."""
+    """Play on in a stored run.
+
+    `answer` is a pending move's id and the host's reply. A new cap replaces the run's.
+    """
     reporter, executor, store = (
         reporter or ProgressReporter(),
         executor or Executor(),
@@ -136,7 +143,7 @@ def resume(
             names = [run.options.judge] if run.options.judge in names and run.options.judge else []
         specs = {name: revealed(spec) for name, spec in run.player_specs.items()}
         cast = executor.cast(names, specs, Path(run.directory), scenarios)
-        run = _with_present_players(run, cast, reporter)
+        run = _with_present_players(run, describe(cast, specs, Path(run.directory)), reporter)
         preflight.refuse_without_network({name: run.players[name] for name in cast})
         preflight.refuse_unknown_cost(max_cost, {n: run.players[n] for n in cast}, run.prices)
         executor.sandbox_level(run.sandbox)
@@ -160,15 +167,24 @@ def created(store: RunStore, run: Run) -> Iterator[None]:
         yield
 
 
+def describe(
+    cast: Mapping[str, Player], specs: Mapping[str, PlayerSpec], directory: Path
+) -> dict[str, PlayerInfo]:
+    """Describe each player, with its inputs. Raises `InputError` if one cannot play."""
+    used = UsedFiles()
+    return {n: with_inputs(each.describe(), specs, directory, used) for n, each in cast.items()}
+
+
 def _names(scenarios: Sequence[Scenario], options: Options) -> list[str]:
     played = [scenario for scenario in scenarios if scenario.steps]
     agents = [agent for scenario in played for agent in preflight.agents_of(scenario, options)]
     return list(dict.fromkeys([*agents, *preflight.supporting_players(played, options)]))
 
 
-def _with_present_players(run: Run, cast: Mapping[str, Player], reporter: ProgressReporter) -> Run:
-    """Hosts update themselves, so a new version plays on, and its trials' evidence names it."""
-    present = {name: player.describe() for name, player in cast.items()}
+def _with_present_players(
+    run: Run, present: dict[str, PlayerInfo], reporter: ProgressReporter
+) -> Run:
+    """Put today's players in the run. A new version plays on, and the evidence names it."""
     for name, player in present.items():
         was = run.players[name]
         if was.model != player.model:
@@ -176,17 +192,11 @@ def _with_present_players(run: Run, cast: Mapping[str, Player], reporter: Progre
             raise InputError(message, mend="Put that setting back, or start a new run.")
         if was.version != player.version:
             reporter.notice(f"`{name}` is now {player.version}; the run began with {was.version}.")
+        elif changed := [
+            what for what, old in was.inputs.items() if player.inputs.get(what) != old
+        ]:
+            reporter.notice(f"The {changed[0]} of `{name}` have changed since the run began.")
     return replace(run, players=run.players | present)
-
-
-def _all_variants(
-    scenarios: Sequence[Scenario], options: Options, variants: Variants
-) -> contextlib.AbstractContextManager[Variants]:
-    if options.against is None:
-        return contextlib.nullcontext(variants)
-    from eval_sandbox.engine.inputs.against import with_other_version
-
-    return with_other_version(scenarios, os.path.expanduser(options.against), variants)
 
 
 def _reused(store: RunStore, run: Run) -> list[Trial]:

@@ -114,7 +114,8 @@ class _Guest:
         if self._opened is None:
             cases = loads(_moved(dumps(run), self._place(programs)), Run).cases
             options = replace(run.options, keep=False)
-            run = replace(run, cases=cases, options=options, players=run.players | self.described())
+            own = {n: replace(p, inputs=run.players[n].inputs) for n, p in self.described().items()}
+            run = replace(run, cases=cases, options=options, players=run.players | own)
             self.store.add_run(run)
             context = RunContext(run, self.store, self.players, ProgressReporter())
             self._opened = context, SandboxFactory(run, self.store), Throttle(options.jobs)

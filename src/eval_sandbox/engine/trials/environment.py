@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from eval_sandbox.engine.context.bases import FEW_FILES
 from eval_sandbox.engine.context.sandboxes import SandboxFactory
-from eval_sandbox.engine.inputs.prepare import verifier_programs
+from eval_sandbox.engine.inputs.programs import verifier_programs
 from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import MockCall

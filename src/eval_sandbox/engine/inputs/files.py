@@ -1,0 +1,200 @@
+"""Reads the user's skills, fixtures and programs into the store, each once."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from eval_sandbox.engine.inputs.digests import scenario_digest
+from eval_sandbox.engine.inputs.git import git
+from eval_sandbox.engine.inputs.programs import programs_of
+from eval_sandbox.engine.inputs.used_files import UsedFiles, is_program, is_stray
+from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.hosts import HOST_FOLDERS
+from eval_sandbox.model.record import digest, digest_of
+from eval_sandbox.model.scenario import Scenario, Skill, Subject
+from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents
+from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox.originals import FolderReader, own_files
+from eval_sandbox.sandbox.snapshot import hash_file
+from eval_sandbox.store.blobs import Blobs
+from eval_sandbox.store.runs import RunStore
+
+_LARGEST_HASHED = 16 << 20
+
+
+class _NotStored(Blobs):
+    """Gives digests and remembers trees, but writes nothing: for choosing and previewing."""
+
+    def __init__(self) -> None:
+        super().__init__(Path(os.devnull))
+
+    def put(self, data: bytes) -> str:
+        return digest(data)
+
+
+class InputFiles:
+    def __init__(
+        self, store: RunStore | None, scenarios: Sequence[Scenario], used: UsedFiles | None = None
+    ) -> None:
+        """No fixture or skill will hold the answers of any of `scenarios`.
+
+        Without a `store`, digests are computed and nothing is kept.
+        """
+        self.blobs, self.used = store.blobs if store else _NotStored(), used or UsedFiles()
+        self.answers = {path for scenario in scenarios for path in answers_of(scenario)}
+        self.reader = FolderReader(
+            self.blobs.put, self.answers | ({str(store.out)} if store else set())
+        )
+        self._digests: dict[object, str] = {}
+        self._histories: dict[object, bool] = {}
+
+    def skill(self, skill: Skill | Subject, version: str | None = None) -> str:
+        """Store a skill's folder, or the folder of another `version` of it."""
+        if (skill, version) not in self._digests:
+            left_out = [".git", *self.reader.answers_in(os.path.realpath(skill.path))]
+            whole = self.reader.folder(version or skill.path, left_out)
+            tree = {p: entry for p, entry in whole.items() if not ignored.is_cache(p)}
+            self._digests[skill, version] = self._without_strays(self.blobs.put_tree(tree))
+        return self._digests[skill, version]
+
+    def other_skills(self, scenario: Scenario) -> dict[str, str]:
+        others = (*scenario.supporting_skills, *scenario.distractor_skills)
+        return {skill.name: self.skill(skill) for skill in others}
+
+    def hidden(self, folder: str) -> str:
+        return self._without_strays(self._folder(folder, ()))
+
+    def programs(self, scenario: Scenario) -> dict[str, str]:
+        return {path: self._file(path) for path in programs_of(scenario)}
+
+    def companions(self, scenario: Scenario) -> dict[str, str]:
+        """Store the helpers of the scenario's programs, and the data beside them."""
+        programs = programs_of(scenario)
+        folders = set(map(os.path.dirname, programs))
+        return {
+            path: self._file(path)
+            for path in self.used.by(programs)
+            if path != scenario.source and os.path.isfile(path)
+            if os.path.dirname(path) in folders or is_program(path)
+        }
+
+    def scenario_digest(self, scenario: Scenario) -> str:
+        hidden = self.hidden(scenario.hidden) if scenario.hidden else None
+        named = [hidden, self.other_skills(scenario), sorted(self.companions(scenario).values())]
+        return scenario_digest(scenario, self.programs(scenario), named)
+
+    def fixture_digest(self, scenario: Scenario) -> str:
+        """Hash the fixture without stray files. Workspaces keep them: a task may be to tidy up."""
+        return self._without_strays(self.fixture(scenario))
+
+    def fixture(self, scenario: Scenario) -> str:
+        """Store the fixture, with the scenario's `files` laid over it."""
+        key = scenario.fixture, self.left_out(scenario), scenario.files
+        if key not in self._digests:
+            self._digests[key] = self._with_placed_files(self._folder(*key[:2]), scenario)
+        return self._digests[key]
+
+    def left_out(self, scenario: Scenario) -> tuple[str, ...]:
+        """List what the fixture holds that the Doer must not get: answers, and the skills."""
+        if scenario.fixture is None:
+            return ()
+        root = os.path.realpath(scenario.fixture)
+        found = self.reader.answers_in(root)
+        source = Path(os.path.realpath(scenario.source))
+        if source.is_relative_to(root):  # scenarios that lie together often share their answers
+            found += [str(path.relative_to(root)) for path in _scenarios_beside(source)]
+        for skill in installed_by(scenario):
+            # A copy in the fixture would load in place of ours, and in the arm without it.
+            copies = [f"{root}/{folder}/skills/{skill.name}" for folder in HOST_FOLDERS]
+            for path in (os.path.realpath(skill.path), *copies):
+                if path.startswith(f"{root}/") and os.path.lexists(path):
+                    found.append(path[len(root) + 1 :])
+        if found and os.path.isdir(f"{root}/.git") and self._in_history(root, tuple(found)):
+            found.append(".git")
+        return tuple(sorted(set(found)))
+
+    def _in_history(self, root: str, paths: tuple[str, ...]) -> bool:
+        """Tell whether the fixture's own git history would reveal these paths."""
+        if (root, paths) not in self._histories:
+            literal = ["--", *(f":(literal){path}" for path in paths)]
+            questions = (["ls-files"], ["log", "--all", "-1", "--format=%H"])
+            answers = (git(Path(root), *question, *literal) for question in questions)
+            self._histories[root, paths] = any(answer.stdout for answer in answers)
+        return self._histories[root, paths]
+
+    def _with_placed_files(self, digest: str, scenario: Scenario) -> str:
+        if not scenario.files:
+            return digest
+        tree = dict(self.blobs.tree(digest))
+        for placed in scenario.files:
+            tree.update(dict.fromkeys(parents(placed.at), FOLDER))
+            if placed.content is not None:
+                data = placed.content.encode()
+                tree[placed.at] = file_entry(self.blobs.put(data), executable=False)
+                continue
+            if not os.path.isdir(placed.source):
+                tree[placed.at] = self.reader.file(placed.source)
+                continue
+            source = os.path.realpath(placed.source)
+            below = self.reader.folder(source, self.reader.answers_in(source))
+            if placed.at != ".":
+                below = {placed.at: FOLDER} | {f"{placed.at}/{p}": e for p, e in below.items()}
+            tree.update(below)
+        return self.blobs.put_tree(tree)
+
+    def _folder(self, path: str | None, left_out: tuple[str, ...]) -> str:
+        if (path, left_out) not in self._digests:
+            if path and not os.path.isdir(path):
+                raise InputError("this folder is not there", path)
+            tree = self.reader.folder(path, left_out) if path else {}
+            self._digests[path, left_out] = self.blobs.put_tree(tree)
+        return self._digests[path, left_out]
+
+    def _file(self, path: str) -> str:
+        if path not in self._digests:
+            self._digests[path] = content(self.reader.file(path)) or ""
+        return self._digests[path]
+
+    def _without_strays(self, digest: str) -> str:
+        if digest not in self._digests:
+            whole = self.blobs.tree(digest)
+            tree: Tree = {path: entry for path, entry in whole.items() if not is_stray(path)}
+            self._digests[digest] = digest if len(tree) == len(whole) else self.blobs.put_tree(tree)
+        return self._digests[digest]
+
+
+def digest_of_files(paths: Iterable[str]) -> str:
+    """Hash files by name and content, without storing them. What is large counts by its size."""
+    return digest_of(sorted((os.path.basename(path), _fingerprint(path)) for path in paths))
+
+
+def _fingerprint(path: str) -> str:
+    try:
+        if os.path.isdir(path):
+            files = (f"{above}/{name}" for above, _, names in os.walk(path) for name in names)
+            kept = (file for file in files if os.path.isfile(file) and not is_stray(file))
+            return digest_of(sorted((file[len(path) :], os.path.getsize(file)) for file in kept))
+        size = os.path.getsize(path)
+        return hash_file(path) if size <= _LARGEST_HASHED and os.path.isfile(path) else str(size)
+    except OSError:
+        return "unreadable"
+
+
+def installed_by(scenario: Scenario) -> list[Skill | Subject]:
+    """List the subject, if there is one, and the skills that are installed beside it."""
+    every = (scenario.subject, *scenario.supporting_skills, *scenario.distractor_skills)
+    return [each for each in every if each]
+
+
+@lru_cache(maxsize=64)
+def _scenarios_beside(source: Path) -> list[Path]:
+    from eval_sandbox.formats.suite import find_test_files
+
+    return [path for path in find_test_files(source.parent) if path.parent == source.parent]
+
+
+def answers_of(scenario: Scenario) -> list[str]:
+    """List the real paths of the files that would give the scenario's answer away."""
+    paths = [scenario.source, *own_files(scenario.solution), *filter(None, [scenario.hidden])]
+    return [os.path.realpath(path) for path in paths]
