@@ -9,6 +9,7 @@ script or a scripted model: it shows the harness, not a skill's worth.
 import argparse
 import os
 import platform
+import random
 import shlex
 import shutil
 import statistics
@@ -149,6 +150,46 @@ def check(project, options):
         yield ratio(work, *times, target)
 
 
+def many_skills(project, folder, count):
+    """Write a marketplace of plugins with ten skills each, all with a reference and tests."""
+    words = random.Random(count)
+    topics = ["".join(words.choices("bcdfglmnprstaeiou", k=7)) for _ in range(2000)]
+    plugins = sorted({f"plugins/p{number // 10}" for number in range(count)})
+    entries = [{"name": plugin[8:], "source": f"./{plugin}"} for plugin in plugins]
+    marketplace = {"name": "all", "owner": {"name": "us"}, "plugins": entries}
+    project.write(f"{folder}/.claude-plugin/marketplace.json", marketplace)
+    (project.root / folder / ".git").mkdir()
+    for entry in entries:
+        manifest = f"{folder}/{entry['source']}/.claude-plugin/plugin.json"
+        project.write(manifest, {"name": entry["name"]})
+    for number in range(count):
+        skill = f"{folder}/plugins/p{number // 10}/skills/s{number}"
+        description = f"Use when the user asks about {', '.join(words.sample(topics, 20))}."
+        body = (
+            "Read [the guide](references/guide.md).\n\n" + "Take the next step with care.\n" * 200
+        )
+        text = f"---\nname: s{number}\ndescription: {description}\n---\n{body}"
+        project.write(f"{skill}/SKILL.md", text)
+        project.write(f"{skill}/references/guide.md", "See [the skill](../SKILL.md).\n" * 5)
+        cases = [{"id": n, "prompt": "Do it.", "assertions": ["It is done."]} for n in range(3)]
+        project.write(f"{skill}/evals/evals.json", {"skill_name": f"s{number}", "evals": cases})
+
+
+def repository(project, options):
+    for count in (1, 100, 1000):
+        many_skills(project, f"r{count}", count)
+    for work, command in (("`aes check`", ["check"]), ("the dry run", ["run", "--dry-run"])):
+        one, hundred, thousand = medians(
+            min(options.repeats, 3),
+            lambda: timed(project, [*AES, "check", "r1/plugins/p0/skills/s0"])[0],
+            lambda command=command: timed(project, [*AES, *command, "r100"])[0],
+            lambda command=command: timed(project, [*AES, *command, "r1000"])[0],
+        )
+        yield ratio(f"{work} on 100 skills, against one skill's check", hundred, one, 10)
+        yield ratio(f"{work} on 1,000 skills, against one skill's check", thousand, one, 100)
+        yield ratio(f"{work} on 1,000 skills, against 100", thousand, hundred, 11)
+
+
 def scale(project, _):
     small_project(project)
     few = statistics.median(trials(project, 1000)[0] for _ in range(3))
@@ -188,7 +229,9 @@ def long_ledger(project, options):
     yield ratio("one more run on a ledger of 100,000 entries", *times, 1.1)
 
 
-ROWS = {row.__name__: row for row in (small, large, hosts, check, scale, flood, long_ledger)}
+ROWS = {
+    row.__name__: row for row in (small, large, hosts, check, repository, scale, flood, long_ledger)
+}
 
 
 def main():

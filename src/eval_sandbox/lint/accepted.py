@@ -12,11 +12,14 @@ from pathlib import Path
 
 import msgspec
 
-from eval_sandbox.lint.rules import Finding
+from eval_sandbox.lint.disk import read_start
+from eval_sandbox.lint.rules import BUDGETS, TESTS, VERIFIERS, Finding
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import Record, plain
+from eval_sandbox.model.text import decode, one_line
 
 NAME = "aes-accepted.json"
+_MOST_BYTES = 16 * 2**20
 
 
 class Entry(Record, frozen=True, order=True, omit_defaults=True):
@@ -45,11 +48,13 @@ class Accepted:
     def __init__(self, file: Path) -> None:
         self.file = file
         self._unmatched = Counter(_read(file) if os.path.lexists(file) else ())
+        self._lines: dict[str, list[str]] = {}
 
     def take(self, found: Finding) -> bool:
         """Say whether a finding is accepted. Each entry excuses one finding only."""
-        entry = self._entry(found)
-        if found.severity == "note" or not self._unmatched[entry]:
+        if found.severity == "note" or not self._unmatched:
+            return False
+        if not self._unmatched[entry := self._entry(found)]:
             return False
         self._unmatched[entry] -= 1
         return True
@@ -76,7 +81,13 @@ class Accepted:
         return new.total()
 
     def _entry(self, found: Finding) -> Entry:
-        return Entry(os.path.relpath(found.file, self.file.parent), found.rule, found.target)
+        target = found.target
+        if not target and found.metric in (TESTS, VERIFIERS, BUDGETS):
+            # A test file's findings are told apart by the text of their line.
+            if found.file not in self._lines:
+                self._lines[found.file] = decode(read_start(found.file, _MOST_BYTES)).split("\n")
+            target = one_line("".join(self._lines[found.file][found.line - 1 : found.line]), 80)
+        return Entry(os.path.relpath(found.file, self.file.parent), found.rule, target)
 
 
 def _read(file: Path) -> list[Entry]:

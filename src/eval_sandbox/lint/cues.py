@@ -181,7 +181,8 @@ def is_optional(mention: Mention) -> bool:
     """Say whether the text allows that the file is absent."""
     clause = _clause(mention)
     tested = mention.kind == "block" and _has(r"(?:\[|\btest) +(?:! +)?-[a-z] +\"?$", clause)
-    return tested or _has(_OPTIONAL_AFTER, mention.after)
+    allowed = _has(rf"\b(?:may|can) (?:also )?(?:contain|have|hold|provide){_FILLER}$", clause)
+    return tested or allowed or ".local." in mention.path or _has(_OPTIONAL_AFTER, mention.after)
 
 
 def is_denied(mention: Mention) -> bool:

@@ -16,6 +16,9 @@ _PLUGIN_SIGNS = frozenset(file.partition("/")[0] for file in _PLUGIN_FILES)
 _PLUGIN_PARTS = frozenset({"agents", "commands", "hooks", ".mcp.json"})
 _FIXTURES = re.compile(r"_*(?:test[-_]?)?(?:fixtures?|snapshots)_*|test[-_]?(?:data|resources)")
 _TEST_HOMES = frozenset({"test", "tests", "__tests__", "evals", "e2e"})
+_TRANSLATION = re.compile(
+    r"/(?:docs|i18n|translations|locales)/(?!ai/|ui/)[a-z]{2}(?:[-_]\w{2,4})?/"
+)
 _DOCUMENT_HOMES = frozenset({"agents", "commands", "docs", "references", "rules", "templates"})
 
 
@@ -118,10 +121,12 @@ def is_test_data(folder: str, root: str) -> bool:
 
 
 def is_document(file: str, root: str) -> bool:
-    """Say whether a SKILL.md under `root` is a template, or a chapter of the skill around it."""
+    """Say whether a SKILL.md under `root` is a translation, a template or a skill's chapter."""
     folder = os.path.dirname(file)
     if folder == root:
         return False
+    if _TRANSLATION.search(file, len(root)):
+        return True
     start = decode(read_start(file, 4096))
     if re.search(r"^name: *[\"']?(?:\{|<|\[|\$\{|__)", start, re.MULTILINE):
         return "template" in folder[len(root) :].lower() or "/assets/" in file[len(root) :]

@@ -18,11 +18,13 @@ from eval_sandbox.lint.mentions import Mention, candidates, has_extension, menti
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.lint.targets import (
+    BUILT,
     CONVENTIONAL,
     MADE_UP,
     MOST_PATHS,
     READING,
     SHIPPED,
+    STATE,
     Target,
     anchored,
     target_of,
@@ -233,6 +235,8 @@ class References:
         path = posixpath.normpath(target.path)
         top, _, rest = path.partition("/")
         shipped = path.endswith(SHIPPED)
+        if path.endswith(STATE) or not BUILT.isdisjoint(path.split("/")[:-1]):
+            return Doubt.NO_REFERENCE
         if target.base == "skills":
             sibling = os.path.isdir(os.path.join(os.path.dirname(self.folder), top))
             return Doubt.DOUBTFUL if sibling and shipped else Doubt.NO_REFERENCE

@@ -15,7 +15,10 @@ from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import listing, one_line
 
-LEAST_SIMILARITY = 0.5
+LEAST_SIMILARITY = 0.3
+"""From here on, a skill is listed as a rival."""
+_NOTED_SIMILARITY = 0.5
+"""From here on, it is a finding too."""
 _MOST_HOLDERS = 25
 """How many skills are compared for sharing one word. The cap keeps the work linear."""
 _MOST_RIVALS = 3
@@ -63,6 +66,7 @@ def rivals_by_skill(skills: Iterable[SkillFile]) -> dict[str, list[Rival]]:
 
 
 def rivalry_findings(skill: SkillFile, rivals: list[Rival]) -> Iterator[Finding]:
+    rivals = [rival for rival in rivals if rival.similarity >= _NOTED_SIMILARITY]
     if rivals and skill.fields:
         named = listing([f"`{one_line(rival.name)}`" for rival in rivals])
         message = f"The description is close to that of {named} ({', '.join(rivals[0].shared)})."

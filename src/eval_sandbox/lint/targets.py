@@ -12,6 +12,10 @@ READING = ("references", "reference")
 CONVENTIONAL = (*READING, "scripts", "assets", "templates", "resources", "examples")
 SHIPPED = (".md", ".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1")
 """Instructions and programs. Other files in a skill's folder may be its settings or state."""
+BUILT = frozenset({"dist", "build", "target", "out", "node_modules", ".venv", "venv"})
+"""Folders whose files are made by a build or an installer."""
+STATE = (".db", ".sqlite", ".log", ".env", ".lock", ".pid", ".cache")
+"""Files that a skill makes as it runs."""
 MOST_PATHS = 10_000
 
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]*:|//|www\.|[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)")
@@ -22,9 +26,11 @@ _OWN_FOLDER = re.compile(
 )
 _PATTERN = re.compile(
     r"[*?{}<>\[\]$|…]|\.\.\.|path/to/|YYYY|(?<![A-Za-z])(?:X{1,4}|N{1,4}|x{3,4})(?![A-Za-z])"
+    r"|xxxx|XXX"
 )
 MADE_UP = re.compile(
-    r"(?:^|/)(?:foo|bar|baz|xyz|file-?_?name|your[-_]\w[\w-]*|some[-_]\w[\w-]*|skill-name)(?:[./]|$)"
+    r"(?:^|/)(?:foo|bar|baz|xyz|file-?_?name|your[-_]\w[\w-]*|some[-_]\w[\w-]*|skill-name"
+    r"|(?:related|other|another|my|example)-skill[\w-]*)(?:[./]|$)"
 )
 
 

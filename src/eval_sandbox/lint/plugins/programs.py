@@ -10,6 +10,7 @@ from eval_sandbox.formats.plugin import Plugin, Section, listed
 from eval_sandbox.formats.tree import Map, Position
 from eval_sandbox.lint.disk import Disk, read_start
 from eval_sandbox.lint.rules import Finding, finding, finding_at
+from eval_sandbox.lint.targets import BUILT
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.text import one_line
 
@@ -33,7 +34,6 @@ ROOT_VARIABLE = r"\$\{?(?:CLAUDE_PLUGIN_ROOT|PLUGIN_ROOT|extensionPath)\}?"
 _BUNDLED = re.compile(rf"""{ROOT_VARIABLE}["']?/([^\s"'`;&|<>()]+)""")
 _RELATIVE = re.compile(r"""(?:(?:\S*/)?(?:bash|sh|node|python3?) +)?["']?([\w.-]+/[\w./-]+)""")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1", ".cmd", ".jar")
-_BUILT = frozenset({"dist", "build", "target", "out", "node_modules", ".venv", "venv"})
 _GUARDED = re.compile(r"(?:\[|\btest) +(?:! +)?-[a-z] |\|\| *\S*/")
 """The command first tests for a file, or has another to fall back on."""
 
@@ -145,7 +145,7 @@ class _Programs:
                 mend = "Run `chmod +x` on it and commit that, or start it with its interpreter."
                 message = f"{named}, which is not executable."
                 yield finding_at("plugin-program-not-executable", at, message, mend, path)
-        elif not _BUILT.isdisjoint(path.split("/")) or not path.endswith(_SCRIPTS):
+        elif not BUILT.isdisjoint(path.split("/")) or re.fullmatch(r"bin/[^.]+", path):
             mend = "If a build makes it, see that the plugin is published with it."
             yield finding(
                 "plugin-file-unbuilt", *at[:2], f"{named}, which is not there.", mend, path
