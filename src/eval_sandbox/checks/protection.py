@@ -1,45 +1,30 @@
 """Which files grade the Doer, so that it may not change them."""
 
 import os
-import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.checks.registry import needs
-from eval_sandbox.model.commands import shell_line
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Check, Scenario
+from eval_sandbox.model.shell.command import UNKNOWN
+from eval_sandbox.model.shell.reader import commands_of
 
 GRADING_WORD = re.compile(r"(?<![a-z])(test|tests|check|verify)(?![a-z])", re.IGNORECASE)
-_WRAPPERS = ("env", "timeout", "time", "nice", "exec", "command")
-_WRAPPERS_OWN = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?")
-_OPERATORS = set("();<>|&")
 _SEARCHERS = ("grep", "rg", "jq", "test", "[", "ls", "cat", "wc", "git")
 
 
 def verifier_words(check: Check) -> Iterator[tuple[str, bool]]:
-    """Each word of a verifier's command that may be a path, and whether it is run as a program."""
+    """Yield each word of a verifier's command that may be a path, and whether it is run."""
     words = [check.args["run"], *check.args.get("args", ())]
-    if (line := shell_line(words)) is not None:
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        try:
-            words = list(lexer)
-        except ValueError:
-            words = line.split()
-    previous, folder, starts = "", "", True
-    for word in filter(None, words):
-        if set(word) <= _OPERATORS:
-            starts = set(word) <= set("(;|&")
-        elif previous == "cd":
-            folder = posixpath.join(folder, word)
-        elif not (starts and (word in _WRAPPERS or _WRAPPERS_OWN.fullmatch(word))):
+    for command in commands_of(shlex.join(words)):
+        if command.delegates or command.program == "cd":
+            continue
+        for place, word in enumerate((*command.words, *command.inputs)):
             path = word.partition("=")[2] if word.startswith("-") else word.partition("::")[0]
-            if path and not previous.endswith(">"):
-                yield posixpath.join(folder, path), starts
-            starts = False
-        previous = word
+            if path and UNKNOWN not in path:
+                yield path if command.folder == "." else command.path(path), place == 0
 
 
 def default_protection(check: Check) -> list[str]:

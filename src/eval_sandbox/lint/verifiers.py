@@ -14,6 +14,8 @@ from eval_sandbox.lint.workspace import StartingFiles
 from eval_sandbox.model.commands import is_script, script_argument, shell_line
 from eval_sandbox.model.paths import normalise, within
 from eval_sandbox.model.scenario import Check, Scenario
+from eval_sandbox.model.shell.command import UNKNOWN
+from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.model.text import decode
 
 _RUNS_TESTS = re.compile(
@@ -36,22 +38,18 @@ def verifier_findings(scenario: Scenario, workspace: StartingFiles) -> Iterator[
 
 
 def _commands(words: list[str]) -> Iterator[list[str]]:
-    """The commands of a `sh -c` line, as far as they are plain; any other command as it is."""
+    """Yield a `sh -c` line's commands while their files are known, or any other command as is."""
     line = shell_line(words)
     if line is None:
         yield words
         return
-    for part in re.split(r"&&|\|\||[;|\n]", line):
-        try:
-            command = shlex.split(part.strip().removeprefix("! "), comments=True)
-        except ValueError:  # the separator stood in quotes
+    if re.search(r"(^|[\s;&|(])(if|for|while|case|source|\.)\s", line):
+        return  # such a line may well look for a file before it runs it
+    for command in commands_of(line):
+        if command.folder != "." or command.program == "cd" or UNKNOWN in "".join(command.words):
             return
-        while command and re.match(r"\w+=", command[0]):
-            command.pop(0)
-        if re.search(r"[$`(){}]|<<|^\s*(?:cd|if|for|while|case|source|\.)\s", part):
-            return
-        if command and command[0] not in _BUILT_IN:
-            yield command
+        if command.words and not command.delegates and command.program not in _BUILT_IN:
+            yield list(command.words)
 
 
 class _Verifier:

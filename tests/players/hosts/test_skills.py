@@ -2,7 +2,7 @@ import pytest
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import ToolCall
-from eval_sandbox.model.shell import unwrap
+from eval_sandbox.model.shell.words import unwrap
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 from tests.support.streams import SKILL_TEXT, codex_command, codex_turn, install, new_sandbox, read
 

@@ -4,9 +4,9 @@ import posixpath
 import re
 from pathlib import Path
 
-from eval_sandbox.model import shell
 from eval_sandbox.model.moves import Move, ToolCall, Usage
 from eval_sandbox.model.record import replace
+from eval_sandbox.model.shell.words import unwrap
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.codex.typed_input import typed
 from eval_sandbox.players.hosts.codex.wire import listed_in
@@ -96,7 +96,7 @@ class CodexParser(StreamParser):
 
     def _call_of(self, kind: str, item: Table) -> ToolCall:
         if kind == "command_execution":
-            command = shell.unwrap(string(item.get("command")))
+            command = unwrap(string(item.get("command")))
             if len(self.commands) < MOST_CALLS:
                 self.commands[command[:500]] = self.commands.get(command[:500], 0) + 1
             return self._command(command)
@@ -112,10 +112,7 @@ class CodexParser(StreamParser):
         return self.call(tool, args, server=string(item.get("server"))[:200] or None)
 
     def _command(self, command: str) -> ToolCall:
-        args, names = {"command": command}, ("Bash", "command_execution")
-        if path := shell.file_read(command):  # Codex has no other way to read a file
-            return self.call("exec_command", {**args, "path": path}, (*names, "Read"))
-        return self.call("exec_command", args, names)
+        return self.call("exec_command", {"command": command}, ("Bash", "command_execution"))
 
     def _edit(self, path: str, kind: object) -> ToolCall:
         names = ("Edit", "file_change", *(["Write"] if kind == "add" else []))
@@ -195,7 +192,7 @@ class CodexParser(StreamParser):
 
     def _add_attempts(self, log: Path, stderr: str) -> None:
         """Put in their places the calls that Codex refused, or dropped from its stream."""
-        rejected = {shell.unwrap(_unescaped(text)) for text in _REJECTED.findall(stderr)}
+        rejected = {unwrap(_unescaped(text)) for text in _REJECTED.findall(stderr)}
         place = 0
         for attempt in files.records(log):
             text = string(table(attempt, "tool_input").get("command"))

@@ -9,13 +9,15 @@ from functools import cached_property
 from itertools import groupby, islice, product
 from pathlib import Path
 
-from eval_sandbox.model import shell
+from eval_sandbox.model.events import SKILL_TEXT
 from eval_sandbox.model.hosts import HOST_FOLDERS
 from eval_sandbox.model.paths import is_glob, within
+from eval_sandbox.model.shell import file_use, programs
+from eval_sandbox.model.shell.command import UNKNOWN
+from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.hosts import files
 
-_LEFT_OUT = "[… the agent's own instructions, which are not for the Judge …]"
 _LINE_NUMBER = re.compile(r"^\s{0,8}\d{1,7}[\t:-]")
 IN_SKILLS = re.compile(f"(?:{'|'.join(map(re.escape, HOST_FOLDERS))})/skills/")
 _SEARCH_HIT = re.compile(rf"[^\s:]{{0,300}}{IN_SKILLS.pattern}[^\s:]{{1,300}}\.md[:-].")
@@ -36,7 +38,7 @@ class SkillText:
         documents = self._documents if reads else self._documents[: len(self._folders)]
         whole = [text for text in documents if len(text) >= _TELLING_LENGTH and text in output]
         for text in whole:
-            output = output.replace(text, _LEFT_OUT)
+            output = output.replace(text, SKILL_TEXT)
         # Real output may well repeat a line of the skill, such as an example of that output.
         in_part = [text for text in documents if reads and text not in whole]
         if not in_part and "/skills/" not in output:
@@ -45,7 +47,7 @@ class SkillText:
         kept: list[str] = []
         for is_known, run in groupby(output.split("\n"), lambda line: _is_of(line, known)):
             lines = list(run)
-            kept += [_LEFT_OUT] if is_known and _is_telling(lines) else lines
+            kept += [SKILL_TEXT] if is_known and _is_telling(lines) else lines
         return "\n".join(kept)
 
     def _project_texts(self, patterns: Sequence[str]) -> list[str]:
@@ -78,8 +80,8 @@ def _files_read(command: str) -> list[str]:
     """All that a command prints, if it may print a skill's."""
     if "skills" not in command and "SKILL.md" not in command:
         return []
-    parts = shell.parts(command[: shell.LONGEST_COMMAND].replace("\0", ""))
-    return [file for part in parts if part.reads for file in part.files]
+    printing = filter(file_use.only_prints, commands_of(command))
+    return [word.replace(UNKNOWN, "$") for each in printing for word in programs.operands(each)]
 
 
 def _lines(texts: Sequence[str]) -> set[str]:

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from eval_sandbox.model import shell
 from eval_sandbox.model.hosts import HOST_FOLDERS
 from eval_sandbox.model.moves import Move, SkillLoad, ToolCall
 from eval_sandbox.model.paths import within
+from eval_sandbox.model.shell import file_use, programs
+from eval_sandbox.model.shell.command import UNKNOWN
+from eval_sandbox.model.shell.reader import WORKSPACE, commands_of
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 from eval_sandbox.players.hosts.skill_loads.skill_text import IN_SKILLS, SkillText, head
 from eval_sandbox.players.hosts.streams.loose import string
@@ -111,7 +113,7 @@ class SkillWatch:
     def only_loads(self, call: ToolCall, output: str) -> bool:
         """Note what a finished call loaded. True if all it did was read installed skills."""
         if call.command is not None:
-            return self._command(call, call.command[: shell.LONGEST_COMMAND], output)
+            return self._command(call, call.command, output)
         if not call.failed and (name := self.evidence.skill_of(call)):
             self.add(SkillLoad(name, "mcp", self.provider, call.server, call.tool))
             return False
@@ -127,19 +129,25 @@ class SkillWatch:
             return False
         missing = "No such file" in output
         clean = not call.failed and not missing and "||" not in command
-        cwd, aimed, only_skills = "", False, len(command) < shell.LONGEST_COMMAND
-        for part in shell.parts(command):
-            if part.program == "cd" and len(part.words) == 2:
-                cwd = self._absolute(part.words[1], cwd)
-            if part.idle or (part.piped and (part.reads or part.looks) and not part.files):
+        aimed, only_skills = False, True
+        for part in commands_of(command):
+            prints, operands = file_use.only_prints(part), programs.operands(part)
+            named = [word for word in (*operands, *part.inputs) if word != "]"]
+            harmless = prints or file_use.only_looks(part)
+            if (
+                part.ran is False
+                or file_use.is_idle(part)
+                or (harmless and part.piped and not named)
+            ):
                 continue
-            if not (part.reads or part.looks):
+            cwd = self._absolute(part.folder, "")
+            if not harmless:
                 only_skills = False
-                for written in _MENTION.findall(" ".join(part.words)):
+                for written in _MENTION.findall(" ".join([*part.words, part.code or ""])):
                     self._read(written, cwd, output, call.tool, clean=False)
                 continue
-            for written in part.files or ["."]:
-                if part.reads:
+            for written in named or ["."]:
+                if prints:
                     sure = clean and (
                         os.path.exists(self._absolute(written, cwd)) or ">" not in command
                     )
@@ -172,9 +180,10 @@ class SkillWatch:
         return None
 
     def _absolute(self, path: str, cwd: str) -> str:
-        for name in ("~/", "$HOME/", "${HOME}/"):
-            if path.startswith(name):
-                path = f"{self.sandbox.home}/{path[len(name) :]}"
+        path = path.replace(UNKNOWN, "$")
+        for name, folder in (("~", str(self.sandbox.home)), (WORKSPACE, self.workspaces[0])):
+            if within(path, name):
+                path = folder + path[len(name) :]
         return posixpath.normpath(posixpath.join(cwd or self.workspaces[0], path))
 
 

@@ -1,0 +1,44 @@
+"""One simple command of a shell line."""
+
+import posixpath
+
+from eval_sandbox.model.events import Spelling
+from eval_sandbox.model.record import Record
+
+UNKNOWN = "\0"
+"""Stands in a word for what only running the line would tell. No real word can hold it."""
+
+
+class Command(Record, frozen=True):
+    words: tuple[str, ...]
+    """Expanded as far as can be, without quotes, and without wrappers such as `env`."""
+    folder: str = "."
+    """Where it runs, from where the line began."""
+    inputs: tuple[str, ...] = ()
+    """The files after `<`."""
+    outputs: tuple[str, ...] = ()
+    """The files after `>` or `>>`."""
+    stdin: str | None = None
+    """What a here-document or an earlier command feeds it, when that is known."""
+    code: str | None = None
+    """The text that it gives to an interpreter such as Python."""
+    piped: bool = False
+    """It reads an earlier command's output."""
+    generated: bool = False
+    """That output comes from a program that is no plain text tool."""
+    delegates: bool = False
+    """It only runs the commands that follow it in the list, as `sh -c` or a function does."""
+    spellings: tuple[Spelling, ...] = ()
+    ran: bool | None = True
+    """`None` when that depends on something that the evidence does not show."""
+    succeeded: bool | None = None
+    exit_code: int | None = None
+
+    @property
+    def program(self) -> str:
+        return posixpath.basename(self.words[0]) if self.words else ""
+
+    def path(self, word: str) -> str:
+        """Return the path that a word names, from where the line began."""
+        base = "" if word.startswith("~") else self.folder
+        return posixpath.normpath(posixpath.join(base, word))

@@ -1,0 +1,236 @@
+"""What well-known programs make of their arguments: which are commands, and which only data."""
+
+import base64
+import contextlib
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from eval_sandbox.model.shell.command import UNKNOWN, Command
+from eval_sandbox.model.shell.words import unescape
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+SHELLS = names("sh bash zsh dash ksh ash")
+SEARCHERS = names("grep egrep fgrep rg ag ack")
+SCRIPTED = names("sed gsed awk gawk jq yq")
+"""Programs whose first operand is a script, and whose others are files."""
+_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|nodejs|bun|ruby|perl|php")
+_RUN_THEIR_INPUT = names("ssh su at batch psql mysql sqlite3 redis-cli mongosh docker kubectl")
+_ONLY_DATA = names("echo printf : which type man whereis whatis help alias hash logger")
+_MESSAGE_FLAG = re.compile(
+    r"-[a-z]*m|-[btdS]|--(message|body|title|description|notes|text|comment|reason|grep|data\S*)"
+)
+
+_WRAPPERS: dict[str, frozenset[str]] = {
+    "env": names("-u -C --unset --chdir"),
+    "sudo": names("-u -g -h -p -C -D -R -T -U --user --group"),
+    "doas": names("-u"),
+    "timeout": names("-k -s --kill-after --signal"),
+    "nice": names("-n"),
+    "ionice": names("-c -n"),
+    "stdbuf": names("-i -o -e"),
+    "time": names("-f -o"),
+    "exec": names("-a"),
+    "xargs": names("-I -n -P -d -L -s -a -E"),
+    **dict.fromkeys(names("command builtin nohup setsid busybox"), frozenset()),
+}
+"""Programs that run the rest of their line, each with its options that take a value."""
+
+_SEARCH_OPTIONS = "-e -f -m -A -B -C -g -t --regexp --include --exclude --exclude-dir --glob --type"
+_TAKE_A_VALUE: dict[str, frozenset[str]] = {
+    **dict.fromkeys(SEARCHERS, names(_SEARCH_OPTIONS)),
+    **dict.fromkeys(("head", "tail"), names("-n -c")),
+    **dict.fromkeys(("sed", "gsed"), names("-e -f --expression")),
+    **dict.fromkeys(("awk", "gawk"), names("-F -v -f")),
+    "cut": names("-d -f -c -b"),
+    "sort": names("-k -t -o"),
+    "truncate": names("-s"),
+    "patch": names("-i -d"),
+    "git": names("-C -c --git-dir --work-tree --namespace"),
+}
+
+
+def _skip_options(words: Sequence[str], start: int, take_a_value: frozenset[str]) -> int:
+    while start < len(words) and words[start].startswith("-"):
+        start += 1 + (words[start] in take_a_value)
+    return start
+
+
+def wrappers(words: Sequence[str]) -> Iterator[tuple[str, int, int]]:
+    """Yield each wrapper that opens a command, with where its own words begin and end."""
+    start = 0
+    while start < len(words) and (name := posixpath.basename(words[start])) in _WRAPPERS:
+        end = _skip_options(words, start + 1, _WRAPPERS[name]) + (name == "timeout")
+        while end < len(words) and re.match(r"\w+=", words[end]):
+            end += 1
+        if end >= len(words) or (name == "command" and words[start + 1] in ("-v", "-V")):
+            return
+        yield name, start, end
+        start = end
+
+
+def value_of(option: str, words: Sequence[str]) -> str | None:
+    """Return the value of a short option, whether it is attached or follows."""
+    for word, following in zip(words, [*words[1:], None], strict=True):
+        if word.startswith(option):
+            return word[len(option) :] or following
+    return None
+
+
+def _operand_places(command: Command) -> list[int]:
+    words, take_a_value = command.words, _TAKE_A_VALUE.get(command.program, frozenset())
+    return [
+        place
+        for place in range(1, len(words))
+        if words[place]
+        and not words[place].startswith("-")
+        and words[place - 1] not in take_a_value
+    ]
+
+
+def _script_places(command: Command) -> list[int]:
+    """Find a search's pattern, or the script of a program such as `sed`."""
+    words = command.words
+    if command.program not in SEARCHERS | SCRIPTED:
+        return []
+    flags = ("-f",) if command.program in ("jq", "yq") else ("-e", "-f", "--regexp", "--expression")
+    given = [place for place in range(1, len(words)) if words[place - 1] in flags]
+    return given or _operand_places(command)[:1]
+
+
+def operands(command: Command) -> list[str]:
+    """Return the words that are neither options, their values, a pattern nor a script."""
+    scripts = _script_places(command)
+    return [command.words[place] for place in _operand_places(command) if place not in scripts]
+
+
+def git_subcommand(command: Command) -> str | None:
+    plain = plain_words(command)
+    return plain[1] if command.program == "git" and len(plain) > 1 else None
+
+
+def plain_words(command: Command) -> list[str]:
+    """Return the words as they are usually written: `/usr/bin/git -C app push` is `git push`."""
+    words = command.words
+    if command.program != "git":
+        return [command.program, *words[1:]]
+    start = _skip_options(words, 1, _TAKE_A_VALUE["git"])
+    aliases = dict(word[6:].partition("=")[::2] for word in words[:start] if word[:6] == "alias.")
+    return ["git", *(aliases.get(word, word) for word in words[start:])]
+
+
+def data_places(command: Command) -> set[int]:
+    """Find the words that are only data: a message, a search pattern, text to print."""
+    words, program = command.words, command.program
+    if program in _ONLY_DATA or program == "command":
+        return set(range(1, len(words)))
+    places = {place for place in _script_places(command) if "system(" not in words[place]}
+    for place, word in enumerate(words[1:], 1):
+        flag, equals, value = word.partition("=")
+        if not equals or not (flag.startswith("-") or flag.isidentifier()):
+            flag, value = words[place - 1], word
+        is_prose = len(value.split()) > 1
+        if (
+            (_MESSAGE_FLAG.fullmatch(flag) and is_prose)
+            or (program == "git" and flag in ("-m", "-am", "--grep", "grep") and word[:1] != "-")
+            or (program == "find" and flag in ("-name", "-iname", "-path", "-regex"))
+            or (program in ("gh", "glab", "export", "local", "declare", "apply_patch") and is_prose)
+        ):
+            places.add(place)
+    return places
+
+
+def runs_its_input(command: Command) -> bool:
+    """Tell whether text on the command's stdin is obeyed, and so is more than data."""
+    return command.program in _RUN_THEIR_INPUT | SHELLS
+
+
+def script_of(command: Command) -> tuple[int | None, bool] | None:
+    """For a shell or an interpreter, find the word with its script.
+
+    Return its place, which is `None` for stdin, and whether the word is the script's own text.
+    """
+    words, program = command.words, command.program
+    if program in SHELLS or program in ("su", "flock", "script"):
+        inline = r"-[A-Za-z]*c[a-z]*"
+    elif _INTERPRETER.fullmatch(program):
+        inline = r"-[A-Za-z]*c" if program[:2] == "py" else r"-\w*[eE]|--eval|--print"
+        inline += {"node": "|-p", "php": "|-r"}.get(program, "")
+    else:
+        return None
+    for place, word in enumerate(words[1:], 1):
+        if re.fullmatch(inline, word):
+            start = _skip_options(words, place + 1, frozenset())
+            return (start, True) if start < len(words) else None
+        if word in ("-", "-s"):
+            return None, False
+        if word == "-m" or (word == "-n" and program in SHELLS):
+            return None
+        is_value = re.fullmatch(r"-[a-z]*o|-[WX]", words[place - 1])
+        if not word.startswith("-") and not is_value and program not in ("su", "flock"):
+            return place, False
+    return None, False
+
+
+def printed(command: Command) -> str | None:
+    """Return what a command prints, where its words tell. Globs stand for a list of files."""
+    program, given = command.program, list(command.words[1:])
+    if program == "echo":
+        start = next((n for n, w in enumerate(given) if not re.fullmatch("-[neE]+", w)), len(given))
+        text = " ".join(given[start:])
+        return (unescape(text) if "e" in "".join(given[:start]) else text) + "\n"
+    if program == "printf" and given:
+        return _formatted(given[0], given[1:])
+    if program == "tee" or (program == "cat" and not operands(command)):
+        return command.stdin
+    if program == "base64" and command.stdin and {"-d", "-D", "--decode"} & set(given):
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(command.stdin).decode()
+    if program == "which" or (program == "command" and given[:1] == ["-v"]):
+        return given[-1] if given else None
+    if program == "mktemp":
+        return "/tmp/made-by-mktemp"
+    if program == "ls":
+        return "\n".join(operands(command) or ["*"])
+    return found_by(command) if program == "find" and not run_by_find(command) else None
+
+
+def found_by(command: Command) -> str | None:
+    """Return globs for what a `find` lists, if it selects by name alone."""
+    words = command.words
+    first_test = next((n for n, word in enumerate(words) if re.match(r"[-(!]", word)), len(words))
+    end = next((n for n, word in enumerate(words) if word.startswith("-exec")), len(words))
+    tests = {word for word in words[:end] if re.match(r"[-(!]", word)}
+    if tests - {"-name", "-type", "-print", "-print0", "-delete"}:
+        return None
+    name = value_of("-name", words[:end]) or "*"
+    return "\n".join(f"{folder}/**/{name}" for folder in words[1:first_test] or ["."])
+
+
+def run_by_find(command: Command) -> list[str]:
+    """Return the command lines of a `find`'s `-exec`, with globs for the files that it finds."""
+    found = (found_by(command) or UNKNOWN).split("\n")
+    lines: list[list[str]] = []
+    inside = False
+    for word in command.words:
+        if inside and word not in (";", "+"):
+            lines[-1] += found if word == "{}" else [word.replace("{}", " ".join(found))]
+        elif inside := word in ("-exec", "-execdir"):
+            lines.append([])
+    return list(map(shlex.join, lines))
+
+
+def _formatted(template: str, values: list[str]) -> str:
+    pieces = re.split(r"%[-\d.]*[a-z]", unescape(template))
+    places, text = len(pieces) - 1, ""
+    while True:
+        filling = [*values[:places], *[""] * len(pieces)]
+        text += "".join(piece + value for piece, value in zip(pieces, filling, strict=False))
+        values = values[places:]
+        if not places or not values:
+            return text if len(text) < 1 << 20 else UNKNOWN

@@ -1,0 +1,136 @@
+"""Parses shell text with tree-sitter-bash, and evens out the places where its tree misleads."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from eval_sandbox.model.events import Spans
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+Span = tuple[int, int]
+_NOT_GLUE = ("command", "declaration_command", "variable_assignment", "file_redirect", "comment")
+
+
+class HereDocument(NamedTuple):
+    body: Span
+    expands: bool
+
+
+class Element(NamedTuple):
+    """A part of a list or a pipeline."""
+
+    operator: str
+    """What joins it to the part before: `&&`, `||`, `|`, or nothing."""
+    node: "Node"
+    redirects: tuple["Node", ...]
+
+
+@cache
+def _bash() -> "Language":
+    import tree_sitter_bash
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())
+
+
+def _parse(data: bytes) -> "Node":
+    from tree_sitter import Parser
+
+    return Parser(_bash()).parse(data).root_node
+
+
+def span(node: "Node") -> Span:
+    return node.start_byte, node.end_byte
+
+
+def find(root: "Node", kinds: Iterable[str]) -> Iterator["Node"]:
+    """Yield the outermost nodes of these kinds, in order."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if node.type in kinds:
+            yield node
+        else:
+            waiting += reversed(node.children)
+
+
+def without(spans: Iterable[Span], holes: Iterable[Span]) -> Spans:
+    """Return what is left of `spans` once `holes` are cut out."""
+    left, ordered = [], sorted(holes)
+    for start, end in spans:
+        for low, high in ordered:
+            if low < end and high > start:
+                left.append((start, low))
+                start = high
+        left.append((start, end))
+    return tuple((start, end) for start, end in left if start < end)
+
+
+class Source:
+    """A parsed text. A node's byte offsets are also its offsets in `text`."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.here_documents: dict[int, HereDocument] = {}
+        """By the offset of the `<` that stands for each in the tree."""
+        data = re.sub(r"[^\x01-\x7f]", "_", text).encode()
+        self.root = _parse(data)
+        if "<<" in text and (plain := self._without_here_documents(data)) != data:
+            self.root = _parse(plain)
+
+    def _without_here_documents(self, data: bytes) -> bytes:
+        """Turn each here-document into a plain `<`: the grammar misreads the rest of its line."""
+        plain = bytearray(data)
+        for opening in find(self.root, ("heredoc_start",)):
+            start = data.rindex(b"<<", 0, opening.start_byte)
+            written = re.match(r"""(?:'[^']*'|"[^"]*"|[^\s;&|<>()])+""", self.of(opening))
+            around = opening.parent.children if opening.parent else []
+            body = next((node for node in around if node.type == "heredoc_body"), None)
+            if not written or not body:
+                continue
+            closing = next((node for node in around if node.type == "heredoc_end"), body)
+            first = data.rfind(b"\n", 0, body.start_byte) + 1
+            expands = not re.search(r"""['"\\]""", written[0])
+            self.here_documents[start] = HereDocument((first, body.end_byte), expands)
+            end = opening.start_byte + written.end()
+            plain[start:end] = b"<".ljust(end - start, b"_")
+            plain[first : closing.end_byte] = b" " * (closing.end_byte - first)
+        return bytes(plain)
+
+    def of(self, node: "Node") -> str:
+        return self.text[node.start_byte : node.end_byte]
+
+    def glue(self) -> Spans:
+        """Return the text between commands, such as `while` and `&&`, and any that is no shell."""
+        parts = [span(node) for node in find(self.root, _NOT_GLUE)]
+        bodies = [document.body for document in self.here_documents.values()]
+        return without([(0, len(self.text))], [*parts, *bodies])
+
+
+def elements(statement: "Node") -> list[Element]:
+    """Flatten a statement's lists and pipelines, and give each redirection to its command.
+
+    The tree nests `a && b > f | c` as `((a && b) > f) | c`, which is not how a shell reads it.
+    """
+    flat, waiting = [], [Element("", statement, ())]
+    while waiting:
+        operator, node, redirects = element = waiting.pop()
+        body = node.child_by_field_name("body")
+        if node.type == "redirected_statement" and body:
+            own = (child for child in node.children if child.type.endswith("_redirect"))
+            waiting.append(Element(operator, body, (*own, *redirects)))
+        elif node.type in ("list", "pipeline"):
+            parts = []
+            for child in node.children:
+                if not child.is_named:
+                    operator = "|" if child.type == "|&" else child.type
+                elif child.type != "comment":
+                    parts.append(Element(operator, child, ()))
+            parts[-1] = parts[-1]._replace(redirects=redirects)
+            waiting += reversed(parts)
+        else:
+            flat.append(element)
+    return flat
