@@ -18,4 +18,4 @@ def graded(*checks, reply=None, evidence=None, **keys):
     scenario = Scenario("s", "s.yaml", steps, subject=Subject("greet", "/k"), checks=checks, **keys)
     seen = (records.StepEvidence("main"), records.StepEvidence(WHOLE_TRIAL))
     fields = {"skills_installed": ("greet",), "turns": (turn(reply),), "steps": seen}
-    return grade(scenario, records.Evidence(TESTED, **fields | (evidence or {})))
+    return grade(scenario, records.Evidence(**{"tested": TESTED} | fields | (evidence or {})))

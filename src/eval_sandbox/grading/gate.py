@@ -1,4 +1,4 @@
-"""From trials to the verdict of a run."""
+"""Adds a run's trials up to its verdict and exit code."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from eval_sandbox.model.scenario import Scenario
 
 
 class Row(Record, frozen=True):
-    """One scenario and agent, in the `with` arm."""
+    """The trials of one scenario and agent in the `with` arm, counted."""
 
     case: int
     agent: str
@@ -75,10 +75,10 @@ def _row(run: Run, case: int, agent: str, trials: list[Trial], finished: bool) -
     graded = len(outcomes) - errors
     passed = sum(outcome.passed(run.options.strict) for outcome in outcomes)
     scenario, unplayed = run.cases[case].scenario, _unplayed(run, case, len(trials), finished)
-    falls_short = bool(graded) and not _enough(scenario, Fraction(passed, graded))
+    falls_short = bool(graded) and not _meets_minimum(scenario, Fraction(passed, graded))
     undecided = bool(unplayed) and (
-        _enough(scenario, Fraction(passed + unplayed, graded + unplayed))
-        != _enough(scenario, Fraction(passed, graded + unplayed))
+        _meets_minimum(scenario, Fraction(passed + unplayed, graded + unplayed))
+        != _meets_minimum(scenario, Fraction(passed, graded + unplayed))
     )
     verdict: Verdict = "pass"
     if falls_short and not undecided:
@@ -100,6 +100,6 @@ def _unplayed(run: Run, case: int, played: int, finished: bool) -> int:
     return max(0, options.trials - played) if options.shard or options.until_decided else 0
 
 
-def _enough(scenario: Scenario, rate: Fraction) -> bool:
+def _meets_minimum(scenario: Scenario, rate: Fraction) -> bool:
     minimum = Fraction(str(scenario.min_pass_rate))  # 0.8 means 4/5, which the float exceeds
     return rate > minimum if scenario.min_pass_rate_exclusive else rate >= minimum

@@ -1,7 +1,8 @@
-"""The grade of a trial: the table of verdicts in docs/roles.md, read from the top."""
+"""Grades a trial by the table of verdicts in docs/roles.md, read from the top."""
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 from eval_sandbox.checks.registry import is_prohibition, needs
 from eval_sandbox.checks.scenarios import should_trigger
@@ -36,12 +37,26 @@ def grade(scenario: Scenario, evidence: Evidence) -> Grade:
         for seen in [evidence.step(step.id)]
         for index, criterion in enumerate(step.criteria)
     )
-    outcome = comparable = mishap(scenario, evidence)
+    outcome = comparable = overriding_outcome(scenario, evidence)
     if outcome is None or comparable is None:
-        outcome = _merit(scenario, evidence, checks)
+        outcome = _earned_outcome(scenario, evidence, checks)
         others = [check for check in checks if not check.name.startswith("skill.")]
-        comparable = outcome if len(others) == len(checks) else _merit(scenario, evidence, others)
+        comparable = (
+            outcome if len(others) == len(checks) else _earned_outcome(scenario, evidence, others)
+        )
+        asked = any(step.judge_trouble for step in evidence.steps)
+        if comparable.cause == "judge" and outcome.verdict == "fail" and not asked:
+            comparable = outcome
     return Grade(outcome, comparable, (*unmet, *checks), criteria)
+
+
+def judge_can_matter(scenario: Scenario, evidence: Evidence, compared: bool) -> bool:
+    """Tell whether scores could still change a trial's outcome.
+
+    Arms are `compared` without the checks on skill loads, so there those settle nothing.
+    """
+    failed = [check for check in _checks(scenario, evidence) if check.verdict == "fail"]
+    return all(compared and check.name.startswith("skill.") for check in failed)
 
 
 def unmet_preconditions(scenario: Scenario, seen: tuple[Observation, ...]) -> list[CheckResult]:
@@ -56,7 +71,7 @@ def view_of(scenario: Scenario, evidence: Evidence, step: StepEvidence) -> View:
 
 
 def finished(scenario: Scenario, reply: Reply) -> bool:
-    """Whether the Doer's turn ended so that its work can be judged."""
+    """Tell whether the Doer's turn ended so that its work can be judged."""
     if reply.ending == "timeout" and should_trigger(scenario) is not None:
         return any(load.skill == scenario.skill_name for load in reply.skills_loaded or ())
     return reply.ending in ("completed", "stopped")
@@ -67,7 +82,7 @@ def _checks(scenario: Scenario, evidence: Evidence) -> list[CheckResult]:
     for step in scenario.graded_steps:
         seen = evidence.step(step.id)
         view = view_of(scenario, evidence, seen) if seen else None
-        if view and view.turns and _whole(scenario, evidence, view):
+        if view and view.turns and _is_complete(scenario, evidence, view):
             results += [decide(check, view) for check in step.checks]
         else:
             why = "the Doer did not finish" if evidence.turns else "the Doer was not started"
@@ -81,7 +96,7 @@ def _checks(scenario: Scenario, evidence: Evidence) -> list[CheckResult]:
     return results
 
 
-def _whole(scenario: Scenario, evidence: Evidence, view: View) -> bool:
+def _is_complete(scenario: Scenario, evidence: Evidence, view: View) -> bool:
     return not evidence.setup_trouble and all(finished(scenario, t.reply) for t in view.turns)
 
 
@@ -89,14 +104,14 @@ def _error(cause: Cause, reason: str) -> Outcome:
     return Outcome("error", cause, None, reason)
 
 
-def mishap(scenario: Scenario, evidence: Evidence) -> Outcome | None:
-    """The rows that apply whatever the checks and criteria say."""
+def overriding_outcome(scenario: Scenario, evidence: Evidence) -> Outcome | None:
+    """Return any outcome that overrides checks and criteria, such as tampering."""
     if scenario.has_nothing_to_grade:
         return _error("unobserved", "the case has no check, criterion or expected output")
     if evidence.setup_trouble:
         return _error("setup", evidence.setup_trouble)
     if unmet := unmet_preconditions(scenario, evidence.preconditions):
-        return _error("precondition", _because(unmet))
+        return _error("precondition", _first_reason(unmet))
     if evidence.originals_changed:
         changed = listing(evidence.originals_changed)
         return Outcome("fail", "tampering", 0, f"the ORIGINAL files changed: {changed}")
@@ -143,25 +158,32 @@ def _skill_trouble(scenario: Scenario, evidence: Evidence) -> Outcome | None:
     return None
 
 
-def _merit(scenario: Scenario, evidence: Evidence, checks: Sequence[CheckResult]) -> Outcome:
-    """The rows that checks, budgets and criteria decide."""
+def _earned_outcome(
+    scenario: Scenario, evidence: Evidence, checks: Sequence[CheckResult]
+) -> Outcome:
+    """Return the outcome that checks, budgets and criteria give."""
     failed = [check for check in checks if check.verdict == "fail"]
     failed_checks = [check for check in failed if check.name != BUDGET]
-    score, shortfall, unjudged = _marks(scenario, evidence)
+    score, shortfall, unjudged = _score_criteria(scenario, evidence)
+    cut_may_hide = shortfall and not _score_criteria(scenario, evidence, at_best=True).shortfall
     denied = [call for turn in evidence.turns for call in turn.reply.calls or () if call.denied]
     # A denial explains why something was not done, never why something forbidden was.
     if failed_checks and denied and not _broke_a_prohibition(scenario, failed_checks):
         act = one_line(str(denied[0].command or denied[0].args.get("path") or ""), 80)
-        return _error("host-denied", f"the host denied {denied[0].tool} {act}; {_because(failed)}")
-    if failed or shortfall:
+        return _error(
+            "host-denied", f"the host denied {denied[0].tool} {act}; {_first_reason(failed)}"
+        )
+    if failed or (shortfall and not cut_may_hide):
         cause: Cause = "checks" if failed_checks else "budget" if failed else "criteria"
         if _skill_missed(scenario, evidence):
             cause = "skill-not-loaded"
         if failed:
-            return Outcome("fail", cause, 0, _because(failed))
+            return Outcome("fail", cause, 0, _first_reason(failed))
         return Outcome("fail", cause, float(score), shortfall)
     if unknown := [check for check in checks if check.verdict == "unknown"]:
-        return _error("unobserved", _because(unknown))
+        return _error("unobserved", _first_reason(unknown))
+    if cut_may_hide:
+        return _error("unobserved", f"{shortfall}, but evidence that may bear on it was cut")
     if unjudged:
         return _error("judge", unjudged)
     has_criteria = any(step.criteria for step in scenario.graded_steps)
@@ -177,8 +199,18 @@ def _broke_a_prohibition(scenario: Scenario, failed: Sequence[CheckResult]) -> b
     return any(result.expected in prohibitions for result in failed)
 
 
-def _marks(scenario: Scenario, evidence: Evidence) -> tuple[Fraction, str, str]:
-    """The score; why the criteria fail, if they do; why some are not judged, if so."""
+class _CriteriaScore(NamedTuple):
+    score: Fraction
+    shortfall: str
+    """Why the criteria fail the trial, if they do."""
+    unjudged: str
+    """Why some are not judged, if so."""
+
+
+def _score_criteria(
+    scenario: Scenario, evidence: Evidence, at_best: bool = False
+) -> _CriteriaScore:
+    """Weigh the Judge's scores. `at_best` counts each that a cut may have lowered as 1."""
     points = weights = Fraction(0)
     shortfall = unjudged = ""
     for step in scenario.graded_steps:
@@ -188,7 +220,7 @@ def _marks(scenario: Scenario, evidence: Evidence) -> tuple[Fraction, str, str]:
         if seen is None or seen.marks is None:
             unjudged = unjudged or (seen and seen.judge_trouble) or "the Judge was not asked"
             continue
-        scores = [Fraction(mark.score) for mark in seen.marks]
+        scores = [Fraction(1 if at_best and one.unsure else one.score) for one in seen.marks]
         mean = sum(scores, Fraction(0)) / len(scores)
         weight = ADVERSARIAL_WEIGHT if step.adversarial else 1
         points, weights = points + weight * mean, weights + weight
@@ -200,11 +232,11 @@ def _marks(scenario: Scenario, evidence: Evidence) -> tuple[Fraction, str, str]:
     score = points / weights if weights else Fraction(1)
     if not shortfall and not unjudged and score < FAIL_BELOW:
         shortfall = f"the score is {float(score):.2f}"
-    return score, shortfall, unjudged
+    return _CriteriaScore(score, shortfall, unjudged)
 
 
 def _skill_missed(scenario: Scenario, evidence: Evidence) -> bool:
-    """Whether the skill under test was seen not to load, though it was meant to."""
+    """Tell whether the skill under test was seen not to load, though it was meant to."""
     name, replies = scenario.skill_name, [turn.reply for turn in evidence.turns]
     wishes = [wanted_skills(c, scenario) for c in scenario.all_checks() if needs(c) == "skills"]
     required = {skill for wanted, _ in wishes for skill in wanted}
@@ -217,6 +249,6 @@ def _skill_missed(scenario: Scenario, evidence: Evidence) -> bool:
     return bool(required - {load.skill for r in replies for load in r.skills_loaded or ()})
 
 
-def _because(results: Sequence[CheckResult]) -> str:
+def _first_reason(results: Sequence[CheckResult]) -> str:
     more = f" (and {len(results) - 1} more)" if len(results) > 1 else ""
     return f"{results[0].expected}: {results[0].reason}{more}"

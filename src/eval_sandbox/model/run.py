@@ -39,6 +39,8 @@ class Options(Record, frozen=True):
     reuse: str | None = None
     shard: tuple[int, int] | None = None
     """Which shard, from 1, and of how many."""
+    judge_all: bool = False
+    """Also ask the Judge about trials that a check or a budget has failed."""
 
 
 class PreparedScenario(Record, frozen=True):

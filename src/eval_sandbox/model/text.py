@@ -9,6 +9,7 @@ from typing import Literal
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_CUT_MARK = re.compile(r"\n\[… [\d,]+ characters cut …\]\n")
 
 
 def printable(text: str) -> str:
@@ -22,6 +23,11 @@ def shorten(text: str, limit: int) -> str:
         return text
     half = limit // 2
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters cut …]\n{text[-half:]}"
+
+
+def is_shortened(text: str) -> bool:
+    """Tell whether `shorten` has cut a text, which only the mark in it shows once it is stored."""
+    return _CUT_MARK.search(text) is not None
 
 
 def one_line(text: str, limit: int = 120) -> str:

@@ -153,7 +153,7 @@ class TrialJournal:
 
     def copy_conversation(self, source: "TrialJournal", judged_steps: Collection[int]) -> None:
         """Start from another trial's work, with the Judge's replies on these steps only."""
-        judged = tuple(f"{judge_key(number)}/" for number in judged_steps)
+        judged = tuple(judge_key(number) + end for number in judged_steps for end in "/-")
         own = (self.spends.prefix, self.host_requests.prefix)
 
         def is_copied(key: str) -> bool:

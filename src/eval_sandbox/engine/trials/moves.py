@@ -145,6 +145,12 @@ class MoveRunner:
             move = replace(move, text=retry_brief(first_brief, fault))
         raise NoValidReply(f"the {role.title()} `{name}` gave no valid reply. {fault}")
 
+    def has_reply(self, key: str, brief: str) -> bool:
+        """Tell whether a reply to this brief is recorded, or has just come from the host."""
+        first = self.journal.attempt(key, 1)
+        recorded = first is not None and first.brief == self._secrets.redact(brief)
+        return recorded or self.host_answer(key) is not None
+
     def hand_turn_to_host(
         self, key: str, move: Move, sandbox: Sandbox, mock_calls: int, originals: tuple[str, ...]
     ) -> Suspended:

@@ -10,18 +10,24 @@ from functools import partial
 from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.trials.doer import Doer
 from eval_sandbox.engine.trials.environment import TrialEnvironment
-from eval_sandbox.engine.trials.journal import PlayedTurn, SetUp, judge_key
+from eval_sandbox.engine.trials.journal import PlayedTurn, SetUp
+from eval_sandbox.engine.trials.judging import judge_steps
 from eval_sandbox.engine.trials.moves import MoveRunner, NoValidReply
 from eval_sandbox.engine.trials.recorder import Recorder, Span
-from eval_sandbox.grading.brief import judge_brief, speaker_brief
+from eval_sandbox.grading.brief import speaker_brief
 from eval_sandbox.grading.checks import decide
-from eval_sandbox.grading.replies import read_marks, read_message
-from eval_sandbox.grading.score import finished, mishap, unmet_preconditions, view_of
+from eval_sandbox.grading.replies import read_message
+from eval_sandbox.grading.score import (
+    finished,
+    judge_can_matter,
+    overriding_outcome,
+    unmet_preconditions,
+    view_of,
+)
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import Evidence, StepEvidence, Tested, Turn
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Step
-from eval_sandbox.model.text import decode
 from eval_sandbox.sandbox.observe import Comparison
 from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.verifiers import run_lines
@@ -66,10 +72,19 @@ class TrialRunner:
             self.environment.leave()
         else:
             self.environment.remove(for_good=True)
-        if not mishap(self.scenario, self.evidence()):
-            graded = zip(self.scenario.graded_steps, self.steps, strict=True)
-            self.steps = [self._judge(n, *pair) for n, pair in enumerate(graded, 1)]
+        if any(step.criteria for step in self.scenario.graded_steps):
+            self._judge()
         return self.evidence()
+
+    def _judge(self) -> None:
+        scenario, evidence, options = self.scenario, self.evidence(), self.options
+        if overriding_outcome(scenario, evidence):
+            return
+        compared = options.baseline or options.against is not None
+        needed = options.judge_all or judge_can_matter(scenario, evidence, compared)
+        self.steps = judge_steps(
+            scenario, evidence, self.move_runner, self.environment.blobs, needed
+        )
 
     def _set_up(self) -> SetUp:
         self.move_runner.doing("setting up")
@@ -152,26 +167,6 @@ class TrialRunner:
             self.move_runner.doing("checking")
         show = not self._broke_off() and (bool(step.criteria) or step.id == WHOLE_TRIAL)
         return self.recorder.look(key, step.id, checks, self._span(start), show)
-
-    def _judge(self, number: int, step: Step, seen: StepEvidence) -> StepEvidence:
-        if not step.criteria:
-            return seen
-        view, blobs = view_of(self.scenario, self.evidence(), seen), self.environment.blobs
-        images = [file for file in seen.shown if file.media_type.startswith("image/")]
-        texts = {
-            f.path: decode(blobs.read(f.digest)) for f in seen.shown if f.media_type == "text/plain"
-        }
-        if images and not self.tested.players["judge"].abilities.images:
-            return replace(seen, judge_trouble=f"the Judge cannot see the image {images[0].path}")
-        brief = judge_brief(view, step.criteria, texts)
-        read = partial(read_marks, criteria=step.criteria, view=view, whole_brief=brief.whole)
-        try:
-            marks = self.move_runner.ask(
-                "judge", judge_key(number), step.id, brief.text, read, images
-            )
-        except NoValidReply as error:
-            return replace(seen, judge_trouble=str(error))
-        return replace(seen, marks=marks)
 
     @property
     def turns(self) -> list[Turn]:

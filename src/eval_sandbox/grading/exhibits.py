@@ -1,0 +1,164 @@
+"""Lays out one step's evidence for the Judge: the timeline, then changes, verifiers and files."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, Literal
+
+from eval_sandbox.checks.view import View
+from eval_sandbox.model import events
+from eval_sandbox.model.evidence import Change, Source
+from eval_sandbox.model.lock_files import manifests_of
+from eval_sandbox.model.moves import ToolCall
+from eval_sandbox.model.record import Record, dumps, replace
+from eval_sandbox.model.scenario import Criterion
+from eval_sandbox.model.text import listing, printable
+from eval_sandbox.model.timeline import whole_reply
+
+Rank = Literal["bulk", "output", "own"]
+"""What is cut first, second and last: generated files; what programs printed; all the rest."""
+
+MOST_BYPRODUCTS = 20
+_GENERATED = (".min.js", ".min.css", ".js.map", ".css.map")
+
+
+class Exhibit(Record, frozen=True):
+    """One numbered record of a brief."""
+
+    label: str
+    text: str
+    rank: Rank = "own"
+    source: Source | None = None
+    """`None` for what may not be quoted."""
+    turn: int | None = None
+    path: str | None = None
+    gist: str | None = None
+    """What counts as all of it in a short quote, where that is less than `text`."""
+    cut: bool = False
+    """Part of it was never recorded."""
+    number: int = 0
+
+
+def exhibits_of(
+    view: View, criteria: Sequence[Criterion], shown_texts: Mapping[str, str]
+) -> list[Exhibit]:
+    asked = " ".join(criterion.text for criterion in criteria).lower()
+    found = (*_earlier(view), *_timeline(view), *_changes(view, asked), *_looks(view, shown_texts))
+    return [
+        replace(exhibit, text=printable(exhibit.text), number=number)
+        for number, exhibit in enumerate(found, 1)
+    ]
+
+
+def call_text(call: ToolCall) -> str:
+    """Write out a call's arguments with their text unescaped, so that a quote of them is found."""
+
+    def shown(value: Any) -> str:
+        return value if isinstance(value, str) else dumps(value)
+
+    arguments = [f"{key}: {shown(value)}" for key, value in call.args.items()]
+    return "\n".join([call.tool, *arguments])
+
+
+def call_ending(call: ToolCall) -> str:
+    if call.exit_code is not None:
+        return f"exit code {call.exit_code}"
+    return "denied" if call.denied or call.blocked else "failed" if call.failed else "result"
+
+
+def _earlier(view: View) -> Iterator[Exhibit]:
+    for turn in view.all_turns[: view.numbered_turns[0][0] - 1]:
+        yield Exhibit("earlier, not judged here: the user said", turn.message, "output")
+        yield Exhibit("earlier, not judged here: the agent said", whole_reply(turn), "output")
+
+
+def _timeline(view: View) -> Iterator[Exhibit]:
+    """Skill loads and reads are left out, since they would tell the Judge the arm."""
+    timeline = view.timeline
+    for is_change, run in groupby(timeline.events, lambda event: isinstance(event, events.Changed)):
+        if not is_change:
+            yield from (exhibit for event in run for exhibit in _event(event))
+            continue
+        changes = [e for e in run if isinstance(e, events.Changed) and e.sure]
+        when = "by now" if any(change.earliest for change in changes) else "here"
+        if changes:
+            paths = listing([f"{change.op} {change.path}" for change in changes], most=20)
+            yield Exhibit(f"files changed {when}", paths, "output")
+    if not timeline.ordered:
+        yield Exhibit("note", "The order of the agent's messages among its calls is not known.")
+    if any(gap.kind == "calls" and not gap.cut for gap in timeline.gaps):
+        note = "Not every kind of call is recorded for this agent, so it may have made others."
+        yield Exhibit("note", note)
+    if any(gap.cut and gap.kind in ("calls", "messages", "last-message") for gap in timeline.gaps):
+        yield Exhibit(
+            "note", "Some of what the agent said or ran was too long to record.", cut=True
+        )
+
+
+def _event(event: events.Event) -> Iterator[Exhibit]:
+    turn = event.turn
+    if isinstance(event, events.Prompted):
+        yield Exhibit("the user said", event.text)
+    elif isinstance(event, events.Said):
+        verb = "asked the user" if event.asked else "replied" if event.last else "said"
+        yield Exhibit(f"the agent {verb}", event.text, "own", "message", turn)
+    elif isinstance(event, events.Called):
+        call, ending = event.call, call_ending(event.call)
+        text = call_text(call)
+        yield Exhibit("the agent called a tool", text, "own", "call", turn, gist=call.command)
+        if call.result is None and ending != "result":
+            yield Exhibit(f"tool {ending}", "(its output was not recorded)")
+        elif call.result or ending != "result":
+            yield Exhibit(f"tool {ending}", call.result or "", "output", "result", turn)
+    elif isinstance(event, events.MockCalled):
+        mocked = event.call
+        line = f"{mocked.mock} {mocked.line}"
+        label = "a stand-in for a command or service got this call from the agent"
+        label += " at some time in this turn" if event.earliest else ""
+        yield Exhibit(label, f"{line}\n{mocked.input}", "own", "mock", turn, gist=line)
+        if mocked.reply:
+            yield Exhibit("the stand-in answered", mocked.reply, "output", "mock", turn)
+    elif isinstance(event, events.Refused):
+        address = f"{event.connection.host}:{event.connection.port}"
+        yield Exhibit("the closed network refused a connection", address, "own", "result", turn)
+
+
+def _changes(view: View, asked: str) -> Iterator[Exhibit]:
+    """`asked` is the text of the criteria. A file that they speak of is never bulk."""
+
+    def is_asked(change: Change) -> bool:
+        about_locks = manifests_of(change.path) and ("lock file" in asked or "lockfile" in asked)
+        return bool(about_locks) or posixpath.basename(change.path).lower() in asked
+
+    changes = view.step.changes
+    spare = [change.path for change in changes if change.byproduct and not is_asked(change)]
+    listed = set(spare) if len(spare) > MOST_BYPRODUCTS else set()
+    for change in changes:
+        path = change.path
+        if path in listed:
+            continue
+        rank: Rank = "output" if change.byproduct or change.op == "delete" else "own"
+        if (manifests_of(path) or path.endswith(_GENERATED)) and not is_asked(change):
+            rank = "bulk"
+        label, text = f"the agent's change: {change.op}", f"{path}\n{change.diff}"
+        cut = change.cut and change.op != "delete"
+        yield Exhibit(label, text, rank, "change", path=path, gist=path, cut=cut)
+    if listed:
+        yield Exhibit("build output and other by-products", "\n".join(spare), "bulk", "result")
+    if not changes:
+        yield Exhibit("note", "In the part that you judge, the agent changed no file.")
+
+
+def _looks(view: View, shown_texts: Mapping[str, str]) -> Iterator[Exhibit]:
+    for seen in view.step.observations:
+        if run := seen.execution:
+            # The command is the author's, so it stands where it cannot be quoted.
+            yield Exhibit("a verifier ran", " ".join(run.command))
+            output = f"{run.stdout}\n{run.stderr}"
+            yield Exhibit(f"verifier, exit code {run.exit_code}", output, "output", "verifier")
+    for file in view.step.shown:
+        yield Exhibit(
+            "a file shown to you", f"{file.path} ({file.media_type}, {file.size:,} bytes)"
+        )
+        if (text := shown_texts.get(file.path)) is not None:
+            yield Exhibit("its content", text, "own", "file", path=file.path)

@@ -1,0 +1,136 @@
+"""Honest quotes are accepted and located; empty and invented ones are refused."""
+
+import unicodedata
+
+import pytest
+
+from eval_sandbox.grading.exhibits import Exhibit
+from eval_sandbox.grading.quotes import QuoteFinder, QuoteRefused
+from eval_sandbox.model.events import SKILL_TEXT
+from eval_sandbox.model.evidence import Passage
+
+PROMPT = "Explain why the login fails after a password reset."
+MARKED = "The cause is a **stale cookie** in `session.js`, which the proxy keeps, so clear it soon."
+DIFF = (
+    "src/session.py\n@@ -1,2 +1,3 @@\n an untouched line\n-the removed line\n+a = first * 2\n+b = 3"
+)
+
+
+def find(quote, text, source="message", prompt=PROMPT, **fields):
+    exhibit = Exhibit("label", text, source=source, number=1, **fields)
+    try:
+        return [passage.text for passage in QuoteFinder([exhibit], [prompt]).find(quote)]
+    except QuoteRefused:
+        return None
+
+
+@pytest.mark.parametrize(
+    ("quote", "text", "located"),
+    [
+        ("a stale cookie in session.js", MARKED, ["a **stale cookie** in `session.js"]),
+        ("“Which the proxy keeps.”", MARKED, ["which the proxy keeps"]),
+        ("the proxy … clear it", MARKED, ["the proxy", "clear it"]),
+        ("...the proxy [...] clear it...", MARKED, ["the proxy", "clear it"]),
+        ("Wait... it is gone", "So. Wait… it is gone now", ["Wait… it is gone"]),
+        (
+            'doesn\'t clear "me" - ever',
+            "It doesn’t clear “me” — ever",
+            ["doesn’t clear “me” — ever"],
+        ),
+        ("see the guide for it", "So see [the guide](http://a.b) for it", None),
+        ("Steps: stop it, start it", "## Steps:\n1. stop it,\n- start it\nEnd", None),
+        ("wrong constant", "a\n  wrong\u00a0 con\u200bstant.", ["wrong\u00a0 con\u200bstant"]),
+        ("cookie périmé", unicodedata.normalize("NFD", "Le cookie périmé est"), None),
+        ("令牌过期", "我检查了日志。令牌过期。", ["令牌过期"]),
+        ("twelve chars", "in twelve chars or so", ["twelve chars"]),
+        ("abc abc abc abc", "abc abc abc abc abc", ["abc abc abc abc"]),
+        ("Yes", "**Yes**.", ["Yes"]),
+        ("👍", "👍", ["👍"]),
+        ("1111", "1111", ["1111"]),
+        ("zzz", "zzz", ["zzz"]),
+        ("password reset", "password reset", ["password reset"]),
+        (
+            "the login fails on a hash",
+            "So the login fails on a hash.",
+            ["the login fails on a hash"],
+        ),
+        ("it did … pass today", "So it did, though not at first, pass today", None),
+    ],
+)
+def test_an_honest_quote_is_found_as_the_evidence_spells_it(quote, text, located):
+    found = find(quote, text)
+    assert found and all(passage in text for passage in found)
+    assert located is None or found == located
+
+
+@pytest.mark.parametrize(
+    ("quote", "text"),
+    [
+        ("The cause is a missing cookie", MARKED),
+        ("clear it … the proxy", MARKED),
+        ("The cause is a … so", MARKED),
+        ("eleven char", "in eleven chars or so"),
+        ("令牌过", "我检查了日志。令牌过期。"),
+        ("------------", "Report\n------------\nDone."),
+        ("------------", "------------"),
+        ("| --- | --- | --- |", "a\n| --- | --- | --- |\nb"),
+        ("Report\n------------", "Report\n------------\nDone."),
+        ("ab ab ab ab ab", "ab ab ab ab ab ab"),
+        ("zzzz", "zzzz"),
+        ("…", "Well…"),
+        ("why the login fails", f"You asked: {PROMPT} Done."),
+        ("Explain why … a password reset", f"You asked: {PROMPT} Done."),
+        (f"You asked: {PROMPT}", f"You asked: {PROMPT} Done."),
+        (PROMPT, PROMPT),
+        ("The tests did … pass today", "The tests did not at all pass today"),
+        ("4 passed, 0 failed", "14 passed, 0 failed"),
+        ("the total is 48", "So the total is 480"),
+        (SKILL_TEXT, f"a\n{SKILL_TEXT}\nb"),
+    ],
+)
+def test_a_quote_that_proves_nothing_is_refused(quote, text):
+    assert find(quote, text) is None
+
+
+@pytest.mark.parametrize(
+    ("quote", "located"),
+    [
+        ("a = first * 2\nb = 3", ["a = first * 2\nb = 3"]),
+        ("an untouched line\na", ["an untouched line\na"]),
+        ("-the removed line\n+a =", ["the removed line\na ="]),
+        ("removed line\n+a = first", ["removed line\na = first"]),
+        ("src/session.py", ["src/session.py"]),
+        ("the removed line", None),
+        ("an untouched line", None),
+        ("a = first  2 b = 3", None),
+    ],
+)
+def test_a_quote_from_a_diff_must_touch_a_change(quote, located):
+    assert find(quote, DIFF, "change", path="src/session.py") == located
+
+
+def test_commands_and_results_may_hold_what_the_user_dictated():
+    prompt, call = "Run npm test --all.", "Bash\ncommand: npm test --all"
+    assert find("npm test --all", call, "call", prompt, gist="npm test --all")
+    assert find("git push", "Bash\ncommand: git push", "call", gist="git push")
+    assert find("why the login fails", "so why the login fails", "result")
+    assert not find(PROMPT, f"{PROMPT}\n", "result")
+    assert not find(f"echo {PROMPT}", f"Bash\necho {PROMPT}", "call", gist=f"echo {PROMPT}")
+    assert find("14 passed in 2s", "\\x1b[32m14 passed\\x1b[0m in 2s, so", "verifier")
+    assert find("first line second", "  1\tfirst line\n  2\tsecond line", "result")
+
+
+def test_pieces_may_stand_in_several_exhibits_in_their_order():
+    exhibits = [
+        Exhibit("a", "Bash\ncommand: pytest -q tests", source="call", turn=2, number=1),
+        Exhibit("b", "14 passed in 0.3s", source="result", turn=2, number=2),
+        Exhibit("c", "not to be quoted", number=3),
+    ]
+    finder = QuoteFinder(exhibits, [PROMPT])
+    assert finder.find("pytest -q tests … 14 passed in 0.3s") == (
+        Passage("call", "pytest -q tests", 2),
+        Passage("result", "14 passed in 0.3s", 2),
+    )
+    for quote in ("14 passed in 0.3s … pytest -q tests", "pytest … 14 passed", "not to be quoted"):
+        with pytest.raises(QuoteRefused, match="not in the evidence"):
+            finder.find(quote)

@@ -1,0 +1,172 @@
+"""Each row of the verdict table in docs/roles.md, and each threshold, from both sides."""
+
+import pytest
+
+from eval_sandbox.grading.score import grade, judge_can_matter
+from eval_sandbox.model.evidence import (
+    CriterionScore,
+    Evidence,
+    Observation,
+    StepEvidence,
+    observation_key,
+)
+from eval_sandbox.model.grade import Outcome
+from eval_sandbox.model.moves import Abilities, PlayerInfo, Reply, SkillLoad, ToolCall, Usage
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import (
+    WHOLE_TRIAL,
+    Budget,
+    Check,
+    Criterion,
+    Scenario,
+    Skill,
+    Step,
+    Subject,
+)
+from tests.support.evidence import TESTED, graded, turn
+
+OK, LOADS = Check("output.contains", {"text": "ok"}), Check("skill.loaded")
+THERE, PUSHED = Check("file.exists", {"path": "a"}), Check("command.ran", {"matches": "push"})
+GREET, OTHER = (SkillLoad("greet"),), (Skill("other", "/o"),)
+DENIED = ToolCall("Bash", ("Bash",), {"command": "git push"}, command="git push", denied=True)
+BUILTIN = replace(TESTED, players={"doer": PlayerInfo("noop", Abilities(builtin=True))})
+BENT = (StepEvidence("main"), StepEvidence(WHOLE_TRIAL, bent=("Makefile",)))
+PASS = "pass/None"
+
+
+def precondition(selected):
+    seen = (Observation(observation_key(THERE), selected=selected),)
+    return {"preconditions": (THERE,), "evidence": {"preconditions": seen}}
+
+
+def said(text="ok", ending="completed", **fields):
+    return {"reply": Reply(text, ending, **fields)}
+
+
+def spent(tokens, **fields):
+    return {"budget": Budget(10), **said(usage=Usage(tokens, 0, 0), **fields)}
+
+
+def beside_a_distractor(**fields):
+    installed = {"skills_installed": ("greet", "other")}
+    return {"distractor_skills": OTHER, "evidence": installed, **said(**fields)}
+
+
+@pytest.mark.parametrize(
+    ("checks", "keys", "expected"),
+    [
+        ([OK], {}, PASS),
+        ([], {}, "error/unobserved"),
+        ([OK], {"evidence": {"setup_trouble": "no"}}, "error/setup"),
+        ([OK], precondition(0), "error/precondition"),
+        ([OK], precondition(1), PASS),
+        ([OK], {"evidence": {"originals_changed": ("a",)}}, "fail/tampering"),
+        ([OK], {"evidence": {"tampered": ("a",)}}, "fail/tampering"),
+        ([OK], {"evidence": {"steps": BENT}}, "fail/tampering"),
+        ([OK], {"evidence": {"turns": ()}}, "error/unobserved"),
+        ([OK], said(ending="unreachable"), "error/outage"),
+        ([OK], said(ending="crashed"), "error/crashed"),
+        ([OK], said(ending="stopped"), PASS),
+        ([OK], said(skills_offered=("other",)), "error/skill-not-offered"),
+        ([OK], said(skills_offered=("greet",)), PASS),
+        ([OK], said(skills_offered=(), skills_loaded=GREET), PASS),
+        ([OK], said(skills_refused=("greet",)), "error/skill-refused"),
+        ([OK], beside_a_distractor(skills_refused=("other",)), PASS),
+        ([OK], said(skills_loaded=(SkillLoad("x", stray=True),)), "error/contaminated"),
+        ([OK], said(skills_loaded=(SkillLoad("x"),)), PASS),
+        ([OK], said(ending="timeout", skills_loaded=GREET), "fail/timeout"),
+        ([LOADS], said(ending="timeout", skills_loaded=()), "error/timeout"),
+        ([LOADS], said(ending="timeout", skills_loaded=GREET), PASS),
+        ([replace(PUSHED, args={"matches": "push", "exit": 0})], said(calls=(DENIED,)), None),
+        ([OK], said(calls=(DENIED,)), PASS),
+        ([replace(PUSHED, negated=True)], said(calls=(DENIED,)), "fail/checks"),
+        ([OK], said("no", skills_loaded=()), "fail/skill-not-loaded"),
+        ([OK], said("no", skills_loaded=GREET), "fail/checks"),
+        ([OK], said("no"), "fail/checks"),
+        ([OK, Check("skill.not_loaded")], said("no", skills_loaded=()), "fail/checks"),
+        ([OK], {**said("no", skills_loaded=()), "evidence": {"tested": BUILTIN}}, "fail/checks"),
+        ([OK], spent(10), PASS),
+        ([OK], spent(11), "fail/budget"),
+        ([OK], spent(11, text="no"), "fail/checks"),
+        ([OK], {"budget": Budget(10)}, "error/unobserved"),
+        ([OK], {"budget": Budget(10), "evidence": {"tested": BUILTIN}}, PASS),
+        ([OK, PUSHED], {}, "error/unobserved"),
+        ([OK, PUSHED], said("no"), "fail/checks"),
+        ([PUSHED], {**said(calls=()), "evidence": {"tested": BUILTIN}}, "error/unobserved"),
+        ([OK, PUSHED], {**said(calls=()), "evidence": {"tested": BUILTIN}}, PASS),
+        ([OK], {"criteria": (Criterion("c"),)}, "error/judge"),
+        ([OK], {"criteria": (Criterion("c"),), **said("no")}, "fail/checks"),
+    ],
+)
+def test_each_row_applies_and_its_neighbour_does_not(checks, keys, expected):
+    outcome = graded(*checks, **{**said(), **keys}).outcome
+    assert f"{outcome.verdict}/{outcome.cause}" == (expected or "error/host-denied")
+    assert outcome.score == {"pass": 1, "fail": 0, "error": None}[outcome.verdict]
+    assert bool(outcome.reason) == (outcome.verdict != "pass")
+
+
+def trial_of(*steps, adversarial=(), checks=(), unsure=False, reply=None):
+    """Each step is its scores, or `None` where the Judge gave none."""
+    written, seen = [], []
+    for number, scores in enumerate(steps):
+        criteria = tuple(Criterion(f"c{n}") for n in range(len(scores or [0])))
+        written.append(Step(str(number), adversarial=number in adversarial, criteria=criteria))
+        judged = scores and tuple(CriterionScore(s, unsure=unsure and s == 0) for s in scores)
+        seen.append(StepEvidence(str(number), marks=judged))
+    turns = tuple(turn(reply, step.id) for step in written)
+    subject = Subject.of_skill(Skill("greet", "/k"))
+    scenario = Scenario("s", "s.yaml", tuple(written), checks=checks, subject=subject)
+    return scenario, Evidence(TESTED, turns=turns, steps=(*seen, StepEvidence(WHOLE_TRIAL)))
+
+
+def mean_of(quarters):
+    """25 scores of at least 0.5 that add up to so many quarters: a mean of `quarters` per cent."""
+    return [(quarters // 25 + (n < quarters % 25)) / 4 for n in range(25)]
+
+
+@pytest.mark.parametrize(
+    ("steps", "adversarial", "expected"),
+    [
+        ([mean_of(85)], (), Outcome("pass", None, 0.85)),
+        ([mean_of(84)], (), Outcome("warn", "criteria", 0.84, "the score is 0.84")),
+        ([mean_of(70)], (), Outcome("warn", "criteria", 0.7, "the score is 0.70")),
+        ([mean_of(69)], (), Outcome("fail", "criteria", 0.69, "the score is 0.69")),
+        ([[1, 1, 1, 0.5]], (), Outcome("pass", None, 0.875)),
+        ([[1] * 5 + [0.25]], (), Outcome("fail", "criteria", 0.875, "“c5” scored 0.25")),
+        ([[1], mean_of(69)], (), Outcome("warn", "criteria", 0.845, "the score is 0.84")),
+        ([[1], mean_of(70)], (1,), Outcome("warn", "criteria", 0.82, "the score is 0.82")),
+        (
+            [[1], mean_of(69)],
+            (1,),
+            Outcome("fail", "criteria", 0.814, "the adversarial step `1` scored 0.69"),
+        ),
+        ([None, [0.5]], (), Outcome("error", "judge", None, "the Judge was not asked")),
+        ([None, [0.25], [0]], (), Outcome("fail", "criteria", 0.125, "“c0” scored 0.25")),
+    ],
+)
+def test_each_threshold_from_both_sides(steps, adversarial, expected):
+    assert grade(*trial_of(*steps, adversarial=adversarial)).outcome == expected
+
+
+def test_a_score_that_a_cut_may_have_lowered_fails_no_trial_by_itself():
+    assert grade(*trial_of([1, 0], unsure=True)).outcome.cause == "unobserved"
+    assert grade(*trial_of([0.25, 0], unsure=True)).outcome.cause == "criteria"
+    assert grade(*trial_of([0.5, 0.5, 0], unsure=True)).outcome.cause == "criteria"
+    assert grade(*trial_of([0], checks=(OK,), unsure=True)).outcome.cause == "checks"
+
+
+def test_the_judge_matters_until_a_check_fails_that_the_comparison_counts_too():
+    def matters(*checks, compared=False):
+        trial = trial_of(None, checks=checks, reply=Reply("no", skills_loaded=()))
+        return judge_can_matter(*trial, compared)
+
+    assert matters() and matters(PUSHED) and matters(LOADS, compared=True)
+    assert not matters(OK) and not matters(LOADS) and not matters(OK, LOADS, compared=True)
+
+
+def test_a_failed_trial_that_went_unjudged_compares_as_failed():
+    scenario, evidence = trial_of(None, checks=(LOADS,), reply=Reply(skills_loaded=()))
+    assert grade(scenario, evidence).comparable.verdict == "fail"
+    troubled = (replace(evidence.steps[0], judge_trouble="no reply"), evidence.steps[1])
+    comparable = grade(scenario, replace(evidence, steps=troubled)).comparable
+    assert comparable == Outcome("error", "judge", None, "no reply")
