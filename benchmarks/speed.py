@@ -17,12 +17,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from eval_sandbox.store.ledger import Ledger
-from tests.support.hosts import BARE, HOSTS, Shell, scripted_model
+from tests.support.hosts import BARE, HOSTS, Load, Shell, scripted_model
 from tests.support.project import AES, REPOSITORY, Project
 from tests.support.runs import FIX, VERIFY, codex_like, ledger
 
@@ -130,6 +131,23 @@ def hosts(project, options):
         yield ratio(f"10 trials through `{host}`, scripted model", *times, 1.5)
 
 
+def xray(project, options):
+    """Each bare host loads the skill, as it does under the X-ray."""
+    for folder in (".claude/skills", ".agents/skills"):
+        project.skill(f"{folder}/greet")
+    with scripted_model(project, [Load("greet"), "Done."], *HOSTS) as model:
+
+        def seconds(argv):
+            started = time.perf_counter()
+            result = model.run(argv, "Greet me.")
+            assert result.code == 0, result.stderr
+            return time.perf_counter() - started
+
+        commands = ([*AES, "xray", ".agents/skills/greet"], *BARE.values())
+        ours, *bare = medians(options.repeats, *(partial(seconds, argv) for argv in commands))
+    yield ratio("`aes xray` on one skill and four hosts", ours, max(bare), 1.5)
+
+
 def check(project, options):
     search = os.pathsep.join([project.env["PATH"], os.environ["PATH"]])
     validator = shutil.which("agentskills", path=search) or shutil.which("skills-ref", path=search)
@@ -230,7 +248,8 @@ def long_ledger(project, options):
 
 
 ROWS = {
-    row.__name__: row for row in (small, large, hosts, check, repository, scale, flood, long_ledger)
+    row.__name__: row
+    for row in (small, large, hosts, xray, check, repository, scale, flood, long_ledger)
 }
 
 

@@ -35,6 +35,7 @@ SAMPLES = {
     "no-description": skill(NAME),
     "empty-description": skill(NAME + 'description: ""\n'),
     "comment": described("issue #1"),
+    "paths": skill(f"{NAME}{DESCRIPTION}paths: [src/*.go]\n"),
     "dashes": described("a --- b"),
     "disable-model-invocation": skill(f"{NAME}{DESCRIPTION}disable-model-invocation: true\n"),
 }
@@ -107,3 +108,16 @@ def test_only_claude_fills_in_its_variable(project, host):
     sent = model.requests[-1].text
     assert "Look in <" in sent
     assert ("Look in <${CLAUDE_SKILL_DIR}>" in sent) == (host != "claude")
+
+
+@pytest.mark.slow
+def test_only_a_reserved_name_loses_to_the_bundled_skill(project):
+    names = facts.CLAUDE.bundled_skills
+    warned = []
+    for name in names:
+        text = described("it").replace("skill-@", name).replace("@", f"{name}.")
+        found = findings(project.write(f".claude/skills/{name}/SKILL.md", text).parent)
+        warned += [name for each in found if each.rule == "name-reserved"]
+    with scripted_model(project, "Done.", "claude") as model:
+        model.run(BARE["claude"], "Hello.")
+    assert [name for name in names if f"END-{name}." not in model.requests[-1].text] == warned

@@ -80,6 +80,10 @@ def _name(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding]:
     elif name != _slug(name):
         message = f"The name `{name}` is not lower-case letters and digits with single hyphens."
         yield finding("name-format", skill.path, field.line, message, mend)
+    for host in HOSTS.values():
+        if name in host.reserved_names:
+            message = f"{host.title} drops this skill, unless it is in a plugin: it has a `{name}`."
+            yield finding("name-reserved", skill.path, field.line, message, "Rename it.")
     # A folder that is just `skill`, as beside a scenario, is a source that is installed by name.
     if name and unicodedata.normalize("NFKC", folder) not in (name, "skill"):
         message = f"The name `{one_line(name)}` is not the folder's, `{folder}`."
@@ -160,6 +164,10 @@ def _other_keys(skill: SkillFile, fields: dict[str, Field]) -> Iterator[Finding]
         mend = "For Codex, set `policy.allow_implicit_invocation: false` in agents/openai.yaml."
         line = fields["disable-model-invocation"].line
         yield finding("model-invocation", skill.path, line, message, mend)
+    if "paths" in fields and fields["paths"].value:
+        message = f"{handling('paths')} until it has read a file that `paths` names."
+        mend = "Remove `paths` if a request alone should load the skill."
+        yield finding("model-invocation", skill.path, fields["paths"].line, message, mend)
     for key, field in fields.items():
         if form := _wanted_form(key, field.value):
             message = f"The specification wants `{key}` to be {form}."

@@ -75,6 +75,7 @@ _RULES_BY_GROUP: dict[str, tuple[tuple[str, Severity, str], ...]] = {
             "The name is not the folder's, which is not `skill`.",
         ),
         ("name-duplicate", "warning", "Two skills in one folder have the same name."),
+        ("name-reserved", "warning", "A host keeps its own skill of this name, and drops this."),
         ("description-cut", "warning", "A host shows only the start of the description."),
         ("description-vague", "warning", "The description is short and generic."),
         ("description-no-trigger", "warning", "An English description does not say when to use."),
@@ -82,7 +83,7 @@ _RULES_BY_GROUP: dict[str, tuple[tuple[str, Severity, str], ...]] = {
         ("description-no-boundary", "note", "An English description does not say when not to."),
         ("descriptions-compete", "note", "Another skill's description is much like this one."),
         ("field-format", "note", "An optional key's value is not of the specified form."),
-        ("model-invocation", "note", "Only some hosts obey `disable-model-invocation`."),
+        ("model-invocation", "note", "Only some hosts obey `disable-model-invocation` or `paths`."),
     ),
     CONTEXT: (
         ("broken-reference", "error", "A bundled file is not there, or differs in letter case."),

@@ -31,6 +31,8 @@ class HostInfo(Record, frozen=True, kw_only=True):
     """Where it reaches its model and refreshes a login, unless settings say otherwise."""
     bundled_skills: tuple[str, ...] = ()
     """The skills that come with it."""
+    reserved_names: tuple[str, ...] = ()
+    """The bundled skills that a user's skill of the same name does not replace."""
     has_mcp: bool = True
     has_plugins: bool = True
     description_limit: int | None = None
@@ -56,6 +58,7 @@ _ALL = (
             *("loop", "plugin-authoring", "run", "run-skill-generator", "security-review"),
             *("simplify", "update-config", "verify", "workflow-authoring"),
         ),
+        reserved_names=("claude-api", "workflow-authoring"),
         description_limit=1536,
         skill_handling={
             "utf-16": "ignore",
@@ -65,6 +68,7 @@ _ALL = (
             "unclosed-quote": "ignore",
             "comment": "cut",
             "dashes": "cut",
+            "paths": "hide",
             "disable-model-invocation": "hide",
         },
     ),

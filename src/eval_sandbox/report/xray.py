@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from eval_sandbox.analysis.xray.records import HostXray, SkillXray
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.text import line_ranges, plural
 from eval_sandbox.report.screen import Cell, Screen, Styled
 from eval_sandbox.report.words import LOSS_MENDS
@@ -60,11 +61,15 @@ def _losses(screen: Screen, found: Sequence[tuple[str, SkillXray]]) -> None:
     for agent, skill in found:
         for text in skill.lost[:_MOST_LOSSES]:
             screen.line(Styled(f"{agent}: ", "bold"), text, indent=2, hang=2)
-    for mend in dict.fromkeys(mend for _, skill in found for mend in _mends(skill)):
+    for mend in dict.fromkeys(mend for pair in found for mend in _mends(*pair)):
         screen.line(Styled(mend, "cyan"), indent=2)
 
 
-def _mends(skill: SkillXray) -> Iterator[str]:
+def _mends(agent: str, skill: SkillXray) -> Iterator[str]:
+    host = HOSTS[agent.partition(":")[0]]
+    if skill.description == "dropped" and skill.name in host.reserved_names:
+        yield f"Rename it: {host.title} has a skill of this name, and keeps its own."
+        return
     if not skill.is_listed:
         yield _NOT_LISTED
         return

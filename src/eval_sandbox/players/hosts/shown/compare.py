@@ -27,8 +27,6 @@ _FILLED_IN = re.compile(r"\\?\$(?:\{[^}]*\}|\w+(?:\[\d+\])?)|!`[^`]*`")
 """Variables, arguments and inline commands, which a host may replace by their values."""
 _COMMAND_BLOCK = re.compile(r"^[ \t]*```!.*?```", re.MULTILINE | re.DOTALL)
 _LINE_NUMBER = re.compile(r"^\s*\d+[\t:→]")
-_CHANCE = 12
-"""Two unrelated descriptions may share this many opening letters, as in "Use when the"."""
 
 
 class SkillText(NamedTuple):
@@ -101,7 +99,8 @@ def compare_description(skill: SkillText, entry: Listed | None) -> tuple[Descrip
     if wanted in arrived:
         return "whole", ""
     shared = _shared_letters(skill.description, entry)
-    if shared < min(_CHANCE, len(arrived)):
+    # A host may add a note after ` - `. Any other new text is another skill's description.
+    if shared < max(1, len(_letters(entry.description.rsplit(" - ", 1)[0]))):
         return "dropped", written
     places = [place for place, character in enumerate(written) if character.isalnum()]
     return "cut", written[places[shared - 1] + 1 :].strip()
