@@ -24,7 +24,7 @@ _LARGEST_SCRIPT = 1 << 20
 
 
 def command_line(line: str, directory: Path) -> list[str]:
-    """Split as a shell would, or hand the line to one when it has operators."""
+    """Split a command line into arguments, or wrap it in `sh -c` if it has shell operators."""
     try:
         words = shlex.split(line)
     except ValueError as error:
@@ -45,7 +45,7 @@ def command_line(line: str, directory: Path) -> list[str]:
 
 
 def anchor(words: Sequence[str], directory: Path) -> list[str]:
-    """The program and its script are the user's; other relative paths mean the workspace."""
+    """Make the paths of the program and its script absolute. Others stay in the workspace."""
     anchored = list(words)
     for index in {0 if "/" in words[0] else None, script_argument(words)}:
         if index is not None and os.path.isfile(directory / words[index]):
@@ -54,13 +54,14 @@ def anchor(words: Sequence[str], directory: Path) -> list[str]:
 
 
 def named_files(argv: Sequence[str]) -> list[str]:
+    """List the existing files that a command names by an absolute path."""
     line = shell_line(argv)
     words = re.split(r"""[\s'";|&<>()]+""", line) if line else argv
     return [word for word in words if os.path.isabs(word) and os.path.isfile(word)]
 
 
 def scripts_of(argv: Sequence[str]) -> list[str]:
-    """The user's own programs among the files that a command names; not its logs or inputs."""
+    """List the user's own scripts that a command runs, leaving out its logs and inputs."""
     run = {argv[index] for index in (0, script_argument(argv) or 0)}
     return [
         file
@@ -70,7 +71,7 @@ def scripts_of(argv: Sequence[str]) -> list[str]:
 
 
 def readable_for(argv: Sequence[str], sandbox: Sandbox) -> list[str]:
-    """What a confined program of the user's needs: the files it names, and their companions."""
+    """List what a confined command may read: the files it names, and those its scripts mention."""
     return list(_readable(tuple(argv), sandbox.policy.withheld)) if sandbox.confined else []
 
 
@@ -88,7 +89,7 @@ def _readable(argv: tuple[str, ...], withheld: tuple[str, ...]) -> list[str]:
 
 
 def reply_from(finished: process.Finished, move: Move, sandbox: Sandbox) -> Reply:
-    """The reply of a program that shows nothing but its output."""
+    """Build a reply from a finished program's output and exit code."""
     if finished.stderr:
         sandbox.attachments["stderr.txt"] = finished.stderr
     text, cut = finished.text.strip(), finished.stdout_cut
@@ -105,6 +106,7 @@ def reply_from(finished: process.Finished, move: Move, sandbox: Sandbox) -> Repl
 
 
 def turn_variables(move: Move) -> dict[str, str]:
+    """Return the `AES_*` variables that tell a program which move it plays."""
     variables = {"AES_ROLE": move.role, "AES_STEP": move.step}
     if move.role == "doer":
         variables["AES_TURN"] = str(len(move.history) + 1)
@@ -159,7 +161,7 @@ class CommandPlayer(Player):
                 readable=readable_for(self.argv, sandbox),
             )
         else:
-            # Not under test, and may need the user's keys: it runs as the user would run it.
+            # Other roles are not under test and may need the user's keys, so they run unconfined.
             finished = process.run(
                 self.argv,
                 cwd=self.directory if self.directory.is_dir() else sandbox.workspace,
@@ -171,7 +173,7 @@ class CommandPlayer(Player):
 
 
 def conversation(move: Move) -> str:
-    """A program keeps no conversation, so a later turn comes with the earlier ones."""
+    """Write the message for a program, with the earlier turns, since it remembers none."""
     text = f"Use the {move.invoke} skill.\n\n{move.text}" if move.invoke else move.text
     if not move.history:
         return text

@@ -1,4 +1,4 @@
-"""From a player's name to the player."""
+"""Makes a player from its name."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ CHOICES = (
 def make_player(
     name: str, specs: Mapping[str, PlayerSpec], directory: Path, fixtures: Sequence[str] = ()
 ) -> Player:
-    """Relative paths count from `directory`; a Doer's program may also lie in a fixture."""
+    """Make the named player. Its program is sought from `directory`, and then in `fixtures`."""
     refuse_unknown(name, specs)
     kind, _, rest = name.partition(":")
     if spec := specs.get(name):

@@ -22,12 +22,15 @@ _MOST_READ = 1 << 18
 
 
 def write_runner(sandbox: Sandbox, inherited: Mapping[str, str]) -> Path:
-    """The host's own shell has neither the mocks nor the scenario's variables."""
+    """Write the script that runs and logs a command with the scenario's mocks and variables.
+
+    The shell of the AI that plays `host` has neither.
+    """
     own = {name: value for name, value in sandbox.env.items() if inherited.get(name) != value}
     words = [f"{name}={value}" for name, value in (own | {"PATH": sandbox.env["PATH"]}).items()]
     record, runner = sandbox.root / _FOLDER, sandbox.root / "run"
     shell = shutil.which("bash") or "/bin/sh"  # agents write for bash
-    # A server left in the background holds its pipes open, so their end is not waited for long.
+    # A background server keeps the pipes open, so the script waits only a second for them to close.
     script = f"""#!/bin/sh
 line=${{*:-$(cat)}}
 record={shlex.quote(str(record))}
@@ -50,7 +53,7 @@ exit $status
 
 
 def commands_run(move: Move, sandbox: Sandbox) -> tuple[ToolCall, ...]:
-    """Those of this turn, without the ones that only read a skill, as for any other Doer."""
+    """Return the commands logged in this turn, except those that only read a skill."""
     record, skills, calls = sandbox.root / _FOLDER, SkillWatch(move, sandbox, "host"), []
     fields = list(map(decode, (read_plain(record / _LOG, _LONGEST_LOG) or b"").split(b"\0")))
     for line, ending in zip(fields[::2], fields[1::2], strict=False):
@@ -64,7 +67,7 @@ def commands_run(move: Move, sandbox: Sandbox) -> tuple[ToolCall, ...]:
 
 
 def _printed(path: Path) -> str:
-    """Of a long stream, its start and its end."""
+    """Read a command's output. Of a long one, keep the start and the end."""
     if not path.is_file():
         return ""
     with path.open("rb") as file:
