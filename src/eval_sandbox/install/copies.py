@@ -1,4 +1,4 @@
-"""Copies of the plugin's files, each with a receipt that tells them from the user's own."""
+"""Copies the plugin's files, with a receipt by which a later install can see the user's edits."""
 
 import json
 import os
@@ -16,11 +16,11 @@ from eval_sandbox.model.record import Record, digest, loads, plain
 SKILL = "skills/eval-sandbox"
 PLUGIN_PARTS = (".claude-plugin", "gemini-extension.json", "commands", "agents", SKILL)
 RECEIPT = ".aes-install.json"
-"""In the skill's folder, where the launcher reads it."""
+"""The receipt's file. It lies in the skill's folder, where the launcher reads it."""
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _IN_WHEEL = _PACKAGE / "plugin"
-_LITTER = {"__pycache__", ".DS_Store", RECEIPT}
+_IGNORED = {"__pycache__", ".DS_Store", RECEIPT}
 
 State = Literal["absent", "current", "outdated", "foreign"]
 
@@ -28,13 +28,13 @@ State = Literal["absent", "current", "outdated", "foreign"]
 class Receipt(Record, frozen=True):
     version: str
     command: list[str]
-    """Starts the `aes` that made the copy."""
+    """The command that starts the `aes` that made the copy."""
     files: dict[str, str]
     """Digests by path."""
 
 
 class Copy:
-    """`folder` as a copy of the whole plugin, or of the skill alone."""
+    """A folder that should hold a copy of the whole plugin, or of the skill alone."""
 
     def __init__(self, folder: Path, *, whole_plugin: bool) -> None:
         self.folder = folder
@@ -64,7 +64,7 @@ class Copy:
         return "current" if whole else "outdated"
 
     def why_foreign(self) -> str | None:
-        """Why replacing the folder would lose something of the user's."""
+        """Say why replacing the folder would lose the user's work; `None` if it would not."""
         found = self.found()
         if self.folder.is_symlink() or found is None:
             return "`aes install` did not make it"
@@ -72,7 +72,7 @@ class Copy:
         return f"it has changes of yours, in {', '.join(edited[:3])}" if edited else None
 
     def make(self) -> State:
-        """Bring the copy up to date, and give the state that it was in."""
+        """Bring the copy up to date, and return the state that it was in."""
         if not any(name.endswith("SKILL.md") for name in self._receipt.files):
             raise InputError("the skill is missing", self._source, mend="Install aes again.")
         before = self.state()
@@ -110,7 +110,7 @@ def _digests(root: Path, parts: Sequence[str] = ("",)) -> dict[str, str]:
 def _files(path: Path) -> Iterator[Path]:
     if path.is_dir() and not path.is_symlink():
         for child in sorted(path.iterdir()):
-            if child.name not in _LITTER:
+            if child.name not in _IGNORED:
                 yield from _files(child)
     elif os.path.lexists(path):
         yield path

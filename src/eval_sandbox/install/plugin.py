@@ -57,17 +57,17 @@ def install(host: str) -> Installed:
     before = presence(host).state
     copy.make()
     if host == "claude" and before != "current":
-        _ask("claude", "plugin", "marketplace", "add", str(copy.folder))
-        _ask("claude", "plugin", "install" if before == "absent" else "update", PLUGIN)
+        _run_host("claude", "plugin", "marketplace", "add", str(copy.folder))
+        _run_host("claude", "plugin", "install" if before == "absent" else "update", PLUGIN)
     elif host == "gemini" and before == "absent":
-        _ask("gemini", "extensions", "link", str(copy.folder), "--consent")
+        _run_host("gemini", "extensions", "link", str(copy.folder), "--consent")
     return Installed(
         host, _ACTIONS.get(before, "updated"), __version__, str(copy.folder), INVOCATIONS[host]
     )
 
 
 def presence(host: str) -> Presence:
-    """Read from the host's files, without starting it."""
+    """Tell from the host's files, without starting it, how the plugin is installed."""
     copy = _copy(host)
     mend = f"Run `aes install {host}`."
     state = copy.state()
@@ -76,7 +76,7 @@ def presence(host: str) -> Presence:
         as_plugin = _codex_home() / "plugins/cache" / MARKETPLACE / "aes"
         if not has_ours and as_plugin.is_dir():
             return Presence(host, "foreign", str(as_plugin))
-    elif host == "claude" and not _claude_entry("installed_plugins", "plugins", PLUGIN):
+    elif host == "claude" and not _claude_value("installed_plugins", "plugins", PLUGIN):
         return Presence(host, "absent", mend=mend)
     else:
         has_ours = bool(_registered_source(host))
@@ -93,14 +93,14 @@ def _copy(host: str) -> Copy:
     if host == "codex":
         # Not ~/.agents/skills: Gemini reads that too, and warns that it hides the extension.
         return Copy(_codex_home() / "skills/eval-sandbox", whole_plugin=False)
-    # Hosts load a local plugin in place, and copy all that lies in its folder: so, a clean one.
+    # Hosts load a local plugin in place or copy its whole folder, so they get a clean copy.
     from platformdirs import user_data_path
 
     return Copy(user_data_path("agent-eval-sandbox") / host, whole_plugin=True)
 
 
 def _other_source(host: str, copy: Copy) -> str | None:
-    """An install that ours would replace or, in Codex, make ambiguous and so unusable."""
+    """Find another install, which ours would replace. In Codex, neither would then work."""
     if host == "codex":
         twin = Path.home() / ".agents/skills/eval-sandbox"
         is_second = (twin / "SKILL.md").is_file() and twin.resolve() != copy.folder.resolve()
@@ -110,17 +110,17 @@ def _other_source(host: str, copy: Copy) -> str | None:
 
 
 def _registered_source(host: str) -> str | None:
-    """The folder or address from which Claude Code or Gemini takes the plugin."""
+    """Return the folder or address from which Claude Code or Gemini takes the plugin."""
     if host == "claude":
-        location = _claude_entry("known_marketplaces", MARKETPLACE, "installLocation")
+        location = _claude_value("known_marketplaces", MARKETPLACE, "installLocation")
         return str(location) if location else None
     folder = _folder("GEMINI_CLI_HOME", "") / ".gemini/extensions/aes"
-    source = _entry(folder / ".gemini-extension-install.json", "source") or folder
+    source = _json_value(folder / ".gemini-extension-install.json", "source") or folder
     return str(source) if folder.exists() else None
 
 
-def _claude_entry(file: str, *keys: str) -> object:
-    return _entry(_folder("CLAUDE_CONFIG_DIR", ".claude") / f"plugins/{file}.json", *keys)
+def _claude_value(file: str, *keys: str) -> object:
+    return _json_value(_folder("CLAUDE_CONFIG_DIR", ".claude") / f"plugins/{file}.json", *keys)
 
 
 def _codex_home() -> Path:
@@ -131,8 +131,8 @@ def _folder(variable: str, under_home: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / under_home).absolute()
 
 
-def _entry(path: Path, *keys: str) -> object:
-    """A value in a host's JSON file; `None` when the file or the value is not there."""
+def _json_value(path: Path, *keys: str) -> object:
+    """Read a value from a host's JSON file; `None` when the file or the value is not there."""
     try:
         value = json.loads(path.read_bytes())
         for key in keys:
@@ -142,7 +142,7 @@ def _entry(path: Path, *keys: str) -> object:
     return value
 
 
-def _ask(*argv: str) -> None:
+def _run_host(*argv: str) -> None:
     finished = process.run(argv, timeout=120)
     if finished.exit_code != 0:
         said = finished.trouble or (finished.text + finished.error_text).strip() or "no answer"

@@ -33,7 +33,7 @@ _STOCK_STATEMENT = {
 
 
 def write_loaders(folder: Path) -> list[str]:
-    """Says what it did. An edited loader raises `InputError`, with nothing written."""
+    """Write the loaders, and return what to print. An edited loader raises `InputError` first."""
     target = folder / FOLDER
     if os.path.lexists(target) and not target.is_dir():
         raise InputError("This is not a folder.", target, mend="Move it out of the way.")
@@ -90,7 +90,7 @@ def _companions(target: Path) -> dict[str, str]:
 
 
 def _own_command() -> list[str]:
-    """The launcher's environment holds only the dependencies, and is rebuilt when they change."""
+    """Return the command that starts `aes`. The launcher's own Python is no use: it is rebuilt."""
     launcher = _PACKAGE.parent.parent / "skills" / "eval-sandbox" / "scripts" / "aes.py"
     if sys.flags.isolated and launcher.is_file():
         return ["python3", "-IS", str(launcher)]
@@ -98,7 +98,7 @@ def _own_command() -> list[str]:
 
 
 def _signed(name: str, body: str) -> str:
-    """The checksum lets a later version tell an old loader from an edited one."""
+    """Add a header with a checksum, which tells an old loader from an edited one."""
     comment, checksum = "#" if name.endswith(".py") else "//", zlib.crc32(body.strip().encode())
     return f"{comment} Written by `aes init --promptfoo` ({checksum:08x}). Do not edit.\n{body}"
 
