@@ -25,6 +25,7 @@ from eval_sandbox.formats.schema import shipped  # noqa: E402
 from eval_sandbox.lint.rules import GROUPS, RULES  # noqa: E402
 from eval_sandbox.model.hosts import HOSTS  # noqa: E402
 from eval_sandbox.model.schema import FOLDER  # noqa: E402
+from eval_sandbox.sandbox import backends  # noqa: E402
 
 _BLOCK = re.compile(r"^<!-- generated: (\S+) -->\n.*?^<!-- end -->$", re.DOTALL | re.MULTILINE)
 _HELP_WIDTH = 96
@@ -106,8 +107,24 @@ def name_the_hosts(config: dict[str, Any]) -> None:
     player["properties"]["stream"]["enum"] = list(HOSTS)
 
 
+def complete_config(config: dict[str, Any]) -> None:
+    name_the_hosts(config)
+    config["properties"]["defaults"]["properties"]["sandbox"]["enum"] = backends.choices()
+
+
+def sandboxes() -> str:
+    def yes(holds: bool) -> str:
+        return "yes" if holds else "no"
+
+    rows = [
+        (f"`{name}`", each.summary, yes(each.closes_network), yes(each.automatic))
+        for name, each in backends.BACKENDS.items()
+    ]
+    return table(("`--sandbox`", "What it means", "Closes the network", "Chosen by `auto`"), rows)
+
+
 SCHEMAS: dict[str, Callable[[dict[str, Any]], None]] = {
-    "config": name_the_hosts,
+    "config": complete_config,
     "scenario": lambda scenario: scenario["$defs"].update(definitions()),
 }
 """For each shipped schema, a function that rewrites the parts that come from a registry."""
@@ -127,6 +144,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "SIGNATURES": signatures,
     "RULES": rules,
     "HOSTS": hosts,
+    "SANDBOXES": sandboxes,
     "COMMANDS": commands,
     "API_FLAGS": lambda: names(["skill", *Flags.__annotations__]) + ".",
 }

@@ -25,11 +25,11 @@ STUBBORN = "import os, signal, time; signal.signal(15, signal.SIG_IGN); {}; open
 @pytest.mark.parametrize(
     ("prefix", "escape"), [("", "0"), ("", "os.setsid()"), ("env -i", "os.setsid()")]
 )
-def test_no_child_outlives_the_doer(project, prefix, escape):
+def test_no_child_outlives_the_trial(project, prefix, escape):
     pid = project.root / "pid"
     child = f'{prefix} {sys.executable} -c "{STUBBORN.format(escape, str(pid))}" &'
-    gone = {"verifier.fails": {"run": f"ps -o stat= -p $(cat {pid}) | grep -v Z"}}
-    result = run(project, f"{child}\nuntil [ -s {pid} ]; do sleep 0.05; done", should=[gone])
+    alive = {"verifier.succeeds": {"run": f"ps -o stat= -p $(cat {pid}) | grep -v Z"}}
+    result = run(project, f"{child}\nuntil [ -s {pid} ]; do sleep 0.05; done", should=[alive])
     assert result.outcome == ("pass", None)
     assert not is_alive(pid.read_text())
 

@@ -15,6 +15,7 @@ from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.hosts import HOSTS, in_words
 from eval_sandbox.model.run import RunResult
+from eval_sandbox.sandbox import backends
 from eval_sandbox.store.runs import RunStore
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -73,7 +74,7 @@ playing_options = together(
     jobs_option,
     click.option(
         "--sandbox",
-        type=click.Choice(["auto", "bwrap", "copy"]),
+        type=click.Choice(backends.choices()),
         help="`auto` uses bubblewrap where it works, else a plain copy.",
     ),
     cap_options,

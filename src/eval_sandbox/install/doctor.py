@@ -10,7 +10,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.record import Record
 from eval_sandbox.players.hosts import inspect_host
-from eval_sandbox.sandbox.backends import bubblewrap
+from eval_sandbox.sandbox import backends
 
 
 class HostHealth(Record, frozen=True):
@@ -42,12 +42,12 @@ class Health(Record, frozen=True):
 def examine() -> Health:
     with ThreadPoolExecutor() as pool:
         hosts = list(pool.map(_host_health, HOSTS))
-    trouble = bubblewrap.unavailable()
+    choice = backends.choose(backends.AUTO)
     return Health(
         version=__version__,
         python=platform.python_version(),
         hosts=hosts,
-        sandbox=SandboxHealth("copy" if trouble else "bwrap", trouble),
+        sandbox=SandboxHealth(choice.name, choice.obstacle),
         plugins=[presence(host) for host in INVOCATIONS],
     )
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-BackendName = Literal["bwrap", "copy"]
+BackendName = Literal["bwrap", "seatbelt", "copy"]
 SandboxOption = Literal["auto", BackendName]
 """A value of `--sandbox`."""
 Level = Literal[BackendName, "none"]

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
 
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.checks.scenarios import is_compared
@@ -16,10 +15,13 @@ from eval_sandbox.model.hosts import HOSTS, in_words
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.run import Options, PreparedScenario
+from eval_sandbox.model.sandboxes import BackendName
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import listing, plural
 from eval_sandbox.players.builtin import REFERENCE
+from eval_sandbox.sandbox import backends
 from eval_sandbox.sandbox.secrets import SHORTEST_UNNAMED, secret_variables
+from eval_sandbox.sandbox.strays import can_list_processes
 from eval_sandbox.stats.design import can_decide, trials_needed
 from eval_sandbox.store.blobs import Blobs
 
@@ -28,6 +30,10 @@ _READ_ONLY_TOOLS = ("grep", "test", "[", "git", "ls", "cat", "true", "false")
 _UNCONFINED = (
     "Trials run in a copy of the fixture, without a sandbox: nothing stops an agent from reading "
     "the answers and your files, or from writing outside the copy."
+)
+_STRAYS_UNSOUGHT = (
+    "aes may not list processes here, so one that leaves its process group, such as a daemon, "
+    "is not sought and may outlive its trial."
 )
 
 
@@ -42,19 +48,33 @@ def supporting_players(scenarios: Sequence[Scenario], options: Options) -> list[
     return [name for name, count in named if name and count]
 
 
-def sandbox_level(wanted: str) -> tuple[Literal["bwrap", "copy"], list[str]]:
-    """The level in force, and what to say about it."""
-    if wanted == "copy":
-        return "copy", []
-    from eval_sandbox.sandbox.backends.bubblewrap import unavailable
+def sandbox_level(wanted: str) -> tuple[BackendName, list[str]]:
+    """Choose the back end, and return its name with the warnings that it calls for."""
+    choice = backends.choose(wanted)
+    warnings = [f"{_UNCONFINED} {choice.obstacle}"] if choice.obstacle else []
+    return choice.name, warnings + ([] if can_list_processes() else [_STRAYS_UNSOUGHT])
 
-    reason = unavailable()
-    if reason is None:
-        return "bwrap", []
-    if wanted == "bwrap":
-        mend = "Mend that, or use --sandbox copy to run without a sandbox."
-        raise InputError(f"the bwrap sandbox does not work here: {reason}", mend=mend)
-    return "copy", [f"{_UNCONFINED} {reason}"]
+
+def open_networks(
+    scenarios: Sequence[Scenario],
+    options: Options,
+    players: Mapping[str, PlayerInfo],
+    level: BackendName,
+) -> Iterator[str]:
+    """Warn of the scenarios whose `network` key will not be enforced."""
+    closed = [scenario for scenario in scenarios if scenario.network is not True]
+    if backends.BACKENDS[level].closes_network:
+        why = "no sandbox holds player `host`"
+        closed = [
+            scenario
+            for scenario in closed
+            if not all(players[name].abilities.isolated for name in agents_of(scenario, options))
+        ]
+    else:
+        why = f"--sandbox {level} cannot close it"
+    if closed:
+        names = listing([scenario.id for scenario in closed])
+        yield f"The network stays open in {names}, despite `network`: {why}."
 
 
 def refuse_unplayable(

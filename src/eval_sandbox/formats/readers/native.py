@@ -132,6 +132,8 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
     around = replace(around, solution=read_solution(fields, around, problems))
     plain: dict[str, Any] = bare(fields.only(*_AS_WRITTEN))
     plain.update({key: tuple(fields[key]) for key in _LISTS if key in fields})
+    if isinstance(plain.get("network"), list):
+        plain["network"] = tuple(plain["network"])
     if isinstance(fields.get("known_failure"), str):
         plain["metadata"] = {**plain.get("metadata", {}), "known_failure": fields["known_failure"]}
     return Scenario(

@@ -8,8 +8,9 @@ from eval_sandbox.model.sandboxes import BackendName, Level
 from eval_sandbox.sandbox.backends.base import SandboxBackend
 from eval_sandbox.sandbox.backends.bubblewrap import Bubblewrap
 from eval_sandbox.sandbox.backends.copy import Copy
+from eval_sandbox.sandbox.backends.seatbelt import Seatbelt
 
-_STRONGEST_FIRST: tuple[type[SandboxBackend], ...] = (Bubblewrap, Copy)
+_STRONGEST_FIRST: tuple[type[SandboxBackend], ...] = (Bubblewrap, Seatbelt, Copy)
 
 BACKENDS = {backend.name: backend for backend in _STRONGEST_FIRST}
 AUTO = "auto"
