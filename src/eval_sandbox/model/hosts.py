@@ -29,17 +29,20 @@ class HostInfo(Record, frozen=True, kw_only=True):
     """The instruction file that it reads at the top of a project."""
     servers: tuple[str, ...] = ()
     """Where it reaches its model and refreshes a login, unless settings say otherwise."""
+    skill_folders: tuple[str, ...]
+    """Where its users install skills, under `workspace/` or `home/`. Trials use the first."""
     bundled_skills: tuple[str, ...] = ()
     """The skills that come with it."""
     reserved_names: tuple[str, ...] = ()
     """The bundled skills that a user's skill of the same name does not replace."""
     has_mcp: bool = True
-    has_plugins: bool = True
     description_limit: int | None = None
     """The characters after which it cuts a skill's description."""
     skill_handling: dict[str, Effect] = {}
     """What it does with a SKILL.md that has a given trait. A test asks the real CLI."""
 
+
+_SHARED_SKILL_FOLDERS = ("workspace/.agents/skills", "home/.agents/skills")
 
 _ALL = (
     HostInfo(
@@ -51,6 +54,7 @@ _ALL = (
         home_variable="CLAUDE_CONFIG_DIR",
         dialect="claude-code-json",
         instructions="CLAUDE.md",
+        skill_folders=("workspace/.claude/skills", "home/.claude/skills"),
         servers=("api.anthropic.com", "platform.claude.com", "console.anthropic.com"),
         bundled_skills=(
             *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research"),
@@ -81,6 +85,7 @@ _ALL = (
         home_variable="CODEX_HOME",
         dialect="codex-json",
         instructions="AGENTS.md",
+        skill_folders=(*_SHARED_SKILL_FOLDERS, "workspace/.codex/skills", "home/.codex/skills"),
         servers=("api.openai.com", "chatgpt.com", "auth.openai.com"),
         bundled_skills=("imagegen", "openai-docs", "skill-creator", "skill-installer"),
         description_limit=1024,
@@ -110,6 +115,8 @@ _ALL = (
         home_variable="GEMINI_CLI_HOME",
         dialect="gemini-json",
         instructions="GEMINI.md",
+        # In the workspace, a fixture's .gitignore could make a skill's files unreadable.
+        skill_folders=("home/.gemini/skills", "workspace/.gemini/skills", *_SHARED_SKILL_FOLDERS),
         servers=(
             *("generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com"),
             "oauth2.googleapis.com",
@@ -134,12 +141,12 @@ _ALL = (
         home_variable="PI_CODING_AGENT_DIR",
         dialect="pi-json",
         instructions="AGENTS.md",
+        skill_folders=(*_SHARED_SKILL_FOLDERS, "workspace/.pi/skills", "home/.pi/agent/skills"),
         servers=(
             *("api.anthropic.com", "platform.claude.com", "api.openai.com", "chatgpt.com"),
             *("auth.openai.com", "generativelanguage.googleapis.com", "openrouter.ai"),
         ),
         has_mcp=False,
-        has_plugins=False,
         skill_handling={
             "utf-16": "drop",
             "no-frontmatter": "drop",

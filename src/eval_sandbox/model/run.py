@@ -8,6 +8,7 @@ from eval_sandbox.model.config import Price
 from eval_sandbox.model.evidence import Change
 from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.moves import PlayerInfo, Role, SkillShown, Usage
+from eval_sandbox.model.package import Package
 from eval_sandbox.model.record import FORMAT, Record
 from eval_sandbox.model.sandboxes import BackendName, SandboxOption
 from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest
@@ -51,7 +52,7 @@ class PreparedScenario(Record, frozen=True):
     """Of the scenario and the files that it names, wherever they lie; not skill or fixture."""
     fixture: str
     arms: dict[str, str | None]
-    """The skill's digest in each arm that this case runs in; `None` where it has none."""
+    """The subject's digest in each arm that this case runs in; `None` where it has none."""
     agents: tuple[str, ...]
     other_skills: dict[str, str] = {}
     """Supporting and distractor skills, by name."""
@@ -68,6 +69,8 @@ class PreparedScenario(Record, frozen=True):
     """Files that `programs` use, such as helpers and data, by their absolute path."""
     static: StaticTest | None = None
     """Its one trial runs static checks instead of a Doer, and its scenario has no steps."""
+    packages: dict[str, Package] = {}
+    """By arm, the plugin or the shared files that are installed with the subject."""
     inputs: dict[str, str] = {}
     """The digest of each of `trial_inputs`, by name, but for the players'. Old runs have none."""
     verifier_helpers: tuple[str, ...] = ()

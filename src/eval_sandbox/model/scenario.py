@@ -24,6 +24,8 @@ class Subject(Record, frozen=True):
     path: str
     """The folder of a skill or a plugin, or the file of instructions."""
     kind: Literal["skill", "plugin", "instructions"] = "skill"
+    skills: tuple[str, ...] = ()
+    """The names of a plugin's skills."""
 
     @classmethod
     def of_skill(cls, skill: Skill | None) -> "Subject | None":
@@ -136,6 +138,8 @@ class Scenario(Record, frozen=True):
     ignore: tuple[str, ...] = ()
     show: tuple[str, ...] = ()
     invoke: bool = False
+    standalone: bool = False
+    """Install the skill alone, without the plugin around it."""
     tools: tuple[str, ...] = ()
     supporting_skills: tuple[Skill, ...] = ()
     distractor_skills: tuple[Skill, ...] = ()
@@ -151,6 +155,13 @@ class Scenario(Record, frozen=True):
     @property
     def skill_name(self) -> str | None:
         return self.subject.name if self.subject else self.skill_label
+
+    @property
+    def tested_skills(self) -> tuple[str, ...]:
+        """The skill under test or a plugin's skills, by the names under which hosts load them."""
+        if self.subject is None:
+            return (self.skill_label,) if self.skill_label else ()
+        return (self.subject.name,) if self.subject.kind == "skill" else self.subject.skills
 
     @property
     def graded_steps(self) -> tuple[Step, ...]:

@@ -53,6 +53,12 @@ def parents(path: str) -> list[str]:
     return [path[:index] for index, character in enumerate(path) if character == "/"]
 
 
+def subtree(tree: Tree, folder: str) -> Tree:
+    """Return what lies in one folder of a tree, with paths relative to it. `.` is the top."""
+    prefix = "" if folder == "." else f"{folder}/"
+    return {path[len(prefix) :]: entry for path, entry in tree.items() if path.startswith(prefix)}
+
+
 def resolve(tree: Tree, path: str) -> str | None:
     """Where a path leads through the tree's links; `None` when that is outside the tree."""
     for _ in range(_MOST_LINKS):

@@ -82,6 +82,9 @@ class FolderReader:
         start, end = (bisect_left(self._answers, root + mark) for mark in "/0")  # 0 follows /
         return [path[len(root) + 1 :] for path in self._answers[start:end]]
 
+    def is_answer(self, path: str) -> bool:
+        return any(within(path, answer) for answer in self._answers)
+
     def watch(self, path: str, left_out: Collection[str] = ()) -> "Watch":
         root, names = os.path.realpath(path), frozenset(left_out)
         return Watch(root, never_copied(root, names), self._dated.pop((root, names), None))
@@ -148,9 +151,7 @@ class FolderReader:
         )
         if interpreter or any(within(real, system) for system in _SYSTEM_FOLDERS):
             return {path: f"l:{real}"}
-        if any(within(real, answer) for answer in self._answers) or any(
-            within(outer, real) for outer in above
-        ):
+        if self.is_answer(real) or any(within(outer, real) for outer in above):
             return {}
         if not os.path.isdir(real):
             return {path: self.file(real)}
