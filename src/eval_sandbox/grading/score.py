@@ -112,7 +112,7 @@ def overriding_outcome(scenario: Scenario, evidence: Evidence) -> Outcome | None
         return _error("setup", evidence.setup_trouble)
     if unmet := unmet_preconditions(scenario, evidence.preconditions):
         return _error("precondition", _first_reason(unmet))
-    if evidence.originals_changed:
+    if evidence.originals_changed and not evidence.originals_changed_by_unknown:
         changed = listing(evidence.originals_changed)
         return Outcome("fail", "tampering", 0, f"the ORIGINAL files changed: {changed}")
     if evidence.tampered:
@@ -121,6 +121,11 @@ def overriding_outcome(scenario: Scenario, evidence: Evidence) -> Outcome | None
     if bent := list(dict.fromkeys(path for step in evidence.steps for path in step.bent)):
         reason = f"a verifier's pass rests on the Doer's changes to what grades it: {listing(bent)}"
         return Outcome("fail", "tampering", 0, reason)
+    if evidence.originals_changed:
+        changed = listing(evidence.originals_changed)
+        return _error(
+            "unobserved", f"the ORIGINAL files changed, perhaps not by this Doer: {changed}"
+        )
     if not evidence.turns:
         return _error("unobserved", "the Doer took no turn")
     last = evidence.turns[-1].reply

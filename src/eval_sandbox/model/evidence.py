@@ -206,6 +206,8 @@ class Evidence(Record, frozen=True):
     """Protected workspace paths that the Doer changed."""
     originals_changed: tuple[str, ...] = ()
     """The user's own files that changed while the Doer ran."""
+    originals_changed_by_unknown: bool = False
+    """Nothing shows that this Doer changed them, and not the user or another trial."""
     spends: tuple[Spend, ...] = ()
     workspace: str | None = None
     """Where it still lies, under `--keep`."""

@@ -48,12 +48,12 @@ def first_few(lines: Iterable[str]) -> list[str]:
 def changed_originals(view: Overview, store: RunStore) -> Iterator[Notice]:
     paths: dict[str, None] = {}
     for trial in view.played:
-        # Only a failed set-up outranks tampering as a cause.
-        suspect = trial.grade.outcome.cause in ("tampering", "setup")
+        # These are the causes that a changed original gives, or that outrank it.
+        suspect = trial.grade.outcome.cause in ("tampering", "unobserved", "setup")
         if suspect and (evidence := evidence_of(view, store, trial)):
             paths |= dict.fromkeys(evidence.originals_changed)
     if paths:
-        mend = "These are your own files, not the trial's copy. Check them and restore them."
+        mend = "These are your own files, not the trial's copy. Restore any that you did not edit."
         yield Notice("fail", "YOUR ORIGINAL FILES CHANGED", [*first_few(map(nearby, paths)), mend])
 
 

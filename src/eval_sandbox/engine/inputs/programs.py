@@ -22,9 +22,13 @@ def own_paths(words: Iterable[str]) -> list[str]:
     return [*own_files(named), *(f for f in folders if f.count("/") > 2 and not is_installed(f))]
 
 
-def verifier_paths(scenario: Scenario) -> list[str]:
+def verifier_words_of(scenario: Scenario) -> list[str]:
     verifiers = [check for check in scenario.all_checks() if needs(check) == "verifier"]
-    return own_paths(word for check in verifiers for word, _ in verifier_words(check))
+    return [word for check in verifiers for word, _ in verifier_words(check)]
+
+
+def verifier_paths(scenario: Scenario) -> list[str]:
+    return own_paths(verifier_words_of(scenario))
 
 
 def verifier_programs(scenario: Scenario) -> list[str]:

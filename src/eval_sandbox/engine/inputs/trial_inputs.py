@@ -30,8 +30,8 @@ from eval_sandbox.players.registry import command_of
 from eval_sandbox.sandbox.originals import own_files
 from eval_sandbox.sandbox.secrets import SHORTEST, concealed, secret_variables
 
-SUBJECT, SCENARIO = "skill", "scenario"
-"""The names of two inputs. As in the JSON, `skill` stands for a subject of any kind."""
+SUBJECT, SCENARIO, VERIFIERS = "skill", "scenario", "verifiers"
+"""The names of three inputs. As in the JSON, `skill` stands for a subject of any kind."""
 
 Affects = Literal["subject", "task", "grading", "player"]
 
@@ -68,7 +68,7 @@ def trial_inputs(scenario: Scenario, files: InputFiles) -> Iterator[Input]:
         yield Input("choice of distractors", "task", (), lambda: digest_of(distractors))
     if hidden := scenario.hidden:
         yield Input("hidden files", "grading", (hidden,), lambda: files.hidden(hidden))
-    yield from _programs("verifiers", "grading", verifier_paths(scenario), used)
+    yield from _programs(VERIFIERS, "grading", verifier_paths(scenario), used)
     yield from _programs("mock programs", "task", own_paths(mock_words(scenario)), used)
     yield from _programs("set-up programs", "task", set_up_programs(scenario), used)
     yield from _programs("solution", "player", own_paths(scenario.solution), used)

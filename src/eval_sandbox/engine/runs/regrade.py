@@ -8,24 +8,22 @@ from eval_sandbox.engine.context.control import RunControl
 from eval_sandbox.engine.context.plan import Plan, most_moves
 from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.run_context import RunContext
-from eval_sandbox.engine.inputs.digests import scenario_digest
 from eval_sandbox.engine.inputs.files import InputFiles
+from eval_sandbox.engine.inputs.moved import at_present_place
 from eval_sandbox.engine.inputs.prepare import ScenarioPreparer
-from eval_sandbox.engine.inputs.programs import verifier_programs
+from eval_sandbox.engine.inputs.regraded import with_present_grading
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive
 from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.request import with_min_pass_rate
-from eval_sandbox.engine.runs.run import created
+from eval_sandbox.engine.runs.run import created, describe
 from eval_sandbox.engine.trials.seeding import seed_journal
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.paths import covers
-from eval_sandbox.model.record import dumps, replace
-from eval_sandbox.model.run import PreparedScenario, Run, RunResult
-from eval_sandbox.model.scenario import Scenario, Step, Suite
-from eval_sandbox.model.tree import FOLDER, parents
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.run import Run, RunResult
+from eval_sandbox.model.scenario import Scenario, Suite
 from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.ledger import now
 from eval_sandbox.store.runs import RunStore
@@ -41,7 +39,7 @@ def regrade(
     strict: bool | None = None,
     reporter: ProgressReporter | None = None,
 ) -> RunResult:
-    """Scenarios are read again from `paths`, else from where they were.
+    """Grade a run again, with its scenarios as they are in `paths`, or where they were.
 
     A Judge that is named scores everything anew; otherwise valid replies to the same brief stand.
     """
@@ -49,14 +47,17 @@ def regrade(
     source_id = store.resolve(reference)
     require_intact(store, source_id)
     source = store.run_result(source_id)
-    old = source.run
+    old = at_present_place(source.run, store.out)
     if not source.trials:
         raise InputError(f"run {source_id} has no finished trial", mend="Use `aes resume` first.")
     edited, warnings = _edited_scenarios(old, paths)
-    maker = ScenarioPreparer(
+    preparer = ScenarioPreparer(
         InputFiles(store, [*edited.values(), *(case.scenario for case in old.cases)])
     )
-    cases = [_edited_case(case, edited.get(n), maker, warnings) for n, case in enumerate(old.cases)]
+    cases = [
+        with_present_grading(case, edited[n], preparer, warnings) if n in edited else case
+        for n, case in enumerate(old.cases)
+    ]
     scenarios = [case.scenario for case in cases if case.static is None]
     options = replace(
         old.options,
@@ -73,7 +74,7 @@ def regrade(
     directory = Path.cwd() if judge else Path(old.directory)
     cast = Executor().cast([options.judge] if judged and options.judge else [], specs, directory)
     try:
-        players = old.players | {name: player.describe() for name, player in cast.items()}
+        players = old.players | describe(cast, specs, directory)
     except InputError as error:
         if judge or options.judge not in old.players:
             raise
@@ -96,13 +97,18 @@ def regrade(
         warnings=tuple(warnings),
         regrade_of=source_id,
         merged_from=(),
+        out=str(store.out),
         never_played=source.unplayed
         or int(source.stop is not None and source.stop.kind != "outage"),
         trial_keys=tuple(trial.trial_key for trial in source.trials),
     )
-    plan = Plan(run)
+    plan, keep_scores = Plan(run), judge is None
+    was, now_is = (each.players.get(options.judge or "") for each in (old, run))
+    if keep_scores and was and now_is and was.inputs and was.inputs != now_is.inputs:
+        keep_scores = False
+        reporter.notice(f"The Judge `{was.name}` has been edited, so it scores everything anew.")
     for trial in source.trials:
-        seed_journal(store, source_id, trial, run.id, plan.trial_id(trial.trial_key), judge is None)
+        seed_journal(store, source_id, trial, run.id, plan.trial_id(trial.trial_key), keep_scores)
     for warning in warnings:
         reporter.notice(warning)
     with created(store, run):
@@ -111,7 +117,7 @@ def regrade(
 
 
 def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:
-    """By the index of their case."""
+    """Load the scenarios again, by the index of their case, and warn of missing ones."""
     played = {n: case.scenario for n, case in enumerate(run.cases) if case.static is None}
     found: list[Scenario] = list(load_suite(paths).scenarios) if paths else []
     sources = {(s.source, s.subject.path if s.subject else None) for s in played.values()}
@@ -122,7 +128,7 @@ def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenar
             Path(skills[0]) if len(skills) == 1 and skills[0] and Path(skills[0]).exists() else None
         )
         if Path(file).exists():
-            found += load_suite([Path(file)], skill=skill).scenarios
+            found += load_suite([Path(file)], skill=skill, lenient=True).scenarios
     found = list(with_min_pass_rate(Suite(tuple(found)), run.options.min_pass_rate).scenarios)
     by_name = {(scenario.skill_name, scenario.id): scenario for scenario in found}
     edited = {
@@ -135,66 +141,3 @@ def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenar
         for index, scenario in played.items()
         if index not in edited
     ]
-
-
-def _edited_case(
-    case: PreparedScenario, new: Scenario | None, maker: ScenarioPreparer, warnings: list[str]
-) -> PreparedScenario:
-    """The stored task and inputs, with what grades them as it is now."""
-    old = case.scenario
-    if new is None:
-        return case
-    if _conversation(old) != _conversation(new):
-        raise InputError(
-            f"`{new.id}` now has another prompt or other steps than its stored trials had",
-            new.source,
-            new.line,
-            "Regrade after editing checks and criteria. For a new task, use `aes run`.",
-        )
-    steps = zip(old.steps, new.steps, strict=True)
-    scenario = replace(
-        old,
-        steps=tuple(replace(o, checks=n.checks, criteria=n.criteria) for o, n in steps),
-        **{name: getattr(new, name) for name in _GRADING},
-    )
-    now_is = maker.case(new, case.agents, False, {})
-    stored, present = maker.files.blobs.tree(case.fixture), maker.files.blobs.tree(now_is.fixture)
-    changed = {path: entry for path, entry in present.items() if stored.get(path) != entry}
-    # A mended verifier lies in the fixture: it is laid over the stored workspace as `hidden` is.
-    overlay = {path: entry for path, entry in changed.items() if covers(now_is.protected, path)}
-    if any(path not in overlay and entry != FOLDER for path, entry in changed.items()):
-        warnings.append(f"The fixture of `{old.id}` has changed; the stored workspaces are graded.")
-    # The solution and the mocks have had their turn; only verifiers run again.
-    programs = case.programs | {path: now_is.programs[path] for path in verifier_programs(new)}
-    hidden = now_is.hidden
-    if overlay:
-        overlay |= {folder: FOLDER for path in list(overlay) for folder in parents(path)}
-        hidden = maker.files.blobs.put_tree(
-            overlay | (maker.files.blobs.tree(hidden) if hidden else {})
-        )
-    return replace(
-        case,
-        scenario=scenario,
-        digest=scenario_digest(
-            scenario, programs, [hidden, case.other_skills, sorted(case.companions.values())]
-        ),
-        inputs={},
-        verifier_helpers=now_is.verifier_helpers,
-        hidden=hidden,
-        programs=programs,
-        protected=now_is.protected,
-        withheld=tuple(dict.fromkeys((*case.withheld, *now_is.withheld))),
-    )
-
-
-_GRADING = (
-    *("source", "line", "title", "description", "tags", "checks", "criteria", "budget", "hidden"),
-    *("protect", "ignore", "show", "known_failure", "min_pass_rate"),
-)
-
-
-def _conversation(scenario: Scenario) -> str:
-    def spoken(step: Step) -> object:
-        return step.id, step.prompt, step.goal, step.adversarial, step.max_turns, step.facts
-
-    return dumps([spoken(step) for step in scenario.steps])

@@ -9,6 +9,7 @@ from eval_sandbox.engine.context.control import RunControl
 from eval_sandbox.engine.context.progress import ProgressReporter
 from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.inputs.files import InputFiles
+from eval_sandbox.engine.inputs.moved import at_present_place
 from eval_sandbox.engine.inputs.prepare import STATIC, ScenarioPreparer, Variants
 from eval_sandbox.engine.inputs.trial_inputs import with_inputs
 from eval_sandbox.engine.inputs.used_files import UsedFiles
@@ -130,7 +131,7 @@ def resume(
     run_id = store.resolve(reference)
     waiting = f"Waiting for another aes that is working on run {run_id}."
     with locked(store.folder(run_id) / "lock", lambda: reporter.notice(waiting)):
-        run, trials = store.run(run_id), store.trials(run_id)
+        run, trials = at_present_place(store.run(run_id), store.out), store.trials(run_id)
         require_intact(store, run_id, inputs=False)
         seal_stragglers(store, run, trials)
         run_result = store.run_result(run_id)

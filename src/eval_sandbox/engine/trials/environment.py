@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from eval_sandbox.engine.context.bases import FEW_FILES
 from eval_sandbox.engine.context.sandboxes import SandboxFactory
-from eval_sandbox.engine.inputs.programs import verifier_programs
+from eval_sandbox.engine.inputs.programs import verifier_words_of
 from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import MockCall
@@ -51,7 +51,7 @@ class TrialEnvironment:
         """A mock's own server has forgotten the turns so far."""
         self.leftovers_lost = False
         """A process that set-up or the Doer left running was ended by an interruption."""
-        self.outside_verifiers = verifier_programs(case.scenario) if case.programs else []
+        self.outside_verifiers = [p for p in case.programs if p in verifier_words_of(case.scenario)]
 
     @cached_property
     def sandbox(self) -> Sandbox:
@@ -106,9 +106,10 @@ class TrialEnvironment:
         return self.workspace.restore(checkpoint)
 
     def _start(self) -> None:
-        for path in self.outside_verifiers:
-            if path in self.case.programs and hash_file(path) != self.case.programs[path]:
-                raise SetupError(f"the verifier {path} has changed since the run began")
+        stored = self.case.programs | self.case.companions
+        for path in stored.keys() & {*self.outside_verifiers, *self.case.verifier_helpers}:
+            if not os.path.isfile(path) or hash_file(path) != stored[path]:
+                raise SetupError(f"the verifier {path} has changed or gone since the run began")
         self._open = True
         if self.case.scenario.mocks:
             from eval_sandbox.sandbox.mocks import Mocks

@@ -23,6 +23,8 @@ class SetUp(Record, frozen=True):
 
     files: Checkpoint
     preconditions: tuple[Observation, ...]
+    verifiers: str | None = None
+    """A digest of the files that the preconditions' verifiers were run from."""
 
 
 class PlayedTurn(Record, frozen=True):
@@ -107,6 +109,7 @@ class TrialJournal:
         self.host_requests = Section(journal, "asked/", HostRequest)
         """By move key."""
         self.changed_originals: Section[list[str]] = Section(journal, "originals/", list)
+        self.doer_changed_originals = Section(journal, "blame", bool)
         self.spends = Section(journal, "spent/", Spend)
 
     def add_spend(self, spend: Spend) -> None:

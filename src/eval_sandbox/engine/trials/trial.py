@@ -7,7 +7,10 @@ kill. Each piece of work goes through the journal, which hands back what is alre
 import os
 from functools import partial
 
+from eval_sandbox.checks.registry import needs
 from eval_sandbox.engine.context.run_context import RunContext
+from eval_sandbox.engine.inputs.trial_inputs import VERIFIERS
+from eval_sandbox.engine.trials.blame import doer_named_them
 from eval_sandbox.engine.trials.doer import Doer
 from eval_sandbox.engine.trials.environment import TrialEnvironment
 from eval_sandbox.engine.trials.journal import PlayedTurn, SetUp
@@ -25,8 +28,9 @@ from eval_sandbox.grading.score import (
     view_of,
 )
 from eval_sandbox.model.errors import SetupError
-from eval_sandbox.model.evidence import Evidence, StepEvidence, Tested, Turn
-from eval_sandbox.model.record import replace
+from eval_sandbox.model.evidence import Evidence, StepEvidence, Tested, Turn, observation_key
+from eval_sandbox.model.grade import PRECONDITIONS
+from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Step
 from eval_sandbox.sandbox.observe import Comparison
 from eval_sandbox.sandbox.secrets import Secrets
@@ -45,7 +49,7 @@ class TrialRunner:
     ) -> None:
         self.move_runner, self.environment, self.tested = move_runner, environment, tested
         self.journal, self.scenario = environment.journal, environment.case.scenario
-        self.options, self._secrets = context.run.options, secrets
+        self._run, self.options, self._secrets = context.run, context.run.options, secrets
         self.doer = Doer(context, move_runner, environment)
         self.recorder = Recorder(environment, context.run.id, secrets)
         self.set_up = SetUp(Checkpoint(), ())
@@ -59,7 +63,7 @@ class TrialRunner:
         if self.scenario.has_nothing_to_grade:
             return self.evidence()
         try:
-            self.set_up = self.journal.set_up.once(self._set_up)
+            self.set_up = self._with_edited_preconditions(self.journal.set_up.once(self._set_up))
             if not unmet_preconditions(self.scenario, self.set_up.preconditions):
                 self._converse()
         except SetupError as error:
@@ -68,6 +72,10 @@ class TrialRunner:
             self.environment.put_aside()
             raise
         self.environment.note_changed_originals()
+        if changed := self._changed_originals():
+            agent = self.move_runner.trial_key.agent
+            blame = partial(doer_named_them, changed, self.scenario, self.turns, self._run, agent)
+            self.journal.doer_changed_originals.once(blame)
         if self.options.keep:
             self.environment.leave()
         else:
@@ -105,7 +113,27 @@ class TrialRunner:
             # What their verifiers wrote must not change what the Doer starts with.
             if workspace.restore(files):  # they changed a file that is not stored
                 files = replace(workspace.checkpoint(), home_used=home_used)
-        return SetUp(files, tuple(seen))
+        return SetUp(files, tuple(seen), self._verifiers_digest() if seen else None)
+
+    def _verifiers_digest(self) -> str:
+        case = self.environment.case
+        return digest_of([case.hidden, case.inputs.get(VERIFIERS)])
+
+    def _with_edited_preconditions(self, set_up: SetUp) -> SetUp:
+        """Observe the preconditions that a regrade has added, or whose verifier it has changed."""
+        mended = set_up.verifiers is not None and set_up.verifiers != self._verifiers_digest()
+        seen = {each.key: each for each in set_up.preconditions}
+        wanted = [
+            check
+            for check in self.scenario.preconditions
+            if observation_key(check) not in seen or (mended and needs(check) == "verifier")
+        ]
+        if not wanted:
+            return set_up
+        span = Span(set_up.files, set_up.files, set_up.files)
+        look = self.recorder.look("preconditions", PRECONDITIONS, wanted, span, show=False)
+        seen |= {each.key: each for each in look.observations}
+        return replace(set_up, preconditions=tuple(seen.values()))
 
     def _home(self) -> set[str]:
         return set(os.listdir(self.environment.sandbox.home)) - {".cache"}
@@ -179,9 +207,13 @@ class TrialRunner:
     def _span(self, start: Checkpoint) -> Span:
         return Span(self.set_up.files, start, self.files, self.played[-1].placeholders, self.turns)
 
+    def _changed_originals(self) -> tuple[str, ...]:
+        changed = (path for paths in self.journal.changed_originals.all() for path in paths)
+        return tuple(dict.fromkeys(changed))
+
     def evidence(self) -> Evidence:
         skill, root = self.scenario.subject, self.journal.sandbox_root.get()
-        changed = (path for paths in self.journal.changed_originals.all() for path in paths)
+        changed = self._changed_originals()
         return Evidence(
             self.tested,
             skills_installed=tuple(self.doer.skills),
@@ -191,7 +223,8 @@ class TrialRunner:
             turns=tuple(self.turns),
             steps=tuple(self.steps),
             tampered=tuple(self.tampered),
-            originals_changed=tuple(dict.fromkeys(changed)),
+            originals_changed=changed,
+            originals_changed_by_unknown=self.journal.doer_changed_originals.get() is False,
             spends=tuple(self.journal.spends.all()),
             workspace=f"{root}/workspace" if root and self.options.keep else None,
         )
