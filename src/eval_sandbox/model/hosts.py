@@ -35,6 +35,7 @@ class HostInfo(Record, frozen=True, kw_only=True):
     """The skills that come with it."""
     reserved_names: tuple[str, ...] = ()
     """The bundled skills that a user's skill of the same name does not replace."""
+    starts_slowly: bool = False
     has_mcp: bool = True
     description_limit: int | None = None
     """The characters after which it cuts a skill's description."""
@@ -114,6 +115,7 @@ _ALL = (
         folders=(".gemini",),
         home_variable="GEMINI_CLI_HOME",
         dialect="gemini-json",
+        starts_slowly=True,
         instructions="GEMINI.md",
         # In the workspace, a fixture's .gitignore could make a skill's files unreadable.
         skill_folders=("home/.gemini/skills", "workspace/.gemini/skills", *_SHARED_SKILL_FOLDERS),

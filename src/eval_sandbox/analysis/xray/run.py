@@ -10,6 +10,7 @@ from eval_sandbox.analysis.xray.probe import PROMPT, Probe, Target
 from eval_sandbox.analysis.xray.records import HostXray
 from eval_sandbox.analysis.xray.skills import (
     are_namesakes,
+    folder_name,
     users_skills,
     without_namesakes,
 )
@@ -55,9 +56,12 @@ def xray(
     mine: bool = False,
 ) -> list[HostXray]:
     """Examine `skills` on each host, with `beside`, and under `mine` the user's own, installed."""
-    with ThreadPoolExecutor(len(agents)) as pool:
+    # One host to a core, slow ones first: more at once would only hold up the slowest.
+    in_order = sorted(agents, key=lambda agent: not HOSTS[agent.partition(":")[0]].starts_slowly)
+    with ThreadPoolExecutor(max(2, os.cpu_count() or 0)) as pool:
         try:
-            return list(pool.map(lambda a: _on_host(a, skills, beside, mine, backend), agents))
+            runs = {a: pool.submit(_on_host, a, skills, beside, mine, backend) for a in in_order}
+            return [runs[agent].result() for agent in agents]
         except BaseException:
             process.interrupt.set()  # ends the other hosts
             raise
@@ -90,7 +94,7 @@ def _look(
     player: CliPlayer, skills: Sequence[Skill], others: Sequence[Skill], backend: BackendName
 ) -> tuple[Probe, Reply]:
     """Run the host once."""
-    sandbox = Sandbox(Sandbox.new_root("xray-"), Policy(backend))
+    sandbox = Sandbox(Sandbox.new_root("xray-"), Policy(backend, network=False))
     try:
         sandbox.create()
         installed = [_install(player, sandbox, skill) for skill in (*skills, *others)]
@@ -104,17 +108,19 @@ def _look(
         probe = Probe(player.host.wire, targets)
         with StubModel(probe.respond) as stub:
             player.host.use_endpoint(stub.url)
-            _refuse_the_network(sandbox, stub.url)
+            if not sandbox.confined:
+                _refuse_the_network(sandbox, stub.url)
             seconds = _SECONDS + _SECONDS_PER_SKILL * len(skills)
             move = Move("xray", "doer", PROMPT, seconds, skills=tuple(installed))
             return probe, player.play(move, sandbox)
     finally:
+        sandbox.close()
         folders.remove(sandbox.root)
 
 
 def _install(player: CliPlayer, sandbox: Sandbox, skill: Skill) -> InstalledSkill:
     """Copy a skill as its author has it: under its folder's name, and with its links."""
-    copy = player.skill_folders(sandbox)[0] / os.path.basename(skill.path)
+    copy = player.skill_folders(sandbox)[0] / folder_name(skill)
     shutil.copytree(skill.path, copy, True, shutil.ignore_patterns(*NEVER_SEARCHED, "evals"))
     if (file := skill_file(Path(skill.path))) and file.is_symlink():
         (copy / file.name).unlink()

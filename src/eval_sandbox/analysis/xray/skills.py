@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from eval_sandbox.formats.plugin import is_plugin, read_plugin
@@ -32,7 +33,11 @@ def users_skills(places: Iterable[Path]) -> list[Skill]:
         # Hidden folders hold the host's bundled skills, which it installs by itself.
         inside = (child for child in sorted(place.iterdir()) if not child.name.startswith("."))
         folders += read_plugin(place).skills if is_plugin(place) else filter(skill_file, inside)
-    return [read_skill(folder) for folder in folders]
+    skills = []
+    for folder in folders:
+        with suppress(InputError):  # a file that we cannot read takes no room in a host either
+            skills.append(read_skill(folder))
+    return skills
 
 
 def without_namesakes(skills: Sequence[Skill]) -> list[list[Skill]]:
@@ -46,10 +51,16 @@ def without_namesakes(skills: Sequence[Skill]) -> list[list[Skill]]:
     return groups
 
 
+def folder_name(skill: Skill) -> str:
+    """Return the name to install it under: its folder's, unless that is just `skill`."""
+    name = os.path.basename(skill.path)
+    return skill.name if name == "skill" else name
+
+
 def are_namesakes(first: Skill, second: Skill) -> bool:
     """Say whether some host confuses the two: some go by the frontmatter, some by the folder."""
     first_names, second_names = (
-        {skill.name.lower(), os.path.basename(skill.path).lower()} for skill in (first, second)
+        {skill.name.lower(), folder_name(skill).lower()} for skill in (first, second)
     )
     return not first_names.isdisjoint(second_names)
 
