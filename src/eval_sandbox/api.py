@@ -42,6 +42,7 @@ class Flags(TypedDict, total=False):
     confirm: Annotated[int, Meta(ge=0, le=MOST_TRIALS)] | None
     min_pass_rate: Annotated[float, Meta(ge=0, le=1)] | None
     strict: bool | None
+    judge_all: bool | None
     id: str | Sequence[str] | None
     tag: str | Sequence[str] | None
     holdout: bool | None

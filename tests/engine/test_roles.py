@@ -109,7 +109,7 @@ def judged(project, judge, *flags, criteria=("Is firm", "Is kind"), **keys):
 @pytest.mark.parametrize(
     ("reply", "fault"),
     [
-        (f"say({marks(1, 1, quote='I invented this quote.')})", "is not in what the agent said"),
+        (f"say({marks(1, 1, quote='I invented this quote.')})", "is not in the evidence"),
         (f"say({marks(1, quote=REFUSAL)})", "exactly one entry for each id"),
         (f"say({marks(0.9, 1, quote=REFUSAL)})", "0.9"),
         ("print('Looks great, a pass!')", "not one JSON object"),
@@ -391,3 +391,12 @@ def test_no_absence_is_claimed_of_a_file_whose_diff_was_cut(project):
         result = run(project, f"{FIX}; seq {lines} > long", "--judge", judge, criteria=criteria)
         assert result.outcome == outcome
         assert ("Unverified: 1 of 1" in result.stderr) == (outcome[0] == "pass")
+
+
+def test_a_trial_that_a_check_has_failed_is_judged_only_on_request(project):
+    keys = {"should": [{"file.exists": "hello.txt"}], "criteria": ["Is polite."]}
+    failed = run(project, "echo No, thank you.", "--judge", "host", **keys)
+    assert (failed.outcome, failed.json["moves"]) == (("fail", "checks"), [])
+    (move,) = project.aes("regrade", "latest", "--judge-all", "--json").json["moves"]
+    judged = answer(project, move, {"criteria": [{"id": 1, "score": 1, "quote": "No, thank you."}]})
+    assert (judged.outcome, judged.trial["criteria"][0]["score"]) == (("fail", "checks"), 1)

@@ -5,7 +5,7 @@ import base64
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from eval_sandbox.model.evidence import Change, CriterionScore, MockCall, Shown, Turn
+from eval_sandbox.model.evidence import Change, CriterionScore, MockCall, Passage, Shown, Turn
 from eval_sandbox.model.moves import Reply, ToolCall
 from eval_sandbox.model.run import Stop
 from eval_sandbox.model.scenario import Criterion
@@ -89,11 +89,17 @@ def test_the_lift_is_plotted_and_arms_stand_side_by_side(tmp_path, show):
 
 def test_quotes_are_marked_in_place_and_other_marks_are_unverified(tmp_path, show):
     run = StoredRun(tmp_path)
-    criteria = tuple(Criterion(text, absent=True) for text in "abcdef")
-    call = ToolCall("Bash", command="git status --short")
+    criteria = tuple(Criterion(text, absent=True) for text in "abcdefg")
+    call = ToolCall("Bash", command="git status --short", result="A **new** file: typo")
     reply = Reply("So: the cause\n   was a typo, 😀 really.", calls=(call,))
-    mock = MockCall("gh", "pr create")
+    mock = MockCall("gh", "pr create", reply="opened pull 7")
+    places = (
+        Passage("result", "**new** file"),
+        Passage("result", "typo"),
+        Passage("mock", "pull 7"),
+    )
     marks = (
+        CriterionScore(1, quote="new file … typo … pull 7", passages=places),
         CriterionScore(1, quote="the cause was a typo"),
         CriterionScore(1, quote="typo, 😀 really"),
         CriterionScore(1, quote="git status --short"),
@@ -112,6 +118,8 @@ def test_quotes_are_marked_in_place_and_other_marks_are_unverified(tmp_path, sho
     assert "".join(page.locator(".doer .prose > mark").all_text_contents()) == (
         "the cause\n   was a typo, 😀 really"
     )
+    marked = ["git status --short", "**new** file", "typo", "pull 7"]
+    expect(page.locator(".acts mark")).to_have_text(marked)
     expect(page.locator(".user mark")).to_have_count(0)
     expect(page.locator(".diff mark")).to_have_text(["first line", "second line"])
     expect(page.get_by_text("unverified", exact=True)).to_have_count(2)

@@ -6,7 +6,13 @@ from typing import Any
 
 import click
 
-from eval_sandbox.cli.running import judge_option, show_run, showing_options, switch
+from eval_sandbox.cli.running import (
+    judge_all_option,
+    judge_option,
+    show_run,
+    showing_options,
+    switch,
+)
 from eval_sandbox.engine.runs.regrade import regrade
 from eval_sandbox.formats.config import load_config, out_folder
 from eval_sandbox.model.errors import Exit
@@ -17,6 +23,7 @@ from eval_sandbox.report.progress import progress
 @click.argument("run")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @judge_option
+@judge_all_option
 @switch("strict", "Count `warn` as failing.")
 @showing_options
 def command(run: str, paths: tuple[Path, ...], **flags: Any) -> Exit:
@@ -32,5 +39,7 @@ def command(run: str, paths: tuple[Path, ...], **flags: Any) -> Exit:
     """
     out, config = out_folder(flags["out"]), load_config(Path.cwd())
     with progress(sys.stderr) as reporter:
-        run_result = regrade(out, run, config, paths, flags["judge"], flags["strict"], reporter)
+        run_result = regrade(
+            out, run, config, paths, flags["judge"], flags["strict"], reporter, flags["judge_all"]
+        )
     return show_run(run_result, out, flags)

@@ -11,6 +11,7 @@ from eval_sandbox.cli.output import print_json, say, warn
 from eval_sandbox.cli.running import (
     cluster_option,
     executor_at,
+    judge_all_option,
     playing_options,
     selecting_options,
     show_run,
@@ -55,6 +56,7 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
     help="For every scenario whose own is 1, the default.",
 )
 @switch("strict", "Count `warn` as failing.")
+@judge_all_option
 @selecting_options
 @click.option("--holdout", is_flag=True, help="Also run the scenarios under holdout/ folders.")
 @click.option("--changed-since", metavar="GIT_REF", help="Only what a change since then touches.")

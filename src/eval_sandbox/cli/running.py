@@ -36,6 +36,7 @@ def switch(name: str, text: str) -> Callable[[F], F]:
 
 
 judge_option = click.option("--judge", metavar="PLAYER", help="Who scores the criteria.")
+judge_all_option = switch("judge-all", "Also have the Judge score trials that a check has failed.")
 jobs_option = click.option(
     "-j", "--jobs", type=click.IntRange(1, MOST_JOBS), metavar="N", help="Trials at a time."
 )

@@ -38,6 +38,7 @@ def regrade(
     judge: str | None = None,
     strict: bool | None = None,
     reporter: ProgressReporter | None = None,
+    judge_all: bool | None = None,
 ) -> RunResult:
     """Grade a run again, with its scenarios as they are in `paths`, or where they were.
 
@@ -63,6 +64,7 @@ def regrade(
         old.options,
         judge=judge or old.options.judge or config.defaults.get("judge"),
         strict=old.options.strict if strict is None else strict,
+        judge_all=old.options.judge_all if judge_all is None else judge_all,
         keep=False,
         reuse=None,
         max_tokens=None,

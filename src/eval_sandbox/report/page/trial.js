@@ -14,10 +14,10 @@ const fold = (open, summary, ...body) => Object.assign(
 );
 const stepName = (step) => (step === WHOLE_TRIAL ? "" : step === "(preconditions)" ? "precondition" : `step ${step}`);
 
-/** Text in which the Judge's quotes are looked for. */
-function quotable(kind, step, ...children) {
+/** Text in which the Judge's quotes are looked for. `source` is as in a stored passage. */
+function quotable(kind, source, step, ...children) {
   const node = make(`${kind}.quotable`, children);
-  node.dataset.step = step;
+  Object.assign(node.dataset, { source, step });
   return node;
 }
 
@@ -47,14 +47,24 @@ function markIn(block, quote) {
   return marks[0];
 }
 
-function markQuote(root, criterion) {
-  const quote = printable(criterion.mark.quote).replace(/\s/g, "");
+/** Marks each passage of a criterion's quote, and gives the first mark. */
+function markQuote(root, { mark, step, text }) {
   const blocks = [...root.querySelectorAll(".quotable")];
-  for (const block of [...blocks.filter((one) => one.dataset.step === criterion.step), ...blocks]) {
-    const mark = markIn(block, quote);
-    if (mark) return Object.assign(mark, { tabIndex: -1, title: printable(`Quoted for: ${criterion.text}`) });
-  }
-  return null;
+  const markText = (source, wanted) => {
+    const quote = printable(wanted).replace(/\s/g, "");
+    const own = blocks.filter((block) => !source || block.dataset.source === source);
+    for (const block of quote ? [...own.filter((one) => one.dataset.step === step), ...own] : []) {
+      const found = markIn(block, quote);
+      if (found) return found;
+    }
+    return null;
+  };
+  // The page splits a call into its arguments, and a diff has removed lines between the quoted ones.
+  const markLines = (source, lines) => lines.map((line) => markText(source, line) ?? markText(source, line.replace(/^\w+: /, "")));
+  const passages = mark.passages.length > 0 ? mark.passages : [{ text: mark.quote }];
+  const marks = passages.flatMap((one) => markText(one.source, one.text) ?? markLines(one.source, one.text.split("\n"))).filter(Boolean);
+  for (const one of marks) Object.assign(one, { tabIndex: -1, title: printable(`Quoted for: ${text}`) });
+  return marks[0];
 }
 
 function criterionView(criterion, root) {
@@ -71,6 +81,7 @@ function criterionView(criterion, root) {
     make("div", criterion.text, " ", make("span.soft", stepName(criterion.step))),
     mark?.reason && make("div.soft.prose", mark.reason),
     mark?.quote && (found ? labelled(button("link.cited", jump, `“${mark.quote}”`), `Go to the quote: ${mark.quote}`) : make("div.cited", `“${mark.quote}”`)),
+    mark?.unsure && soft(chip("warn", "unsure"), " evidence that may bear on it was cut from the brief"),
     mark?.score > 0 && !mark.quote && soft(chip("warn", "unverified"), ` ${basis}`),
   ));
 }
@@ -93,8 +104,8 @@ function callView(call, step) {
     false,
     [make("b", call.server ? `${call.server}: ${call.tool}` : call.tool), make("code", brief(valueText(call.command ?? args.path ?? ""))), trouble && chip("fail", trouble)],
     facts([
-      ...Object.entries(args).map(([name, value]) => [name, quotable("pre", step, valueText(value))]),
-      ["result", call.result && quotable("pre", step, call.result)],
+      ...Object.entries(args).map(([name, value]) => [name, quotable("pre", "call", step, valueText(value))]),
+      ["result", call.result && quotable("pre", "result", step, call.result)],
     ]),
   );
 }
@@ -103,7 +114,7 @@ function mockView(call, step) {
   return fold(
     false,
     [make("b", `mock ${call.mock}`), make("code", brief(call.line)), !call.matched && chip("fail", "no reply matched")],
-    facts([["call", quotable("pre", step, call.line)], ["input", call.input && quotable("pre", step, call.input)]]),
+    facts([["call", quotable("pre", "mock", step, call.line)], ...["input", "reply"].map((part) => [part, call[part] && quotable("pre", "mock", step, call[part])])]),
   );
 }
 
@@ -113,8 +124,8 @@ function turnView(turn, index, turns) {
   const acts = [
     ...(reply.skills_loaded ?? []).map((load) => soft(chip(load.stray ? "error" : "waiting", load.stray ? "stray skill loaded" : "skill loaded"), ` ${load.skill}`)),
     ...reply.skills_refused.map((name) => soft(chip("error", "skill refused"), ` ${name}`)),
-    ...reply.remarks.map((remark) => quotable("div.soft.prose", step, remark)),
-    ...(reply.calls ?? []).map((call) => callView(call, step)),
+    ...reply.remarks.map((remark) => quotable("div.soft.prose", "message", step, remark)),
+    ...(reply.calls ?? reply.some_calls).map((call) => callView(call, step)),
     ...turn.mock_calls.map((call) => mockView(call, step)),
     reply.calls_cut && soft("Some tool calls were cut at a limit."),
   ].filter(Boolean);
@@ -126,7 +137,7 @@ function turnView(turn, index, turns) {
     make(
       "div.said.doer",
       soft(dotted("Doer", reply.ending !== "completed" && reply.ending, reply.text_cut && "cut at a limit")),
-      reply.text ? quotable("div.prose", step, reply.text) : make("i.toned.dim", "No reply"),
+      reply.text ? quotable("div.prose", "message", step, reply.text) : make("i.toned.dim", "No reply"),
       reply.detail && make("pre.toned.error", reply.detail),
     ),
   ];
@@ -137,12 +148,12 @@ function changeView(change, step, open) {
     const tone = { "+": "create", "-": "delete", " ": "plain" }[line[0]];
     return tone ? make(`span.${tone}`, make("span.sign", line[0]), line.slice(1)) : make("span.dim", line);
   });
-  return fold(open, [chip(change.op), make("code", change.path)], quotable("pre.diff", step, lines));
+  return fold(open, [chip(change.op), make("code", change.path)], quotable("pre.diff", "change", step, lines));
 }
 
 function executionView({ command, exit_code, timed_out, stdout, stderr }, step, open) {
   const ending = timed_out ? "timed out" : exit_code === null ? "did not start" : `exit ${exit_code}`;
-  const output = [stdout, stderr].filter(Boolean).map((text) => quotable("pre", step, text));
+  const output = [stdout, stderr].filter(Boolean).map((text) => quotable("pre", "verifier", step, text));
   return fold(
     open && output.length > 0,
     [make("code", command.join(" ")), chip("plain", ending), make("span.soft", stepName(step))],
@@ -153,7 +164,7 @@ function executionView({ command, exit_code, timed_out, stdout, stderr }, step, 
 function shownView(file, step) {
   const content = embedded(`file-${file.digest}`);
   let body = soft("Not in this page: it is not text or an image, or it is too large.");
-  if (content?.text !== undefined) body = quotable("pre", step, content.text);
+  if (content?.text !== undefined) body = quotable("pre", "file", step, content.text);
   if (content?.image) body = Object.assign(make("img"), { src: content.image, alt: printable(file.path) });
   return fold(Boolean(content), [make("code", file.path), make("span.soft", dotted(stepName(step), plural(file.size, "byte")))], body);
 }
