@@ -51,6 +51,7 @@ REFUSED = [
     (MARKET, market(*[{"name": "a", "source": "./"}] * 2), "marketplace-invalid"),
     (MARKET, market({"name": "a", "source": "../desk"}), "plugin-path-invalid"),
     (HOOKS, hook("true")["hooks"], "hook-invalid"),
+    (HOOKS, hook("true", type="COMMAND"), "hook-invalid"),
     (HOOKS, hook("true", timeout="5"), "hook-invalid"),
     (HOOKS, b"\xef\xbb\xbf" + json.dumps(hook("true")).encode(), "hook-invalid"),
     (MCP, server(url="https://example.com"), "mcp-server-invalid"),
@@ -76,13 +77,19 @@ MISSED = [
     (AGENT, agent("description: Edits.", f"Read {ROOT}/docs/gone.md."), "broken-link"),
 ]
 SOUND = {
-    MANIFEST: {"name": "desk", "hooks": f"./{HOOKS}", "skills": ["./"], "own": 1},
+    MANIFEST: {
+        "name": "desk",
+        "hooks": [f"./{HOOKS}", "./hooks/more.json"],
+        "skills": ["./"],
+        "own": 1,
+    },
     HOOKS: hook(f'[ -f "{ROOT}/gone.sh" ] || "{ROOT}/hooks/run.sh" > {ROOT}/last.py'),
     MCP: {
         "a": {"command": "node", "args": [f"{ROOT}/hooks/a b.js", "--db", f"{ROOT}/notes.db"]},
         "b": {"type": "http", "url": "https://example.com"},
     },
     AGENT: agent("description: Use when: a draft is long", f"Save to {ROOT}/docs/new.md."),
+    "hooks/more.json": hook("", type="mcp_tool", server="a", tool="b"),
     "agents/README.md": "# Agents\n",
     "commands/go.md": "---\nargument-hint: [file] [count]\n---\nGo.\n",
     "commands/bare.md": "---\n\nGo.\n",

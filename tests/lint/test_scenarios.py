@@ -119,3 +119,16 @@ def test_an_empty_workspace_can_stay_unchanged(project):
     kept = {"kind": "negative", "prompt": "Wait.", "should": [{"file.unchanged": {"path": "."}}]}
     project.write("tidy/evals/idle.yaml", kept)
     assert rules(write_skill(project)) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "is_negative"),
+    [
+        ({"id": "neg-weather", "assertions": ["It answers."]}, True),
+        ({"id": 1, "assertions": ["The agent does not invoke the skill."]}, True),
+        ({"id": 1, "assertions": ["It does not use tabs."]}, False),
+    ],
+)
+def test_an_imported_test_is_negative_by_its_words(project, case, is_negative):
+    project.write("tidy/evals/evals.json", {"evals": [{"prompt": "Tidy.", **case}]})
+    assert ("negative-test-missing" not in rules(write_skill(project), notes=True)) == is_negative

@@ -9,6 +9,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from unicodedata import normalize
 
 import msgspec
 
@@ -47,7 +48,7 @@ def accepted_file(here: Path) -> Path:
 class Accepted:
     def __init__(self, file: Path) -> None:
         self.file = file
-        self._unmatched = Counter(_read(file) if os.path.lexists(file) else ())
+        self._unmatched = Counter(map(_composed, _read(file) if os.path.lexists(file) else ()))
         self._lines: dict[str, list[str]] = {}
 
     def take(self, found: Finding) -> bool:
@@ -87,7 +88,12 @@ class Accepted:
             if found.file not in self._lines:
                 self._lines[found.file] = decode(read_start(found.file, _MOST_BYTES)).split("\n")
             target = one_line("".join(self._lines[found.file][found.line - 1 : found.line]), 80)
-        return Entry(os.path.relpath(found.file, self.file.parent), found.rule, target)
+        return _composed(Entry(os.path.relpath(found.file, self.file.parent), found.rule, target))
+
+
+def _composed(entry: Entry) -> Entry:
+    """Compose accents, which a Mac may store decomposed, so that an entry holds in CI too."""
+    return Entry(normalize("NFC", entry.file), entry.rule, normalize("NFC", entry.target))
 
 
 def _read(file: Path) -> list[Entry]:

@@ -15,7 +15,7 @@ from eval_sandbox.model.text import one_line, plural
 
 _MOST_FILES_READ = 500
 _NEGATIVE_WORDS = re.compile(
-    r"negative|out.of.scope|off.topic|\b(?:refus|declin|redirect)"
+    r"negative|\bneg[_-]|out.of.scope|off.topic|\b(?:refus|declin|redirect)"
     r"|(?:\bnot?|n't|never|without)[ _-](?:\w+ ){0,2}(?:trigger|activat|invok)"
     r"|(?:\bnot|n't|never) (?:use|load|apply|read) [^.]{0,60}\bskill",
     re.IGNORECASE,

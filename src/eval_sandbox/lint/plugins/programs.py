@@ -27,7 +27,13 @@ _GEMINI_EVENTS = (
     *("BeforeAgent", "AfterAgent", "BeforeModel", "AfterModel", "BeforeTool", "AfterTool"),
     *("BeforeToolSelection", "Notification", "PreCompress", "SessionStart", "SessionEnd"),
 )
-_HOOK_NEEDS = {"command": "command", "prompt": "prompt", "agent": "prompt", "http": "url"}
+_HOOK_NEEDS = {
+    "command": "command",
+    "prompt": "prompt",
+    "agent": "prompt",
+    "http": "url",
+    "mcp_tool": "tool",
+}
 """By a hook's type, the key that it cannot do without."""
 
 ROOT_VARIABLE = r"\$\{?(?:CLAUDE_PLUGIN_ROOT|PLUGIN_ROOT|extensionPath)\}?"
@@ -159,13 +165,11 @@ class _Programs:
 
 
 def _hook_fault(hook: Map) -> str | None:
-    kind = hook.get("type")
-    if not isinstance(kind, str):
-        return 'it has no `type`, such as `"command"`'
-    if (key := _HOOK_NEEDS.get(kind)) and not isinstance(hook.get(key), str):
+    key = _HOOK_NEEDS.get(str(hook.get("type")))
+    if key is None:
+        return f"its `type` is not one of {', '.join(_HOOK_NEEDS)}"
+    if not isinstance(hook.get(key), str):
         return f"it has no `{key}`"
-    if meant := None if key else did_you_mean(kind, _HOOK_NEEDS):
-        return f"its type `{one_line(kind)}` is unknown ({meant})"
     if not isinstance(hook.get("timeout", 0), int | float):
         return "its `timeout` is not a number"
     return None
