@@ -4,13 +4,11 @@ from typing import Any, Literal
 
 from eval_sandbox.model.moves import PlayerInfo, Reply, Role, Usage
 from eval_sandbox.model.record import FORMAT, Record, digest_of
+from eval_sandbox.model.sandboxes import Level
 from eval_sandbox.model.scenario import Check
 
 REDACTED = "[redacted]"
 """What stands in the evidence where a secret was."""
-
-Level = Literal["bwrap", "copy", "none"]
-"""The confinement in force; `none` when the host AI plays the Doer."""
 
 
 class Change(Record, frozen=True):
@@ -106,8 +104,11 @@ class FileLog(Record, frozen=True):
     sightings: tuple[Sighting, ...] = ()
     watched: bool = False
     """The workspace was looked at while the Doer worked, and not only afterwards."""
-    present: tuple[str, ...] = ()
-    """Of the paths that the turn's commands name, those that existed."""
+    present: dict[str, bool] = {}
+    """Of the paths that the turn's calls name, those that existed, and whether for the whole turn.
+
+    A folder ends in `/`.
+    """
 
 
 class Turn(Record, frozen=True):

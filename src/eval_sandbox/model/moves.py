@@ -58,7 +58,7 @@ class ToolCall(Record, frozen=True):
     typed: bool = False
     """It was typed into a running program, which may or may not have run it as a command."""
     blocked: bool = False
-    """A hook of the subject or the fixture refused it. That is under test, so it is no denial."""
+    """It never ran, through no policy of the host's: a hook under test refused it, say."""
 
 
 class SkillLoad(Record, frozen=True):
@@ -107,8 +107,10 @@ class Moment(Record, frozen=True):
     index: int
     """Into `remarks` followed by `text`; the calls; `skills_loaded`; or `skill_calls`."""
     began: float | None = None
-    """When `aes` heard of it, in seconds since 1970. `None` when its place is not known."""
+    """When `aes` heard of it, in seconds since 1970."""
     ended: float | None = None
+    placed: bool = True
+    """False when its place among entries of other kinds is not known."""
 
 
 class Reply(Record, frozen=True):
