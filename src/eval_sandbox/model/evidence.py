@@ -197,7 +197,7 @@ class Evidence(Record, frozen=True):
     format: int = FORMAT
     skills_installed: tuple[str, ...] = ()
     withheld_skill: str | None = None
-    """The skill under test, in an arm that goes without it."""
+    """The subject's name, in an arm that goes without it."""
     setup_trouble: str | None = None
     preconditions: tuple[Observation, ...] = ()
     turns: tuple[Turn, ...] = ()
@@ -205,6 +205,8 @@ class Evidence(Record, frozen=True):
     """The steps that were reached, then the whole trial."""
     tampered: tuple[str, ...] = ()
     """Protected workspace paths that the Doer changed."""
+    subject_changed: tuple[str, ...] = ()
+    """Files of the installed skill, plugin or instructions that the Doer changed."""
     originals_changed: tuple[str, ...] = ()
     """The user's own files that changed while the Doer ran."""
     originals_changed_by_unknown: bool = False

@@ -128,6 +128,8 @@ class Reply(Record, frozen=True):
     skills_offered: tuple[str, ...] | None = None
     skills_loaded: tuple[SkillLoad, ...] | None = None
     skills_refused: tuple[str, ...] = ()
+    skills_user_only: tuple[str, ...] = ()
+    """Installed skills that the host keeps from the model, because their author asks for that."""
     usage: Usage | None = None
     """Of this move alone."""
     model: str | None = None
@@ -159,7 +161,19 @@ class Exchange(Record, frozen=True):
 class InstalledSkill(Record, frozen=True):
     name: str
     folders: tuple[str, ...]
-    """Its copies, one under each of the player's `skill_folders`."""
+    """Every path at which it is installed. The first is a real folder."""
+    names: tuple[str, ...] = ()
+    """What the host calls it, where that is not `name`. A prompt uses the first."""
+
+
+class InstalledPlugin(Record, frozen=True):
+    name: str
+    folder: str
+    is_loaded: bool = True
+    """The host loads it as a plugin. Otherwise the player gets its skills, with its files."""
+    servers: tuple[str, ...] = ()
+    """Its MCP servers that may start."""
+    mocked_servers: tuple[str, ...] = ()
 
 
 class McpServer(Record, frozen=True):
@@ -183,6 +197,11 @@ class Move(Record, frozen=True):
     last: bool = True
     """No Doer turn can follow, so the player need not keep a session."""
     skills: tuple[InstalledSkill, ...] = ()
+    plugin: InstalledPlugin | None = None
+    instructions: str | None = None
+    """The path of the instruction file under test."""
+    withheld_skills: tuple[str, ...] = ()
+    """The skills under test that this arm goes without."""
     invoke: str | None = None
     """A skill to name in the host's own way."""
     stop_on_load: str | None = None
