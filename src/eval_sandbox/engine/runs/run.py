@@ -78,6 +78,7 @@ def start(
             for s in scenarios
         ]
     cases += map(preparer.static_case, suite.static_tests)
+    warnings[:0] = preflight.open_networks(scenarios, options, described, level)
     warnings += [
         *map(str, suite.warnings),
         *(f"Skipped {each}" for each in suite.skipped),
