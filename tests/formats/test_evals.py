@@ -141,3 +141,26 @@ def test_the_skill_of_a_file_outside_its_folder(project):
     assert only(triggers, skill=two).subject.name == "two"
     named = {"skill_name": "two", "evals": [{"prompt": "Hi", "assertions": ["x"]}]}
     assert only(project.write("evals/evals.json", named)).subject.name == "two"
+
+
+def test_files_may_stand_inline_or_start_at_the_project(project, evals):
+    project.write("samples/a.txt", "apples")
+    says = [{"type": "contains_all", "values": ["apples", "pears"]}]
+    files = ["samples/a.txt", {"path": "lists/b.txt", "content": "pears"}]
+    path = evals([{"prompt": "Hi", "files": files, "assertions": says}])
+    doer = "cmd:cat samples/a.txt lists/b.txt"
+    result = project.aes("run", path, "--agent", doer, "--sandbox", "copy", "--json")
+    assert (result.trial["verdict"], result.trial["output"]) == ("pass", "applespears")
+    assert "outside the workspace" in refusal(evals([{"prompt": "Hi", "files": {"../b": "x"}}]))
+
+
+def test_an_authors_own_demands_are_judged_and_never_dropped(evals):
+    case = {"prompt": "Hi", "rubric": {"tone": "Kind"}, "must_avoid": ["eBay"], "expected_days": 3}
+    suite = load(evals([case | {"expected_without_skill": "Rude"}]))
+    assert [criterion.text for criterion in suite.scenarios[0].criteria] == [
+        "tone: Kind",
+        "The result does not include this: eBay",
+        "The result meets this, which the test calls `expected_days`: 3",
+    ]
+    assert "`expected_without_skill` is not used" in warned(suite)
+    assert not load(evals([case | {"expected_test": "t.py"}])).scenarios

@@ -58,7 +58,7 @@ def test_each_grader_becomes_its_check(case):
         {"type": "file_exists", "path": "*.md", "exists": False},
     )
     assert spelt(only(path).checks) == [
-        ("output.matches", {"pattern": "a", "flags": "i", "count": 2}),
+        ("output.matches", {"pattern": "a", "flags": "i", "count": 2, "last": True}),
         ("not code.pattern_exists", {"pattern": "a", "glob": "./f"}),
         ("tool.count", {"server": "crm", "tool": "find", "matches": "x", "min": 1}),
         ("skill.not_loaded", {"skills": ["apart", "greet"]}),

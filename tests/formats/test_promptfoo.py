@@ -4,7 +4,7 @@ from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.formats.readers.promptfoo.plugin import provider_of, scenario_of, static_test_of
 from eval_sandbox.model import patterns
 from eval_sandbox.model.scenario import Budget, Criterion, PlayerSpec
-from tests.support.formats import ids, load, only, refusal, spelt, warned
+from tests.support.formats import ids, load, only, passes, refusal, skips, spelt, warned
 
 AGENT = "file://./agent-skill-evals/agent.js"
 CODEX = {"command": "codex", "args": ["exec", "--json", "-"]}
@@ -122,7 +122,7 @@ def test_defaults_variables_and_prompts_multiply(project, config):
 )
 @pytest.mark.parametrize("prefix", ["", "not-"])
 def test_plain_assertions_keep_their_meaning(config, prefix, kind, value, holds, fails):
-    def passes(check, reply):
+    def holds_for(check, reply):
         if check.name == "output.contains":
             return (check.args["text"] in reply) != check.negated
         return (
@@ -132,7 +132,7 @@ def test_plain_assertions_keep_their_meaning(config, prefix, kind, value, holds,
 
     test = {"vars": {"prompt": "Hi"}, "assert": [{"type": prefix + kind, "value": value}]}
     checks = only(config([test])).checks
-    verdicts = [all(passes(check, reply) for check in checks) for reply in (holds, fails)]
+    verdicts = [all(holds_for(check, reply) for check in checks) for reply in (holds, fails)]
     assert verdicts == [not prefix, bool(prefix)]
 
 
@@ -259,3 +259,57 @@ def test_a_test_pack_through_its_generator(project, config):
     path = config([entry], {"preset": "codex"})
     assert ids(project.root) == ["scripted", "pack-2", "pack-3"]
     assert {scenario.agents for scenario in load(path).scenarios} == {("codex",)}
+
+
+@pytest.fixture
+def foreign(project):
+    project.skill("skills/brew", "brew")
+    project.skill("skills/pour", "pour")
+
+    def write(tests, at="evals/brew/promptfoo.yaml", **keys):
+        project.write(at, {"providers": ["openai:a"], "prompts": ["{{q}}"], "tests": tests, **keys})
+        return project.root
+
+    return write
+
+
+ASKS = {"vars": {"q": "Hi"}, "assert": [{"type": "contains", "value": "a"}]}
+
+
+def test_a_skill_is_installed_unless_the_prompt_holds_it(foreign):
+    scenario = only(foreign([ASKS], defaultTest={"options": {"timeout": 9000, "cache": False}}))
+    assert (scenario.subject.name, scenario.agents, scenario.timeout) == ("brew", (), 9)
+    guide = {"vars": {"guide": "file://../../skills/pour/SKILL.md"}}
+    scenario = only(foreign([ASKS], defaultTest=guide, prompts=["{{guide}} {{q}}"]))
+    assert (scenario.subject, scenario.skill_name) == (None, "pour")
+
+
+def test_tests_in_a_table(project, foreign):
+    table = 'q,__expected1,__expected2,__description\n"Hi, you","contains-any: a, b",,any\n'
+    table += "Hi,note: x,,same\n"
+    project.write("evals/brew/t.csv", f"{table}Hi,is-json,javascript: 1,code\n")
+    root = foreign("file://t.csv")
+    either, same = load(root).scenarios
+    assert (either.id, either.steps[0].prompt, list(skips(root))) == ("any", "Hi, you", ["code"])
+    assert [passes(either, "b"), passes(same, "note: x"), passes(same, "x")] == [True, True, False]
+
+
+def test_one_test_or_prompt_that_is_code_costs_only_itself(project, foreign):
+    project.write(
+        "evals/brew/chat.json",
+        [{"role": "system", "content": "S"}, {"role": "user", "content": "{{q}}"}],
+    )
+    prompts = [{"id": "file://chat.json", "label": "chat"}, {"id": "file://p.js:f", "label": "js"}]
+    script = {**ASKS, "prompts": ["chat"], "assert": [{"type": "javascript", "value": "true"}]}
+    tests = [{**ASKS, "prompts": ["chat"]}, {**ASKS, "prompts": ["js"]}, script, "file://t.py"]
+    root = foreign(tests, prompts=prompts, anchors={"a": 1})
+    assert only(root).steps[0].prompt == "S\n\nHi"
+    assert list(skips(root)) == ["test-2", "test-3", "file://t.py"]
+
+
+def test_scenarios_multiply_their_tests(foreign):
+    group = {
+        "config": [{"vars": {"q": "A"}}, {"vars": {"q": "B"}}],
+        "tests": [{"assert": ASKS["assert"]}],
+    }
+    assert [s.steps[0].prompt for s in load(foreign([], scenarios=[group])).scenarios] == ["A", "B"]

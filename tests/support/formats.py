@@ -4,6 +4,8 @@ import pytest
 
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.moves import Reply, SkillLoad, ToolCall
+from tests.support.evidence import graded
 
 GRADED = "prompt: Hi\nshould: [{output.contains: {text: x}}]\n"
 
@@ -33,3 +35,19 @@ def spelt(checks):
 
 def warned(suite):
     return "\n".join(map(str, suite.warnings))
+
+
+def skips(*paths):
+    """The reason of each skipped case, by its name."""
+    return {each.case: each.reason for each in load(*paths).skipped}
+
+
+def passes(scenario, text="", calls=(), loads=()):
+    """Whether the scenario's checks hold for a Doer that said `text` and made the calls."""
+    loaded = tuple(SkillLoad(name) for name in loads)
+    reply = Reply(text, calls=tuple(calls), skills_loaded=loaded)
+    return all(each.verdict == "pass" for each in graded(*scenario.checks, reply=reply).checks)
+
+
+def shell(command):
+    return ToolCall("Bash", ("Bash",), {"command": command}, command=command)

@@ -2,14 +2,17 @@
 
 import re
 
-from eval_sandbox.checks.arguments import NO_NUL, WORD
+from eval_sandbox.checks.arguments import NO_NUL, SOME_TEXT, WORD
 from eval_sandbox.checks.definition import Argument, CheckType, Decision, Files, never
 from eval_sandbox.checks.view import View
+from eval_sandbox.model import patterns
 from eval_sandbox.model.evidence import Observation, observation_key
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.text import one_line
 
 DEFAULT_MILLISECONDS = 60_000
+KEPT_OUTPUT = 16_000
+"""The characters of a verifier's output that the evidence keeps."""
 _THROWN = re.compile(r"^[\w.]{0,80}(?:Error|Exception)\b.*", re.MULTILINE)
 
 _WORDS = {"type": "array", "items": WORD}
@@ -23,6 +26,12 @@ TIMEOUT = Argument(
     "timeoutMs",
     f"Milliseconds that the program may take. Default: {DEFAULT_MILLISECONDS:,}.",
     {"type": "integer", "minimum": 1, "maximum": 86_400_000},
+)
+STDOUT = Argument(
+    "stdout",
+    "A regular expression that the program's output must also match.",
+    SOME_TEXT,
+    "pattern",
 )
 
 
@@ -52,13 +61,24 @@ def _verifier(name: str, summary: str, asks_success: bool) -> CheckType:
             reason = seen.trouble or "it did not finish"
             # That is no success; but neither does it show the failure that was asked for.
             return Decision(not asks_success if must_succeed(check) else None, reason)
+        if run.exit_code == 0 and "stdout" in check.args:
+            return _printed(check.args["stdout"], run.stdout)
         cause = _cause(run.stderr.strip() or run.stdout.strip()) if run.exit_code else ""
         said = f": {one_line(cause)}" if cause else ""
         return Decision((run.exit_code == 0) == asks_success, f"it exited {run.exit_code}{said}")
 
+    optional = (ARGS, TIMEOUT, STDOUT) if asks_success else (ARGS, TIMEOUT)
     return CheckType(
-        name, summary, "verifier", decide, (RUN,), (ARGS, TIMEOUT), _run, is_prohibition=never
+        name, summary, "verifier", decide, (RUN,), optional, _run, is_prohibition=never
     )
+
+
+def _printed(pattern: str, stdout: str) -> Decision:
+    found = patterns.search(pattern, stdout)
+    # In output that was cut, only a match that needs nothing to be absent is certain.
+    if len(stdout) > KEPT_OUTPUT and (not found or "(?!" in pattern):
+        return Decision(None, "its output was cut at a limit")
+    return Decision(found, "it exited 0" if found else f"it printed “{one_line(stdout)}”")
 
 
 def _cause(output: str) -> str:

@@ -45,13 +45,14 @@ class SkillCatalog:
         return self._projects[file.parent]
 
     def _find_project(self, file: Path) -> Path:
-        too_wide = {Path.home(), *Path.home().parents}
-        above = [folder for folder in file.parents if folder not in too_wide] or [file.parent]
+        above = file.parents
+        # A home folder may be a repository of settings, and is too large to walk unasked.
+        too_wide = {Path.home(), *Path.home().parents} - self.searched
         for folder in above:
-            if os.path.exists(folder / ".git"):
+            if folder not in too_wide and os.path.exists(folder / ".git"):
                 return folder
         homes = [folder.parent for folder in above if folder.name.lower() in TEST_HOMES]
-        known = {above[0], Path.cwd(), *self.searched, *homes[:1]}
+        known = {file.parent, *self.searched, *homes[:1], *({Path.cwd()} - too_wide)}
         return [folder for folder in above if folder in known][-1]
 
     def named(self, name: str, file: Path) -> list[Skill]:
@@ -65,6 +66,12 @@ class SkillCatalog:
         nearness = {skill: _nearness(Path(skill.path), file, name) for skill in skills}
         best = max(nearness.values(), default=None)
         return _without_copies([skill for skill in skills if nearness[skill] == best])
+
+    def distinct_name(self, skill: Skill, file: Path) -> str:
+        """Return a name for the skill that no other skill of the file's project has."""
+        namesakes = self._index(self.project_of(file)).get(skill.name.lower(), [])
+        paths = {each.path for each in _without_copies(namesakes) if each.name == skill.name}
+        return names_apart(skill.name, paths).get(skill.path, skill.name)
 
     def nearest(self, file: Path) -> Skill | None:
         """Return the skill under the nearest folder that has any, if it has just one."""
@@ -127,17 +134,17 @@ def _without_copies(skills: Sequence[Skill]) -> list[Skill]:
     return list(originals.values())
 
 
-def distinct_names(paths_by_name: dict[str, set[str]]) -> dict[tuple[str, str], str]:
-    """Name namesakes apart by the folders in which their paths differ, as in `web:review`."""
-    names = {}
-    for name, paths in paths_by_name.items():
-        if len(paths) < 2:
-            continue
-        common = os.path.commonpath(list(paths))
-        parts = {path: Path(path).relative_to(common).parts for path in paths}
-        for dull in ({name, "skills"}, {name}, set()):
-            prefixes = {path: [p for p in parts[path] if p not in dull] for path in paths}
-            if all(prefixes.values()) and len(set(map(tuple, prefixes.values()))) == len(paths):
-                break
-        names.update({(name, path): ":".join([*prefixes[path], name]) for path in paths})
+def names_apart(name: str, paths: set[str]) -> dict[str, str]:
+    """Name namesakes by the folders in which their paths differ, as in `web:review`."""
+    if len(paths) < 2:
+        return {}
+    common = Path(os.path.commonpath(list(paths)))
+    common = common.parent if str(common) in paths else common
+    parts = {path: Path(path).relative_to(common).parts for path in paths}
+    for dull in ({name, "skills"}, {name}, set()):
+        names = {
+            path: ":".join([*(p for p in parts[path] if p not in dull), name]) for path in paths
+        }
+        if name not in names.values() and len(set(names.values())) == len(paths):
+            break
     return names

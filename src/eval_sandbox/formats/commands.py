@@ -13,6 +13,17 @@ def absolute(path: str | Path, base: Path) -> Path:
     return Path(os.path.abspath(base / os.path.expanduser(path)))
 
 
+def selected_files(pattern: str, base: Path) -> list[Path]:
+    """Return the files that a glob selects from `base`, in order."""
+    from wcmatch import glob
+
+    try:
+        found = glob.glob(pattern, flags=glob.GLOBSTAR | glob.BRACE | glob.NODIR, root_dir=base)
+    except Exception:  # wcmatch keeps private the error for too many braces.
+        return []
+    return sorted(absolute(path, base) for path in found)
+
+
 def split_command(line: str, *folders: Path) -> list[str]:
     """The words of a line, unless it is the very name of a file in one of the folders.
 

@@ -1,44 +1,109 @@
 """Builds our checks and criteria from what another tool's graders ask for."""
 
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from eval_sandbox.formats.checks import read_checks
-from eval_sandbox.formats.imported import literal
+from eval_sandbox.formats.imported import literal, self_contained
+from eval_sandbox.formats.ownership import is_called, skill_named, skills_named
+from eval_sandbox.formats.schema import Schema, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Position, marked
+from eval_sandbox.formats.tree import Map, Position, marked
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Check, Criterion, Scenario, Skill
+from eval_sandbox.model.scenario import Budget, Check, Criterion, Scenario, Skill
+from eval_sandbox.model.text import one_line
+
+DONE_WELL = "The agent did the task correctly and completely."
+"""The criterion of a model's grader that states none."""
+
+
+class Grader(NamedTuple):
+    """One type of grader in another tool."""
+
+    translate: Callable[["Grading", Map], None]
+    settings: dict[str, Schema] = {}
+    required: tuple[str, ...] = ()
 
 
 @dataclass
 class Grading:
-    """What must hold in one case."""
+    """What must hold in one case, and what the trial needs for that."""
 
     source: Source
     skill: Skill | None
+    last: bool = False
+    """The tool's graders read only the last message, and not all that the agent said."""
+    turns: int = 1
     checks: list[Check] = field(default_factory=list)
     criteria: list[Criterion] = field(default_factory=list)
+    supporting: list[Skill] = field(default_factory=list)
+    distractors: list[Skill] = field(default_factory=list)
+    grants: list[str] = field(default_factory=list)
+    """Tools that a check requires, and that a trial lacks unless it is granted them."""
+    most_tokens: int | None = None
+    most_seconds: float | None = None
+    is_negative: bool = False
 
     def applied_to(self, scenario: Scenario) -> Scenario:
-        return replace(scenario, checks=tuple(self.checks), criteria=tuple(self.criteria))
+        taken = {self.skill.name} if self.skill else set()
+        supporting = _new([*scenario.supporting_skills, *self.supporting], taken)
+        return replace(
+            scenario,
+            checks=tuple(self.checks),
+            criteria=tuple(self.criteria),
+            supporting_skills=supporting,
+            distractor_skills=_new(self.distractors, taken),
+            tools=tuple(dict.fromkeys(self.grants)),
+            budget=None if self.most_tokens is None else Budget(self.most_tokens),
+            timeout=min(scenario.timeout, self.most_seconds or scenario.timeout),
+            kind="negative" if self.is_negative else scenario.kind,
+        )
+
+    def translate(
+        self, kind: Any, config: Any, mark: Position, known: Mapping[str, Grader]
+    ) -> None:
+        """Add what a grader asks for. An unknown type or setting skips the case."""
+        problems, before = self.source.problems, self.source.problems.count
+        grader = known.get(kind) if isinstance(kind, str) else None
+        if grader is None:
+            what = f"Graders of type `{one_line(str(kind))}`" if kind else "Graders with no `type`"
+            problems.unsupported(mark, f"{what} are not supported.")
+            return
+        config = Map(mark) if config is None else config
+        for key in config.without(*grader.settings) if isinstance(config, Map) else ():
+            if config[key] is not None:
+                message = f"`{one_line(key)}` in a `{kind}` grader is not supported."
+                problems.unsupported(config.at(key), message)
+        schema = mapping_of(grader.settings, *grader.required, others=True)
+        settings = read_mapping(config, schema, mark, f"the `{kind}` grader", problems)
+        if problems.count == before:
+            grader.translate(self, settings)
 
     def add(self, name: str, mark: Position, *, negated: bool = False, **arguments: Any) -> None:
         """Add a check as if a scenario had it. An argument that is `None` is left out."""
         given = {key: value for key, value in arguments.items() if value is not None}
-        entries = [(marked({name: given}, mark), mark)]
+        self.add_written({name: given}, mark, negated)
+
+    def add_written(self, check: dict[str, Any], mark: Position, negated: bool = False) -> None:
         around = Surroundings(self.source.base, has_skill=True)
+        entries = [(marked(check, mark), mark)]
         self.checks += read_checks(entries, around, self.source.problems, negated=negated)
 
     def judge(self, text: str) -> None:
-        self.criteria.append(Criterion(text.strip(), binary=True))
+        criterion = Criterion(text.strip(), binary=True)
+        if criterion not in self.criteria:
+            self.criteria.append(criterion)
 
     def reply_matches(
         self, pattern: str, mark: Position, *, negated: bool = False, any_case: bool = False
     ) -> None:
         flags = "i" if any_case else None
-        self.add("output.matches", mark, negated=negated, pattern=pattern, flags=flags)
+        self.add(
+            "output.matches", mark, negated=negated, pattern=pattern, flags=flags, **self._which
+        )
 
     def reply_contains(
         self, text: str, mark: Position, *, negated: bool = False, any_case: bool = False
@@ -46,7 +111,90 @@ class Grading:
         if any_case:
             self.reply_matches(literal(text), mark, negated=negated, any_case=True)
         else:
-            self.add("output.contains", mark, negated=negated, text=text)
+            self.add("output.contains", mark, negated=negated, text=text, **self._which)
+
+    @property
+    def _which(self) -> dict[str, Any]:
+        """The arguments that select the messages which the tool's graders read."""
+        return {"last": True, "turn": -1 if self.turns > 1 else None} if self.last else {}
 
     def file_exists(self, glob: str, mark: Position, *, negated: bool = False) -> None:
         self.add("file.exists", mark, negated=negated, path=glob)
+
+    def file_matches(
+        self, glob: str, pattern: str, mark: Position, *, negated: bool = False
+    ) -> None:
+        """Ask for the pattern in some selected file or, if negated, in none.
+
+        A glob with no `/` selects only at the top of the workspace. Selecting nothing is "none".
+        """
+        glob = glob if "/" in glob else f"./{glob}"
+        if negated:
+            self.add("code.no_pattern", mark, glob=glob, pattern=pattern, allow_empty=True)
+        else:
+            self.add("code.pattern_exists", mark, glob=glob, pattern=pattern)
+
+    def command_succeeds(
+        self,
+        command: Sequence[str],
+        mark: Position,
+        seconds: float,
+        exit_code: int | None = 0,
+        stdout: Sequence[str] = (),
+        not_in_stdout: Sequence[str] = (),
+    ) -> None:
+        """Run a command in the workspace. `exit_code=None` accepts any."""
+        if exit_code != 0:
+            test = "true" if exit_code is None else f"[ $? -eq {exit_code} ]"
+            command = ["sh", "-c", f"{shlex.join(command)}; {test}"]
+        tests = [rf"(?=[\s\S]*?{self_contained(each)})" for each in stdout]
+        tests += [rf"(?![\s\S]*?{self_contained(each)})" for each in not_in_stdout]
+        pattern = stdout[0] if len(tests) == len(stdout) == 1 else tests and rf"\A{''.join(tests)}"
+        limit = max(1, round(seconds * 1000))
+        self.add(
+            "verifier.succeeds", mark, run=list(command), timeoutMs=limit, stdout=pattern or None
+        )
+
+    def needed_skills(self, names: Iterable[str], mark: Position) -> list[str]:
+        """Install the named skills beside the one under test, and return their own names."""
+        found = [self._known(name) or skill_named(name, self.source, mark) for name in names]
+        self.supporting += filter(None, found)
+        return [skill.name for skill in found if skill]
+
+    def skills_load(self, names: Sequence[str], mark: Position) -> None:
+        if found := self.needed_skills(names, mark):
+            self.add("skill.loaded", mark, skills=found)
+
+    def skills_do_not_load(self, names: Sequence[str], mark: Position) -> None:
+        """Forbid the skills, and install those that the project has, or the check cannot fail."""
+        found = {
+            name: self._known(name) or next(iter(skills_named(name, self.source)), None)
+            for name in names
+        }
+        self.distractors += filter(None, found.values())
+        self.is_negative |= bool(self.skill) and self.skill in found.values()
+        if found:
+            self.add(
+                "skill.not_loaded", mark, skills=[s.name if s else n for n, s in found.items()]
+            )
+
+    def _known(self, name: str) -> Skill | None:
+        skills = filter(None, (self.skill, *self.supporting))
+        return next((skill for skill in skills if is_called(skill, name)), None)
+
+    def limit_tokens(self, tokens: int) -> None:
+        self.most_tokens = tokens if self.most_tokens is None else min(tokens, self.most_tokens)
+
+    def limit_seconds(self, seconds: float) -> None:
+        """Fail a trial that takes longer, by ending it then."""
+        self.most_seconds = min(seconds, self.most_seconds or seconds)
+
+
+def _new(skills: Iterable[Skill], taken: set[str]) -> tuple[Skill, ...]:
+    """Keep the skills whose names are not taken, and take them."""
+    kept = []
+    for skill in skills:
+        if skill.name not in taken:
+            taken.add(skill.name)
+            kept.append(skill)
+    return tuple(kept)

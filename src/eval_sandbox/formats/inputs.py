@@ -14,7 +14,7 @@ from eval_sandbox.model.scenario import Placed
 from eval_sandbox.model.text import one_line
 
 
-class InputFiles:
+class PlacedFiles:
     """Each file comes from within the project, and goes to a path within the workspace."""
 
     def __init__(self, source: Source) -> None:

@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.format import Format
-from eval_sandbox.formats.readers import evals, native, not_run, plugin_cases, triggers
+from eval_sandbox.formats.readers import dotnet, evals, native, not_run, plugin_cases, triggers
 from eval_sandbox.formats.readers.promptfoo import config, packs
+from eval_sandbox.formats.readers.vally import stimuli
+from eval_sandbox.formats.readers.waza import suites
 
 FORMATS: list[Format] = [
     config.PROMPTFOO,
     packs.TEST_PACK,
     plugin_cases.PLUGIN_CASE,
+    stimuli.VALLY,
+    suites.WAZA,
+    dotnet.DOTNET,
     not_run.HARBOR,
     not_run.AGENT_EVAL_HARNESS,
     not_run.TESSL,

@@ -3,6 +3,8 @@
 A validator only says yes or no. Here the schema also decides how a scalar is read: `1.10` is the
 text "1.10" where text is wanted, `no` is false where a truth value is, and one item stands for a
 list of one. A `oneOf` is left to the caller, who can tell its forms apart by name.
+
+The jsonschema library cannot do this work: it neither converts values nor reports lines.
 """
 
 import json
@@ -24,6 +26,9 @@ TEXT: Schema = {"type": "string"}
 WORDS: Schema = {"type": "string", "minLength": 1}
 TEXTS: Schema = {"type": "array", "items": WORDS}
 TRUTH: Schema = {"type": "boolean"}
+COUNT: Schema = {"type": "integer", "minimum": 0}
+LIST: Schema = {"type": "array"}
+MAPPING: Schema = {"type": "object"}
 ANYTHING: Schema = {}
 
 _REFUSED = object()

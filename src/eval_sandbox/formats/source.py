@@ -46,12 +46,16 @@ class Source:
         return Position(str(self.path))
 
     def beside(self, path: Path) -> "Source":
-        """Another file that is read as a part of this one."""
+        """Return the source of another file that is read as a part of this one."""
         self.owned.add(path)
+        return self.moved_to(path)
+
+    def moved_to(self, path: Path) -> "Source":
+        """Return a source whose paths start at another file, and whose findings are this one's."""
         return replace(self, path=path)
 
     @contextmanager
-    def case(self, name: str, mark: Position, *loaded: list[Any]) -> Iterator[None]:
+    def case(self, name: str | None, mark: Position, *loaded: list[Any]) -> Iterator[None]:
         """Read one case in the block. A fault skips the whole case, and no other.
 
         What the block added to the lists in `loaded` is then taken out again.

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Sequence
 
+from eval_sandbox.checks.verifiers import KEPT_OUTPUT
 from eval_sandbox.model.commands import script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.text import one_line, shorten
 from eval_sandbox.sandbox.originals import own_files
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-KEPT_OUTPUT = 16_000
 """Characters of each stream."""
 SETUP_SECONDS = 1800
 

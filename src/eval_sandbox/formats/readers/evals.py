@@ -4,8 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.format import Format, keys_in
-from eval_sandbox.formats.imported import refuse_misspelt, warn_of_keys, with_unique_ids
-from eval_sandbox.formats.inputs import InputFiles
+from eval_sandbox.formats.imported import (
+    case_name,
+    refuse_misspelt,
+    warn_of_keys,
+    warn_of_nothing_to_grade,
+    with_unique_ids,
+)
+from eval_sandbox.formats.inputs import PlacedFiles
 from eval_sandbox.formats.ownership import candidates, is_called, skill_under_test, skills_named
 from eval_sandbox.formats.readers.case_lists import (
     ANSWER_KEYS,
@@ -99,7 +105,9 @@ def _read(documents: list[Any], source: Source) -> Suite:
         for entry, mark in cases_of(document, source):
             number += 1
             fields = _renamed(entry)
-            name = _case_name(fields) or (str(number) if key or entry is not document else None)
+            name = case_name(fields, "id", "name") or (
+                str(number) if key or entry is not document else None
+            )
             name = name or (source.path.stem if len(documents) == 1 else str(number))
             with source.case(name, mark, scenarios):
                 fields = read_mapping(fields, _CASE, mark, "the case", source.problems)
@@ -119,15 +127,6 @@ def _renamed(entry: Any) -> Any:
         else entry
     )
     return entry.renamed(TRIGGER_KEYS, "should_trigger")
-
-
-def _case_name(entry: Any) -> str | None:
-    for key in ("id", "name") if isinstance(entry, Map) else ():
-        value = entry.get(key)
-        written = value if isinstance(value, str | None) else entry.at(key).written
-        if written and written.strip():
-            return written.strip()
-    return None
 
 
 def _timeout(top: Map, source: Source) -> float | None:
@@ -229,8 +228,7 @@ def _routed(
             return as_trigger_test(
                 scenario, not is_for_another if should_trigger is None else should_trigger
             )
-        message = f"The case `{one_line(scenario.id)}` has nothing to grade, so it cannot pass."
-        source.problems.warn(fields.mark, message, "Add `assertions` or `expected_output`.")
+        warn_of_nothing_to_grade(scenario, source.problems)
     if should_trigger is False:
         checks = (*scenario.checks, Check("skill.not_loaded", line=scenario.line))
         return replace(scenario, kind="negative", invoke=False, checks=checks)
@@ -245,7 +243,7 @@ def _placed_files(fields: Map, skill: Skill | None, source: Source) -> tuple[Pla
     roots = [source.base, source.base.parent]
     if skill:
         roots.insert(0 if source.path.is_relative_to(skill.path) else 2, Path(skill.path))
-    inputs = InputFiles(source)
+    inputs = PlacedFiles(source)
     for entry, mark in _file_entries(fields):
         if isinstance(entry, str):
             inputs.add_beside(entry, roots, mark)

@@ -33,11 +33,8 @@ def _paths_under(section: str, key: str) -> _Parts:
     """Find the paths under a key, which start at the file's folder or at one above it."""
 
     def parts(document: Any, source: Source) -> Iterable[Path]:
-        written = (
-            document[section].get(key)
-            if has_keys(document, section) and has_keys(document[section], key)
-            else []
-        )
+        settings = document.get(section) if isinstance(document, dict) else None
+        written = settings.get(key, []) if isinstance(settings, dict) else []
         for path in written if isinstance(written, list) else [written]:
             places = (absolute(str(path), base) for base in source.folders_above())
             yield from list(filter(os.path.exists, places))[:1]

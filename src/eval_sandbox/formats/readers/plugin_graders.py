@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from eval_sandbox.formats.checks import check_inside, check_pattern, read_checks
-from eval_sandbox.formats.schema import TEXT, TRUTH, WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.schema import COUNT, TEXT, TRUTH, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.tree import Map, Position, marked
 from eval_sandbox.formats.verifiers import Surroundings
@@ -17,7 +17,6 @@ from eval_sandbox.model.text import one_line
 
 _USE_CLAUDE = "Remove the grader, or run the case with `claude plugin eval`."
 _MCP_TOOL = re.compile(r"mcp__(.+?)__(.+)")
-_COUNT = {"type": "integer", "minimum": 0}
 _TARGET = {
     "anyOf": [
         WORDS,
@@ -42,7 +41,7 @@ _GRADERS = {
         {**_COMMON, "pattern": TEXT, "flags": TEXT, "match": _MATCH, "target": _TARGET}
     ),
     "tool_used": mapping_of(
-        {**_COMMON, "tool": WORDS, "input_match": WORDS, "min": _COUNT, "max": _COUNT}, "tool"
+        {**_COMMON, "tool": WORDS, "input_match": WORDS, "min": COUNT, "max": COUNT}, "tool"
     ),
     "tool_order": mapping_of({**_COMMON, "before": _CALL, "after": _CALL}, "before", "after"),
     "file_exists": mapping_of({**_COMMON, "path": WORDS, "exists": TRUTH}, "path"),
@@ -108,7 +107,9 @@ class Graders:
             arguments["glob"] = f"./{target['path']}"
             self._add("code.pattern_exists", arguments, fields.mark, match == "not_contains")
         elif target == "last_message":
-            self._add("output.matches", arguments, fields.mark, match == "not_contains")
+            self._add(
+                "output.matches", arguments | {"last": True}, fields.mark, match == "not_contains"
+            )
         else:
             message = f"A regex on `{one_line(target)}` is not supported."
             self.source.problems.unsupported(fields.at("target"), message, _USE_CLAUDE)

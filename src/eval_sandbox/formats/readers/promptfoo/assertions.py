@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.checks import read_checks
-from eval_sandbox.formats.imported import literal, refuse_keys, warn_of_keys
+from eval_sandbox.formats.imported import literal, refuse_keys
 from eval_sandbox.formats.readers.promptfoo.references import (
     is_reference,
     loader_kinds,
@@ -15,6 +15,7 @@ from eval_sandbox.formats.readers.promptfoo.references import (
 )
 from eval_sandbox.formats.schema import (
     ANYTHING,
+    COUNT,
     TEXT,
     TEXTS,
     TRUTH,
@@ -47,22 +48,30 @@ _LIMITS = {
     "maxCompletionTokens": "max_completion_tokens",
     "maxCachedTokens": "max_cached_tokens",
 }
-_COUNT = {"type": "integer", "minimum": 0}
 _SETTINGS = mapping_of(
     {
-        **dict.fromkeys((*_LIMITS, "maxSkillLines"), _COUNT),
+        **dict.fromkeys((*_LIMITS, "maxSkillLines"), COUNT),
         "requireTokenBudget": TRUTH,
         "riskyEffects": TEXTS,
         "destructiveEffects": TEXTS,
     }
 )
 _CONFIG = mapping_of({"metric": TEXT, "agentSkillEvals": _SETTINGS})
-_TEXT_TYPES = ("contains", "icontains", "starts-with", "equals", "regex", "llm-rubric")
+_RUBRICS = {
+    **dict.fromkeys(("llm-rubric", "agent-rubric", "g-eval", "model-graded-closedqa"), "{}"),
+    **dict.fromkeys(("factuality", "model-graded-factuality"), "The reply agrees with this: {}"),
+}
+"""Assertions that a model grades, each with the wording of its criterion."""
+_TEXT_TYPES = ("contains", "icontains", "starts-with", "equals", "regex", *_RUBRICS, "skill-used")
 _LIST_TYPES = ("contains-any", "contains-all", "icontains-any", "icontains-all")
 _JSON_TYPES = ("is-json", "contains-json")
-_TYPES = (*_TEXT_TYPES, *_LIST_TYPES, *_JSON_TYPES)
+TYPES = (*_TEXT_TYPES, *_LIST_TYPES, *_JSON_TYPES)
 USE_PROMPTFOO = "Remove it, or run the file with `promptfoo eval`."
-_UNSUPPORTED = dict.fromkeys(("transform", "contextTransform", "rubricPrompt"), USE_PROMPTFOO)
+_UNSUPPORTED = dict.fromkeys(("transform", "contextTransform"), USE_PROMPTFOO)
+JUDGE_SETTINGS = {
+    "provider": "Name the Judge with `--judge`.",
+    "rubricPrompt": "The Judge gets our own brief.",
+}
 _ASSERTION = mapping_of(
     {
         "type": WORDS,
@@ -70,7 +79,8 @@ _ASSERTION = mapping_of(
         "weight": {"type": "number"},
         "assert": {"type": "array"},
         **dict.fromkeys(
-            ("value", "config", "threshold", "provider", "description", *_UNSUPPORTED), ANYTHING
+            ("value", "config", "threshold", "description", *JUDGE_SETTINGS, *_UNSUPPORTED),
+            ANYTHING,
         ),
     },
     "type",
@@ -126,11 +136,7 @@ class AssertionReader:
         fields = read_mapping(entry, _ASSERTION, mark, "the assertion", problems)
         if self.plain:
             refuse_keys(fields, _UNSUPPORTED, problems)
-            warn_of_keys(fields, {"provider": "Name the Judge with `--judge`."}, problems)
-            if fields.get("weight") == 0:
-                problems.unsupported(
-                    fields.at("weight"), "`weight: 0` is not supported.", USE_PROMPTFOO
-                )
+            warn_of_judge_settings(fields, self.source)
         return fields
 
     def _read_metric(self, entry: Map, mark: Position) -> None:
@@ -158,16 +164,25 @@ class AssertionReader:
             return
         kind, problems = fields["type"].removeprefix("not-"), self.source.problems
         negated = kind != fields["type"]
-        if kind not in _TYPES:
+        if fields.get("weight") == 0:
+            problems.warn(
+                fields.at("weight"), "An assertion with `weight: 0` cannot fail, and is left out."
+            )
+            return
+        if kind not in TYPES:
             message = f"Assertions of type `{one_line(fields['type'])}` are not supported."
             problems.unsupported(
-                fields.at("type"), message, did_you_mean(kind[:40], _TYPES) or USE_PROMPTFOO
+                fields.at("type"), message, did_you_mean(kind[:40], TYPES) or USE_PROMPTFOO
             )
             return
         value = self._value(fields.get("value"), fields.at("value"))
         if kind in _LIST_TYPES and isinstance(value, str):
             value = [part.strip() for part in value.split(",")]
-        if not _fits(kind, value):
+        if kind == "skill-used" and not isinstance(value, str):
+            problems.unsupported(
+                fields.at("value"), "`skill-used` is supported with one name only."
+            )
+        elif not _fits(kind, value):
             wanted = (
                 "a list of text"
                 if kind in _LIST_TYPES
@@ -176,8 +191,9 @@ class AssertionReader:
                 else "text"
             )
             problems.add(fields.at("value"), f"`{fields['type']}` needs {wanted} as its `value`.")
-        elif kind == "llm-rubric":
-            text = f"This is not true of the reply: {value}" if negated else value
+        elif kind in _RUBRICS:
+            text = _RUBRICS[kind].format(value)
+            text = f"This is not true of the reply: {text}" if negated else text
             self.asserted.criteria.append(Criterion(text.strip(), binary=True))
         else:
             entries = marked(_as_checks(kind, value, negated), fields.mark).entries()
@@ -197,6 +213,12 @@ class AssertionReader:
             if value is None or isinstance(value, Map)
             else mark.written or json.dumps(value)
         )
+
+
+def warn_of_judge_settings(fields: Map, source: Source) -> None:
+    """Warn once in a file, since a config may name a model in every assertion."""
+    for key in JUDGE_SETTINGS.keys() & fields:
+        source.problems.warn(source.mark, f"A grader's `{key}` is not used.", JUDGE_SETTINGS[key])
 
 
 def _metric(entry: Map) -> str:
@@ -220,8 +242,10 @@ def _as_checks(kind: str, value: Any, negated: bool) -> list[dict[str, Any]]:
         return [{"output.json": {"embedded": kind == "contains-json", "schema": value}}]
     if kind == "equals" and not isinstance(value, str):
         return [{"output.json": {"schema": {"const": value}}}]
+    if kind == "skill-used":
+        return [{"skill.loaded": {"skills": [value.rpartition(":")[2]]}}]
     if kind == "contains":
-        return [{"output.contains": {"text": value}}]
+        return [{"output.contains": {"text": value, "last": True}}]
     if kind.endswith("-all") and not negated:
         return [check for item in value for check in _as_checks(kind[:-4], item, False)]
     if kind.endswith("-all"):
@@ -234,4 +258,5 @@ def _as_checks(kind: str, value: Any, negated: bool) -> list[dict[str, Any]]:
         pattern = rf"^\s*{literal(value)}"
     else:
         pattern = value if kind == "regex" else literal(value)
-    return [{"output.matches": {"pattern": pattern, **({"flags": "i"} if kind[0] == "i" else {})}}]
+    flags = {"flags": "i"} if kind[0] == "i" else {}
+    return [{"output.matches": {"pattern": pattern, **flags, "last": True}}]

@@ -2,14 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.documents import read_documents, read_text
+from eval_sandbox.formats.documents import read_document, read_documents, read_text
 from eval_sandbox.formats.format import Format, keys_in, mappings_in
-from eval_sandbox.formats.imported import refuse_keys, warn_of_keys, with_unique_ids
-from eval_sandbox.formats.readers.promptfoo.assertions import USE_PROMPTFOO
+from eval_sandbox.formats.imported import (
+    refuse_keys,
+    refuse_misspelt,
+    warn_of_keys,
+    with_unique_ids,
+)
+from eval_sandbox.formats.readers.promptfoo.assertions import TYPES, USE_PROMPTFOO
 from eval_sandbox.formats.readers.promptfoo.expansion import Expansion, Prompt, list_bases
 from eval_sandbox.formats.readers.promptfoo.packs import read_pack
 from eval_sandbox.formats.readers.promptfoo.providers import Provider, base_folders, read_provider
@@ -17,21 +23,31 @@ from eval_sandbox.formats.readers.promptfoo.references import (
     DATA_SUFFIXES,
     PREFIX,
     first_base,
+    is_code,
     is_reference,
     loader_kinds,
     referenced_files,
     referenced_value,
 )
-from eval_sandbox.formats.schema import ANYTHING, TEXT, WORDS, mapping_of, read_mapping, shipped
+from eval_sandbox.formats.readers.promptfoo.skills import skills_among, working_folder
+from eval_sandbox.formats.readers.promptfoo.tables import as_test
+from eval_sandbox.formats.schema import (
+    ANYTHING,
+    LIST,
+    TEXT,
+    WORDS,
+    mapping_of,
+    read_mapping,
+    shipped,
+)
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.tree import Map, Position, Seq, marked
+from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Suite
 from eval_sandbox.model.text import one_line
 
-_UNSUPPORTED = dict.fromkeys(
-    ("scenarios", "extensions", "redteam", "nunjucksFilters"), USE_PROMPTFOO
-)
+_UNSUPPORTED = dict.fromkeys(("extensions", "redteam", "nunjucksFilters"), USE_PROMPTFOO)
 _OUR_VARS = {"should", "should_not", "preconditions", "fixture", "skillPath", "prompt"}
 _UNUSED = {
     "env": "Export the variables, and list their names in the provider's `config.env`.",
@@ -52,6 +68,10 @@ _FOR_REPORTS = (
 _CONFIG = mapping_of(
     {
         **{key: {"type": "array"} for key in ("prompts", "providers", "targets", "tests")},
+        "scenarios": {
+            "type": "array",
+            "items": mapping_of({"config": LIST, "tests": LIST}, others=True),
+        },
         **dict.fromkeys(
             (
                 "defaultTest",
@@ -63,7 +83,8 @@ _CONFIG = mapping_of(
             ),
             ANYTHING,
         ),
-    }
+    },
+    others=True,
 )
 _PROVIDER = mapping_of(
     {
@@ -74,7 +95,7 @@ _PROVIDER = mapping_of(
     },
     "id",
 )
-_PROMPT = mapping_of({"id": TEXT, "raw": TEXT, "label": TEXT})
+_PROMPT = mapping_of({"id": TEXT, "raw": TEXT, "label": TEXT, "config": ANYTHING})
 _PATH = shipped("scenario")["properties"]["fixture"]
 _GENERATOR = mapping_of(
     {"path": WORDS, "config": mapping_of({"path": _PATH, "assertionPath": TEXT}, "path")},
@@ -86,7 +107,7 @@ _GENERATOR = mapping_of(
 def read_test_list(documents: list[Any], source: Source) -> Suite:
     bases = list_bases(source.path)
     expansion = Expansion(source, bases[0], bases, Map(source.mark))
-    _read_listed(documents, source.path, expansion)
+    _read_listed(documents, source.path, Map(source.mark), expansion)
     return _suite(expansion)
 
 
@@ -97,25 +118,64 @@ def read_promptfoo_config(documents: list[Any], source: Source) -> Suite:
     top = read_mapping(documents[0], _CONFIG, source.mark, "the Promptfoo config", problems)
     refuse_keys(top, _UNSUPPORTED, problems)
     warn_of_keys(top, _UNUSED, problems)
+    # Other keys often hold YAML anchors.
+    for key in top.without(*_CONFIG["properties"]):
+        refuse_misspelt(top, key, ("prompts", "providers", "tests", "defaultTest"), problems)
     expansion = Expansion(source, source.base, base_folders(None, source.base), Map(source.mark))
     if "prompts" in top:
         expansion.prompts = list(_prompts(top, source))
-    for entry, mark in _provider_entries(top, source):
-        _add_provider(entry, mark, expansion)
+    providers = [
+        _provider_fields(entry, mark, source) for entry, mark in _provider_entries(top, source)
+    ]
+    providers = [fields for fields in providers if "id" in fields]
+    expansion.is_foreign = bool(providers) and not any(
+        loader_kinds(p["id"], source.base) for p in providers
+    )
+    for fields in providers:
+        _add_provider(fields, expansion)
     if defaults := top.get("defaultTest"):
         if is_reference(defaults):
             defaults = referenced_value(defaults, source.base, top.at("defaultTest"), source)
         expansion.defaults = expansion.fields(_with_templates(defaults, top), top.at("defaultTest"))
-    for number, (entry, mark) in enumerate(top.entries("tests"), 1):
+    if expansion.is_foreign:
+        _use_foreign_settings([each.get("config", Map(each.mark)) for each in providers], expansion)
+    _read_tests(top, top, expansion)
+    for group in top.get("scenarios", ()):
+        _read_group(group, top, expansion)
+    if not top.get("tests") and not top.get("scenarios") and expansion.defaults.get("assert"):
+        expansion.read(Map(top.mark), top.mark, "test-1")
+    return _suite(expansion)
+
+
+def _read_tests(holder: Map, top: Map, expansion: Expansion) -> None:
+    for number, (entry, mark) in enumerate(holder.entries("tests"), 1):
         if isinstance(entry, str):
-            _read_included(entry, mark, expansion)
+            with expansion.source.case(one_line(entry), mark):
+                _read_included(entry, mark, top, expansion)
         elif isinstance(entry, Map) and "path" in entry:
             _read_generated(entry, mark, expansion)
         else:
             expansion.read(_with_templates(entry, top), mark, f"test-{number}")
-    if not top.get("tests") and expansion.defaults:
-        expansion.read(Map(top.mark), top.mark, "test-1")
-    return _suite(expansion)
+
+
+def _read_group(group: Map, top: Map, expansion: Expansion) -> None:
+    """Read an item of `scenarios`: each of its `config` items is more defaults for its tests."""
+    defaults = expansion.defaults
+    for entry, mark in list(group.entries("config")) or [(Map(group.mark), group.mark)]:
+        expansion.defaults = defaults
+        expansion.defaults = expansion.with_defaults(expansion.fields(entry, mark))
+        _read_tests(group, top, expansion)
+    expansion.defaults = defaults
+
+
+def _use_foreign_settings(configs: list[Map], expansion: Expansion) -> None:
+    """Take the skill and the working folder from providers that `--agent` stands in for."""
+    source, defaults = expansion.source, expansion.defaults
+    expansion.providers_skills = list(skills_among(configs, source))
+    folders = [folder for config in configs if (folder := working_folder(config, source.base))]
+    if folders:
+        fixture = marked({"fixture": folders[0]}, source.mark)
+        defaults["vars"] = defaults.get("vars", fixture).over(fixture)
 
 
 def _suite(expansion: Expansion) -> Suite:
@@ -158,15 +218,33 @@ def _prompts(top: Map, source: Source) -> Iterator[Prompt]:
         if not is_reference(template):
             yield Prompt(template, label)
             continue
+        if is_code(template):
+            yield Prompt("", label, template, is_code=True)
+            continue
         for path in referenced_files(template, source.base, mark, source):
-            if path.suffix.lower() in (*DATA_SUFFIXES, ".csv"):
-                source.problems.add(
-                    mark, f"The prompt `{path.name}` is not plain text.", USE_PROMPTFOO
-                )
             with source.problems.gathering():
-                text = read_text(path)
-                parts = re.split(r"(?m)^---$", text) if path.suffix.lower() == ".txt" else [text]
-                yield from (Prompt(part.strip(), label) for part in parts if part.strip())
+                yield from (
+                    Prompt(text, label, template) for text in _templates(path, mark, source)
+                )
+
+
+def _templates(path: Path, mark: Position, source: Source) -> list[str]:
+    """Return the prompts in a file. A chat's system and user messages become one text."""
+    suffix = path.suffix.lower()
+    if suffix not in (*DATA_SUFFIXES, ".csv"):
+        text = read_text(path)
+        parts = re.split(r"(?m)^---$", text) if suffix == ".txt" else [text]
+        return [part.strip() for part in parts if part.strip()]
+    messages = []
+    with suppress(InputError):  # as a template, a chat need not parse
+        messages = mappings_in(read_document(path))
+    is_text = all(isinstance(each.get("content"), str) for each in messages)
+    roles = [each.get("role") for each in messages]
+    if not is_text or [role for role in roles if role != "system"] != ["user"]:
+        message = f"The prompt `{path.name}` is neither text nor a chat with one user message."
+        source.problems.unsupported(mark, message, USE_PROMPTFOO)
+        return []
+    return ["\n\n".join(each["content"] for each in messages)]
 
 
 def _provider_entries(top: Map, source: Source) -> Iterator[tuple[Any, Position]]:
@@ -178,8 +256,7 @@ def _provider_entries(top: Map, source: Source) -> Iterator[tuple[Any, Position]
             yield entry, mark
 
 
-def _add_provider(entry: Any, mark: Position, expansion: Expansion) -> None:
-    source, problems = expansion.source, expansion.source.problems
+def _provider_fields(entry: Any, mark: Position, source: Source) -> Map:
     if isinstance(entry, str):
         entry = marked({"id": entry}, mark)
     elif (
@@ -188,11 +265,14 @@ def _add_provider(entry: Any, mark: Position, expansion: Expansion) -> None:
         and isinstance(inner := next(iter(entry.values())), Map)
     ):
         entry = marked({"id": next(iter(entry))}, mark).over(inner)
-    fields = read_mapping(entry, _PROVIDER, mark, "the provider", problems)
-    if "id" not in fields:
-        return
-    refuse_keys(fields, dict.fromkeys(("transform", "prompts"), USE_PROMPTFOO), problems)
-    warn_of_keys(fields, {"env": _UNUSED["env"], "delay": "Use `-j 1` to go slowly."}, problems)
+    return read_mapping(entry, _PROVIDER, mark, "the provider", source.problems)
+
+
+def _add_provider(fields: Map, expansion: Expansion) -> None:
+    source, problems, mark = expansion.source, expansion.source.problems, fields.mark
+    if not expansion.is_foreign:
+        refuse_keys(fields, dict.fromkeys(("transform", "prompts"), USE_PROMPTFOO), problems)
+        warn_of_keys(fields, {"env": _UNUSED["env"], "delay": "Use `-j 1` to go slowly."}, problems)
     kinds, config = loader_kinds(fields["id"], source.base), fields.get("config", Map(mark))
     if "agent" in kinds:
         provider = read_provider(config, source.base, mark, problems, fields.get("label"))
@@ -212,18 +292,18 @@ def _add_provider(entry: Any, mark: Position, expansion: Expansion) -> None:
     expansion.providers.append(({fields["id"], fields.get("label", "")}, provider))
 
 
-def _read_included(reference: str, mark: Position, expansion: Expansion) -> None:
+def _read_included(reference: str, mark: Position, top: Map, expansion: Expansion) -> None:
     source = expansion.source
     for path in referenced_files(reference, source.base, mark, source):
-        if path.suffix.lower() not in DATA_SUFFIXES:
-            message = f"Tests in `{path.name}` are not supported; only YAML and JSON are."
-            source.problems.add(mark, message, USE_PROMPTFOO)
+        if path.suffix.lower() not in (*DATA_SUFFIXES, ".csv"):
+            message = f"Tests in `{path.name}` are not supported; only YAML, JSON and CSV are."
+            source.problems.unsupported(mark, message, USE_PROMPTFOO)
         elif path != source.path:
-            with source.problems.gathering():
-                _read_listed(read_documents(path), path, expansion)
+            with source.case(None, Position(str(path))):
+                _read_listed(read_documents(path), path, top, expansion)
 
 
-def _read_listed(documents: list[Any], path: Path, expansion: Expansion) -> None:
+def _read_listed(documents: list[Any], path: Path, top: Map, expansion: Expansion) -> None:
     entries = [
         entry
         for document in documents
@@ -232,7 +312,8 @@ def _read_listed(documents: list[Any], path: Path, expansion: Expansion) -> None
         )
     ]
     for number, (entry, mark) in enumerate(entries, 1):
-        expansion.read(entry, mark, f"{path.stem}-{number}")
+        test = as_test(entry, TYPES) if path.suffix.lower() == ".csv" else entry
+        expansion.read(_with_templates(test, top), mark, f"{path.stem}-{number}")
 
 
 def _read_generated(entry: Map, mark: Position, expansion: Expansion) -> None:
@@ -241,7 +322,8 @@ def _read_generated(entry: Map, mark: Position, expansion: Expansion) -> None:
         message = (
             f"The test generator `{one_line(str(entry['path']))}` is not one that `aes` can run."
         )
-        source.problems.add(mark, message, USE_PROMPTFOO)
+        with source.case(one_line(str(entry["path"])), mark):
+            source.problems.unsupported(mark, message, USE_PROMPTFOO)
         return
     fields = read_mapping(entry, _GENERATOR, mark, "the test generator", source.problems)
     if "path" not in fields.get("config", {}):

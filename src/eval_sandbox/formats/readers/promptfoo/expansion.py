@@ -11,11 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_sandbox.formats.imported import refuse_keys, warn_of_keys
+from eval_sandbox.formats.problems import Fault
 from eval_sandbox.formats.readers.native import has_something_to_grade
 from eval_sandbox.formats.readers.promptfoo.assertions import (
+    JUDGE_SETTINGS,
     USE_PROMPTFOO,
     Asserted,
     AssertionReader,
+    warn_of_judge_settings,
 )
 from eval_sandbox.formats.readers.promptfoo.cases import (
     CHECK_LISTS,
@@ -25,12 +28,13 @@ from eval_sandbox.formats.readers.promptfoo.cases import (
 )
 from eval_sandbox.formats.readers.promptfoo.providers import Provider
 from eval_sandbox.formats.readers.promptfoo.references import is_reference, referenced_value
+from eval_sandbox.formats.readers.promptfoo.skills import skills_among, with_skill
 from eval_sandbox.formats.schema import ANYTHING, TEXT, TEXTS, TRUTH, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.templates import render
 from eval_sandbox.formats.tree import Map, Position, Seq, bare
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Scenario, StaticTest
+from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.text import one_line
 
 MOST_COMBINATIONS = 1000
@@ -38,9 +42,9 @@ _UNSUPPORTED = dict.fromkeys(
     ("threshold", "provider", "providerOutput", "assertScoringFunction"), USE_PROMPTFOO
 )
 _UNSUPPORTED_OPTIONS = dict.fromkeys(
-    ("transform", "transformVars", "postprocess", "storeOutputAs", "rubricPrompt"), USE_PROMPTFOO
+    ("transform", "transformVars", "postprocess", "storeOutputAs"), USE_PROMPTFOO
 )
-_UNUSED_OPTIONS = {"provider": "Name the Judge with `--judge`.", "repeat": "Use `--trials`."}
+_UNUSED_OPTION = "Flags such as `--agent` and `--trials` decide how a test is run."
 _OPTIONS = mapping_of(
     {
         "prefix": TEXT,
@@ -54,8 +58,10 @@ _OPTIONS = mapping_of(
             ),
             TRUTH,
         ),
-        **dict.fromkeys((*_UNSUPPORTED_OPTIONS, *_UNUSED_OPTIONS), ANYTHING),
-    }
+        "timeout": {"type": "number", "exclusiveMinimum": 0, "maximum": 86_400_000},
+        **dict.fromkeys((*_UNSUPPORTED_OPTIONS, *JUDGE_SETTINGS), ANYTHING),
+    },
+    others=True,
 )
 _TEST = mapping_of(
     {
@@ -74,6 +80,9 @@ _TEST = mapping_of(
 class Prompt(NamedTuple):
     template: str
     label: str | None = None
+    reference: str | None = None
+    """The `file://` that it was read from."""
+    is_code: bool = False
 
 
 @dataclass
@@ -89,16 +98,26 @@ class Expansion:
     prompts: list[Prompt] = field(default_factory=lambda: [Prompt("{{prompt}}")])
     providers: list[tuple[set[str], Provider]] = field(default_factory=list)
     """Each with the names that a test may select it by."""
+    is_foreign: bool = False
+    """No provider is ours, so `--agent` plays the tests, and their skill has to be found."""
+    providers_skills: list[Skill] = field(default_factory=list)
     scenarios: list[Scenario] = field(default_factory=list)
     static_tests: list[StaticTest] = field(default_factory=list)
 
     def fields(self, entry: Any, mark: Position) -> Map:
         problems = self.source.problems
         fields = read_mapping(entry, _TEST, mark, "the test", problems)
-        refuse_keys(fields, _UNSUPPORTED, problems)
+        # At a threshold of 1 every assertion must pass, as it must here.
+        refuse_keys(
+            fields.without("threshold") if fields.get("threshold") == 1 else fields,
+            _UNSUPPORTED,
+            problems,
+        )
         if "options" in fields:
             refuse_keys(fields["options"], _UNSUPPORTED_OPTIONS, problems)
-            warn_of_keys(fields["options"], _UNUSED_OPTIONS, problems)
+            warn_of_judge_settings(fields["options"], self.source)
+            unused = fields["options"].without(*_OPTIONS["properties"])
+            warn_of_keys(unused, dict.fromkeys(unused, _UNUSED_OPTION), problems)
         if isinstance(fields.get("vars"), str):
             place = fields.at("vars")
             loaded = referenced_value(fields["vars"], self.folder, place, self.source)
@@ -111,17 +130,26 @@ class Expansion:
         with self.source.case(name, mark, self.scenarios, self.static_tests):
             self._read_test(name, self.fields(entry, mark))
 
+    def with_defaults(self, own: Map) -> Map:
+        """Join a test with the defaults: its keys and variables win, and assertions add up."""
+        test, empty = own.over(self.defaults.without("description")), Map(own.mark)
+        for key in ("options", "vars"):
+            test[key] = own.get(key, empty).over(self.defaults.get(key, empty))
+        inherited = self.defaults.entries("assert")
+        test["assert"] = Seq(own.mark)
+        for entry in (
+            *(() if test["options"].get("disableDefaultAsserts") else inherited),
+            *own.entries("assert"),
+        ):
+            test["assert"].put(*entry)
+        return test
+
     def _read_test(self, name: str, own: Map) -> None:
-        empty = Map(own.mark)
-        test = own.over(self.defaults.without("description"))
-        options = test["options"] = own.get("options", empty).over(
-            self.defaults.get("options", empty)
-        )
-        variables = own.get("vars", empty).over(self.defaults.get("vars", empty))
+        test = self.with_defaults(own)
+        variables, options, assertions = test["vars"], test["options"], list(test.entries("assert"))
         variables.mark = own.mark
-        inherited = () if options.get("disableDefaultAsserts") else self.defaults.entries("assert")
-        assertions = [*inherited, *own.entries("assert")]
         for combination in self._combinations(variables, options):
+            pasted = [value for value in combination.values() if is_reference(value)]
             values = self._rendered(combination)
             asserted = AssertionReader(self.source, self.folder, values).read(assertions)
             if is_static(values, asserted):
@@ -129,7 +157,7 @@ class Expansion:
                     read_static_test(name, values, asserted, self.bases, self.source)
                 )
             else:
-                self._add_scenarios(name, test, values, asserted)
+                self._add_scenarios(name, test, values, asserted, pasted)
 
     def settings(self, test: Map) -> dict[tuple[tuple[Path, ...], float], tuple[str, ...]]:
         """The test's agents, grouped by what they decide of its scenario: bases and time-out."""
@@ -142,9 +170,12 @@ class Expansion:
             self.source.problems.add(test.at("providers"), "`providers` selects no agent provider.")
         return groups or {(self.bases, 300): ()}
 
-    def _add_scenarios(self, name: str, test: Map, values: Map, asserted: Asserted) -> None:
+    def _add_scenarios(
+        self, name: str, test: Map, values: Map, asserted: Asserted, pasted: list[str]
+    ) -> None:
+        """Add a scenario for each prompt. `pasted` are the files whose text the variables hold."""
         problems, options = self.source.problems, test["options"]
-        prompts = [prompt for prompt in self.prompts if _selects(test, "prompts", {*prompt})]
+        prompts = [prompt for prompt in self.prompts if _selects(test, "prompts", {*prompt[:3]})]
         if self.prompts and not prompts:
             problems.add(test.at("prompts"), "`prompts` selects no prompt.")
         if self.providers and "skill.test" not in asserted.metrics and values.keys() & CHECK_LISTS:
@@ -154,12 +185,24 @@ class Expansion:
             problems.warn(test.mark, message, "Add it to `defaultTest.assert`.")
         metadata = bare({**self.defaults.get("metadata", {}), **test.get("metadata", {})})
         for prompt, ((bases, timeout), agents) in product(prompts, self.settings(test).items()):
+            if prompt.is_code:
+                message = f"The prompt `{prompt.reference}` is code, which only Promptfoo can run."
+                problems.unsupported(self.source.mark, message, "Put what it gives in a text file.")
+                continue
             text = render(prompt.template, values, test.mark, problems)
             text = options.get("prefix", "") + text + options.get("suffix", "")
             scenario = read_scenario(name, text, values, asserted, bases, self.source)
             if not problems.count and not has_something_to_grade(scenario):
                 message = f"The test `{name}` has nothing to grade."
-                problems.add(test.mark, message, "Add `should` to its `vars`, or an assertion.")
+                mend = "Add `should` to its `vars`, or an assertion."
+                problems.add(
+                    test.mark, message, mend, Fault.UNSUPPORTED if self.is_foreign else Fault.DEFECT
+                )
+            if self.is_foreign:
+                in_prompt = skills_among([prompt.reference, *pasted], self.source)
+                known = [*skills_among(values, self.source), *self.providers_skills]
+                scenario, agents = with_skill(scenario, in_prompt, known, self.source), ()
+            timeout = options.get("timeout", timeout * 1000) / 1000
             self.scenarios.append(
                 replace(scenario, metadata=metadata, timeout=timeout, agents=agents)
             )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.commands import absolute, selected_files
 from eval_sandbox.formats.documents import read_document, read_text
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.tree import Position
@@ -28,6 +28,10 @@ _IMPORT = re.compile(
 
 def is_reference(value: Any) -> bool:
     return isinstance(value, str) and value.startswith(PREFIX)
+
+
+def is_code(reference: str) -> bool:
+    return _CODE.fullmatch(reference) is not None
 
 
 def loader_kinds(reference: Any, base: Path) -> set[str]:
@@ -51,13 +55,13 @@ def first_base(written: str, bases: Sequence[Path]) -> Path:
 def referenced_files(reference: str, base: Path, mark: Position, source: Source) -> list[Path]:
     """The file, or those that the glob selects. There being none is a problem."""
     written = reference.removeprefix(PREFIX)
-    if _CODE.fullmatch(written):
+    if is_code(written):
         message = f"`{one_line(reference)}` is code, which only Promptfoo can run."
         source.problems.unsupported(mark, message, "Put what it gives in a text or YAML file.")
         return []
     paths = [absolute(written, base)]
     if not os.path.exists(paths[0]):
-        paths = _selected(written, base) if is_glob(written) else []
+        paths = selected_files(written, base) if is_glob(written) else []
     if not paths:
         report_missing("file", written, base, mark, source.problems)
     source.owned.update(paths)
@@ -75,13 +79,3 @@ def referenced_value(reference: str, base: Path, mark: Position, source: Source)
                 return read_document(paths[0])
             return read_text(paths[0]).strip()
     return reference
-
-
-def _selected(pattern: str, base: Path) -> list[Path]:
-    from wcmatch import glob
-
-    try:
-        found = glob.glob(pattern, flags=glob.GLOBSTAR | glob.BRACE | glob.NODIR, root_dir=base)
-    except Exception:  # wcmatch keeps private the error for too many braces.
-        return []
-    return sorted(absolute(path, base) for path in found)

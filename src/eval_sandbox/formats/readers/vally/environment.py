@@ -1,0 +1,183 @@
+"""Reads what surrounds a Vally stimulus: its environment, `.vally.yaml` and parameters."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.documents import read_document
+from eval_sandbox.formats.imported import refuse_keys
+from eval_sandbox.formats.inputs import PlacedFiles
+from eval_sandbox.formats.mocks import read_mocks
+from eval_sandbox.formats.ownership import skills_in, skills_named
+from eval_sandbox.formats.schema import (
+    ANYTHING,
+    MAPPING,
+    TEXT,
+    TEXTS,
+    WORDS,
+    mapping_of,
+    read_mapping,
+    shipped,
+)
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.tree import Map, Position, Seq, bare, marked
+from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.paths import normalise
+from eval_sandbox.model.scenario import Mock, Skill
+from eval_sandbox.model.text import one_line
+
+KEYS = ("environment", "agent_environment", "grading_environment")
+_FILES = {
+    "type": "array",
+    "items": mapping_of({"src": WORDS, "dest": WORDS, "content": TEXT}, "dest", others=True),
+}
+_ENVIRONMENT = mapping_of(
+    {
+        "skills": TEXTS,
+        "files": _FILES,
+        "commands": TEXTS,
+        "commandTimeout": ANYTHING,
+        "env": shipped("scenario")["properties"]["env"],
+        "git": mapping_of({"url": WORDS, "ref": WORDS}, others=True),
+        "mcpServers": {"type": "object", "additionalProperties": MAPPING},
+    },
+    others=True,
+)
+_PARAMETER = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?:=([^}]*))?\}")
+
+
+def read_settings(source: Source) -> Map:
+    """Read the nearest `.vally.yaml`. Its position tells where its paths start."""
+    for folder in source.folders_above():
+        if os.path.isfile(path := folder / ".vally.yaml"):
+            document = read_document(path)
+            return document if isinstance(document, Map) else Map(Position(str(path)))
+    return Map(source.mark)
+
+
+def read_parameters(settings: Map, source: Source) -> dict[str, Any]:
+    """Return the project's parameters, with those of the file beside this one over them."""
+    beside = source.path.with_suffix(".params.yaml")
+    own = read_document(source.beside(beside).path) if os.path.isfile(beside) else None
+    tables = [each.get("params") for each in (settings, own) if isinstance(each, Map)]
+    return {name: each[name] for each in tables if isinstance(each, Map) for name in each}
+
+
+def fill_in(value: Any, parameters: dict[str, Any], mark: Position, source: Source) -> Any:
+    """Copy a value, with each `${NAME}` or `${NAME=default}` in its texts replaced."""
+
+    def filled(match: re.Match[str]) -> str:
+        given = parameters.get(match[1], match[2]) if match[1] else "${"
+        if isinstance(given, list):
+            source.problems.unsupported(mark, f"The parameter `{match[1]}` has several values.")
+        return match[0] if given is None else str(given)
+
+    if isinstance(value, Map):
+        mapping = value.without()
+        mapping.update(
+            {k: fill_in(item, parameters, value.at(k), source) for k, item in value.items()}
+        )
+        return mapping
+    if isinstance(value, Seq):
+        sequence = Seq(value.mark)
+        for item, place in value.entries():
+            sequence.put(fill_in(item, parameters, place, source), place)
+        return sequence
+    return _PARAMETER.sub(filled, value) if isinstance(value, str) else value
+
+
+@dataclass
+class Environment:
+    """The environments of a file and of one stimulus, joined."""
+
+    source: Source
+    settings: Map
+    inputs: PlacedFiles
+    skills: list[Skill] = field(default_factory=list)
+    setup: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    servers: dict[str, Mock] = field(default_factory=dict)
+    graders_files: list[Map] = field(default_factory=list)
+
+    def add(self, holder: Map) -> None:
+        problems = self.source.problems
+        if holder.get("grading_environment"):
+            schema = mapping_of({"files": _FILES}, others=True)
+            written, mark = holder["grading_environment"], holder.at("grading_environment")
+            self.graders_files += read_mapping(written, schema, mark, "it", problems).get(
+                "files", ()
+            )
+        key = "agent_environment" if "agent_environment" in holder else "environment"
+        written, mark = holder.get(key), holder.at(key)
+        if isinstance(written, str):
+            named = self.settings.get("environments")
+            if not isinstance(named, Map) or written not in named:
+                problems.add(mark, f"`.vally.yaml` has no environment `{one_line(written)}`.")
+                return
+            written, mark = named[written], named.at(written)
+        if written is not None:
+            self._add(read_mapping(written, _ENVIRONMENT, mark, f"`{key}`", problems))
+
+    def _add(self, fields: Map) -> None:
+        problems = self.source.problems
+        bases = list(dict.fromkeys([Path(fields.mark.file).parent, self.source.base]))
+        refuse_keys(fields, dict.fromkeys(fields.without(*_ENVIRONMENT["properties"])), problems)
+        for written, mark in fields.entries("skills"):
+            self._add_skills(written, bases[0], mark)
+        for file in fields.get("files", ()):
+            if file.get("dest_root", "workdir") != "workdir":
+                problems.unsupported(
+                    file.at("dest_root"), "Files outside the workspace are not supported."
+                )
+            elif "content" in file:
+                self.inputs.add_text(file.get("dest", "."), file["content"], file.mark)
+            elif "src" in file:
+                self.inputs.add(file["src"], bases, file.get("dest", "."), file.mark)
+            else:
+                problems.add(file.mark, "The file has no `src`.")
+        if "git" in fields:
+            self._add_clone(fields["git"])
+        self.setup += fields.get("commands", ())
+        self.variables.update(bare(fields.get("env", {})))
+        for name, server in fields.get("mcpServers", {}).items():
+            refuse_keys(server, dict.fromkeys(("headers", "cwd")), problems)
+            mock = marked({"name": name, "kind": "mcp"}, server.mark).over(
+                server.only("command", "args", "env", "url")
+            )
+            self.servers.update(
+                {m.name: m for m in read_mocks([(mock, server.mark)], bases[0], problems)}
+            )
+
+    def _add_skills(self, written: str, base: Path, mark: Position) -> None:
+        path = absolute(written, base)
+        folder = path.parent if path.name.lower() == "skill.md" else path
+        found = skills_in(folder, self.source) or skills_named(written, self.source)[:1]
+        if not found:
+            report_missing("skill", written, base, mark, self.source.problems)
+        self.skills += found
+
+    def _add_clone(self, git: Map) -> None:
+        if "url" not in git:
+            self.source.problems.unsupported(
+                git.mark, "A worktree of a local repository is not supported."
+            )
+            return
+        depth = ["--depth", "1"] if git.get("shallow") is True else []
+        fetch = shlex.join(["git", "fetch", "-q", *depth, "--", git["url"], git.get("ref", "HEAD")])
+        self.setup.insert(0, f"git init -q . && {fetch} && git checkout -q FETCH_HEAD")
+
+    def hidden_folder(self) -> str | None:
+        """Return the folder that only verifiers see, which must be one, laid over the whole."""
+        if not self.graders_files:
+            return None
+        first, *others = self.graders_files
+        is_folder = "src" in first and os.path.isdir(absolute(first["src"], self.source.base))
+        if others or not is_folder or normalise(first.get("dest", "")) != ".":
+            message = "`grading_environment` is supported only as one folder with `dest: .`."
+            self.source.problems.unsupported(first.mark, message)
+            return None
+        return str(self.source.folder(first, "src"))

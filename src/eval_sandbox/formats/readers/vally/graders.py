@@ -1,0 +1,210 @@
+"""Translates Vally's graders."""
+
+import shlex
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from eval_sandbox.formats.grading import Grader, Grading
+from eval_sandbox.formats.imported import literal, seconds_in
+from eval_sandbox.formats.readers import copilot_tools
+from eval_sandbox.formats.readers.copilot_tools import Call
+from eval_sandbox.formats.schema import (
+    ANYTHING,
+    COUNT,
+    LIST,
+    TEXT,
+    TEXTS,
+    TRUTH,
+    WORDS,
+    mapping_of,
+    read_mapping,
+)
+from eval_sandbox.formats.tree import Map, Position
+
+JUDGED = ("prompt", "panel")
+"""The graders that score the stimulus's rubric."""
+
+_STRINGS = {"type": "object", "additionalProperties": TEXT}
+_CALL = {
+    **dict.fromkeys(("name", "command", "path", "pattern"), WORDS),
+    "args": _STRINGS,
+    "min_count": COUNT,
+}
+_JUDGE_SETTINGS = dict.fromkeys(
+    (
+        *("model", "models", "reasoning_effort", "scoring", "threshold", "overall_threshold"),
+        *("aggregation", "evidence", "output_delivery"),
+    ),
+    ANYTHING,
+)
+
+
+def _output_contains(grading: Grading, config: Map, negated: bool) -> None:
+    text = config.get("substring", config.get("value", ""))
+    grading.reply_contains(
+        text, config.mark, negated=negated, any_case=not config.get("case_sensitive")
+    )
+
+
+def _output_matches(grading: Grading, config: Map, negated: bool) -> None:
+    grading.reply_matches(config["pattern"], config.at("pattern"), negated=negated)
+
+
+def _in_any_message(
+    translate: Callable[[Grading, Map, bool], None],
+) -> Callable[[Grading, Map, bool], None]:
+    def widened(grading: Grading, config: Map, negated: bool) -> None:
+        grading.last = False
+        translate(grading, config, negated)
+        grading.last = True
+
+    return widened
+
+
+def _file_exists(grading: Grading, config: Map, negated: bool) -> None:
+    grading.file_exists(config["path"], config.mark, negated=negated)
+
+
+def _file_holds(grading: Grading, config: Map, negated: bool) -> None:
+    pattern = config["pattern"] if "pattern" in config else literal(config["value"])
+    grading.file_matches(config["path"], pattern, config.mark, negated=negated)
+
+
+def _both_senses(
+    kind: str,
+    translate: Callable[[Grading, Map, bool], None],
+    required: tuple[str, ...],
+    **optional: Any,
+) -> dict[str, Grader]:
+    """Define `output-matches` and `output-not-matches`, say. `negate` overrides either's sense."""
+
+    def with_sense(grading: Grading, config: Map, negated: bool) -> None:
+        translate(grading, config, config.get("negate", negated))
+
+    settings = {**dict.fromkeys(required, TEXT), "negate": TRUTH, **optional}
+    return {
+        name: Grader(partial(with_sense, negated=name != kind), settings, required)
+        for name in (kind, kind.replace("-", "-not-"))
+    }
+
+
+def _completed(grading: Grading, config: Map) -> None:
+    grading.reply_matches(r"\S", config.mark)
+
+
+def _skill_invocation(grading: Grading, config: Map) -> None:
+    if not (config.get("required") or config.get("disallowed")):
+        grading.source.problems.add(config.mark, "The grader needs `required` or `disallowed`.")
+    grading.skills_load(config.get("required", ()), config.at("required"))
+    grading.skills_do_not_load(config.get("disallowed", ()), config.at("disallowed"))
+
+
+def _tool_calls(grading: Grading, config: Map) -> None:
+    for entry, mark in config.entries("required"):
+        copilot_tools.require(grading, *_call(entry, mark, grading))
+    for entry, mark in config.entries("disallowed"):
+        copilot_tools.forbid(grading, _call(entry, mark, grading)[0])
+    sequence = [_call(entry, mark, grading)[0] for entry, mark in config.entries("sequence")]
+    copilot_tools.require_in_order(grading, sequence, config.at("sequence"))
+
+
+def _call(entry: Any, mark: Position, grading: Grading) -> tuple[Call, int]:
+    """Read an entry of `tool-calls`, and the least number of such calls."""
+    if isinstance(entry, str):
+        return Call(entry, mark), 1
+    problems = grading.source.problems
+    fields = read_mapping(entry, mapping_of(_CALL, "name", others=True), mark, "the call", problems)
+    for key in fields.without(*_CALL):
+        problems.unsupported(fields.at(key), f"`{key}` in a `tool-calls` grader is not supported.")
+    arguments = dict(fields.get("args", {}))
+    command, path = (fields.get(key) or arguments.pop(key, None) for key in ("command", "path"))
+    call = Call(
+        fields.get("name", "."),
+        mark,
+        command,
+        path,
+        tuple(arguments.values()),
+        fields.get("pattern"),
+    )
+    return call, fields.get("min_count", 1)
+
+
+def _run_command(grading: Grading, config: Map) -> None:
+    # Without `args`, the command is a line for the shell.
+    words = (
+        [config["command"], *config["args"]]
+        if "args" in config
+        else ["sh", "-c", config["command"]]
+    )
+    if config.get("env"):
+        words = ["env", *(f"{name}={value}" for name, value in config["env"].items()), *words]
+    if "sub_path" in config:
+        words = ["sh", "-c", f"cd {shlex.quote(config['sub_path'])} && {shlex.join(words)}"]
+    grading.command_succeeds(
+        words,
+        config.mark,
+        seconds_in(config, "timeout", grading.source.problems) or 30,
+        config.get("expected_exit_code", 0),
+        [*map(literal, config.get("stdout_contains", ())), *config.get("stdout_matches", ())],
+        config.get("stdout_not_matches", ()),
+    )
+
+
+def _judged(grading: Grading, config: Map) -> None:
+    if config.get("prompt", "").strip():
+        grading.judge(f"The work passes this review: {config['prompt']}")
+    for criterion in config.get("criteria", ()):
+        grading.judge(criterion.get("description") or criterion.get("name", ""))
+
+
+def _pairwise(grading: Grading, config: Map) -> None:
+    message = "A `pairwise` grader compares two runs, and decides no trial."
+    grading.source.problems.warn(grading.source.mark, message, "Use `--baseline --pairwise`.")
+
+
+_SUBSTRING = {"substring": TEXT, "value": TEXT, "case_sensitive": TRUTH}
+_CRITERIA = {
+    "type": "array",
+    "items": mapping_of({"name": WORDS, "description": TEXT}, "name", others=True),
+}
+GRADERS = {
+    **_both_senses("output-contains", _output_contains, (), **_SUBSTRING),
+    **_both_senses("output-matches", _output_matches, ("pattern",)),
+    **_both_senses("transcript-contains", _in_any_message(_output_contains), (), **_SUBSTRING),
+    **_both_senses("transcript-matches", _in_any_message(_output_matches), ("pattern",)),
+    **_both_senses("file-exists", _file_exists, ("path",)),
+    **_both_senses("file-contains", _file_holds, ("path", "value")),
+    **_both_senses("file-matches", _file_holds, ("path", "pattern")),
+    **dict.fromkeys(("completed", "exit-success"), Grader(_completed)),
+    "diff-empty": Grader(
+        lambda grading, config: grading.add("file.unchanged", config.mark, path=".")
+    ),
+    "skill-invocation": Grader(_skill_invocation, {"required": TEXTS, "disallowed": TEXTS}),
+    "tool-calls": Grader(_tool_calls, dict.fromkeys(("required", "disallowed", "sequence"), LIST)),
+    "tool-call-count": Grader(
+        lambda grading, config: copilot_tools.limit(
+            grading, config.mark, config["max"], config.get("tools", ())
+        ),
+        {"max": COUNT, "tools": TEXTS},
+        ("max",),
+    ),
+    "token-budget": Grader(
+        lambda grading, config: grading.limit_tokens(config["max"]), {"max": COUNT}, ("max",)
+    ),
+    "run-command": Grader(
+        _run_command,
+        {
+            **dict.fromkeys(("command", "sub_path", "timeout"), WORDS),
+            **dict.fromkeys(("stdout_contains", "stdout_matches", "stdout_not_matches"), TEXTS),
+            "args": {"type": "array", "items": TEXT},
+            "expected_exit_code": COUNT,
+            "env": _STRINGS,
+        },
+        ("command",),
+    ),
+    **dict.fromkeys(
+        JUDGED, Grader(_judged, {"prompt": TEXT, "criteria": _CRITERIA, **_JUDGE_SETTINGS})
+    ),
+    "pairwise": Grader(_pairwise, {"prompt": TEXT, **_JUDGE_SETTINGS}),
+}

@@ -1,0 +1,230 @@
+"""Turns each stimulus of a Vally file into a scenario."""
+
+from pathlib import Path
+from typing import Any
+
+from eval_sandbox.formats.format import Format, has_keys, mappings_in
+from eval_sandbox.formats.grading import DONE_WELL, Grading
+from eval_sandbox.formats.imported import (
+    case_name,
+    refuse_keys,
+    seconds_in,
+    warn_of_nothing_to_grade,
+    with_unique_ids,
+)
+from eval_sandbox.formats.inputs import PlacedFiles
+from eval_sandbox.formats.ownership import candidates, is_called, skill_under_test, skills_named
+from eval_sandbox.formats.readers.vally import environment
+from eval_sandbox.formats.readers.vally.environment import Environment
+from eval_sandbox.formats.readers.vally.graders import GRADERS, JUDGED
+from eval_sandbox.formats.schema import (
+    ANYTHING,
+    COUNT,
+    LIST,
+    MAPPING,
+    TEXT,
+    TEXTS,
+    TRUTH,
+    WORDS,
+    mapping_of,
+    read_mapping,
+)
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.steps import fixed_steps
+from eval_sandbox.formats.tree import Map, marked
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import Scenario, Skill, Step, Subject, Suite
+
+_SHARED = {
+    **dict.fromkeys(("name", "description"), TEXT),
+    **dict.fromkeys(("defaults", "config", "scoring", "constraints"), MAPPING),
+    **dict.fromkeys((*environment.KEYS, "tags"), ANYTHING),
+    "graders": {
+        "type": "array",
+        "items": mapping_of({"type": TEXT, "turn": COUNT, "config": MAPPING}, others=True),
+    },
+}
+_FILE = mapping_of({**_SHARED, "stimuli": {**LIST, "minItems": 1}}, "stimuli", others=True)
+_STIMULUS = mapping_of(
+    {
+        **_SHARED,
+        **dict.fromkeys(("prompt", "golden_command"), WORDS),
+        **dict.fromkeys(("turns", "rubric"), TEXTS),
+        "expect_activation": TRUTH,
+    },
+    others=True,
+)
+_OLD_CONSTRAINTS = {
+    "expect_tools": ("tool-calls", "required"),
+    "reject_tools": ("tool-calls", "disallowed"),
+    "expect_skills": ("skill-invocation", "required"),
+    "reject_skills": ("skill-invocation", "disallowed"),
+}
+_UNUSED = {
+    **dict.fromkeys(
+        ("max_turns", "max_tokens", "max_agent_duration"), "The Doer is limited by `timeout`."
+    ),
+    "earlyTerminate": "The Doer is not stopped early, so it may really do what the prompt asks.",
+    "systemPrompt": "The Doer has its host's own system prompt.",
+}
+"""Constraints and tags that no grader reads, but that change how Vally's agent runs."""
+
+
+def _read(documents: list[Any], source: Source) -> Suite:
+    scenarios: list[Scenario] = []
+    settings = environment.read_settings(source)
+    parameters = environment.read_parameters(settings, source)
+    for document in documents:
+        top = read_mapping(document, _FILE, source.mark, "the Vally file", source.problems)
+        stimuli = list(top.entries("stimuli"))
+        top = environment.fill_in(top.without("stimuli"), parameters, source.mark, source)
+        if top.get("scoring", {}).get("threshold", 1) != 1:
+            message = "`scoring.threshold` is not used: here every grader must pass."
+            source.problems.warn(top["scoring"].at("threshold"), message)
+        for number, (entry, mark) in enumerate(stimuli, 1):
+            name = case_name(entry, "name") or f"{source.path.stem}-{number}"
+            with source.case(name, mark, scenarios):
+                filled = environment.fill_in(entry, parameters, mark, source)
+                fields = read_mapping(filled, _STIMULUS, mark, "the stimulus", source.problems)
+                scenarios.append(_read_stimulus(name, fields, top, settings, source))
+    return Suite(with_unique_ids(scenarios))
+
+
+def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Source) -> Scenario:
+    problems = source.problems
+    refuse_keys(fields, dict.fromkeys(("simulation", "attachments")), problems)
+    around = Environment(source, settings, PlacedFiles(source))
+    around.add(top)
+    around.add(fields)
+    tags, constraints = _tags(top) | _tags(fields), _section(fields, top, "constraints")
+    for key in sorted(_UNUSED.keys() & {*tags, *constraints}):
+        problems.warn(source.mark, f"`{key}` is not used.", _UNUSED[key])
+    graders = [*top.get("graders", ()), *fields.get("graders", ()), *_old_graders(constraints)]
+    skill = _skill(fields, top, graders, around.skills, source)
+    messages = fields.get("turns") or ([fields["prompt"]] if "prompt" in fields else [])
+    if not messages:
+        problems.add(fields.mark, "The stimulus has no `prompt` or `turns`.")
+    grading = Grading(source, skill, last=True, turns=len(messages), supporting=around.skills)
+    grading.supporting += [
+        s for n in tags.get("requiredSkills", ()) for s in skills_named(n, source)[:1]
+    ]
+    grading.is_negative = fields.get("expect_activation") is False
+    steps = _graded(fixed_steps(messages), graders, grading)
+    _add_rubric(fields, graders, grading)
+    defaults = _section(fields, top, "defaults").over(_section(Map(top.mark), top, "config"))
+    timeout = seconds_in(fields.get("config", defaults).over(defaults), "timeout", problems)
+    scenario = Scenario(
+        id=name,
+        source=str(source.path),
+        line=fields.mark.line,
+        steps=steps,
+        subject=Subject.of_skill(skill),
+        description=fields.get("description"),
+        tags=tuple(f"{key}={value}" for key in tags if key not in _UNUSED for value in tags[key]),
+        files=around.inputs.placed,
+        hidden=around.hidden_folder(),
+        setup=tuple(around.setup),
+        env=around.variables,
+        mocks=tuple(around.servers.values()),
+        solution=("sh", "-c", fields["golden_command"]) if "golden_command" in fields else (),
+        timeout=seconds_in(constraints, "max_duration", problems) or timeout or 300,
+    )
+    return warn_of_nothing_to_grade(grading.applied_to(scenario), problems)
+
+
+def _section(fields: Map, top: Map, key: str) -> Map:
+    """Return the stimulus's settings under a key, over the file's."""
+    section: Map = fields.get(key, Map(fields.mark)).over(top.get(key, Map(top.mark)))
+    return section
+
+
+def _tags(fields: Map) -> dict[str, list[str]]:
+    tags = fields["tags"] if isinstance(fields.get("tags"), Map) else {}
+    return {k: list(map(str, v if isinstance(v, list) else [v])) for k, v in tags.items() if v}
+
+
+def _old_graders(constraints: Map) -> list[Map]:
+    """Write the constraints that earlier versions graded as the graders that replaced them."""
+    return [
+        marked({"type": kind, "config": {setting: constraints[key]}}, constraints.at(key))
+        for key, (kind, setting) in _OLD_CONSTRAINTS.items()
+        if constraints.get(key)
+    ]
+
+
+def _skill(
+    fields: Map, top: Map, graders: list[Map], installed: list[Skill], source: Source
+) -> Skill | None:
+    """Find the skill by its tag, the file's place, the environment or a `skill-invocation`."""
+    own, files = (next(iter(_tags(each).get("skill", ())), None) for each in (fields, top))
+    if source.named_skill:
+        return source.named_skill
+    found = [skill for skill in installed if is_called(skill, own or files or "")]
+    found = found or candidates(source, own, files)
+    if found:
+        found = [skill for skill in installed if skill.name == found[0].name] or found
+    elif len(set(installed)) == 1:
+        found = installed
+    elif not own and not files:
+        configs = [g.get("config", {}) for g in graders if g.get("type") == "skill-invocation"]
+        names = [c[key] for key in ("required", "disallowed") for c in configs if c.get(key)]
+        own = str(names[0][0]) if names and isinstance(names[0], list) else None
+        found = [skill for skill in installed if is_called(skill, own or "")]
+    if len(set(found)) == 1:
+        return found[0]
+    return skill_under_test(source, fields.mark if own else source.mark, own, files)
+
+
+def _graded(steps: tuple[Step, ...], graders: list[Map], grading: Grading) -> tuple[Step, ...]:
+    """Translate the graders. One that has a `turn` becomes the checks of that turn's step."""
+    graded, problems = list(steps), grading.source.problems
+    for grader in graders:
+        refuse_keys(grader, {"scope": None}, problems)
+        checks, criteria = len(grading.checks), len(grading.criteria)
+        grading.translate(grader.get("type"), grader.get("config"), grader.mark, GRADERS)
+        if grader.get("turn", 0) >= max(len(steps), 1):
+            problems.add(
+                grader.at("turn"), f"There is no turn {grader['turn']}: they count from 0."
+            )
+        elif "turn" in grader and len(steps) > 1:
+            step = graded[grader["turn"]]
+            graded[grader["turn"]] = replace(
+                step,
+                checks=(*step.checks, *grading.checks[checks:]),
+                criteria=(*step.criteria, *grading.criteria[criteria:]),
+            )
+            del grading.checks[checks:], grading.criteria[criteria:]
+    return tuple(graded)
+
+
+def _add_rubric(fields: Map, graders: list[Map], grading: Grading) -> None:
+    judges = [grader for grader in graders if grader.get("type") in JUDGED]
+    rubric = list(fields.get("rubric", ()))
+    if rubric and graders and not judges:
+        message = "A `rubric` is not scored unless its stimulus has a `prompt` grader."
+        grading.source.problems.warn(grading.source.mark, message)
+        return
+    is_bare = any(
+        judge.get("config", {}).keys().isdisjoint(("prompt", "criteria")) for judge in judges
+    )
+    for text in rubric or ([DONE_WELL] if is_bare else []):
+        grading.judge(text)
+
+
+def _matches(document: Any, path: Path) -> bool:
+    if not has_keys(document, "stimuli") or not isinstance(document["stimuli"], list):
+        return False
+    marks = {"prompt", "turns", "graders"}
+    return any(marks & each.keys() for each in mappings_in(document["stimuli"]))
+
+
+VALLY = Format(
+    name="vally",
+    title="[Vally](#vally)",
+    told_by="`stimuli`",
+    skill="Installed",
+    matches=_matches,
+    keys=("stimuli",),
+    telling_keys=("stimuli",),
+    read=_read,
+)

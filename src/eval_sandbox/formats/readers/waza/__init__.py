@@ -1,0 +1,1 @@
+"""Reads the suites and tasks of Waza."""

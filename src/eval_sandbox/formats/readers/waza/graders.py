@@ -1,0 +1,254 @@
+"""Translates Waza's graders, and a task's `expected`."""
+
+from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.documents import read_document
+from eval_sandbox.formats.grading import Grader, Grading
+from eval_sandbox.formats.imported import literal, refuse_keys, self_contained
+from eval_sandbox.formats.readers import copilot_tools
+from eval_sandbox.formats.readers.copilot_tools import Call
+from eval_sandbox.formats.readers.waza import expressions
+from eval_sandbox.formats.schema import (
+    ANYTHING,
+    COUNT,
+    MAPPING,
+    TEXT,
+    TEXTS,
+    TRUTH,
+    WORDS,
+    Schema,
+    mapping_of,
+)
+from eval_sandbox.formats.tree import Map, Position, bare
+
+_TEXT_LISTS = {
+    # key: whether it is a pattern, is forbidden, and ignores letter case
+    **dict.fromkeys(("contains", "must_contain", "output_contains"), (False, False, True)),
+    **dict.fromkeys(
+        ("not_contains", "must_not_contain", "output_not_contains"), (False, True, True)
+    ),
+    "contains_cs": (False, False, False),
+    "not_contains_cs": (False, True, False),
+    **dict.fromkeys(("regex_match", "must_match", "pattern"), (True, False, False)),
+    **dict.fromkeys(("regex_not_match", "must_not_match"), (True, True, False)),
+}
+_NOT_GRADED = dict.fromkeys(("outcomes", "behavior", "tool_calls"), ANYTHING)
+
+
+def _list_of(settings: dict[str, Schema], required: str) -> Schema:
+    return {"type": "array", "items": mapping_of(settings, required, others=True)}
+
+
+def _text(grading: Grading, config: Map) -> None:
+    for key, (is_pattern, negated, any_case) in _TEXT_LISTS.items():
+        add = grading.reply_matches if is_pattern else grading.reply_contains
+        for text, mark in config.entries(key):
+            add(text, mark, negated=negated, any_case=any_case)
+
+
+def _expected(grading: Grading, config: Map) -> None:
+    _text(grading, config)
+    if texts := config.get("output_contains_any"):
+        grading.reply_matches(
+            "|".join(map(literal, texts)), config.at("output_contains_any"), any_case=True
+        )
+    if "should_trigger" in config:
+        _should_load(grading, config["should_trigger"], config.at("should_trigger"))
+
+
+def _should_load(grading: Grading, should: bool, mark: Position) -> None:
+    names = [grading.skill.name] if grading.skill else []
+    (grading.skills_load if should else grading.skills_do_not_load)(names, mark)
+
+
+def _trigger(grading: Grading, config: Map) -> None:
+    message = "A `trigger` grader asks here whether the skill really loaded; Waza compares words."
+    grading.source.problems.warn(grading.source.mark, message)
+    _should_load(grading, config["mode"] == "positive", config.mark)
+
+
+def _code(grading: Grading, config: Map) -> None:
+    if config.get("language", "python") != "python":
+        grading.source.problems.unsupported(
+            config.at("language"), "Only Python assertions are read."
+        )
+        return
+    for expression, mark in config.entries("assertions"):
+        expressions.translate(expression, mark, grading)
+
+
+def _file(grading: Grading, config: Map) -> None:
+    for key in ("must_exist", "must_not_exist"):
+        for path, mark in config.entries(key):
+            grading.file_exists(path, mark, negated=key == "must_not_exist")
+    for file in config.get("content_patterns", ()):
+        grading.file_exists(file["path"], file.mark)
+        for key in ("must_match", "must_not_match"):
+            for pattern, mark in file.entries(key):
+                grading.file_matches(file["path"], pattern, mark, negated=key == "must_not_match")
+
+
+def _diff(grading: Grading, config: Map) -> None:
+    for file in config["expected_files"]:
+        refuse_keys(file, {"snapshot": None}, grading.source.problems)
+        grading.file_exists(file["path"], file.mark)
+        for fragment, mark in file.entries("contains"):
+            text = (fragment[1:] if fragment[0] in "+-" else fragment).strip()
+            if text:
+                grading.file_matches(file["path"], literal(text), mark, negated=fragment[0] == "-")
+
+
+def _behavior(grading: Grading, config: Map) -> None:
+    """Translate limits on the agent's conduct. A limit of 0 is none."""
+    for key, name in (("max_tool_calls", "max"), ("max_calls", "max"), ("min_calls", "min")):
+        if config.get(key):
+            grading.add("tool.count", config.at(key), **{name: config[key]})
+    if config.get("max_tokens"):
+        grading.limit_tokens(config["max_tokens"])
+    if config.get("max_duration_ms"):
+        grading.limit_seconds(config["max_duration_ms"] / 1000)
+    for name, mark in config.entries("required_tools"):
+        copilot_tools.require(grading, Call.of_tool(name, mark))
+    for name, mark in config.entries("forbidden_tools"):
+        copilot_tools.forbid(grading, Call.of_tool(name, mark))
+
+
+def _tool_constraint(grading: Grading, config: Map) -> None:
+    for key, add in (
+        ("expect_tools", copilot_tools.require),
+        ("reject_tools", copilot_tools.forbid),
+    ):
+        for entry, mark in config.entries(key):
+            if isinstance(entry, str):
+                add(grading, Call.of_tool(entry, mark))
+                continue
+            refuse_keys(entry, dict.fromkeys(entry.without(*_TOOL)), grading.source.problems)
+            tool, command, path, skill = (
+                f"(?i){self_contained(entry[each])}" if each in entry else None for each in _TOOL
+            )
+            add(grading, Call(tool or ".", mark, command, path, (skill,) if skill else ()))
+
+
+def _action_sequence(grading: Grading, config: Map) -> None:
+    calls = [Call.of_tool(name, mark) for name, mark in config.entries("expected_actions")]
+    if config["matching_mode"] == "in_order_match":
+        copilot_tools.require_in_order(grading, calls, config.mark)
+    elif config["matching_mode"] == "any_order_match":
+        for name, call in {call.name: call for call in calls}.items():
+            copilot_tools.require(grading, call, sum(each.name == name for each in calls))
+    else:
+        grading.source.problems.unsupported(
+            config.at("matching_mode"), "An exact sequence of tools is not supported."
+        )
+
+
+def _skill_invocation(grading: Grading, config: Map) -> None:
+    required, mark = list(config.get("required_skills", ())), config.at("required_skills")
+    mode = config.get("mode", "any_order")
+    if mode == "any_order" or (mode == "in_order" and len(required) < 2):
+        grading.skills_load(required, mark)
+    elif mode == "in_order":
+        loads = [
+            {"skill.loaded": {"skills": [name]}} for name in grading.needed_skills(required, mark)
+        ]
+        if len(loads) == len(required):
+            grading.add_written({"acts.in_order": loads}, mark)
+    else:
+        grading.source.problems.unsupported(
+            config.at("mode"), "An exact sequence of skills is not supported."
+        )
+    grading.skills_do_not_load(config.get("forbidden_skills", ()), config.at("forbidden_skills"))
+
+
+def _prompt(grading: Grading, config: Map) -> None:
+    if config.get("mode") == "pairwise":
+        grading.source.problems.unsupported(
+            config.at("mode"), "A pairwise `prompt` grader is not supported."
+        )
+    calls = " (a call of `set_waza_grade_pass` means that it does)" * (
+        "set_waza_" in config["prompt"]
+    )
+    grading.judge(f"The work passes this review{calls}: {config['prompt']}")
+
+
+def _json_schema(grading: Grading, config: Map) -> None:
+    schema = config.get("schema")
+    if schema is None and "schema_file" in config:
+        paths = [absolute(config["schema_file"], base) for base in grading.source.folders_above()]
+        path = next(filter(lambda each: each.is_file(), paths), paths[0])
+        schema = read_document(grading.source.beside(path).path)
+    grading.add("output.json", config.mark, schema=bare(schema))
+
+
+_TOOL = dict.fromkeys(("tool", "command_pattern", "path_pattern", "skill_pattern"), WORDS)
+_TOOLS = {"type": "array", "items": {"anyOf": [WORDS, mapping_of(_TOOL, "tool", others=True)]}}
+_LIMITS = ("max_tool_calls", "max_calls", "min_calls", "max_tokens", "max_duration_ms")
+EXPECTED = {
+    "expected": Grader(
+        _expected,
+        {
+            **dict.fromkeys(
+                ("output_contains", "output_not_contains", "output_contains_any"), TEXTS
+            ),
+            "should_trigger": TRUTH,
+            **_NOT_GRADED,
+        },
+    )
+}
+GRADERS = {
+    **dict.fromkeys(("text", "regex", "keyword"), Grader(_text, dict.fromkeys(_TEXT_LISTS, TEXTS))),
+    "code": Grader(_code, {"assertions": TEXTS, "language": TEXT}, ("assertions",)),
+    "file": Grader(
+        _file,
+        {
+            **dict.fromkeys(("must_exist", "must_not_exist"), TEXTS),
+            "content_patterns": _list_of(
+                {"path": WORDS, "must_match": TEXTS, "must_not_match": TEXTS}, "path"
+            ),
+        },
+    ),
+    "diff": Grader(
+        _diff,
+        {
+            "expected_files": _list_of({"path": WORDS, "contains": TEXTS}, "path"),
+            "context_dir": TEXT,
+        },
+        ("expected_files",),
+    ),
+    **dict.fromkeys(
+        ("behavior", "tool_calls"),
+        Grader(
+            _behavior,
+            {**dict.fromkeys(_LIMITS, COUNT), "required_tools": TEXTS, "forbidden_tools": TEXTS},
+        ),
+    ),
+    "tool_constraint": Grader(_tool_constraint, {"expect_tools": _TOOLS, "reject_tools": _TOOLS}),
+    "action_sequence": Grader(
+        _action_sequence,
+        {"expected_actions": TEXTS, "matching_mode": TEXT},
+        ("expected_actions", "matching_mode"),
+    ),
+    "skill_invocation": Grader(
+        _skill_invocation,
+        # Extra skills lower Waza's score, but do not fail the grader.
+        {"required_skills": TEXTS, "forbidden_skills": TEXTS, "mode": TEXT, "allow_extra": TRUTH},
+    ),
+    "trigger": Grader(
+        _trigger,
+        {
+            "mode": {**TEXT, "enum": ["positive", "negative"]},
+            "skill_path": TEXT,
+            "threshold": ANYTHING,
+        },
+        ("mode",),
+    ),
+    "prompt": Grader(
+        _prompt,
+        {
+            "prompt": WORDS,
+            "mode": TEXT,
+            **dict.fromkeys(("model", "continue_session", "reasoning_effort"), ANYTHING),
+        },
+        ("prompt",),
+    ),
+    "json_schema": Grader(_json_schema, {"schema": MAPPING, "schema_file": WORDS}),
+}

@@ -1,0 +1,106 @@
+import os
+
+import pytest
+
+from eval_sandbox.checks.scenarios import should_trigger
+from tests.support.formats import load, skips
+
+CASE = {"prompt": "Hi", "assertions": ["Kind"]}
+QUERIES = [{"query": "Hi", "should_trigger": True}]
+SKILLS = ("skills/bill", "skills/mail", "plugins/web/skills/review", "plugins/data/skills/review")
+
+
+@pytest.fixture
+def owners(project):
+    for folder in SKILLS:
+        project.skill(folder, os.path.basename(folder), folder)
+
+    def of(path, content):
+        project.write(path, content)
+        return [os.path.relpath(s.subject.path, project.root) for s in load(project.root).scenarios]
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "skill"),
+    [
+        ("evals/routing/bill.json", QUERIES, 0),
+        ("evals/mail-trigger-evals.json", QUERIES, 1),
+        ("checks/mail/evals.json", [CASE], 1),
+        ("tests/mail/hard/evals.json", [CASE], 1),
+        ("mail-workspace/evals/evals.json", [CASE], 1),
+        ("evals/bill.json", {"skill": "mail", "evals": [CASE]}, 1),
+        ("evals/bill.json", {"skill_name": "all", "evals": [CASE]}, 0),
+        ("evals/a.json", {"skill": "skills/mail/SKILL.md", "evals": [CASE]}, 1),
+        ("evals/a.json", {"skill_name": "bill", "evals": [CASE | {"skill": "mail"}]}, 1),
+        ("evals/a.json", [CASE | {"expected_skill": "mail"}], 1),
+        (
+            "evals/a.json",
+            {"skills": ["mail", "bill"], "query": "Hi", "expected_behavior": ["x"]},
+            1,
+        ),
+        ("evals/a.json", {"skill": "data:review", "evals": [CASE]}, 3),
+        ("tests/data/review/evals.json", [CASE], 3),
+        ("plugins/web/evals/review.json", QUERIES, 2),
+        ("plugins/web/evals/evals.json", [CASE], 2),
+        ("skills/bill/tests/evals.json", {"skill_name": "mail", "evals": [CASE]}, 0),
+    ],
+)
+def test_a_test_finds_its_skill(owners, path, content, skill):
+    assert owners(path, content) == [SKILLS[skill]]
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "cause"),
+    [
+        ("evals/review.json", QUERIES, "plugins/data/skills/review, plugins/web/skills/review"),
+        ("evals/a.json", QUERIES, "No skill was found"),
+        ("plugins/web/evals/a.json", {"skill": "gone", "evals": [CASE]}, "`gone` was not found"),
+    ],
+)
+def test_a_skill_is_never_guessed(project, owners, path, content, cause):
+    assert owners(path, content) == []
+    assert [cause in reason for reason in skips(project.root).values()] == [True]
+
+
+def test_a_mirror_or_a_fixture_makes_no_tie(project, owners):
+    project.skill(".claude/skills/bill", "bill", "skills/bill")
+    project.skill("testdata/bill", "bill")
+    assert owners("evals/bill.json", QUERIES) == ["skills/bill"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (
+            "a.yaml",
+            {
+                "skill": "mail",
+                "should_trigger_prompts": [{"prompt": "A"}],
+                "should_not_trigger_prompts": ["B"],
+            },
+        ),
+        (
+            "a.yaml",
+            {"tests": [{"skill": "mail", "should_activate": ["A"], "should_not_activate": ["B"]}]},
+        ),
+        ("a.json", {"skills": {"mail": {"should_trigger": ["A"], "should_not_trigger": ["B"]}}}),
+        (
+            "mail.json",
+            [{"prompt": "A", "shouldTrigger": True}, {"prompt": "B", "shouldTrigger": False}],
+        ),
+        ("mail.prompts.csv", "id,should_trigger,prompt\n1,true,A\n2,false,B\n"),
+        (
+            "mail.jsonl",
+            '{"query": "A", "should_trigger": true}\n{"query": "B", "should_trigger": false}',
+        ),
+    ],
+)
+def test_trigger_sets_in_other_shapes(project, owners, name, content):
+    assert owners(f"evals/{name}", content) == ["skills/mail"] * 2
+    scenarios = load(project.root).scenarios
+    assert [(s.steps[0].prompt, should_trigger(s)) for s in scenarios] == [
+        ("A", True),
+        ("B", False),
+    ]

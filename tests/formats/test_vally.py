@@ -1,0 +1,166 @@
+import pytest
+
+from eval_sandbox.checks.scenarios import should_trigger
+from eval_sandbox.model.moves import ToolCall
+from eval_sandbox.model.scenario import Budget, Placed
+from tests.support.formats import load, only, passes, refusal, shell, skips, spelt, warned
+
+VIEW = ToolCall("Read", ("Read",), {"path": "src/app.py"})
+DOCS = ToolCall("docs", server="cloud")
+
+
+@pytest.fixture
+def vally(project):
+    project.skill("skills/greet")
+    project.skill("skills/wave", "wave")
+
+    def write(*graders, top=None, at="evals/greet/eval.yaml", **keys):
+        written = [{"type": kind, "config": config} for kind, config in graders]
+        stimulus = {"name": "one", "prompt": "Hi", "graders": written, **keys}
+        project.write(at, {"stimuli": [stimulus], **(top or {})})
+        return project.root
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "good", "bad"),
+    [
+        ("output-contains", {"substring": "A.B"}, "a.b", "axb"),
+        ("output-contains", {"value": "A", "case_sensitive": True}, "A", "a"),
+        ("output-contains", {"substring": "a", "negate": True}, "b", "A"),
+        ("output-not-contains", {"substring": "a"}, "b", "A"),
+        ("output-matches", {"pattern": "^a"}, "ab", "Ab"),
+        ("output-not-matches", {"pattern": "(?i)^a"}, "ba", "Ab"),
+        ("output-not-matches", {"pattern": "a", "negate": False}, "a", "b"),
+        ("transcript-matches", {"pattern": "a"}, "a", "b"),
+        ("completed", None, "a", " "),
+    ],
+)
+def test_graders_of_the_reply_keep_their_meaning(vally, kind, config, good, bad):
+    scenario = only(vally((kind, config)))
+    assert (passes(scenario, good), passes(scenario, bad)) == (True, False)
+    assert scenario.checks[0].args.get("last", False) == (kind != "transcript-matches")
+
+
+@pytest.mark.parametrize(
+    ("entry", "good", "bad"),
+    [
+        ("bash", [shell("true")], [DOCS]),
+        ({"name": "^(bash|pwsh)$", "command": "(?i)^AZD up"}, [shell("azd up")], [shell("azd ls")]),
+        ({"name": "view", "path": r"\.py$"}, [VIEW], [shell("true")]),
+        ({"name": "view", "args": {"path": r"^src/"}}, [VIEW], [DOCS]),
+        ("cloud-docs", [DOCS], [VIEW]),
+        ("view|docs", [VIEW], [shell("true")]),
+    ],
+)
+def test_copilots_tools_mean_ours(vally, entry, good, bad):
+    for key in ("required", "disallowed"):
+        scenario = only(vally(("tool-calls", {key: [entry]})))
+        verdicts = passes(scenario, calls=good), passes(scenario, calls=bad)
+        assert verdicts == (key == "required", key != "required")
+
+
+def test_counts_and_limits(vally):
+    twice = ("tool-calls", {"required": [{"name": "bash", "min_count": 2}]})
+    scenario = only(vally(twice, ("tool-call-count", {"max": 2}), ("token-budget", {"max": 9})))
+    assert [passes(scenario, calls=[shell("true")] * n) for n in (1, 2, 3)] == [False, True, False]
+    assert scenario.budget == Budget(9)
+
+
+def test_skills_that_a_grader_names_are_installed(vally):
+    scenario = only(vally(("skill-invocation", {"required": ["greet", "wave"]})))
+    assert ([s.name for s in scenario.supporting_skills], should_trigger(scenario)) == (
+        ["wave"],
+        True,
+    )
+    scenario = only(vally(constraints={"reject_skills": ["greet", "wave", "absent"]}))
+    assert ([s.name for s in scenario.distractor_skills], scenario.kind) == (["wave"], "negative")
+    assert not passes(scenario, loads=["absent"]) and passes(scenario)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"top": {"tags": {"skill": "wave"}}},
+        {"top": {"tags": {"skill": "greet"}}, "tags": {"skill": ["wave"]}},
+        {"at": "evals/x.yaml", "top": {"environment": {"skills": ["../skills/wave"]}}},
+        {"at": "evals/x.yaml", "constraints": {"expect_skills": ["wave"]}},
+        {"at": "evals/wave.eval.yaml"},
+    ],
+)
+def test_the_skill_is_told_in_any_of_vallys_ways(vally, keys):
+    assert only(vally(("completed", {}), **keys)).subject.name == "wave"
+
+
+def test_environments_are_joined(project, vally):
+    data, app = project.write("data/a.txt"), project.write("evals/greet/app/evals.json", [])
+    shared = {"files": [{"src": "data/a.txt", "dest": "in/"}], "commands": ["one"], "env": {"A": 1}}
+    project.write(".vally.yaml", {"environments": {"base": shared}, "params": {"WHO": "Ada"}})
+    own = {"files": [{"src": "app", "dest": "."}], "commands": ["two $${HOME} ${PATH}"]}
+    top = {"environment": "base", "defaults": {"timeout": "${LIMIT=1m30s}"}}
+    suite = load(vally(("completed", {}), top=top, agent_environment=own, prompt="Hi ${WHO}"))
+    (scenario,) = suite.scenarios
+    assert scenario.files == (Placed(str(data), "in/a.txt"), Placed(str(app.parent), "."))
+    assert (scenario.setup, scenario.env) == (("one", "two ${HOME} ${PATH}"), {"A": "1"})
+    assert (scenario.timeout, scenario.steps[0].prompt, suite.skipped) == (90, "Hi Ada", ())
+
+
+def test_a_grader_sees_the_last_turn_or_the_one_that_it_names(vally):
+    says = {"type": "output-matches", "config": {"pattern": "a"}}
+    scenario = only(vally(turns=["One", "Two"], graders=[says, {**says, "turn": 0}]))
+    assert [len(step.checks) for step in scenario.graded_steps] == [1, 0, 1]
+    assert spelt(scenario.checks) == [
+        ("output.matches", {"pattern": "a", "last": True, "turn": -1})
+    ]
+
+
+def test_a_rubric_counts_only_with_a_judging_grader(vally):
+    assert [c.text for c in only(vally(("prompt", None), rubric=["Kind"])).criteria] == ["Kind"]
+    assert only(vally(("prompt", {"prompt": "Kind?"}))).criteria[0].text.endswith("Kind?")
+    suite = load(vally(("completed", {}), rubric=["Kind"], tags={"earlyTerminate": "x"}))
+    assert not suite.scenarios[0].criteria
+    assert "`rubric` is not scored" in warned(suite) and "not stopped early" in warned(suite)
+
+
+@pytest.mark.parametrize(
+    ("grader", "keys", "cause"),
+    [
+        (("house-style", {}), {}, "`house-style` are not supported"),
+        (("tool-calls", {"parallel": ["bash"]}), {}, "`parallel`"),
+        (("tool-calls", {"required": [{"name": "bash", "at_step": 1}]}), {}, "`at_step`"),
+        (("tool-calls", {"required": ["("]}), {}, "Invalid regular expression"),
+        (("skill-invocation", {"required": ["absent"]}), {}, "`absent` was not found"),
+        (("completed", {}), {"simulation": {"max_iterations": 1}}, "`simulation`"),
+        (("completed", {}), {"graders": [{"type": "completed", "scope": "parent"}]}, "`scope`"),
+        (("completed", {}), {"environment": {"files": [{"src": "/etc", "dest": "a"}]}}, "outside"),
+        (("completed", {}), {"environment": {"files": [{"src": ".", "dest": ".."}]}}, "outside"),
+        (("completed", {}), {"constraints": {"max_duration": "soon"}}, "`soon`"),
+    ],
+)
+def test_what_cannot_be_honoured_skips_its_case_whole(vally, grader, keys, cause):
+    root = vally(("completed", {}), grader, **keys)
+    assert cause in skips(root)["one"] and not load(root).scenarios
+    assert cause in refusal(root / "evals/greet/eval.yaml")
+
+
+def test_files_and_commands_are_graded_in_a_real_trial(project, vally):
+    cases = {
+        "no file is no match": ("file-not-matches", {"path": "**/*.log", "pattern": "x"}, "pass"),
+        "only at the top": ("file-contains", {"path": "*.md", "value": "Ada"}, "fail"),
+        "at any depth": ("file-contains", {"path": "**/*.md", "value": "Ada"}, "pass"),
+        "changed": ("diff-empty", {}, "fail"),
+        "printed": ("run-command", {"command": "cat d/*", "stdout_matches": "(?i)ADA"}, "pass"),
+        "not printed": ("run-command", {"command": "cat d/*", "stdout_contains": "Bob"}, "fail"),
+        "forbidden": ("run-command", {"command": "cat d/*", "stdout_not_matches": "A"}, "fail"),
+        "exit code": ("run-command", {"command": "exit 3", "expected_exit_code": 3}, "pass"),
+        "folder": ("run-command", {"command": "cat", "args": ["a.md"], "sub_path": "d"}, "pass"),
+    }
+    stimuli = [
+        {"name": name, "prompt": "Hi", "graders": [{"type": kind, "config": config}]}
+        for name, (kind, config, _) in cases.items()
+    ]
+    project.write("evals/greet/eval.yaml", {"stimuli": stimuli})
+    doer = "cmd:mkdir d; echo Ada > d/a.md; echo Done"
+    trials = project.aes("run", ".", "--agent", doer, "--sandbox", "copy", "--json").json["trials"]
+    assert {t["scenario"]: t["verdict"] for t in trials} == {n: c[2] for n, c in cases.items()}
