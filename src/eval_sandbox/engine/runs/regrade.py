@@ -21,7 +21,7 @@ from eval_sandbox.engine.trials.seeding import seed_journal
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.record import replace
+from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.run import Run, RunResult
 from eval_sandbox.model.scenario import Scenario, Suite
 from eval_sandbox.sandbox.secrets import concealed, revealed
@@ -82,6 +82,12 @@ def regrade(
             raise
         players = old.players
         warnings.append(f"Only the Judge's stored replies can be used: {error}")
+    was, present = (known.get(options.judge or "") for known in (old.players, players))
+    if judge is None and was and present and was.inputs and was.inputs != present.inputs:
+        warnings.append("The Judge has changed. Its stored scores stand, unless you name --judge.")
+        # The scores are of two Judges, so no run may reuse them.
+        mixed = present.inputs | {"earlier scores": digest_of(was.inputs)}
+        players[present.name] = replace(present, inputs=mixed)
     preflight.refuse_unplayable(scenarios, options, players)
     preflight.sandbox_level(old.sandbox)
     if source.unplayed:
@@ -104,13 +110,9 @@ def regrade(
         or int(source.stop is not None and source.stop.kind != "outage"),
         trial_keys=tuple(trial.trial_key for trial in source.trials),
     )
-    plan, keep_scores = Plan(run), judge is None
-    was, now_is = (each.players.get(options.judge or "") for each in (old, run))
-    if keep_scores and was and now_is and was.inputs and was.inputs != now_is.inputs:
-        keep_scores = False
-        reporter.notice(f"The Judge `{was.name}` has been edited, so it scores everything anew.")
+    plan = Plan(run)
     for trial in source.trials:
-        seed_journal(store, source_id, trial, run.id, plan.trial_id(trial.trial_key), keep_scores)
+        seed_journal(store, source_id, trial, run.id, plan.trial_id(trial.trial_key), judge is None)
     for warning in warnings:
         reporter.notice(warning)
     with created(store, run):

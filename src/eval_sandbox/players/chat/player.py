@@ -22,7 +22,7 @@ from eval_sandbox.model.moves import (
     SkillShown,
 )
 from eval_sandbox.model.paths import skill_file
-from eval_sandbox.model.record import replace
+from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.chat.apis import APIS, Api, Image, Prompt
@@ -71,7 +71,9 @@ class _ChatPlayer(Player):
                     mend="Copy the key again.",
                 )
         abilities = Abilities(tools=True, skills=True, usage=True, images=True)
-        return PlayerInfo(self.name, abilities, model=self.model)
+        server = self._address()  # without a password, which may be renewed
+        inputs = {"model settings": digest_of([server.netloc.rpartition("@")[2], server.path])}
+        return PlayerInfo(self.name, abilities, model=self.model, inputs=inputs)
 
     def skill_folders(self, sandbox: Sandbox) -> tuple[Path, ...]:
         return (sandbox.home / "skills",)

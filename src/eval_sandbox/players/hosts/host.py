@@ -108,6 +108,10 @@ class Host(ABC):
         """Return the folders that hold the user's own skills, and the user's plugins."""
         return [self.folder / "skills", Path.home() / ".agents/skills"]
 
+    def users_settings(self) -> Mapping[str, object]:
+        """Return the user's variables and settings that the host is given in a trial."""
+        return {}
+
     def overriding_key(self) -> str | None:
         """Name the variable whose key the host uses although the user has a stored login."""
         return None

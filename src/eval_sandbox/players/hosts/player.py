@@ -1,12 +1,13 @@
 """Plays a move through a host CLI, or through a program that prints a host's events."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
-from eval_sandbox.model.record import replace
+from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.command import CommandPlayer, conversation, readable_for, turn_variables
@@ -27,6 +28,8 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 
 KEPT_STREAM = 16 << 20
 _LONGEST_ARGUMENT = 100_000
+_SHAPES_ANSWERS = re.compile(r"(?i)_model$|effort|think|verbosity|output_tokens|base_url|provider$")
+"""Names of the settings that choose the model or change how it answers. No key or login does."""
 
 
 class CliPlayer(Player):
@@ -82,7 +85,10 @@ class CliPlayer(Player):
             images=self.is_host,
             mcp=info.has_mcp or not self.is_host,
         )
-        return PlayerInfo(self.name, abilities, version, model, tuple(notes))
+        settings = host.users_settings() if self.furnished else {}
+        shaping = {name: str(v) for name, v in settings.items() if _SHAPES_ANSWERS.search(name)}
+        inputs = {"model settings": digest_of(shaping)}
+        return PlayerInfo(self.name, abilities, version, model, tuple(notes), inputs=inputs)
 
     def skill_folders(self, sandbox: Sandbox) -> tuple[Path, ...]:
         return (

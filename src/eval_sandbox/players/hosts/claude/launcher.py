@@ -136,6 +136,9 @@ class Claude(Host):
         self.env = {**models, "ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": STUB_KEY}
         self.settings = {k: v for k, v in self.settings.items() if k in ("model", "effortLevel")}
 
+    def users_settings(self) -> Table:
+        return {**self.settings, **self.env}
+
     def users_model(self) -> str | None:
         return self.env.get("ANTHROPIC_MODEL") or string(self.settings.get("model")) or None
 

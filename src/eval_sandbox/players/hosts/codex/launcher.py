@@ -91,6 +91,10 @@ class Codex(Host):
             "model_providers": {"stub": stub},
         }
 
+    def users_settings(self) -> Table:
+        config = self._users_config(None)
+        return {**config, **_provider(config), **self._env(config)}
+
     def users_model(self) -> str | None:
         return string(self._users_config(None).get("model")) or None
 

@@ -90,6 +90,9 @@ class Gemini(Host):
         self.endpoint, self.settings = url, {"model": {"name": self.users_model()}}
         self.env = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": STUB_KEY}
 
+    def users_settings(self) -> Table:
+        return self.env
+
     def users_model(self) -> str | None:
         named = table(self.settings, "model").get("name") or self.settings.get("model")
         return self.env.get("GEMINI_MODEL") or string(named) or None

@@ -82,6 +82,9 @@ class Pi(Host):
         self.models = {"providers": {"stub": {**stub, "models": [{"id": "stub"}]}}}
         self.settings = {"defaultProvider": "stub", "defaultModel": "stub"}
 
+    def users_settings(self) -> Table:
+        return {**self.settings, **variables(os.environ, _TO_A_MODEL)}
+
     def users_model(self) -> str | None:
         return string(self.settings.get("defaultModel")) or None
 
