@@ -75,6 +75,7 @@ class Ran(TypedDict):
     flaky: list[str]
     rates: Objects
     triggers: Objects
+    taken_queries: Objects
     lift: Objects
     trials: Objects
 

@@ -104,3 +104,12 @@ def test_a_prune_line_excuses_no_run_that_is_still_there(project):
     store.ledger.append([{"kind": "prune", "run": name, "verdict": None}])
     next(store.folder(name).glob("trials/*/grade.json")).write_text("{}")
     assert not verify(store).ok
+
+
+def test_a_merged_run_outlives_its_shards(project):
+    shards = [run(project, FIX, "--trials", 2, "--shard", f"{n}/2").json["run_id"] for n in (1, 2)]
+    merged = project.aes("merge", *shards, "--json").json["run_id"]
+    store = RunStore(project.out)
+    assert prune(store, keep=1).kept == (merged,)
+    assert verify(store).ok
+    assert project.aes("regrade", merged, "--json").json["verdict"] == "pass"

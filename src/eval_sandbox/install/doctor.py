@@ -1,4 +1,4 @@
-"""What this machine has ready for `aes`, found without asking any model."""
+"""Finds out what this machine has ready for `aes`, without asking any model."""
 
 import platform
 import shutil
@@ -21,7 +21,7 @@ class HostHealth(Record, frozen=True):
     tested_version: str
     tested: bool
     login: str | None
-    """A sign of one. It was not tried."""
+    """The variable or file that suggests a login. The login is not tried."""
     mends: list[str]
 
 

@@ -34,7 +34,7 @@ _TRIGGER = re.compile(
 _BOUNDARY = re.compile(
     r"\b(?:not|don['’]?t|doesn['’]t|never|avoid|skip|only|except|unless|instead|rather|exclud\w+"
     r"|out of scope|prefer)\b|\bfor\b[^.]{0,120}(?:\b(?:see|use) +(?:the +)?[`\w]+[-:/@]|→)"
-    r"|\buse `[\w:-]+` (?:for|when|if)|不[适要用]"
+    r"|\buse (?!it|this|only|proactively)(?:`[\w:-]+`|[\w:-]+(?= for)) (?:for|when|if)\b|不[适要用]"
 )
 _GENERIC = re.compile(
     r"\b(?:help(?:s|ing|er)?|various|any kind of|stuff|things|github workflows?)\b"

@@ -15,6 +15,7 @@ class Disk:
 
     def __init__(self) -> None:
         self._names: dict[str, dict[str, str]] = {}
+        self._folded: dict[str, dict[str, str]] = {}
 
     def names(self, folder: str) -> dict[str, str]:
         """Map each entry's NFC name to its name on disk, which macOS may have decomposed."""
@@ -35,8 +36,9 @@ class Disk:
             else:
                 names = self.names(base)
                 if part not in names:
-                    folded = part.casefold()
-                    part = next((name for name in names if name.casefold() == folded), "")
+                    if base not in self._folded:
+                        self._folded[base] = {name.casefold(): name for name in names}
+                    part = self._folded[base].get(part.casefold(), "")
                 if not part:
                     return None
                 base = os.path.join(base, names[part])

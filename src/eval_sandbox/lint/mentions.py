@@ -22,6 +22,7 @@ _PATH = re.compile(
 )
 _EXTENSION = re.compile(r"[^/.]\.[A-Za-z][A-Za-z0-9]{0,9}\Z")
 _CANDIDATE = re.compile(r"\.[A-Za-z]|\]\(|\]\[|[A-Za-z}>]/[A-Za-z]")
+_MAY_HOLD_PATH = re.compile(r"\.[A-Za-z]")
 _ATTRIBUTE = re.compile(r"""<(?:a|img)\s[^<>]{0,500}?\b(?:href|src)=["']([^"'<>]+)["']""", re.I)
 _TARGET = re.compile(r"""(?:\][(:]|\b(?:href|src)=["'])\s*(?:<([^<>\n]{1,400})>|([^\s)]{1,400}))""")
 _FENCE = re.compile(r" *```([\w+-]*) *")
@@ -85,8 +86,12 @@ def candidates(text: str) -> Iterator[Mention]:
     """Yield quickly every path that `mentions` would find, and maybe more, with no context."""
     for match in _TARGET.finditer(text):
         yield Mention(match[1] or match[2], "link", 0, "", "", "", ())
-    for offset, path in _paths(text := text.replace("\\_", "_")):
-        yield Mention(path, "text", 0, text[max(0, offset - 80) : offset], "", "", ())
+    text, start = text.replace("\\_", "_"), 0
+    for line in text.split("\n"):
+        for offset, path in _paths(line) if _MAY_HOLD_PATH.search(line) else ():
+            before = text[max(0, start + offset - 80) : start + offset]
+            yield Mention(path, "text", 0, before, "", "", ())
+        start += len(line) + 1
 
 
 def mentions(lines: Sequence[str], start: int) -> Iterator[Mention]:

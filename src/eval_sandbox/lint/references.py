@@ -126,7 +126,7 @@ class References:
             yield from self._judge(group)
         for mention in outside.values():
             message = f"`{mention.path}` lies outside the skill's folder."
-            mend = "Move it inside if the skill may be installed alone, as it is in a trial."
+            mend = "Move it inside if the skill may be installed alone."
             yield finding("reference-outside-skill", self.skill.path, mention.line, message, mend)
 
     def _bases(self, target: Target) -> list[str]:

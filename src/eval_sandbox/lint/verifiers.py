@@ -1,4 +1,4 @@
-"""Whether each verifier can start, and whether the Doer could rewrite what it reads."""
+"""Checks that each verifier can start, and that the Doer cannot rewrite what it reads."""
 
 import os
 import re
@@ -95,7 +95,7 @@ class _Verifier:
         return path in named or any(name in line for line in (*scenario.prepare, *scenario.setup))
 
     def _is_the_doers(self, path: str) -> bool:
-        """The task is to write it."""
+        """Say whether the Doer's task is to write this file."""
         name = os.path.basename(path)
         asked = any(name in f"{step.prompt} {step.goal}" for step in self.scenario.steps)
         created = any(
@@ -160,7 +160,7 @@ class _Verifier:
 
 
 def _start_problem(start: bytes, source: str, runs: bool) -> str | None:
-    """Why a file with this start cannot be run, or be read by its interpreter."""
+    """Say why a file with these first bytes cannot be run, or read by its interpreter."""
     first = decode(start).partition("\n")[0]
     if not runs:
         is_shell = source.endswith((".sh", ".bash"))

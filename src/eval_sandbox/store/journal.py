@@ -64,12 +64,12 @@ class Journal:
         return value
 
     def once(self, key: str, kind: type[T], work: Callable[[], T]) -> T:
-        """The recorded result of `work`, which runs only if there is none."""
+        """Return the recorded result of `work`. If there is none, run it and record that."""
         recorded = self.get(key, kind)
         return self.add(key, work()) if recorded is None else recorded
 
     def keep_only(self, wanted: Callable[[str], bool], source: "Journal | None" = None) -> None:
-        """Start again from some of its own entries, or from some of another journal's."""
+        """Rewrite the journal with only the wanted entries: its own, or those of `source`."""
         entries = (source or self)._entries
         self._entries = {key: value for key, value in entries.items() if wanted(key)}
         self._rewrite()
