@@ -66,6 +66,7 @@ def test_a_kill_before_any_step_spares_the_runs_that_share_files(project, tmp_pa
 
 
 def test_keep_spares_the_newest_runs_and_one_that_waits(project):
+    assert (prune(RunStore(project.out), keep=1).pruned, project.out.exists()) == ((), False)
     oldest = run(project, FIX).json["run_id"]
     flags = ("--agent", "host", "--sandbox", "copy", "--json")
     waiting = project.aes("run", "s.yaml", *flags, "--reuse", oldest).json["run_id"]

@@ -36,6 +36,8 @@ def prune(
 ) -> Pruning:
     """Delete the named runs, or all finished ones if none is named, but never the newest `keep`."""
     if not store.ledger.path.exists():
+        if not references and not store.ids():
+            return Pruning((), (), {}, 0)
         mend = "Name the folder that holds the runs with --out."
         raise InputError("there is no ledger here", store.out, mend=mend)
     with store.exclusively():
