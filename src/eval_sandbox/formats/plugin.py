@@ -52,6 +52,12 @@ def is_plugin(folder: Path) -> bool:
     return any(os.path.isfile(folder / manifest) for manifest in MANIFESTS.values())
 
 
+def holds_plugin(folder: Path) -> bool:
+    """Tell whether a folder that the user calls a plugin is one. It may lack a manifest."""
+    parts = ("skills", "agents", "commands", "hooks")
+    return is_plugin(folder) or any(os.path.isdir(folder / part) for part in parts)
+
+
 def plugin_of(skill: Path) -> Plugin | None:
     """Return the nearest plugin of the repository that ships the skill in this folder."""
     for folder in (skill, *skill.parents):

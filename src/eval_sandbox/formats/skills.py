@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from eval_sandbox.formats.documents import parse_yaml, read_bytes, unix_lines
 from eval_sandbox.formats.tree import Map
@@ -51,6 +52,15 @@ def read_skill(path: Path) -> Skill:
     if not _is_one_segment(name):
         name = folder.name or "skill"
     return Skill(name, str(folder))
+
+
+def frontmatter_of(folder: Path) -> Mapping[str, Any]:
+    """Return a skill's frontmatter, or nothing when it cannot be read."""
+    with suppress(InputError):
+        text = unix_lines(decode(read_bytes(file))) if (file := skill_file(folder)) else ""
+        for document in parse_yaml(split_frontmatter(text).frontmatter or "", "SKILL.md"):
+            return document if isinstance(document, Map) else {}
+    return {}
 
 
 def _declared_name(frontmatter: str) -> str:

@@ -4,6 +4,8 @@ from eval_sandbox.model.record import Record
 
 MCP_GRANT = "mcp"
 """The entry of a scenario's `tools` that lets a plugin's MCP servers start."""
+PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
+"""The variable by which a plugin's skills name the plugin's folder."""
 
 
 class Package(Record, frozen=True):

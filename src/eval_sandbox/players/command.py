@@ -11,6 +11,7 @@ from pathlib import Path
 from eval_sandbox.model.commands import needs_shell, script_argument, shell_line
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
+from eval_sandbox.model.package import PLUGIN_ROOT
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import digest_of, dumps
 from eval_sandbox.model.text import one_line
@@ -110,6 +111,8 @@ def turn_variables(move: Move) -> dict[str, str]:
     variables = {"AES_ROLE": move.role, "AES_STEP": move.step}
     if move.role == "doer":
         variables["AES_TURN"] = str(len(move.history) + 1)
+    if move.plugin:
+        variables[PLUGIN_ROOT] = move.plugin.folder
     if move.mcp_servers:
         servers = {
             server.name: {"url": server.url}

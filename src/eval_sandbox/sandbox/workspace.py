@@ -2,12 +2,9 @@
 
 import contextlib
 import os
-import posixpath
-import re
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -21,7 +18,6 @@ from eval_sandbox.model.tree import (
     content,
     difference,
     parents,
-    resolve,
 )
 from eval_sandbox.sandbox import folders, ignored
 from eval_sandbox.sandbox.dated import Dated
@@ -94,7 +90,7 @@ class Workspace:
     def tree(self) -> Tree:
         if self._touched:
             try:
-                self._reclaim()
+                self.reclaim()
                 self._snapshot = self._snapshot.again(own=True, read=self._hash)
             except (TooLarge, OSError) as error:
                 raise SetupError(f"the workspace cannot be read: {error}") from None
@@ -106,7 +102,7 @@ class Workspace:
         """As it was at the last look, which costs nothing."""
         return self._snapshot.tree
 
-    def _reclaim(self) -> None:
+    def reclaim(self) -> None:
         """The Doer may have removed or locked the workspace itself, or left a link for it."""
         if not folders.is_folder(self.root):
             folders.remove(self.root)
@@ -240,83 +236,3 @@ class Workspace:
                 with contextlib.suppress(OSError):  # a verifier's output may lie in it
                     os.rmdir(self.root / path)
         self.touched()
-
-    def install_skills(self, places: Sequence[Path], skills: Mapping[str, Tree]) -> None:
-        """Skills lie in the box only while the Doer moves, so no check or verifier sees them."""
-        if not skills:
-            return
-        excluded = []
-        for folder in self._skill_folders(places, skills, self.last_tree):
-            name = folder.rpartition("/")[2]
-            files = {f"{folder}/{path}": entry for path, entry in skills[name].items()}
-            if os.path.lexists(f"{self.sandbox.root}/{folder}"):
-                folders.write(self.sandbox.root, {folder: None}, self.read)
-            folders.write(self.sandbox.root, {folder: FOLDER, **files}, self.read)
-            if folder.startswith("workspace/"):
-                relative = folder.removeprefix("workspace/")
-                excluded.append("/" + re.sub(r"([*?\[\\ ])", r"\\\1", relative) + "/\n")
-        if excluded:
-            self._exclude_from_git(os.fsencode("".join(excluded)))
-
-    def remove_skills(self, places: Sequence[Path], names: Sequence[str], before: Tree) -> None:
-        """Also puts back what an install replaced on its way, such as a link to a folder."""
-        self._reclaim()
-        for folder in self._skill_folders(places, names, before):
-            if self._set_aside_whole(folder, before):
-                continue
-            folders.write(self.sandbox.root, {folder: None}, self.read)
-            if not folder.startswith("workspace/"):
-                continue
-            relative = folder.removeprefix("workspace/")
-            above = parents(relative)
-            if not all(folders.is_folder(f"{self.root}/{parent}") for parent in above):
-                continue
-            with contextlib.suppress(OSError):
-                for parent in reversed(above):
-                    if before.get(parent) == FOLDER:
-                        break
-                    os.rmdir(f"{self.root}/{parent}")
-                    if parent in before:
-                        self.change({parent: before[parent]})
-            if relative in before:
-                own = {p: e for p, e in before.items() if f"{p}/".startswith(f"{relative}/")}
-                self.change(own)
-
-    def _set_aside_whole(self, folder: str, before: Tree) -> bool:
-        """One rename does it, where the folders above a skill are ours and hold nothing else."""
-        sandbox, (area, *names) = str(self.sandbox.root), folder.split("/")
-        if area != "workspace" or names[0] in before:
-            return False
-        path = f"{sandbox}/{area}"
-        try:
-            for name, inner in pairwise(names):
-                path = f"{path}/{name}"
-                if not folders.is_folder(path) or os.listdir(path) != [inner]:
-                    return False
-            os.rename(f"{sandbox}/{area}/{names[0]}", f"{sandbox}/used-{os.urandom(4).hex()}")
-        except OSError:
-            return False
-        return True
-
-    def _skill_folders(
-        self, places: Sequence[Path], names: Collection[str], tree: Tree
-    ) -> list[str]:
-        """Relative to the box, through the fixture's own links, such as `.claude -> .agents`."""
-        found = []
-        for place in places:
-            relative = str(place)[len(str(self.sandbox.root)) + 1 :]
-            if relative.startswith("workspace/"):
-                inner = relative.removeprefix("workspace/")
-                relative = posixpath.normpath(f"workspace/{resolve(tree, inner) or inner}")
-            found += [f"{relative}/{name}" for name in names]
-        return list(dict.fromkeys(found))
-
-    def _exclude_from_git(self, lines: bytes) -> None:
-        files = {f"home/{self.sandbox.git_excludes.name}": lines}
-        tree = self.last_tree
-        if tree.get(".git") == FOLDER:  # for hosts that keep git from reading our configuration
-            found = content(tree.get(".git/info/exclude"))
-            own = (self.read(found) if found else None) or b""
-            if lines not in own:
-                files["workspace/.git/info/exclude"] = own + b"\n" + lines
-        folders.write(self.sandbox.root, {path: f"f:{path}" for path in files}, files.get)

@@ -120,7 +120,7 @@ def _look(
 
 def _install(player: CliPlayer, sandbox: Sandbox, skill: Skill) -> InstalledSkill:
     """Copy a skill as its author has it: under its folder's name, and with its links."""
-    copy = player.skill_folders(sandbox)[0] / folder_name(skill)
+    copy = sandbox.root / player.places().skills[0] / folder_name(skill)
     shutil.copytree(skill.path, copy, True, shutil.ignore_patterns(*NEVER_SEARCHED, "evals"))
     if (file := skill_file(Path(skill.path))) and file.is_symlink():
         (copy / file.name).unlink()

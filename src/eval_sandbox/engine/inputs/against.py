@@ -1,6 +1,7 @@
-"""`--against`: finds the other version of each skill, in a folder or in git."""
+"""`--against`: finds the other version of each subject, in a folder or in git."""
 
 import contextlib
+import glob
 import os
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -11,6 +12,7 @@ from eval_sandbox.engine.inputs.files import InputFiles
 from eval_sandbox.engine.inputs.git import repository_meant, require_commit
 from eval_sandbox.engine.inputs.old_version import OldVersion
 from eval_sandbox.engine.inputs.trial_inputs import trial_inputs
+from eval_sandbox.formats.plugin import holds_plugin
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import Record
@@ -35,19 +37,42 @@ def other_versions(
     scratch, folder = Sandbox.new_root(), os.path.expanduser(other)
     try:
         if os.path.exists(folder):
-            found = OtherVersions(_in_folder(list(tested), Path(folder).resolve()), [])
+            found = OtherVersions(_at_path(list(tested), Path(folder).resolve()), [])
         else:
             found = _from_git(tested, other, scratch, files)
         if not found.paths:
             names = ", ".join(subject.name for subject in tested)
-            mend = "Name a folder with a SKILL.md, or a git reference in which the skill exists."
+            mend = "Name another version's folder or file, or a git reference that has one."
             raise InputError(f"--against {other} holds none of: {names}", mend=mend)
         yield found
     finally:
         folders.remove(scratch)
 
 
-def _in_folder(skills: Sequence[Subject], other: Path) -> dict[str, Path]:
+def _is_version_of(subject: Subject, path: Path) -> bool:
+    if subject.kind == "instructions":
+        return path.is_file()
+    return holds_plugin(path) if subject.kind == "plugin" else skill_file(path) is not None
+
+
+def _at_path(subjects: Sequence[Subject], other: Path) -> dict[str, Path]:
+    """Find each subject's other version: `other` itself if there is one subject, or one in it."""
+    skills = [subject for subject in subjects if subject.kind == "skill"]
+    found = _skills_in_folder(skills, other) if skills else {}
+    for subject in (each for each in subjects if each.kind != "skill"):
+        places = [other] if len(subjects) == 1 else []
+        places += sorted(other.rglob(glob.escape(os.path.basename(subject.path))), key=_depth)
+        versions = (p for p in places if _is_version_of(subject, p))
+        if version := next((p for p in versions if p == other or str(p) != subject.path), None):
+            found[subject.name] = version
+    return found
+
+
+def _depth(path: Path) -> tuple[int, Path]:
+    return len(path.parts), path
+
+
+def _skills_in_folder(skills: Sequence[Subject], other: Path) -> dict[str, Path]:
     from eval_sandbox.formats.skills import read_skill
 
     if other.is_file():
@@ -75,7 +100,7 @@ def _from_git(
         inputs = trial_inputs(scenario, files)
         for path in (path for each in inputs if each.affects == "subject" for path in each.paths):
             old.rebuild(path)
-        if not skill_file(rebuilt := old.rebuild(subject.path)):
+        if not _is_version_of(subject, rebuilt := old.rebuild(subject.path)):
             continue
         found.paths[subject.name] = rebuilt
         root = os.path.realpath(subject.path)

@@ -1,20 +1,20 @@
 """Reads the user's skills, fixtures and programs into the store, each once."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from eval_sandbox.engine.inputs.digests import scenario_digest
 from eval_sandbox.engine.inputs.git import git
 from eval_sandbox.engine.inputs.programs import programs_of
+from eval_sandbox.engine.inputs.subjects import SubjectReader
 from eval_sandbox.engine.inputs.used_files import UsedFiles, is_program, is_stray
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.hosts import HOST_FOLDERS
+from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
 from eval_sandbox.model.record import digest, digest_of
 from eval_sandbox.model.scenario import Scenario, Skill, Subject
 from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents
-from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.originals import FolderReader, own_files
 from eval_sandbox.sandbox.snapshot import hash_file
 from eval_sandbox.store.blobs import Blobs
@@ -46,17 +46,12 @@ class InputFiles:
         self.reader = FolderReader(
             self.blobs.put, self.answers | ({str(store.out)} if store else set())
         )
+        self.subjects = SubjectReader(self.blobs, self.reader, scenarios)
         self._digests: dict[object, str] = {}
         self._histories: dict[object, bool] = {}
 
-    def skill(self, skill: Skill | Subject, version: str | None = None) -> str:
-        """Store a skill's folder, or the folder of another `version` of it."""
-        if (skill, version) not in self._digests:
-            left_out = [".git", *self.reader.answers_in(os.path.realpath(skill.path))]
-            whole = self.reader.folder(version or skill.path, left_out)
-            tree = {p: entry for p, entry in whole.items() if not ignored.is_cache(p)}
-            self._digests[skill, version] = self._without_strays(self.blobs.put_tree(tree))
-        return self._digests[skill, version]
+    def skill(self, skill: Skill) -> str:
+        return self.subjects.skill(skill.path)
 
     def other_skills(self, scenario: Scenario) -> dict[str, str]:
         others = (*scenario.supporting_skills, *scenario.distractor_skills)
@@ -96,7 +91,7 @@ class InputFiles:
         return self._digests[key]
 
     def left_out(self, scenario: Scenario) -> tuple[str, ...]:
-        """List what the fixture holds that the Doer must not get: answers, and the skills."""
+        """List what the fixture holds that the Doer must not get: answers, and the subject."""
         if scenario.fixture is None:
             return ()
         root = os.path.realpath(scenario.fixture)
@@ -104,15 +99,27 @@ class InputFiles:
         source = Path(os.path.realpath(scenario.source))
         if source.is_relative_to(root):  # scenarios that lie together often share their answers
             found += [str(path.relative_to(root)) for path in _scenarios_beside(source)]
-        for skill in installed_by(scenario):
-            # A copy in the fixture would load in place of ours, and in the arm without it.
-            copies = [f"{root}/{folder}/skills/{skill.name}" for folder in HOST_FOLDERS]
-            for path in (os.path.realpath(skill.path), *copies):
-                if path.startswith(f"{root}/") and os.path.lexists(path):
-                    found.append(path[len(root) + 1 :])
+        for path in self._copies_in(root, scenario):
+            if path.startswith(f"{root}/") and os.path.lexists(path):
+                found.append(path[len(root) + 1 :])
         if found and os.path.isdir(f"{root}/.git") and self._in_history(root, tuple(found)):
             found.append(".git")
         return tuple(sorted(set(found)))
+
+    def _copies_in(self, root: str, scenario: Scenario) -> Iterator[str]:
+        """Yield where a fixture may hold what we install.
+
+        Such a copy would load in place of ours, and in the arm that should go without.
+        """
+        subject, installed = scenario.subject, installed_by(scenario)
+        yield from (os.path.realpath(each.path) for each in installed)
+        package = subject and self.subjects.stored(subject, scenario.standalone, None).package
+        names = {each.name for each in installed} | set(package.skills if package else ())
+        yield from (f"{root}/{folder}/skills/{name}" for folder in HOST_FOLDERS for name in names)
+        if subject and package and subject.kind == "plugin":  # the fixture may be the plugin
+            yield from (os.path.realpath(f"{subject.path}/{f}") for f in package.skills.values())
+        if subject and subject.kind == "instructions":
+            yield from (f"{root}/{name}" for name in INSTRUCTION_FILES)
 
     def _in_history(self, root: str, paths: tuple[str, ...]) -> bool:
         """Tell whether the fixture's own git history would reveal these paths."""

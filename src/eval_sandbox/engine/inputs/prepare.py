@@ -11,6 +11,7 @@ from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.engine.inputs.files import InputFiles, answers_of, installed_by
 from eval_sandbox.engine.inputs.git import nearest_repository
 from eval_sandbox.engine.inputs.programs import verifier_programs
+from eval_sandbox.engine.inputs.subjects import StoredSubject
 from eval_sandbox.engine.inputs.trial_inputs import SCENARIO, digests_of, trial_inputs
 from eval_sandbox.engine.inputs.used_files import is_program
 from eval_sandbox.model.record import digest_of
@@ -22,7 +23,7 @@ STATIC = "static"
 """The agent of a static test's trial."""
 
 Variants = Mapping[str, Mapping[str, Path]]
-"""More arms: for each, the folder that stands in for a skill, by the skill's name."""
+"""More arms: for each, the folder or file that stands in for a subject, by the subject's name."""
 
 
 class ScenarioPreparer:
@@ -35,11 +36,12 @@ class ScenarioPreparer:
     ) -> PreparedScenario:
         files = self.files
         inputs = digests_of(trial_inputs(scenario, files))
+        arms = self.arms(scenario, baseline, variants)
         return PreparedScenario(
             scenario,
             inputs[SCENARIO],
             files.fixture(scenario),
-            self.arms(scenario, baseline, variants),
+            {arm: stored.digest for arm, stored in arms.items()},
             agents,
             files.other_skills(scenario),
             files.hidden(scenario.hidden) if scenario.hidden else None,
@@ -49,6 +51,7 @@ class ScenarioPreparer:
             files.left_out(scenario),
             companions=files.companions(scenario),
             inputs=inputs,
+            packages={arm: stored.package for arm, stored in arms.items() if stored.package},
             verifier_helpers=tuple(filter(is_program, files.used.by(verifier_programs(scenario)))),
         )
 
@@ -62,17 +65,20 @@ class ScenarioPreparer:
             scenario, digest_of(test.metrics), empty, {WITH: skill}, (STATIC,), static=test
         )
 
-    def arms(self, scenario: Scenario, baseline: bool, variants: Variants) -> dict[str, str | None]:
-        """Store the subject as each arm has it, and return the digests by arm."""
+    def arms(
+        self, scenario: Scenario, baseline: bool, variants: Variants
+    ) -> dict[str, StoredSubject]:
+        """Store the subject as each arm has it."""
         subject = scenario.subject
         if subject is None:
-            return {WITH: None}
-        arms: dict[str, str | None] = {WITH: self.files.skill(subject)}
+            return {WITH: StoredSubject(None)}
+        subjects, standalone = self.files.subjects, scenario.standalone
+        arms = {WITH: subjects.stored(subject, standalone, None)}
         if baseline and is_compared(scenario):
-            arms[WITHOUT] = None
+            arms[WITHOUT] = subjects.without(subject, standalone)
         for arm, folders in variants.items():
             if subject.name in folders:
-                arms[arm] = self.files.skill(subject, str(folders[subject.name]))
+                arms[arm] = subjects.stored(subject, standalone, str(folders[subject.name]))
         return arms
 
     @contextlib.contextmanager
@@ -88,7 +94,7 @@ class ScenarioPreparer:
         with other_versions(scenarios, against, self.files) as found:
             variants = {AGAINST: found.paths}
             arms = {s.skill_name or "": self.arms(s, False, variants) for s in scenarios}
-            if same := [f"`{name}`" for name, a in arms.items() if a.get(AGAINST, "") == a[WITH]]:
+            if same := [f"`{name}`" for name, a in arms.items() if a.get(AGAINST) == a[WITH]]:
                 warnings.append(
                     f"--against {against} is the same as today's {listing(same)}: the two arms "
                     "have the same inputs, so their trials can differ only by chance."
@@ -100,8 +106,10 @@ class ScenarioPreparer:
         """List what a confined Doer must not read. The enclosing `.git` holds the answers too."""
         source, skills = Path(os.path.realpath(scenario.source)).parent, installed_by(scenario)
         repository = self._repository_of(source)
+        plugin = scenario.subject and self.files.subjects.plugin_around(scenario.subject, False)
         paths = [
             str(source),
+            *([str(plugin.root)] if plugin else []),
             *answers_of(scenario),
             *([f"{repository}/.git"] if repository else []),
             *(skill.path for skill in skills),

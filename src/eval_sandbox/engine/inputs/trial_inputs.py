@@ -32,6 +32,8 @@ from eval_sandbox.sandbox.secrets import SHORTEST, concealed, secret_variables
 
 SUBJECT, SCENARIO, VERIFIERS = "skill", "scenario", "verifiers"
 """The names of three inputs. As in the JSON, `skill` stands for a subject of any kind."""
+SURROUNDINGS = "files around the skill"
+"""The rest of its plugin, the files that it reaches by `../`, or an instruction file's imports."""
 
 Affects = Literal["subject", "task", "grading", "player"]
 
@@ -57,7 +59,11 @@ def trial_inputs(scenario: Scenario, files: InputFiles) -> Iterator[Input]:
     """Yield all that a scenario's trials depend on, but for `player_inputs` and `run_settings`."""
     used = files.used
     if subject := scenario.subject:
-        yield Input(SUBJECT, "subject", (subject.path,), lambda: files.skill(subject))
+        stored = partial(files.subjects.stored, subject, scenario.standalone, None)
+        yield Input(SUBJECT, "subject", (subject.path,), lambda: stored().digest or "")
+        around, digest = files.subjects.surroundings(subject, scenario.standalone)
+        if around:
+            yield Input(SURROUNDINGS, "subject", tuple(around), lambda: digest)
     sources = (scenario.source,)
     yield Input(SCENARIO, "grading", sources, lambda: files.scenario_digest(scenario))
     fixture = (scenario.fixture, *(placed.source for placed in scenario.files))
@@ -121,7 +127,10 @@ def stored_inputs(case: PreparedScenario, arm: str = WITH) -> dict[str, str | No
     """Return the digests that a run stored for a scenario's inputs in one arm."""
     others = {f"skill {name}": digest for name, digest in case.other_skills.items()}
     known = case.inputs or {SCENARIO: case.digest, "fixture": case.fixture, **others}
-    return {SUBJECT: None, **known} | {SUBJECT: case.arms.get(arm)}
+    own = {SUBJECT: case.arms.get(arm)}
+    if SURROUNDINGS in known and arm != WITH:
+        own[SURROUNDINGS] = case.packages[arm].files if arm in case.packages else None
+    return {SUBJECT: None, **known} | own
 
 
 def stored_player_inputs(player: PlayerInfo) -> dict[str, str | None]:

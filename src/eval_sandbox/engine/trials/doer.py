@@ -1,4 +1,4 @@
-"""Plays one turn of the Doer. Its skills are installed for the turn, and removed after it."""
+"""Plays one turn of the Doer. The subject is installed for the turn, and removed after it."""
 
 from collections.abc import Sequence
 
@@ -7,25 +7,21 @@ from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.engine.context.control import TryAgain
 from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.trials import host_moves
+from eval_sandbox.engine.trials.contents import contents_of, needed_skills
 from eval_sandbox.engine.trials.environment import TrialEnvironment
 from eval_sandbox.engine.trials.journal import PlayedTurn, turn_key
 from eval_sandbox.engine.trials.moves import MoveRunner
 from eval_sandbox.grading.replies import read_doer_reply
 from eval_sandbox.model.evidence import RefusedConnection, Spend, Turn
-from eval_sandbox.model.moves import Exchange, InstalledSkill, Move, Reply
+from eval_sandbox.model.moves import Exchange, McpServer, Move, Reply
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import PreparedScenario
+from eval_sandbox.model.run import WITH
 from eval_sandbox.model.scenario import Scenario, Step
 from eval_sandbox.model.text import listing
 from eval_sandbox.players.builtin import HOST, REFERENCE
+from eval_sandbox.players.layout import Layout, lay_out
+from eval_sandbox.sandbox.installation import Installation
 from eval_sandbox.sandbox.workspace import Checkpoint
-
-
-def installed_skills(case: PreparedScenario, arm: str) -> dict[str, str]:
-    """Map the names of the skills that this arm installs to their digests."""
-    skill, digest = case.scenario.subject, case.arms[arm]
-    others = {n: d for n, d in case.other_skills.items() if skill is None or n != skill.name}
-    return ({skill.name: digest} if skill and digest else {}) | others
 
 
 class Doer:
@@ -35,7 +31,10 @@ class Doer:
         self.move_runner, self.environment = move_runner, environment
         self._players, self.journal = context.players, move_runner.journal
         self.name, self.scenario = move_runner.trial_key.agent, environment.case.scenario
-        self.skills = installed_skills(environment.case, move_runner.trial_key.arm)
+        self._layout = Layout()
+        self._arm = move_runner.trial_key.arm
+        self.skills = needed_skills(environment.case, self._arm)
+        self.lacks_subject = bool(self.scenario.subject) and not environment.case.arms[self._arm]
 
     def take_turn(
         self, step: Step, message: str, turns: list[Turn], files: Checkpoint
@@ -43,14 +42,15 @@ class Doer:
         """`files` is the workspace as the last turn, or the set-up, left it."""
         key = turn_key(len(turns) + 1)
         if (answer := self.move_runner.host_answer(key)) is not None:
-            reply, calls_before = self._accept_host_answer(answer, key, step, message, turns)
+            reply, calls_before = self._accept_host_answer(answer, key, step, message, turns, files)
         else:
             self._get_ready(turns, files)
             calls_before = len(self.environment.mock_calls())
             reply = self._move(key, self._request(key, step, message, turns), calls_before)
         workspace, player = self.environment.workspace, self._players[self.name]
-        places = player.skill_folders(self.environment.sandbox)
-        workspace.remove_skills(places, list(self.skills), workspace.tree_at(files))
+        workspace.reclaim()
+        subject_changed = self._installation(files).changes(self._layout.watched)
+        self._installation(files).remove()
         workspace.touched()
         calls = tuple(
             map(
@@ -63,7 +63,7 @@ class Doer:
         refused = tuple(map(self.environment.sandbox.secrets.redact_record, refused))
         reply = _naming_refusals(reply, refused)
         turn = Turn(step.id, step.speaker, message, improvised, reply, calls, refused)
-        return PlayedTurn(turn, workspace.checkpoint(), player.placeholders())
+        return PlayedTurn(turn, workspace.checkpoint(), player.placeholders(), subject_changed)
 
     def _get_ready(self, turns: list[Turn], files: Checkpoint) -> None:
         self.move_runner.wait_until_allowed("doer")
@@ -85,14 +85,29 @@ class Doer:
             if turns:
                 self.environment.save_home(len(turns) + 1)
             self.journal.began.add(True, len(turns) + 1)
-        places = self._players[self.name].skill_folders(self.environment.sandbox)
-        trees = {name: self.environment.blobs.tree(d) for name, d in self.skills.items()}
-        self.environment.workspace.install_skills(places, trees)
+        self._plan_layout(files)
+        self._installation(files).install(self._layout.watched)
+
+    def _plan_layout(self, files: Checkpoint) -> None:
+        environment = self.environment
+        contents = contents_of(environment.case, self._arm, environment.blobs)
+        player, workspace = self._players[self.name], environment.workspace
+        tree = workspace.tree_at(files)
+        self._layout = lay_out(contents, player, environment.sandbox, tree, workspace.read)
+
+    def _installation(self, files: Checkpoint) -> Installation:
+        workspace, sandbox = self.environment.workspace, self.environment.sandbox
+        return self._layout.installation(sandbox, workspace.tree_at(files), workspace.read)
+
+    def _mcp_servers(self) -> tuple[McpServer, ...]:
+        """Return the MCP mocks. One that stands in for a plugin's server goes with the plugin."""
+        packages = self.environment.case.packages
+        gone = packages[WITH].servers if WITH in packages and self._arm not in packages else ()
+        return tuple(server for server in self.environment.mcp_servers if server.name not in gone)
 
     def _request(self, key: str, step: Step, message: str, turns: list[Turn]) -> Move:
         scenario = self.scenario
-        places = self._players[self.name].skill_folders(self.environment.sandbox)
-        invoked = scenario.invoke and not turns and scenario.skill_name in self.skills
+        invoked = scenario.invoke and not turns and scenario.subject and not self.lacks_subject
         return Move(
             self.move_runner.move_id(key),
             "doer",
@@ -102,15 +117,15 @@ class Doer:
             history=tuple(Exchange(turn.message, turn.reply.text) for turn in turns),
             session=turns[-1].reply.session if turns else {},
             last=len(turns) + 1 >= sum(each.max_turns for each in scenario.steps),
-            skills=tuple(
-                InstalledSkill(name, tuple(str(place / name) for place in places))
-                for name in self.skills
-            ),
-            invoke=scenario.skill_name if invoked else None,
+            skills=tuple(self._layout.skills),
+            plugin=self._layout.plugin,
+            instructions=self._layout.instructions,
+            withheld_skills=scenario.tested_skills if self.lacks_subject else (),
+            invoke=scenario.tested_skills[0] if invoked else None,
             stop_on_load=_deciding_skill(scenario),
             trigger_test=should_trigger(scenario) is not None,
             tools=scenario.tools,
-            mcp_servers=self.environment.mcp_servers,
+            mcp_servers=self._mcp_servers(),
             solution=scenario.solution if self.name == REFERENCE else (),
         )
 
@@ -121,7 +136,7 @@ class Doer:
         raise self.move_runner.hand_turn_to_host(key, move, sandbox, mock_calls, originals)
 
     def _accept_host_answer(
-        self, answer: str, key: str, step: Step, message: str, turns: list[Turn]
+        self, answer: str, key: str, step: Step, message: str, turns: list[Turn], files: Checkpoint
     ) -> tuple[Reply, int]:
         from eval_sandbox.players.runner import commands_run
 
@@ -131,6 +146,7 @@ class Doer:
         self.environment.recall_originals(asked.originals)
         self.environment.reopen(host_was_doer=True)
         self.move_runner.record_spend(Spend("doer", HOST, None))
+        self._plan_layout(files)
         move = self._request(key, step, message, turns)
         seen = replace(reply, some_calls=commands_run(move, self.environment.sandbox))
         return self.environment.sandbox.secrets.redact_record(seen), asked.mock_calls

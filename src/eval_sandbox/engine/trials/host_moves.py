@@ -13,6 +13,7 @@ from eval_sandbox.grading.replies import BadReply
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Shown
 from eval_sandbox.model.moves import Move
+from eval_sandbox.model.package import PLUGIN_ROOT
 from eval_sandbox.model.run import PendingMove, Stop
 from eval_sandbox.model.text import printable
 from eval_sandbox.sandbox.sandbox import Sandbox
@@ -96,13 +97,17 @@ def doer_brief(move: Move, sandbox: Sandbox, inherited: Mapping[str, str]) -> st
     ]
     if move.skills:
         listed = "\n".join(f"- {skill.name}: {skill.folders[0]}/SKILL.md" for skill in move.skills)
-        places = dict.fromkeys(os.path.dirname(folder) for folder in move.skills[0].folders)
+        places = dict.fromkeys(os.path.dirname(folder) for folder in move.skills[0].folders[:2])
         rule = (
             "Read the description of each, and follow any that fits the task. They are installed, "
             f"alike, in {' and '.join(places)}, which are no part of the project."
         )
         named = f" The user asks you to use `{move.invoke}`." if move.invoke else ""
+        if move.plugin:
+            rule += f" Where one says ${{{PLUGIN_ROOT}}}, that is {move.plugin.folder}."
         sections.append(f"# Your skills\n\n{rule}{named}\n\n{listed}")
+    if move.instructions:
+        sections.append(f"# Your instructions\n\nRead {move.instructions} first, and follow it.")
     for turn in move.history:
         sections.append(f"# Earlier, the user said\n\n{_quoted(turn.message)}")
         sections.append(f"# You answered\n\n{_quoted(turn.answer)}")

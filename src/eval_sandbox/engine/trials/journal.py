@@ -33,6 +33,7 @@ class PlayedTurn(Record, frozen=True):
     turn: Turn
     files: Checkpoint
     placeholders: tuple[str, ...] = ()
+    subject_changed: tuple[str, ...] = ()
 
 
 class Attempt(Record, frozen=True):

@@ -183,4 +183,5 @@ def entry_for(
 
 def trees_of(case: PreparedScenario, arm: str) -> list[str]:
     trees = {case.fixture, case.hidden, case.arms[arm], *case.other_skills.values()}
+    trees.add(case.packages[arm].files if arm in case.packages else None)
     return sorted(filter(None, trees))

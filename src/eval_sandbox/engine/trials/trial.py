@@ -212,17 +212,18 @@ class TrialRunner:
         return tuple(dict.fromkeys(changed))
 
     def evidence(self) -> Evidence:
-        skill, root = self.scenario.subject, self.journal.sandbox_root.get()
+        subject, root = self.scenario.subject, self.journal.sandbox_root.get()
         changed = self._changed_originals()
         return Evidence(
             self.tested,
-            skills_installed=tuple(self.doer.skills),
-            withheld_skill=skill.name if skill and skill.name not in self.doer.skills else None,
+            skills_installed=self.doer.skills,
+            withheld_skill=subject.name if subject and self.doer.lacks_subject else None,
             setup_trouble=self.trouble,
             preconditions=self.set_up.preconditions,
             turns=tuple(self.turns),
             steps=tuple(self.steps),
             tampered=tuple(self.tampered),
+            subject_changed=tuple(sorted({p for one in self.played for p in one.subject_changed})),
             originals_changed=changed,
             originals_changed_by_unknown=self.journal.doer_changed_originals.get() is False,
             spends=tuple(self.journal.spends.all()),

@@ -24,7 +24,7 @@ from eval_sandbox.model.moves import (
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.text import decode
-from eval_sandbox.players.base import Player
+from eval_sandbox.players.base import Places, Player
 from eval_sandbox.players.chat.apis import APIS, Api, Image, Prompt
 from eval_sandbox.players.chat.http import NoResponse, post
 from eval_sandbox.players.chat.replies import read_response
@@ -75,8 +75,8 @@ class _ChatPlayer(Player):
         inputs = {"model settings": digest_of([server.netloc.rpartition("@")[2], server.path])}
         return PlayerInfo(self.name, abilities, model=self.model, inputs=inputs)
 
-    def skill_folders(self, sandbox: Sandbox) -> tuple[Path, ...]:
-        return (sandbox.home / "skills",)
+    def places(self) -> Places:
+        return Places(("home/skills",), ("home/instructions.md",), chooses_skills=False)
 
     def play(self, move: Move, sandbox: Sandbox) -> Reply:
         started = time.monotonic()
@@ -85,10 +85,12 @@ class _ChatPlayer(Player):
         sandbox.secrets.add_variables({self.api.base_variable: self.base})
         try:
             skills = _skill_texts(move.skills)
+            instructions = [_text_of(Path(move.instructions))] if move.instructions else []
             images = tuple(_image(Path(path)) for path in move.images)
         except (OSError, ValueError) as error:
             return Reply(ending="crashed", detail=f"The prompt could not be made: {error}")
-        prompt = Prompt("\n\n".join(skills.values()), move.history, move.text, images, move.role)
+        system = "\n\n".join([*instructions, *skills.values()])
+        prompt = Prompt(system, move.history, move.text, images, move.role)
         reply = self._ask(prompt, sandbox, started + move.timeout)
         server = self._address().netloc.rpartition("@")[2]
         loads = tuple(SkillLoad(name, source="system prompt") for name in skills)
@@ -146,10 +148,14 @@ class _ChatPlayer(Player):
 
 def _skill_texts(skills: Sequence[InstalledSkill]) -> dict[str, str]:
     return {
-        skill.name: decode(file.read_bytes()).replace("\r\n", "\n")
+        skill.name: _text_of(file)
         for skill in skills
         if (file := skill_file(Path(skill.folders[0])))
     }
+
+
+def _text_of(file: Path) -> str:
+    return decode(file.read_bytes()).replace("\r\n", "\n")
 
 
 def _image(path: Path) -> Image:

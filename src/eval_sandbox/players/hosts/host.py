@@ -12,9 +12,11 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from eval_sandbox.formats.skills import frontmatter_of
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HostInfo
-from eval_sandbox.model.moves import Move
+from eval_sandbox.model.moves import InstalledPlugin, Move
+from eval_sandbox.model.package import MCP_GRANT, Package
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.login import Login
@@ -38,6 +40,7 @@ class Launch:
     args: Arguments
     users_args: bool = False
     """The user wrote `args`, so the choice of tools is theirs."""
+    program: str = ""
     env: dict[str, str] = field(default_factory=dict)
     readable: list[str] = field(default_factory=list)
     login: Login | None = None
@@ -58,7 +61,13 @@ class Launch:
     def grants(self) -> list[str]:
         """The scenario's further tools, with `web` spelt out."""
         web = ("WebSearch", "WebFetch")
-        return [n for tool in self.move.tools for n in (web if tool.lower() == "web" else (tool,))]
+        tools = (tool for tool in self.move.tools if tool.lower() != MCP_GRANT)
+        return [name for tool in tools for name in (web if tool.lower() == "web" else (tool,))]
+
+    @property
+    def plugin(self) -> InstalledPlugin | None:
+        """The plugin that the host is to load."""
+        return self.move.plugin if self.move.plugin and self.move.plugin.is_loaded else None
 
     def copy_images(self) -> list[Path]:
         """Put the move's images in the empty workspace, under names that need no quoting."""
@@ -97,8 +106,18 @@ class Host(ABC):
     def folder(self) -> Path:
         """The user's own folder of settings for this host."""
 
-    @abstractmethod
-    def skill_folder(self, sandbox: Sandbox) -> Path: ...
+    def plugin_folder(self, package: Package) -> str | None:
+        """Say where a plugin goes, from the sandbox's root. `None` if this host cannot load it."""
+        return None
+
+    def plugin_skill_names(self, plugin: str, skill: str, folder: str) -> tuple[str, ...]:
+        """List what this host calls a plugin's skill, where that is not the skill's own name."""
+        return ()
+
+    def is_user_only(self, folder: Path) -> bool:
+        """Tell whether the skill in this folder asks this host to keep it from the model."""
+        hides = self.info.skill_handling.get("disable-model-invocation") == "hide"
+        return hides and frontmatter_of(folder).get("disable-model-invocation") in (True, "true")
 
     @abstractmethod
     def login_sign(self) -> str | None:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
+from eval_sandbox.model.package import Package
 from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.scenario import PlayerSpec
-from eval_sandbox.players.base import Player
+from eval_sandbox.players.base import Places, Player
 from eval_sandbox.players.command import CommandPlayer, conversation, readable_for, turn_variables
 from eval_sandbox.players.hosts import program
 from eval_sandbox.players.hosts.addresses import model_addresses
@@ -90,10 +91,19 @@ class CliPlayer(Player):
         inputs = {"model settings": digest_of(shaping)}
         return PlayerInfo(self.name, abilities, version, model, tuple(notes), inputs=inputs)
 
-    def skill_folders(self, sandbox: Sandbox) -> tuple[Path, ...]:
-        return (
-            (self.host.skill_folder(sandbox),) if self.is_host else super().skill_folders(sandbox)
-        )
+    def places(self) -> Places:
+        if not self.is_host:
+            return super().places()
+        folders = self.host.info.skill_folders
+        # There a package's files cannot be mistaken for the host's settings, or for the project's.
+        shared = tuple(folder for folder in folders if folder == "home/.agents/skills")
+        return Places(folders[:1], (f"workspace/{self.host.info.instructions}",), folders, shared)
+
+    def plugin_folder(self, package: Package) -> str | None:
+        return self.host.plugin_folder(package) if self.is_host and package.plugin else None
+
+    def plugin_skill_names(self, plugin: str, skill: str, folder: str) -> tuple[str, ...]:
+        return self.host.plugin_skill_names(plugin, skill, folder)
 
     def placeholders(self) -> tuple[str, ...]:
         return self.host.placeholders
@@ -115,7 +125,8 @@ class CliPlayer(Player):
         if self.is_host and move.skills:
             loaded = {load.skill for load in reply.skills_loaded or ()}
             shown = skills_shown(self.host.wire, sandbox, move.skills, written, loaded)
-            reply = replace(reply, skills_shown=shown)
+            user_only = (s.name for s in move.skills if self.host.is_user_only(Path(s.folders[0])))
+            reply = replace(reply, skills_shown=shown, skills_user_only=tuple(user_only))
         if reply.ending == "login" and self.furnished:
             reply = replace(reply, detail=f"{reply.detail} {self.host.how_to_log_in}")
         return replace(reply, notes=tuple(launch.notes))
@@ -124,8 +135,9 @@ class CliPlayer(Player):
         remembers = self.is_host and "id" in move.session
         prompt = move.text if remembers else conversation(replace(move, invoke=None))
         if move.invoke:
-            prompt = self.host.invocation.format(move.invoke) + prompt
-        launch = Launch(move, sandbox, prompt, Arguments(self.args), self.users_args)
+            names = (skill.names for skill in move.skills if skill.name == move.invoke)
+            prompt = self.host.invocation.format((*next(names, ()), move.invoke)[0]) + prompt
+        launch = Launch(move, sandbox, prompt, Arguments(self.args), self.users_args, self.program)
         launch.readable += self.named_paths
         for server in move.mcp_servers:
             launch.readable += [word for word in server.command if os.path.isabs(word)]

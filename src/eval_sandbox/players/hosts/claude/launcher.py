@@ -11,8 +11,10 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.package import Package
 from eval_sandbox.players.hosts import clouds, files
 from eval_sandbox.players.hosts.arguments import Arguments
+from eval_sandbox.players.hosts.claude.plugins import server_name
 from eval_sandbox.players.hosts.claude.stream import ClaudeParser
 from eval_sandbox.players.hosts.claude.wire import ClaudeWire
 from eval_sandbox.players.hosts.host import (
@@ -110,8 +112,12 @@ class Claude(Host):
     def needs_keychain(self) -> bool:
         return sys.platform == "darwin" and not self.key_sign
 
-    def skill_folder(self, sandbox: Sandbox) -> Path:
-        return sandbox.workspace / ".claude/skills"
+    def plugin_folder(self, package: Package) -> str | None:
+        return f"home/plugins/{package.plugin}"  # without a manifest, the folder names the plugin
+
+    def plugin_skill_names(self, plugin: str, skill: str, folder: str) -> tuple[str, ...]:
+        bare = (name for name in (folder, skill) if name not in self.info.bundled_skills)
+        return tuple(dict.fromkeys((f"{plugin}:{folder}", f"{plugin}:{skill}", *bare)))
 
     def login_sign(self) -> str | None:
         stored = (self.folder / ".credentials.json").is_file() or self.account
@@ -197,7 +203,12 @@ class Claude(Host):
         args.default("-p", unless=["--print"])
         args += ["--output-format", "stream-json"]
         args.default("--verbose")
-        args.default("--strict-mcp-config")
+        if launch.plugin:
+            args += ["--plugin-dir", launch.plugin.folder]
+        if launch.plugin and launch.plugin.servers:  # the strict flag would drop them
+            launch.env["ENABLE_CLAUDEAI_MCP_SERVERS"] = "false"
+        else:
+            args.default("--strict-mcp-config")
         args.default("--setting-sources", "project")
         args.drop("--no-session-persistence")
         if move.last:
@@ -232,15 +243,17 @@ class Claude(Host):
         return settings
 
     def _equip(self, launch: Launch, settings: Table) -> None:
-        args, sandbox, servers = launch.args, launch.sandbox, launch.move.mcp_servers
-        allowed = [*launch.grants, *(f"mcp__{server.name}" for server in servers)]
+        args, sandbox, plugin = launch.args, launch.sandbox, launch.plugin
+        servers = {server_name(plugin, server.name): server for server in launch.move.mcp_servers}
+        plugins_own = (server_name(plugin, name) for name in (plugin.servers if plugin else ()))
+        allowed = [*launch.grants, *(f"mcp__{name}" for name in (*servers, *plugins_own))]
         configs = []
         if servers:
             wired = {
-                server.name: {"type": "http", "url": server.url}
+                name: {"type": "http", "url": server.url}
                 if server.url
                 else {"command": server.command[0], "args": server.command[1:], "env": server.env}
-                for server in servers
+                for name, server in servers.items()
             }
             configs.append(
                 files.put(sandbox, sandbox.root / "claude-mcp.json", {"mcpServers": wired})

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.package import Package
 from eval_sandbox.players.hosts import clouds, files
 from eval_sandbox.players.hosts.arguments import Arguments
+from eval_sandbox.players.hosts.codex import plugins
 from eval_sandbox.players.hosts.codex.stream import ATTEMPTS, HOME, CodexParser
 from eval_sandbox.players.hosts.codex.wire import CodexWire
 from eval_sandbox.players.hosts.host import Host, Launch, first_set, variables
 from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
-from eval_sandbox.sandbox.sandbox import Sandbox
 
 _KEPT_SETTINGS = re.compile(
     r"model(?!_instructions)\w*|(openai|chatgpt)_base_url|oss_provider|service_tier|forced_\w+"
@@ -53,8 +54,15 @@ class Codex(Host):
     def config(self) -> Table:
         return _read_toml(self.folder / "config.toml")
 
-    def skill_folder(self, sandbox: Sandbox) -> Path:
-        return sandbox.workspace / ".agents/skills"
+    def plugin_folder(self, package: Package) -> str | None:
+        return plugins.folder_of(package)
+
+    def plugin_skill_names(self, plugin: str, skill: str, folder: str) -> tuple[str, ...]:
+        return (f"{plugin}:{skill}",)
+
+    def is_user_only(self, folder: Path) -> bool:
+        settings = files.read_plain(folder / "agents/openai.yaml") or b""
+        return re.search(rb"\ballow_implicit_invocation:\s*false\b", settings) is not None
 
     def login_sign(self) -> str | None:
         config = self._users_config(None)
@@ -186,6 +194,8 @@ class Codex(Host):
         if grants & {"TodoWrite", "update_plan"}:
             config["tools"] = {"update_plan": {"enabled": True}}
         config["projects"] = {str(sandbox.workspace): {"trust_level": "trusted"}}
+        if launch.plugin:
+            plugins.enable(launch, launch.plugin, config)
         config["mcp_servers"] = {}
         for server in launch.move.mcp_servers:
             wired: Table = {"url": server.url}

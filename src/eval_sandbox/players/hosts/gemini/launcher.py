@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.package import Package
 from eval_sandbox.players.hosts import clouds, files
 from eval_sandbox.players.hosts.gemini.stream import HOME, PORTABLE, GeminiParser
 from eval_sandbox.players.hosts.gemini.wire import GeminiWire
@@ -19,7 +20,6 @@ from eval_sandbox.players.hosts.host import (
 )
 from eval_sandbox.players.hosts.login import Login
 from eval_sandbox.players.hosts.streams.loose import Table, string, table
-from eval_sandbox.sandbox.sandbox import Sandbox
 
 _TO_A_MODEL = (
     r"GEMINI_(API_KEY\w*|MODEL|DEFAULT_AUTH_TYPE|CLI_CUSTOM_HEADERS|CLI_USE_COMPUTE_ADC"
@@ -69,9 +69,9 @@ class Gemini(Host):
             return "gemini-api-key"
         return "oauth-personal" if (self.folder / "oauth_creds.json").is_file() else None
 
-    def skill_folder(self, sandbox: Sandbox) -> Path:
-        # In the workspace, a fixture's .gitignore could make a skill's files unreadable.
-        return sandbox.home / HOME / "skills"
+    def plugin_folder(self, package: Package) -> str | None:
+        is_extension = self.info.name in package.hosts
+        return f"home/{HOME}/extensions/{package.plugin}" if is_extension else None
 
     def login_sign(self) -> str | None:
         chosen = self.auth_type and f"the login method `{self.auth_type}`"
@@ -164,5 +164,23 @@ class Gemini(Host):
             args += ["--policy", files.put(sandbox, home / "aes-policy.toml", rule)]
         if launch.resumed:
             args += ["--resume", launch.resumed]
-            for skill in launch.move.skills:  # a resumed session loses its leave to read them
-                args += ["--include-directories", skill.folders[0]]
+        for folder in _folders_to_read(launch):
+            args += ["--include-directories", folder]
+
+
+def _folders_to_read(launch: Launch) -> list[str]:
+    """List the installed folders that `read_file` would refuse.
+
+    It allows only the folder of a skill that was activated in this turn. So it would refuse the
+    files that a skill reaches outside its folder, and after a resume all of a skill's files.
+    """
+    found = []
+    for skill in launch.move.skills:
+        folder = Path(skill.folders[0])
+        text = files.read_plain(folder / "SKILL.md") or b""
+        is_packaged = launch.move.plugin or folder.parent.parent.name != HOME
+        if is_packaged and (b"../" in text or b"${extensionPath}" in text):
+            found.append(launch.plugin.folder if launch.plugin else str(folder.parent.parent))
+        elif launch.resumed:
+            found.append(str(folder))
+    return list(dict.fromkeys(found))

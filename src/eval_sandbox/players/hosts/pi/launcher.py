@@ -22,7 +22,6 @@ from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.pi.stream import PORTABLE, PiParser
 from eval_sandbox.players.hosts.pi.wire import PiWire
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
-from eval_sandbox.sandbox.sandbox import Sandbox
 
 _TO_A_MODEL = (
     r"(ANT_LING|OPENAI|DEEPSEEK|NVIDIA|GEMINI|GOOGLE_CLOUD|GROQ|CEREBRAS|XAI|FIREWORKS|TOGETHER"
@@ -67,9 +66,6 @@ class Pi(Host):
     @cached_property
     def stored(self) -> Table:
         return parse(files.users_text(self.folder / "auth.json")) or {}
-
-    def skill_folder(self, sandbox: Sandbox) -> Path:
-        return sandbox.workspace / ".agents/skills"
 
     def login_sign(self) -> str | None:
         keys = list(variables(variables(os.environ, _TO_A_MODEL), r"\w+_(KEY|TOKEN)"))
@@ -135,10 +131,12 @@ class Pi(Host):
         if not sandbox.confined:
             launch.notes.append("Pi has no sandbox of its own.")
         # Its search for skills and instructions would climb out of the workspace.
-        folders = [Path(folder) for skill in launch.move.skills for folder in skill.folders]
+        folders = [Path(skill.folders[0]) for skill in launch.move.skills]
         if not args.has("--no-skills", "-ns"):
             args.append("--no-skills")
-            folders += [self.skill_folder(sandbox), sandbox.workspace / ".pi/skills"]
+            folders += [
+                sandbox.root / f for f in self.info.skill_folders if f.startswith("workspace/")
+            ]
         for folder in filter(Path.is_dir, folders):
             args += ["--skill", str(folder)]
         if files.above(sandbox, *_INSTRUCTIONS) and not args.has("--no-context-files", "-nc"):

@@ -1,0 +1,187 @@
+"""Decides where a trial's skills, plugin and instruction file go for one player."""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
+from eval_sandbox.model.moves import InstalledPlugin, InstalledSkill
+from eval_sandbox.model.package import Package
+from eval_sandbox.model.paths import MANIFESTS, within
+from eval_sandbox.model.record import Record, digest
+from eval_sandbox.model.text import decode
+from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, subtree
+from eval_sandbox.players.base import Player
+from eval_sandbox.sandbox.folders import Read
+from eval_sandbox.sandbox.installation import ITSELF, Installation
+from eval_sandbox.sandbox.sandbox import Sandbox
+
+_SKILLS_FOLDER = re.compile(
+    rf"""(~/|HOME\}}?["']?/)?((?:{"|".join(map(re.escape, HOST_FOLDERS))})/skills)/([\w.-]+)"""
+)
+_SEARCHED = (".md", ".sh", ".py", ".js")
+_MOST_SEARCHED = 100
+
+
+class Contents(Record, frozen=True):
+    """What one trial installs."""
+
+    skills: Mapping[str, Tree] = {}
+    """The skills that stand alone, by name."""
+    package: Package | None = None
+    package_files: Tree = {}
+    instructions: str | None = None
+    """The name of the instruction file in `instruction_files`. The others are its imports."""
+    instruction_files: Tree = {}
+    tested: Collection[str] = ()
+    """The names of the skills under test."""
+    supporting: Collection[str] = ()
+    """The names of the scenario's supporting and distractor skills."""
+    start_servers: bool = False
+    mocked_servers: Collection[str] = ()
+
+
+@dataclass
+class Layout:
+    """The contents, placed. Paths in `pieces` and `watched` start at the sandbox's root."""
+
+    skills: list[InstalledSkill] = field(default_factory=list)
+    plugin: InstalledPlugin | None = None
+    instructions: str | None = None
+    pieces: dict[str, Tree] = field(default_factory=dict)
+    watched: dict[str, str] = field(default_factory=dict)
+    """The pieces that are under test, each with its name in messages."""
+    generated: dict[str, bytes] = field(default_factory=dict)
+    """Files that differ from the stored ones, by digest."""
+
+    def installation(self, sandbox: Sandbox, workspace: Tree, read: Read) -> Installation:
+        return Installation(
+            sandbox, self.pieces, workspace, lambda key: self.generated.get(key) or read(key)
+        )
+
+
+def lay_out(
+    contents: Contents, player: Player, sandbox: Sandbox, workspace: Tree, read: Read
+) -> Layout:
+    """Place the contents as this player's users would have them. Nothing is written yet."""
+    planner, package = _Planner(player, sandbox, workspace, read), contents.package
+    if package and (folder := player.plugin_folder(package)):
+        planner.add_plugin(contents, package, folder)
+    elif package:
+        planner.add_loose_package(contents, package)
+    for name, tree in contents.skills.items():
+        planner.add_skill(name, name, tree, player.places().skills, name in contents.tested)
+    if contents.instructions:
+        planner.add_instructions(contents.instructions, contents.instruction_files)
+    return planner.layout
+
+
+class _Planner:
+    def __init__(self, player: Player, sandbox: Sandbox, workspace: Tree, read: Read) -> None:
+        self.layout, self.player, self.places = Layout(), player, player.places()
+        self.root, self.workspace, self.read = sandbox.root, workspace, read
+
+    def add_skill(
+        self, name: str, folder: str, tree: Tree, places: tuple[str, ...], watched: bool
+    ) -> None:
+        """Copy a skill to each place, and link to it from the other places that its text names."""
+        copies = [f"{place}/{folder}" for place in places]
+        for copy in copies:
+            self._add(copy, {ITSELF: FOLDER, **tree}, name if watched else None)
+        named = self._places_named(tree, folder)
+        links = [f"{p}/{folder}" for p in self.places.aliases if p in named and p not in places]
+        for link in links:
+            self._add(link, {ITSELF: f"l:{self.root}/{copies[0]}"}, None)
+        paths = tuple(f"{self.root}/{path}" for path in (*copies, *links))
+        self.layout.skills.append(InstalledSkill(name, paths))
+
+    def add_plugin(self, contents: Contents, package: Package, folder: str) -> None:
+        """Install a plugin whole, for a host that loads it by itself."""
+        assert package.plugin
+        mocked = tuple(name for name in package.servers if name in contents.mocked_servers)
+        live = tuple(n for n in package.servers if contents.start_servers and n not in mocked)
+        tree = {ITSELF: FOLDER, **contents.package_files}
+        if off := set(package.servers) - set(live):
+            for path in filter(tree.__contains__, package.server_files):
+                tree[path] = self._without_servers(tree[path], off)
+        self._add(folder, tree, package.plugin)
+        root = f"{self.root}/{folder}"
+        self.layout.plugin = InstalledPlugin(package.plugin, root, True, live, mocked)
+        for name, inner in package.skills.items():
+            path = posixpath.normpath(f"{root}/{inner}")
+            names = self.player.plugin_skill_names(package.plugin, name, posixpath.basename(path))
+            self.layout.skills.append(InstalledSkill(name, (path,), names))
+
+    def add_loose_package(self, contents: Contents, package: Package) -> None:
+        """Install a package's skills one by one, with its other files where `../` leads to them."""
+        places, tree = self.places.packaged or self.places.skills, contents.package_files
+        for name, inner in package.skills.items():
+            folder = name if inner == "." else posixpath.basename(inner)
+            is_named = name in contents.tested or name in contents.supporting
+            if folder not in contents.skills and (is_named or self.places.chooses_skills):
+                self.add_skill(name, folder, subtree(tree, inner), places, watched=True)
+        if not self.layout.skills or not self.places.chooses_skills:
+            return
+        first = next(iter(package.skills.values()))
+        if package.plugin:
+            top = posixpath.join(self.layout.skills[0].folders[0], posixpath.relpath(".", first))
+            self.layout.plugin = InstalledPlugin(package.plugin, posixpath.normpath(top), False)
+        # Beside the host's skill folder, these would be taken for its own settings.
+        skipped = (*package.skills.values(), *MANIFESTS.values(), *INSTRUCTION_FILES)
+        for path, entry in tree.items():
+            if entry == FOLDER or path[0] == "." or any(within(path, each) for each in skipped):
+                continue
+            from_skills = posixpath.relpath(path, posixpath.dirname(first) or ".")
+            for place in places:
+                target = posixpath.normpath(f"{place}/{from_skills}")
+                if within(target, posixpath.dirname(place)):
+                    self._add_if_free(target, entry, path)
+
+    def add_instructions(self, main: str, tree: Tree) -> None:
+        for path in self.places.instructions:
+            self._add(path, {ITSELF: tree[main]}, main)
+        self.layout.instructions = f"{self.root}/{self.places.instructions[0]}"
+        for path in tree.keys() - {main}:
+            self._add_if_free(f"workspace/{path}", tree[path], path)
+
+    def _add(self, path: str, tree: Tree, watched_as: str | None) -> None:
+        self.layout.pieces[path] = tree
+        if watched_as:
+            self.layout.watched[path] = watched_as
+
+    def _add_if_free(self, path: str, entry: str, watched_as: str) -> None:
+        """Add one file, unless the fixture or another piece has that path."""
+        in_fixture = path.removeprefix("workspace/") in self.workspace
+        if not in_fixture and path not in self.layout.pieces:
+            self._add(path, {ITSELF: entry}, watched_as)
+
+    def _places_named(self, tree: Tree, folder: str) -> set[str]:
+        """Find the skill folders under which a skill's own text says that it is installed."""
+        paths = sorted((path for path in tree if path.endswith(_SEARCHED)), key=len)
+        keys = filter(None, (content(tree[path]) for path in paths[:_MOST_SEARCHED]))
+        texts = (decode(data) for data in map(self.read, keys) if data and b"/skills/" in data)
+        return {
+            f"{'home' if at_home else 'workspace'}/{place}"
+            for text in texts
+            for at_home, place, name in _SKILLS_FOLDER.findall(text)
+            if name.rstrip(".") == folder
+        }
+
+    def _without_servers(self, entry: str, names: Collection[str]) -> str:
+        """Return a copy of a manifest or an `.mcp.json` that lacks these servers.
+
+        No host can start what is not written there, whatever its flags and settings are.
+        """
+        try:
+            document = json.loads(decode(self.read(content(entry) or "") or b""))
+        except ValueError:
+            document = {}  # a link, whose target may define anything
+        servers = document.get("mcpServers", document)
+        for table in servers if isinstance(servers, list) else [servers]:
+            for name in names if isinstance(table, dict) else ():
+                table.pop(name, None)
+        data = json.dumps(document, indent=2).encode()
+        self.layout.generated[digest(data)] = data
+        return file_entry(digest(data), executable=False)
