@@ -117,6 +117,9 @@ def test_defaults_variables_and_prompts_multiply(project, config):
         ("contains-any", ["a", "b|"], "b|", "b"),
         ("icontains-any", "a, b", "B", "c"),
         ("contains-all", ["a", "b"], "b\na", "a"),
+        ("contains-all", '"1,000",in stock', "1,000 in stock", "1 000 in stock"),
+        ("contains-any", '"1,000,000" ,, a million,', "a million", "2,000"),
+        ("contains-all", r'"a ""b"", \"c\"", 5" nail', 'a "b", "c" 5" nail', 'a "b" 5" nail'),
         ("icontains-all", ["a", "b"], "BA", "B"),
     ],
 )

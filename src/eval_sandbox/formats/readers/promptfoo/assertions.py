@@ -1,6 +1,7 @@
 """Turns Promptfoo's assertions into checks, criteria, a budget and static metrics."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,6 +65,7 @@ _RUBRICS = {
 """Assertions that a model grades, each with the wording of its criterion."""
 _TEXT_TYPES = ("contains", "icontains", "starts-with", "equals", "regex", *_RUBRICS, "skill-used")
 _LIST_TYPES = ("contains-any", "contains-all", "icontains-any", "icontains-all")
+_LIST_ITEM = re.compile(r'"((?:\\["\\]|""|[^"])*+)"\s*(?:,|\Z)|([^",][^,]*)')
 _JSON_TYPES = ("is-json", "contains-json")
 TYPES = (*_TEXT_TYPES, *_LIST_TYPES, *_JSON_TYPES)
 USE_PROMPTFOO = "Remove it, or run the file with `promptfoo eval`."
@@ -177,7 +179,7 @@ class AssertionReader:
             return
         value = self._value(fields.get("value"), fields.at("value"))
         if kind in _LIST_TYPES and isinstance(value, str):
-            value = [part.strip() for part in value.split(",")]
+            value = _split_at_commas(value)
         if kind == "skill-used" and not isinstance(value, str):
             problems.unsupported(
                 fields.at("value"), "`skill-used` is supported with one name only."
@@ -224,6 +226,18 @@ def warn_of_judge_settings(fields: Map, source: Source) -> None:
 def _metric(entry: Map) -> str:
     config = entry.get("config")
     return str((isinstance(config, Map) and config.get("metric")) or entry.get("metric") or "")
+
+
+def _split_at_commas(text: str) -> list[str] | None:
+    """Split a list as Promptfoo does: quotes keep commas. Return `None` for a stray quote."""
+    items, rest = [], text
+    while rest := re.sub(r"^[\s,]+", "", rest):
+        if not (found := _LIST_ITEM.match(rest)):
+            return None
+        quoted, plain = found.groups()
+        items.append(plain.strip() if plain else re.sub(r'\\(["\\])|"(")', r"\1\2", quoted))
+        rest = rest[found.end() :]
+    return items
 
 
 def _fits(kind: str, value: Any) -> bool:
