@@ -78,20 +78,23 @@ class ChangedSince:
         return changes.deleted.get(real, ()) if changes else ()
 
     def _touches_path(self, path: str, in_doubt: bool) -> bool:
-        todo, seen = [path], set[str]()
+        todo: list[tuple[str, tuple[str, ...]]] = [(path, ())]
+        seen: set[str] = set()
         while todo:
-            *links, real = _route(todo.pop())
+            start, came_through = todo.pop()
+            *links, real = _route(start)
             if any((changes := self._changes_at(link)) and link in changes.files for link in links):
                 return True
             # A copy leaves out a link to a folder that holds the link.
-            if any(within(real, root) or within(root, real) for root in seen) or is_installed(real):
+            leads_back = any(within(folder, real) for folder in came_through)
+            if leads_back or any(within(real, root) for root in seen) or is_installed(real):
                 continue
             seen.add(real)
             changes = self._changes_at(real)
             if _differs(changes, real) if changes else in_doubt:
                 return True
             try:
-                todo += _links_in(real)
+                todo += ((link, (*came_through, real)) for link in _links_in(real))
             except (TooLarge, PermissionError):
                 return True
         return False

@@ -24,7 +24,9 @@ class OldVersion:
     def __init__(self, changes: Changes, scratch: Path, answers: Collection[str]) -> None:
         """`answers` are the real paths of tests, which no version of a subject may hold."""
         self.changes, self._scratch, self._answers = changes, scratch, answers
+        self._copied: set[str] = set()
         self._restored: dict[str, set[str]] = {}
+        """By folder, the names in it that lead to a file which git has to supply."""
         for path in (path for path, old in changes.files.items() if old):
             for each in (*parents(path)[1:], path):
                 self._restored.setdefault(os.path.dirname(each), set()).add(os.path.basename(each))
@@ -62,8 +64,9 @@ class OldVersion:
                 raise InputError("--against needs another commit of this", submodule, mend=mend)
         is_new = any(self.changes.files.get(p, True) is None for p in (*parents(path), path))
         is_left_out = path in self._answers or os.path.basename(path) == ".git" or holds_runs(path)
-        if (os.path.lexists(there) and not there.is_dir()) or is_left_out:
+        if is_left_out or path in self._copied:
             return
+        self._copied.add(path)
         there.parent.mkdir(parents=True, exist_ok=True)
         if target := self._link_target(path):
             self._copy_link(path, target, root)

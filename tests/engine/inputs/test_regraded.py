@@ -1,0 +1,95 @@
+"""A regrade grades by today's checks, never by what the stored trial could not show."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from eval_sandbox import api
+from eval_sandbox.engine.runs.regrade import regrade
+from eval_sandbox.engine.runs.run import resume
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.errors import InputError
+from tests.support.runs import FIX, VERIFY, doer, write_scenario
+
+BROKEN_AT_FIRST = [{"verifier.fails": "./check.sh"}]
+DEPLOY = {"name": "deploy", "kind": "command", "replies": [{"stdout": "ok"}]}
+
+
+@pytest.fixture
+def played(here):
+    here.script("check.sh", '. "$(dirname "$0")/helper.sh"')
+    here.write("helper.sh", "grep -q dashboard app.js\n")
+    write_scenario(here, preconditions=BROKEN_AT_FIRST)
+    assert api.run("s.yaml", agent=doer(here, FIX), sandbox="copy")["verdict"] == "pass"
+    return here
+
+
+def outcome(run_result):
+    (trial,) = run_result.trials
+    return trial.grade.outcome.verdict, trial.grade.outcome.cause
+
+
+def regraded(folder):
+    return regrade(folder / ".aes", "latest", Config())
+
+
+@pytest.mark.parametrize(
+    ("added", "expected"),
+    [
+        ({"file.exists": "app.js"}, ("pass", None)),
+        ({"file.exists": "absent"}, ("error", "precondition")),
+        (VERIFY, ("error", "precondition")),
+    ],
+)
+def test_a_new_precondition_is_observed_before_the_doers_work(played, added, expected):
+    write_scenario(played, preconditions=[*BROKEN_AT_FIRST, added])
+    assert outcome(regraded(played.root)) == expected
+
+
+def test_a_precondition_is_observed_again_when_its_verifier_has_changed(played):
+    played.write("helper.sh", "true\n")
+    assert outcome(regraded(played.root)) == ("error", "precondition")
+
+
+@pytest.mark.parametrize(
+    ("task", "forbidden"),
+    [
+        ({"mocks": [DEPLOY]}, {"mock.called": "deploy"}),
+        ({"distractor_skills": ["./skill"]}, {"skill.loaded": "greet"}),
+        ({"setup": ["touch secret"]}, {"file.exists": "secret"}),
+    ],
+)
+def test_a_new_check_on_a_changed_task_is_refused(played, task, forbidden):
+    played.skill()
+    write_scenario(played, preconditions=BROKEN_AT_FIRST, **task)
+    result = regraded(played.root)
+    assert outcome(result) == ("pass", None)
+    assert f"has other `{next(iter(task))}` today" in result.run.warnings[0]
+    write_scenario(played, preconditions=BROKEN_AT_FIRST, **task, should_not=[forbidden])
+    with pytest.raises(InputError, match="has new checks"):
+        regraded(played.root)
+
+
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_moved_or_copied_project_is_graded_by_its_own_files(played, monkeypatch, move):
+    there = Path(move(played.root, played.root.with_name("there")))
+    monkeypatch.chdir(there)
+    assert outcome(regraded(there)) == ("pass", None)
+    (there / "helper.sh").write_text("true\n")
+    assert outcome(regraded(there)) == ("error", "precondition")
+
+
+@pytest.mark.parametrize(("helper", "verdict"), [("test -f out\n", "pass"), ("true\n", "error")])
+def test_a_moved_project_resumes_unless_its_verifier_changed(here, monkeypatch, helper, verdict):
+    here.script("check.sh", '. "$(dirname "$0")/helper.sh"')
+    here.write("helper.sh", "test -f out\n")
+    write_scenario(here, should=[{"verifier.succeeds": f"{here.root}/check.sh && true"}])
+    api.run("s.yaml", agent="host", sandbox="copy")
+    there = here.root.rename(here.root.with_name("there"))
+    monkeypatch.chdir(there)
+    (move,) = resume(there / ".aes", "latest").moves
+    Path(move.workspace, "out").touch()
+    (there / "helper.sh").write_text(helper)
+    result = resume(there / ".aes", "latest", answer=(move.id, '{"message": "Done."}'))
+    assert outcome(result)[0] == verdict
