@@ -44,10 +44,8 @@ def lines(project):
     """The shell lines that start the server, and that fetch from it."""
     for name, source in (("serve.py", SERVER), ("fetch.py", FETCH)):
         project.write(f"fixture/{name}", source)
-    start = (
-        f"{sys.executable} serve.py {project.tmp}/tag & "
+    start = f"{sys.executable} serve.py {project.tmp}/tag & "
     start += "until [ -f server ]; do sleep 0.02; done"
-    )
     yield start, f"{sys.executable} fetch.py"
     wait_for(lambda: not running_with(project.tmp))
 
@@ -104,9 +102,7 @@ def test_a_user_other_than_root_joins_under_their_own_id(project):
     if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
         pytest.skip("unshare does not work here")
     look = "id -u; grep CapEff /proc/self/status; pgrep -cx tail"
-    then = (
-        f"r = box.run(['sh', '-c', {look!r}], linger=True); print(r.trouble or r.text)"
-    )
+    then = f"r = box.run(['sh', '-c', {look!r}], linger=True); print(r.trouble or r.text)"
     done = subprocess.run(
         [*unshare, *holding_a_server(project, "bwrap", then)], capture_output=True
     )
@@ -125,7 +121,16 @@ def test_a_server_lives_across_turns_verifiers_and_the_hosts_move(project, lines
     waiting = run(project, body, "--user", "host", sandbox=level, steps=steps, should=None)
     assert waiting.code == 4, waiting.stderr
     (move,) = waiting.json["moves"]
-    done = project.aes("resume", "latest", "--move", move["id"], "--reply", "-", "--json", stdin='{"message": "Fetch it."}')
+    done = project.aes(
+        "resume",
+        "latest",
+        "--move",
+        move["id"],
+        "--reply",
+        "-",
+        "--json",
+        stdin='{"message": "Fetch it."}',
+    )
     assert (done.outcome, done.trial["output"]) == (("pass", None), "hello")
 
 
