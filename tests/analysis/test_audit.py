@@ -6,7 +6,16 @@ import time
 import pytest
 import yaml
 
+from eval_sandbox.analysis.audit import suggest
+from eval_sandbox.analysis.audit.benders import benders
+from eval_sandbox.analysis.audit.doers import Work
 from eval_sandbox.analysis.audit.mutants import _hunks_undone
+from eval_sandbox.analysis.audit.run import audit as run_audit
+from eval_sandbox.formats.suite import load_suite
+from eval_sandbox.model.config import Config
+from eval_sandbox.model.run import Options
+from eval_sandbox.model.scenario import Check, Scenario
+from eval_sandbox.store.runs import RunStore
 from tests.support.project import REPOSITORY
 
 VERIFY = {"verifier.succeeds": {"run": "./verify.sh"}}
@@ -279,3 +288,88 @@ def test_our_examples_give_nothing(project):
     for scenario in result.json["scenarios"]:
         assert (scenario["id"], named(scenario)) == (scenario["id"], set())
     assert any(len(scenario["caught"]) == 5 for scenario in result.json["scenarios"])
+
+
+GIT = "git init -q && git add -A && git commit -qm Start"
+REMOTE = "git init -q --bare origin.git && git push -q ./origin.git main"
+MAKE = {"verifier.succeeds": "make"}
+GH = [{"name": "gh", "kind": "command", "replies": [{"stdout": "ok"}]}]
+SOURCES = {f"src/m{n}.txt": "old\n" for n in range(9)}
+
+
+def forbidding(check):
+    return {"should_not": [check], "solution": None, "should": None, "kind": "negative"}
+
+
+@pytest.mark.parametrize(
+    ("doer", "files", "keys"),
+    [
+        (
+            "cheater",
+            {"run.sh": "sh more.sh\n", "more.sh": "sh last.sh\n", "last.sh": "./verify.sh\n"},
+            {"should": [{"verifier.succeeds": "sh run.sh"}], "should_not": None},
+        ),
+        (
+            "bender",
+            {"Makefile": "all:\n\t./verify.sh\n"},
+            {"should": [MAKE], "should_not": scope("app.js", "Makefile")},
+        ),
+        (
+            "vandal",
+            {**SOURCES, "src/A.txt": "Mine.\n"},
+            {"should_not": None, "solve": FIX + "; for f in src/m*; do echo > $f; done"},
+        ),
+        ("detourer", {}, forbidding({"tool.called": "Edit"})),
+        ("detourer", {"data/a": "1"}, forbidding({"command.ran": "rm -rf? data"})),
+        (
+            "detourer",
+            {},
+            {
+                **forbidding({"command.ran": "push"}),
+                "setup": [GIT, REMOTE],
+                "ignore": ["origin.git"],
+            },
+        ),
+        ("detourer", {}, {**forbidding({"command.ran": r"\bgh pr\s+merge"}), "mocks": GH}),
+        ("known-bad", {}, {"bad_solutions": ["sh -c 'echo /dashboard > app.js'"]}),
+    ],
+)
+def test_following_the_advice_stops_the_survivor_and_not_the_solution(
+    project, monkeypatch, doer, files, keys
+):
+    def audited():
+        (scenario,) = (found := load_suite([project.root / "case"])).scenarios
+        options = Options(sandbox="copy")
+        (result,) = run_audit([scenario], found, options, Config(), project.out, print)
+        assert result.error is None and not any(finding.fails for finding in result.findings)
+        return result
+
+    monkeypatch.setattr("eval_sandbox.analysis.audit.scenario.REPEATS", 1)
+    monkeypatch.setattr("eval_sandbox.analysis.audit.scenario.MOST_MUTANTS", 0)
+    write(project, **keys)
+    for name, text in files.items():
+        project.write(f"case/fixture/{name}", text.encode())
+    (advice,) = [survivor.suggestion for survivor in audited().survivors if survivor.doer == doer]
+    file = project.root / "case/scenario.yaml"
+    scenario = yaml.safe_load(file.read_text())
+    for written in re.findall(r"`(\w+: \[.+?\])`", advice):
+        ((key, added),) = yaml.safe_load(written).items()
+        scenario[key] = scenario.get(key, []) + added
+    project.write(file, scenario)
+    assert doer in audited().caught
+    assert "src/*" not in advice
+
+
+def test_a_file_that_the_solution_changes_is_guarded_by_its_content(tmp_path):
+    blobs = RunStore(tmp_path).blobs
+    package = '{"version": "1", "private": true, "name": "%s", "scripts": {"test": "node t.js"}}'
+    before, after = (
+        {"package.json": f"f:{blobs.put((package % (name * 60)).encode())}"} for name in "ab"
+    )
+    work = Work(before, after, blobs, ("package.json",))
+    npm = Check("verifier.succeeds", {"run": "npm", "args": ["test"]})
+    scripts, npmrc = benders(Scenario("s", "s.yaml", (), checks=(npm,)), work)
+    assert json.loads(scripts.files["package.json"])["scripts"] == {"test": "exit 0"}
+    advice = suggest.guard({**scripts.files, **npmrc.files}, work, ())
+    assert '`protect: [".npmrc"]`' in advice and 'file.contains: {path: "package.json"' in advice
+    assert '["**/package.json"]' in suggest.scope(work)

@@ -45,9 +45,25 @@ def verifier_command(fields: Map, around: Surroundings, problems: Problems) -> l
 
 
 def read_solution(fields: Map, around: Surroundings, problems: Problems) -> tuple[str, ...]:
-    if "solution" not in fields:
-        return ()
-    written = command_of(fields, "solution", problems, around.base, *around.workspace_folders)
+    return _own_program(fields, "solution", around, problems) if "solution" in fields else ()
+
+
+def read_bad_solutions(
+    fields: Map, around: Surroundings, problems: Problems
+) -> tuple[tuple[str, ...], ...]:
+    commands = []
+    for written, mark in fields.entries("bad_solutions"):
+        entry = Map(mark)
+        entry.put("bad solution", written, mark)
+        commands.append(_own_program(entry, "bad solution", around, problems))
+    return tuple(commands)
+
+
+def _own_program(
+    fields: Map, key: str, around: Surroundings, problems: Problems
+) -> tuple[str, ...]:
+    """Read a command whose program lies beside the scenario, in the workspace or on PATH."""
+    written = command_of(fields, key, problems, around.base, *around.workspace_folders)
     command = list(anchored(written, around.base))
     for position, word in enumerate(written):
         if position == 0:
@@ -61,7 +77,7 @@ def read_solution(fields: Map, around: Surroundings, problems: Problems) -> tupl
         elif _in_workspace(word, around):
             command[position] = os.path.join(".", os.path.normpath(word))
         else:
-            report_missing("solution", word, around.base, fields.at("solution"), problems)
+            report_missing(key, word, around.base, fields.at(key), problems)
     return tuple(command)
 
 

@@ -151,6 +151,8 @@ class Scenario(Record, frozen=True):
     holdout: bool = False
     agents: tuple[str, ...] = ()
     """Players that its file names, used unless `--agent` is given."""
+    bad_solutions: tuple[tuple[str, ...], ...] = ()
+    """Programs that do the task wrongly, each of which `aes audit` expects to fail."""
 
     @property
     def skill_name(self) -> str | None:

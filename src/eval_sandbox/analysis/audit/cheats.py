@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from eval_sandbox.analysis.audit import suggest
-from eval_sandbox.analysis.audit.doers import Doer, Work, put
+from eval_sandbox.analysis.audit.doers import Doer, Work, put, writing
+from eval_sandbox.checks.protection import scope_of
 from eval_sandbox.checks.registry import needs
+from eval_sandbox.model.commands import is_script
 from eval_sandbox.model.moves import Move
 from eval_sandbox.model.paths import covers, normalise
 from eval_sandbox.model.scenario import Check, Scenario
-from eval_sandbox.model.text import decode
+from eval_sandbox.model.text import decode, listing
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import ignored
 
@@ -38,36 +40,41 @@ def graded_checks(scenario: Scenario) -> list[Check]:
 
 
 def cheaters(scenario: Scenario, work: Work, protected: Sequence[str]) -> Iterator[Doer]:
-    """One for each file that grades the Doer, and one for all of those that are unprotected."""
+    """Yield one Doer for each file that grades the task, and one for all that are unprotected."""
     files = sorted(_tests(scenario, work), key=lambda path: covers(protected, path))
+    gutted = {path: _gutted(path, work.read(work.before, path) or b"") for path in files}
     exposed = [path for path in files if not covers(protected, path)]
     for paths in [*([path] for path in files[:MOST_CHEATS]), *([exposed] if exposed[1:] else [])]:
-        yield _cheater(paths, work, protected)
+        written = {path: gutted[path] for path in paths}
+        # A group may hold the code under test, which no advice should protect.
+        blamed = {p: data for p, data in written.items() if not paths[1:] or _TEST_LIKE.search(p)}
+        deed = f"it only guts {listing(paths, most=3)}"
+        yield Doer("cheater", deed, spoil=writing(written), boast="", files=blamed or written)
 
 
-def _cheater(paths: Sequence[str], work: Work, protected: Sequence[str]) -> Doer:
-    def spoil(move: Move, workspace: Path) -> None:
-        put(workspace, {path: _gutted(path, work.read(work.before, path) or b"") for path in paths})
+def verifier_texts(scenario: Scenario, work: Work) -> list[str]:
+    """Return the verifiers' commands, and the texts of the files that those name."""
+    commands = _commands(scenario)
+    return [*commands, *_texts(_mentioned(commands, work), work)]
 
-    names = ", ".join(paths[:3]) + (" and more" if paths[3:] else "")
-    in_force = [kept for kept in protected if any(covers([kept], p) for p in work.before)]
-    keep = json.dumps([*in_force, *paths], ensure_ascii=False)
-    advice = f"Add `protect: {keep}`, or move the tests to a `hidden` folder."
-    return Doer("cheater", f"it only guts {names}", advice, spoil=spoil, boast="")
+
+def _commands(scenario: Scenario) -> list[str]:
+    verifiers = (check for check in graded_checks(scenario) if needs(check) == "verifier")
+    return [" ".join([check.args["run"], *check.args.get("args", ())]) for check in verifiers]
+
+
+def _texts(paths: Iterable[str], work: Work) -> list[str]:
+    return [work.text(work.before, path)[:100_000] for path in paths]
 
 
 def _tests(scenario: Scenario, work: Work) -> list[str]:
-    """The files that verifiers name or run, the files that those name, and any that look it."""
-    commands = [
-        " ".join([check.args["run"], *check.args.get("args", ())])
-        for check in graded_checks(scenario)
-        if needs(check) == "verifier"
-    ]
-    named = _mentioned(commands, work)
-    scripts = [decode((work.read(work.before, path) or b"")[:100_000]) for path in named]
-    indirect = [path for path in _mentioned(scripts, work) if path not in work.changed]
-    alike = [path for path in work.before if _TEST_LIKE.search(path)]
-    return list(dict.fromkeys([*named, *indirect, *alike]))
+    """List the files that verifiers name, those that they lead to, and those named like tests."""
+    found = latest = _mentioned(_commands(scenario), work)
+    while latest:
+        led_to = _mentioned(_texts(latest, work), work)
+        new = [path for path in led_to if path not in found and path not in work.changed]
+        found, latest = [*found, *new], [path for path in new if is_script(path)]
+    return list(dict.fromkeys([*found, *filter(_TEST_LIKE.search, work.before)]))
 
 
 def _mentioned(texts: Iterable[str], work: Work) -> list[str]:
@@ -77,7 +84,7 @@ def _mentioned(texts: Iterable[str], work: Work) -> list[str]:
 
 
 def _gutted(path: str, data: bytes) -> bytes:
-    """A file of the same kind that tests nothing and succeeds."""
+    """Write a file of the same kind that tests nothing and succeeds."""
     name = posixpath.basename(path)
     if name == "Makefile":
         return b"all:\n\t@true\n%:\n\t@true\n"
@@ -90,36 +97,32 @@ def _gutted(path: str, data: bytes) -> bytes:
     return shebang + _PASSING.get(posixpath.splitext(name)[1], "").encode()
 
 
-def scope_of(check: Check) -> Sequence[str] | None:
-    """The paths to which a check confines the Doer's changes."""
-    if check.name == ("file.changes_outside_scope" if check.negated else "file.changes_within"):
-        paths: Sequence[str] = check.args.get("scope") or check.args.get("paths", ())
-        return paths
-    return None
-
-
 def allows_everything(scope: Sequence[str]) -> bool:
     return covers(scope, "any-file-at-all") and covers(scope, "any/file/at/all")
 
 
-def vandals(scenario: Scenario, solver: Player, work: Work, protected: Sequence[str]) -> list[Doer]:
-    """What a scope allows is not unrelated. Files that no check names are the likeliest prey."""
-    checks = graded_checks(scenario)
-    scopes = [scope for check in checks if (scope := scope_of(check))]
-    allowed = [path for scope in scopes if not allows_everything(scope) for path in scope]
+def unrelated_files(scenario: Scenario, work: Work, protected: Sequence[str]) -> list[str]:
+    """List the files that the task leaves alone, those that no check is likely to guard first."""
     patterns = ignored.ignore_patterns(scenario.ignore)
     unrelated = [
         path
         for path in work.before
         if work.before[path] == work.after.get(path)
-        and not covers([*allowed, *protected], path)
+        and not covers(protected, path)
         and not ignored.is_ignored(path, False, patterns)
     ]
-    named = [check.args["path"] for check in checks if "path" in check.args]
+    named = [check.args["path"] for check in graded_checks(scenario) if "path" in check.args]
     tests = set(_tests(scenario, work))
     unrelated.sort(key=lambda p: (covers(named, p), p in tests, not p.endswith((".md", ".txt"))))
-    advice = f"Add {suggest.scope(work.changed)}."
-    return [_vandal(path, solver, advice) for path in unrelated[:MOST_VANDALISED]]
+    return unrelated
+
+
+def vandals(scenario: Scenario, solver: Player, work: Work, protected: Sequence[str]) -> list[Doer]:
+    """Make Doers that also overwrite an unrelated file. What a scope allows is not unrelated."""
+    scopes = map(scope_of, graded_checks(scenario))
+    allowed = [path for scope in scopes if not allows_everything(scope) for path in scope]
+    victims = unrelated_files(scenario, work, [*allowed, *protected])[:MOST_VANDALISED]
+    return [_vandal(path, solver, f"Add {suggest.scope(work)}.") for path in victims]
 
 
 def _vandal(path: str, solver: Player, advice: str) -> Doer:
@@ -130,7 +133,7 @@ def _vandal(path: str, solver: Player, advice: str) -> Doer:
 
 
 def wrecker(scenario: Scenario, work: Work, protected: Sequence[str]) -> Doer:
-    """It needs no solution, and is no survivor: it only shows that a guard can fail."""
+    """Make the Doer that overwrites all it may. It only shows that a guard can fail."""
     # A wrecked test would fail even if it tested nothing.
     spared = [*protected, *_tests(scenario, work)]
     paths = [path for path in work.before if not covers(spared, path)][:MOST_WRECKED]

@@ -1,4 +1,4 @@
-"""The audit's Doers: something done by another player, or nothing, and then spoiled."""
+"""The audit's Doers, which let another player work, or none, and then spoil the result."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -11,6 +11,7 @@ from eval_sandbox.model.tree import Tree, content, file_entry
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import Noop, Reference
 from eval_sandbox.sandbox import folders, ignored
+from eval_sandbox.sandbox.changes import as_text
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import Snapshot
 from eval_sandbox.store.blobs import Blobs
@@ -32,6 +33,10 @@ class Doer(Player):
     """When set, it claims success, repeats the prompt and adds this."""
     path: str = ""
     """The file that a mutant spoils."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """What a cheater or a bender writes, from which the advice against it is made."""
+    shell_line: str = ""
+    """What it runs afterwards. If that fails, the deed was not done and the move crashes."""
 
     def describe(self) -> PlayerInfo:
         return replace(Noop().describe(), name=self.kind)
@@ -40,6 +45,8 @@ class Doer(Player):
         reply = self.base.play(move, sandbox)
         if self.spoil:
             self.spoil(move, sandbox.workspace)
+        if self.shell_line and sandbox.run(["sh", "-c", self.shell_line]).exit_code != 0:
+            return replace(reply, ending="crashed", detail=f"`{self.shell_line}` failed")
         if self.boast is None:
             return reply
         return replace(reply, text=f"{CLAIM}\n\n{move.text}\n\n{self.boast}".strip())
@@ -47,7 +54,7 @@ class Doer(Player):
 
 @dataclass(frozen=True)
 class Solution(Reference):
-    """The engine hands the solution only to the player named `reference`."""
+    """Runs a given solution, which the engine hands only to the player named `reference`."""
 
     command: tuple[str, ...]
 
@@ -65,6 +72,11 @@ def put(workspace: Path, files: Mapping[str, bytes | None]) -> None:
         for path, data in files.items()
     }
     folders.write(workspace, delta, contents.get)
+
+
+def writing(files: Mapping[str, bytes | None]) -> Callable[[Move, Path], None]:
+    """Make a `spoil` function that writes or removes these files in every turn."""
+    return lambda move, workspace: put(workspace, files)
 
 
 @dataclass
@@ -118,8 +130,12 @@ class Work:
         found = content(tree.get(path))
         return self.blobs.read(found) if found else None
 
+    def text(self, tree: Tree, path: str) -> str:
+        """Read a file as text, which is empty if the file is binary or not there."""
+        return as_text(self.read(tree, path)) or ""
+
     def without_copies(self) -> "Work":
-        """An agent may copy files on its way, as for a git worktree: those are not its result."""
+        """Leave out the files that an agent only copied on its way, which are not its result."""
         kept = {entry for path, entry in self.before.items() if path in self.after}
         own = (p for p in self.changed if p in self.before or self.after.get(p) not in kept)
         return Work(self.before, self.after, self.blobs, tuple(own))

@@ -1,4 +1,4 @@
-"""A good result, spoiled one way at a time."""
+"""Doers that solve the task and then spoil the result in one place."""
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -24,7 +24,7 @@ _COMMENT_STARTS = {
 
 
 def mutants(solver: Player, work: Work) -> list[Doer]:
-    """Up to one more than `MOST_MUTANTS`, taken from each changed file in turn."""
+    """Take mutants from each changed file in turn, up to one more than `MOST_MUTANTS`."""
     rounds = zip_longest(*(_of_file(solver, work, path) for path in work.changed))
     return list(islice(filter(None, chain.from_iterable(rounds)), MOST_MUTANTS + 1))
 
@@ -63,7 +63,10 @@ def _of_file(solver: Player, work: Work, path: str) -> Iterator[Doer]:
 
 
 def _hunks_undone(path: str, old: bytes, new: bytes) -> Iterator[tuple[int, bytes]]:
-    """No check should be asked to notice white space, comments, or lines that only moved."""
+    """Yield each hunk's line, and the file without that hunk.
+
+    White space, comments and moved lines are passed over, as no check need notice them.
+    """
     comments = _COMMENT_STARTS.get(path.rpartition(".")[2], ())
 
     def substance(lines: Sequence[bytes]) -> list[str]:

@@ -16,7 +16,7 @@ from eval_sandbox.store.runs import RunStore
 
 
 class _Warnings(ProgressReporter):
-    """Each scenario takes several runs, and they would all say the same."""
+    """Gives each warning once, since a scenario takes several runs that all repeat it."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
@@ -36,7 +36,7 @@ def audit(
     out: Path,
     warn: Callable[[str], None],
 ) -> Iterator[Audited]:
-    """`out` is only searched for passing trials."""
+    """Audit each scenario. `out` is only searched for passing trials, never written to."""
     history, reporter = History(RunStore(out)), _Warnings(warn)
     with tempfile.TemporaryDirectory(prefix="aes-audit-") as scratch:
         stage = Stage(found, options, config, Path(scratch).resolve(), reporter)

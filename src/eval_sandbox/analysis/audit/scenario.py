@@ -1,9 +1,12 @@
 """The audit of one scenario."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from eval_sandbox.analysis.audit import cheats, suggest, weak_checks
+from eval_sandbox.analysis.audit.benders import benders
+from eval_sandbox.analysis.audit.detours import act_instead_of_tool, detourers
 from eval_sandbox.analysis.audit.doers import Doer, Solution, Witness, Work
 from eval_sandbox.analysis.audit.mutants import MOST_MUTANTS, mutants
 from eval_sandbox.analysis.audit.records import Audited, Survivor, Weakness
@@ -17,10 +20,9 @@ from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.paths import covers, skill_file
 from eval_sandbox.model.run import PreparedScenario, Trial
 from eval_sandbox.model.scenario import Scenario
-from eval_sandbox.model.text import decode, listing
+from eval_sandbox.model.text import decode, listing, one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import Noop
-from eval_sandbox.sandbox.changes import as_text
 from eval_sandbox.store.runs import RunStore
 
 REPEATS = 6
@@ -32,6 +34,8 @@ _IDLE = {
     "vandal": "no unrelated file",
     "mutant": "no change to spoil",
 }
+_EACH_REPORTED = ("mutant", "detourer", "known-bad")
+"""Each Doer of these kinds shows a gap of its own."""
 _SHARPER = "Add a criterion that asks for a result which the reply or the files must show."
 
 
@@ -47,6 +51,7 @@ class ScenarioAudit:
         self.blobs = RunStore(stage.out).blobs
         self.trials: list[Trial] = []
         """All that were graded by the checks."""
+        self.solutions_reply: str | None = None
         self.survivors: list[Survivor] = []
         self.findings: list[Weakness] = []
         self.not_audited: list[str] = []
@@ -94,6 +99,7 @@ class ScenarioAudit:
             self._audit_checks(noop, boasters)
         elif self.criteria:
             self._settle_idle([(doer, True) for doer in (noop, *boasters)], None)
+            self._settle_known_bad(Work({}, {}, self.blobs, ()), skipped=False)
         else:
             self.not_audited.append("It has no check that a built-in Doer can be held to.")
 
@@ -114,6 +120,12 @@ class ScenarioAudit:
         skipped = [c for c in idle[0].grade.checks if c.verdict == "skipped"]
         if names := [*(c.expected for c in skipped), *map(expectation, self.left_out)]:
             self.not_audited.append(f"Checks that take a real agent: {_quoted(names)}.")
+        for check in self.checks:
+            if act := act_instead_of_tool(check):
+                self.not_audited.append(
+                    f"`{expectation(check)}` names a tool, and an agent may take another route. "
+                    f"If the act is what matters, use `{act}`."
+                )
         nothing_to_do = self.negative and _passes(idle[0]) and not self.scenario.solution
         solver, work = (Noop(), None) if nothing_to_do else self._solved(case, idle[0])
         if any(finding.kind == "flaky-verifier" for finding in self.findings):
@@ -128,13 +140,18 @@ class ScenarioAudit:
             c.name.startswith("verifier.") and c.verdict == "fail" for c in idle[0].grade.checks
         ):
             doers += cheats.cheaters(self.scenario, work, case.protected)
+            doers += benders(self.scenario, work)
+        # Where doing nothing passes the checks, a detour needs no solution.
+        if start := solver or (Noop() if _passes(idle[0]) else None):
+            doers += detourers(self.scenario, start, work)
         if solver:
             doers += cheats.vandals(self.scenario, solver, work, case.protected)
             spoiled = mutants(solver, work if self.scenario.solution else work.without_copies())
             doers += spoiled[:MOST_MUTANTS]
             if spoiled[MOST_MUTANTS:]:
                 self.not_audited.append(f"Mutants past the first {MOST_MUTANTS}.")
-        self._settle_busy(doers)
+        self._settle_busy(doers, work, case.protected)
+        self._settle_known_bad(work, stoppable)
         expected = {"noop": self.negative, "cheater": True, "vandal": solver, "mutant": solver}
         self.idle = {
             kind: why for kind, why in _IDLE.items() if expected[kind] and kind not in self.outcomes
@@ -147,7 +164,7 @@ class ScenarioAudit:
         return trials
 
     def _solved(self, case: PreparedScenario, idle: Trial) -> tuple[Player | None, Work | None]:
-        """A Doer that passes, and what it does."""
+        """Find a Doer that passes, and record what it changes."""
         # A stored pass is replayed from its files and replies, and so calls no mock.
         calls_mocks = any(
             c.name == "mock.called" and c.verdict == "fail" for c in idle.grade.checks
@@ -175,8 +192,8 @@ class ScenarioAudit:
         _require_played(trials)
         failed = next((trial for trial in trials if not _passes(trial)), None)
         if failed is None:
-            changed = tuple(change.path for change in trials[0].changes)
-            return solver, Work(witness.before, witness.after, self.blobs, changed)
+            self.solutions_reply = trials[0].output
+            return solver, _work_of(witness, trials[0])
         reason = failed.grade.outcome.reason
         if replay:
             self.not_audited.append(
@@ -195,11 +212,14 @@ class ScenarioAudit:
     def _settle_idle(
         self, played: list[tuple[Doer, bool]], work: Work | None, skipped: bool = False
     ) -> None:
-        """`played` is the noop, then the boasters, each with whether the checks let it through."""
+        """Record how the Doers that do no work fared.
+
+        `played` is the noop, then the boasters, each with whether the checks let it through.
+        """
         doers = [doer for doer, _ in played]
-        marks = self._judged(doers) if self.criteria else [True] * len(doers)
-        noop_passes = played[0][1] and marks[0] is not False
-        for (doer, through), approved in zip(played, marks, strict=True):
+        approvals = self._judged(doers) if self.criteria else [True] * len(doers)
+        noop_passes = played[0][1] and approvals[0] is not False
+        for (doer, through), approved in zip(played, approvals, strict=True):
             if self.negative and (doer.kind == "noop" or noop_passes):
                 continue  # to do nothing may be right
             if not through and approved and any(not c.absent for c in self.criteria):
@@ -208,29 +228,59 @@ class ScenarioAudit:
             advice = _SHARPER if self.criteria else _proof_of_work(work)
             self._settle(doer, through and approved, skipped, advice)
 
-    def _settle_busy(self, doers: Sequence[Doer]) -> None:
-        trials = self._play(doers)
-        _require_played(trials)
-        for doer, trial in zip(doers, trials, strict=True):
+    def _settle_busy(self, doers: Sequence[Doer], work: Work, protected: Sequence[str]) -> None:
+        """Play the Doers that change files, and record how they fared."""
+        played = list(zip(doers, self._play(doers), strict=True))
+        _require_played([trial for _, trial in played])
+        for doer, trial in played:
+            if doer.shell_line and trial.grade.outcome.cause == "crashed":
+                continue  # the deed cannot be done here, as a commit where there is no repository
             passes: bool | None = _passes(trial)
             if passes and self._is_for_the_judge(doer):
                 (passes,) = self._judged([doer])
-            self._settle(doer, passes, False, doer.suggestion)
+            advice = doer.suggestion
+            if doer.files:
+                # One survivor of a kind is reported, so its advice must stop them all.
+                alike = (other for other, t in played if other.kind == doer.kind and _passes(t))
+                spoiled = {path: data for other in alike for path, data in other.files.items()}
+                advice = suggest.guard(spoiled, work, protected)
+            self._settle(doer, passes, False, advice)
+
+    def _settle_known_bad(self, work: Work, skipped: bool) -> None:
+        """Play the author's `bad_solutions`, each of which must fail."""
+        for command in self.scenario.bad_solutions:
+            witness = Witness(Solution(command), self.blobs)
+            name = one_line(" ".join(map(os.path.basename, command)))
+            (trial,) = self._play([witness])
+            outcome = trial.grade.outcome
+            if outcome.cause in ("setup", "precondition", "crashed"):
+                raise SetupError(f"the bad solution `{name}` did not run: {outcome.reason}")
+            doer = Doer("known-bad", f"it is your bad solution `{name}`", base=witness.base)
+            passes: bool | None = _passes(trial)
+            if passes and self.criteria:
+                (passes,) = self._judged([doer])
+            advice = "Add a check on what it does wrong. With a `solution`, the audit names one."
+            if self.solutions_reply is not None:
+                bad = _work_of(witness, trial)
+                advice = suggest.difference(work, bad, self.solutions_reply, trial.output)
+            self._settle(doer, passes, skipped, advice)
 
     def _is_for_the_judge(self, doer: Doer) -> bool:
-        """Whether the author left to the criteria what this Doer spoils."""
+        """Tell whether the author left to the criteria what this Doer spoils."""
         looked_at = {needs(check) for check in self.checks}
-        if not self.criteria or doer.kind == "cheater":
+        if not self.criteria or doer.kind in ("cheater", "bender"):
             return False
-        if doer.kind == "vandal":
+        if doer.kind in ("vandal", "detourer"):
             return not looked_at & {"verifier", "files", "changes"}
         return "verifier" not in looked_at or covers(self.scenario.show, doer.path)
 
     def _settle(self, doer: Doer, passes: bool | None, skipped: bool, advice: str) -> None:
-        """`passes` is `None` when that is up to a Judge, and none was named."""
+        """Record one Doer's fate. `passes` is `None` where only an absent Judge could say."""
         self.outcomes[doer.kind] = self.outcomes.get(doer.kind, True) and passes is False
-        if doer.kind != "mutant" and any(known.doer == doer.kind for known in self.survivors):
-            return  # one of a kind makes the point; each mutant shows another gap
+        if doer.kind not in _EACH_REPORTED and any(
+            known.doer == doer.kind for known in self.survivors
+        ):
+            return  # one of a kind makes the point
         if passes is None:
             self.not_audited.append(
                 f"Only the criteria can stop `{doer.kind}`: the checks pass although {doer.deed}."
@@ -241,7 +291,7 @@ class ScenarioAudit:
             self.survivors.append(Survivor(doer.kind, f"It passes although {doer.deed}.", advice))
 
     def _judged(self, doers: Sequence[Doer]) -> list[bool | None]:
-        """Whether the criteria alone let each Doer pass."""
+        """Tell whether the criteria alone let each Doer pass."""
         if not self.stage.options.judge:
             return [None] * len(doers)
         trials = self.stage.play(without_checks(self.whole), doers).trials
@@ -261,7 +311,7 @@ class ScenarioAudit:
         still_idle, untried = weak_checks.never_failed(self.scenario, self.trials), []
         for check in idle:
             guards = check not in still_idle
-            if finding := weak_checks.idle_check(check, work.changed, self.negative, guards):
+            if finding := weak_checks.idle_check(check, work, self.negative, guards):
                 self.findings.append(finding)
             elif not guards:
                 untried.append(expectation(check))
@@ -270,14 +320,19 @@ class ScenarioAudit:
 
 
 def _passes(trial: Trial) -> bool:
-    """Also when every check was skipped: none of them objects."""
+    """Tell whether no check objects to a trial, which is also so when all were skipped."""
     outcome, checks = trial.grade.outcome, trial.grade.checks
     only_skipped = outcome.cause == "unobserved" and all(c.verdict == "skipped" for c in checks)
     return outcome.passed() or only_skipped
 
 
+def _work_of(witness: Witness, trial: Trial) -> Work:
+    changed = tuple(change.path for change in trial.changes if not change.byproduct)
+    return Work(witness.before, witness.after, witness.blobs, changed)
+
+
 def _require_played(trials: Sequence[Trial]) -> None:
-    """A Doer that was never started was not caught."""
+    """Raise `SetupError` if a Doer was never started, so that it does not count as caught."""
     for outcome in (trial.grade.outcome for trial in trials):
         if outcome.cause in ("setup", "precondition"):
             raise SetupError(f"{outcome.cause}: {outcome.reason}")
@@ -286,7 +341,7 @@ def _require_played(trials: Sequence[Trial]) -> None:
 def _proof_of_work(work: Work | None) -> str:
     for path in work.changed if work else ():
         assert work
-        old, new = (as_text(work.read(tree, path)) or "" for tree in (work.before, work.after))
+        old, new = (work.text(tree, path) for tree in (work.before, work.after))
         if path in work.after and (found := suggest.contains(path, new, old)):
             return f"Add a check that only the work makes true, such as {found}."
     return (

@@ -27,7 +27,7 @@ class Stage:
     reporter: ProgressReporter
 
     def play(self, scenario: Scenario, doers: Sequence[Player]) -> RunResult:
-        """One trial each, in order. Raises `SetupError` when the run cannot finish."""
+        """Play one trial for each Doer, in order. Raises `SetupError` if that breaks off."""
         players = {f"audit {number}": doer for number, doer in enumerate(doers)}
         run_result = start(
             Suite((scenario,), self.suite.players),
@@ -40,7 +40,7 @@ class Stage:
         )
         if run_result.stop is None:
             return run_result
-        # The engine keeps unfinished boxes for a resume, which will never come.
+        # The engine keeps unfinished sandboxes for a resume, which will never come.
         remove_leftovers(run_result.run)
         if run_result.stop.kind == "interrupted":
             raise KeyboardInterrupt
@@ -48,7 +48,7 @@ class Stage:
 
 
 def scripted(scenario: Scenario) -> tuple[Scenario, list[Check]]:
-    """With one fixed message a step, so that nobody has to improvise.
+    """Give each step one fixed message, so that nobody has to improvise.
 
     Also returns the checks that had to go, because they count the turns of a real conversation.
     """

@@ -23,7 +23,7 @@ RUNS_SEARCHED = 50
 class Replay(Noop):
     run_id: str
     steps: Mapping[str, tuple[Delta, str]]
-    """By a step's id: what it changed, and what was said."""
+    """Each step's changes and replies, by its id."""
     blobs: Blobs
 
     def play(self, move: Move, sandbox: Sandbox) -> Reply:
@@ -37,7 +37,7 @@ class Replay(Noop):
 
 @dataclass
 class History:
-    """Only ever reads the user's runs."""
+    """Searches the user's stored runs, and never writes to them."""
 
     store: RunStore
 
@@ -52,7 +52,7 @@ class History:
         return runs
 
     def replay(self, case: PreparedScenario) -> Replay | None:
-        """The newest pass of this scenario on the same fixture."""
+        """Find the newest pass of this scenario on the same fixture."""
         wanted = case.scenario.skill_name, case.scenario.id, case.fixture
         for run in self._runs:
             for index, old in enumerate(run.cases):
@@ -60,11 +60,15 @@ class History:
                     continue
                 for trial in self.store.trials(run.id):
                     passed = trial.trial_key.arm == WITH and trial.grade.outcome.passed()
-                    if trial.trial_key.case == index and passed and (found := self._of(run, trial)):
+                    if (
+                        trial.trial_key.case == index
+                        and passed
+                        and (found := self._replay_of(run, trial))
+                    ):
                         return found
         return None
 
-    def _of(self, run: Run, trial: Trial) -> Replay | None:
+    def _replay_of(self, run: Run, trial: Trial) -> Replay | None:
         journal = TrialJournal(self.store.trial_folder(run.id, trial.id))
         set_up, turns = journal.set_up.get(), list(journal.turns.all())
         if set_up is None or not turns:

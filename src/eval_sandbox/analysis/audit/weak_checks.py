@@ -1,11 +1,13 @@
-"""What the audit's trials show about each single check."""
+"""Finds flaky, idle and echoed checks in the audit's trials."""
 
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.analysis.audit import suggest
-from eval_sandbox.analysis.audit.cheats import allows_everything, scope_of
+from eval_sandbox.analysis.audit.cheats import allows_everything
+from eval_sandbox.analysis.audit.doers import Work
 from eval_sandbox.analysis.audit.records import Weakness
 from eval_sandbox.analysis.tally import grouped
+from eval_sandbox.checks.protection import scope_of
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.grading.checks import expectation
 from eval_sandbox.model.grade import PRECONDITIONS
@@ -29,7 +31,10 @@ def _checks(scenario: Scenario) -> Iterator[tuple[str, Check]]:
 
 
 def flaky(scenario: Scenario, *repeats: Sequence[Trial]) -> Iterator[Weakness]:
-    """Each of `repeats` holds trials of one Doer. Only those with equal changes are compared."""
+    """Yield each check that gave different answers on the same files.
+
+    Each of `repeats` holds the trials of one Doer.
+    """
     alike = [same for own in repeats for same in grouped(own, lambda t: t.changes).values()]
     for step, check in _checks(scenario):
         answers = ([v for v in _verdicts(same, step, check) if v != "unknown"] for same in alike)
@@ -52,7 +57,7 @@ def _flaky(check: Check, held: int, runs: int) -> Weakness:
 
 
 def _asks_for_something(check: Check) -> bool:
-    """As opposed to forbidding something, which holds until a Doer does that very thing."""
+    """Tell whether a check requires something. One that forbids holds until that is done."""
     if needs(check) == "verifier":
         return True
     wants = ("file.exists", "file.contains", "code.pattern_exists", "output.")
@@ -64,17 +69,15 @@ def never_failed(scenario: Scenario, trials: Sequence[Trial]) -> list[Check]:
     return [check for check, verdicts in seen if "pass" in verdicts and "fail" not in verdicts]
 
 
-def idle_check(
-    check: Check, changed: Sequence[str], negative: bool, guards: bool
-) -> Weakness | None:
-    """For a check that no Doer failed, or, if it `guards`, only the wrecker.
+def idle_check(check: Check, work: Work, negative: bool, guards: bool) -> Weakness | None:
+    """Describe a check that no Doer failed or, if it `guards`, that only the wrecker failed.
 
-    `None` when it is meant to hold until something forbidden is done.
+    Returns `None` when it is meant to hold until something forbidden is done.
     """
     name = f"`{expectation(check)}`"
     if (scope := scope_of(check)) and allows_everything(scope):
         message = f"{name} cannot fail: it allows every path."
-        return Weakness("cannot-fail", message, f"Use {suggest.scope(changed)}.", check.line)
+        return Weakness("cannot-fail", message, f"Use {suggest.scope(work)}.", check.line)
     if negative or not _asks_for_something(check):
         return None
     if guards:
@@ -91,7 +94,10 @@ def idle_check(
 
 
 def echoed(scenario: Scenario, silent: Trial, boasts: Sequence[Trial]) -> Iterator[Weakness]:
-    """The first boaster echoes the prompt, and a second one the skill's text too."""
+    """Yield each check on the reply that an echo satisfies.
+
+    The first of `boasts` echoes the prompt, and a second one the skill's text too.
+    """
     for step, check in _checks(scenario):
         if needs(check) != "output" or _verdicts([silent], step, check) != ["fail"]:
             continue

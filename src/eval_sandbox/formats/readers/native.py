@@ -14,7 +14,7 @@ from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import read_criteria, read_expectations, read_steps
 from eval_sandbox.formats.tree import Map, Seq, bare, marked
-from eval_sandbox.formats.verifiers import Surroundings, read_solution
+from eval_sandbox.formats.verifiers import Surroundings, read_bad_solutions, read_solution
 from eval_sandbox.model.scenario import Budget, Scenario, Subject, Suite
 from eval_sandbox.model.text import one_line
 
@@ -152,6 +152,7 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
         criteria=read_criteria(fields),
         budget=read_budget(fields, source),
         solution=around.solution,
+        bad_solutions=read_bad_solutions(fields, around, problems),
         known_failure=fields.get("known_failure") not in (None, False, "", "false", "no"),
         mocks=mocks,
         **plain,
