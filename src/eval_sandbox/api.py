@@ -53,6 +53,7 @@ class Flags(TypedDict, total=False):
 
 class Loaded(TypedDict):
     scenarios: Objects
+    skipped: Objects
     max_moves: dict[str, int]
     max_trials: int
     warnings: list[str]
@@ -70,6 +71,7 @@ class Ran(TypedDict):
     moves: Objects
     next: list[str]
     warnings: list[str]
+    skipped: Objects
     spent: dict[str, float | None]
     scenarios: Objects
     flaky: list[str]

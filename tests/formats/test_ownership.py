@@ -3,7 +3,7 @@ import os
 import pytest
 
 from eval_sandbox.checks.scenarios import should_trigger
-from tests.support.formats import load, skips
+from tests.support.formats import load, only, refusal, skips
 
 CASE = {"prompt": "Hi", "assertions": ["Kind"]}
 QUERIES = [{"query": "Hi", "should_trigger": True}]
@@ -104,3 +104,19 @@ def test_trigger_sets_in_other_shapes(project, owners, name, content):
         ("A", True),
         ("B", False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("globs", "names"),
+    [
+        ("../../*", ["mail"]),
+        ("../../../**/SKILL.md", ["review", "mail"]),
+        (["../../../plugins/*/skills/*/", "../../mail"], ["mail", "review"]),
+    ],
+)
+def test_distractors_may_be_globs(project, owners, globs, names):
+    scenario = {"prompt": "Hi", "should": ["skill.loaded"], "distractor_skills": globs}
+    path = project.write("skills/bill/evals/a.yaml", scenario)
+    assert [skill.name for skill in only(path).distractor_skills] == names
+    project.write(path, scenario | {"distractor_skills": "../*"})
+    assert "selects no skill" in refusal(path)

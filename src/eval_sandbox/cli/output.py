@@ -69,5 +69,5 @@ def refuse(error: InputError, *, quietly: bool = False) -> Exit:
         for problem in error.problems:
             say(f"error: {problem}", err=True)
     if "--json" in sys.argv:
-        print_json({"errors": error.problems})
+        print_json({"errors": error.problems, **error.details})
     return Exit.BAD_INPUT

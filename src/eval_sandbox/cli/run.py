@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import Skipped
+from eval_sandbox.model.skipped import skip_count, skip_lines
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.progress import progress
 
@@ -55,7 +58,7 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
     metavar="RATE",
     help="For every scenario whose own is 1, the default.",
 )
-@switch("strict", "Count `warn` as failing.")
+@switch("strict", "Count `warn` as failing, and exit 3 if a test was skipped.")
 @judge_all_option
 @selecting_options
 @click.option("--holdout", is_flag=True, help="Also run the scenarios under holdout/ folders.")
@@ -84,7 +87,8 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
             raise
         return _nothing_to_run(nothing, flags)
     if flags["dry_run"]:
-        return _show_plan(preview(request), flags["as_json"])
+        _show_plan(preview(request), request.suite.skipped, flags["as_json"])
+        return Exit.NOT_JUDGED if request.options.strict and request.suite.skipped else Exit.PASSED
     out, options = out_folder(flags["out"]), request.options
     with progress(sys.stderr) as reporter, executor_at(flags["cluster"]) as executor:
         if executor.room and not flags["jobs"]:
@@ -105,7 +109,7 @@ def _nothing_to_run(nothing: NothingChanged, flags: dict[str, Any]) -> Exit:
     message = f"Nothing was run: {nothing.problems[0].message}."
     say(message, err=True)
     if flags["as_json"]:
-        plan: object = {"scenarios": [], "max_moves": {}}
+        plan: object = {"scenarios": [], "skipped": [], "max_moves": {}}
         run: object = {
             "run_id": None,
             "verdict": None,
@@ -113,28 +117,32 @@ def _nothing_to_run(nothing: NothingChanged, flags: dict[str, Any]) -> Exit:
             "trials": [],
             "moves": [],
             "lift": [],
+            "skipped": [],
         }
         print_json(plan if flags["dry_run"] else run)
     return Exit.PASSED
 
 
-def _show_plan(plan: dict[str, Any], as_json: bool) -> Exit:
+def _show_plan(plan: dict[str, Any], skipped: Sequence[Skipped], as_json: bool) -> None:
     for warning in plan["warnings"]:
         warn(warning)
     if as_json:
         print_json(plan)
-        return Exit.PASSED
+        return
     from eval_sandbox.report.screen import Screen
 
     screen = Screen(sys.stdout)
     listed, moves, total = plan["scenarios"], plan["max_moves"], plan["max_trials"]
     rows = [[row["id"] or "", row["skill"] or "", _nearby(row["source"] or "")] for row in listed]
     screen.table(["Scenario", "Skill", "File"], rows)
+    if skipped:
+        screen.heading(f"Skipped: {skip_count(skipped)}")
+        for line in skip_lines(skipped, _nearby):
+            screen.line(line, indent=2)
     needed = ", ".join(f"{role.title()} {count:,}" for role, count in moves.items() if count)
     screen.line(
         f"At most {plural(total, 'trial')}. Moves at most: {needed or 'none'}. Nothing was run."
     )
-    return Exit.PASSED
 
 
 def _nearby(path: str) -> str:

@@ -1,11 +1,13 @@
 """Knows the skills of a project, and finds the one that a name means."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from eval_sandbox.formats.commands import selected_files
 from eval_sandbox.formats.documents import read_bytes
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.config import Config
@@ -31,12 +33,28 @@ class SkillCatalog:
         self._skills: dict[Path, Skill] = {}
         self._names: dict[Path, dict[str, list[Skill]]] = {}
         self._below: dict[Path, dict[Path, list[Skill]]] = {}
+        self._selected: dict[tuple[str, Path], list[Skill]] = {}
         self._projects: dict[Path, Path] = {}
 
     def at(self, folder: Path) -> Skill:
         if folder not in self._skills:
             self._skills[folder] = read_skill(folder)
         return self._skills[folder]
+
+    def selected(self, pattern: str, base: Path) -> list[Skill]:
+        """Return the skills whose folders, or whose SKILL.md files, a glob selects."""
+        folders = re.sub(r"(?i)/skill\.md$|/+$", "", pattern)
+        while folders.startswith("../"):  # so that the tests of sibling skills share one answer
+            base, folders = base.parent, folders[3:]
+        if (folders, base) not in self._selected:
+            is_excluded, left_out = self._config.excluder(base), NEVER_SEARCHED | FIXTURE_FOLDERS
+            files = selected_files(f"{folders}/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]", base)
+            self._selected[folders, base] = [
+                self.at(file.parent)
+                for file in files
+                if not is_excluded(file) and left_out.isdisjoint(file.parts[len(base.parts) :])
+            ]
+        return self._selected[folders, base]
 
     def project_of(self, file: Path) -> Path:
         """Return the file's repository or, without one, the widest folder known to be its own."""

@@ -1,6 +1,7 @@
 """What every reader is given: a file, and the ways to find what it names."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.tree import Map, Position
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.config import Config
-from eval_sandbox.model.paths import skill_file
+from eval_sandbox.model.paths import is_glob, skill_file
 from eval_sandbox.model.scenario import Skill
 from eval_sandbox.model.text import one_line
 
@@ -99,6 +100,24 @@ class Source:
     def skills(self, fields: Map, key: str) -> tuple[Skill, ...]:
         return tuple(self._written_skill(path, mark) for path, mark in fields.entries(key))
 
+    def distractors(self, fields: Map, *installed: Skill | None) -> tuple[Skill, ...]:
+        """Read `distractor_skills`. A glob leaves out the names that the scenario already has."""
+        entries = list(fields.entries("distractor_skills"))
+        globs = [
+            e for e in entries if is_glob(e[0]) and not os.path.exists(absolute(e[0], self.base))
+        ]
+        skills = [self._written_skill(*entry) for entry in entries if entry not in globs]
+        taken = {skill.name for skill in (*installed, *skills) if skill}
+        for pattern, mark in globs:
+            selected = self.catalog.selected(pattern, self.base)
+            if not selected:
+                mend = f"The glob is relative to {self.base}."
+                self.problems.add(mark, f"`{one_line(pattern)}` selects no skill.", mend)
+            for skill in selected:
+                skills += [] if skill.name in taken else [skill]
+                taken.add(skill.name)
+        return tuple(skills)
+
     def _written_skill(self, written: str, mark: Position) -> Skill:
         path = absolute(written, self.base)
         folder = path.parent if path.name.lower() == "skill.md" else path
@@ -113,7 +132,7 @@ class Source:
         return Skill(folder.name, str(folder))
 
     def check_skill_names(self, mark: Position, *skills: Skill | None) -> None:
-        """Skills are installed by name, so one would overwrite the other."""
-        names = [skill.name for skill in skills if skill]
-        for name in {name for name in names if names.count(name) > 1}:
+        """Refuse two skills of one name, since one would be installed over the other."""
+        counts = Counter(skill.name for skill in skills if skill)
+        for name in (name for name, count in counts.items() if count > 1):
             self.problems.add(mark, f"The scenario has the skill `{name}` twice.", "Remove one.")

@@ -51,6 +51,7 @@ def gate(run_result: RunResult) -> Gate:
     if (
         unjudged
         or stopped_too_soon
+        or (run.options.strict and run.skipped)
         or stop
         or run_result.unplayed
         or not (rows or run.options.shard)

@@ -40,6 +40,8 @@ class InputError(Exception):
         mend: str | None = None,
     ) -> None:
         super().__init__(message)
+        self.details: dict[str, object] = {}
+        """More keys for the object that `--json` prints."""
         self.problems: tuple[Problem, ...] = (
             Problem(message, None if file is None else str(file), line, mend),
         )

@@ -11,7 +11,7 @@ from eval_sandbox.model.moves import PlayerInfo, Role, SkillShown, Usage
 from eval_sandbox.model.package import Package
 from eval_sandbox.model.record import FORMAT, Record
 from eval_sandbox.model.sandboxes import BackendName, SandboxOption
-from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest
+from eval_sandbox.model.scenario import PlayerSpec, Scenario, Skipped, StaticTest
 
 WITH = "with"
 WITHOUT = "without"
@@ -98,6 +98,8 @@ class Run(Record, frozen=True):
     merged_from: tuple[str, ...] = ()
     trial_keys: tuple["TrialKey", ...] | None = field(default=None, name="slots")
     """A regrade's trials. Any other run's follow from its cases and options."""
+    skipped: tuple[Skipped, ...] = ()
+    """Other tools' tests that were found and not run."""
     never_played: int = 0
     """In a regrade, how many trials the regraded run had yet to play."""
     out: str | None = None

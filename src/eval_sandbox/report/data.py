@@ -27,6 +27,7 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
         "moves": [plain(move) for move in run_result.moves],
         "next": [command for notice in next_steps(view) for command in notice.commands],
         "warnings": [*(loss.text for loss in lost), *view.run.warnings, *run_result.notes],
+        "skipped": plain(view.run.skipped),
         "spent": {"tokens": view.tokens, "cost": view.cost},
         "scenarios": [
             {

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.run import WITH, PendingMove, Trial
+from eval_sandbox.model.skipped import skip_count, skip_lines
 from eval_sandbox.model.text import listing, one_line, plural
 from eval_sandbox.report.losses import losses
 from eval_sandbox.report.overview import Overview, nearby
@@ -73,6 +74,9 @@ def caveats(view: Overview) -> Iterator[Notice]:
         if view.run.options.judge == "host" and any(trial.grade.criteria for trial in view.trials):
             lines.append("It was also the Judge of its own work, so its scores are weak evidence.")
         yield Notice("warn", "Not isolated", lines)
+    if view.run.skipped:
+        lines = first_few(skip_lines(view.run.skipped, nearby))
+        yield Notice("warn", f"Skipped: {skip_count(view.run.skipped)}", lines)
     skipped = dict.fromkeys(
         f"{view.name(trial.trial_key.case)} · {trial.trial_key.agent}: "
         f"{check.expected or check.name}"

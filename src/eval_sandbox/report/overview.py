@@ -11,6 +11,7 @@ from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, RunResult, Trial
 from eval_sandbox.model.scenario import Scenario
+from eval_sandbox.model.skipped import skip_count
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.screen import Styled
 from eval_sandbox.report.words import ADVICE, counted, dollars, duration
@@ -112,6 +113,11 @@ class Overview:
 
     @property
     def headline(self) -> str:
+        skipped = self.run.skipped
+        return f"{self._outcome}; {skip_count(skipped)} skipped" if skipped else self._outcome
+
+    @property
+    def _outcome(self) -> str:
         verdict, run_result = self.gate.verdict, self.run_result
         if verdict == "waiting":
             if run_result.moves:
@@ -132,6 +138,8 @@ class Overview:
         agents = {row.agent for row in self.rows if self.status(row) == verdict}
         if len(self.agents) > 1 and agents:
             share += f", for {len(agents)} of {len(self.agents)} agents"
+        if verdict == "error" and not count and self.run.options.strict and self.run.skipped:
+            return "Could not judge everything, which --strict requires"
         if verdict == "error":
             return f"Could not judge {share if count else 'some trials'}"
         return f"Failed: {share}" if verdict == "fail" else f"Passed, with warnings in {share}"

@@ -19,6 +19,7 @@ from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, plain, replace
 from eval_sandbox.model.run import Options
 from eval_sandbox.model.scenario import Scenario, Suite
+from eval_sandbox.model.skipped import skip_lines
 from eval_sandbox.players.registry import refuse_unknown
 
 MOST_TRIALS = 100_000
@@ -45,8 +46,10 @@ def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
     if not suite.scenarios and not suite.static_tests:
         message = f"no scenario was found in {', '.join(map(str, paths))}"
         nothing = Problem(message, mend="`aes init SKILL` writes a first one.")
-        skipped = [Problem(f"Skipped {each}") for each in suite.skipped]
-        raise InputError.of([*suite.warnings, *skipped, nothing])
+        skipped = [Problem(f"Skipped {line}") for line in skip_lines(suite.skipped)]
+        error = InputError.of([*suite.warnings, *skipped, nothing])
+        error.details["skipped"] = suite.skipped
+        raise error
     if not flags.get("agents") and all(scenario.agents for scenario in suite.scenarios):
         options = replace(options, agents=())  # a config's own providers come before aes.yaml
     suite = with_min_pass_rate(suite, options.min_pass_rate)

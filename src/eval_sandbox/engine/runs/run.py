@@ -81,7 +81,6 @@ def start(
     warnings[:0] = preflight.open_networks(scenarios, options, described, level)
     warnings += [
         *map(str, suite.warnings),
-        *(f"Skipped {each}" for each in suite.skipped),
         *preflight.warnings(cases, options, described, store.blobs),
     ]
     if not all(player.abilities.builtin for player in described.values()):
@@ -100,6 +99,7 @@ def start(
         prices=config.prices,
         out=str(store.out),
         warnings=tuple(dict.fromkeys(warnings)),
+        skipped=suite.skipped,
     )
     if run.options.reuse:
         require_intact(store, run.options.reuse)

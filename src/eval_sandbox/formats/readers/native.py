@@ -117,7 +117,7 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
     problems = source.problems
     skill = source.skill(fields)
     supporting = source.skills(fields, "supporting_skills")
-    distractors = source.skills(fields, "distractor_skills")
+    distractors = source.distractors(fields, skill, *supporting)
     source.check_skill_names(fields.mark, skill, *supporting, *distractors)
     _check_fields(fields, skill is not None, source)
     fixture, hidden = source.folder(fields, "fixture"), source.folder(fields, "hidden")

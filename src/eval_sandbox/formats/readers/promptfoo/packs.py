@@ -101,8 +101,8 @@ def _read_case(
     routing = case.get("mode") == "routing"
     supporting = source.skills(case if "supporting_skills" in case else pack, "supporting_skills")
     distractors = [
-        *source.skills(pack, "distractor_skills"),
-        *source.skills(case, "distractor_skills"),
+        *source.distractors(pack, skill, *supporting),
+        *source.distractors(case, skill, *supporting),
     ]
     if routing and pack.get("builtin_distractor", True):
         distractors.append(source.catalog.at(_DISTRACTOR))
