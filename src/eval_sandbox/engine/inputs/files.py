@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from eval_sandbox.engine.inputs.digests import scenario_digest
@@ -203,5 +204,9 @@ def _scenarios_beside(source: Path) -> list[Path]:
 
 def answers_of(scenario: Scenario) -> list[str]:
     """List the real paths of the files that would give the scenario's answer away."""
-    paths = [scenario.source, *own_files(scenario.solution), *filter(None, [scenario.hidden])]
+    paths = [
+        scenario.source,
+        *own_files(chain(scenario.solution, *scenario.bad_solutions)),
+        *filter(None, [scenario.hidden]),
+    ]
     return [os.path.realpath(path) for path in paths]

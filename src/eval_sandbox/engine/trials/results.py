@@ -136,7 +136,9 @@ def summarised(
         scenario.id,
         graded,
         output=replies[-1].text if replies else "",
-        changes=tuple(Change(change.path, change.op) for change in whole.changes) if whole else (),
+        changes=tuple(Change(c.path, c.op, byproduct=c.byproduct) for c in whole.changes)
+        if whole
+        else (),
         skills_loaded=tuple(dict.fromkeys(loads)),
         usage=total_usage(reply.usage for reply in replies),
         tokens_spent=sum(usage.total for usage in spent if usage),
