@@ -48,9 +48,10 @@ def claimed(findings, host):
 
 def main(corpus, *hosts):
     findings = {report.path: report.findings for report in check_paths([corpus])}
+    agents, backend = chosen_agents(hosts), backends.choose(backends.AUTO).name
     counts = Counter()
     for batch in batches(skills_under([corpus])):
-        for host in xray(batch, chosen_agents(hosts), backends.choose(backends.AUTO).name):
+        for host in xray(batch, agents, backend, standalone=True):
             if host.trouble:
                 sys.exit(f"{host.agent}: {host.trouble}")
             for skill in host.skills:

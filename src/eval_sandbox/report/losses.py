@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.model.moves import LineRange
 from eval_sandbox.model.run import WITH, Trial
 from eval_sandbox.model.text import line_ranges, plural
@@ -22,7 +23,7 @@ def losses(view: Overview) -> list[Loss]:
     """List the losses, those that mattered first. A description counts only if no load followed."""
     groups: defaultdict[tuple[str | None, str, LossKind], list[Trial]] = defaultdict(list)
     for trial in view.trials:
-        if trial.trial_key.arm == WITH and (kind := _kind(trial)):
+        if trial.trial_key.arm == WITH and (kind := _kind(view, trial)):
             groups[trial.skill, trial.trial_key.agent, kind].append(trial)
     no_help = {(lift.skill, lift.agent) for lift in view.summary.lifts if lift.verdict != "helps"}
     found = []
@@ -35,11 +36,13 @@ def losses(view: Overview) -> list[Loss]:
     return sorted(found, key=lambda loss: not loss.mattered)
 
 
-def _kind(trial: Trial) -> LossKind | None:
-    shown = trial.shown
-    if shown and shown.body == "cut":
+def _kind(view: Overview, trial: Trial) -> LossKind | None:
+    if (shown := trial.shown) is None:
+        return None
+    scenario = view.scenario(trial.trial_key.case)
+    if shown.body == "cut" and should_trigger(scenario) is None:  # the body decides no trigger
         return "body cut"
-    if shown and shown.body == "not-loaded" and trial.skill not in trial.skills_loaded:
+    if shown.body == "not-loaded" and set(scenario.tested_skills).isdisjoint(trial.skills_loaded):
         kinds: dict[str, LossKind] = {"dropped": "description dropped", "cut": "description cut"}
         return kinds.get(shown.description)
     return None

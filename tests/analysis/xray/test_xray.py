@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from eval_sandbox.analysis.xray.skills import skills_under, without_namesakes
+from eval_sandbox.analysis.xray.batches import without_namesakes
+from eval_sandbox.analysis.xray.skills import skills_under
 from tests.support.hosts import HOSTS, scripted_model
 
 LONG = "".join(f"L{number:05} {'x' * 42}\n" for number in range(5, 1205))
@@ -44,10 +45,8 @@ def test_all_hosts_side_by_side(project):
     skill(project, "skills/hash", "Use for issue #1 and more")
     skill(project, "skills/stuck", body="Now: !`false`")
     skill(project, "skills/typed", more="disable-model-invocation: true\n")
-    project.write("kit/.claude-plugin/plugin.json", {"name": "kit", "version": "1.0.0"})
-    skill(project, "kit/skills/ship", body="Run ${CLAUDE_PLUGIN_ROOT}/ship.sh.")
-    result = xray(project, HOSTS, "skills", "kit", "--json")
-    names = ("forked", "long", "stuck", "typed", "ship")
+    result = xray(project, HOSTS, "skills", "--json")
+    names = ("forked", "long", "stuck", "typed")
     expected = {(host, name): ("whole", "whole") for host in HOSTS for name in names}
     expected |= {(host, "hash"): ("cut", "whole") for host in HOSTS}
     expected |= {(host, "long"): ("whole", "cut") for host in ("codex", "pi")}
@@ -60,6 +59,19 @@ def test_all_hosts_side_by_side(project):
     assert f'"L{first:05}' in codex["long"]["lost"][0]
     assert claude["long"]["tokens"]["loaded"] == pytest.approx(len(LONG) / 4, rel=0.01)
     assert codex["long"]["tokens"]["loaded"] == pytest.approx(10_000, rel=0.05)
+
+
+@pytest.mark.slow
+def test_a_plugins_skill_is_examined_in_its_plugin(project):
+    for manifest in (".claude-plugin/plugin.json", "gemini-extension.json"):
+        project.write(f"kit/{manifest}", {"name": "kit", "version": "1.0.0"})
+    project.write("kit/notes.txt", "Notes.")
+    # Outside a plugin, Claude Code would drop a skill of this name, and fail on its command.
+    skill(project, "kit/skills/claude-api", body="!`test -f ${CLAUDE_PLUGIN_ROOT}/notes.txt`\nGo.")
+    skill(project, "kit/skills/sibling")
+    result = xray(project, HOSTS, "kit/skills/claude-api", "--json")
+    assert states(result) == {(host, "claude-api"): ("whole", "whole") for host in HOSTS}
+    assert (result.code, result.json["hosts"][-1]["listed"]) == (0, 2)
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """Finds the skills that an X-ray installs."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,31 +38,6 @@ def users_skills(places: Iterable[Path]) -> list[Skill]:
         with suppress(InputError):  # a file that we cannot read takes no room in a host either
             skills.append(read_skill(folder))
     return skills
-
-
-def without_namesakes(skills: Sequence[Skill]) -> list[list[Skill]]:
-    """Split skills into groups in which no two share a name, since a host keeps only one."""
-    groups: list[list[Skill]] = []
-    for skill in skills:
-        free = (group for group in groups if not any(are_namesakes(skill, s) for s in group))
-        if (group := next(free, None)) is None:
-            groups.append(group := [])
-        group.append(skill)
-    return groups
-
-
-def folder_name(skill: Skill) -> str:
-    """Return the name to install it under: its folder's, unless that is just `skill`."""
-    name = os.path.basename(skill.path)
-    return skill.name if name == "skill" else name
-
-
-def are_namesakes(first: Skill, second: Skill) -> bool:
-    """Say whether some host confuses the two: some go by the frontmatter, some by the folder."""
-    first_names, second_names = (
-        {skill.name.lower(), folder_name(skill).lower()} for skill in (first, second)
-    )
-    return not first_names.isdisjoint(second_names)
 
 
 def _skill_folders(path: str) -> list[Path]:
