@@ -1,4 +1,4 @@
-"""Two runs, scenario by scenario: what got worse, and what differed between them."""
+"""Compares two runs, scenario by scenario: what got worse, and what differed between them."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -115,7 +115,7 @@ def _played(run_result: RunResult) -> dict[tuple[str | None, str], dict[str, _Pl
 
 
 def _partners(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
-    """Each later agent's earlier one: of the same name, else the same host, else the one left."""
+    """Match each later agent to an earlier one: by name, else by host, else the one left."""
     partners = {agent: agent for agent in new if agent in old}
     for host in (*(agent.partition(":")[0] for agent in new), None):
         free_old, free_new = (

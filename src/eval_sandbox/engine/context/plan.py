@@ -1,4 +1,4 @@
-"""The trials of a run in the order in which they start, and the moves that they may need."""
+"""Puts a run's trials in order, names them, and counts the moves that they may need."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ ATTEMPTS = 3
 
 
 class Plan:
-    """Round after round through all cases, so that a drift in the model meets every arm alike."""
+    """Orders trials in rounds over all scenarios, so that a drifting model affects arms alike."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -25,13 +25,16 @@ class Plan:
 
     def trial_keys(self) -> Iterator[TrialKey]:
         for number in range(1, self.run.options.trials + 1):
-            for case, agent in self._mine(number):
+            for case, agent in self._share_of_round(number):
                 arms = self._arms[case]
                 for arm in arms if number % 2 else reversed(arms):
                     yield TrialKey(case, agent, arm, number)
 
-    def _mine(self, number: int) -> list[tuple[int, str]]:
-        """A shard gets all arms of a trial. To confirm a failure, it needs all of its trials."""
+    def _share_of_round(self, number: int) -> list[tuple[int, str]]:
+        """Return the scenarios and agents that this shard plays in round `number`, in all arms.
+
+        With `--confirm` a shard keeps the same ones in every round, so that it sees each failure.
+        """
         index, count = self.run.options.shard or (1, 1)
         start = 0 if self.run.options.confirm else (number - 1) * len(self._pairs)
         return self._pairs[(index - 1 - start) % count :: count]
@@ -42,7 +45,7 @@ class Plan:
         return [TrialKey(case, agent, WITH, number) for number in numbers for case, agent in pairs]
 
     def place(self, trial_key: TrialKey) -> int:
-        """From 1, and the same in every shard."""
+        """Return a trial's position in the plan, from 1. It is the same in every shard."""
         return (trial_key.number - 1) * len(self._places) + self._places[
             trial_key.case, trial_key.agent, trial_key.arm
         ]
@@ -54,7 +57,7 @@ class Plan:
 
 
 def most_moves(scenario: Scenario) -> Counter[Role]:
-    """In one trial, when every reply is valid at the first attempt."""
+    """Count each role's moves in one trial at most, if no reply needs a second attempt."""
     moves: Counter[Role] = Counter()
     for step in scenario.steps:
         moves["doer"] += step.max_turns

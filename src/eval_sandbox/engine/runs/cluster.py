@@ -56,7 +56,7 @@ def connected(address: str) -> Iterator[Executor]:
         mend = "Start one with `dask scheduler`, and give its address, such as tcp://HOST:8786."
         raise InputError(f"no Dask scheduler answers at {address}: {error}", mend=mend) from None
     with client, warnings.catch_warnings():
-        # Inputs ride in tasks, since scattered data would die with its worker.
+        # Inputs are sent as tasks, since scattered data would die with its worker.
         warnings.filterwarnings("ignore", "Sending large graph")
         cluster = Cluster(client)
         try:
@@ -67,7 +67,7 @@ def connected(address: str) -> Iterator[Executor]:
 
 
 class _Remote(Player):
-    """A player that the workers have."""
+    """Stands on the client for a player that runs on the workers."""
 
     def __init__(self, info: PlayerInfo) -> None:
         self.info = info
@@ -84,7 +84,7 @@ class Cluster(Executor):
         self.client, self.token = client, uuid.uuid4().hex
         self._inputs: dict[str, Any] = {}
         self._lock = threading.Lock()
-        self._cast = worker.Cast(self.token, (), {}, "", {})
+        self._setup = worker.PlayerSetup(self.token, (), {}, "", {})
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
         except TimeoutError:
@@ -111,12 +111,12 @@ class Cluster(Executor):
             for name in names
             for file in scripts_behind(name, specs, directory)
         }
-        self._cast = worker.Cast(self.token, names, dict(specs), str(directory), scripts)
-        described = self._call(worker.describe, self._input("cast", lambda: self._cast))
+        self._setup = worker.PlayerSetup(self.token, names, dict(specs), str(directory), scripts)
+        described = self._call(worker.describe, self._input("players", lambda: self._setup))
         return {name: _Remote(info) for name, info in described.items()}
 
     def sandbox_level(self, wanted: str) -> tuple[BackendName, list[str]]:
-        """One level for the whole run: the one that every worker can give."""
+        """Choose one back end for the whole run: the weakest that a worker has."""
         levels: list[tuple[BackendName, list[str]]] = list(
             self.client.run(preflight.sandbox_level, wanted).values()
         )
@@ -139,19 +139,19 @@ class Cluster(Executor):
         inputs = [
             self._input(t, partial(_contents, blobs, t)) for t in trees_of(case, trial_key.arm)
         ]
-        order = worker.Order(
+        request = worker.TrialRequest(
             trial_key,
             trial_id,
             worker.pack(folder, map(blobs.read, journal.kept_blobs())),
             *_left_in(control.spend_limit),
         )
-        cast = self._input("cast", lambda: self._cast)
+        setup = self._input("players", lambda: self._setup)
         plan = self._input("run", lambda: (run, _programs(context)))
         answer = None
         while answer is None:  # another client's Ctrl-C reached that worker
-            answer = self._call(worker.play, cast, plan, inputs, order)
+            answer = self._call(worker.play, setup, plan, inputs, request)
         paid = sum(1 for _ in journal.spends.all())
-        worker.unpack(answer.parcel, folder, blobs)
+        worker.unpack(answer.files, folder, blobs)
         for spend in list(TrialJournal(folder).spends.all())[paid:]:
             control.spend_limit.pay(spend.usage)
         if answer.stop:
@@ -161,15 +161,15 @@ class Cluster(Executor):
         return Result(trial, entry_for(store, run, trial), answer.outage)
 
     def _input(self, name: str, make: Callable[[], object]) -> Any:
-        """Sent once. The scheduler keeps it, and each worker fetches it once."""
+        """Send a value to the scheduler once, and return the handle that workers fetch it by."""
         with self._lock:
             if name not in self._inputs:
                 key = f"aes-input-{self.token}-{name}"
-                self._inputs[name] = self.client.submit(copy, worker.Input(make(), name), key=key)
+                self._inputs[name] = self.client.submit(copy, worker.Shared(make(), name), key=key)
             return self._inputs[name]
 
     def _call(self, function: Callable[..., T], *arguments: object) -> T:
-        """Dask runs a task again on another worker when its own dies."""
+        """Run a function on a worker. If that worker dies, Dask runs it again on another."""
         future = self.client.submit(function, *arguments, pure=False)
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
@@ -190,7 +190,7 @@ class Cluster(Executor):
 
 
 def _version_probe() -> Callable[[], str]:
-    """Pickled by value, so that it also reaches a worker that has no aes."""
+    """Make a local function, which Dask can send even to a worker that has no `aes`."""
 
     def version() -> str:
         from eval_sandbox import __version__ as installed

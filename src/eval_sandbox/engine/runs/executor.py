@@ -19,7 +19,7 @@ class Executor:
     """Plays trials on this machine. `cluster.Cluster` plays them on Dask workers."""
 
     room: int | None = None
-    """How many trials it takes at a time, when that is not the user's to say."""
+    """How many trials it plays at a time without `--jobs`; `None` leaves the default."""
 
     def cast(
         self,
@@ -42,5 +42,5 @@ class Executor:
         trial_key: TrialKey,
         trial_id: str,
     ) -> Result:
-        """Raises `Suspended` or `Interrupted` when the trial cannot finish now."""
+        """Play one trial. Raises `Suspended` or `Interrupted` when it cannot finish now."""
         return play_trial(context, control, sandboxes, trial_key, trial_id)

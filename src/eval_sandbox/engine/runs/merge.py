@@ -117,7 +117,7 @@ def _refuse_mismatches(shards: Sequence[_Shard]) -> None:
 
 
 def _tested(shard: _Shard) -> dict[str, object]:
-    """Name and give all in which the shards of one run must agree."""
+    """Return, by name, everything in which the shards of one run must agree."""
     run = shard.run_result.run
     options = {n: getattr(run.options, n) for n in run.options.__struct_fields__}
     gates = [(case.scenario.min_pass_rate, case.scenario.known_failure) for case in run.cases]

@@ -1,4 +1,4 @@
-"""What is refused, and what is warned of, before anything is spent."""
+"""Refuses a run that cannot work, and warns of a doubtful one, before anything is spent."""
 
 import os
 from collections import Counter
@@ -26,7 +26,7 @@ from eval_sandbox.stats.design import can_decide, trials_needed
 from eval_sandbox.store.blobs import Blobs
 
 _READ_ONLY_TOOLS = ("grep", "test", "[", "git", "ls", "cat", "true", "false")
-"""They run no test file that could be rewritten."""
+"""Verifiers that run no test file, so that there is nothing to protect."""
 _UNCONFINED = (
     "Trials run in a copy of the fixture, without a sandbox: nothing stops an agent from reading "
     "the answers and your files, or from writing outside the copy."
@@ -42,7 +42,7 @@ def agents_of(scenario: Scenario, options: Options) -> tuple[str, ...]:
 
 
 def supporting_players(scenarios: Sequence[Scenario], options: Options) -> list[str]:
-    """The Judge and the User, where some scenario has a move for them."""
+    """Name the Judge and the User, if some scenario has a move for them."""
     moves = sum(map(most_moves, scenarios), Counter())
     named = [(options.judge, moves["judge"]), (options.user, moves["user"] + moves["adversary"])]
     return [name for name, count in named if name and count]
@@ -210,7 +210,7 @@ def too_small(in_several_arms: Sequence[Scenario], options: Options) -> Iterator
 
 
 def refuse_without_network(players: Mapping[str, PlayerInfo]) -> None:
-    """In Codex's sandbox a host CLI would wait for its model until the time-out."""
+    """Refuse to start a model's player inside Codex's sandbox, where it would only time out."""
     needy = [name for name, player in players.items() if player.abilities.usage]
     # The variable stays set for a command that was let out, so a socket has to tell.
     if needy and "CODEX_SANDBOX_NETWORK_DISABLED" in os.environ:
@@ -225,7 +225,7 @@ def refuse_without_network(players: Mapping[str, PlayerInfo]) -> None:
 
 
 def refuse_secret_names(names: Sequence[str]) -> None:
-    """A player's name goes into the ledger, from which nothing can be taken out."""
+    """Refuse a player whose name holds a secret, since the ledger would keep it for ever."""
     for variable, value in secret_variables(SHORTEST_UNNAMED).items():
         if any(value in name for name in names):
             mend = f"Name the program under `players` in aes.yaml, with `env: [{variable}]`."
@@ -233,7 +233,7 @@ def refuse_secret_names(names: Sequence[str]) -> None:
 
 
 def true_without_work(scenarios: Sequence[Scenario], config: Config) -> Iterator[str]:
-    """The checks that the bare fixture or an echoed prompt would pass, as `aes check` has them."""
+    """Warn of checks that the bare fixture or an echoed prompt would pass, like `aes check`."""
     from eval_sandbox.lint.scenarios import vacuous_checks
     from eval_sandbox.lint.workspace import StartingFiles
 

@@ -122,7 +122,7 @@ class Schedule:
             wait = self._sealed_at + _SEAL_SECONDS - time.monotonic()
             if self._unsealed and wait <= 0:
                 self._seal()
-            # Never for ever: a Ctrl-C that comes just before the wait is seen only after it.
+            # The wait has a limit, since a Ctrl-C just before it is seen only after it.
             with contextlib.suppress(queue.Empty):
                 self._receive(*self._ended.get(timeout=wait if self._unsealed else _SEAL_SECONDS))
         self._seal()

@@ -1,4 +1,4 @@
-"""`--until-decided`: which trials are no longer worth starting."""
+"""`--until-decided`: decides which trials are no longer worth starting."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,7 @@ class EarlyStop:
                     self._cases[self._question(index, agent)].append(index)
 
     def began(self, trial_key: TrialKey) -> None:
-        """Note a trial that began earlier. It is finished, and so is its partner in `with`."""
+        """Note a trial that began earlier. It must be played, like its partner in `with`."""
         self._needed.update((trial_key, replace(trial_key, arm=WITH)))
 
     def skips(self, trial_key: TrialKey) -> bool:
@@ -63,7 +63,7 @@ class EarlyStop:
         return bool(rows) and not rows[0].undecided and not to_confirm
 
     def _pairs(self, question: _Question, arm: str) -> Iterator[Pair]:
-        """Yield paired scores up to the first gap, so that the order of finishing is moot."""
+        """Yield paired scores up to the first gap, whatever order the trials ended in."""
         cases = [case for case in self._cases[question] if arm in self.run.cases[case].arms]
         for number in range(1, self.run.options.trials + 1):
             for case in cases:

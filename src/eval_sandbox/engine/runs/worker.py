@@ -1,4 +1,4 @@
-"""What runs on a Dask worker: one trial at a time per thread, in a store of the worker's own."""
+"""Plays trials on a Dask worker, one at a time per thread, in a store of the worker's own."""
 
 import contextlib
 import json
@@ -31,16 +31,16 @@ from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.runs import GRADE, RunStore
 
 
-class Input:
-    """Something that travels once, and that Dask does not look into."""
+class Shared:
+    """Wraps a value that is sent once, so that Dask does not search it for tasks."""
 
     def __init__(self, value: Any, name: str) -> None:
         self.value, self.name = value, name
 
 
-class Cast(Record, frozen=True):
+class PlayerSetup(Record, frozen=True):
     token: str
-    """Of the client's connection."""
+    """Identifies the client's connection."""
     names: tuple[str, ...]
     specs: dict[str, PlayerSpec]
     directory: str
@@ -48,57 +48,57 @@ class Cast(Record, frozen=True):
     """The user's own programs that the players' commands name, by their path on the client."""
 
 
-class Parcel(Record, frozen=True):
+class TrialFiles(Record, frozen=True):
     """A trial's folder, and the stored files that it rests on."""
 
-    files: dict[str, bytes]
+    by_name: dict[str, bytes]
     blobs: tuple[bytes, ...]
 
 
-class Order(Record, frozen=True):
+class TrialRequest(Record, frozen=True):
     trial_key: TrialKey
     trial_id: str
-    begun: Parcel
+    begun: TrialFiles
     tokens_left: int | None
     cost_left: float | None
 
 
-class Returned(Record, frozen=True):
-    parcel: Parcel
+class TrialResponse(Record, frozen=True):
+    files: TrialFiles
     grade: bytes = b""
     outage: tuple[Ending, str] | None = None
     stop: Stop | None = None
 
 
-def pack(folder: Path, blobs: Iterable[bytes]) -> Parcel:
+def pack(folder: Path, blobs: Iterable[bytes]) -> TrialFiles:
     files = {file.name: file.read_bytes() for file in folder.glob("*") if file.name != GRADE}
-    return Parcel(files, tuple(blobs))
+    return TrialFiles(files, tuple(blobs))
 
 
-def unpack(parcel: Parcel, folder: Path, blobs: Blobs) -> None:
+def unpack(files: TrialFiles, folder: Path, blobs: Blobs) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for data in parcel.blobs:
+    for data in files.blobs:
         blobs.put(data)
-    for name, data in parcel.files.items():
+    for name, data in files.by_name.items():
         write_whole(folder / os.path.basename(name), data)
 
 
-class _Guest:
-    """What one client has on this worker."""
+class _Client:
+    """One client's players, files and store on this worker."""
 
-    def __init__(self, cast: Cast) -> None:
+    def __init__(self, setup: PlayerSetup) -> None:
         self.root = Sandbox.new_root("worker-")
         self.store = RunStore(self.root / "out")
         self.lock, self.busy = threading.Lock(), 0
         self.unpacked: set[str] = set()
         self._opened: tuple[RunContext, SandboxFactory, Throttle] | None = None
-        moved = self._place(cast.scripts)
-        here = not moved and os.path.isdir(cast.directory)
-        directory = Path(cast.directory) if here else self._mirror(cast.directory)
+        moved = self._place(setup.scripts)
+        here = not moved and os.path.isdir(setup.directory)
+        directory = Path(setup.directory) if here else self._mirror(setup.directory)
         directory.mkdir(parents=True, exist_ok=True)
-        specs = loads(_moved(dumps(cast.specs), moved), dict[str, PlayerSpec])
+        specs = loads(_moved(dumps(setup.specs), moved), dict[str, PlayerSpec])
         self.players: dict[str, Player] = {}
-        for name in cast.names:
+        for name in setup.names:
             line = name
             for path, there in moved.items() if name.startswith("cmd:") else ():
                 line = line.replace(path, shlex.quote(there))
@@ -125,7 +125,7 @@ class _Guest:
         return self.root / "files" / path.lstrip("/")
 
     def _place(self, files: Mapping[str, bytes]) -> dict[str, str]:
-        """Where each file now lies, unless this machine has the very same one."""
+        """Write the files that this machine lacks, and map their old paths to the new."""
         moved = {}
         for path, data in files.items():
             with contextlib.suppress(OSError):
@@ -145,7 +145,7 @@ class _Guest:
 
 
 def _moved(text: str, moved: Mapping[str, str]) -> str:
-    """JSON with the client's paths replaced by this worker's."""
+    """Replace the client's paths in a JSON text by this worker's."""
     if not moved:
         return text
     spelled = {json.dumps(path)[1:-1]: json.dumps(there)[1:-1] for path, there in moved.items()}
@@ -153,54 +153,56 @@ def _moved(text: str, moved: Mapping[str, str]) -> str:
     return re.sub(pattern, lambda match: spelled[match[0]], text)
 
 
-_guests: dict[str, _Guest] = {}
+_clients: dict[str, _Client] = {}
 _lock = threading.Lock()
 
 
-def _guest(cast: Cast) -> _Guest:
+def _client(setup: PlayerSetup) -> _Client:
     with _lock:
-        if cast.token not in _guests:
-            _guests[cast.token] = _Guest(cast)
-        return _guests[cast.token]
+        if setup.token not in _clients:
+            _clients[setup.token] = _Client(setup)
+        return _clients[setup.token]
 
 
-def describe(cast: Input) -> dict[str, PlayerInfo]:
-    return _guest(cast.value).described()
+def describe(setup: Shared) -> dict[str, PlayerInfo]:
+    return _client(setup.value).described()
 
 
-def play(cast: Input, plan: Input, inputs: Sequence[Input], order: Order) -> Returned | None:
-    """`None` when it was interrupted."""
-    guest = _guest(cast.value)
-    with guest.lock:
-        context, sandboxes, throttle = guest.open_run(*plan.value)
+def play(
+    setup: Shared, plan: Shared, inputs: Sequence[Shared], request: TrialRequest
+) -> TrialResponse | None:
+    """Play one trial, and return its files. Returns `None` when it was interrupted."""
+    client = _client(setup.value)
+    with client.lock:
+        context, sandboxes, throttle = client.open_run(*plan.value)
         for tree in inputs:
-            if tree.name not in guest.unpacked:
+            if tree.name not in client.unpacked:
                 for data in tree.value:
-                    guest.store.blobs.put(data)
-                guest.unpacked.add(tree.name)
-        guest.busy += 1
-    control = RunControl(SpendLimit(order.tokens_left, order.cost_left), throttle)
-    folder, blobs = guest.store.trial_folder(context.run.id, order.trial_id), guest.store.blobs
+                    client.store.blobs.put(data)
+                client.unpacked.add(tree.name)
+        client.busy += 1
+    control = RunControl(SpendLimit(request.tokens_left, request.cost_left), throttle)
+    folder, blobs = client.store.trial_folder(context.run.id, request.trial_id), client.store.blobs
     try:
-        unpack(order.begun, folder, blobs)
-        result = play_trial(context, control, sandboxes, order.trial_key, order.trial_id)
+        unpack(request.begun, folder, blobs)
+        result = play_trial(context, control, sandboxes, request.trial_key, request.trial_id)
         kept = (blobs.read(digest) for digest in result.entry["blobs"] if blobs.has(digest))
-        return Returned(pack(folder, kept), (folder / GRADE).read_bytes(), result.outage)
+        return TrialResponse(pack(folder, kept), (folder / GRADE).read_bytes(), result.outage)
     except Suspended as suspended:
         _drop_sandbox(folder)
         kept = (blobs.read(digest) for digest in TrialJournal(folder).kept_blobs())
-        return Returned(pack(folder, kept), stop=suspended.stop)
+        return TrialResponse(pack(folder, kept), stop=suspended.stop)
     except process.Interrupted:
         _drop_sandbox(folder)
         return None
     finally:
         folders.remove(folder)
-        with guest.lock:
-            guest.busy -= 1
+        with client.lock:
+            client.busy -= 1
 
 
 def _drop_sandbox(folder: Path) -> None:
-    """The trial may go on at another worker, which rebuilds the workspace from the journal."""
+    """Remove a trial's sandbox, since it may go on at another worker, from its journal."""
     journal = TrialJournal(folder)
     if root := journal.sandbox_root.get():
         folders.remove(root)
@@ -208,11 +210,11 @@ def _drop_sandbox(folder: Path) -> None:
 
 
 def forget(token: str) -> None:
-    """The client has left: end what still runs for it, and remove its files."""
-    if guest := _guests.pop(token, None):
-        if guest.busy:
+    """End what still runs for a client that has left, and remove its files."""
+    if client := _clients.pop(token, None):
+        if client.busy:
             process.interrupt.set()
-            while guest.busy:
+            while client.busy:
                 time.sleep(0.05)
             process.interrupt.clear()
-        guest.close()
+        client.close()
