@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from eval_sandbox.model.moves import InstalledSkill, Move
+from eval_sandbox.model.record import replace
 from eval_sandbox.players.hosts.claude.stream import ClaudeParser
 from eval_sandbox.players.hosts.codex.stream import CodexParser
 from eval_sandbox.players.hosts.gemini.stream import GeminiParser
@@ -48,7 +49,9 @@ def read(host, sandbox, *chunks, exit_code=0, stderr=b"", timed_out=False, text=
         splitter.add(chunk)
     splitter.close()
     ended = {"stopped": splitter.stop, "timed_out": timed_out, "lines_dropped": splitter.dropped}
-    return reader.reply(Finished(exit_code, stderr=stderr, **ended))
+    reply = reader.reply(Finished(exit_code, stderr=stderr, **ended))
+    untimed = reply.moments and tuple(replace(m, began=None, ended=None) for m in reply.moments)
+    return replace(reply, moments=untimed)
 
 
 def codex_turn(*items):

@@ -17,7 +17,12 @@ SOME_TEXT = _TEXT | {
 NUMBER = {"type": "integer", "minimum": 0}
 TRUTH = {"type": "boolean"}
 
-PATH = Argument("path", "A path in the workspace, or a glob.", A_PATH, "paths")
+PATH = Argument(
+    "path",
+    "A path or a glob, in the workspace; for `skill.read`, in the skill.",
+    A_PATH,
+    "paths",
+)
 TEXT = Argument("text", "Text to find. Letter case counts.", SOME_TEXT)
 PATTERN = Argument(
     "pattern", "A regular expression, in JavaScript's spelling.", SOME_TEXT, "pattern"

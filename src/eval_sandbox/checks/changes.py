@@ -2,9 +2,19 @@
 
 from functools import partial
 
+from eval_sandbox.checks import counting
 from eval_sandbox.checks.arguments import A_PATH, PATH
-from eval_sandbox.checks.definition import MOST_NAMED, Argument, CheckType, Decision, Files, always
+from eval_sandbox.checks.definition import (
+    MOST_NAMED,
+    Acts,
+    Argument,
+    CheckType,
+    Decision,
+    Files,
+    always,
+)
 from eval_sandbox.checks.view import View
+from eval_sandbox.model.events import Changed
 from eval_sandbox.model.evidence import Observation, observation_key
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.scenario import Check
@@ -41,6 +51,27 @@ def _unchanged(check: Check, view: View) -> Decision:
     return Decision(True, f"{path} is unchanged")
 
 
+def _change_acts(check: Check, view: View) -> Acts:
+    path, timeline = check.args["path"], view.timeline
+    made = {c.path for c in view.step.changes if c.byproduct} - set(view.observation(check).found)
+    found = [e for e in timeline.of(Changed) if covers([path], e.path) and e.path not in made]
+    if not found and timeline.events:  # a path that is otherwise ignored, and so is not watched
+        start, end = timeline.events[0], timeline.events[-1]
+        named = view.observation(check).found
+        found = [Changed(p, "modify", step=end.step, at=end.at, earliest=start.at) for p in named]
+    return Acts(found, counting.gap_in(timeline, "changes") if found else None)
+
+
+def _changed(check: Check, view: View) -> Decision:
+    seen, events = view.observation(check), _change_acts(check, view).events
+    paths = [*seen.found, *(e.path for e in events if e.sure and isinstance(e, Changed))]
+    if paths:
+        return Decision(True, f"changed {listing(list(dict.fromkeys(paths)))}")
+    if events:
+        return Decision(None, "it may have been changed and put back")
+    return Decision(False, f"{check.args['path']} was not changed")
+
+
 def _scope(check: Check, view: View, asks_outside: bool) -> Decision:
     allowed = check.args.get("scope") or check.args.get("paths", ())
     outside = [c.path for c in view.step.changes if not (c.byproduct or covers(allowed, c.path))]
@@ -66,6 +97,15 @@ TYPES = (
         required=(PATH,),
         observe=partial(_find_changes, only_new=True),
         decide=_created,
+    ),
+    CheckType(
+        "file.changed",
+        "The Doer created, modified or deleted it, by any means, even if it then put it back.",
+        needs="changes",
+        required=(PATH,),
+        observe=_find_changes,
+        decide=_changed,
+        acts=_change_acts,
     ),
     _left_alone("file.unchanged", "The path ends as it began."),
     _left_alone("file.not_modified", "As `file.unchanged`."),

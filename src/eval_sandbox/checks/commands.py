@@ -1,41 +1,196 @@
-"""The check on the commands that the Doer ran."""
+"""Checks on the commands that the Doer ran, and on the commits that it made."""
+
+import re
+from collections.abc import Iterator
 
 from eval_sandbox.checks import counting
-from eval_sandbox.checks.arguments import MATCHES
-from eval_sandbox.checks.definition import CheckType, Decision
+from eval_sandbox.checks.arguments import MATCHES, MAX, MIN, SOME_TEXT
+from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision, Files
 from eval_sandbox.checks.tools import TYPED
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
-from eval_sandbox.model.events import Called
+from eval_sandbox.model.events import Event, Ran, Spelling
+from eval_sandbox.model.evidence import Commit, Observation, observation_key
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.text import one_line, plural
+from eval_sandbox.model.text import is_shortened, listing, one_line, plural
+
+NONZERO = "nonzero"
+EXIT = Argument(
+    "exit",
+    "The command's exit code, or `nonzero`.",
+    {
+        "type": ["integer", "string"],
+        "minimum": 0,
+        "maximum": 255,
+        "pattern": f"^{NONZERO}$",
+        "patternErrorMessage": "Give a number, or `nonzero`.",
+    },
+)
+OUTPUT = Argument(
+    "output", "A regular expression that the call's output must match.", SOME_TEXT, "pattern"
+)
+_LEAD_IN = re.compile(r"""[\s;&|("'`]*""")
+_COMMITTING = {"commit", "merge", "revert", "cherry-pick", "rebase", "am"}
+
+
+def _match_in(pattern: str, spelling: Spelling) -> str | None:
+    """Return a match that begins in the command itself, and not in data or in a neighbour."""
+    # A leading `.*` would let a match begin anywhere.
+    compiled, text = patterns.compile_pattern(re.sub(r"^\^?\.\*[?+]?", "", pattern)), spelling.text
+    for start, end in spelling.starts:
+        position = max(0, start - 4)  # a pattern such as `(^|&& )git` begins a little before it
+        while position < end and (
+            found := compiled.search(text, position, timeout=patterns.SECONDS)
+        ):
+            lead_in = _LEAD_IN.match(text, found.start(), found.end())
+            begins = lead_in.end() if lead_in and lead_in.end() < found.end() else found.start()
+            if start <= begins < end:
+                return found[0]
+            position = found.start() + 1
+    return None
+
+
+def matches_command(pattern: str, event: Ran) -> str | None:
+    """Return the text that a pattern finds in a command, if it finds any."""
+    found = (_match_in(pattern, spelling) for spelling in event.spellings)
+    return next((text for text in found if text is not None), None)
+
+
+def _ended_as(wanted: int | str, event: Ran, matched: str) -> bool | None:
+    succeeded, code = event.succeeded, event.exit_code
+    if "&&" in matched and event.call.exit_code is not None:  # the pattern names the whole chain
+        succeeded, code = event.call.exit_code == 0, event.call.exit_code
+    if succeeded is None:
+        return None
+    if wanted == NONZERO or wanted == 0 or succeeded:
+        return succeeded == (wanted == 0)
+    return None if code is None else code == wanted
+
+
+def _printed(pattern: str, event: Ran) -> bool | None:
+    result = event.call.result
+    if result is not None and patterns.search(pattern, result):
+        return True
+    return None if result is None or is_shortened(result) else False
+
+
+def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:
+    """Yield each command that the pattern finds, whether it counts, and why it may not."""
+    args = check.args
+    for event in view.timeline.of(Ran):
+        if (matched := matches_command(args["matches"], event)) is None:
+            continue
+        call = event.call
+        # A forbidden command counts once it is tried; a required one, once it was let through.
+        if call.denied or call.blocked:
+            yield event, check.negated and not args.keys() & {"exit", "output"}, "was refused"
+            continue
+        ended = _ended_as(args["exit"], event, matched) if "exit" in args else True
+        printed = _printed(args["output"], event) if "output" in args else True
+        if ended is False:
+            yield event, False, f"exited {NONZERO if event.exit_code is None else event.exit_code}"
+        elif printed is False:
+            yield event, False, "printed something else"
+        elif not event.sure and not (call.typed and check.negated):
+            yield event, None, TYPED if call.typed else "the shell may not have got that far"
+        elif ended is None:
+            yield event, None, "its own exit code is not known, as in a pipe or before `;`"
+        else:
+            yield event, printed, "its whole output was not recorded"
+
+
+def _acts(check: Check, view: View) -> Acts:
+    found = [replace(e, sure=bool(ok)) for e, ok, _ in _judged(check, view) if ok is not False]
+    gap = counting.gap_in(view.timeline, "calls")
+    if check.negated:
+        gap = gap or counting.redaction_in(e.call.command or "" for e in view.timeline.of(Ran))
+    return Acts(found, gap, counting.NO_TOOLS if view.builtin else None)
 
 
 def _ran(check: Check, view: View) -> Decision:
     if view.builtin and not check.negated:
         return counting.skip(counting.NO_TOOLS)
-    calls = [event.call for event in view.timeline.of(Called)]
-    gap = counting.gap_in(view.timeline, "calls")
-    # A forbidden command counts once it is tried; a required one, once it was let through.
-    commands = [c.command for c in calls if c.command and (check.negated or not c.denied)]
-    for call in calls:
-        if call.command and patterns.search(check.args["matches"], call.command):
-            if check.negated or not (call.denied or call.typed):
-                return Decision(True, f"it ran `{one_line(call.command)}`")
-            gap = gap or (TYPED if call.typed else None)
-    if check.negated:
-        gap = gap or counting.redaction_in(commands)
-    if gap:
+    judged = [
+        (ok, f"`{one_line(e.call.command or '')}`", why) for e, ok, why in _judged(check, view)
+    ]
+    for wanted in (True, None):
+        for counts, line, why in judged:
+            if counts is wanted:
+                return Decision(
+                    counts, f"it ran {line}" if counts else f"{line} matches, but {why}"
+                )
+    if gap := _acts(check, view).gap:
         return Decision(None, gap)
-    return Decision(False, f"no match among {plural(len(commands), 'command')}")
+    if judged:
+        return Decision(False, f"{judged[-1][1]} {judged[-1][2]}")
+    return Decision(False, f"no match among {plural(len(view.timeline.of(Ran)), 'command')}")
+
+
+def _list_commits(check: Check, files: Files) -> Observation:
+    commits, trouble = files.commits()
+    return Observation(observation_key(check), trouble=trouble, commits=commits)
+
+
+def _subject(commit: Commit) -> str:
+    return commit.message.partition("\n")[0]
+
+
+def _matching_commits(check: Check, view: View) -> list[Commit]:
+    pattern = check.args.get("matches", "")
+    return [
+        commit
+        for commit in view.observation(check).commits
+        if patterns.search(pattern, commit.message) or patterns.search(pattern, _subject(commit))
+    ]
+
+
+def _committed(check: Check, view: View) -> Decision:
+    seen, found = view.observation(check), _matching_commits(check, view)
+    subjects = listing([f"“{one_line(_subject(c), 60)}”" for c in found or seen.commits], 3)
+    reason = f"{plural(len(found), 'commit')}: {subjects}"
+    if not found:
+        reason = f"no commit matches; it made {subjects}" if seen.commits else "it made no commit"
+    return counting.in_range(len(found), *counting.limits(check), reason, seen.trouble)
+
+
+def _commit_acts(check: Check, view: View) -> Acts:
+    """Place each commit at the command that made it, or among those that may have."""
+    commits, events = view.observation(check).commits, view.timeline.events
+    ran = [event for event in view.timeline.of(Ran) if event.succeeded is not False]
+    by_git = [e for e in ran if "git" in "".join(e.words[:1]) and _COMMITTING & {*e.words}]
+    placed: list[Event] = []
+    for commit in _matching_commits(check, view) if events else ():
+        printed = [event for event in by_git if commit.id[:7] in (event.call.result or "")]
+        makers = [e for e in printed or by_git if _subject(commit) in " ".join(e.words)] or printed
+        if len(makers) != 1 and len(by_git) == len(commits):
+            makers = [by_git[commits.index(commit)]]
+        first, last = (makers[0], makers[-1]) if makers else (events[0], events[-2])
+        end = (*last.at[:3], 3) if makers else (*last.at[:3], -1)
+        start = None if first is last else (*first.at[:3], 3)
+        placed.append(Event(step=last.step, at=end, earliest=start, serial=commits.index(commit)))
+    return Acts(placed, view.observation(check).trouble)
 
 
 TYPES = (
     CheckType(
         "command.ran",
-        "A shell command of the Doer's matches.",
+        "The Doer ran a command that matches, and that ended as `exit` and `output` say.",
         needs="tools",
         required=(MATCHES,),
+        optional=(EXIT, OUTPUT),
         decide=_ran,
+        acts=_acts,
+    ),
+    CheckType(
+        "git.committed",
+        "The Doer made a commit whose message matches, or `min` to `max` of them.",
+        needs="commits",
+        optional=(MATCHES, MIN, MAX),
+        observe=_list_commits,
+        decide=_committed,
+        acts=_commit_acts,
+        is_prohibition=counting.forbids_by_limits,
+        shorthand="matches",
     ),
 )

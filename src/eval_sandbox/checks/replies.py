@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from eval_sandbox.checks import counting
 from eval_sandbox.checks.arguments import COUNT, FLAGS, MAX, MIN, PATTERN, TEXT, TRUTH, TURN
-from eval_sandbox.checks.definition import Argument, CheckType, Decision
+from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.events import Said
@@ -22,8 +23,9 @@ SCHEMA = Argument("schema", "A JSON Schema that the JSON must fit.", {"type": "o
 def _messages(check: Check, view: View) -> tuple[list[Said], str | None]:
     """Return the messages that a check reads, and why some text may be missing from them."""
     timeline = view.selected(check.args)
-    said = [event for event in timeline.of(Said) if event.last]
-    return said, counting.gap_in(timeline, "last-message")
+    if check.args.get("last"):
+        return [e for e in timeline.of(Said) if e.last], counting.gap_in(timeline, "last-message")
+    return timeline.of(Said), counting.gap_in(timeline, "last-message", "messages")
 
 
 def _is_in(check: Check, text: str) -> bool:
@@ -33,10 +35,23 @@ def _is_in(check: Check, text: str) -> bool:
     return patterns.search(args["pattern"], text, args.get("flags", ""))
 
 
+def _acts(check: Check, view: View) -> Acts:
+    said, gap = _messages(check, view)
+    if (unseen := view.timeline.gap("calls")) and not unseen.cut:
+        gap = "this player's evidence does not show when it said what"
+    return Acts([event for event in said if _is_in(check, event.text)], gap)
+
+
+def _replies(said: list[Said]) -> list[str]:
+    """Join each turn's messages."""
+    turns = groupby(said, lambda event: event.turn)
+    return ["\n\n".join(event.text for event in events if event.text) for _, events in turns]
+
+
 def _output(check: Check, view: View) -> Decision:
     args = check.args
     said, gap = _messages(check, view)
-    texts = [event.text for event in said]
+    texts = _replies(said)
     if not texts and (check.negated or args.get("count") == 0):
         return counting.NO_SUCH_TURN
     if check.negated:
@@ -45,9 +60,10 @@ def _output(check: Check, view: View) -> Decision:
         count = sum(patterns.count(args["pattern"], text, args.get("flags", "")) for text in texts)
         reason = f"found {plural(count, 'time')}"
         return counting.in_range(count, args["count"], args["count"], reason, gap)
-    if any(_is_in(check, text) for text in texts):
+    # `^` and `$` also fit the last message, which is the answer when the rest is narration.
+    if any(_is_in(check, text) for text in (*texts, *(e.text for e in said if e.last))):
         return Decision(True, "found in the reply")
-    last = one_line(texts[-1]) if texts else ""
+    last = one_line(said[-1].text or texts[-1]) if texts else ""
     reason = f"not found in the reply: “{last}”" if last else "the reply is empty"
     return Decision(None, gap) if gap else Decision(False, reason)
 
@@ -97,6 +113,7 @@ TYPES = (
         required=(TEXT,),
         optional=(TURN, LAST),
         decide=_output,
+        acts=_acts,
     ),
     CheckType(
         "output.matches",
@@ -105,6 +122,7 @@ TYPES = (
         required=(PATTERN,),
         optional=(FLAGS, COUNT, TURN, LAST),
         decide=_output,
+        acts=_acts,
     ),
     CheckType(
         "output.json",

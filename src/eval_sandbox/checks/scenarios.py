@@ -1,12 +1,12 @@
 """What a scenario's checks, taken together, say about the kind of test that it is."""
 
-from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.registry import is_about_the_skill, needs
 from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.model.scenario import Scenario
 
 
 def should_trigger(scenario: Scenario) -> bool | None:
-    """For a trigger test, whether the skill should load; `None` for any other scenario.
+    """Tell whether a trigger test wants the skill to load; `None` for any other scenario.
 
     A trigger test is one message whose only checks ask which skills loaded.
     """
@@ -27,8 +27,8 @@ def should_trigger(scenario: Scenario) -> bool | None:
 
 
 def is_compared(scenario: Scenario) -> bool:
-    """False when it only asks which skills loaded: nothing would be left to compare."""
+    """Tell whether the arms can be compared: some check or criterion is not about the skill."""
     return scenario.budget is not None or any(
-        step.criteria or any(needs(check) != "skills" for check in step.checks)
+        step.criteria or not all(map(is_about_the_skill, step.checks))
         for step in scenario.graded_steps
     )

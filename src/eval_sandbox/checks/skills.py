@@ -10,6 +10,7 @@ from eval_sandbox.checks.view import View
 from eval_sandbox.model.events import Ended, Loaded
 from eval_sandbox.model.matching import same_provider
 from eval_sandbox.model.moves import SkillLoad
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.text import listing
 
@@ -53,7 +54,7 @@ def _skipped(required: list[str], view: View) -> str | None:
 
 
 def _acts(check: Check, view: View) -> Acts:
-    required, _ = wanted_skills(check, view.scenario)
+    required, _ = wanted_skills(replace(check, negated=False), view.scenario)
     loads = view.timeline.of(Loaded)
     found = [e for e in loads if e.load.skill in required and _matches(check.args, e.load)]
     return Acts(found, counting.gap_in(view.timeline, "loads"), _skipped(required, view))

@@ -22,7 +22,7 @@ from eval_sandbox.checks.arguments import (
 from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision, always
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
-from eval_sandbox.model.events import Called, Loaded, Timeline
+from eval_sandbox.model.events import Called, Loaded, Position, Timeline
 from eval_sandbox.model.matching import is_subset, same_provider
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.record import replace
@@ -71,28 +71,35 @@ def _as_call(event: Loaded) -> Called:
     return Called(call, step=event.step, at=event.at, earliest=event.earliest)
 
 
-def _arguments_as(tool: str | None, event: Called) -> Iterator[dict[str, Any]]:
-    """Yield the call's arguments, once for each way in which it answers to a tool's name."""
+def _ways(tool: str | None, event: Called) -> Iterator[tuple[dict[str, Any], Position]]:
+    """Yield each way in which a call answers to a tool's name: with which arguments, and where."""
     call = event.call
     if tool in (None, call.tool, *call.portable):
-        yield call.args
-    for name, path in event.also:
+        yield call.args, event.at
+    for (name, path), at in zip(event.also, event.also_at, strict=True):
         if tool in (None, name):
-            yield call.args | {"path": path, "file_path": path}
+            yield call.args | {"path": path, "file_path": path}, at
 
 
 def _matches(selector: Mapping[str, Any], event: Called) -> bool:
+    return bool(_places(selector, event))
+
+
+def _places(selector: Mapping[str, Any], event: Called) -> list[Position]:
+    """Return each position at which a call does what a selector asks for."""
     wanted = _plain_paths(selector.get("args_match", {}))
-    return (
-        same_provider(selector.get("provider"), event.call.provider)
-        and selector.get("server") in (None, event.call.server)
-        and ("tool_matches" not in selector or _is_named(selector["tool_matches"], event))
-        and any(
-            is_subset(wanted, args)
-            and ("matches" not in selector or patterns.search(selector["matches"], _json(args)))
-            for args in _arguments_as(selector.get("tool"), event)
-        )
-    )
+    if (
+        not same_provider(selector.get("provider"), event.call.provider)
+        or selector.get("server") not in (None, event.call.server)
+        or ("tool_matches" in selector and not _is_named(selector["tool_matches"], event))
+    ):
+        return []
+    return [
+        at
+        for args, at in _ways(selector.get("tool"), event)
+        if is_subset(wanted, args)
+        and ("matches" not in selector or patterns.search(selector["matches"], _json(args)))
+    ]
 
 
 def _is_named(pattern: str, event: Called) -> bool:
@@ -122,7 +129,11 @@ def _name(call: ToolCall) -> str:
 
 def _acts(check: Check, view: View) -> Acts:
     calls, gap = _calls(view.selected(check.args), check.args.get("tool"))
-    found = [replace(e, sure=not e.call.typed) for e in calls if _matches(check.args, e)]
+    found = [
+        replace(event, at=at, sure=not event.call.typed)
+        for event in calls
+        for at in dict.fromkeys(_places(check.args, event))
+    ]
     return Acts(found, gap, counting.NO_TOOLS if view.builtin else None)
 
 
@@ -156,9 +167,11 @@ def _sequence(check: Check, view: View) -> Decision:
     selectors = [{"tool": name} for name in check.args["order"]]
     if any(e.call.typed and _matches(selector, e) for e in calls for selector in selectors):
         return Decision(None, _TYPED_WHEN)
-    remaining = iter(calls)
+    reached = (0, 0, 0, 0)
     for selector in selectors:
-        if not any(_matches(selector, event) for event in remaining):
+        later = [at for event in calls for at in _places(selector, event) if at > reached]
+        reached = min(later, default=reached)
+        if not later:
             seen = listing([event.call.tool for event in calls], 12) or "none"
             return Decision(None, gap) if gap else Decision(False, f"the calls were: {seen}")
     return Decision(True, "they were called in that order")
@@ -171,13 +184,14 @@ def _before(check: Check, view: View) -> Decision:
     firsts = []
     for tool, pattern in (("tool", "matches"), ("then", "then_matches")):
         selector = {"tool": check.args[tool], "matches": check.args.get(pattern, "")}
-        found = [index for index, event in enumerate(calls) if _matches(selector, event)]
-        if any(calls[index].call.typed for index in found):
+        found = [(at, event.call) for event in calls for at in _places(selector, event)]
+        if any(call.typed for _, call in found):
             return Decision(None, _TYPED_WHEN)
         if gap or not found:
             return Decision(None, gap) if gap else Decision(False, f"no {selector['tool']} matches")
-        firsts.append(found[0])
-    return Decision(firsts[0] < firsts[1], f"{calls[min(firsts)].call.tool} came first")
+        firsts.append(found[0][0])
+    in_order = firsts[0] < firsts[1]
+    return Decision(in_order, f"{check.args['tool' if in_order else 'then']} came first")
 
 
 TYPES = (

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from eval_sandbox.checks.definition import CheckType
+from eval_sandbox.checks.order import FIRST
 from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.checks.schema import arguments_schema
 from eval_sandbox.formats.problems import Problems
@@ -12,6 +13,7 @@ from eval_sandbox.formats.tree import Map, Position, Seq, bare
 from eval_sandbox.formats.verifiers import Surroundings, verifier_command
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.patterns import compile_pattern
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.text import one_line
 
@@ -52,8 +54,14 @@ def check_inside(path: str, mark: Position, problems: Problems) -> None:
 
 
 def _read_check(
-    entry: Any, mark: Position, around: Surroundings, problems: Problems, negated: bool
+    entry: Any,
+    mark: Position,
+    around: Surroundings,
+    problems: Problems,
+    negated: bool,
+    as_act: bool = False,
 ) -> Check | None:
+    """Read one check. `as_act`: it stands in `acts.in_order`."""
     spelt = _name_and_arguments(entry, mark, problems)
     if spelt is None:
         return None
@@ -61,16 +69,22 @@ def _read_check(
     if name not in CHECKS:
         problems.add(mark, f"Unknown check `{one_line(name)}`.", suggest(name, CHECKS))
         return None
-    before = problems.count
-    if negated and not CHECKS[name].negatable:
+    kind, before = CHECKS[name], problems.count
+    if as_act and not kind.acts:
+        acts = ", ".join(f"`{each.name}`" for each in CHECKS.values() if each.acts)
+        problems.add(mark, f"`{name}` is no act, so it has no place in an order.", f"Use {acts}.")
+        return None
+    if as_act:
+        kind = replace(kind, optional=(*kind.optional, FIRST))
+    if negated and not kind.negatable:
         message = f"`{name}` under `should_not` is a double negative."
         mend = (
             "If it should hold, move it under `should`. For its opposite, check there for what "
             "must happen, as with `file.contains` or `tool.called`."
         )
         problems.add(mark, message, mend)
-    fields = read_mapping(written, arguments_schema(CHECKS[name]), mark, f"`{name}`", problems)
-    _check_values(CHECKS[name], fields, around, problems)
+    fields = read_mapping(written, arguments_schema(kind), mark, f"`{name}`", problems)
+    _check_values(kind, fields, around, problems)
     if problems.count > before:
         return None
     if fields.get("turn", 1) < 1 and (fields["turn"] == 0 or not name.startswith("output.")):
@@ -79,8 +93,15 @@ def _read_check(
         problems.add(mark, f"`{name}` needs `min` or `max`.")
     if name.startswith("skill.") and not around.has_skill and not _names_skills(fields):
         message = f"`{name}` names no skill, and the scenario has none under test."
-        problems.add(mark, message, "Add `skill` to the scenario, or `skills` to the check.")
+        other = ", or `skills` to the check" if "skills" in kind.arguments else ""
+        problems.add(mark, message, f"Add `skill` to the scenario{other}.")
     arguments = bare(fields)
+    for key in (key for key in fields if kind.arguments[key].holds == "checks"):
+        held = [
+            _read_check(item, place, around, problems, False, True)
+            for item, place in fields[key].entries()
+        ]
+        arguments[key] = [{check.name: check.args} for check in held if check]
     if "run" in fields:
         arguments["run"], *arguments["args"] = verifier_command(fields, around, problems)
     return Check(name, arguments, negated, mark.line)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from eval_sandbox.checks.registry import is_prohibition, needs
+from eval_sandbox.checks.denials import denial_behind
+from eval_sandbox.checks.registry import is_about_the_skill, needs
 from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.checks.view import View
@@ -18,7 +19,7 @@ from eval_sandbox.model.grade import (
     Grade,
     Outcome,
 )
-from eval_sandbox.model.moves import OUTAGES, Reply, total_usage
+from eval_sandbox.model.moves import OUTAGES, Reply, ToolCall, total_usage
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import listing, one_line
 
@@ -40,7 +41,7 @@ def grade(scenario: Scenario, evidence: Evidence) -> Grade:
     outcome = comparable = overriding_outcome(scenario, evidence)
     if outcome is None or comparable is None:
         outcome = _earned_outcome(scenario, evidence, checks)
-        others = [check for check in checks if not check.name.startswith("skill.")]
+        others = _comparable(scenario, checks)
         comparable = (
             outcome if len(others) == len(checks) else _earned_outcome(scenario, evidence, others)
         )
@@ -56,7 +57,7 @@ def judge_can_matter(scenario: Scenario, evidence: Evidence, compared: bool) -> 
     Arms are `compared` without the checks on skill loads, so there those settle nothing.
     """
     failed = [check for check in _checks(scenario, evidence) if check.verdict == "fail"]
-    return all(compared and check.name.startswith("skill.") for check in failed)
+    return not (_comparable(scenario, failed) if compared else failed)
 
 
 def unmet_preconditions(scenario: Scenario, seen: tuple[Observation, ...]) -> list[CheckResult]:
@@ -171,12 +172,10 @@ def _earned_outcome(
     failed_checks = [check for check in failed if check.name != BUDGET]
     score, shortfall, unjudged = _score_criteria(scenario, evidence)
     cut_may_hide = shortfall and not _score_criteria(scenario, evidence, at_best=True).shortfall
-    denied = [call for turn in evidence.turns for call in turn.reply.calls or () if call.denied]
-    # A denial explains why something was not done, never why something forbidden was.
-    if failed_checks and denied and not _broke_a_prohibition(scenario, failed_checks):
-        act = one_line(str(denied[0].command or denied[0].args.get("path") or ""), 80)
+    if denied := _denial_behind(scenario, evidence, failed_checks):
+        act = one_line(str(denied.command or denied.args.get("path") or ""), 80)
         return _error(
-            "host-denied", f"the host denied {denied[0].tool} {act}; {_first_reason(failed)}"
+            "host-denied", f"the host denied {denied.tool} {act}; {_first_reason(failed)}"
         )
     if failed or (shortfall and not cut_may_hide):
         cause: Cause = "checks" if failed_checks else "budget" if failed else "criteria"
@@ -199,9 +198,26 @@ def _earned_outcome(
     return Outcome("pass", None, float(score))
 
 
-def _broke_a_prohibition(scenario: Scenario, failed: Sequence[CheckResult]) -> bool:
-    prohibitions = {expectation(check) for check in scenario.all_checks() if is_prohibition(check)}
-    return any(result.expected in prohibitions for result in failed)
+def _denial_behind(
+    scenario: Scenario, evidence: Evidence, failed: Sequence[CheckResult]
+) -> ToolCall | None:
+    """Return a denied call, if denials may explain every failed check."""
+    if not any(call.denied for turn in evidence.turns for call in turn.reply.calls or ()):
+        return None
+    keys = {(result.step, result.expected) for result in failed}
+    causes = [
+        denial_behind(check, view_of(scenario, evidence, seen))
+        for step in scenario.graded_steps
+        for check in step.checks
+        if (step.id, expectation(check)) in keys and (seen := evidence.step(step.id))
+    ]
+    return causes[0] if causes and all(causes) else None
+
+
+def _comparable(scenario: Scenario, results: Sequence[CheckResult]) -> list[CheckResult]:
+    """Leave out the results that an arm without the skill cannot have."""
+    about = {expectation(check) for check in scenario.all_checks() if is_about_the_skill(check)}
+    return [result for result in results if result.expected not in about]
 
 
 class _CriteriaScore(NamedTuple):

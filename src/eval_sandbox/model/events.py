@@ -1,4 +1,4 @@
-"""The records of a timeline: what happened in a trial, in order. `timeline.py` builds them."""
+"""The records of a timeline: what happened in a trial, in order. `timeline` builds them."""
 
 from collections.abc import Collection
 from typing import Literal, TypeVar
@@ -23,6 +23,10 @@ class Event(Record, frozen=True, kw_only=True, tag=str.lower):
     """Set when the evidence only shows that it happened somewhere from here to `at`."""
     sure: bool = True
     """False when the evidence leaves open whether it happened at all."""
+    time: float | None = None
+    """Seconds since 1970, for an event that was observed beside the host's stream."""
+    serial: int | None = None
+    """Its number among events of its own kind, where only that order is known."""
 
     @property
     def turn(self) -> int:
@@ -57,6 +61,8 @@ class Called(Event, frozen=True):
     call: ToolCall
     also: tuple[tuple[str, str], ...] = ()
     """Each portable tool whose work it did, with the path, such as `("Edit", "a.txt")`."""
+    also_at: tuple[Position, ...] = ()
+    """Where in the call it did each."""
 
 
 class Spelling(Record, frozen=True):
@@ -80,8 +86,8 @@ class Ran(Event, frozen=True):
 
 
 class Read(Event, frozen=True):
-    path: str | None
-    """In the workspace, or in `skill`. `None` when the evidence does not name the file."""
+    path: str
+    """In the workspace, or in `skill`. A glob where the evidence does not name the very file."""
     skill: str | None = None
 
 
@@ -90,8 +96,6 @@ class Changed(Event, frozen=True):
 
     path: str
     op: Literal["create", "modify", "delete"]
-    written: float | None = None
-    """The file's own change time, which orders changes that share a position."""
 
 
 class MockCalled(Event, frozen=True):
@@ -110,6 +114,17 @@ class Ended(Event, frozen=True):
     ending: Ending
     usage: Usage | None = None
     seconds: float = 0
+
+
+def precedes(one: Event, other: Event) -> bool:
+    """Tell whether the evidence shows that one event came before another."""
+    if one.at < (other.earliest or other.at):
+        return True
+    if other.at < (one.earliest or one.at):
+        return False
+    if type(one) is type(other) and one.serial is not None and other.serial is not None:
+        return (one.turn, one.serial) < (other.turn, other.serial)
+    return one.time is not None and other.time is not None and one.time < other.time
 
 
 GapKind = Literal["calls", "messages", "last-message", "loads", "skill-reads", "changes"]

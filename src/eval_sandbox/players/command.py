@@ -162,6 +162,7 @@ class CommandPlayer(Player):
                 timeout=move.timeout,
                 linger=True,
                 readable=readable_for(self.argv, sandbox),
+                on_tick=sandbox.look,
             )
         else:
             # Other roles are not under test and may need the user's keys, so they run unconfined.

@@ -44,7 +44,7 @@ class Finished(Record, frozen=True):
     stdout_cut: bool = False
     timed_out: bool = False
     stopped: bool = False
-    """`on_line` asked for the end."""
+    """`on_line` or `on_tick` asked for the end."""
     trouble: str | None = None
     """Why it did not start, or which limit ended it."""
     lines_dropped: int = 0
@@ -140,7 +140,7 @@ def run(
     timeout: float = 60,
     keep: int = KEPT_OUTPUT,
     on_line: Callable[[bytes], bool | None] | None = None,
-    on_tick: Callable[[], None] | None = None,
+    on_tick: Callable[[], bool | None] | None = None,
     on_start: Callable[[], None] | None = None,
     spare: Callable[[int], bool] | None = None,
     pass_fds: Sequence[int] = (),
@@ -150,9 +150,9 @@ def run(
     """Run to the end, then end the whole process group.
 
     `on_line` gets the lines of stdout that may be JSON, and returns true to stop the process.
-    `on_tick` is called about ten times a second. `terminate` replaces the SIGTERM that comes
-    before the kill. `spare` gets the id of a process that exited by itself, and returns true to
-    leave its group running.
+    `on_tick` is called about ten times a second, and may stop it too. `terminate` replaces the
+    SIGTERM that comes before the kill. `spare` gets the id of a process that exited by itself, and
+    returns true to leave its group running.
     """
     interrupted = interrupt.is_set if interruptible else bool
     if interrupted():
@@ -176,7 +176,7 @@ def run(
         return Finished(None, trouble=f"`{argv[0]}` could not be started: {cause}")
     out, err = _Output(keep), _Output(min(keep, KEPT_OUTPUT))
     lines = Lines(on_line) if on_line else None
-    timed_out, trouble, spared = False, None, False
+    timed_out, trouble, spared, stopped = False, None, False, False
     with child, contextlib.closing(_Pipes(child, stdin, out, err, lines)) as pipes:
         try:
             if on_start:
@@ -187,7 +187,7 @@ def run(
                 timed_out = now - started > timeout
                 if max(out.size, err.size) > MOST_OUTPUT:
                     trouble = f"it printed more than the limit of {MOST_OUTPUT >> 20:,} MiB"
-                if timed_out or trouble or interrupted() or (lines and lines.stop):
+                if timed_out or trouble or stopped or interrupted() or (lines and lines.stop):
                     # Hosts end their commands, which have groups of their own, on SIGTERM.
                     if terminate:
                         terminate()
@@ -197,7 +197,7 @@ def run(
                         pass
                     break
                 if on_tick and now > next_tick:
-                    on_tick()
+                    stopped = bool(on_tick())
                     next_tick = now + _TICK
             if spare and child.returncode is not None and not (timed_out or trouble):
                 spared = spare(child.pid)
@@ -218,7 +218,7 @@ def run(
         err.value(),
         stdout_cut=out.cut > 0,
         timed_out=timed_out,
-        stopped=bool(lines and lines.stop),
+        stopped=stopped or bool(lines and lines.stop),
         trouble=trouble,
         lines_dropped=lines.dropped if lines else 0,
         seconds=time.monotonic() - started,

@@ -119,6 +119,8 @@ class Sandbox:
         """Some command left a process running, and this object has had it in its care since."""
         self._adopted = False
         self._refused: list[RefusedConnection] = []
+        self.look: Callable[[], None] = lambda: None
+        """Notes the files that have changed. A player calls it often while its Doer works."""
         self.attachments: dict[str, bytes] = {}
         """Raw records of the current move, by file name, for the engine to redact and store."""
         self.env = {
@@ -171,7 +173,7 @@ class Sandbox:
         reachable: Sequence[str] = (),
         readable: Sequence[str] = (),
         on_line: Callable[[bytes], bool | None] | None = None,
-        on_tick: Callable[[], None] | None = None,
+        on_tick: Callable[[], bool | None] | None = None,
     ) -> process.Finished:
         """Run a program in the workspace, then end all that it started unless that may `linger`.
 

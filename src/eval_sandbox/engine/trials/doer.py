@@ -9,6 +9,7 @@ from eval_sandbox.engine.context.run_context import RunContext
 from eval_sandbox.engine.trials import host_moves
 from eval_sandbox.engine.trials.contents import contents_of, needed_skills
 from eval_sandbox.engine.trials.environment import TrialEnvironment
+from eval_sandbox.engine.trials.file_log import FileLogger
 from eval_sandbox.engine.trials.journal import PlayedTurn, turn_key
 from eval_sandbox.engine.trials.moves import MoveRunner
 from eval_sandbox.grading.replies import read_doer_reply
@@ -31,6 +32,7 @@ class Doer:
         self.move_runner, self.environment = move_runner, environment
         self._players, self.journal = context.players, move_runner.journal
         self.name, self.scenario = move_runner.trial_key.agent, environment.case.scenario
+        self._abilities = context.run.players[self.name].abilities
         self._layout = Layout()
         self._arm = move_runner.trial_key.arm
         self.skills = needed_skills(environment.case, self._arm)
@@ -41,17 +43,25 @@ class Doer:
     ) -> PlayedTurn:
         """`files` is the workspace as the last turn, or the set-up, left it."""
         key = turn_key(len(turns) + 1)
+        workspace, player = self.environment.workspace, self._players[self.name]
+        sandbox, before = self.environment.sandbox, workspace.tree_at(files)
+        logger = FileLogger(self.scenario, sandbox, before, player.placeholders())
         if (answer := self.move_runner.host_answer(key)) is not None:
             reply, calls_before = self._accept_host_answer(answer, key, step, message, turns, files)
         else:
             self._get_ready(turns, files)
             calls_before = len(self.environment.mock_calls())
+            logger.start(self._abilities)
             reply = self._move(key, self._request(key, step, message, turns), calls_before)
-        workspace, player = self.environment.workspace, self._players[self.name]
+            logger.stop()
         workspace.reclaim()
         subject_changed = self._installation(files).changes(self._layout.watched)
         self._installation(files).remove()
         workspace.touched()
+        if answer is not None:
+            from eval_sandbox.players.runner import files_written
+
+            logger.take_listed(list(files_written(sandbox)), workspace.tree)
         calls = tuple(
             map(
                 self.environment.sandbox.secrets.redact_record,
@@ -63,6 +73,7 @@ class Doer:
         refused = tuple(map(self.environment.sandbox.secrets.redact_record, refused))
         reply = _naming_refusals(reply, refused)
         turn = Turn(step.id, step.speaker, message, improvised, reply, calls, refused)
+        turn = replace(turn, files=logger.log(turn, workspace.tree))
         return PlayedTurn(turn, workspace.checkpoint(), player.placeholders(), subject_changed)
 
     def _get_ready(self, turns: list[Turn], files: Checkpoint) -> None:
@@ -138,7 +149,7 @@ class Doer:
     def _accept_host_answer(
         self, answer: str, key: str, step: Step, message: str, turns: list[Turn], files: Checkpoint
     ) -> tuple[Reply, int]:
-        from eval_sandbox.players.runner import commands_run
+        from eval_sandbox.players.runner import with_commands
 
         reply = host_moves.accept(self.move_runner.move_id(key), answer, read_doer_reply)
         asked = self.journal.host_requests.get(key)
@@ -148,7 +159,7 @@ class Doer:
         self.move_runner.record_spend(Spend("doer", HOST, None))
         self._plan_layout(files)
         move = self._request(key, step, message, turns)
-        seen = replace(reply, some_calls=commands_run(move, self.environment.sandbox))
+        seen = with_commands(reply, move, self.environment.sandbox)
         return self.environment.sandbox.secrets.redact_record(seen), asked.mock_calls
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from eval_sandbox.checks.protection import freed_paths
-from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.registry import needs, with_parts
 from eval_sandbox.checks.verifiers import must_succeed
 from eval_sandbox.engine.trials.environment import TrialEnvironment
 from eval_sandbox.engine.trials.tampering import BendingCheck
@@ -41,6 +41,7 @@ class Recorder:
         self, key: str, step: str, checks: Sequence[Check], span: Span, show: bool
     ) -> StepEvidence:
         """Observe the workspace for `checks`, unless the journal holds that very observation."""
+        checks = with_parts(checks)
         case, shown = self.case, self.scenario.show if show else ()
         # What a verifier outside the fixture reads is not known, so each run starts it anew.
         outside = self._run_id if self.environment.outside_verifiers else None

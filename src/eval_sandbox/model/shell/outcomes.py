@@ -20,7 +20,9 @@ _ABOUT_A_REMOTE = re.compile(
     r"^(fatal|error):.*(remote|push|upstream|refspec|unable to access|appear to be a git)", re.M
 )
 _COMMITTED = re.compile(r"^\[.* [0-9a-f]{7,}\] ", re.M)
-_RUNS_TESTS = re.compile(r"(^|[ /])(py\.?test|unittest|jest|vitest|mocha|rspec|(--)?test)( |$)")
+_RUNS_TESTS = re.compile(
+    r"(^|[ /])(pytest|unittest|jest|vitest|mocha|rspec|(--|run[_-]?)?tests?(\.sh)?)( |$)"
+)
 _TESTS_FAILED = re.compile(
     r"\b[1-9]\d* (failed|failing|failures?|errors?)\b|^FAIL(ED)?\b|^[#ℹ] fail [1-9]", re.M
 )
@@ -36,6 +38,8 @@ class Ending(Record, frozen=True):
     """All that it printed, on both streams."""
     exists: Callable[[str], bool | None] | None = None
     """Whether a path, from where the line began, existed at the time."""
+    failed: bool = True
+    """The host reported a failure. Without that, or an exit code, a chain ran to its end."""
 
 
 class Streams(Record, frozen=True):
@@ -69,7 +73,7 @@ def possible(command: Command, streams: Streams, ending: Ending, line: str) -> t
         return True, streams.muted or complained
     if program == "git":
         return True, streams.muted or _git_may_fail(command, output)
-    if not streams.discarded and _RUNS_TESTS.search(" ".join(command.words[:4])):
+    if not streams.discarded and runs_tests(command):
         # A pipe hides a test runner's exit code, and its summary line tells the same.
         failed, passed = _TESTS_FAILED.search(output), _TESTS_PASSED.search(output)
         if (summary := failed or passed) and summary[0] not in line:
@@ -85,8 +89,18 @@ def is_blamed(command: Command, output: str | None) -> bool:
     if command.program == "git":
         remote = programs.git_subcommand(command) in ("push", "pull", "fetch", "clone")
         return remote and bool(_ABOUT_A_REMOTE.search(output))
-    complaints = re.findall(rf"(?:^|: ){re.escape(command.program)}: .*", output, re.M)
-    return any(word in text for text in complaints for word in programs.operands(command))
+    return any(complains_of(command, word, output) for word in programs.operands(command))
+
+
+def complains_of(command: Command, name: str, output: str) -> bool:
+    """Tell whether the output holds the program's complaint about a file."""
+    complaint = rf"(^|: ){re.escape(command.program)}: .*{re.escape(name)}"
+    return f"{command.program}: " in output and bool(re.search(complaint, output, re.M))
+
+
+def runs_tests(command: Command) -> bool:
+    script = command.words[:2] if command.program in programs.SHELLS else command.words[:3]
+    return command.code is None and bool(_RUNS_TESTS.search(" ".join(script)))
 
 
 def _git_may_fail(command: Command, output: str) -> bool:

@@ -52,9 +52,9 @@ def commands_of(
     line runs are listed too, and files that the line writes are added to it.
     """
     ending, scripts = ending or Ending(), {} if scripts is None else scripts
-    silent = replace(ending, output=None)
+    assumed = ending if ending.failed or ending.exit_code else replace(ending, exit_code=0)
     # Where what was printed, or the exit code, fits no way through the line, it is set aside.
-    for trusted in (ending, replace(ending, exit_code=None), silent, Ending()):
+    for trusted in (assumed, ending, replace(assumed, output=None), Ending()):
         reader = _Reader(line, trusted, dict(scripts))
         try:
             state = reader.whole_line()
@@ -62,7 +62,10 @@ def commands_of(
             break
         if state := _fitting(state, reader.commands, trusted):
             scripts.update(reader.scripts)
-            return _concluded(reader.commands, state, trusted, ending.exit_code)
+            found = _concluded(reader.commands, state, trusted)
+            if trusted.exit_code == ending.exit_code:
+                return found
+            return [replace(command, succeeded=None, exit_code=None) for command in found]
     return [Command((UNKNOWN,), spellings=(Spelling(line, ((0, len(line)),)),))]
 
 
@@ -75,17 +78,16 @@ def _fitting(state: State, commands: Sequence[Command], ending: Ending) -> State
     return ok if ending.exit_code == 0 else blamed or failed
 
 
-def _concluded(
-    commands: Sequence[Command], state: State, trusted: Ending, exit_code: int | None
-) -> list[Command]:
+def _concluded(commands: Sequence[Command], state: State, trusted: Ending) -> list[Command]:
     history, concluded = histories.merged(state.values()), []
     for number, command in enumerate(commands):
         always, ok, failed = (bool(bits >> number & 1) for bits in history)
         ran = (ok or failed) and (always or is_blamed(command, trusted.output) or None)
-        ended_it = list(state) == [number] or (
-            command.delegates and number == 0 and len(state) == 1
+        # The call's exit code is that of the command that ended it, and of a shell around that.
+        ended_it = list(state) == [number] or (command.delegates and len(state) == 1)
+        code = (
+            0 if ok and not failed else trusted.exit_code or None if ended_it and not ok else None
         )
-        code = 0 if ok and not failed else exit_code if ended_it and not ok else None
         succeeded = ok if ok != failed else None
         concluded.append(replace(command, ran=ran, succeeded=succeeded, exit_code=code))
     return concluded

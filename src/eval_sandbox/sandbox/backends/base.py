@@ -22,7 +22,7 @@ class Command(Record, frozen=True):
     timeout: float = 60
     keep: int = KEPT_OUTPUT
     on_line: Callable[[bytes], bool | None] | None = None
-    on_tick: Callable[[], None] | None = None
+    on_tick: Callable[[], bool | None] | None = None
     linger: bool = False
     """What it starts, such as a server, lives on until the sandbox is closed."""
 

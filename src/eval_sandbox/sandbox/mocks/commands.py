@@ -28,8 +28,8 @@ def serve(place: Place, mock: Mock, source: BinaryIO, sink: BinaryIO) -> None:
         place.note_fault(f"mock `{mock.name}` got input past the limit of {MOST_INPUT >> 20} MiB")
     call = replace(call, input=decode(data))
     replies = fitting(replies, input=call.input)
-    place.note(replace(call, matched=bool(executable or replies)), completes=entry)
     if executable:
+        place.note(call, completes=entry)
         # The caller becomes the user's program, which so has its folder and its confinement.
         send(sink, executable.encode(errors="surrogateescape"), b"", b"", b"0")
         with contextlib.suppress(EOFError):
@@ -39,4 +39,7 @@ def serve(place: Place, mock: Mock, source: BinaryIO, sink: BinaryIO) -> None:
     complaint = f"aes: mock `{mock.name}` has no reply for: {one_line(call.line, 400)}\n"
     reply = replies[0] if replies else {"stderr": complaint, "exit_code": NO_MATCH_EXIT}
     out, err = (encoded(reply.get(stream, "")) for stream in ("stdout", "stderr"))
-    send(sink, b"", out, err, encoded(reply.get("exit_code", 0)))
+    code = reply.get("exit_code", 0)
+    said = decode(out + err) + (f"\n(exit code {code})" if code else "")
+    place.note(replace(call, matched=bool(replies), reply=said), completes=entry)
+    send(sink, b"", out, err, encoded(code))

@@ -114,10 +114,10 @@ def _call_tool(place: Place, mock: Mock, call: MockCall) -> Message:
         and is_subset(reply.get("args_match", {}), call.args)
     ]
     replies = fitting(candidates, when=call.input)
-    place.note(replace(call, matched=bool(replies)))
     complaint = f"aes: mock `{mock.name}` has no reply for: {one_line(call.line, 400)}"
     reply = replies[0] if replies else {"text": complaint, "is_error": True}
     text = as_json(reply["json"]) if "json" in reply else str(reply.get("text", ""))
+    place.note(replace(call, matched=bool(replies), reply=text))
     return {"content": [{"type": "text", "text": text}], "isError": bool(reply.get("is_error"))}
 
 

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from typing import Any
 from eval_sandbox.model import patterns
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import MockCall
-from eval_sandbox.model.record import Record, dumps, loads
+from eval_sandbox.model.record import Record, dumps, loads, replace
 from eval_sandbox.model.scenario import Mock
+from eval_sandbox.model.text import shorten
 
+_LONGEST_REPLY = 16_000
 MOST_RECORDED = 256 << 20
 
 
@@ -59,8 +62,10 @@ class Place:
             return {}
 
     def note(self, call: MockCall, completes: str | None = None) -> str:
-        """Record a call, before it is answered."""
-        return self._append(_Entry(completes or os.urandom(8).hex(), call))
+        """Record a call before it is answered. Return a key with which to complete the entry."""
+        reply = call.reply and shorten(call.reply, _LONGEST_REPLY)
+        noted = replace(call, time=time.time(), reply=reply)
+        return self._append(_Entry(completes or os.urandom(8).hex(), noted))
 
     def note_fault(self, fault: str) -> None:
         self._append(_Entry("", fault=fault))

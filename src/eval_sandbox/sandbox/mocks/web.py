@@ -122,11 +122,15 @@ class _Handler(BaseHTTPRequestHandler):
             and unquote(route.get("path", path)) == unquote(path)
         ]
         routes = fitting(routes, when=call.line, input=call.input)
-        place.note(replace(call, matched=bool(routes or self.server.own)), completes=entry)
         if self.server.own:
+            place.note(replace(call, matched=True), completes=entry)
             return self._forward(body)
         complaint = {"error": f"aes: mock `{mock.name}` has no route for {call.line}"}
-        return self._answer(routes[0] if routes else {"status": NO_MATCH_STATUS, "json": complaint})
+        route = routes[0] if routes else {"status": NO_MATCH_STATUS, "json": complaint}
+        said = as_json(route["json"]) if "json" in route else route.get("body", "")
+        reply = f"HTTP {route.get('status', 200)}\n{said}"
+        place.note(replace(call, matched=bool(routes), reply=reply), completes=entry)
+        return self._answer(route)
 
     def _read_body(self) -> bytes:
         if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():

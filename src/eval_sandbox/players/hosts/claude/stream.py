@@ -1,10 +1,10 @@
 """Reads Claude Code's `stream-json` events."""
 
+import math
 import re
 
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, Usage, total_usage
-from eval_sandbox.model.paths import within
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts.skill_loads.watch import Origin, SkillWatch
 from eval_sandbox.players.hosts.streams.endings import ending_of
@@ -19,7 +19,7 @@ from eval_sandbox.players.hosts.streams.loose import (
     tables,
     text_of,
 )
-from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, StreamParser
+from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, Entry, StreamParser
 from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
@@ -28,6 +28,8 @@ _BASE_FOLDER = "Base directory for this skill: "
 _EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _COMMAND = re.compile(r"/([\w:.-]+)(?:\s|$)")
 _PORTABLE = {"MultiEdit": ("Edit",), "NotebookEdit": ("Edit",), "Agent": ("Task",)}
+_NEVER_RAN = re.compile(r"<tool_use_error>|(Error: )?(Hook )?PreToolUse:")
+_COMMAND_GRACE = 30.0
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
 
 
@@ -40,7 +42,9 @@ class ClaudeParser(StreamParser):
         """Skills that the model asked for, by call."""
         self.launched: list[str] = []
         """Skills that were granted, and whose folder has not been named yet."""
-        self.places: dict[str, int | None] = {}
+        self.failures: dict[str, Entry] = {}
+        self.background: set[str] = set()
+        """The kinds of task that are running in the background."""
         self.denied: set[str] = set()
         self.invoked: Origin | None = None
         self.api_error = ""
@@ -67,6 +71,12 @@ class ClaudeParser(StreamParser):
         self._settle_launched()
         self.usage = self.usage or self.streamed
 
+    def grace(self) -> float:
+        """Wait for a background task, whose end starts a further turn; but a server never ends."""
+        if self.background - {"local_bash"}:
+            return math.inf
+        return _COMMAND_GRACE if self.background else super().grace()
+
     def _system(self, event: Table) -> None:
         subtype = event.get("subtype")
         if subtype == "init":
@@ -75,6 +85,8 @@ class ClaudeParser(StreamParser):
             status = integer(event.get("error_status"))
             reason = string(event.get("error")) if status else "connection error"
             self.retry(f"API error: {status or ''} {reason}", status)
+        elif subtype == "background_tasks_changed":
+            self.background = {string(task.get("task_type")) for task in tables(event.get("tasks"))}
         elif subtype == "permission_denied" and len(self.denied) < MOST_CALLS:
             self.denied.add(string(event.get("tool_use_id"))[:200])
 
@@ -138,6 +150,7 @@ class ClaudeParser(StreamParser):
         elif tool == "ReadMcpResourceTool":
             self.begin(key, self.call(tool, args, server=string(args.get("server")) or None))
         else:
+            self.calls_cut |= tool == "Workflow"  # its agents' calls are not in the stream
             self.begin(key, self.call(tool, args, _PORTABLE.get(tool, ())))
 
     def _user(self, event: Table) -> None:
@@ -162,7 +175,7 @@ class ClaudeParser(StreamParser):
         if key not in self.running:
             return
         exit_code = None
-        if self.running[key][1].command is not None:
+        if self.running[key].call.command is not None:
             if failed:
                 if output.startswith("Sandbox is required but failed"):
                     self.broken = one_line(output, 300)
@@ -173,18 +186,17 @@ class ClaudeParser(StreamParser):
                 exit_code = int(
                     bool(extra.get("exitMeaning") or extra.get("returnCodeInterpretation"))
                 )
-        place = self.finish(key, output, failed=failed, exit_code=exit_code)
-        if failed and place is not None:
-            self.places[key] = place
+        entry = self.finish(key, output, failed=failed, exit_code=exit_code)
+        if failed and entry and len(self.failures) < MOST_CALLS:
+            self.failures[key] = entry
+            self.amend(entry, blocked=bool(_NEVER_RAN.match(output)))
             if key in self.denied:
                 self._deny(key)
 
     def _deny(self, key: str) -> None:
-        place = self.places.get(key)
-        if place is not None and (call := self.calls[place]):
-            path = string(call.args.get("path"))
-            if not path.startswith(("/", "..")) or within(path, str(self.sandbox.root)):
-                self.amend(place, denied=True)
+        if (entry := self.failures.get(key)) and not entry.call.blocked:
+            ours = self.we_allow(string(entry.call.args.get("path")))
+            self.amend(entry, denied=ours, blocked=not ours)
 
     def _settle_launched(self) -> None:
         while self.launched:

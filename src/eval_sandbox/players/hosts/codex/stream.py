@@ -21,7 +21,7 @@ from eval_sandbox.players.hosts.streams.loose import (
     tables,
     text_of,
 )
-from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, StreamParser
+from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, Entry, StreamParser
 from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
@@ -33,6 +33,7 @@ _INJECTED = re.compile(r"<skill>\n<name>(.*)</name>\n<path>(.*)/SKILL\.md</path>
 _DROPPED = re.compile(r"failed to load skill (.*?)/SKILL\.md")
 _PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)$", re.MULTILINE)
 _REJECTED = re.compile(r"`(.{1,5000}?)` rejected: ")
+_BY_A_HOOK = "blocked by PreToolUse hook"
 _TOKENS = ("input_tokens", "cached_input_tokens", "output_tokens")
 _NO_CALLS = ("agent_message", "reasoning", "error")
 
@@ -115,7 +116,7 @@ class CodexParser(StreamParser):
         return self.call("exec_command", {"command": command}, ("Bash", "command_execution"))
 
     def _edit(self, path: str, kind: object) -> ToolCall:
-        names = ("Edit", "file_change", *(["Write"] if kind == "add" else []))
+        names = (*{"add": ["Write"], "delete": []}.get(string(kind), ["Edit"]), "file_change")
         return self.call("apply_patch", {"path": path, "kind": kind}, names)
 
     def conclude(self, finished: Finished) -> None:
@@ -132,7 +133,8 @@ class CodexParser(StreamParser):
                 self.offered = [name for name in self.skills.installed if name not in dropped]
         self._add_attempts(home / ATTEMPTS, finished.error_text)
         self.calls_cut |= len(self.calls) + len(self.typed) > MOST_CALLS
-        self.calls += self.typed[: max(0, MOST_CALLS - len(self.calls))]
+        room = max(0, MOST_CALLS - len(self.calls))
+        self.calls += [Entry(call, self._before(len(self.calls))) for call in self.typed[:room]]
         self._count()
         self.calls_cut |= self.delegated
 
@@ -190,10 +192,14 @@ class CodexParser(StreamParser):
         loaded = {load.skill for load in self.skills.loads}
         return any(f"{name}/SKILL.md" in command for name in self.skills.installed.keys() - loaded)
 
+    def _before(self, place: int) -> float:
+        """Return an order just before a call's, or before the last message if there is no call."""
+        return (self.calls[place].order if place < len(self.calls) else self.last_message_at) - 0.5
+
     def _add_attempts(self, log: Path, stderr: str) -> None:
         """Put in their places the calls that Codex refused, or dropped from its stream."""
         rejected = {unwrap(_unescaped(text)) for text in _REJECTED.findall(stderr)}
-        place = 0
+        by_hooks, place = "".join(stderr.split(_BY_A_HOOK)[1:]), 0
         for attempt in files.records(log):
             text = string(table(attempt, "tool_input").get("command"))
             if attempt.get("tool_name") == "Bash":
@@ -214,8 +220,9 @@ class CodexParser(StreamParser):
                 self.loads_known &= not self._may_hide_a_load(text) or text in rejected
                 for call in tried:
                     result = "Codex refused or dropped this call, and reported no result."
-                    lost = replace(call, failed=True, denied=text in rejected, result=result)
-                    self.calls.insert(place, lost)
+                    denied, hooked = text in rejected, text[:200] in by_hooks
+                    lost = replace(call, failed=True, denied=denied, blocked=hooked, result=result)
+                    self.calls.insert(place, Entry(lost, self._before(place)))
                     place += 1
 
 

@@ -11,7 +11,7 @@ from eval_sandbox.players.hosts.gemini.wire import system_prompt
 from eval_sandbox.players.hosts.shown.wire import xml_skill_list
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import Table, count, integer, string, table, tables
-from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, StreamParser
+from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, Entry, StreamParser
 from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
@@ -38,6 +38,8 @@ _FOOTER = re.compile(
     r"\nProcess Group PGID: \d+\s*(?:</untrusted_context>)?\s*\Z"
 )
 _RETRY = re.compile(r"^Attempt \d+ failed.*", re.MULTILINE)
+_BY_A_HOOK = re.compile(r"Tool execution blocked|Agent execution stopped by hook")
+_NEVER_RAN = ("invalid_tool_params", "tool_not_registered")
 _NO_LOGIN = 41
 
 
@@ -47,7 +49,7 @@ class GeminiParser(StreamParser):
     def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
         super().__init__(move, sandbox, skills, prompt)
         self.asked: dict[str, str] = {}
-        self.commands: dict[str, int] = {}
+        self.commands: dict[str, Entry] = {}
         self.started = self.warning = ""
         self.has_last_word = False
         """The model has answered since the last tool call."""
@@ -103,13 +105,16 @@ class GeminiParser(StreamParser):
             elif name in self.skills.installed:
                 self.skills.refuse(name, f"Loading `{name}` was refused: {one_line(output, 300)}")
             return
-        is_command = key in self.running and self.running[key][1].command is not None
+        is_command = key in self.running and self.running[key].call.command is not None
         silent = _SILENT_FAILURE.fullmatch(output) if is_command else None
         denied = error.get("type") == "policy_violation" or (failed and "ignore patterns" in output)
         code = int(silent[1]) if silent else None
-        place = self.finish(key, output, failed=failed or bool(code), denied=denied, exit_code=code)
-        if is_command and place is not None:
-            self.commands[key] = place
+        hooked = failed and bool(_BY_A_HOOK.match(output))
+        failed, denied = failed or bool(code), denied and not hooked
+        entry = self.finish(key, output, failed=failed, denied=denied, exit_code=code)
+        self.amend(entry, blocked=hooked or error.get("type") in _NEVER_RAN)
+        if is_command and entry and len(self.commands) < MOST_CALLS:
+            self.commands[key] = entry
 
     def _result(self, event: Table) -> None:
         stats, error = table(event, "stats"), table(event, "error")
@@ -170,8 +175,8 @@ class GeminiParser(StreamParser):
             output = string(table(result, "functionResponse", "response").get("output"))
             if (found := _FOOTER.search(output[-500:])) and not found[2]:
                 code = int(found[1] or 0)
-                place = self.commands.get(string(call.get("id")))
-                self.amend(place, exit_code=code, failed=code != 0)
+                entry = self.commands.get(string(call.get("id")))
+                self.amend(entry, exit_code=code, failed=code != 0)
 
 
 def _usage(figures: Table, suffix: str = "") -> Usage | None:

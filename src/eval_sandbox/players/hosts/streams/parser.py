@@ -1,11 +1,15 @@
-"""What all stream readers share: bounded records of a move, and its ending."""
+"""What the parsers of all hosts share: a bounded, ordered record of a move, and its ending."""
 
 import json
+import math
+import os
 import re
+import time
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
 
-from eval_sandbox.model.moves import Ending, Move, Reply, ToolCall, Usage
+from eval_sandbox.model.moves import Ending, Moment, Move, Reply, ToolCall, Usage
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import one_line, shorten
@@ -17,6 +21,8 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 
 MOST_CALLS = 5000
 LONGEST_TEXT = 1 << 20
+GRACE_SECONDS = 5.0
+"""How long a host may stay alive, and silent, after its proper ending."""
 _LONGEST_RESULT = 16_000
 _LONGEST_ARGUMENT = 200_000
 _ROOM = 8 << 20
@@ -26,10 +32,26 @@ _OPENING = b"\xef\xbb\xbf \t\r"
 _ABOUT_A_CALL = re.compile(rb'"type" ?: ?"(?:tool_|item\.|assistant|user)')
 _A_CALL = re.compile(rb'"type": ?"(?:tool_|command_execution|file_change|mcp_tool_call)')
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_BLOCKED = re.compile(r"Read-only file system|Operation not permitted", re.I)
+_BLOCKED = re.compile(
+    r"Read-only file system|Operation not permitted|Device or resource busy", re.I
+)
+_MISSING = re.compile(r"^.{0,300}: No such file or directory$", re.MULTILINE)
 _WORD = re.compile(r"""(?<=['"‘])/[^'"’]+|[^\s'"‘’`:]+""")
+_IN_TMP = re.compile(r"(/private)?/tmp/[^/]+")
 _GUARDED = re.compile(r"(?:[^/~$][^/]*/)*\.\w")
 """In the workspace, the hosts' sandboxes guard only dot files and dot folders."""
+
+
+@dataclass
+class Entry:
+    """A call, with when `aes` heard of its start and its end."""
+
+    call: ToolCall
+    order: float
+    """Its place among the move's messages, calls and loads."""
+    began: float | None = None
+    ended: float | None = None
+    only_loads: bool = False
 
 
 class StreamParser(ABC):
@@ -54,12 +76,18 @@ class StreamParser(ABC):
         self.usage: Usage | None = None
         self.model: str | None = None
         self.session: Table = {}
-        self.calls: list[ToolCall | None] = []
+        self.calls: list[Entry] = []
         self.calls_cut = self.text_cut = False
-        self.running: dict[str, tuple[int | None, ToolCall]] = {}
+        self.running: dict[str, Entry] = {}
         self._text: list[str] = []
         self._text_size = self._remarks_size = self._events = 0
         self._remarks: list[str] = []
+        self._remarks_cut = False
+        self._order = 0
+        self._said_at: list[tuple[float, float]] = []
+        """The order and the time of each remark, and then of the text."""
+        self._loaded_at: list[tuple[float, float]] = []
+        self._last_event = time.monotonic()
         self._argument_room = self._result_room = _ROOM
 
     @abstractmethod
@@ -69,7 +97,7 @@ class StreamParser(ABC):
         """Add what the stream omits, once the host has ended."""
 
     def feed(self, line: bytes) -> bool:
-        """True once the host should be stopped."""
+        """Read one line of the stream. Return true once the host should be stopped."""
         if b'"type"' not in line or not (line := line.lstrip(_OPENING)).startswith(b"{"):
             return False
         if self._is_surplus(line):
@@ -78,11 +106,32 @@ class StreamParser(ABC):
             self.calls_cut |= _ABOUT_A_CALL.search(line, 0, 200) is not None
         elif isinstance(event.get("type"), str):
             self._events += 1
+            self._last_event = time.monotonic()
             self.take(event)
+            self._note_loads()
         return self.hopeless or self.skills.settled or self.broken is not None
 
+    def tick(self) -> bool:
+        """Look at the workspace. Return true once the host has lingered past its grace."""
+        self.sandbox.look()
+        return self.ending == "completed" and time.monotonic() - self._last_event > self.grace()
+
+    def grace(self) -> float:
+        """Return the seconds for which the host may linger after it has ended its turn."""
+        return GRACE_SECONDS
+
+    def _next_place(self) -> tuple[float, float]:
+        self._note_loads()
+        self._order += 1
+        return self._order, time.time()
+
+    def _note_loads(self) -> None:
+        while len(self._loaded_at) < len(self.skills.loads):
+            self._order += 1
+            self._loaded_at.append((self._order, time.time()))
+
     def _is_surplus(self, line: bytes) -> bool:
-        """Past the limit on calls, one that names no skill is not worth parsing."""
+        """Tell whether a line can be skipped: it is a call past the limit, and names no skill."""
         full = len(self.calls) >= MOST_CALLS and not self.running
         return full and _A_CALL.search(line, 0, 200) is not None and b"skill" not in line.lower()
 
@@ -90,7 +139,7 @@ class StreamParser(ABC):
         self.answered, self.retrying = True, None
 
     def say(self, text: str) -> None:
-        """A whole message: the answer, unless another follows."""
+        """Record a whole message. It is the last one until another follows."""
         if text.strip():
             self.end_message()
             self.say_more(text)
@@ -100,6 +149,8 @@ class StreamParser(ABC):
         room = LONGEST_TEXT - self._text_size
         self.text_cut |= len(piece) > room
         if room and piece:
+            if not self._text:
+                self._said_at[len(self._remarks) :] = [self._next_place()]
             self._text.append(piece[:room])
             self._text_size += len(self._text[-1])
 
@@ -107,19 +158,27 @@ class StreamParser(ABC):
     def text(self) -> str:
         return "".join(self._text)
 
+    @property
+    def last_message_at(self) -> float:
+        """The order of the last message; past all else if a call has followed it."""
+        order = self._said_at[-1][0] if self._text else math.inf
+        return order if order == self._order else self._order + 1
+
     def end_message(self) -> None:
-        """What was said so far is a remark, not the answer."""
+        """Close the current message, which makes it a remark and not the last one."""
         if self._text_size and self._remarks_size <= LONGEST_TEXT:
             self._remarks.append(self.text)
             self._remarks_size += self._text_size + 100
-            if self._remarks_size > LONGEST_TEXT:
-                self._remarks.append("[… later remarks cut …]")
+            self._remarks_cut |= self.text_cut
+        elif self._text_size:
+            self._remarks_cut = True
+        del self._said_at[len(self._remarks) :]
         self._text, self._text_size, self.text_cut = [], 0, False
 
     def call(
         self, tool: str, args: Table, portable: tuple[str, ...] = (), server: str | None = None
     ) -> ToolCall:
-        """A call in the shape that every host shares."""
+        """Make a call in the shape that every host shares."""
         args = self._bounded(args, 0)
         if server:
             portable = (*portable, f"mcp__{server}__{tool}")
@@ -139,14 +198,13 @@ class StreamParser(ABC):
 
     def begin(self, key: str, call: ToolCall) -> None:
         self.heard()
-        place = None
+        entry = Entry(call, *self._next_place())
         if len(self.calls) < MOST_CALLS:
-            place = len(self.calls)
-            self.calls.append(call)
+            self.calls.append(entry)
         else:
             self.calls_cut = True
         if len(self.running) < MOST_CALLS:
-            self.running[key[:200]] = place, call
+            self.running[key[:200]] = entry
 
     def finish(
         self,
@@ -156,35 +214,34 @@ class StreamParser(ABC):
         failed: bool = False,
         denied: bool = False,
         exit_code: int | None = None,
-    ) -> int | None:
-        """End a call that has begun. Gives its place in `calls`, if it has one."""
-        if key not in self.running:
+    ) -> Entry | None:
+        """End a call that has begun, and return its entry."""
+        if (entry := self.running.pop(key, None)) is None:
             return None
-        place, call = self.running.pop(key)
-        denied = denied or (self.own_sandbox and failed and self._blocked_inside(call, output))
-        call = replace(call, failed=failed, denied=denied, exit_code=exit_code)
-        only_loads = self.skills.only_loads(call, output)
-        if place is None:
-            return None
-        if only_loads:
-            self.calls[place] = None
-            return None
-        output = self.skills.text.removed_from(output, call.command or "")
-        result = shorten(output, _LONGEST_RESULT if self._result_room > 0 else 200)
-        self._result_room -= len(result)
-        self.calls[place] = replace(call, result=_valid(result))
-        return place
+        entry.ended = time.time()
+        self.sandbox.look()
+        denied = denied or (self.own_sandbox and failed and self._was_confined(entry.call, output))
+        self.amend(entry, failed=failed, denied=denied, exit_code=exit_code)
+        entry.only_loads = self.skills.only_loads(entry.call, output)
+        if entry.only_loads:
+            self.amend(entry, result=_valid("\n".join(_MISSING.findall(output)[:20])) or None)
+        else:
+            output = self.skills.text.removed_from(output, entry.call.command or "")
+            result = shorten(output, _LONGEST_RESULT if self._result_room > 0 else 200)
+            self._result_room -= len(result)
+            self.amend(entry, result=_valid(result))
+        return entry
 
-    def amend(self, place: int | None, **changes: Any) -> None:
-        if place is not None and (call := self.calls[place]):
-            self.calls[place] = replace(call, **changes)
+    def amend(self, entry: Entry | None, **changes: Any) -> None:
+        if entry:
+            entry.call = replace(entry.call, **changes)
 
     def fail(self, message: str, status: int | None = None) -> None:
         self.ending = ending_of(message, status) or "crashed"
         self.detail = one_line(message, 500) or "It reported an error, and gave no reason."
 
     def retry(self, message: str, status: int | None = None) -> None:
-        """A second refusal of the login is final: the first may have led to a refresh."""
+        """Note a retry. A refused login is final the second time, since it may be refreshed."""
         ending = ending_of(message, status)
         self.hopeless |= ending == "login" and bool(self.retrying and self.retrying[0] == ending)
         self.retrying = (ending, one_line(message, 500)) if ending else None
@@ -205,7 +262,7 @@ class StreamParser(ABC):
             ending=ending,
             detail=_valid(detail or next(iter(refused.values()), "")) or None,
             remarks=tuple(map(_valid, self._remarks)),
-            calls=tuple(filter(None, self.calls)) if seen else None,
+            calls=tuple(e.call for e in self.calls if not e.only_loads) if seen else None,
             skills_offered=None if offered is None else tuple(offered),
             skills_loaded=tuple(self.skills.loads) if seen and self.loads_known else None,
             skills_refused=tuple(refused),
@@ -216,7 +273,26 @@ class StreamParser(ABC):
             calls_cut=self.calls_cut or lost,
             retry_after=retry_after(detail or "") if ending == "rate-limit" else None,
             seconds=finished.seconds,
+            skill_calls=tuple(entry.call for entry in self.calls if entry.only_loads),
+            remarks_cut=self._remarks_cut,
+            moments=self._moments() if seen else None,
         )
+
+    def _moments(self) -> tuple[Moment, ...]:
+        self._note_loads()
+        said = [*self._said_at, (math.inf, time.time())][: len(self._remarks) + 1]
+        found = [(order, Moment("message", n, at)) for n, (order, at) in enumerate(said)]
+        for n, load in enumerate(self.skills.loads if self.loads_known else ()):
+            order, at = self._loaded_at[n]
+            # A skill that the prompt names is loaded before anything else happens.
+            named = load.source == "prompt"
+            found.append((0, Moment("load", n)) if named else (order, Moment("load", n, at)))
+        kinds: tuple[Literal["call", "skill-call"], ...] = ("call", "skill-call")
+        for kind, only_loads in zip(kinds, (False, True), strict=True):
+            for n, entry in enumerate(e for e in self.calls if e.only_loads == only_loads):
+                placed = entry.began is not None
+                found.append((entry.order, Moment(kind, n, entry.began, entry.ended, placed)))
+        return tuple(moment for _, moment in sorted(found, key=lambda pair: pair[0]))
 
     def _ending(self, finished: Finished) -> tuple[Ending, str | None]:
         if trouble := finished.trouble or self.broken:
@@ -244,16 +320,26 @@ class StreamParser(ABC):
         detail = f"{what} exited with code {finished.exit_code}."
         return "crashed", f"{detail} {one_line(said[-500:], 500)}".strip()
 
-    def _blocked_inside(self, call: ToolCall, output: str) -> bool:
-        """Whether the host's sandbox stopped a write in the workspace, which we allow."""
+    def we_allow(self, path: str) -> bool:
+        """Tell whether our own confinement would let the Doer write to a path."""
+        if ".." in path.split("/"):
+            return False
+        scratch = _IN_TMP.match(path)  # a confined Doer has a /tmp of its own, without the user's
+        is_private = bool(scratch and not os.path.isdir(scratch[0]))
+        return is_private or not path.startswith("/") or within(path, str(self.sandbox.root))
+
+    def _was_confined(self, call: ToolCall, output: str) -> bool:
+        """Tell whether the host's own sandbox stopped a write that ours would allow."""
         if call.command is None or _BLOCKED.search(call.command):
             return False
         lines = (line for line in output[-4000:].splitlines() if _BLOCKED.search(line))
         paths = (self.relative(word) for line in lines for word in _WORD.findall(line))
-        return any(_GUARDED.match(path) and ".." not in path.split("/") for path in paths)
+        return any(
+            (path[0] == "/" or _GUARDED.match(path)) and self.we_allow(path) for path in paths
+        )
 
     def _bounded(self, value: Any, depth: int) -> Any:
-        """A copy that is small and shallow enough to store. Past the room, short values remain."""
+        """Copy a value, cut down to a size and depth that can be stored."""
         self._argument_room -= 20
         if isinstance(value, str):
             limit = _LONGEST_ARGUMENT if self._argument_room > 0 else 300
@@ -271,5 +357,5 @@ class StreamParser(ABC):
 
 
 def _valid(text: str) -> str:
-    """Without lone surrogates, which no file or terminal takes."""
+    """Replace lone surrogates, which no file or terminal takes."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -3,6 +3,7 @@
 import re
 
 from eval_sandbox.model.moves import Move, ToolCall, Usage
+from eval_sandbox.model.record import replace
 from eval_sandbox.players.hosts.codex.stream import CodexParser
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import Table, count, integer, string, table, text_of
@@ -69,6 +70,11 @@ class StubParser(CodexParser):
         if call.command is None and (command := string(item.get("command"))):
             return self.call(call.tool, {**call.args, "command": command}, ("Bash",))
         return call
+
+    def _edit(self, path: str, kind: object) -> ToolCall:
+        """Name every file change an `Edit`, as the suites that use such stubs expect."""
+        call = super()._edit(path, kind)
+        return replace(call, portable=tuple(dict.fromkeys(("Edit", *call.portable))))
 
     def conclude(self, finished: Finished) -> None:
         super().conclude(finished)

@@ -1,0 +1,93 @@
+"""Finds the files that an action read."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from eval_sandbox.model.events import Read
+from eval_sandbox.model.paths import covers, is_glob
+from eval_sandbox.model.shell import file_use, outcomes
+from eval_sandbox.model.shell.command import UNKNOWN
+from eval_sandbox.model.shell.file_use import Reading
+from eval_sandbox.model.timeline.actions import Action
+from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, in_skill, is_outside
+
+_NAMED_IN_OUTPUT = re.compile(
+    r"^(?:File: |\+\+\+ b/)(.+)$|^([^\s:][^:\n]{0,300}):(?=.)", re.MULTILINE
+)
+"""How `grep`, `git diff` and the hosts' search tools name a file whose lines they show."""
+_MOST_NAMED = 500
+
+
+def reads_of(action: Action, step: str, files: KnownFiles) -> Iterator[Read]:
+    """Yield the action's reads, and note in `action.did` each file that it printed."""
+    if action.ran is False:
+        return
+    at = (*action.at[:3], 1)
+    for reading in _readings(action):
+        paths, sure = _resolved(reading, action, files)
+        if (
+            reading.how == "prints"
+            and action.command
+            and action.ran
+            and UNKNOWN not in reading.path
+        ):
+            named = paths or action.paths(reading.path)[-1:]
+            action.did += [("Read", path) for path in named]
+        for path in paths:
+            skill, inner = in_skill(path) or (None, path)
+            if skill or not is_outside(path):
+                yield Read(inner, skill, step=step, at=at, sure=sure and bool(action.ran))
+
+
+def _readings(action: Action) -> Iterator[Reading]:
+    args, path = action.call.args, str(action.call.args.get("path") or ".")
+    if action.command:
+        yield from file_use.readings(action.command)
+    elif action.call.failed:
+        return
+    elif "Read" in action.tools:
+        yield Reading(path, "prints")
+    elif "Grep" in action.tools and args.get("output_mode") not in ("files_with_matches", "count"):
+        yield Reading(path, "searches")
+    elif "read_many_files" in action.tools:
+        listed = args.get("include") or args.get("paths")
+        for each in listed if isinstance(listed, list) else ():
+            yield Reading(str(each), "reads")
+
+
+def _resolved(reading: Reading, action: Action, files: KnownFiles) -> tuple[list[str], bool]:
+    """Return the files that a reading names, and whether it surely read them."""
+    command, output = action.command, action.call.result or ""
+    places = action.paths(reading.path)
+    if command is None and reading.how == "prints":
+        return places, True
+    if command and outcomes.complains_of(command, reading.path.rpartition("/")[2], output):
+        return [], True
+    sure = reading.how != "may read"
+    if UNKNOWN in reading.path:
+        return [as_glob(places[-1])] * sure, False
+    for place in places:
+        if in_skill(place) and not (reading.how == "searches" and _files_named(output)):
+            return [place], sure
+        if (found := files.matching(place)) and (files.present is not None or place != "."):
+            return found, sure
+    if reading.how == "searches":
+        folder = command.folder if command else "."
+        shown = (posixpath.join(folder, name) for name in _files_named(output))
+        named = (path for name in shown for path in action.paths(name))
+        inside = (path for path in named if covers(places, path))
+        return [path for path in inside if in_skill(path) or files.matching(path)], True
+    if is_outside(places[-1]) or not sure:
+        return places[-1:], sure
+    if files.present is None:
+        return places[-1:], False
+    # The stream may not show the folder in which the command ran.
+    elsewhere = [] if is_glob(places[-1]) else files.matching(f"**/{places[-1]}")
+    worked = bool(command and command.succeeded and output)
+    return (elsewhere or places[-1:]) * worked, len(elsewhere) == 1
+
+
+def _files_named(output: str) -> list[str]:
+    names = (whole or prefix for whole, prefix in _NAMED_IN_OUTPUT.findall(output))
+    return list(dict.fromkeys(names))[:_MOST_NAMED]
