@@ -120,3 +120,22 @@ def test_distractors_may_be_globs(project, owners, globs, names):
     assert [skill.name for skill in only(path).distractor_skills] == names
     project.write(path, scenario | {"distractor_skills": "../*"})
     assert "selects no skill" in refusal(path)
+
+
+def test_namesakes_are_never_pooled(project, owners):
+    for plugin in ("web", "data"):
+        scenario = {"prompt": "Hi", "invoke": True, "should": [{"output.contains": "plugins/web"}]}
+        project.write(f"plugins/{plugin}/skills/review/evals/a.yaml", scenario)
+    (project.root / "skills/review").symlink_to("../plugins/web/skills/review")
+    doer = "cmd:cat .agents/skills/review/SKILL.md; true"
+    flags = ("--agent", doer, "--sandbox", "copy", "--baseline", "--json")
+    ran = project.aes("run", ".", *flags).json
+    verdicts = {each["skill"]: each["verdict"] for each in ran["scenarios"]}
+    assert verdicts == {"data:review": "fail", "web:review": "pass"}
+    assert sorted(lift["skill"] for lift in ran["lift"]) == ["data:review", "web:review"]
+    project.write(
+        "plugins/data/skills/review/evals/a.yaml",
+        scenario | {"should": [{"output.contains": "data"}]},
+    )
+    assert project.aes("regrade", "latest", "--json").json["verdict"] == "pass"
+    assert only(project.root / "plugins/web").skill_name == "review"

@@ -21,8 +21,8 @@ def should_trigger(scenario: Scenario) -> bool | None:
         return None
     for check in checks:
         required, forbidden = wanted_skills(check, scenario)
-        if scenario.skill_name in (*required, *forbidden):
-            return scenario.skill_name in required
+        if scenario.installed_name in (*required, *forbidden):
+            return scenario.installed_name in required
     return None
 
 

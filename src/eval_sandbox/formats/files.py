@@ -17,7 +17,7 @@ from eval_sandbox.formats.tree import Position
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Skill, Skipped, Suite
+from eval_sandbox.model.scenario import Scenario, Skill, Skipped, Suite
 
 _PROJECT_MARKERS = ("SKILL.md", ".git", "aes.yaml", "aes.yml")
 _MOST_REASONS = 3
@@ -77,16 +77,20 @@ class ScenarioLoader:
             reading = Reading.failed(path, name, faults)
             reading.owned = source.owned
             return reading
-        scenarios = tuple(
-            replace(scenario, holdout=True) if _held_out(Path(scenario.source).parent) else scenario
-            for scenario in suite.scenarios
-        )
+        scenarios = tuple(_placed(scenario, str(path)) for scenario in suite.scenarios)
         skipped = tuple(_skipped(case, name) for case in source.skipped)
         faults = {each: kind for case in source.skipped for each, kind in case.faults.items()}
         suite = replace(
             suite, scenarios=scenarios, warnings=source.problems.warnings, skipped=skipped
         )
         return Reading(path, name, suite, faults, source.owned)
+
+
+def _placed(scenario: Scenario, file: str) -> Scenario:
+    """Add what follows from where a scenario lies, and from the file that led to it."""
+    if file not in (scenario.source, *scenario.other_sources):
+        scenario = replace(scenario, other_sources=(*scenario.other_sources, file))
+    return replace(scenario, holdout=True) if _held_out(Path(scenario.source).parent) else scenario
 
 
 def _skipped(case: SkippedCase, format_name: str) -> Skipped:

@@ -1,9 +1,11 @@
 """The way in: from paths in any format to one suite."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from eval_sandbox.formats.catalog import names_apart
 from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.problems import MOST_PROBLEMS, Fault
@@ -12,7 +14,7 @@ from eval_sandbox.formats.search import UNKNOWN, Search
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.errors import InputError, Problem, did_you_mean
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest, Suite
+from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest, Subject, Suite
 from eval_sandbox.model.text import one_line, plural
 
 
@@ -84,12 +86,15 @@ def _joined(readings: list[Reading], errors: list[Problem], warnings: list[Probl
     scenarios: dict[tuple[str | None, str], Scenario] = {}
     players: dict[str, PlayerSpec] = {}
     static_tests: list[StaticTest] = []
+    labels = _labels_of_namesakes(s.subject for each in readings for s in each.suite.scenarios)
     # Our own ids were chosen by the user, so on a clash it is the imported ones that give way.
     for reading in sorted(readings, key=lambda reading: reading.format != NATIVE.name):
         names = {
             name: _add_player(players, name, spec) for name, spec in reading.suite.players.items()
         }
         for scenario in reading.suite.scenarios:
+            if scenario.subject in labels:
+                scenario = replace(scenario, subject=labels[scenario.subject])
             if names:
                 scenario = replace(scenario, agents=tuple(names.get(a, a) for a in scenario.agents))
             twin = scenarios.setdefault((scenario.skill_name, scenario.id), scenario)
@@ -108,6 +113,24 @@ def _joined(readings: list[Reading], errors: list[Problem], warnings: list[Probl
         tuple(dict.fromkeys(warnings)),
         tuple(dict.fromkeys(each for reading in readings for each in reading.suite.skipped)),
     )
+
+
+def _labels_of_namesakes(subjects: Iterable[Subject | None]) -> dict[Subject | None, Subject]:
+    """Label the subjects that share a name, so that their results are never pooled."""
+    by_name: dict[str, dict[Subject, str]] = defaultdict(dict)
+    for subject in set(filter(None, subjects)):
+        by_name[subject.name][subject] = os.path.realpath(subject.path)
+    labelled: dict[Subject | None, Subject] = {}
+    for name, paths in by_name.items():
+        for subject, path in paths.items():
+            same_kind = {paths[each] for each in paths if each.kind == subject.kind}
+            label = names_apart(name, same_kind).get(path)
+            # A plugin may be called after its skill, and may even be the same folder.
+            if subject.kind != "skill" and len({each.kind for each in paths}) > 1:
+                label = f"{subject.kind}:{label or name}"
+            if label:
+                labelled[subject] = replace(subject, label=label)
+    return labelled
 
 
 def _at_most(errors: list[Problem]) -> list[Problem]:
@@ -129,7 +152,7 @@ def _add_imported(
 ) -> None:
     """Two configs may run one test list, each with its own agents. Any other clash is renamed."""
     skill = scenario.skill_name
-    if replace(scenario, agents=twin.agents) == twin:
+    if replace(scenario, agents=twin.agents, other_sources=twin.other_sources) == twin:
         agents = tuple(dict.fromkeys((*twin.agents, *scenario.agents)))
         scenarios[skill, twin.id] = replace(twin, agents=agents)
         return

@@ -112,7 +112,7 @@ def _is_negative(scenario: Scenario) -> bool:
         return True
     checks = [check for step in scenario.graded_steps for check in step.checks]
     loads = [check for check in checks if needs(check) == "skills"]
-    if any(scenario.skill_name in wanted_skills(check, scenario)[1] for check in loads):
+    if any(scenario.installed_name in wanted_skills(check, scenario)[1] for check in loads):
         return True
     criteria = (each.text for step in scenario.graded_steps for each in step.criteria)
     if any(map(_NEGATIVE_WORDS.search, (scenario.id, scenario.title or "", *criteria))):

@@ -26,6 +26,13 @@ class Subject(Record, frozen=True):
     kind: Literal["skill", "plugin", "instructions"] = "skill"
     skills: tuple[str, ...] = ()
     """The names of a plugin's skills."""
+    label: str | None = None
+    """Tells it from a namesake in the same run, as in `web:review`."""
+
+    @property
+    def key(self) -> str:
+        """The name that no other subject of the run has."""
+        return self.label or self.name
 
     @classmethod
     def of_skill(cls, skill: Skill | None) -> "Subject | None":
@@ -149,6 +156,8 @@ class Scenario(Record, frozen=True):
     known_failure: bool = False
     mocks: tuple[Mock, ...] = ()
     holdout: bool = False
+    other_sources: tuple[str, ...] = ()
+    """More files that define it, such as the suite that lists its file."""
     agents: tuple[str, ...] = ()
     """Players that its file names, used unless `--agent` is given."""
     bad_solutions: tuple[tuple[str, ...], ...] = ()
@@ -156,6 +165,12 @@ class Scenario(Record, frozen=True):
 
     @property
     def skill_name(self) -> str | None:
+        """The subject's name in results, which is distinct within a run."""
+        return self.subject.key if self.subject else self.skill_label
+
+    @property
+    def installed_name(self) -> str | None:
+        """The subject's name to the Doer, which is what a load shows."""
         return self.subject.name if self.subject else self.skill_label
 
     @property

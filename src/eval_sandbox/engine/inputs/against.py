@@ -24,7 +24,7 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 
 class OtherVersions(Record, frozen=True):
     paths: dict[str, Path]
-    """By the subject's name."""
+    """By the subject's key."""
     warnings: list[str]
 
 
@@ -78,12 +78,19 @@ def _skills_in_folder(skills: Sequence[Subject], other: Path) -> dict[str, Path]
     if other.is_file():
         other = other.parent
     if skill_file(other) and len(skills) == 1:
-        return {skills[0].name: other}
-    versions = (
-        read_skill(file.parent) for file in sorted(other.rglob("[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))
-    )
-    wanted = {skill.name: skill.path for skill in skills}
-    return {v.name: Path(v.path) for v in versions if wanted.get(v.name, v.path) != v.path}
+        return {skills[0].key: other}
+    files = sorted(other.rglob("[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))
+    versions = [read_skill(file.parent) for file in files]
+    tested = {skill.path for skill in skills}
+    found = {}
+    for skill in skills:
+        # A namesake's other version lies in the folders that its label names.
+        folders = set(skill.key.split(":")[:-1]) if skill.label else set()
+        for version in versions:
+            is_its = version.name == skill.name and folders <= set(Path(version.path).parts)
+            if is_its and version.path not in tested:
+                found[skill.key] = Path(version.path)
+    return found
 
 
 def _from_git(
@@ -102,7 +109,7 @@ def _from_git(
             old.rebuild(path)
         if not _is_version_of(subject, rebuilt := old.rebuild(subject.path)):
             continue
-        found.paths[subject.name] = rebuilt
+        found.paths[subject.key] = rebuilt
         root = os.path.realpath(subject.path)
         if built := [os.path.relpath(path, root) for path in old.changes.ignored_in(root)]:
             found.warnings.append(

@@ -31,7 +31,17 @@ _ALWAYS_HASHED = {
 _NEVER_HASHED = {
     "Scenario": (
         # These name or describe the scenario, or decide how its trials are counted.
-        *("id", "source", "line", "skill_label", "title", "description", "tags", "metadata"),
+        *(
+            "id",
+            "source",
+            "other_sources",
+            "line",
+            "skill_label",
+            "title",
+            "description",
+            "tags",
+            "metadata",
+        ),
         *("kind", "min_pass_rate", "min_pass_rate_exclusive", "known_failure", "holdout", "agents"),
         "bad_solutions",  # only the audit runs them
         # These are paths. The files there have digests of their own.

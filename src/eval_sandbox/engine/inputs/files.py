@@ -206,6 +206,7 @@ def answers_of(scenario: Scenario) -> list[str]:
     """List the real paths of the files that would give the scenario's answer away."""
     paths = [
         scenario.source,
+        *scenario.other_sources,
         *own_files(chain(scenario.solution, *scenario.bad_solutions)),
         *filter(None, [scenario.hidden]),
     ]

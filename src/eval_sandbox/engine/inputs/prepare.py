@@ -77,8 +77,8 @@ class ScenarioPreparer:
         if baseline and is_compared(scenario):
             arms[WITHOUT] = subjects.without(subject, standalone)
         for arm, folders in variants.items():
-            if subject.name in folders:
-                arms[arm] = subjects.stored(subject, standalone, str(folders[subject.name]))
+            if subject.key in folders:
+                arms[arm] = subjects.stored(subject, standalone, str(folders[subject.key]))
         return arms
 
     @contextlib.contextmanager
@@ -115,6 +115,6 @@ class ScenarioPreparer:
             *(skill.path for skill in skills),
             *(placed.source for placed in scenario.files),
             *([scenario.fixture] if scenario.fixture else []),
-            *(str(v[s.name]) for v in variants.values() for s in skills if s.name in v),
+            *(str(v[key]) for v in variants.values() if (key := scenario.skill_name or "") in v),
         ]
         return tuple(dict.fromkeys(map(os.path.realpath, paths)))

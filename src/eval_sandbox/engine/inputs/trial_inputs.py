@@ -64,7 +64,7 @@ def trial_inputs(scenario: Scenario, files: InputFiles) -> Iterator[Input]:
         around, digest = files.subjects.surroundings(subject, scenario.standalone)
         if around:
             yield Input(SURROUNDINGS, "subject", tuple(around), lambda: digest)
-    sources = (scenario.source,)
+    sources = (scenario.source, *scenario.other_sources)
     yield Input(SCENARIO, "grading", sources, lambda: files.scenario_digest(scenario))
     fixture = (scenario.fixture, *(placed.source for placed in scenario.files))
     yield Input("fixture", "task", _given(fixture), lambda: files.fixture_digest(scenario))

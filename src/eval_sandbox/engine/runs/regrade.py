@@ -120,6 +120,12 @@ def regrade(
         return drive(context, RunControl.from_options(options), Executor())
 
 
+def _keys(scenario: Scenario) -> list[tuple[str | None, str]]:
+    """Return what finds a scenario again, the surest first. A label depends on its whole run."""
+    owners = [scenario.subject.path] if scenario.subject else []
+    return [(owner, scenario.id) for owner in (*owners, scenario.skill_name)]
+
+
 def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:
     """Load the scenarios again, by the index of their case, and warn of missing ones."""
     played = {n: case.scenario for n, case in enumerate(run.cases) if case.static is None}
@@ -134,9 +140,9 @@ def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenar
         if Path(file).exists():
             found += load_suite([Path(file)], skill=skill, lenient=True).scenarios
     found = list(with_min_pass_rate(Suite(tuple(found)), run.options.min_pass_rate).scenarios)
-    by_name = {(scenario.skill_name, scenario.id): scenario for scenario in found}
+    by_key = {key: scenario for scenario in found for key in _keys(scenario)}
     edited = {
-        n: by_name[key] for n, s in played.items() if (key := (s.skill_name, s.id)) in by_name
+        n: by_key[key] for n, s in played.items() for key in reversed(_keys(s)) if key in by_key
     }
     if paths and not edited:
         raise InputError(f"none of these scenarios is in run {run.id}", mend="Keep their ids.")

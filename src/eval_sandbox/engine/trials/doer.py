@@ -183,4 +183,4 @@ def _deciding_skill(scenario: Scenario) -> str | None:
         for skills in wanted_skills(check, scenario)
         for skill in skills
     }
-    return scenario.skill_name if not expected or named == {scenario.skill_name} else None
+    return scenario.installed_name if not expected or named == {scenario.installed_name} else None

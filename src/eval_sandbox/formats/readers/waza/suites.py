@@ -173,6 +173,7 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
     scenario = Scenario(
         id=name,
         source=task.mark.file,
+        other_sources=(str(source.path),),
         line=task.mark.line,
         steps=fixed_steps([_prompt(inputs, source), *inputs.get("follow_up_prompts", ())]),
         subject=Subject.of_skill(skill),
