@@ -1,4 +1,4 @@
-"""What each section of a skill earns: one run, with an arm that goes without each section."""
+"""Measures what each section of a skill adds, in one run with an arm that lacks each."""
 
 import contextlib
 import re
@@ -58,7 +58,7 @@ class Earning(Record, frozen=True):
     adjusted_p: float
     """By Holm's method, over the skill's sections."""
     tokens_delta: float | None
-    """What the Doer really used more, per trial."""
+    """How many more tokens the Doer used per trial with the section."""
     errors: int
 
 
@@ -66,7 +66,7 @@ class Ablation(Record, frozen=True):
     skill: str
     agent: str
     pass_rate: float | None
-    """Of the whole skill."""
+    """With the whole skill."""
     sections: tuple[Earning, ...]
 
 
@@ -96,7 +96,7 @@ def plan(scenarios: Sequence[Scenario]) -> list[Cut]:
 
 @contextlib.contextmanager
 def variants(cuts: Sequence[Cut]) -> Iterator[Variants]:
-    """Copies of each skill that lack one section, for as long as the run starts."""
+    """Write temporary copies of each skill, each lacking one section, for a run to start from."""
     files: dict[str, bytes] = {}
 
     def keep(data: bytes) -> str:
@@ -117,7 +117,7 @@ def variants(cuts: Sequence[Cut]) -> Iterator[Variants]:
 
 
 def ablations(run_result: RunResult, blobs: Blobs) -> list[Ablation]:
-    """From the stored run alone. Empty for a run that is no ablation."""
+    """Compute a stored run's ablations. A run of another kind has none."""
     found = []
     all_pairings = comparisons(run_result)
     for (skill, agent), own in grouped(all_pairings, lambda key: key[:2]).items():

@@ -1,4 +1,4 @@
-"""From the scores of two arms to a verdict and its reason."""
+"""Turns the scores of two arms into a verdict and its reason."""
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -27,7 +27,10 @@ class Scores(NamedTuple):
 
 
 def strata(scenarios: Sequence[Scores], against: Direction | None = None) -> list[Stratum]:
-    """The scenarios with scores in both arms. Unknown scores are left out, or count `against`."""
+    """Return the scores of the scenarios that have some in both arms.
+
+    Unknown scores are left out, or get the values that speak most `against` a direction.
+    """
 
     def known(scores: dict[int, float | None], unknown: bool) -> list[Fraction]:
         return [
@@ -45,7 +48,7 @@ def differences(paired: Sequence[Stratum]) -> list[Fraction]:
 
 
 def on_these_scenarios(scenarios: Sequence[Scores], level: float = ALPHA) -> tuple[Answer, Method]:
-    """Trials are the evidence, and the scenarios are taken as given."""
+    """Test whether the arms differ on these very scenarios, counting each trial."""
     paired = strata(scenarios)
     test = permutation_test(paired)
     direction = _direction(test.sign) if test.p <= level else None
@@ -56,7 +59,7 @@ def on_these_scenarios(scenarios: Sequence[Scores], level: float = ALPHA) -> tup
 
 
 def sequentially(scenarios: Sequence[Scores]) -> tuple[Answer, Literal["sequential"]]:
-    """As `on_these_scenarios`, for a run that was free to stop on what it saw."""
+    """Test as `on_these_scenarios` does, for a run that was free to stop on what it saw."""
     numbers = sorted({number for scores in scenarios for number in scores.ours})
     pairs = [(a[n], b[n]) for n in numbers for a, b in scenarios if n in a and n in b]
     p, direction = sequential.weigh(pairs)
@@ -68,7 +71,7 @@ def sequentially(scenarios: Sequence[Scores]) -> tuple[Answer, Literal["sequenti
 
 
 def on_new_scenarios(scenarios: Sequence[Scores], until_decided: bool) -> Answer:
-    """Each scenario is one piece of evidence, as if drawn at random from all that matter."""
+    """Test whether the difference carries over to other scenarios, counting each one once."""
 
     def flip(paired: Sequence[Stratum]) -> Significance:
         return sign_flip_test(differences(paired))
@@ -85,10 +88,12 @@ def on_new_scenarios(scenarios: Sequence[Scores], until_decided: bool) -> Answer
         needed = f"it takes {design.SCENARIOS_TO_GENERALISE} whose arms differ to generalise"
         return Answer("cannot-tell", test.p, f"{count}; {needed}.")
     if direction is None:
-        return Answer("cannot-tell", test.p, f"{count}, which chance could give ({_p(test.p)}).")
+        return Answer(
+            "cannot-tell", test.p, f"{count}, which chance could give ({_p_text(test.p)})."
+        )
     if not _survives_unknowns(scenarios, direction, flip, ALPHA):
-        return _turns_on_unknowns(test.p, scenarios)
-    return Answer(direction, test.p, f"{count}: more than chance would give ({_p(test.p)}).")
+        return _depends_on_unknowns(test.p, scenarios)
+    return Answer(direction, test.p, f"{count}: more than chance would give ({_p_text(test.p)}).")
 
 
 def _direction(gap: Fraction | int) -> Direction | None:
@@ -111,7 +116,7 @@ def _survives_unknowns(
     return adverse.p <= level and _direction(adverse.sign) == direction
 
 
-def _turns_on_unknowns(p: float, scenarios: Sequence[Scores]) -> Answer:
+def _depends_on_unknowns(p: float, scenarios: Sequence[Scores]) -> Answer:
     trials = plural(_unknowns(scenarios), "trial")
     return Answer(
         "cannot-tell", p, f"The answer turns on {trials} with an error or not yet played."
@@ -126,11 +131,13 @@ def _decided(
     survives_unknowns: bool,
 ) -> Answer:
     if not survives_unknowns:
-        return _turns_on_unknowns(p, scenarios)
+        return _depends_on_unknowns(p, scenarios)
     if _direction(mean(differences(paired))) != direction:
         return Answer("cannot-tell", p, "The test points one way, but the mean score does not.")
     way = "higher" if direction == "helps" else "lower"
-    return Answer(direction, p, f"On these scenarios it scores {way}, beyond chance ({_p(p)}).")
+    return Answer(
+        direction, p, f"On these scenarios it scores {way}, beyond chance ({_p_text(p)})."
+    )
 
 
 def _undecided(p: float, paired: Sequence[Stratum], until_decided: bool) -> Answer:
@@ -148,9 +155,11 @@ def _undecided(p: float, paired: Sequence[Stratum], until_decided: bool) -> Answ
     elif scores == {0}:
         reason = "Every trial failed in both arms."
     else:
-        reason = f"Chance could give this result ({_p(p)}). That does not show the arms are equal."
+        reason = (
+            f"Chance could give this result ({_p_text(p)}). That does not show the arms are equal."
+        )
     return Answer("cannot-tell", p, reason)
 
 
-def _p(p: float) -> str:
+def _p_text(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

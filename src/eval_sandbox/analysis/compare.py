@@ -49,7 +49,7 @@ class Shift(Record, frozen=True):
     graded: tuple[int, int]
     errors: tuple[int, int]
     p: float | None
-    """Of this scenario alone, without confirmations."""
+    """From a test on this scenario alone, without confirmations."""
     exceeds_noise: bool
     differed: tuple[Difference, ...]
 

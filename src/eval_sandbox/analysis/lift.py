@@ -1,4 +1,4 @@
-"""The `with` arm against each other arm, paired by scenario."""
+"""Compares the `with` arm with each other arm, paired by scenario."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -38,7 +38,10 @@ class Pairing(NamedTuple):
 
 
 def comparisons(run_result: RunResult) -> dict[Contrast, list[Pairing]]:
-    """Confirmations are left out: only a failure in the `with` arm brings them about."""
+    """Pair up the arms' trials for each skill, agent and other arm.
+
+    Confirmations are left out, since only a failure in the `with` arm brings them about.
+    """
     planned = (t for t in run_result.trials if t.trial_key.number <= run_result.run.options.trials)
     cells = grouped(planned, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm))
     found: dict[Contrast, list[Pairing]] = {}
@@ -61,7 +64,11 @@ def comparisons(run_result: RunResult) -> dict[Contrast, list[Pairing]]:
 
 
 def scores_of(run_result: RunResult, pairings: Sequence[Pairing]) -> list[answers.Scores]:
-    """In an unfinished run the trials to come are unknown scores, so an early look is no peek."""
+    """Collect each pairing's scores by trial number.
+
+    Trials yet to be played count as unknown, so that a look at an unfinished run decides nothing
+    too early.
+    """
     options = run_result.run.options
     awaited = options.trials if run_result.unplayed and not options.until_decided else 0
 

@@ -1,4 +1,4 @@
-"""SKILL.md cut at its headings, and written again without one section."""
+"""Cuts SKILL.md at its headings, and writes it again without one section."""
 
 import json
 import re
@@ -23,7 +23,7 @@ class Section(Record, frozen=True):
 
 
 def sections_of(data: bytes) -> list[Section]:
-    """The frontmatter is no section, and neither is a heading with no text of its own."""
+    """List the sections. The frontmatter is none, nor is a heading with no text of its own."""
     from markdown_it import MarkdownIt
 
     parts = split_frontmatter(unix_lines(decode(data)))
@@ -48,7 +48,7 @@ def sections_of(data: bytes) -> list[Section]:
 
 
 def without(data: bytes, section: Section) -> bytes:
-    """The file in its own encoding and line ends, so that only the section differs."""
+    """Remove a section, and keep the file's encoding and line ends so that no more differs."""
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", decode(data, "strict"))
     kept = "".join((*lines[: section.line - 1], *lines[section.last_line :]))
     return kept.encode(json.detect_encoding(data))

@@ -1,4 +1,4 @@
-"""All the figures of a run, as a pure function of its trials. See `records` for their meaning."""
+"""Computes a run's figures from its trials. `records` says what each means."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ def summarise(run_result: RunResult) -> Summary:
     cells = grouped(
         run_result.trials, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm)
     )
-    totals = grouped(planned, lambda trial: _whose(run, trial))
+    totals = grouped(planned, lambda trial: _group_of(run, trial))
     return Summary(
         lifts=tuple(
             lift(run_result, *comparison) for comparison in comparisons(run_result).items()
@@ -34,7 +34,7 @@ def summarise(run_result: RunResult) -> Summary:
     )
 
 
-def _whose(run: Run, trial: Trial) -> tuple[str | None, str, str, bool]:
+def _group_of(run: Run, trial: Trial) -> tuple[str | None, str, str, bool]:
     scenario = run.cases[trial.trial_key.case].scenario
     return scenario.skill_name, trial.trial_key.agent, trial.trial_key.arm, scenario.holdout
 
@@ -47,7 +47,7 @@ def _lacks_skill(run: Run, trial: Trial) -> bool:
 
 
 def _outcome(run: Run, trial: Trial) -> Outcome:
-    """An arm without the skill is not marked down for not loading it."""
+    """Return the outcome that counts. An arm without the skill is not asked to load it."""
     return trial.grade.comparable if _lacks_skill(run, trial) else trial.grade.outcome
 
 
@@ -60,7 +60,7 @@ def _pass_rate(run: Run, trials: Sequence[Trial], total: bool) -> PassRate:
     passes = [[outcome.passed(run.options.strict) for outcome in own] for own in scenarios]
     highest_k = min(_HIGHEST_K, min(map(len, passes), default=0))
     return PassRate(
-        *_whose(run, trials[0]),
+        *_group_of(run, trials[0]),
         case=None if total else trials[0].trial_key.case,
         scenario=None if total else trials[0].scenario,
         rate=rate_of(*passes),
@@ -84,7 +84,10 @@ def _triggers(run: Run, trials: Sequence[Trial]) -> Iterator[Triggers]:
             and trial.trial_key.agent not in skill_less
             and not _lacks_skill(run, trial)
         ),
-        lambda t: (*_whose(run, t), bool(run.cases[t.trial_key.case].scenario.distractor_skills)),
+        lambda t: (
+            *_group_of(run, t),
+            bool(run.cases[t.trial_key.case].scenario.distractor_skills),
+        ),
     )
     for (skill, agent, arm, holdout, distractors), own in tests.items():
         assert skill is not None

@@ -1,4 +1,4 @@
-"""Counting trials: what the analyses share."""
+"""Groups, averages and counts trials for the other analyses."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from fractions import Fraction
@@ -23,7 +23,7 @@ def mean(values: Sequence[Fraction]) -> Fraction:
 
 
 def mean_of_means(groups: Iterable[Sequence[float]]) -> float | None:
-    """Each scenario weighs the same, however many of its trials were graded."""
+    """Average so that each scenario weighs the same, however many of its trials were graded."""
     means = [sum(group) / len(group) for group in groups if group]
     return sum(means) / len(means) if means else None
 

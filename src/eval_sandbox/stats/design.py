@@ -17,7 +17,7 @@ SCENARIOS_TO_GENERALISE = 6
 
 
 def can_decide(scenarios: int, trials: int, sequential: bool, comparisons: int = 1) -> bool:
-    """Whether one arm winning every trial would give a verdict. `trials` is per arm.
+    """Tell whether one arm's winning every trial would give a verdict. `trials` is per arm.
 
     `comparisons` is how many fixed tests are corrected together.
     """
@@ -30,5 +30,5 @@ def can_decide(scenarios: int, trials: int, sequential: bool, comparisons: int =
 
 
 def trials_needed(scenarios: int, sequential: bool, comparisons: int = 1) -> int:
-    """The fewest trials per scenario and arm for which `can_decide` holds."""
+    """Return the fewest trials per scenario and arm for which `can_decide` holds."""
     return next(n for n in count(1) if can_decide(max(scenarios, 1), n, sequential, comparisons))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted p-values, in the order given: the chance of any false verdict stays at ALPHA."""
+    """Adjust p-values, in the order given, so that any false verdict has a chance of ALPHA."""
     adjusted = [1.0] * len(p_values)
     floor = 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):

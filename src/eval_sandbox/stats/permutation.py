@@ -18,7 +18,7 @@ STEPS = 2_000_000
 """The work that an exact answer may take. Past it, shuffles are sampled."""
 SHUFFLES = 1999
 _ENOUGH_EXTREMES = 100
-_SMALL = 12
+_SMALL_POOL = 12
 _NEGLIGIBLE = 1e-18
 
 
@@ -26,7 +26,7 @@ class Significance(NamedTuple):
     p: float
     """Twice the smaller tail."""
     sign: int
-    """1 when the first arm scored above its share, -1 when below, else 0."""
+    """1 when the first arm scored higher than chance expects, -1 when lower, else 0."""
     method: Method
 
 
@@ -42,6 +42,8 @@ class _TooMuchWork(Exception):
 
 
 class _Work:
+    """Counts down the steps that an exact answer may take."""
+
     left = STEPS
 
     def spend(self, steps: int) -> None:
@@ -52,7 +54,7 @@ class _Work:
 
 @lru_cache(maxsize=4096)
 def exact(score: float) -> Fraction:
-    """The ratio that a stored score was rounded from."""
+    """Recover the ratio that a stored score was rounded from."""
     return Fraction(score).limit_denominator(1_000_000)
 
 
@@ -77,7 +79,7 @@ def permutation_test(strata: Sequence[Stratum]) -> Significance:
 
 
 def sign_flip_test(differences: Sequence[Fraction]) -> Significance:
-    """Flip the sign of each difference, which is to shuffle it with a zero."""
+    """Test by flipping the sign of each difference, which is to shuffle it with a zero."""
     return permutation_test([([difference], [Fraction(0)]) for difference in differences])
 
 
@@ -101,7 +103,7 @@ def _exact_p(pools: Sequence[_Pool], observed: int) -> float:
 
 
 def _totals(pool: _Pool, work: _Work) -> dict[int, float]:
-    """The chance of each total of `drawn` values taken without replacement."""
+    """Compute the chance of each total of `drawn` values taken without replacement."""
     ways = {(0, 0): 1}
     left = len(pool.values)
     for value, copies in Counter(pool.values).items():
@@ -122,7 +124,7 @@ def _totals(pool: _Pool, work: _Work) -> dict[int, float]:
 
 
 def _hoeffding_p(pools: Sequence[_Pool], excess: Fraction) -> float:
-    """Never below the exact p. It spares the sampling when the difference is plain."""
+    """Bound the p-value from above, which spares the sampling when the difference is plain."""
     spread = sum(
         min(drawn, len(values) - drawn) * (values[-1] - values[0]) ** 2 for values, drawn in pools
     )
@@ -130,11 +132,13 @@ def _hoeffding_p(pools: Sequence[_Pool], excess: Fraction) -> float:
 
 
 def _sampled_p(pools: Sequence[_Pool], observed: int, sign: int) -> float:
-    """Seeded shuffles, which end early once enough were as extreme for p to be large."""
+    """Estimate the p-value from seeded shuffles, and stop early once it is plainly large."""
     rng = random.Random(0)
     # To pick one of a small pool's totals is much quicker than to draw its values.
-    small = [list(map(sum, combinations(*pool))) for pool in pools if len(pool.values) <= _SMALL]
-    large = [pool for pool in pools if len(pool.values) > _SMALL]
+    small = [
+        list(map(sum, combinations(*pool))) for pool in pools if len(pool.values) <= _SMALL_POOL
+    ]
+    large = [pool for pool in pools if len(pool.values) > _SMALL_POOL]
     extremes = 0
     for shuffles in range(1, SHUFFLES + 1):
         total = sum(map(rng.choice, small)) + sum(sum(rng.sample(*pool)) for pool in large)

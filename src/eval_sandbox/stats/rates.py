@@ -10,7 +10,7 @@ Z = 1.959963984540054
 
 
 def wilson(rate: float, trials: float, z: float = Z) -> Interval:
-    """Wilson's score interval, which keeps its width at 0% and at 100%."""
+    """Compute Wilson's score interval, which keeps its width at 0% and at 100%."""
     pull = z * z / trials
     centre = (rate + pull / 2) / (1 + pull)
     half = sqrt(pull * rate * (1 - rate) + pull * pull / 4) / (1 + pull)
@@ -18,17 +18,17 @@ def wilson(rate: float, trials: float, z: float = Z) -> Interval:
 
 
 def newcombe(a: float, a_trials: float, b: float, b_trials: float, z: float = Z) -> Interval:
-    """The interval for rate `a` minus rate `b`, put together from their Wilson intervals."""
+    """Compute the interval for rate `a` minus rate `b` from their Wilson intervals."""
     a_low, a_high = wilson(a, a_trials, z)
     b_low, b_high = wilson(b, b_trials, z)
     return a - b - hypot(a - a_low, b_high - b), a - b + hypot(a_high - a, b - b_low)
 
 
 def effective_trials(counts: Sequence[int]) -> float:
-    """How many trials a plain mean of rates is worth: their sum when the counts are equal."""
+    """Return how many trials a mean of rates is worth: their sum when the counts are equal."""
     return len(counts) ** 2 / sum(1 / count for count in counts)
 
 
 def pass_power(passed: int, trials: int, k: int) -> float:
-    """pass^k: the unbiased estimate of the chance that `k` trials in a row all pass."""
+    """Estimate pass^k, the chance that `k` trials in a row all pass, without bias."""
     return comb(passed, k) / comb(trials, k)

@@ -15,7 +15,7 @@ Pair = tuple[float | None, float | None]
 
 
 def weigh(pairs: Iterable[Pair]) -> tuple[float, Direction | None]:
-    """The p-value, and the direction in which the bound was first crossed. Errors are left out."""
+    """Return the p-value, and the direction that was first decided. Errors are left out."""
     wins = losses = 0
     evidence = strongest = 0.0  # logarithms
     direction: Direction | None = None
@@ -32,7 +32,7 @@ def weigh(pairs: Iterable[Pair]) -> tuple[float, Direction | None]:
 
 
 def decide(pairs: Sequence[Pair]) -> Direction | None:
-    """The answer, once some prefix of the pairs has given it. They come in plan order.
+    """Return the answer, if the pairs have given one at any point. They come in plan order.
 
     Where pairs hold errors, the answer must stand when each error counts against it.
     """
@@ -45,5 +45,5 @@ def decide(pairs: Sequence[Pair]) -> Direction | None:
 
 
 def widened_z(pairs: float) -> float:
-    """What replaces 1.96 after a stop that the data chose: a normal mixture bound."""
+    """Return what replaces 1.96 after a stop that the data chose: a normal mixture bound."""
     return sqrt((1 + 1 / pairs) * (log(pairs + 1) - 2 * log(ALPHA)))
