@@ -34,11 +34,24 @@ def wanted_skills(check: Check, scenario: Scenario) -> tuple[list[str], list[str
     """Return the skills that a check on loads requires, and those that it forbids."""
     named = [*check.args.get("skills", ()), *check.args.get("should_include", ())]
     excluded = list(check.args.get("should_exclude", ()))
-    if not named and not excluded and scenario.skill_name:
-        named = [scenario.skill_name]
+    named, excluded = ([_bare(name, scenario) for name in names] for names in (named, excluded))
+    if not named and not excluded:
+        named = list(scenario.tested_skills)
     if check.negated or check.name == _NOT_LOADED:
         return excluded, named
     return named, excluded
+
+
+def names_skills(check: Check) -> bool:
+    return any(check.args.get(argument.name) for argument in (SKILLS, INCLUDE, EXCLUDE))
+
+
+def _bare(name: str, scenario: Scenario) -> str:
+    """Drop the prefix of the subject's plugin from `plugin:skill`, as the evidence does."""
+    plugin, _, skill = name.rpartition(":")
+    subject = scenario.subject
+    is_ours = subject and plugin in (subject.name, *subject.path.split("/"))
+    return skill if is_ours or (subject and skill in scenario.tested_skills) else name
 
 
 def _matches(args: Mapping[str, Any], load: SkillLoad) -> bool:
@@ -50,7 +63,8 @@ def _matches(args: Mapping[str, Any], load: SkillLoad) -> bool:
 def _skipped(required: list[str], view: View) -> str | None:
     if view.builtin and required:
         return counting.NO_TOOLS
-    return WITHHELD if view.withheld_skill in required else None
+    is_withheld = view.withheld_skill and not set(required).isdisjoint(view.scenario.tested_skills)
+    return WITHHELD if is_withheld else None
 
 
 def _acts(check: Check, view: View) -> Acts:
@@ -70,6 +84,8 @@ def _loaded(check: Check, view: View) -> Decision:
     timeline = view.timeline
     loaded = {e.load.skill for e in timeline.of(Loaded) if _matches(check.args, e.load)}
     missing = [name for name in required if name not in loaded]
+    if len(missing) < len(required) and not names_skills(check):
+        missing = []  # any one of a plugin's skills will do
     reason = f"loaded: {listing(sorted(loaded))}" if loaded else "no skill was loaded"
     if loaded.intersection(forbidden):
         return Decision(check.negated, reason)

@@ -151,17 +151,31 @@ def _skill_trouble(scenario: Scenario, evidence: Evidence) -> Outcome | None:
     distractors = {skill.name for skill in scenario.distractor_skills}
     offered = replies[0].skills_offered
     for name in unloaded:
-        if offered is not None and name not in offered:
+        if offered is not None and name not in (*offered, *_rightly_hidden(scenario, replies[0])):
             return _error("skill-not-offered", f"the host did not offer `{name}` to the model")
+    tested = scenario.tested_skills if scenario.subject and not evidence.withheld_skill else ()
+    known = (*(offered or ()), *replies[0].skills_user_only)
+    if len(tested) > 1 and offered is not None and set(tested).isdisjoint(known):
+        return _error("skill-not-offered", "the host offered none of the plugin's skills")
     for name in unloaded:
         if name not in distractors and any(name in reply.skills_refused for reply in replies):
             reason = f"the model asked for `{name}`, and the host's permissions refused it"
             said = next((f": {reply.detail}" for reply in replies if reply.detail), "")
             return _error("skill-refused", reason + said)
     for load in loads:
-        if load.stray or load.skill == evidence.withheld_skill:
+        if load.stray or (evidence.withheld_skill and load.skill in scenario.tested_skills):
             return _error("contaminated", f"`{load.skill}` loaded, and was not installed by aes")
+    if evidence.subject_changed:
+        changed = listing(evidence.subject_changed)
+        return _error("subject-changed", f"the Doer changed what is under test: {changed}")
     return None
+
+
+def _rightly_hidden(scenario: Scenario, reply: Reply) -> list[str]:
+    """List the skills that only a user may call, where the scenario does not need the model to."""
+    wishes = [wanted_skills(c, scenario) for c in scenario.all_checks() if needs(c) == "skills"]
+    unwanted = {name for _, forbidden in wishes for name in forbidden}
+    return [n for n in reply.skills_user_only if n in unwanted or n not in scenario.tested_skills]
 
 
 def _earned_outcome(
@@ -267,7 +281,10 @@ def _skill_missed(scenario: Scenario, evidence: Evidence) -> bool:
         return False
     if any(reply.skills_loaded is None for reply in replies):
         return False
-    return bool(required - {load.skill for r in replies for load in r.skills_loaded or ()})
+    loaded = {load.skill for reply in replies for load in reply.skills_loaded or ()}
+    if not loaded.isdisjoint(scenario.tested_skills):  # a plugin's other skills need not load
+        required -= set(scenario.tested_skills) - set(evidence.skills_installed)
+    return bool(required - loaded)
 
 
 def _first_reason(results: Sequence[CheckResult]) -> str:

@@ -15,6 +15,7 @@ Cause = Literal[
     "skill-not-offered",
     "skill-refused",
     "contaminated",
+    "subject-changed",
     "timeout",
     "host-denied",
     "skill-not-loaded",

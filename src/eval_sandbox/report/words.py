@@ -26,6 +26,9 @@ ADVICE: dict[Cause, str] = {
     "`allowed-tools` in SKILL.md, and grant what it needs with `tools` in the scenario.",
     "contaminated": "A skill that aes did not install was loaded, so the trial is void. Remove "
     "it from the host, or name it under `supporting_skills`.",
+    "subject-changed": "The Doer edited what is under test, so the trial says nothing about your "
+    "version. If it repaired a fault, make that repair yourself. A script should keep its state "
+    "in new files, or in the project.",
     "timeout": "The Doer ran out of time, turns or context. See where it got stuck; raise "
     "`timeout` if the task really needs longer.",
     "host-denied": "The host's own policy denied an act that the task needs. Grant it with "

@@ -2,7 +2,7 @@
 
 import os
 
-from eval_sandbox.checks.skills import wanted_skills
+from eval_sandbox.checks.skills import names_skills, wanted_skills
 from eval_sandbox.model.package import MCP_GRANT
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.players.layout import Contents
@@ -41,6 +41,6 @@ def needed_skills(case: PreparedScenario, arm: str) -> tuple[str, ...]:
     needed = tested if digest else ()
     if scenario.subject and scenario.subject.kind == "plugin" and len(tested) > 1:
         named = (check for check in scenario.all_checks() if check.name == "skill.loaded")
-        wanted = {name for c in named if c.args for name in wanted_skills(c, scenario)[0]}
+        wanted = {name for c in named if names_skills(c) for name in wanted_skills(c, scenario)[0]}
         needed = tuple(name for name in needed if name in wanted)
     return (*needed, *(name for name in case.other_skills if name not in tested))

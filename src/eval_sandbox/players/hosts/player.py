@@ -10,6 +10,7 @@ from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.package import Package
 from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.scenario import PlayerSpec
+from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Places, Player
 from eval_sandbox.players.command import CommandPlayer, conversation, readable_for, turn_variables
 from eval_sandbox.players.hosts import program
@@ -127,6 +128,10 @@ class CliPlayer(Player):
             shown = skills_shown(self.host.wire, sandbox, move.skills, written, loaded)
             user_only = (s.name for s in move.skills if self.host.is_user_only(Path(s.folders[0])))
             reply = replace(reply, skills_shown=shown, skills_user_only=tuple(user_only))
+        if self.is_host and reply.ending == "completed" and not (reader.answered or reply.usage):
+            said = one_line(reply.text or finished.error_text, 300)
+            detail = f"{self.host.info.title} ended without asking its model. {said}".strip()
+            reply = replace(reply, ending="crashed", detail=detail)
         if reply.ending == "login" and self.furnished:
             reply = replace(reply, detail=f"{reply.detail} {self.host.how_to_log_in}")
         return replace(reply, notes=tuple(launch.notes))

@@ -3,9 +3,9 @@
 import math
 import re
 
-from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.text import one_line
+from eval_sandbox.players.hosts.claude.plugins import server_name, written_server_name
 from eval_sandbox.players.hosts.skill_loads.watch import Origin, SkillWatch
 from eval_sandbox.players.hosts.streams.endings import ending_of
 from eval_sandbox.players.hosts.streams.loose import (
@@ -23,7 +23,6 @@ from eval_sandbox.players.hosts.streams.parser import MOST_CALLS, Entry, StreamP
 from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-BUNDLED = HOSTS["claude"].bundled_skills
 _BASE_FOLDER = "Base directory for this skill: "
 _EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _COMMAND = re.compile(r"/([\w:.-]+)(?:\s|$)")
@@ -47,6 +46,9 @@ class ClaudeParser(StreamParser):
         """The kinds of task that are running in the background."""
         self.denied: set[str] = set()
         self.invoked: Origin | None = None
+        self.model_spoke = False
+        self.forked = False
+        """A skill ran in a context of its own, perhaps on another model."""
         self.api_error = ""
         self.limit_reached = False
         self.streamed: Usage | None = None
@@ -97,28 +99,44 @@ class ClaudeParser(StreamParser):
             self.session["id"] = session[:200]
         if (cwd := string(event.get("cwd")).rstrip("/")).startswith("/"):
             self.skills.workspaces[1:] = [cwd]
-        ours = {server.name for server in self.move.mcp_servers}
+        ours = {server_name(self.move.plugin, server.name) for server in self.move.mcp_servers}
         for server in tables(event.get("mcp_servers")):
             if server.get("status") == "failed" and (name := string(server.get("name"))) in ours:
                 self.broken = f"The MCP server `{name}` did not start."
-        listed = strings(event.get("skills"))
-        if isinstance(event.get("skills"), list):
-            # The list is of what a person can invoke, which is not quite what the model sees.
-            unlisted = self._installed_with("user-invocable", "false")
-            hidden = self._installed_with("disable-model-invocation", "true")
-            self.offered = [name for name in (*listed, *unlisted) if name not in hidden]
+        self._check_plugin(event)
+        self._read_skill_list(event)
+
+    def _check_plugin(self, init: Table) -> None:
+        plugin = self.move.plugin
+        loaded = [each.get("path") for each in tables(init.get("plugins"))]
+        if plugin and plugin.is_loaded and plugin.folder not in loaded:
+            errors = " ".join(string(e.get("message")) for e in tables(init.get("plugin_errors")))
+            self.broken = one_line(f"The plugin `{plugin.name}` did not load. {errors}", 500)
+
+    def _read_skill_list(self, init: Table) -> None:
+        """Work out the model's skills from the list of those that a person can invoke."""
+        skills, commands = self.skills, strings(init.get("slash_commands"))
+        names = strings(init.get("skills"))
+        listed = [skills.own_name(name) or skills.of_name(name).skill for name in names]
+        model_only = self._installed_with("user-invocable: *[\"']?false")
+        if isinstance(init.get("skills"), list):
+            hidden = self._installed_with("disable-model-invocation: *[\"']?true")
+            on_reading = self._installed_with("paths:")  # listed once a matching file is read
+            offered = (*listed, *model_only, *on_reading)
+            self.offered = [name for name in offered if name not in hidden]
         # A known `/name` that opens the prompt is expanded with no event of its own.
         if found := _COMMAND.match(self.prompt):
-            name, commands = found[1], strings(event.get("slash_commands"))
-            if name in listed or (name in self.skills.installed and name in commands):
-                self.invoked = self.skills.of_name(name, BUNDLED)
-            elif name in self._installed_with("user-invocable", "false"):
-                self.skills.refuse(name, f"`{name}` cannot be invoked: it is not `user-invocable`.")
+            typed, own = found[1], skills.own_name(found[1])
+            if typed in names or (own and (own in listed or typed in commands)):
+                self.invoked = skills.of_name(typed)
+            elif own and own in model_only:
+                skills.refuse(own, f"`{own}` cannot be invoked: it is not `user-invocable`.")
 
-    def _installed_with(self, key: str, value: str) -> list[str]:
-        setting = re.compile(rf"""^{key}:\s*["']?{value}\b""", re.MULTILINE | re.IGNORECASE)
+    def _installed_with(self, setting: str) -> list[str]:
+        """List the installed skills whose frontmatter has a line that starts with this pattern."""
+        line = re.compile(f"^{setting}", re.MULTILINE | re.IGNORECASE)
         fronts = {name: self.skills.text_of(name) for name in self.skills.installed}
-        return [name for name, text in fronts.items() if setting.search(text.split("\n---")[0])]
+        return [name for name, text in fronts.items() if line.search(text.split("\n---")[0])]
 
     def _assistant(self, event: Table) -> None:
         message = table(event, "message")
@@ -132,6 +150,7 @@ class ClaudeParser(StreamParser):
         main = not event.get("parent_tool_use_id")
         if (model := string(message.get("model"))) != "<synthetic>":
             self.heard()
+            self.model_spoke = True
             self.model = (main and model) or self.model
         for block in tables(message.get("content")):
             if block.get("type") == "text" and main:
@@ -146,7 +165,8 @@ class ClaudeParser(StreamParser):
                 self.asked[key[:200]] = name.removeprefix("/")[:200]
         elif tool.startswith("mcp__") and "__" in tool[5:]:
             server, _, name = tool[5:].partition("__")
-            self.begin(key, self.call(name, args, server=server))
+            written = written_server_name(self.move.plugin, server)
+            self.begin(key, self.call(name, args, (tool,) if written != server else (), written))
         elif tool == "ReadMcpResourceTool":
             self.begin(key, self.call(tool, args, server=string(args.get("server")) or None))
         else:
@@ -166,11 +186,13 @@ class ClaudeParser(StreamParser):
     def _tool_result(self, block: Table, extra: Table) -> None:
         key, output = string(block.get("tool_use_id")), text_of(block.get("content"))
         failed = block.get("is_error") is True
-        if name := self.asked.pop(key, None):
-            if failed and (name in self.skills.installed or "Unknown skill" not in output):
+        if asked := self.asked.pop(key, None):
+            name = self.skills.own_name(asked) or asked
+            self.forked |= extra.get("status") == "forked"
+            if failed and (self.skills.own_name(asked) or "Unknown skill" not in output):
                 self.skills.refuse(name, f"Loading `{name}` was refused: {one_line(output, 300)}")
             elif not failed and all(load.skill != name for load in self.skills.loads):
-                self.launched.append(name)
+                self.launched.append(asked)
             return
         if key not in self.running:
             return
@@ -200,7 +222,7 @@ class ClaudeParser(StreamParser):
 
     def _settle_launched(self) -> None:
         while self.launched:
-            self.skills.load(self.skills.of_name(self.launched.pop(), BUNDLED), "Skill")
+            self.skills.load(self.skills.of_name(self.launched.pop()), "Skill")
 
     def _partial(self, event: Table) -> None:
         """Tokens request by request, for a move that is stopped before its result."""
@@ -212,6 +234,7 @@ class ClaudeParser(StreamParser):
 
     def _result(self, event: Table) -> None:
         self._count(event)
+        self._note_fork(event)
         for denial in tables(event.get("permission_denials")):
             self._deny(string(denial.get("tool_use_id")))
         said, subtype = string(event.get("result")), string(event.get("subtype"))
@@ -230,6 +253,14 @@ class ClaudeParser(StreamParser):
                 self.skills.load(self.invoked, "prompt")
             if said.strip() != self.text.strip() and not self.text_cut:
                 self.say(said)
+            if event.get("num_turns") == 0 and not self.model_spoke:
+                self.answered = False  # the text is Claude Code's own, such as a preamble's error
+
+    def _note_fork(self, result: Table) -> None:
+        """Name the models that really answered, when a skill with `context: fork` chose one."""
+        used = list(table(result, "model_usage_since_last_result") or table(result, "modelUsage"))
+        if used and (result.get("num_turns") == 0 or (self.forked and len(used) > 1)):
+            self.model = " + ".join(sorted(used))
 
     def _count(self, event: Table) -> None:
         """`modelUsage` covers sub-agents, but also the turns before a resume."""

@@ -3,7 +3,6 @@
 import posixpath
 import re
 
-from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
@@ -16,7 +15,6 @@ from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 HOME = ".gemini"
-BUNDLED = HOSTS["gemini"].bundled_skills
 PORTABLE = {
     "run_shell_command": "Bash",
     "read_file": "Read",
@@ -99,9 +97,7 @@ class GeminiParser(StreamParser):
                 found = _FOLDER.search(output)
                 skills = self.skills
                 origin = skills.of_folder(found[1], name) if found else None
-                if origin is None or name in BUNDLED:
-                    origin = skills.of_name(name, BUNDLED)
-                skills.load(origin, "activate_skill")
+                skills.load(origin or skills.of_name(name), "activate_skill")
             elif name in self.skills.installed:
                 self.skills.refuse(name, f"Loading `{name}` was refused: {one_line(output, 300)}")
             return

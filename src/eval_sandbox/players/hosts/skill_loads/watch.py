@@ -3,11 +3,11 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from eval_sandbox.model.hosts import HOST_FOLDERS
+from eval_sandbox.model.hosts import HOST_FOLDERS, HOSTS
 from eval_sandbox.model.moves import Move, SkillLoad, ToolCall
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.shell import file_use, programs
@@ -45,6 +45,9 @@ class SkillWatch:
         self.evidence = evidence or SkillEvidence()
         self.wanted = move.stop_on_load
         self.installed = {skill.name: skill.folders for skill in move.skills}
+        self._own_names = {n: s.name for s in move.skills for n in s.names or (s.name,)}
+        self._plugin, self._withheld = move.plugin, move.withheld_skills
+        self._host = next((host for host in HOSTS.values() if host.dialect == provider), None)
         self.workspaces = [str(sandbox.workspace)]
         """With the name under which the host knows it, as in a container."""
         self.loads: dict[SkillLoad, None] = {}
@@ -72,21 +75,40 @@ class SkillWatch:
         """The start of an installed skill's SKILL.md."""
         return "".join(self._head(f"{folder}/SKILL.md") for folder in self.installed[skill][:1])
 
-    def of_name(self, name: str, bundled: Iterable[str] = ()) -> Origin:
-        """Whose a skill is, when the host told only its name."""
-        if name in self.installed:
-            return Origin(name, "installed")
-        places = [f"{folder}/skills/{name}" for folder in HOST_FOLDERS]
-        places.append(f".claude/commands/{name.replace(':', '/')}.md")
-        known = name in bundled or any(os.path.exists(self.sandbox.workspace / p) for p in places)
-        return Origin(name, "given" if known or self.given else "stray")
+    def own_name(self, name: str) -> str | None:
+        """Return the installed skill that the host knows by this name, such as `plugin:skill`."""
+        return self._own_names.get(name)
+
+    def of_name(self, name: str) -> Origin:
+        """Tell where a skill came from, when the host gave only its name."""
+        if own := self.own_name(name):
+            return Origin(own, "installed")
+        if self._host and name in self._host.bundled_skills:
+            return self._bundled(name)
+        command = name.replace(":", "/")
+        places = [f"{self.sandbox.workspace}/{folder}/skills/{name}" for folder in HOST_FOLDERS]
+        places.append(f"{self.sandbox.workspace}/.claude/commands/{command}.md")
+        if self._plugin:
+            places.append(f"{self._plugin.folder}/commands/{command}.md")
+        in_plugin = self._plugin and name.startswith(f"{self._plugin.name}:")
+        known = in_plugin or self.given or any(map(os.path.exists, places))
+        return Origin(name, "given" if known else "stray")
+
+    def _bundled(self, name: str) -> Origin:
+        """Name a bundled skill so that it cannot be taken for a skill of ours."""
+        is_namesake = name in self.installed or name in self._withheld
+        return Origin(f"{self._host.name}:{name}" if self._host and is_namesake else name, "given")
 
     def of_folder(self, folder: str, name: str = "") -> Origin:
         """Whose a skill is that the host itself loaded, or offered, from a folder."""
         origin = self.of_file(f"{folder}/SKILL.md")
         if origin and origin.kind == "installed":
             return origin
-        return Origin(name or posixpath.basename(folder), origin.kind if origin else "given")
+        name = name or posixpath.basename(folder)
+        in_fixture = any(within(folder, workspace) for workspace in self.workspaces)
+        if self._host and name in self._host.bundled_skills and not in_fixture:
+            return self._bundled(name)
+        return Origin(name, origin.kind if origin else "given")
 
     def of_file(self, written: str, cwd: str = "") -> Origin | None:
         """The skill that reading this file would load."""
@@ -101,6 +123,8 @@ class SkillWatch:
         if file != "SKILL.md":
             return None
         name = posixpath.basename(folder)
+        if found and found[1].startswith("."):  # a host unpacks its own skills in a hidden folder
+            return self._bundled(name)
         if any(within(path, root) for root in (str(self.sandbox.root), *self.workspaces)):
             namesake = name in self.installed
             return Origin(name, "stray" if namesake else "given") if found else None
