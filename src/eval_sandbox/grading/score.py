@@ -74,7 +74,7 @@ def view_of(scenario: Scenario, evidence: Evidence, step: StepEvidence) -> View:
 def finished(scenario: Scenario, reply: Reply) -> bool:
     """Tell whether the Doer's turn ended so that its work can be judged."""
     if reply.ending == "timeout" and should_trigger(scenario) is not None:
-        return any(load.skill == scenario.skill_name for load in reply.skills_loaded or ())
+        return any(load.skill == scenario.installed_name for load in reply.skills_loaded or ())
     return reply.ending in ("completed", "stopped")
 
 
@@ -272,7 +272,7 @@ def _score_criteria(
 
 def _skill_missed(scenario: Scenario, evidence: Evidence) -> bool:
     """Tell whether the skill under test was seen not to load, though it was meant to."""
-    name, replies = scenario.skill_name, [turn.reply for turn in evidence.turns]
+    name, replies = scenario.installed_name, [turn.reply for turn in evidence.turns]
     wishes = [wanted_skills(c, scenario) for c in scenario.all_checks() if needs(c) == "skills"]
     required = {skill for wanted, _ in wishes for skill in wanted}
     if name in evidence.skills_installed and not any(name in unwanted for _, unwanted in wishes):
