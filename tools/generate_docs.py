@@ -21,6 +21,7 @@ from eval_sandbox.api import Flags  # noqa: E402
 from eval_sandbox.checks.registry import CHECKS  # noqa: E402
 from eval_sandbox.checks.schema import definitions  # noqa: E402
 from eval_sandbox.cli.main import aes  # noqa: E402
+from eval_sandbox.formats.registry import FORMATS  # noqa: E402
 from eval_sandbox.formats.schema import shipped  # noqa: E402
 from eval_sandbox.lint.rules import GROUPS, RULES  # noqa: E402
 from eval_sandbox.model.hosts import HOSTS  # noqa: E402
@@ -67,6 +68,18 @@ def signatures() -> str:
     negative = names(name for name, each in CHECKS.items() if not each.negatable)
     listed = table(("Check", "True when", "Needs", "May have"), rows)
     return f"{listed}\n\nThese already say no, and are refused under `should_not`: {negative}."
+
+
+def formats() -> str:
+    read = [(each.title, each.told_by, each.skill) for each in FORMATS if each.skill]
+    skipped = [(each.title, each.told_by) for each in FORMATS if not each.skill]
+    return "\n\n".join(
+        [
+            table(("Format", "Told by", "The skill is"), read[::-1]),
+            "These are recognised, and listed as skipped:",
+            table(("Format", "Told by"), skipped),
+        ]
+    )
 
 
 def rules() -> str:
@@ -142,6 +155,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "CONFIG_KEYS": lambda: table(("Key", "Meaning"), keys(shipped("config"))),
     "CHECK_ARGUMENTS": lambda: table(("Argument", "Meaning"), keys(definitions()["arguments"])),
     "SIGNATURES": signatures,
+    "FORMATS": formats,
     "RULES": rules,
     "HOSTS": hosts,
     "SANDBOXES": sandboxes,
