@@ -9,7 +9,7 @@ from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
 from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import WITH, WITHOUT, RunResult, Trial
+from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario, RunResult, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe
 from eval_sandbox.stats.sequential import widened_z
@@ -87,7 +87,7 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
         if options.until_decided
         else answers.on_these_scenarios(scores)
     )
-    same = all(cases[p.case].arms[comparison.arm] == cases[p.case].arms[WITH] for p in pairings)
+    same = all(_is_same(cases[p.case], comparison.arm) for p in pairings)
     on_new_scenarios = answers.on_new_scenarios(scores, options.until_decided)
     if same:
         answer, on_new_scenarios = (replace(a, **_SAME_ARMS) for a in (answer, on_new_scenarios))
@@ -120,6 +120,11 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
         seconds_delta=_minus(ours.seconds, theirs.seconds),
         items=tuple(item for p in paired for item in _items(cases[p.case].scenario, p)),
     )
+
+
+def _is_same(case: PreparedScenario, arm: str) -> bool:
+    """Tell whether an arm has the subject, and all that ships with it, just as `with` has."""
+    return all(each.get(arm) == each.get(WITH) for each in (case.arms, case.packages))
 
 
 def _graded(trials: Sequence[Trial]) -> list[Trial]:

@@ -4,11 +4,14 @@ Values are built here from the parser's events. PyYAML's own composer recurses i
 nesting would crash it, and its YAML 1.1 rules turn `no`, `007` and `1:30` into something else.
 """
 
+import contextlib
 import io
 import json
 import math
 import re
 import stat
+from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +40,20 @@ _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)"
 _QUOTE = "Put text that holds `: ` or starts with a symbol in quotes, and check the indentation."
 
 
+_files_read: ContextVar[set[Path]] = ContextVar("files_read")
+
+
+@contextlib.contextmanager
+def noting_files_read() -> Iterator[set[Path]]:
+    """Collect the path of each text that is read in the block, so that no reader can forget one."""
+    paths: set[Path] = set()
+    token = _files_read.set(paths)
+    try:
+        yield paths
+    finally:
+        _files_read.reset(token)
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
@@ -57,6 +74,7 @@ def unix_lines(text: str) -> str:
 
 def read_text(path: Path) -> str:
     """The file's text, with no byte order mark and with `\\n` line ends."""
+    _files_read.get(set()).add(path)
     try:
         return unix_lines(decode(read_bytes(path), "strict"))
     except UnicodeDecodeError as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.catalog import SkillCatalog
-from eval_sandbox.formats.documents import read_documents
+from eval_sandbox.formats.documents import noting_files_read, read_documents
 from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.problems import Fault, Faults, in_order
 from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario
@@ -62,7 +62,7 @@ class ScenarioLoader:
     def read(self, path: Path, documents: list[Any] | None = None) -> Reading:
         source = Source(path, self._skill, catalog=self.catalog)
         found, suite = format_by_name(path), Suite()
-        with source.problems.apart() as faults:
+        with source.problems.apart() as faults, noting_files_read() as texts:
             try:
                 if documents is None:
                     documents = [] if found else read_documents(path)
@@ -77,7 +77,11 @@ class ScenarioLoader:
             reading = Reading.failed(path, name, faults)
             reading.owned = source.owned
             return reading
-        scenarios = tuple(_placed(scenario, str(path)) for scenario in suite.scenarios)
+        # Which text went into which scenario is not known, so each has them all.
+        read = tuple(sorted(set(map(str, texts - {path})) - {s.source for s in suite.scenarios}))
+        scenarios = tuple(
+            _placed(replace(scenario, files_read=read), str(path)) for scenario in suite.scenarios
+        )
         skipped = tuple(_skipped(case, name) for case in source.skipped)
         faults = {each: kind for case in source.skipped for each, kind in case.faults.items()}
         suite = replace(

@@ -152,9 +152,10 @@ def _add_imported(
 ) -> None:
     """Two configs may run one test list, each with its own agents. Any other clash is renamed."""
     skill = scenario.skill_name
-    if replace(scenario, agents=twin.agents, other_sources=twin.other_sources) == twin:
-        agents = tuple(dict.fromkeys((*twin.agents, *scenario.agents)))
-        scenarios[skill, twin.id] = replace(twin, agents=agents)
+    lists = ("agents", "other_sources", "files_read")
+    joined = {n: tuple(dict.fromkeys((*getattr(twin, n), *getattr(scenario, n)))) for n in lists}
+    if replace(scenario, **joined) == replace(twin, **joined):
+        scenarios[skill, twin.id] = replace(twin, **joined)
         return
     free = stem = f"{Path(scenario.source).stem}-{scenario.id}"
     number = 1

@@ -156,6 +156,8 @@ class Scenario(Record, frozen=True):
     known_failure: bool = False
     mocks: tuple[Mock, ...] = ()
     holdout: bool = False
+    files_read: tuple[str, ...] = ()
+    """Other files whose text was read into it, such as a prompt or a mock's list of tools."""
     other_sources: tuple[str, ...] = ()
     """More files that define it, such as the suite that lists its file."""
     agents: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from eval_sandbox.engine.inputs.files import InputFiles
 from eval_sandbox.engine.inputs.git import repository_meant, require_commit
 from eval_sandbox.engine.inputs.old_version import OldVersion
 from eval_sandbox.engine.inputs.trial_inputs import trial_inputs
+from eval_sandbox.engine.inputs.used_files import UsedFiles
 from eval_sandbox.formats.plugin import holds_plugin
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file
@@ -97,21 +98,29 @@ def _from_git(
     tested: dict[Subject, Scenario], reference: str, scratch: Path, files: InputFiles
 ) -> OtherVersions:
     @cache
-    def old_version(top: Path) -> OldVersion:
+    def repository(top: Path) -> tuple[OldVersion, InputFiles]:
         changes = Changes(top, require_commit(top, reference, "--against"))
-        return OldVersion(changes, scratch, files.answers)
+        with_deleted = InputFiles(None, list(tested.values()), UsedFiles(changes.deleted_in))
+        return OldVersion(changes, scratch, files.answers), with_deleted
 
     found = OtherVersions({}, [])
     for subject, scenario in tested.items():
-        old = old_version(repository_meant(Path(os.path.realpath(subject.path))))
-        inputs = trial_inputs(scenario, files)
+        root = os.path.realpath(subject.path)
+        old, present = repository(repository_meant(Path(root)))
+        inputs = trial_inputs(scenario, present)
         for path in (path for each in inputs if each.affects == "subject" for path in each.paths):
             old.rebuild(path)
-        if not _is_version_of(subject, rebuilt := old.rebuild(subject.path)):
+        if not _is_version_of(subject, rebuilt := old.place(subject.path)):
             continue
+        named: set[str] = set()  # the old version may name other files than today's does
+        while more := set(present.subjects.named_outside(subject, str(rebuilt))) - named:
+            named |= more
+            for path in more:
+                old.rebuild(path)
         found.paths[subject.key] = rebuilt
-        root = os.path.realpath(subject.path)
-        if built := [os.path.relpath(path, root) for path in old.changes.ignored_in(root)]:
+        shipped = present.blobs.tree(present.subjects.stored(subject, True, None).digest or "")
+        ignored = (os.path.relpath(path, root) for path in old.changes.ignored_in(root))
+        if built := [path for path in ignored if path in shipped]:
             found.warnings.append(
                 f"Git ignores {listing(built)} in `{subject.name}`, so both versions have today's. "
                 "To compare built files too, give --against a folder."

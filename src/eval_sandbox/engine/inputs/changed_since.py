@@ -75,7 +75,7 @@ class ChangedSince:
     def _deleted_in(self, folder: str) -> Iterable[str]:
         real = os.path.realpath(folder)
         changes = self._changes_at(f"{real}/any")
-        return changes.deleted.get(real, ()) if changes else ()
+        return changes.deleted_in(real) if changes else ()
 
     def _touches_path(self, path: str, in_doubt: bool) -> bool:
         todo: list[tuple[str, tuple[str, ...]]] = [(path, ())]

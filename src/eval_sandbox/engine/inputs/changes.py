@@ -57,9 +57,12 @@ class Changes:
             else:
                 self.unknown.add(path)
 
+    def deleted_in(self, folder: str) -> set[str]:
+        """Return the names that a folder has lost."""
+        return self._deleted.get(os.path.realpath(folder), set())
+
     @cached_property
-    def deleted(self) -> dict[str, set[str]]:
-        """The names that each folder has lost."""
+    def _deleted(self) -> dict[str, set[str]]:
         lost: dict[str, set[str]] = {}
         for path in self.files:
             while not os.path.lexists(path):

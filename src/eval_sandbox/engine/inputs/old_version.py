@@ -31,11 +31,15 @@ class OldVersion:
             for each in (*parents(path)[1:], path):
                 self._restored.setdefault(os.path.dirname(each), set()).add(os.path.basename(each))
 
-    def rebuild(self, path: str) -> Path:
-        """Return where `path` now lies as it was. Nothing is there if it did not exist."""
+    def rebuild(self, path: str) -> None:
+        """Put a file or folder at its `place`, as it was. Nothing is put if it did not exist."""
         real = self._resolve(path)
+        link = os.path.join(self._resolve(os.path.dirname(path)), os.path.basename(path))
         self._copy(real, real)
-        return self._mirror(real)
+        self._copy(link, link)
+
+    def place(self, path: str) -> Path:
+        return self._mirror(self._resolve(path))
 
     def _mirror(self, path: str) -> Path:
         return self._scratch / path.lstrip("/")

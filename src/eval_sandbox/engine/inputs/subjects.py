@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -43,8 +43,15 @@ class StoredSubject(NamedTuple):
 class SubjectReader:
     """Reads each subject of a run once, however many scenarios name it."""
 
-    def __init__(self, blobs: Blobs, reader: FolderReader, scenarios: Sequence[Scenario]) -> None:
-        self._blobs, self._reader = blobs, reader
+    def __init__(
+        self,
+        blobs: Blobs,
+        reader: FolderReader,
+        scenarios: Sequence[Scenario],
+        deleted_in: Callable[[str], Iterable[str]] = lambda _: (),
+    ) -> None:
+        """`deleted_in` gives the names that a folder has lost, for a caller that seeks changes."""
+        self._blobs, self._reader, self._deleted_in = blobs, reader, deleted_in
         self._sources = {os.path.realpath(scenario.source) for scenario in scenarios}
         fixtures = (scenario.fixture for scenario in scenarios if scenario.fixture)
         self._fixtures = set(map(os.path.realpath, fixtures))
@@ -52,6 +59,8 @@ class SubjectReader:
         self.skill = cache(self._skill)
         self.stored = cache(self._stored)
         self.without = cache(self._without)
+        self.own_paths = cache(self._own_paths)
+        self.surroundings = cache(self._surroundings)
         self._plugin = cache(self._read_plugin)
 
     def _stored(self, subject: Subject, standalone: bool, version: str | None) -> StoredSubject:
@@ -73,26 +82,62 @@ class SubjectReader:
         plugin = self.plugin_around(subject, standalone)
         return StoredSubject(None, self._with_skill(plugin, subject, None) if plugin else None)
 
-    def surroundings(self, subject: Subject, standalone: bool) -> tuple[list[str], str]:
+    def _own_paths(self, subject: Subject) -> tuple[str, ...]:
+        """Return the paths that the subject is made of. A plugin's leave out its tests."""
+        if subject.kind != "plugin":
+            return (subject.path,)
+        return tuple(self._cover(subject.path, self._plugin(subject.path, None).files))
+
+    def _surroundings(self, subject: Subject, standalone: bool) -> tuple[list[str], str]:
         """Return the other paths that ship with the subject, and their digest."""
-        stored = self.stored(subject, standalone, None)
         if plugin := self.plugin_around(subject, standalone):
             rest = self.without(subject, standalone).package
             assert rest
-            return list(_cover(str(plugin.root), self._blobs.tree(rest.files))), rest.files
-        if subject.kind == "instructions" and stored.digest:
-            folder, main = os.path.split(subject.path)
-            imports = self._blobs.tree(stored.digest).keys() - {main}
-            return [f"{folder}/{path}" for path in sorted(imports)], stored.digest
-        if subject.kind == "skill" and stored.package:
-            paths = filter(within_reach, self.reached_files(subject))
-            real = os.path.realpath(subject.path)
-            return [os.path.normpath(f"{real}/{path}") for path in paths], stored.package.files
-        return [], ""
+            return list(self._cover(str(plugin.root), rest.files)), rest.files
+        stored = self.stored(subject, standalone, None)
+        named = self.named_outside(subject, None)
+        paths = [path for path in named if os.path.exists(path) or self._is_deleted(path)]
+        return paths, stored.package.files if stored.package else stored.digest or ""
 
-    def reached_files(self, subject: Subject) -> list[str]:
-        """List the existing paths outside a skill's folder that its files name by `../`."""
-        return _reached_files(subject.path, self._blobs.tree(self.skill(subject.path)), self._blobs)
+    def named_outside(self, subject: Subject, version: str | None) -> list[str]:
+        """List the user's paths that a version of the subject names by `../` or imports by `@`.
+
+        They need not exist. Each call reads the version anew, since it may still be growing.
+        """
+        if subject.kind == "plugin":
+            return []
+        if subject.kind == "instructions":
+            folder = os.path.dirname(subject.path)
+            tree = self._blobs.tree(self._instructions(subject, version or subject.path))
+            named = {path for file in tree for path in _paths_in(file, tree, _IMPORT, self._blobs)}
+            paths = [path for path in sorted(named) if not path.startswith("../")]
+        else:
+            folder = os.path.realpath(subject.path)
+            tree = self._blobs.tree(self.skill(subject.path, version))
+            paths = list(filter(_within_reach, _paths_upward(folder, tree, self._blobs)))
+        return [os.path.normpath(f"{folder}/{path}") for path in paths if not is_test_path(path)]
+
+    def _is_deleted(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        return name in self._deleted_in(folder)
+
+    def _cover(self, root: str, digest: str) -> Iterator[str]:
+        """Yield few paths that cover a stored tree of `root`, and nothing that was left out of it.
+
+        What was deleted from it counts too, and so does a link whose target was.
+        """
+        tree, incomplete = self._blobs.tree(digest), {""}
+        for folder in (path for path, entry in tree.items() if entry == FOLDER):
+            present = (f"{folder}/{name}" for name in _names_in(f"{root}/{folder}"))
+            if any(path not in tree and not is_stray(path) for path in present):
+                incomplete.update(parents(f"{folder}/"))
+        for path in tree:
+            if path not in incomplete and posixpath.dirname(path) in incomplete:
+                yield f"{root}/{path}"
+        for folder in (os.path.normpath(f"{root}/{inner}") for inner in sorted(incomplete)):
+            for name in sorted({*self._deleted_in(folder), *_names_in(folder)}):
+                if not os.path.exists(f"{folder}/{name}") and not is_test_path(name):
+                    yield f"{folder}/{name}"
 
     def _skill(self, path: str, version: str | None = None) -> str:
         """Store a skill's own folder, and return its digest."""
@@ -120,6 +165,9 @@ class SubjectReader:
         inside = (folder for folder in plugin.skills if folder.is_relative_to(plugin.root))
         skills = {read_skill(f).name: os.path.relpath(f, plugin.root) for f in inside}
         tree = self._shipped(path, version, [f"{path}/{inner}" for inner in skills.values()])
+        # Git ships no empty folder, so one must not make two versions differ.
+        filled = {folder for p, entry in tree.items() if entry != FOLDER for folder in parents(p)}
+        tree = {p: entry for p, entry in tree.items() if entry != FOLDER or p in filled}
         files = (os.path.relpath(section.at.file, plugin.root) for section in plugin.servers)
         return Package(
             self._blobs.put_tree(tree),
@@ -150,11 +198,11 @@ class SubjectReader:
         """Return a skill that is in no plugin with the files that it names by `../`, if any."""
         inner = f"skills/{subject.name}"
         tree: Tree = {}
-        for path in _reached_files(subject.path, files, self._blobs):
-            if within_reach(path):
-                sources = (f"{folder}/{path}" for folder in (version, subject.path) if folder)
-                source = os.path.realpath(next(filter(os.path.exists, sources)))
-                tree |= self._reached(source, posixpath.normpath(f"{inner}/{path}"))
+        for path in filter(_within_reach, _paths_upward(subject.path, files, self._blobs)):
+            sources = (f"{folder}/{path}" for folder in _places(subject.path, version))
+            if source := next(filter(os.path.exists, sources), None):
+                installed = posixpath.normpath(f"{inner}/{path}")
+                tree |= self._reached(os.path.realpath(source), installed)
         if not tree:
             return None
         return Package(self._blobs.put_tree(tree | _placed(inner, files)), {subject.name: inner})
@@ -169,19 +217,30 @@ class SubjectReader:
 
     def _instructions(self, subject: Subject, file: str) -> str:
         """Store an instruction file with the files below it that it imports by `@path`."""
-        main, folder = os.path.basename(subject.path), os.path.dirname(subject.path)
+        main = os.path.basename(subject.path)
+        places = [os.path.dirname(each) for each in _places(subject.path, file)]
         tree = {main: self._reader.file(file)}
         waiting = [main]
         while waiting and len(tree) < _MOST_REACHED:
             importer = waiting.pop()
             for path in _paths_in(importer, tree, _IMPORT, self._blobs):
-                sources = (os.path.join(top, path) for top in (os.path.dirname(file), folder))
+                sources = (os.path.join(top, path) for top in places)
                 source = next(filter(os.path.isfile, sources), None)
                 if source and path not in tree and not path.startswith("../"):
                     imported = self._reached(os.path.realpath(source), path)
                     tree |= imported
                     waiting += imported
         return self._blobs.put_tree(tree)
+
+
+def _places(path: str, version: str | None) -> list[str]:
+    """List where to seek the files that a version names: around it, then around today's.
+
+    A version from git lies under the subject's whole real path, and has all that it had then.
+    """
+    if version and version.endswith(os.path.realpath(path)):
+        return [version]
+    return [version, path] if version else [path]
 
 
 def _plugin_around(subject: Subject, standalone: bool) -> Plugin | None:
@@ -195,7 +254,8 @@ def _same_plugin_around(version: str | None, plugin: Plugin, subject: Subject) -
     return str(other.root) if other and os.path.normpath(other.root / inner) == version else None
 
 
-def _reached_files(folder: str, files: Tree, blobs: Blobs) -> list[str]:
+def _paths_upward(folder: str, files: Tree, blobs: Blobs) -> list[str]:
+    """List the paths outside a skill's folder that its files name by `../`."""
     named = (
         path
         for file in files
@@ -208,11 +268,11 @@ def _reached_files(folder: str, files: Tree, blobs: Blobs) -> list[str]:
     return [
         path
         for path, target in found.items()
-        if os.path.exists(target) and not within(target, real) and not within(real, target)
+        if not within(target, real) and not within(real, target)
     ][:_MOST_REACHED]
 
 
-def within_reach(path: str) -> bool:
+def _within_reach(path: str) -> bool:
     """Tell whether a path from an installed skill stays inside the host's own folder."""
     return not path.startswith("../" * (_REACH + 1))
 
@@ -222,21 +282,6 @@ def _paths_in(file: str, tree: Tree, pattern: re.Pattern[str], blobs: Blobs) -> 
     if stored := content(tree[file]):
         for written in pattern.findall(decode(blobs.read(stored))):
             yield posixpath.normpath(posixpath.join(posixpath.dirname(file), written.rstrip(".")))
-
-
-def _cover(root: str, tree: Tree) -> Iterator[str]:
-    """Yield few paths that cover a tree of `root`'s files, and nothing that was left out of it.
-
-    A whole folder is named where that can be, so that a file deleted from it counts as a change.
-    """
-    incomplete = {""}
-    for folder in (path for path, entry in tree.items() if entry == FOLDER):
-        present = (f"{folder}/{name}" for name in _names_in(f"{root}/{folder}"))
-        if any(path not in tree and not is_stray(path) for path in present):
-            incomplete.update(parents(f"{folder}/"))
-    for path in tree:
-        if path not in incomplete and posixpath.dirname(path) in incomplete:
-            yield f"{root}/{path}"
 
 
 def _names_in(folder: str) -> list[str]:

@@ -60,11 +60,13 @@ def trial_inputs(scenario: Scenario, files: InputFiles) -> Iterator[Input]:
     used = files.used
     if subject := scenario.subject:
         stored = partial(files.subjects.stored, subject, scenario.standalone, None)
-        yield Input(SUBJECT, "subject", (subject.path,), lambda: stored().digest or "")
+        yield Input(
+            SUBJECT, "subject", files.subjects.own_paths(subject), lambda: stored().digest or ""
+        )
         around, digest = files.subjects.surroundings(subject, scenario.standalone)
         if around:
             yield Input(SURROUNDINGS, "subject", tuple(around), lambda: digest)
-    sources = (scenario.source, *scenario.other_sources)
+    sources = (scenario.source, *scenario.other_sources, *_files_read(scenario, used))
     yield Input(SCENARIO, "grading", sources, lambda: files.scenario_digest(scenario))
     fixture = (scenario.fixture, *(placed.source for placed in scenario.files))
     yield Input("fixture", "task", _given(fixture), lambda: files.fixture_digest(scenario))
@@ -140,6 +142,13 @@ def stored_player_inputs(player: PlayerInfo) -> dict[str, str | None]:
 def _programs(name: str, affects: Affects, roots: list[str], used: UsedFiles) -> Iterator[Input]:
     if paths := tuple(dict.fromkeys([*filter(os.path.isfile, roots), *used.by(roots)])):
         yield Input(name, affects, paths, lambda: digest_of_files(paths))
+
+
+def _files_read(scenario: Scenario, used: UsedFiles) -> Iterator[str]:
+    """Yield the files that were read into the scenario, and those that a glob has since lost."""
+    yield from scenario.files_read
+    folders = set(map(os.path.dirname, scenario.files_read)) - {os.path.dirname(scenario.source)}
+    yield from (f"{folder}/{name}" for folder in folders for name in used.deleted_in(folder))
 
 
 def _given(paths: Iterable[str | None]) -> tuple[str, ...]:
