@@ -8,7 +8,7 @@ from eval_sandbox.checks.arguments import ARGS_MATCH, MATCHES, MAX, MIN, NAME, S
 from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
-from eval_sandbox.model.events import MockCalled
+from eval_sandbox.model.events import MockCalled, Ran
 from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.scenario import Check
@@ -37,6 +37,20 @@ def _acts(check: Check, view: View) -> Acts:
     return Acts([e for e in view.timeline.of(MockCalled) if _matches(check.args, e.call)])
 
 
+def _bypass(name: str, view: View) -> str | None:
+    """Describe a command that ran a program of the mock's name, of which the mock saw nothing."""
+    if any(mock.name == name and mock.kind != "command" for mock in view.scenario.mocks):
+        return None
+    for ran in view.timeline.of(Ran):
+        program = ran.words[0] if ran.words else ""
+        # A relative path, or one in the workspace, names a script of the project's.
+        installed = program.startswith("/") and "/workspace/" not in program
+        is_named = program == name or (installed and program.endswith(f"/{name}"))
+        if is_named and ran.sure and ran.succeeded:
+            return f"`{one_line(' '.join(ran.words), 60)}` ran the real program, and not the mock"
+    return None
+
+
 def _called(check: Check, view: View) -> Decision:
     calls = [e.call for e in view.timeline.of(MockCalled) if e.call.mock == check.args["name"]]
     found = [f"`{one_line(call.line, 60)}`" for call in calls if _matches(check.args, call)]
@@ -47,6 +61,8 @@ def _called(check: Check, view: View) -> Decision:
     gap = None
     if counting.forbids_by_limits(check):
         gap = counting.redaction_in(call.line + call.input for call in calls)
+    if not calls:
+        gap = _bypass(check.args["name"], view)
     return counting.in_range(len(found), *counting.limits(check), reason, gap)
 
 

@@ -69,6 +69,8 @@ class PreparedScenario(Record, frozen=True):
     """Files that `programs` use, such as helpers and data, by their absolute path."""
     static: StaticTest | None = None
     """Its one trial runs static checks instead of a Doer, and its scenario has no steps."""
+    attributes: str | None = None
+    """The modes and times of the fixture's files, which are stored like a tree."""
     packages: dict[str, Package] = {}
     """By arm, the plugin or the shared files that are installed with the subject."""
     inputs: dict[str, str] = {}

@@ -55,6 +55,9 @@ class Dated(Snapshot):
         dated._newer = scanned
         return dated
 
+    def recent(self) -> dict[str, Status]:
+        return self._newer.statuses
+
     def again(
         self, skip: Skip | None = None, own: bool = False, read: Callable[[str], str] = hash_file
     ) -> Snapshot:

@@ -21,12 +21,8 @@ def write(
     root: Path | str,
     delta: Mapping[str, str | None],
     read: Read,
-    link_from: Callable[[str], str] | None = None,
 ) -> list[str]:
-    """Make each path as `delta` says. Returns those whose content is not to be had.
-
-    In a folder that nothing will write to, files may be hard links to where `link_from` says.
-    """
+    """Make each path as `delta` says. Return those whose content `read` does not have."""
     missing = []
     real_folders: set[str] = set()
     # Removals first: where letter case is ignored, a renamed file has both names.
@@ -43,21 +39,11 @@ def write(
         if (target := link_target(entry)) is not None:
             remove(full)
             os.symlink(target, full)
-        elif link_from and entry[0] == "f" and _linked(link_from(entry[2:]), full):
-            continue
         elif (digest := content(entry)) and (data := read(digest)) is not None:
             make_file(full, data, executable=entry[0] == "x")
         elif entry != FOLDER:
             missing.append(path)
     return missing
-
-
-def _linked(source: str, target: str) -> bool:
-    try:
-        os.link(source, target)
-    except OSError:
-        return False
-    return True
 
 
 def is_folder(path: Path | str) -> bool:

@@ -6,12 +6,13 @@ import stat
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file, within
 from eval_sandbox.model.tree import FOLDER, Tree, file_entry, link_target
-from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox import git_links, ignored
 from eval_sandbox.sandbox.changes import differences
 from eval_sandbox.sandbox.dated import Dated
 from eval_sandbox.sandbox.snapshot import (
@@ -106,8 +107,10 @@ class FolderReader:
             if (target := link_target(entry)) is not None:
                 del tree[path]
                 tree.update(self._link(root, path, target, (*above, root)))
-            elif entry[0] == "o" or (path.endswith(".git") and _points_outside(root, path, entry)):
+            elif entry[0] == "o":
                 del tree[path]
+        read_folder = partial(self.folder, above=(*above, root))
+        tree = git_links.stand_alone(root, tree, read_folder, self._keep)
         if len(tree) > MOST_PATHS:
             raise InputError(f"its links lead to more than {MOST_PATHS:,} files", root)
         return tree
@@ -162,16 +165,6 @@ class FolderReader:
 def _unreadable(error: OSError, path: str) -> InputError:
     mend = "Make it readable, or move it out of the way."
     return InputError(f"this cannot be read: {error.strerror}", error.filename or path, mend=mend)
-
-
-def _points_outside(root: str, path: str, entry: str) -> bool:
-    """A worktree's `.git` file would let the Doer's git write to the user's repository."""
-    if os.path.basename(path) != ".git" or entry == FOLDER:
-        return False
-    with open(f"{root}/{path}", "rb") as file:
-        target = os.fsdecode(file.read(4096)).removeprefix("gitdir:").strip()
-    joined = os.path.normpath(os.path.join(root, os.path.dirname(path), target))
-    return os.path.isabs(target) or not within(joined, root)
 
 
 class Watch:

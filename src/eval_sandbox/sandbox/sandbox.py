@@ -12,7 +12,7 @@ from pathlib import Path
 from eval_sandbox.model.evidence import RefusedConnection
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.sandboxes import BackendName
-from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox import process, version_managers
 from eval_sandbox.sandbox.backends import BACKENDS, UNCONFINED
 from eval_sandbox.sandbox.backends.base import Access, ClosedNetwork, Command
 from eval_sandbox.sandbox.secrets import Secrets
@@ -32,18 +32,7 @@ _PASSED_ON = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
     *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT", "NIX_SSL_CERT_FILE"),
     *("VIRTUAL_ENV", "JAVA_HOME", "GOROOT", "DEVELOPER_DIR", "SDKROOT", "LD_LIBRARY_PATH"),
-    *("PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"),
 )
-# Version managers look under HOME for their toolchains, and the box has a HOME of its own.
-_TOOLCHAIN_HOMES = {
-    "PYENV_ROOT": ".pyenv",
-    "RBENV_ROOT": ".rbenv",
-    "RUSTUP_HOME": ".rustup",
-    "NVM_DIR": ".nvm",
-    "VOLTA_HOME": ".volta",
-    "ASDF_DATA_DIR": ".asdf",
-    "MISE_DATA_DIR": ".local/share/mise",
-}
 
 
 class Policy(Record, frozen=True):
@@ -65,28 +54,27 @@ def inherited_environment() -> dict[str, str]:
     # A machine may have no `python3` on PATH but the one that runs `aes`.
     folders.append(os.path.dirname(os.path.realpath(sys.executable)))
     env["PATH"] = os.pathsep.join(dict.fromkeys(os.path.abspath(f) for f in folders if f))
-    for name, folder in _TOOLCHAIN_HOMES.items():
-        path = os.environ.get(name) or os.path.expanduser(f"~/{folder}")
-        if os.path.isdir(path):
-            env[name] = path
-    return env
+    return env | version_managers.variables()
 
 
 def sandboxes_folder() -> Path:
-    """The default on macOS is so long that no Unix socket would fit in a box."""
-    folder = tempfile.gettempdir()
-    if (
-        sys.platform == "darwin"
-        and folder.startswith("/var/folders/")
-        and os.access("/tmp", os.W_OK)
-    ):
-        folder = "/tmp"
-    return _real(folder)
+    """Return the user's temporary folder, or the system's where programs could not run in that."""
+    return _usable_folder(tempfile.gettempdir())
 
 
 @cache
-def _real(folder: str) -> Path:
-    return Path(os.path.realpath(folder))
+def _usable_folder(wanted: str) -> Path:
+    usable = (f for f in map(os.path.realpath, (wanted, "/tmp", "/var/tmp")) if _is_usable(f))
+    return Path(next(usable, os.path.realpath(wanted)))
+
+
+def _is_usable(folder: str) -> bool:
+    # A colon would split the folder on PATH. The default on macOS is too long for a Unix socket.
+    if os.pathsep in folder or folder.startswith("/private/var/folders/"):
+        return False
+    return os.access(folder, os.W_OK) and not os.statvfs(folder).f_flag & getattr(
+        os, "ST_NOEXEC", 0
+    )
 
 
 class Sandbox:
@@ -113,6 +101,10 @@ class Sandbox:
         self.secrets = secrets or Secrets()
         self.writable: list[Path] = []
         """More folders that confined processes may write, such as the mocks' call log."""
+        self.files_above: Mapping[str, bytes] = {}
+        """By name, the files to lay beside the workspace, where version managers find them."""
+        self.stand_ins: Mapping[str, str] = {}
+        """By the path of a real program, the mock that a confined Doer finds there instead."""
         self.mock_addresses: tuple[str, ...] = ()
         """Where the HTTP mocks listen, which a closed network must let through."""
         self.held_leftovers = False
@@ -147,6 +139,8 @@ class Sandbox:
     def create(self) -> "Sandbox":
         for folder in (self.workspace, self.home, self.tmp):
             folder.mkdir(parents=True, exist_ok=True)
+        for name, data in self.files_above.items():
+            (self.root / name).write_bytes(data)
         excludes = json.dumps(str(self.git_excludes), ensure_ascii=False)
         (self.home / ".gitconfig").write_bytes(
             os.fsencode(
@@ -184,13 +178,15 @@ class Sandbox:
         command = Command(
             tuple(argv), cwd, full_env, stdin, timeout, keep, on_line, on_tick, linger
         )
+        above = (str(self.root / name) for name in self.files_above)
         access = Access(
             str(self.root),
             str(self.tmp),
             writable=tuple(map(str, (self.workspace, self.home, self.tmp, *self.writable))),
-            readable=(*map(str, readable), *self.policy.readable),
+            readable=(*map(str, readable), *self.policy.readable, *above),
             withheld=self.policy.withheld,
             network=self._network(reachable, record=linger),
+            stand_ins=self.stand_ins if linger else {},
         )
         finished = self._backend.run(command, access)
         if linger and self._leftovers_stay():

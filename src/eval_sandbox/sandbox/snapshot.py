@@ -103,6 +103,10 @@ class Snapshot:
     def empty(cls, root: str) -> "Snapshot":
         return cls(root, {}, {})
 
+    def recent(self) -> dict[str, Status]:
+        """Return the last seen status of every path that may have changed, and maybe of others."""
+        return self.statuses
+
     def again(
         self, skip: Skip | None = None, own: bool = False, read: Callable[[str], str] = hash_file
     ) -> "Snapshot":

@@ -8,6 +8,7 @@ from eval_sandbox.checks.verifiers import KEPT_OUTPUT
 from eval_sandbox.model.commands import script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.text import one_line, shorten
+from eval_sandbox.sandbox.disk import require_room
 from eval_sandbox.sandbox.originals import own_files
 from eval_sandbox.sandbox.sandbox import Sandbox
 
@@ -43,6 +44,8 @@ def execute(
         finished.timed_out,
         round(finished.seconds, 3),
     )
+    if execution.exit_code != 0:
+        require_room(sandbox.root, (execution.stdout, execution.stderr))
     if finished.timed_out:
         return execution, f"it did not finish in {timeout:g} s"
     if finished.trouble:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 import zlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from eval_sandbox.model.errors import SetupError
-from eval_sandbox.model.record import Record, digest
+from eval_sandbox.model.record import Record, digest, replace
 from eval_sandbox.model.tree import (
     FOLDER,
     Delta,
@@ -19,8 +20,10 @@ from eval_sandbox.model.tree import (
     difference,
     parents,
 )
-from eval_sandbox.sandbox import folders, ignored
+from eval_sandbox.sandbox import attributes, folders, ignored
+from eval_sandbox.sandbox.attributes import Attributes
 from eval_sandbox.sandbox.dated import Dated
+from eval_sandbox.sandbox.relocation import relocated
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import SPECIAL, Snapshot, TooLarge, hash_file
 from eval_sandbox.sandbox.strays import open_files
@@ -44,7 +47,19 @@ class Base(Record, frozen=True):
     """A folder that holds the tree. Without one, the files come from the store."""
     prepared: bool = False
     anchored: frozenset[str] = frozenset()
-    """Files in which `prepare` wrote the template's own path, as a virtual environment has."""
+    """Generated files that hold the absolute path of the original or of the template."""
+    originals: tuple[str, ...] = ()
+    """The spellings of the original fixture's path."""
+    attributes: Attributes = {}
+    hard_links: dict[str, str] = {}
+    home: tuple[str, ...] | None = None
+    """If `prepare` installed in HOME, the files there that hold the template's path."""
+
+    @property
+    def has_user_packages(self) -> bool:
+        """Whether `prepare` installed where `pip install --user` does."""
+        places = (f"{self.template}/../home/{name}" for name in (".local/lib", "Library/Python"))
+        return self.home is not None and any(map(os.path.isdir, places))
 
 
 class Checkpoint(Record, frozen=True):
@@ -56,6 +71,8 @@ class Checkpoint(Record, frozen=True):
     """For each file that held a secret, the digest under which it was stored without it."""
     kept: tuple[str, ...] = ()
     """What was put in the store for it."""
+    attributes: Attributes = {}
+    """The modes and times that differ from the base's."""
     home_used: bool = False
     """Set-up also wrote to the sandbox's home, which is not stored."""
     left_running: bool = False
@@ -74,13 +91,25 @@ class Workspace:
 
     def fill(self) -> None:
         """Put the base in the empty workspace."""
-        if self.base.template:
-            folders.copy(Path(self.base.template), self.root, keep_times=self.base.prepared)
+        base, root = self.base, str(self.root)
+        if base.template:
+            folders.copy(Path(base.template), self.root, keep_times=True)
         else:
-            folders.write(self.root, self.base.tree, self.store.read)
-        folders.write(self.root, {p: self.base.tree[p] for p in self.base.anchored}, self._prepared)
+            folders.write(root, base.tree, self.store.read)
+        folders.write(root, {path: base.tree[path] for path in base.anchored}, self.read)
+        attributes.link(root, base.hard_links)
+        attributes.apply(root, base.attributes, base.anchored if base.template else base.tree)
+        if base.home is not None:
+            self._fill_home(base.home)
         self._snapshot = Dated.of_copy(str(self.root), self.base.tree)
         self._touched = True
+
+    def _fill_home(self, anchored: tuple[str, ...]) -> None:
+        prepared = os.path.dirname(self.base.template or "")
+        folders.copy(Path(prepared, self.sandbox.home.name), self.sandbox.home, keep_times=True)
+        for file in (self.sandbox.home / path for path in anchored):
+            data = relocated(file.read_bytes(), (prepared,), str(self.sandbox.root))
+            folders.make_file(file, data, executable=os.access(file, os.X_OK))
 
     def touched(self) -> None:
         """Say that a process may have written here."""
@@ -116,30 +145,51 @@ class Workspace:
         return apply(self.base.tree, next(true, checkpoint.delta))
 
     def read(self, wanted: str) -> bytes | None:
-        """A file of the base or of some checkpoint, by its digest."""
+        """Return a file of the base or of some checkpoint, by its digest."""
         wanted = self._redacted.get(wanted, wanted)
-        return self.store.read(wanted) if self.store.has(wanted) else self._prepared(wanted)
+        data = self.store.read(wanted) if self.store.has(wanted) else self._read_prepared(wanted)
+        return self._relocated(data) if data and wanted in self._anchored_digests else data
+
+    @cached_property
+    def _anchored_digests(self) -> set[str | None]:
+        return {content(self.base.tree[path]) for path in self.base.anchored}
 
     @cached_property
     def _prepared_paths(self) -> dict[str | None, str]:
         tree = self.base.tree if self.base.prepared else {}
         return {content(entry): path for path, entry in tree.items()}
 
-    def _prepared(self, wanted: str) -> bytes | None:
-        if (path := self._prepared_paths.get(wanted)) is None:
-            return None
-        data = Path(f"{self.base.template}/{path}").read_bytes()
-        if path not in self.base.anchored:
-            return data
-        return data.replace(os.fsencode(self.base.template or ""), os.fsencode(self.root))
+    def _read_prepared(self, wanted: str) -> bytes | None:
+        path = self._prepared_paths.get(wanted)
+        return None if path is None else Path(f"{self.base.template}/{path}").read_bytes()
+
+    def _relocated(self, data: bytes) -> bytes:
+        if self.base.prepared and self.base.template:
+            data = relocated(data, (os.path.dirname(self.base.template),), str(self.sandbox.root))
+        return relocated(data, self.base.originals, str(self.root)) if self.base.originals else data
 
     def _hash(self, full: str) -> str:
-        """An anchored file that only points at this copy counts as the base's own."""
+        """Hash a file. An anchored one that differs only by naming this copy keeps its digest."""
         found = hash_file(full)
         path = full[len(str(self.root)) + 1 :]
         if path in self.base.anchored and (original := content(self.base.tree[path])):
-            return original if digest(self._prepared(original) or b"") == found else found
+            return original if digest(self.read(original) or b"") == found else found
         return found
+
+    def _seen_attributes(self) -> Attributes:
+        """Return the attributes of what may have changed, but for caches, dependencies and git."""
+        seen = {}
+        for path, (_, mode, _, time, _) in self._snapshot.recent().items():
+            if not stat.S_ISDIR(mode):
+                spelled = attributes.describe(mode, time)
+                if not f"{self.base.attributes.get(path)}@".startswith(f"{spelled}@"):
+                    seen[path] = spelled
+            elif not ignored.is_ignored(f"{path}/", new=True):
+                with contextlib.suppress(OSError):
+                    spelled = attributes.describe(os.lstat(f"{self.root}/{path}").st_mode)
+                    if spelled != attributes.mode_in(self.base.attributes.get(path)) + "@":
+                        seen[path] = spelled
+        return {path: each for path, each in seen.items() if not ignored.is_ignored(path, new=True)}
 
     def checkpoint(self) -> Checkpoint:
         """Record the present state. Caches, installed dependencies and huge files are left out."""
@@ -158,12 +208,15 @@ class Workspace:
             if size <= min(room, LARGEST_KEPT_FILE) and (stored := self.keep(path)):
                 room -= size
                 kept.add(stored)
-        stored_delta = self.sandbox.secrets.redact_record(Checkpoint(delta)).delta
-        if stored_delta != delta:
-            self._true_names.append((stored_delta, delta))
-        running = self.sandbox.has_leftovers()
-        return Checkpoint(
-            stored_delta, dict(self._redacted), tuple(sorted(kept)), left_running=running
+        seen = Checkpoint(delta, attributes=self._seen_attributes())
+        stored_state = self.sandbox.secrets.redact_record(seen)
+        if stored_state.delta != delta:
+            self._true_names.append((stored_state.delta, delta))
+        return replace(
+            stored_state,
+            redacted=dict(self._redacted),
+            kept=tuple(sorted(kept)),
+            left_running=self.sandbox.has_leftovers(),
         )
 
     def keep(self, path: str) -> str | None:
@@ -189,11 +242,21 @@ class Workspace:
 
     def restore(self, checkpoint: Checkpoint) -> list[str]:
         """Go back to a state. Returns what could not be put back, caches aside."""
-        delta = difference(self.tree, self.tree_at(checkpoint))
+        wanted = self.tree_at(checkpoint)
+        delta, seen = difference(self.tree, wanted), self._seen_attributes()
         if delta and self.sandbox.has_leftovers():
             delta = self._not_in_use(delta)
         redacted = [path for path, entry in delta.items() if content(entry) in self._redacted]
-        return [path for path in (*self.change(delta), *redacted) if not ignored.is_cache(path)]
+        lost = self.change(delta)
+        if delta or seen != checkpoint.attributes:
+            paths = {*delta, *seen, *checkpoint.attributes} & wanted.keys()
+            in_place = (p for p in paths if all(self._is_folder(f) for f in parents(p)))
+            attributes.apply(str(self.root), self.base.attributes | checkpoint.attributes, in_place)
+            self.touched()
+        return [path for path in (*lost, *redacted) if not ignored.is_cache(path)]
+
+    def _is_folder(self, path: str) -> bool:
+        return folders.is_folder(f"{self.root}/{path}")
 
     def _not_in_use(self, delta: Delta) -> Delta:
         """Drop a running server's sockets and open files, such as its log or its database."""

@@ -2,18 +2,20 @@
 
 import contextlib
 import os
+import stat
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from eval_sandbox.model.errors import SetupError
-from eval_sandbox.model.record import digest_of, dumps, loads
+from eval_sandbox.model.paths import within
+from eval_sandbox.model.record import digest_of, dumps, loads, replace
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.tree import Tree, content, difference, link_target
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox import attributes, folders, relocation
 from eval_sandbox.sandbox.sandbox import Sandbox
-from eval_sandbox.sandbox.snapshot import scan
+from eval_sandbox.sandbox.snapshot import Status, scan
 from eval_sandbox.sandbox.verifiers import run_lines
 from eval_sandbox.sandbox.workspace import Base, Workspace
 from eval_sandbox.store.blobs import Blobs
@@ -22,7 +24,11 @@ from eval_sandbox.store.files import locked, write_whole
 FEW_FILES = 100
 """Up to here, writing the files ourselves beats starting `cp`."""
 _UNUSED_DAYS = 30
-_LARGEST_ANCHORED = 1 << 20
+_DOWNLOAD_CACHES = (
+    *(f".cache/{name}" for name in ("pip", "uv", "pypoetry/cache", "yarn", "pnpm", "go-build")),
+    *(f"Library/Caches/{name}" for name in ("pip", "Yarn", "go-build")),
+    ".npm",
+)
 
 
 def cache_folder() -> Path:
@@ -46,9 +52,11 @@ class Bases:
     def of(self, case: PreparedScenario) -> Base:
         """Raises `SetupError` when `prepare` fails, for each trial that needs it."""
         scenario = case.scenario
-        key = case.fixture
+        key = digest_of([case.fixture, case.attributes, scenario.fixture])
         if scenario.prepare:
-            key = digest_of([key, scenario.prepare, scenario.env, scenario.network])
+            # Not the times, or each new checkout would install everything again.
+            modes = attributes.unusual_modes(self._attributes(case))
+            key = digest_of([case.fixture, modes, scenario.prepare, scenario.env, scenario.network])
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._made:
                 try:
@@ -70,13 +78,29 @@ class Bases:
         self._temporary.append(self._new_root())
         return self._temporary[-1]
 
+    def _attributes(self, case: PreparedScenario) -> attributes.Attributes:
+        return self._blobs.tree(case.attributes) if case.attributes else {}
+
+    def _stored(self, case: PreparedScenario) -> Base:
+        tree, fixture = self._blobs.tree(case.fixture), case.scenario.fixture
+        originals = relocation.spellings_of(fixture) if fixture else ()
+        anchored = relocation.files_naming(originals, tree, self._blobs.read) if fixture else ()
+        return Base(
+            tree,
+            anchored=frozenset(anchored),
+            originals=originals,
+            attributes=self._attributes(case),
+            hard_links=attributes.hard_links(self._attributes(case)),
+        )
+
     def _plain(self, case: PreparedScenario) -> Base:
-        tree = self._blobs.tree(case.fixture)
-        if len(tree) <= FEW_FILES:
-            return Base(tree)
-        template = self._scratch()
-        folders.write(template, tree, self._blobs.read, link_from=self._blobs.path)
-        return Base(tree, str(template))
+        base = self._stored(case)
+        if len(base.tree) <= FEW_FILES:
+            return base
+        template = str(self._scratch())
+        folders.write(template, base.tree, self._blobs.read)
+        attributes.apply(template, base.attributes, base.tree)
+        return replace(base, template=template)
 
     def _prepared(self, case: PreparedScenario, key: str) -> Base:
         cache = cache_folder()
@@ -103,18 +127,42 @@ class Bases:
         return base
 
     def _prepare(self, case: PreparedScenario, sandbox: Sandbox) -> Base:
-        fixture = self._blobs.tree(case.fixture)
-        workspace = Workspace(sandbox, Base(fixture), self._blobs)
+        stored = self._stored(case)
+        workspace, home_before = Workspace(sandbox, stored, self._blobs), scan(str(sandbox.home))
         workspace.fill()
         if trouble := run_lines(sandbox, case.scenario.prepare, "prepare"):
             raise SetupError(trouble)
         workspace.touched()
-        made = {path: entry for path, entry in difference(fixture, workspace.tree).items() if entry}
+        made = {p: entry for p, entry in difference(stored.tree, workspace.tree).items() if entry}
         workspace.change(_relative_links(made, sandbox.workspace))
-        anchored = (
-            path for path, entry in made.items() if _names_folder(sandbox.workspace, path, entry)
+        tree, template = workspace.tree, str(sandbox.workspace)
+        files = (path for path, entry in made.items() if content(entry))
+        anchored = {path for path in files if _names(sandbox.root, sandbox.workspace / path)}
+        anchored |= stored.anchored & tree.keys() - made.keys()
+        found = attributes.read(template, tree)
+        return replace(
+            stored,
+            tree=tree,
+            template=template,
+            prepared=True,
+            anchored=frozenset(anchored),
+            attributes=found,
+            hard_links=attributes.hard_links(found),
+            home=_installed_in_home(sandbox, home_before),
         )
-        return Base(workspace.tree, str(sandbox.workspace), True, frozenset(anchored))
+
+
+def _installed_in_home(sandbox: Sandbox, before: dict[str, Status]) -> tuple[str, ...] | None:
+    """Drop download caches from HOME. If more was added, list the files that name the sandbox."""
+    for cache in _DOWNLOAD_CACHES:
+        folders.write(sandbox.home, {cache: None}, lambda _: None)
+    now = scan(str(sandbox.home))
+    if all(stat.S_ISDIR(status[1]) or before.get(path) == status for path, status in now.items()):
+        return None
+    links = {p: f"l:{os.readlink(sandbox.home / p)}" for p, s in now.items() if stat.S_ISLNK(s[1])}
+    folders.write(sandbox.home, _relative_links(links, sandbox.home), lambda _: None)
+    files = (path for path, status in now.items() if stat.S_ISREG(status[1]))
+    return tuple(path for path in files if _names(sandbox.root, sandbox.home / path))
 
 
 def _is_intact(base: Base, record: Path) -> bool:
@@ -123,19 +171,18 @@ def _is_intact(base: Base, record: Path) -> bool:
     return statuses.keys() == base.tree.keys() and all(s[0] <= used for s in statuses.values())
 
 
-def _relative_links(made: Tree, root: Path) -> Tree:
+def _relative_links(made: Tree, folder: Path) -> Tree:
+    """Respell the links in a sandbox's `folder` that lead into that sandbox by an absolute path."""
     return {
-        path: "l:" + os.path.relpath(target, (root / path).parent)
+        path: "l:" + os.path.relpath(target, (folder / path).parent)
         for path, entry in made.items()
-        if (target := link_target(entry)) and f"{target}/".startswith(f"{root}/")
+        if (target := link_target(entry)) and within(target, str(folder.parent))
     }
 
 
-def _names_folder(root: Path, path: str, entry: str) -> bool:
-    if not content(entry) or os.path.getsize(root / path) > _LARGEST_ANCHORED:
-        return False
-    data = (root / path).read_bytes()
-    return os.fsencode(root) in data and b"\0" not in data
+def _names(folder: Path, file: Path) -> bool:
+    small = file.stat().st_size <= relocation.LARGEST_RELOCATED
+    return small and relocation.mentions(file.read_bytes(), (str(folder),))
 
 
 def _forget_unused(cache: Path) -> None:

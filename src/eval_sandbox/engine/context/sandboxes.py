@@ -7,8 +7,9 @@ from pathlib import Path
 from eval_sandbox.engine.context.bases import Bases
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import PreparedScenario, Run
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox import folders, version_managers
 from eval_sandbox.sandbox.originals import FolderReader, Watch
+from eval_sandbox.sandbox.relocation import relocated_variables
 from eval_sandbox.sandbox.sandbox import Policy, Sandbox, inherited_environment, sandboxes_folder
 from eval_sandbox.sandbox.secrets import (
     SHORTEST_UNNAMED,
@@ -29,6 +30,8 @@ class SandboxFactory:
         self.secrets = _secrets_of(run, self.env)
         self.janitor = folders.Janitor()
         self.bases = Bases(store.blobs, self.new_root, self.sandbox_at)
+        self.missing_programs: dict[tuple[str, str], str | None] = {}
+        """By the digests of a scenario and its fixture, what its verifiers were found to lack."""
         self._label = _label(run)
         withheld = {str(store.out), *(path for case in run.cases for path in case.withheld)}
         self._policy = Policy(run.sandbox, tuple(sorted(withheld)))
@@ -49,7 +52,13 @@ class SandboxFactory:
         policy = replace(self._policy, network=case.scenario.network) if case else self._policy
         sandbox = Sandbox(root, policy, self.secrets, self.env)
         if case:
-            sandbox.env.update(case.scenario.env)
+            scenario = case.scenario
+            if scenario.fixture:
+                workspace = str(sandbox.workspace)
+                sandbox.env |= relocated_variables(sandbox.env, scenario.fixture, workspace)
+            sandbox.env.update(scenario.env)
+            project = scenario.fixture or scenario.source
+            sandbox.files_above = version_managers.files_above(project, os.path.expanduser("~"))
         return sandbox
 
     def watches(self, case: PreparedScenario) -> list[Watch]:

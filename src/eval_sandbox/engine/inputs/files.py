@@ -16,6 +16,8 @@ from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
 from eval_sandbox.model.record import digest, digest_of
 from eval_sandbox.model.scenario import Scenario, Skill, Subject
 from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents
+from eval_sandbox.sandbox import attributes, git_links
+from eval_sandbox.sandbox.attributes import Attributes
 from eval_sandbox.sandbox.originals import FolderReader, own_files
 from eval_sandbox.sandbox.snapshot import hash_file
 from eval_sandbox.store.blobs import Blobs
@@ -49,6 +51,7 @@ class InputFiles:
         )
         self.subjects = SubjectReader(self.blobs, self.reader, scenarios)
         self._digests: dict[object, str] = {}
+        self._attributes: dict[object, Attributes] = {}
         self._histories: dict[object, bool] = {}
 
     def skill(self, skill: Skill) -> str:
@@ -82,7 +85,11 @@ class InputFiles:
 
     def fixture_digest(self, scenario: Scenario) -> str:
         """Hash the fixture without stray files. Workspaces keep them: a task may be to tidy up."""
-        return self._without_strays(self.fixture(scenario))
+        contents = self._without_strays(self.fixture(scenario))
+        # Times are no input, since each checkout has others.
+        modes = attributes.unusual_modes(self.fixture_attributes(scenario))
+        modes = {path: mode for path, mode in modes.items() if not is_stray(path)}
+        return digest_of([contents, modes]) if modes else contents
 
     def fixture(self, scenario: Scenario) -> str:
         """Store the fixture, with the scenario's `files` laid over it."""
@@ -90,6 +97,19 @@ class InputFiles:
         if key not in self._digests:
             self._digests[key] = self._with_placed_files(self._folder(*key[:2]), scenario)
         return self._digests[key]
+
+    def fixture_attributes(self, scenario: Scenario) -> Attributes:
+        """Read the modes and times of the fixture and of the scenario's `files`."""
+        key = self.fixture(scenario), scenario.fixture, scenario.files
+        if key not in self._attributes:
+            tree = self.blobs.tree(key[0])
+            found = attributes.read(scenario.fixture, tree) if scenario.fixture else {}
+            for placed in scenario.files:
+                found.pop(placed.at, None)
+                if placed.content is None:
+                    found |= attributes.read(placed.source, tree, placed.at.removesuffix("."))
+            self._attributes[key] = found
+        return self._attributes[key]
 
     def left_out(self, scenario: Scenario) -> tuple[str, ...]:
         """List what the fixture holds that the Doer must not get: answers, and the subject."""
@@ -103,7 +123,10 @@ class InputFiles:
         for path in self._copies_in(root, scenario):
             if path.startswith(f"{root}/") and os.path.lexists(path):
                 found.append(path[len(root) + 1 :])
-        if found and os.path.isdir(f"{root}/.git") and self._in_history(root, tuple(found)):
+        in_history = (
+            found and os.path.exists(f"{root}/.git") and self._in_history(root, tuple(found))
+        )
+        if in_history or self._shares_history_with_answers(root, scenario):
             found.append(".git")
         return tuple(sorted(set(found)))
 
@@ -121,6 +144,15 @@ class InputFiles:
             yield from (os.path.realpath(f"{subject.path}/{f}") for f in package.skills.values())
         if subject and subject.kind == "instructions":
             yield from (f"{root}/{name}" for name in INSTRUCTION_FILES)
+
+    def _shares_history_with_answers(self, root: str, scenario: Scenario) -> bool:
+        """Tell whether `root` is a git worktree of the repository that holds the answers."""
+        own, shared = git_links.repository_behind(f"{root}/.git") or (root, root)
+        main = os.path.dirname(shared)
+        skills = (os.path.realpath(skill.path) for skill in installed_by(scenario))
+        paths = [path for path in (*answers_of(scenario), *skills) if path.startswith(f"{main}/")]
+        inside = tuple(os.path.relpath(path, main) for path in paths)
+        return own != shared and bool(inside) and self._in_history(main, inside)
 
     def _in_history(self, root: str, paths: tuple[str, ...]) -> bool:
         """Tell whether the fixture's own git history would reveal these paths."""

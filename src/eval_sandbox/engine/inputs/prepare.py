@@ -36,6 +36,7 @@ class ScenarioPreparer:
     ) -> PreparedScenario:
         files = self.files
         inputs = digests_of(trial_inputs(scenario, files))
+        attributes = files.fixture_attributes(scenario)
         arms = self.arms(scenario, baseline, variants)
         return PreparedScenario(
             scenario,
@@ -51,6 +52,7 @@ class ScenarioPreparer:
             files.left_out(scenario),
             companions=files.companions(scenario),
             inputs=inputs,
+            attributes=files.blobs.put_tree(attributes) if attributes else None,
             packages={arm: stored.package for arm, stored in arms.items() if stored.package},
             verifier_helpers=tuple(filter(is_program, files.used.by(verifier_programs(scenario)))),
         )

@@ -17,7 +17,7 @@ from eval_sandbox.engine.runs.drive import close
 from eval_sandbox.engine.runs.run import created
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, replace
-from eval_sandbox.model.run import Run, RunResult
+from eval_sandbox.model.run import PreparedScenario, Run, RunResult
 from eval_sandbox.store.ledger import Entry, now
 from eval_sandbox.store.runs import RUN, RunStore, State
 from eval_sandbox.store.verify import verify
@@ -45,6 +45,7 @@ def merge(references: Sequence[str], out: Path) -> RunResult:
         first,
         id=store.new_id(),
         created=now(),
+        cases=_cases_as_played(shards),
         options=replace(first.options, shard=None, reuse=None),
         warnings=tuple(dict.fromkeys(w for shard in shards for w in shard.run_result.run.warnings)),
         out=None,
@@ -137,6 +138,15 @@ def _tested(shard: _Shard) -> dict[str, object]:
         for name, value in stored_player_inputs(player).items():
             found[f"player `{player.name}` (its {name})"] = value
     return found
+
+
+def _cases_as_played(shards: Sequence[_Shard]) -> tuple[PreparedScenario, ...]:
+    """Take each scenario from a shard that played it, as only those bring its stored files."""
+    cases = list(shards[0].run_result.run.cases)
+    for shard in shards:
+        for index in {trial.trial_key.case for trial in shard.run_result.trials}:
+            cases[index] = shard.run_result.run.cases[index]
+    return tuple(cases)
 
 
 def _take_over(shard: _Shard, store: RunStore, run: Run) -> list[Entry]:

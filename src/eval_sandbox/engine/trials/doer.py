@@ -21,6 +21,7 @@ from eval_sandbox.model.scenario import Scenario, Step
 from eval_sandbox.model.text import listing
 from eval_sandbox.players.builtin import HOST, REFERENCE
 from eval_sandbox.players.layout import Layout, lay_out
+from eval_sandbox.sandbox.disk import require_room
 from eval_sandbox.sandbox.installation import Installation
 from eval_sandbox.sandbox.workspace import Checkpoint
 
@@ -54,6 +55,8 @@ class Doer:
             logger.start(self._abilities)
             reply = self._move(key, self._request(key, step, message, turns), calls_before)
             logger.stop()
+        results = (call.result for call in reply.calls or reply.some_calls)
+        require_room(sandbox.root, (reply.text, reply.detail, *results))
         workspace.reclaim()
         subject_changed = self._installation(files).changes(self._layout.watched)
         self._installation(files).remove()

@@ -11,12 +11,14 @@ from eval_sandbox.engine.context.bases import FEW_FILES
 from eval_sandbox.engine.context.sandboxes import SandboxFactory
 from eval_sandbox.engine.inputs.programs import verifier_words_of
 from eval_sandbox.engine.trials.journal import TrialJournal
+from eval_sandbox.engine.trials.readiness import missing_program
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.moves import McpServer
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.tree import Tree
 from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.disk import require_room
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.snapshot import hash_file
 from eval_sandbox.sandbox.strays import end_strays
@@ -70,10 +72,26 @@ class TrialEnvironment:
         for program in self.case.scenario.requires:
             if not shutil.which(program, path=search_path):
                 raise SetupError(f"the scenario requires `{program}`, which is not on PATH")
-        self.sandbox.root.mkdir(mode=0o700, exist_ok=True)
-        self.sandbox.create()
-        self.workspace.fill()
+        try:
+            self.sandbox.root.mkdir(mode=0o700, exist_ok=True)
+            self.sandbox.create()
+            self.workspace.fill()
+        except OSError as error:
+            raise SetupError(f"the fixture could not be copied: {error}") from None
         self._start()
+
+    def require_readiness(self) -> None:
+        """After set-up, raise `SetupError` for what would spoil any Doer's trial."""
+        require_room(self.sandbox.root)
+        if self._mocks:
+            self._mocks.prove()
+            self.sandbox.stand_ins = self._mocks.stand_ins()
+        case, known = self.case, self._sandboxes.missing_programs
+        if (key := (case.digest, case.fixture)) not in known:
+            hidden = self.blobs.tree(case.hidden) if case.hidden else {}
+            known[key] = missing_program(case, self.workspace, hidden)
+        if missing := known[key]:
+            raise SetupError(missing)
 
     def reopen(self, host_was_doer: bool = False) -> None:
         """Take over the sandbox that an earlier process left, or make it again."""
@@ -116,6 +134,8 @@ class TrialEnvironment:
 
             self._mocks = Mocks(self.case.scenario.mocks, self.sandbox)
             self._mocks.start()
+            if self.journal.set_up.has():  # `setup` lines may call the real programs
+                self.sandbox.stand_ins = self._mocks.stand_ins()
 
     @property
     def mcp_servers(self) -> tuple[McpServer, ...]:

@@ -9,7 +9,7 @@ from eval_sandbox.engine.trials.environment import TrialEnvironment
 from eval_sandbox.engine.trials.tampering import BendingCheck
 from eval_sandbox.model.evidence import Change, Observation, StepEvidence, Turn, observation_key
 from eval_sandbox.model.paths import code_globs, covers
-from eval_sandbox.model.record import Record, digest_of, replace
+from eval_sandbox.model.record import Record, digest_of
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.tree import Tree, link_target, resolve
 from eval_sandbox.sandbox import ignored
@@ -87,7 +87,9 @@ class Recorder:
                 observations.append(seen)
         if moved := self._changed_by_leftovers(span, checks):
             trouble = f"{moved} changed after the turn, while a process of the Doer's was running"
-            observations = [replace(o, trouble=trouble) if o.execution else o for o in observations]
+            observations = [
+                Observation(o.key, trouble=trouble) if o.execution else o for o in observations
+            ]
         seen_here = StepEvidence(step, changes, tuple(observations), observer.show(show))
         if lost or protected.tampered or not any(map(must_succeed, checks)):
             return seen_here
@@ -133,7 +135,9 @@ class Recorder:
     def observer(self, step: Comparison, pristine: Tree | None = None) -> Observer:
         """Verifiers get the `pristine` versions of tests that grew; other checks see the Doer's."""
         overlay = (pristine or {}) | self._hidden()
-        return Observer(self.environment.workspace, step, overlay, bool(self.scenario.setup))
+        workspace = self.environment.workspace
+        own_packages = bool(self.scenario.setup) or workspace.base.has_user_packages
+        return Observer(workspace, step, overlay, own_packages)
 
     def _hidden(self) -> Tree:
         return self.environment.blobs.tree(self.case.hidden) if self.case.hidden else {}

@@ -184,6 +184,12 @@ def entry_for(
 
 
 def trees_of(case: PreparedScenario, arm: str) -> list[str]:
-    trees = {case.fixture, case.hidden, case.arms[arm], *case.other_skills.values()}
+    trees = {
+        case.fixture,
+        case.attributes,
+        case.hidden,
+        case.arms[arm],
+        *case.other_skills.values(),
+    }
     trees.add(case.packages[arm].files if arm in case.packages else None)
     return sorted(filter(None, trees))

@@ -105,6 +105,7 @@ class TrialRunner:
             if trouble := run_lines(sandbox, self.scenario.setup, "setup", linger=True):
                 raise SetupError(trouble)
         home_used = bool(self.scenario.setup) and self._home() != home
+        self.environment.require_readiness()
         files, seen = replace(workspace.checkpoint(), home_used=home_used), []
         if self.scenario.preconditions:
             observer = self.recorder.observer(Comparison(workspace.tree, workspace.tree))

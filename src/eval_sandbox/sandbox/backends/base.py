@@ -45,6 +45,8 @@ class Access(Record, frozen=True):
     withheld: tuple[str, ...] = ()
     network: ClosedNetwork | None = None
     """`None` leaves the network open."""
+    stand_ins: Mapping[str, str] = {}
+    """By a program's path, the file to put in its place where the back end can."""
 
 
 class SandboxBackend(Protocol):

@@ -14,7 +14,13 @@ def mount_options(command: Command, access: Access) -> list[str]:
     mounts["/tmp"] = Mount("/tmp", "write", access.tmp)
     for top in _tops_in_tmp(access.tmp, list(mounts)):
         mounts.setdefault(top, Mount(top, "hide"))
-    return _options(mounts)
+    options = _options(mounts)
+    for path, stand_in in access.stand_ins.items():
+        nearest = next((mounts[p] for p in (path, *ancestors(path)) if p in mounts), None)
+        is_shown = nearest is None or nearest.kind == "show"
+        if is_shown and path != os.path.realpath(command.argv[0]):
+            options += ["--ro-bind", stand_in, path]
+    return options
 
 
 def _options(mounts: Mapping[str, Mount]) -> list[str]:

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 
+from eval_sandbox.sandbox import version_managers
+
 Test = Callable[[str], bool]
 
 VARIABLES = (
-    *("PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "JAVA_HOME", "GOROOT", "RUSTUP_HOME"),
-    *("PYENV_ROOT", "RBENV_ROOT", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "MISE_DATA_DIR"),
+    *("PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "JAVA_HOME", "GOROOT", *version_managers.HOMES),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
     *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE"),
 )

@@ -16,6 +16,7 @@ from eval_sandbox.sandbox.backends.base import DETACHED_HOURS
 from eval_sandbox.sandbox.mocks import commands, mcp
 from eval_sandbox.sandbox.mocks.control import over_http
 from eval_sandbox.sandbox.mocks.place import Place, lock
+from eval_sandbox.sandbox.mocks.wire import PROBE, PROBE_NUMBER, send
 from eval_sandbox.sandbox.strays import end_strays
 
 if TYPE_CHECKING:
@@ -55,11 +56,15 @@ class Broker:
             self.place.ready.touch()
             while True:
                 ring = _RING.search(rings.readline(4096))
-                if ring and int(ring[1]) < len(self.spec.mocks):
+                if ring and int(ring[1]) in (*range(len(self.spec.mocks)), PROBE_NUMBER):
                     call = (int(ring[1]), ring[2].decode())
                     threading.Thread(target=self._take, args=call, daemon=True).start()
 
     def serve(self, number: int, source: BinaryIO, sink: BinaryIO) -> None:
+        if number == PROBE_NUMBER:
+            with contextlib.suppress(OSError), source, sink:
+                send(sink, PROBE.encode())
+            return
         mock = self.spec.mocks[number]
         try:
             if mock.kind == "command":
@@ -103,8 +108,7 @@ class Broker:
             source = self._open_pipe(f"{call}.request", os.O_RDONLY)
             sink = self._open_pipe(f"{call}.reply", os.O_WRONLY)
         except OSError as error:
-            name = self.spec.mocks[number].name
-            return self._fault(f"a call of mock `{name}` could not be recorded: {error}")
+            return self._fault(f"a call of a mock could not be recorded: {error}")
         return self.serve(number, open(source, "rb"), open(sink, "wb"))
 
     def _open_pipe(self, name: str, flags: int) -> int:

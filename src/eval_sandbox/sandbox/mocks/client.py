@@ -1,4 +1,4 @@
-"""The part of a mock that runs in the box: `client.py command|mcp …`.
+"""The part of a mock that runs in the box: `client.py command|mcp|http …`.
 
 It is copied there and run by a bare interpreter for each call, so it imports next to nothing.
 """
@@ -17,10 +17,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO, NoReturn
 
-    from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, pump, receive, send
+    from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, PROBE, PROBE_NUMBER, pump, receive, send
 else:
     sys.path.insert(0, _DOOR)  # `python -I` leaves the script's folder out
-    from wire import MOST_INPUT, pump, receive, send
+    from wire import MOST_INPUT, PROBE, PROBE_NUMBER, pump, receive, send
 
 _FOLDER = os.path.dirname(_DOOR)
 # Seconds of silence that end the input. Hosts hand on a socket that stays open and silent,
@@ -155,8 +155,21 @@ def _bridge(number: str) -> int:
     return 0
 
 
+def _probe(mode: str, port: str) -> int:
+    """Go the way that a call would, and return 0 if the broker answers."""
+    if mode != "http":
+        return int(receive(_connect(str(PROBE_NUMBER))[0]) != PROBE.encode())
+    import socket
+
+    with socket.create_connection(("127.0.0.1", int(port)), _LONGEST_WAIT) as connection:
+        connection.sendall(f"{PROBE} / HTTP/1.0\r\n\r\n".encode())
+        return int(not connection.recv(16).startswith(b"HTTP/"))
+
+
 def main(mode: str, *args: str) -> int:
     try:
+        if PROBE in os.environ:
+            return _probe(mode, args[0])
         return _command(*args) if mode == "command" else _bridge(args[0])
     except Exception as error:  # Python's own exit 1 would pass for the program's
         cause = getattr(error, "strerror", None) or error

@@ -17,14 +17,22 @@ from eval_sandbox.model.moves import McpServer
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import dumps, replace
 from eval_sandbox.model.scenario import Mock
-from eval_sandbox.model.text import decode, shorten
+from eval_sandbox.model.text import decode, one_line, shorten
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.folders import make_file
 from eval_sandbox.sandbox.mocks.place import Place, Spec, is_locked, lock
+from eval_sandbox.sandbox.mocks.wire import PROBE
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.strays import end_strays
 
 _SECONDS_TO_END = 5
+_CALL_BY_NAME = """
+found=$(command -v -- "$0")
+[ "$found" = "$1" ] && exec "$1"
+case $found in "$0") found="the shell's built-in command" ;; esac
+echo "its name leads to ${found:-nothing}, and not to $1" >&2
+exit 1
+"""
 
 
 def over_http(mock: Mock) -> bool:
@@ -61,6 +69,44 @@ class Mocks:
             if isinstance(error, OSError | SetupError):
                 raise SetupError(self._sandbox.secrets.redact(str(error))) from None
             raise
+
+    def prove(self) -> None:
+        """Call each mock from inside the sandbox. Raises `SetupError` when one does not answer.
+
+        A command is run only after its name was seen to lead to the mock, never to the real one.
+        """
+        ports = self._place.read_ports()
+        argv: Sequence[str]
+        for number, mock in enumerate(self._mocks):
+            if mock.kind == "command":
+                argv = ("/bin/sh", "-c", _CALL_BY_NAME, mock.name, str(self._place.bin / mock.name))
+            elif over_http(mock):
+                argv = self._client("http", str(ports[mock.name]))
+            else:
+                argv = self._client("mcp", str(number))
+            tried = self._sandbox.run(argv, env={PROBE: "1"})
+            if tried.exit_code != 0:
+                cause = one_line(tried.trouble or tried.error_text, 300) or "it did not answer"
+                raise SetupError(f"mock `{mock.name}` does not work in the sandbox: {cause}")
+
+    def stand_ins(self) -> dict[str, str]:
+        """Map the real programs to their mocks, for a Doer that calls one by its full path.
+
+        A mock with an `executable` may itself call the real program, so that one stays.
+        """
+        folders = self._sandbox.env.get("PATH", os.defpath).split(os.pathsep)
+        needed = set(
+            map(os.path.realpath, (sys.executable, "/bin/sh", "/bin/bash", "/usr/bin/env"))
+        )
+        return {
+            real: str(self._place.bin / mock.name)
+            for mock in self._mocks
+            if mock.kind == "command" and not mock.settings.get("executable")
+            for real in (os.path.realpath(f"{folder}/{mock.name}") for folder in folders)
+            # Under another name it may be many programs in one, as busybox is.
+            if os.path.isfile(real) and os.path.basename(real) == mock.name and real not in needed
+            if not within(real, str(self._sandbox.root))
+        }
 
     def calls(self) -> list[MockCall]:
         """All calls so far, in order. Raises `SetupError` when one may have gone unrecorded."""

@@ -1,4 +1,7 @@
-"""Serves an `mcp` mock over stdio: canned tools, or a recording proxy for the user's server."""
+"""Serves an `mcp` mock over stdio: canned tools, or a recording proxy for the user's server.
+
+It is written by hand, since MCP's own library takes most of a second to import.
+"""
 
 import contextlib
 import json
@@ -18,7 +21,10 @@ from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, pump
 Message = dict[str, Any]
 
 _PROTOCOL = "2025-06-18"
-_UNKNOWN_METHOD = -32601
+_STATELESS_PROTOCOL = "2026-07-28"
+"""It has no `initialize`: each request names the version, and `server/discover` lists them."""
+_META = "io.modelcontextprotocol/"
+_NO_SUCH_METHOD = -32601
 _EMPTY_ANSWERS: dict[str, Message] = {
     "ping": {},
     "resources/list": {"resources": []},
@@ -67,8 +73,27 @@ def serve_canned(place: Place, mock: Mock, source: BinaryIO, sink: BinaryIO) -> 
     for line in _lines(source):
         for message in messages_in(line):
             answer = _answer(place, mock, message)
+            if "result" in answer and _is_stateless(message):
+                answer = {"result": _stateless_result(mock, message, answer["result"])}
             if "id" in message and "method" in message:
                 _write(sink, {"id": message["id"], **answer})
+
+
+def _is_stateless(message: Message) -> bool:
+    meta = _object(_object(message.get("params")).get("_meta"))
+    return f"{_META}protocolVersion" in meta or message.get("method") == "server/discover"
+
+
+def _stateless_result(mock: Mock, message: Message, result: Message) -> Message:
+    """Add the fields that a result must have in the stateless protocol."""
+    added: Message = {"resultType": "complete", "_meta": {f"{_META}serverInfo": _identity(mock)}}
+    if str(message.get("method")).endswith(("/list", "/discover")):
+        added |= {"ttlMs": 0, "cacheScope": "private"}
+    return result | added
+
+
+def _identity(mock: Mock) -> Message:
+    return {"name": mock.name, "version": "1"}
 
 
 def _answer(place: Place, mock: Mock, message: Message) -> Message:
@@ -82,15 +107,18 @@ def _answer(place: Place, mock: Mock, message: Message) -> Message:
         greeting = {
             "protocolVersion": _object(message.get("params")).get("protocolVersion", _PROTOCOL),
             "capabilities": {"tools": {}},
-            "serverInfo": {"name": mock.name, "version": "1"},
+            "serverInfo": _identity(mock),
         }
         return {"result": greeting}
+    if method == "server/discover":
+        versions = [_STATELESS_PROTOCOL, _PROTOCOL]
+        return {"result": {"supportedVersions": versions, "capabilities": {"tools": {}}}}
     if method == "tools/list":
         return {"result": {"tools": _tools(mock)}}
     if method in _EMPTY_ANSWERS:
         return {"result": _EMPTY_ANSWERS[method]}
     complaint = f"aes: mock `{mock.name}` has no method {method}"
-    return {"error": {"code": _UNKNOWN_METHOD, "message": complaint}}
+    return {"error": {"code": _NO_SUCH_METHOD, "message": complaint}}
 
 
 def _tools(mock: Mock) -> list[Message]:
@@ -140,6 +168,7 @@ def try_own(place: Place, mock: Mock, env: Mapping[str, str]) -> None:
         "capabilities": {},
         "clientInfo": {"name": "aes", "version": "1"},
     }
+    meta = {f"{_META}protocolVersion": _STATELESS_PROTOCOL, f"{_META}clientCapabilities": {}}
     with (
         contextlib.suppress(BrokenPipeError),
         _session(place, mock, env) as (server, inward, outward),
@@ -147,13 +176,15 @@ def try_own(place: Place, mock: Mock, env: Mapping[str, str]) -> None:
         timer = threading.Timer(server.seconds_to_start, server.process.stop)
         timer.daemon = True
         timer.start()
-        _write(inward, {"id": 0, "method": "initialize", "params": greeting})
         answers = (message for line in _lines(outward) for message in messages_in(line))
-        answer = next((message for message in answers if message.get("id") == 0), {})
+        requests = (("initialize", greeting), ("server/discover", {"_meta": meta}))
+        for number, (method, params) in enumerate(requests):
+            _write(inward, {"id": number, "method": method, "params": params})
+            if "result" in next((each for each in answers if each.get("id") == number), {}):
+                timer.cancel()
+                return
         timer.cancel()
-        if "result" in answer:
-            return
-    raise server.failure("did not start: it did not answer MCP's `initialize`")
+    raise server.failure("did not start: it did not answer MCP's `initialize` or `server/discover`")
 
 
 def serve_own(

@@ -20,7 +20,7 @@ from eval_sandbox.model.text import decode
 from eval_sandbox.sandbox.mocks import mcp
 from eval_sandbox.sandbox.mocks.own import OwnServer
 from eval_sandbox.sandbox.mocks.place import Place, as_json, encoded, fitting
-from eval_sandbox.sandbox.mocks.wire import MOST_INPUT
+from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, PROBE
 
 LOOPBACK = "127.0.0.1"
 NO_MATCH_STATUS = 501
@@ -103,6 +103,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self) -> None:
         place, mock = self.server.place, self.server.mock
+        if self.command == PROBE:
+            return self._answer({"status": 204})
         if mock.kind == "mcp":
             body = self._read_body()
             for message in mcp.messages_in(body):

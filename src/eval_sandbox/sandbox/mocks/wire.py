@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from typing import BinaryIO
 
 MOST_INPUT = 16 << 20
+PROBE = "AES_PROBE"
+"""As a variable or an HTTP method, it asks a mock for a sign of life, which is not recorded."""
+PROBE_NUMBER = 9999
 
 
 def send(sink: BinaryIO, *fields: bytes) -> None:

@@ -1,0 +1,133 @@
+"""Finds, before the Doer starts, a verifier that could not run whatever the Doer does."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+
+from eval_sandbox.checks.protection import freed_paths
+from eval_sandbox.checks.registry import needs
+from eval_sandbox.model.commands import is_script, script_argument
+from eval_sandbox.model.paths import covers, within
+from eval_sandbox.model.run import PreparedScenario
+from eval_sandbox.model.shell.command import UNKNOWN, Command
+from eval_sandbox.model.shell.reader import commands_of
+from eval_sandbox.model.text import decode, one_line
+from eval_sandbox.model.tree import Tree, content
+from eval_sandbox.sandbox.workspace import Workspace
+
+_BUILT_IN = re.compile(
+    r"[.:!\[{].*|alias|bg|break|builtin|caller|cd|command|compgen|continue|declare|dirs|disown"
+    r"|echo|enable|eval|exec|exit|export|false|fg|getopts|hash|jobs|kill|let|local|mapfile|popd"
+    r"|printf|pushd|pwd|read|readarray|readonly|return|set|shift|shopt|source|test|time|times|trap"
+    r"|true|type|typeset|ulimit|umask|unalias|unset|wait"
+)
+# After one of these, only running the script would tell where a name leads.
+_CHANGES_LOOK_UP = re.compile(r"\bPATH\+?=|(^|[;&|(]\s*)(\.|source|eval|alias)\s", re.MULTILINE)
+_TEST_TOOLS = ("pytest", "mypy", "ruff", "flake8", "black", "pylint", "coverage", "tox", "isort")
+_SHELLS = ("sh", "bash", "dash")
+_DEEPEST = 3
+_LARGEST_SCRIPT = 1 << 16
+_FIND_MODULE = "import importlib.util as u, sys; sys.exit(0 if u.find_spec(sys.argv[1]) else 9)"
+
+
+def missing_program(case: PreparedScenario, workspace: Workspace, hidden: Tree) -> str | None:
+    """Describe a program that a verifier needs and this machine lacks, or return `None`."""
+    search = _Search(case, workspace, hidden)
+    for check in case.scenario.all_checks():
+        if needs(check) == "verifier":
+            argv = [check.args["run"], *check.args.get("args", ())]
+            if fault := next(search.faults_in_verifier(argv), None):
+                return f"the verifier `{one_line(shlex.join(argv), 80)}` cannot run: {fault}"
+    return None
+
+
+class _Search:
+    def __init__(self, case: PreparedScenario, workspace: Workspace, hidden: Tree) -> None:
+        self._case, self._workspace, self._hidden = case, workspace, hidden
+        self._sandbox = workspace.sandbox
+        self._task = "\n".join(step.prompt or "" for step in case.scenario.steps)
+        self._folders = self._sandbox.env.get("PATH", os.defpath).split(os.pathsep)
+
+    def faults_in_verifier(self, argv: list[str]) -> Iterator[str]:
+        name = argv[0]
+        if "/" not in name and content(self._hidden.get(name) or self._workspace.tree.get(name)):
+            argv = [f"./{name}", *argv[1:]]
+        elif "/" not in name and (is_script(name) or f"./{name}" in self._task):
+            return  # the Doer may be meant to write it
+        yield from self._faults_in_script(shlex.join(argv), depth=0)
+
+    def _faults_in_script(self, text: str, depth: int) -> Iterator[str]:
+        if depth > _DEEPEST or _CHANGES_LOOK_UP.search(text):
+            return
+        for command in commands_of(text):
+            word = command.words[0] if command.words else UNKNOWN
+            if command.delegates or UNKNOWN in word or _is_optional(word, text):
+                continue
+            if "/" not in word and not _BUILT_IN.fullmatch(word):
+                yield from self._faults_of_program(command)
+            yield from self._faults_of_file(command, depth)
+
+    def _faults_of_file(self, command: Command, depth: int) -> Iterator[str]:
+        """Look into the script that a command runs, unless the Doer may change it."""
+        place = script_argument(command.words) if command.program in _SHELLS else None
+        word = command.words[place or 0]
+        if (place or "/" in word) and (text := self._text_of(command.path(word))):
+            first = text.partition("\n")[0]
+            words = first[2:].split() if first.startswith("#!") and not place else ["sh"]
+            if words and os.path.basename(words[0]) == "env":
+                words = [each for each in words[1:] if each[0] != "-" and "=" not in each]
+            if words and not self._find(words[0]):
+                yield f"`{words[0]}`, which the first line of {word} names, is not installed"
+            elif words and os.path.basename(words[0]) in _SHELLS:
+                yield from self._faults_in_script(text, depth + 1)
+
+    def _faults_of_program(self, command: Command) -> Iterator[str]:
+        name, *arguments = command.words
+        found = self._find(name)
+        root = str(self._sandbox.root)
+        if found is None:
+            installable = any(
+                within(folder, str(self._sandbox.workspace)) for folder in self._folders
+            )
+            if not (installable and name in self._task):
+                yield f"`{name}` is not on PATH. Install it, or make it in `prepare` or `setup`"
+        elif within(found, root):
+            return  # a mock, or a program that the Doer can change
+        elif os.path.basename(os.path.dirname(found)) == "shims":
+            tried = self._sandbox.run([found, "--version"])
+            if tried.exit_code in (126, 127):
+                yield f"the version manager's `{name}` does not start: {one_line(tried.error_text)}"
+        module = arguments[1] if arguments[:1] == ["-m"] and arguments[1:] else None
+        if found is None or module not in _TEST_TOOLS or not name.startswith("python"):
+            return
+        if self._sandbox.run([found, "-Bc", _FIND_MODULE, str(module)]).exit_code == 9:
+            yield f"{found} has no module `{module}`. Install it, or do so in `prepare`"
+
+    def _find(self, program: str) -> str | None:
+        """Look a program up as the verifier would, whose working folder is the workspace."""
+        workspace = self._sandbox.workspace
+        if "/" in program:
+            # The Doer may be meant to make what lies in the workspace, such as a .venv.
+            path = os.path.join(workspace, program)
+            return path if within(path, str(workspace)) or os.path.exists(path) else None
+        search_path = os.pathsep.join(os.path.join(workspace, each) for each in self._folders)
+        return shutil.which(program, path=search_path)
+
+    def _text_of(self, path: str) -> str | None:
+        """Return the text of a verifier's script that the Doer cannot, or may not, change."""
+        case = self._case
+        fixed = covers(case.protected, path) and path not in freed_paths(case.scenario)
+        entry = self._hidden.get(path) or (self._workspace.tree.get(path) if fixed else None)
+        digest = case.programs.get(path) or content(entry)
+        data = self._workspace.read(digest) if digest else None
+        return decode(data) if data and len(data) < _LARGEST_SCRIPT and b"\0" not in data else None
+
+
+def _is_optional(name: str, script: str) -> bool:
+    """Tell whether a script defines a name, asks whether it exists, or has a fallback for it."""
+    word = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
+    asked = rf"(command -[vV]|which|type|hash|function)\s+(-\w+\s+)*[\"']?{word}|{word}\s*\(\)"
+    fallback = rf"{word}[^\n;]*\|\|(?!\s*(exit|return|\{{|fail|die))|\|\|\s*{word}"
+    return re.search(f"{asked}|{fallback}", script) is not None
