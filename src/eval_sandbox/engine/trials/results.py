@@ -146,16 +146,8 @@ def summarised(
         unmatched_calls=tuple(one_line(f"{call.mock} {call.line}") for call in unmatched[:3]),
         model=next((reply.model for reply in replies if reply.model), None),
         seconds=round(sum(reply.seconds for reply in replies), 3),
-        shown=shown_in_trial(replies, _skills_under_test(run.cases[trial_key.case], evidence)),
+        shown=shown_in_trial(replies, scenario.tested_skills),
     )
-
-
-def _skills_under_test(case: PreparedScenario, evidence: Evidence) -> list[str]:
-    subject = case.scenario.subject
-    if subject and subject.kind == "plugin":
-        seen = dict.fromkeys(name for turn in evidence.turns for name in turn.reply.skills_shown)
-        return [name for name in seen if name not in case.other_skills]
-    return [subject.name] if subject and subject.kind == "skill" else []
 
 
 def entry_for(
