@@ -163,4 +163,4 @@ def test_an_authors_own_demands_are_judged_and_never_dropped(evals):
         "The result meets this, which the test calls `expected_days`: 3",
     ]
     assert "`expected_without_skill` is not used" in warned(suite)
-    assert not load(evals([case | {"expected_test": "t.py"}])).scenarios
+    assert not load(evals([case | {"validator": "t.py"}])).scenarios

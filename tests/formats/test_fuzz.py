@@ -57,6 +57,59 @@ MOCKS = """
   - {name: db, kind: mcp, tools_file: t.json}
 """
 SEEDS = {
+    "vally.yaml": r"""
+tags: {skill: greet, a: [b]}
+defaults: {timeout: 2m}
+scoring: {threshold: 0.8}
+environment: {skills: [skill], env: {A: b}, git: {url: a, ref: b}, mcpServers: {a: {command: a}}}
+stimuli:
+  - name: a
+    turns: [Hi, "${A=b}"]
+    config: {timeout: 1s}
+    constraints: {expect_tools: [bash], max_duration: 1m}
+    environment: {files: [{src: x.sh, dest: a}], commands: [a]}
+    grading_environment: {files: [{src: skill, dest: .}]}
+    rubric: [a]
+    graders:
+      - {type: output-contains, turn: 0, config: {substring: a}}
+      - {type: file-not-matches, config: {path: a, pattern: b}}
+      - {type: skill-invocation, config: {required: [greet], disallowed: [b]}}
+      - type: tool-calls
+        config:
+          required: [{name: view, path: SKILL, min_count: 2}, {name: a, args: {b: c}}]
+          disallowed: [{name: bash, command: a}]
+          sequence: [view, {name: bash, command: a}]
+      - {type: run-command, config: {command: a, args: [b], env: {A: b}, stdout_matches: c}}
+      - {type: panel, config: {prompt: a, criteria: [{name: a}]}}""",
+    "waza.yaml": """
+id: a
+inputs: {prompt: Hi, files: [x.sh, {path: a, content: b}], context: {fixture: skill}}
+expected: {output_contains_any: [a], should_trigger: true}
+graders:
+  - {type: code, config: {assertions: [len(output) > 1]}}
+  - {type: file, config: {content_patterns: [{path: a, must_match: [b]}]}}
+  - {type: diff, config: {expected_files: [{path: a, contains: [+b]}]}}
+  - {type: tool_constraint, config: {expect_tools: [a, {tool: bash, command_pattern: a}]}}
+  - {type: action_sequence, config: {matching_mode: in_order_match, expected_actions: [view, edit]}}
+  - {type: skill_invocation, config: {mode: in_order, required_skills: [greet, greet]}}
+  - {type: json_schema, config: {schema: {type: object}}}""",
+    "eval.yaml": """
+skill: greet
+config: {timeout_seconds: 9, required_skills: [greet]}
+graders: [{type: behavior, config: {max_duration_ms: 5, required_tools: [a]}}]
+tasks: [waza.yaml, {include: "waz*.yaml"}]""",
+    "dotnet.yaml": """
+config: {}
+scenarios:
+  - name: a
+    prompt: Hi
+    setup: {files: [{path: a, content: b}, {path: b, source: x.sh}], commands: [a]}
+    assertions:
+      - {type: file_not_contains, path: a, value: b}
+      - {type: run_command_and_assert, command_to_run: a, command_arguments: b}
+    expect_tools: [bash]
+    rubric: [a]""",
+    "lists.yaml": "a: b\nskills: {greet: {should_trigger: [a, {prompt: b}], should_not_trigger: [c]}}",
     "aes.yaml": """
 defaults: {agent: ["cmd:sh x.sh"], judge: a, out: o, trials: 2}
 players: {a: {command: [./x.sh, b], stream: pi, env: [A]}, b: {command: sh x.sh}}
@@ -159,6 +212,8 @@ def test_a_spoilt_file_loads_or_is_refused(project, name):
     project.script("x.sh", "")
     project.write("t.json", [{"name": "a"}])
     project.write("pack.yaml", SEEDS["pack.yaml"])
+    project.write("waza.yaml", SEEDS["waza.yaml"])
+    project.write("eval.yaml", SEEDS["eval.yaml"])
     path = project.write(name, SEEDS[name])
     read = (lambda: load_config(project.root)) if name == "aes.yaml" else (lambda: load(path))
     read()

@@ -41,6 +41,7 @@ def owners(project):
             1,
         ),
         ("evals/a.json", {"skill": "data:review", "evals": [CASE]}, 3),
+        ("evals/a.json", [CASE | {"prompt": "/mail Hi"}], 1),
         ("tests/data/review/evals.json", [CASE], 3),
         ("plugins/web/evals/review.json", QUERIES, 2),
         ("plugins/web/evals/evals.json", [CASE], 2),
@@ -66,7 +67,8 @@ def test_a_skill_is_never_guessed(project, owners, path, content, cause):
 
 def test_a_mirror_or_a_fixture_makes_no_tie(project, owners):
     project.skill(".claude/skills/bill", "bill", "skills/bill")
-    project.skill("testdata/bill", "bill")
+    for folder in ("testdata/bill", "bill-workspace/skill-snapshot", "docs/de/skills/bill"):
+        project.skill(folder, "bill", folder)
     assert owners("evals/bill.json", QUERIES) == ["skills/bill"]
 
 

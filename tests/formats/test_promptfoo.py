@@ -316,3 +316,11 @@ def test_scenarios_multiply_their_tests(foreign):
         "tests": [{"assert": ASKS["assert"]}],
     }
     assert [s.steps[0].prompt for s in load(foreign([], scenarios=[group])).scenarios] == ["A", "B"]
+
+
+def test_each_test_may_tell_its_own_skill(project, foreign):
+    project.write("evals/tests/pour/quality.yaml", [ASKS])
+    by_path = {**ASKS, "vars": {"q": "Hi", "guide": "brew/SKILL.md"}, "ignored": 1}
+    tests = [{**ASKS, "metadata": {"skill": "pour"}}, by_path, "file://tests/*/*.yaml"]
+    scenarios = load(foreign(tests, at="evals/promptfooconfig.yaml")).scenarios
+    assert [scenario.subject.name for scenario in scenarios] == ["pour", "brew", "pour"]

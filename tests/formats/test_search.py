@@ -96,3 +96,10 @@ def test_a_named_path_must_be_a_test(project):
     assert "empty" in refusal(project.write("empty.yaml", "# soon"))
     assert "is empty" in refusal(project.write("triggers.json", []))
     assert "not a test file" in refusal(project.write("package.json", {"name": "x"}))
+
+
+def test_many_files_that_are_no_tests_get_one_warning(project):
+    for number in range(6):
+        project.write(f"evals/app-{number}/package.json", {"name": "x"})
+    (warning,) = load(project.root).warnings
+    assert "6 files in no format" in warning.message

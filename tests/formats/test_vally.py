@@ -164,3 +164,13 @@ def test_files_and_commands_are_graded_in_a_real_trial(project, vally):
     doer = "cmd:mkdir d; echo Ada > d/a.md; echo Done"
     trials = project.aes("run", ".", "--agent", doer, "--sandbox", "copy", "--json").json["trials"]
     assert {t["scenario"]: t["verdict"] for t in trials} == {n: c[2] for n, c in cases.items()}
+
+
+def test_an_order_of_acts_and_a_file_of_the_skill(project, vally):
+    project.write("skills/greet/references/tone.md")
+    steps = [{"name": "bash", "command": "build"}, {"name": "bash", "command": "deploy"}]
+    scenario = only(vally(("tool-calls", {"sequence": steps})))
+    (order,) = scenario.checks
+    assert order.name == "acts.in_order" and "deploy" in str(order.args)
+    scenario = only(vally(("tool-calls", {"required": [{"name": "view", "path": r"tone\.md$"}]})))
+    assert spelt(scenario.checks) == [("skill.read", {"path": "references/tone.md"})]

@@ -129,13 +129,15 @@ class SkillCatalog:
             yield from filter(skill_file, links)
 
 
-def _nearness(skill: Path, file: Path, name: str) -> tuple[int, int]:
+def _nearness(skill: Path, file: Path, name: str) -> tuple[int, ...]:
     """Rank a skill by the folders that it shares with the file, then by shared folder names.
 
-    The second tells that `tests/web/review` is for `plugins/web/skills/review`.
+    The second tells that `tests/web/review` is for `plugins/web/skills/review`. After that, a
+    folder of the skill's own name beats a snapshot, and a short path beats a translation's.
     """
     common = len(Path(os.path.commonpath([skill, file])).parts)
-    return common, len({*skill.parts[common:]} & {*file.parts[common:]} - {name, "skills"})
+    shared = {*skill.parts[common:]} & {*file.parts[common:]} - {name, "skills"}
+    return common, len(shared), skill.name.lower() == name, -len(skill.parts)
 
 
 def _without_copies(skills: Sequence[Skill]) -> list[Skill]:

@@ -28,7 +28,7 @@ from eval_sandbox.formats.registry import (
 )
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated
-from eval_sandbox.model.text import decode
+from eval_sandbox.model.text import decode, listing, plural
 
 UNKNOWN = "unknown"
 """The format of a skipped file that looks like a test, but like no known tool's."""
@@ -42,6 +42,7 @@ _LINKED_HOMES = frozenset({"evals", "scenarios", "skills", "tests"})
 _RESULTS = re.compile(r".*workspace/iteration-\d+|\.github/workflows")
 """A folder with its parent: skill-creator's results, and CI workflows."""
 _TEST_WORD = re.compile("eval|test|trigger|promptfoo", re.IGNORECASE)
+_MOST_NAMED = 5
 _HEAD_BYTES = 256 * 1024
 _LINKS_LAST = 1000
 """Counts as the depth of a link, so that a folder is found by its own name first."""
@@ -56,6 +57,8 @@ class Search:
         self._readings: list[Reading] = []
         self._doubtful: set[Path] = set()
         """Files that may be broken scenarios, or may be something else that has a `prompt`."""
+        self._others: list[Path] = []
+        """Files that lie among tests, and are in no format of tests."""
         self._owned: set[Path] = set()
         reader.catalog.searched.add(root)
 
@@ -74,6 +77,7 @@ class Search:
                 rank = depth + (_LINKS_LAST if child.is_symlink() else 1)
                 heapq.heappush(waiting, (likely_input, rank, child))
         self.warnings = [w for w in self.warnings if not self._is_owned(Path(w.file or ""))]
+        self._warn_of_others([path for path in self._others if not self._is_owned(path)])
         kept = [reading for reading in self._readings if not self._is_owned(reading.path)]
         if not any(each.format == NATIVE.name and not each.faults for each in kept):
             # Nobody here writes scenarios, so a doubtful file is not a broken one.
@@ -166,8 +170,7 @@ class Search:
         elif holds_prompt(documents) and (in_evals or self._is_among_skill_tests(path, head)):
             self._keep(_unknown(path))
         elif in_evals or any(isinstance(each, dict) and "prompt" in each for each in documents):
-            mend = "If it belongs to another tool, nothing needs doing."
-            self._warn(path, "it is not in a format that `aes` reads", mend)
+            self._others.append(path)
 
     def _is_among_skill_tests(self, path: Path, head: str) -> bool:
         return "skill" in head and not TEST_HOMES.isdisjoint(path.relative_to(self._root).parts)
@@ -178,6 +181,17 @@ class Search:
             self._doubtful.add(reading.path)
         # A scenario may lie inside its own fixture, and so may its siblings.
         self._owned.update(path for path in reading.owned if not reading.path.is_relative_to(path))
+
+    def _warn_of_others(self, paths: list[Path]) -> None:
+        """Name a few such files one by one. Many are sample projects, and get one warning."""
+        mend = "If it belongs to another tool, nothing needs doing."
+        if len(paths) > _MOST_NAMED:
+            names = listing([str(path.relative_to(self._root)) for path in paths], 3)
+            why = f"{plural(len(paths), 'file')} in no format that `aes` reads: {names}"
+            self._warn(self._root, why, "If one is a test, name it on the command line.")
+            return
+        for path in paths:
+            self._warn(path, "it is not in a format that `aes` reads", mend)
 
     def _warn(
         self, path: Path, why: str, mend: str = "If it is a test, name it on the command line."

@@ -81,6 +81,8 @@ def read_grading(
             grading.judge(f"{start}: {_as_text(entry)}")
     if fields.get("expected_script"):
         grading.judge(f"The agent ran `{fields['expected_script']}`.")
+    # NVIDIA's `expected_test` only points at a model answer, as `expected_script` may.
+    own = own.without("expected_test")
     graded = [
         key for key in own if _OWN_GRADER.fullmatch(key) and own[key] not in (None, "", [], {})
     ]

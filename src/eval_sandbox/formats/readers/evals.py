@@ -1,5 +1,6 @@
 """Reads `evals.json` in the dialects of skill-creator, NVIDIA, BenchFlow and their imitators."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -184,8 +185,10 @@ def _read_case(
 
 def _skill(fields: Map, files_skill: str | None, source: Source) -> Skill | None:
     own, expected = stated_skill(fields), fields.get("expected_skill")
-    if expected and not own and not candidates(source, None, files_skill):
-        own = expected  # a central file, whose cases say only which skill should take each
+    called = re.match(r"\s*[/$]([\w:-]+)(?:\s|$)", fields.get("prompt", ""))
+    if (expected or called) and not own and not candidates(source, None, files_skill):
+        # In a central file, a case may say only which skill should take it, or call that skill.
+        own = expected or (called and called[1])
     return skill_under_test(source, fields.mark if own else source.mark, own, files_skill)
 
 

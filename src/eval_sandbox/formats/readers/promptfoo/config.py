@@ -107,6 +107,9 @@ _GENERATOR = mapping_of(
 def read_test_list(documents: list[Any], source: Source) -> Suite:
     bases = list_bases(source.path)
     expansion = Expansion(source, bases[0], bases, Map(source.mark))
+    tests = [test for each in documents for test in mappings_in(each) or mappings_in([each])]
+    names = keys_in([test.get("vars") for test in tests])
+    expansion.is_foreign = names.isdisjoint(_OUR_VARS - {"prompt"})
     _read_listed(documents, source.path, Map(source.mark), expansion)
     return _suite(expansion)
 
@@ -373,7 +376,7 @@ TEST_LIST = Format(
     name="promptfoo-tests",
     title="[Promptfoo test list](#promptfoo-configs)",
     told_by="Tests with `vars`",
-    skill="Only a label, unless you give `--skill`",
+    skill="Installed, or only a label in agent-skill-evals' tests",
     matches=_is_test_list,
     keys=("vars",),
     telling_keys=("vars",),

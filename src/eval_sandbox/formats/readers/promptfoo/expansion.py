@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.imported import refuse_keys, warn_of_keys
+from eval_sandbox.formats.imported import refuse_keys, refuse_misspelt, warn_of_keys
 from eval_sandbox.formats.problems import Fault
 from eval_sandbox.formats.readers.native import has_something_to_grade
 from eval_sandbox.formats.readers.promptfoo.assertions import (
@@ -29,7 +29,15 @@ from eval_sandbox.formats.readers.promptfoo.cases import (
 from eval_sandbox.formats.readers.promptfoo.providers import Provider
 from eval_sandbox.formats.readers.promptfoo.references import is_reference, referenced_value
 from eval_sandbox.formats.readers.promptfoo.skills import skills_among, with_skill
-from eval_sandbox.formats.schema import ANYTHING, TEXT, TEXTS, TRUTH, mapping_of, read_mapping
+from eval_sandbox.formats.schema import (
+    ANYTHING,
+    TEXT,
+    TEXTS,
+    TRUTH,
+    mapping_of,
+    read_mapping,
+    suggest,
+)
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.templates import render
 from eval_sandbox.formats.tree import Map, Position, Seq, bare
@@ -73,7 +81,8 @@ _TEST = mapping_of(
         "providers": TEXTS,
         "prompts": TEXTS,
         **dict.fromkeys(_UNSUPPORTED, ANYTHING),
-    }
+    },
+    others=True,
 )
 
 
@@ -113,6 +122,9 @@ class Expansion:
             _UNSUPPORTED,
             problems,
         )
+        for key in fields.without(*_TEST["properties"]):
+            if not refuse_misspelt(fields, key, ("vars", "assert", "options"), problems):
+                self._report_unknown(key, fields)
         if "options" in fields:
             refuse_keys(fields["options"], _UNSUPPORTED_OPTIONS, problems)
             warn_of_judge_settings(fields["options"], self.source)
@@ -123,6 +135,14 @@ class Expansion:
             loaded = referenced_value(fields["vars"], self.folder, place, self.source)
             fields["vars"] = read_mapping(loaded, {"type": "object"}, place, "`vars`", problems)
         return fields
+
+    def _report_unknown(self, key: str, fields: Map) -> None:
+        """Promptfoo ignores an unknown key. With our provider it may be a lost check."""
+        message = f"Unknown key `{one_line(key)}` in the test."
+        if self.is_foreign:
+            self.source.problems.warn(self.source.mark, message, "Promptfoo ignores it too.")
+        else:
+            self.source.problems.add(fields.at(key), message, suggest(key, _TEST["properties"]))
 
     def read(self, entry: Any, mark: Position, default_name: str) -> None:
         described = entry.get("description") if isinstance(entry, Map) else None
@@ -201,6 +221,7 @@ class Expansion:
             if self.is_foreign:
                 in_prompt = skills_among([prompt.reference, *pasted], self.source)
                 known = [*skills_among(values, self.source), *self.providers_skills]
+                scenario = replace(scenario, metadata=metadata)
                 scenario, agents = with_skill(scenario, in_prompt, known, self.source), ()
             timeout = options.get("timeout", timeout * 1000) / 1000
             self.scenarios.append(

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.ownership import candidates
+from eval_sandbox.formats.ownership import candidates, skills_named
+from eval_sandbox.formats.readers.case_lists import stated_skill
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.tree import Map
-from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, Subject
 
@@ -24,8 +24,7 @@ def skills_among(values: Any, source: Source) -> Iterator[Skill]:
     elif (
         isinstance(values, str) and len(values) < 1000 and (match := _SKILL_PATH.fullmatch(values))
     ):
-        folders = (absolute(match[1], base) for base in source.folders_above())
-        yield from map(source.catalog.at, list(filter(skill_file, folders))[:1])
+        yield from skills_named(f"./{match[1]}" if match[1][:1] != "/" else match[1], source)[:1]
 
 
 def with_skill(
@@ -39,8 +38,14 @@ def with_skill(
         return scenario
     if pasted := next(iter(in_prompt), None):
         return replace(scenario, skill_label=source.catalog.distinct_name(pasted, source.path))
-    found = of_providers[:1] if not scenario.skill_label else []
-    found = found or candidates(source, scenario.skill_label)
+    stated = scenario.skill_label or stated_skill(scenario.metadata)
+    # The tests of one config may lie in a folder for each skill.
+    own_file = source.moved_to(Path(scenario.source))
+    found = (
+        (not stated and of_providers[:1])
+        or candidates(own_file, stated)
+        or candidates(source, stated)
+    )
     if len(found) != 1:
         return scenario
     return replace(scenario, subject=Subject.of_skill(found[0]), skill_label=None)

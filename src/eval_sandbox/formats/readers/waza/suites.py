@@ -236,10 +236,9 @@ def _is_suite(document: Any) -> bool:
     if not has_keys(document, "tasks") or not isinstance(document["tasks"], list):
         return False
     is_waza = "metrics" in document or has_keys(document.get("config"), "trials_per_task")
-    lists_files = any(map(_glob_in, document["tasks"])) or "inputs" in keys_in(document["tasks"])
-    return ("skill" in document and lists_files) or (
-        is_waza and ("skill" in document or lists_files)
-    )
+    is_listed = any(map(_glob_in, document["tasks"]))
+    is_inline = bool(keys_in(document["tasks"]) & {"inputs", "validators"})
+    return sum([is_waza, "skill" in document, is_listed or is_inline]) >= 2
 
 
 WAZA = Format(
