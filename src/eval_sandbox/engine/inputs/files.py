@@ -26,14 +26,19 @@ from eval_sandbox.store.runs import RunStore
 _LARGEST_HASHED = 16 << 20
 
 
-class _NotStored(Blobs):
-    """Gives digests and remembers trees, but writes nothing: for choosing and previewing."""
+class _InMemory(Blobs):
+    """Writes nothing, for choosing and previewing a run. That reads subjects, but no fixture."""
 
     def __init__(self) -> None:
         super().__init__(Path(os.devnull))
+        self._contents: dict[str, bytes] = {}
 
     def put(self, data: bytes) -> str:
-        return digest(data)
+        self._contents[name := digest(data)] = data
+        return name
+
+    def read(self, digest: str) -> bytes:
+        return self._contents[digest]
 
 
 class InputFiles:
@@ -42,14 +47,14 @@ class InputFiles:
     ) -> None:
         """No fixture or skill will hold the answers of any of `scenarios`.
 
-        Without a `store`, digests are computed and nothing is kept.
+        Without a `store`, nothing is written to disk.
         """
-        self.blobs, self.used = store.blobs if store else _NotStored(), used or UsedFiles()
+        self.blobs, self.used = store.blobs if store else _InMemory(), used or UsedFiles()
         self.answers = {path for scenario in scenarios for path in answers_of(scenario)}
         self.reader = FolderReader(
             self.blobs.put, self.answers | ({str(store.out)} if store else set())
         )
-        self.subjects = SubjectReader(self.blobs, self.reader, scenarios)
+        self.subjects = SubjectReader(self.blobs, self.reader, scenarios, self.used.deleted_in)
         self._digests: dict[object, str] = {}
         self._attributes: dict[object, Attributes] = {}
         self._histories: dict[object, bool] = {}

@@ -14,7 +14,7 @@ from eval_sandbox.engine.inputs.programs import verifier_programs
 from eval_sandbox.engine.inputs.subjects import StoredSubject
 from eval_sandbox.engine.inputs.trial_inputs import SCENARIO, digests_of, trial_inputs
 from eval_sandbox.engine.inputs.used_files import is_program
-from eval_sandbox.model.record import digest_of
+from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.text import listing
@@ -39,7 +39,7 @@ class ScenarioPreparer:
         attributes = files.fixture_attributes(scenario)
         arms = self.arms(scenario, baseline, variants)
         return PreparedScenario(
-            scenario,
+            replace(scenario, files_read=()),  # their text is in it, and the list may be long
             inputs[SCENARIO],
             files.fixture(scenario),
             {arm: stored.digest for arm, stored in arms.items()},
