@@ -50,7 +50,9 @@ def tree_of_skill(project, against=None):
     if against is None:
         return files.blobs.tree(files.skill(scenarios[0].subject))
     with other_versions(scenarios, against, files) as found:
-        return files.blobs.tree(files.skill(scenarios[0].subject, str(found.paths["greet"])))
+        return files.blobs.tree(
+            files.subjects.skill(scenarios[0].subject.path, str(found.paths["greet"]))
+        )
 
 
 def relink(path, target):
