@@ -1,4 +1,4 @@
-"""Measures what each section of a skill adds, in one run with an arm that lacks each."""
+"""Measures what each section of a subject adds, in one run with an arm that lacks each."""
 
 import contextlib
 import re
@@ -10,16 +10,17 @@ from pathlib import Path
 from eval_sandbox.analysis import answers
 from eval_sandbox.analysis.lift import Contrast, Pairing, comparisons, lift, scores_of
 from eval_sandbox.analysis.records import LiftVerdict
-from eval_sandbox.analysis.sections import Section, sections_of, without
+from eval_sandbox.analysis.sections import Section, parts_of, sections_of, without
 from eval_sandbox.analysis.tally import grouped
 from eval_sandbox.engine.inputs.prepare import Variants
+from eval_sandbox.engine.inputs.subjects import StoredSubject, SubjectReader
 from eval_sandbox.formats.documents import read_bytes, read_text
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.paths import skill_file
-from eval_sandbox.model.record import Record, digest
+from eval_sandbox.model.paths import skill_file, within
+from eval_sandbox.model.record import Record, digest_of
 from eval_sandbox.model.run import WITH, RunResult
 from eval_sandbox.model.scenario import Scenario, Subject
-from eval_sandbox.model.tree import FOLDER, content, file_entry
+from eval_sandbox.model.tree import Tree, content, file_entry
 from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.stats.design import ALPHA, trials_needed
@@ -28,10 +29,11 @@ from eval_sandbox.stats.rates import Interval
 from eval_sandbox.store.blobs import Blobs
 
 MOST_SECTIONS = 100
+_KINDS = {"skill": "skill", "plugin": "plugin", "instructions": "file"}
 
 
 class Cut(Record, frozen=True):
-    """A skill that is to be ablated."""
+    """A subject that is to be ablated."""
 
     skill: Subject
     file: str
@@ -71,6 +73,9 @@ class Ablation(Record, frozen=True):
 
 
 def arm_without(section: Section) -> str:
+    if section.path:  # two paths may have the same words, so a digest tells them apart
+        words = re.sub(r"\W+", "-", section.path.lower())[-30:].strip("-")
+        return f"no-{words}-{digest_of(section.path)[:4]}"
     words = re.sub(r"\W+", "-", section.title.lower())[:30].strip("-")
     return f"no-{words}-L{section.line}"
 
@@ -78,42 +83,62 @@ def arm_without(section: Section) -> str:
 def plan(scenarios: Sequence[Scenario]) -> list[Cut]:
     counts = Counter(scenario.subject for scenario in scenarios if scenario.subject)
     cuts = []
-    for skill, count in counts.items():
-        file = skill_file(Path(skill.path)) or Path(skill.path, "SKILL.md")
-        if sum(other.name == skill.name for other in counts) > 1:
-            message = f"several skills are named `{skill.name}`"
-            raise InputError(message, file, mend="Ablate one at a time.")
-        read_text(file)  # refuses, with the line, what cannot be decoded
-        sections = sections_of(read_bytes(file))
+    for subject, count in counts.items():
+        file, what = _text_file(subject), _KINDS[subject.kind]
+        if subject.kind == "plugin":
+            with _stored(subject, scenarios) as (stored, blobs):
+                sections = _sections(subject, stored, blobs)
+        else:
+            read_text(file)  # refuses, with the line, what cannot be decoded
+            sections = sections_of(read_bytes(file))
         if not sections:
-            raise InputError("this skill has no text to take out", file)
+            raise InputError(f"this {what} has no text to take out", file)
         if len(sections) > MOST_SECTIONS:
             message = f"it has {len(sections):,} sections, over the limit of {MOST_SECTIONS}"
             raise InputError(message, file, mend="Each one is an arm of the run: merge some.")
-        cuts.append(Cut(skill, str(file), tuple(sections), count))
+        cuts.append(Cut(subject, str(file), tuple(sections), count))
     return cuts
+
+
+def _text_file(subject: Subject) -> Path:
+    path = Path(subject.path)
+    return (skill_file(path) or path / "SKILL.md") if subject.kind == "skill" else path
+
+
+@contextlib.contextmanager
+def _stored(
+    subject: Subject, scenarios: Sequence[Scenario]
+) -> Iterator[tuple[StoredSubject, Blobs]]:
+    """Read the subject as a run would, into a store that lasts for the block."""
+    with tempfile.TemporaryDirectory(prefix="aes-ablate-") as temporary:
+        blobs = Blobs(Path(temporary))
+        reader = SubjectReader(blobs, FolderReader(blobs.put), scenarios)
+        yield reader.stored(subject, True, None), blobs
 
 
 @contextlib.contextmanager
 def variants(cuts: Sequence[Cut]) -> Iterator[Variants]:
-    """Write temporary copies of each skill, each lacking one section, for a run to start from."""
-    files: dict[str, bytes] = {}
-
-    def keep(data: bytes) -> str:
-        files[key := digest(data)] = data
-        return key
-
+    """Write temporary copies of each subject, each lacking one section, for a run to start from."""
     arms: dict[str, dict[str, Path]] = {}
     with tempfile.TemporaryDirectory(prefix="aes-ablate-") as temporary:
         for number, cut in enumerate(cuts):
-            tree, file = FolderReader(keep).folder(cut.skill.path, [".git"]), Path(cut.file)
-            for section in cut.sections:
-                shorter = file_entry(keep(without(read_bytes(file), section)), executable=False)
-                root = f"{number}-{section.line}"
-                copy = {f"{root}/{p}": e for p, e in (tree | {file.name: shorter}).items()}
-                folders.write(temporary, {root: FOLDER, **copy}, files.get)
-                arms.setdefault(arm_without(section), {})[cut.skill.name] = Path(temporary, root)
+            with _stored(cut.skill, ()) as (stored, blobs):
+                for section in cut.sections:
+                    copy = Path(temporary, f"{number}-{arm_without(section)}")
+                    copy.mkdir()
+                    tree = _lacking(section, cut, blobs.tree(stored.digest or ""), blobs)
+                    folders.write(copy, tree, blobs.read)
+                    if cut.skill.kind == "instructions":
+                        copy /= Path(cut.file).name
+                    arms.setdefault(arm_without(section), {})[cut.skill.key] = copy
         yield arms
+
+
+def _lacking(section: Section, cut: Cut, tree: Tree, blobs: Blobs) -> Tree:
+    if part := section.path:
+        return {path: entry for path, entry in tree.items() if not within(path, part)}
+    shorter = blobs.put(without(read_bytes(Path(cut.file)), section))
+    return tree | {Path(cut.file).name: file_entry(shorter, executable=False)}
 
 
 def ablations(run_result: RunResult, blobs: Blobs) -> list[Ablation]:
@@ -121,18 +146,25 @@ def ablations(run_result: RunResult, blobs: Blobs) -> list[Ablation]:
     found = []
     all_pairings = comparisons(run_result)
     for (skill, agent), own in grouped(all_pairings, lambda key: key[:2]).items():
-        stored = run_result.run.cases[all_pairings[own[0]][0].case].arms[WITH]
-        sections = {arm_without(s): s for s in sections_of(_skill_text(blobs, stored))}
+        case = run_result.run.cases[all_pairings[own[0]][0].case]
+        subject, stored = (
+            case.scenario.subject,
+            StoredSubject(case.arms[WITH], case.packages.get(WITH)),
+        )
+        sections = {arm_without(s): s for s in _sections(subject, stored, blobs)} if subject else {}
         pairings = {key: all_pairings[key] for key in own if key.arm in sections}
         if skill and pairings:
             found.append(_ablation(run_result, skill, agent, pairings, sections))
     return found
 
 
-def _skill_text(blobs: Blobs, skill: str | None) -> bytes:
-    tree = blobs.tree(skill) if skill else {}
-    found = next((content(tree[name]) for name in sorted(tree) if name.lower() == "skill.md"), None)
-    return blobs.read(found) if found else b""
+def _sections(subject: Subject, stored: StoredSubject, blobs: Blobs) -> list[Section]:
+    if subject.kind == "plugin" and stored.package:
+        return parts_of(stored.package, blobs)
+    tree = blobs.tree(stored.digest) if stored.digest else {}
+    main = "skill.md" if subject.kind == "skill" else Path(subject.path).name.lower()
+    found = next((content(tree[name]) for name in sorted(tree) if name.lower() == main), None)
+    return sections_of(blobs.read(found)) if found else []
 
 
 def _ablation(

@@ -11,14 +11,11 @@ from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario, RunResult, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
+from eval_sandbox.model.text import listing
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe
 from eval_sandbox.stats.sequential import widened_z
 
 _CRITERION_PASSES = 0.5
-_SAME_ARMS = {
-    "verdict": "cannot-tell",
-    "reason": "The two versions are the same, so any difference is chance.",
-}
 _LOAD_CHECKS = {name for name, signature in CHECKS.items() if signature.needs == "skills"}
 
 
@@ -87,10 +84,11 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
         if options.until_decided
         else answers.on_these_scenarios(scores)
     )
-    same = all(_is_same(cases[p.case], comparison.arm) for p in pairings)
     on_new_scenarios = answers.on_new_scenarios(scores, options.until_decided)
-    if same:
-        answer, on_new_scenarios = (replace(a, **_SAME_ARMS) for a in (answer, on_new_scenarios))
+    if flaw := _why_not_comparable(cases, comparison.arm, pairings):
+        answer, on_new_scenarios = (
+            replace(each, verdict="cannot-tell", reason=flaw) for each in (answer, on_new_scenarios)
+        )
     graded = [Pairing(case, _graded(ours), _graded(theirs)) for case, ours, theirs in pairings]
     paired = [pairing for pairing in graded if pairing.ours and pairing.theirs]
     ours = _side([p.ours for p in paired], [p.ours for p in pairings], options.strict)
@@ -125,6 +123,25 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
 def _is_same(case: PreparedScenario, arm: str) -> bool:
     """Tell whether an arm has the subject, and all that ships with it, just as `with` has."""
     return all(each.get(arm) == each.get(WITH) for each in (case.arms, case.packages))
+
+
+def _why_not_comparable(
+    cases: Sequence[PreparedScenario], arm: str, pairings: Sequence[Pairing]
+) -> str | None:
+    """Give the reason, if there is one, why a difference between the arms is not the subject's."""
+    if all(
+        case.arms[arm] == case.arms[WITH] and case.packages.get(arm) == case.packages.get(WITH)
+        for case in (cases[pairing.case] for pairing in pairings)
+    ):
+        return "The two versions are the same, so any difference is chance."
+    ours = sorted({t.model for p in pairings for t in _graded(p.ours) if t.model})
+    theirs = sorted({t.model for p in pairings for t in _graded(p.theirs) if t.model})
+    if ours and theirs and ours != theirs:
+        return (
+            f"The arms ran on different models: {listing(ours)} against {listing(theirs)}. If "
+            "the skill sets `model`, name that model in --agent."
+        )
+    return None
 
 
 def _graded(trials: Sequence[Trial]) -> list[Trial]:

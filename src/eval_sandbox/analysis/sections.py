@@ -1,25 +1,50 @@
-"""Cuts SKILL.md at its headings, and writes it again without one section."""
+"""Divides a subject into what `aes ablate` takes out: a file's sections, or a plugin's parts."""
 
 import json
 import re
 
 from eval_sandbox.formats.documents import unix_lines
 from eval_sandbox.formats.skills import split_frontmatter
+from eval_sandbox.model.package import Package
+from eval_sandbox.model.paths import MANIFESTS
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import decode
+from eval_sandbox.model.tree import content
+from eval_sandbox.store.blobs import Blobs
 
 INTRODUCTION = "(introduction)"
 _CHARACTERS_PER_TOKEN = 4
 
 
 class Section(Record, frozen=True):
-    """A heading and its text up to the next heading of any level."""
+    """A heading and its text up to the next heading of any level; or one part of a plugin."""
 
     title: str
     line: int
     last_line: int
     tokens: int
     """An estimate from its length, since each model counts in its own way."""
+    path: str | None = None
+    """The file or folder of a plugin's part. Its lines are then those of its main file."""
+
+
+def parts_of(package: Package, blobs: Blobs) -> list[Section]:
+    """List a plugin's skills, agents, commands and files of hooks."""
+    tree = blobs.tree(package.files)
+    main_files = {
+        folder: f"{folder}/SKILL.md" for folder in package.skills.values() if folder != "."
+    }
+    main_files |= {path: path for path in package.parts if path not in MANIFESTS.values()}
+    parts = []
+    for path, file in main_files.items():
+        stored = content(tree.get(file))
+        text = decode(blobs.read(stored)) if stored else ""
+        parts.append(Section(path, 1, len(text.splitlines()), _tokens_in(text), path))
+    return parts
+
+
+def _tokens_in(text: str) -> int:
+    return -(-len(text) // _CHARACTERS_PER_TOKEN)
 
 
 def sections_of(data: bytes) -> list[Section]:
@@ -40,7 +65,7 @@ def sections_of(data: bytes) -> list[Section]:
             title,
             parts.body_line + start,
             parts.body_line + end - 1,
-            -(-len("\n".join(lines[start:end])) // _CHARACTERS_PER_TOKEN),
+            _tokens_in("\n".join(lines[start:end])),
         )
         for (title, start, text_start), end in zip(headings, ends, strict=True)
         if any(line.strip() for line in lines[text_start:end])

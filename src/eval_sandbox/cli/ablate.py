@@ -75,7 +75,7 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     for cut in cuts:
         if options.trials < cut.trials_needed:
             warn(
-                f"With {plural(len(cut.sections), 'section')} in `{cut.skill.name}`, this is too "
+                f"With {plural(len(cut.sections), 'section')} in `{cut.skill.key}`, this is too "
                 f"small ever to decide on one. Use --trials {cut.trials_needed} or more."
             )
     if flags["dry_run"]:
@@ -106,7 +106,7 @@ def _show_plan(
                 "scenarios": [
                     {"skill": s.skill_name, "id": s.id, "source": s.source} for s in scenarios
                 ],
-                "skills": [{"skill": cut.skill.name, "sections": cut.sections} for cut in cuts],
+                "skills": [{"skill": cut.skill.key, "sections": cut.sections} for cut in cuts],
                 "trials": options.trials,
                 "max_moves": dict(moves),
             }

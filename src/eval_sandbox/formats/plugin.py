@@ -6,6 +6,7 @@ judges everything else.
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -41,6 +42,11 @@ class Plugin(Record, frozen=True):
     hooks: tuple[Section, ...]
     servers: tuple[Section, ...]
     problems: tuple[Problem, ...]
+
+    @property
+    def safe_name(self) -> str:
+        """The name, or the folder's where the name could not be one segment of a path."""
+        return self.name if re.fullmatch(r"\w[\w .@+-]{0,99}", self.name) else self.root.name
 
     @property
     def server_names(self) -> list[str]:

@@ -19,6 +19,8 @@ class Package(Record, frozen=True):
     """The plugin's name. `None` when the files are no plugin."""
     hosts: tuple[str, ...] = ()
     """The hosts for which the plugin has a manifest."""
+    parts: tuple[str, ...] = ()
+    """The files in the tree that hold the plugin's agents, commands and hooks."""
     servers: tuple[str, ...] = ()
     """The names of the plugin's MCP servers."""
     server_files: tuple[str, ...] = ()

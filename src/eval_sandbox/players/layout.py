@@ -67,12 +67,14 @@ def lay_out(
 ) -> Layout:
     """Place the contents as this player's users would have them. Nothing is written yet."""
     planner, package = _Planner(player, sandbox, workspace, read), contents.package
+    places = planner.places.skills
     if package and (folder := player.plugin_folder(package)):
         planner.add_plugin(contents, package, folder)
     elif package:
-        planner.add_loose_package(contents, package)
+        places = planner.places.packaged or places  # all skills stay side by side
+        planner.add_loose_package(contents, package, places)
     for name, tree in contents.skills.items():
-        planner.add_skill(name, name, tree, player.places().skills, name in contents.tested)
+        planner.add_skill(name, name, tree, places, name in contents.tested)
     if contents.instructions:
         planner.add_instructions(contents.instructions, contents.instruction_files)
     return planner.layout
@@ -114,9 +116,11 @@ class _Planner:
             names = self.player.plugin_skill_names(package.plugin, name, posixpath.basename(path))
             self.layout.skills.append(InstalledSkill(name, (path,), names))
 
-    def add_loose_package(self, contents: Contents, package: Package) -> None:
+    def add_loose_package(
+        self, contents: Contents, package: Package, places: tuple[str, ...]
+    ) -> None:
         """Install a package's skills one by one, with its other files where `../` leads to them."""
-        places, tree = self.places.packaged or self.places.skills, contents.package_files
+        tree = contents.package_files
         for name, inner in package.skills.items():
             folder = name if inner == "." else posixpath.basename(inner)
             is_named = name in contents.tested or name in contents.supporting
@@ -130,6 +134,7 @@ class _Planner:
             self.layout.plugin = InstalledPlugin(package.plugin, posixpath.normpath(top), False)
         # Beside the host's skill folder, these would be taken for its own settings.
         skipped = (*package.skills.values(), *MANIFESTS.values(), *INSTRUCTION_FILES)
+        skipped += tuple(f"skills/{name}" for name in contents.skills)
         for path, entry in tree.items():
             if entry == FOLDER or path[0] == "." or any(within(path, each) for each in skipped):
                 continue

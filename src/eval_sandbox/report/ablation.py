@@ -10,7 +10,7 @@ from eval_sandbox.report.words import percent, points
 
 def show_plan(cuts: Sequence[Cut], trials: int, moves: Mapping[str, int], screen: Screen) -> None:
     for cut in cuts:
-        screen.heading(f"{cut.skill.name}: {plural(cut.scenarios, 'scenario')}")
+        screen.heading(f"{cut.skill.key}: {plural(cut.scenarios, 'scenario')}")
         rows = [[one_line(s.title, 60), str(s.line), f"~{s.tokens:,}"] for s in cut.sections]
         screen.table(["section", "line", "tokens"], rows)
     needed = ", ".join(f"{role.title()} {count:,}" for role, count in moves.items() if count)

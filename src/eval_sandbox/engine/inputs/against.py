@@ -65,7 +65,7 @@ def _at_path(subjects: Sequence[Subject], other: Path) -> dict[str, Path]:
         places += sorted(other.rglob(glob.escape(os.path.basename(subject.path))), key=_depth)
         versions = (p for p in places if _is_version_of(subject, p))
         if version := next((p for p in versions if p == other or str(p) != subject.path), None):
-            found[subject.name] = version
+            found[subject.key] = version
     return found
 
 

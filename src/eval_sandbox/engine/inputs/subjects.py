@@ -51,7 +51,7 @@ class SubjectReader:
         deleted_in: Callable[[str], Iterable[str]] = lambda _: (),
     ) -> None:
         """`deleted_in` gives the names that a folder has lost, for a caller that seeks changes."""
-        self._blobs, self._reader, self._deleted_in = blobs, reader, deleted_in
+        self.blobs, self._reader, self._deleted_in = blobs, reader, deleted_in
         self._sources = {os.path.realpath(scenario.source) for scenario in scenarios}
         fixtures = (scenario.fixture for scenario in scenarios if scenario.fixture)
         self._fixtures = set(map(os.path.realpath, fixtures))
@@ -71,7 +71,7 @@ class SubjectReader:
             package = self._plugin(subject.path, version)
             return StoredSubject(package.files, package)
         digest = self.skill(subject.path, version)
-        files = self._blobs.tree(digest)
+        files = self.blobs.tree(digest)
         if plugin := self.plugin_around(subject, standalone):
             other = _same_plugin_around(version, plugin, subject)
             return StoredSubject(digest, self._with_skill(plugin, subject, files, other))
@@ -108,14 +108,20 @@ class SubjectReader:
             return []
         if subject.kind == "instructions":
             folder = os.path.dirname(subject.path)
-            tree = self._blobs.tree(self._instructions(subject, version or subject.path))
-            named = {path for file in tree for path in _paths_in(file, tree, _IMPORT, self._blobs)}
+            tree = self.blobs.tree(self._instructions(subject, version or subject.path))
+            named = {path for file in tree for path in _paths_in(file, tree, _IMPORT, self.blobs)}
             paths = [path for path in sorted(named) if not path.startswith("../")]
         else:
             folder = os.path.realpath(subject.path)
-            tree = self._blobs.tree(self.skill(subject.path, version))
-            paths = list(filter(_within_reach, _paths_upward(folder, tree, self._blobs)))
+            tree = self.blobs.tree(self.skill(subject.path, version))
+            paths = list(filter(_within_reach, _paths_upward(folder, tree, self.blobs)))
         return [os.path.normpath(f"{folder}/{path}") for path in paths if not is_test_path(path)]
+
+    def out_of_reach(self, subject: Subject) -> list[str]:
+        """List the existing files that a skill names by a path that climbs too far to install."""
+        real, tree = os.path.realpath(subject.path), self.blobs.tree(self.skill(subject.path))
+        far = (path for path in _paths_upward(real, tree, self.blobs) if not _within_reach(path))
+        return [path for path in far if os.path.exists(f"{real}/{path}")]
 
     def _is_deleted(self, path: str) -> bool:
         folder, name = os.path.split(path)
@@ -126,7 +132,7 @@ class SubjectReader:
 
         What was deleted from it counts too, and so does a link whose target was.
         """
-        tree, incomplete = self._blobs.tree(digest), {""}
+        tree, incomplete = self.blobs.tree(digest), {""}
         for folder in (path for path, entry in tree.items() if entry == FOLDER):
             present = (f"{folder}/{name}" for name in _names_in(f"{root}/{folder}"))
             if any(path not in tree and not is_stray(path) for path in present):
@@ -141,7 +147,7 @@ class SubjectReader:
 
     def _skill(self, path: str, version: str | None = None) -> str:
         """Store a skill's own folder, and return its digest."""
-        return self._blobs.put_tree(self._shipped(path, version, [path]))
+        return self.blobs.put_tree(self._shipped(path, version, [path]))
 
     def _shipped(self, path: str, version: str | None, skills: Sequence[str]) -> Tree:
         """Read a folder without its tests, their results and caches."""
@@ -168,12 +174,17 @@ class SubjectReader:
         # Git ships no empty folder, so one must not make two versions differ.
         filled = {folder for p, entry in tree.items() if entry != FOLDER for folder in parents(p)}
         tree = {p: entry for p, entry in tree.items() if entry != FOLDER or p in filled}
+        hooks = (Path(section.at.file) for section in plugin.hooks)
+        parts = (
+            os.path.relpath(f, plugin.root) for f in (*plugin.agents, *plugin.commands, *hooks)
+        )
         files = (os.path.relpath(section.at.file, plugin.root) for section in plugin.servers)
         return Package(
-            self._blobs.put_tree(tree),
+            self.blobs.put_tree(tree),
             skills,
-            plugin.name if re.fullmatch(r"\w[\w .@+-]{0,99}", plugin.name) else Path(path).name,
+            (plugin if plugin.manifests else read_plugin(Path(path))).safe_name,
             tuple(plugin.manifests),
+            tuple(dict.fromkeys(filter(tree.__contains__, parts))),
             tuple(plugin.server_names),
             tuple(dict.fromkeys(files)),
         )
@@ -186,33 +197,33 @@ class SubjectReader:
         inner = os.path.relpath(subject.path, plugin.root)
         # A skill at the plugin's top shares its folder with the plugin's other parts.
         own = "SKILL.md" if inner == "." else inner
-        tree = {p: e for p, e in self._blobs.tree(whole.files).items() if not within(p, own)}
+        tree = {p: e for p, e in self.blobs.tree(whole.files).items() if not within(p, own)}
         skills = {name: folder for name, folder in whole.skills.items() if folder != inner}
         if files is not None:
             shipped = {p: e for p, e in files.items() if inner != "." or p == own or p in tree}
             tree |= _placed(inner, shipped)
             skills = {subject.name: inner} | {n: f for n, f in skills.items() if n != subject.name}
-        return replace(whole, files=self._blobs.put_tree(tree), skills=skills)
+        return replace(whole, files=self.blobs.put_tree(tree), skills=skills)
 
     def _with_reached(self, subject: Subject, files: Tree, version: str | None) -> Package | None:
         """Return a skill that is in no plugin with the files that it names by `../`, if any."""
         inner = f"skills/{subject.name}"
         tree: Tree = {}
-        for path in filter(_within_reach, _paths_upward(subject.path, files, self._blobs)):
+        for path in filter(_within_reach, _paths_upward(subject.path, files, self.blobs)):
             sources = (f"{folder}/{path}" for folder in _places(subject.path, version))
             if source := next(filter(os.path.exists, sources), None):
                 installed = posixpath.normpath(f"{inner}/{path}")
                 tree |= self._reached(os.path.realpath(source), installed)
         if not tree:
             return None
-        return Package(self._blobs.put_tree(tree | _placed(inner, files)), {subject.name: inner})
+        return Package(self.blobs.put_tree(tree | _placed(inner, files)), {subject.name: inner})
 
     def _reached(self, source: str, path: str) -> Tree:
         """Read a file or folder that the subject names, unless it is a test or belongs to one."""
         if is_test_path(path) or self._reader.is_answer(source):
             return {}
         if os.path.isdir(source):
-            return _placed(path, self._blobs.tree(self.skill(source)))
+            return _placed(path, self.blobs.tree(self.skill(source)))
         return {path: self._reader.file(source)}
 
     def _instructions(self, subject: Subject, file: str) -> str:
@@ -223,14 +234,14 @@ class SubjectReader:
         waiting = [main]
         while waiting and len(tree) < _MOST_REACHED:
             importer = waiting.pop()
-            for path in _paths_in(importer, tree, _IMPORT, self._blobs):
+            for path in _paths_in(importer, tree, _IMPORT, self.blobs):
                 sources = (os.path.join(top, path) for top in places)
                 source = next(filter(os.path.isfile, sources), None)
                 if source and path not in tree and not path.startswith("../"):
                     imported = self._reached(os.path.realpath(source), path)
                     tree |= imported
                     waiting += imported
-        return self._blobs.put_tree(tree)
+        return self.blobs.put_tree(tree)
 
 
 def _places(path: str, version: str | None) -> list[str]:

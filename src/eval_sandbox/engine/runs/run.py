@@ -16,6 +16,7 @@ from eval_sandbox.engine.inputs.used_files import UsedFiles
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive, seal_stragglers
 from eval_sandbox.engine.runs.executor import Executor
+from eval_sandbox.engine.runs.subject_notices import subject_notices
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import PlayerInfo
@@ -82,6 +83,7 @@ def start(
     warnings += [
         *map(str, suite.warnings),
         *preflight.warnings(cases, options, described, store.blobs),
+        *subject_notices(cases, cast, preparer.files.subjects),
     ]
     if not all(player.abilities.builtin for player in described.values()):
         warnings += preflight.true_without_work(scenarios, config)

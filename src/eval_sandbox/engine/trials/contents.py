@@ -38,7 +38,8 @@ def needed_skills(case: PreparedScenario, arm: str) -> tuple[str, ...]:
     """
     scenario, digest = case.scenario, case.arms[arm]
     tested = scenario.tested_skills if scenario.subject else ()
-    needed = tested if digest else ()
+    package = case.packages.get(arm)
+    needed = tuple(n for n in tested if digest and (package is None or n in package.skills))
     if scenario.subject and scenario.subject.kind == "plugin" and len(tested) > 1:
         named = (check for check in scenario.all_checks() if check.name == "skill.loaded")
         wanted = {name for c in named if names_skills(c) for name in wanted_skills(c, scenario)[0]}

@@ -121,7 +121,9 @@ class Doer:
 
     def _request(self, key: str, step: Step, message: str, turns: list[Turn]) -> Move:
         scenario = self.scenario
-        invoked = scenario.invoke and not turns and scenario.subject and not self.lacks_subject
+        installed = {skill.name for skill in self._layout.skills}
+        tested = scenario.tested_skills if scenario.subject else ()
+        invoked = scenario.invoke and not turns and installed.intersection(tested)
         return Move(
             self.move_runner.move_id(key),
             "doer",
@@ -134,8 +136,8 @@ class Doer:
             skills=tuple(self._layout.skills),
             plugin=self._layout.plugin,
             instructions=self._layout.instructions,
-            withheld_skills=scenario.tested_skills if self.lacks_subject else (),
-            invoke=scenario.tested_skills[0] if invoked else None,
+            withheld_skills=tuple(name for name in tested if name not in installed),
+            invoke=tested[0] if invoked else None,
             stop_on_load=_deciding_skill(scenario),
             trigger_test=should_trigger(scenario) is not None,
             tools=scenario.tools,

@@ -13,9 +13,10 @@ from eval_sandbox.formats.schema import read_mapping, shipped
 from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import read_criteria, read_expectations, read_steps
+from eval_sandbox.formats.subjects import SUBJECT_KEYS, read_subject, skills_of
 from eval_sandbox.formats.tree import Map, Seq, bare, marked
 from eval_sandbox.formats.verifiers import Surroundings, read_bad_solutions, read_solution
-from eval_sandbox.model.scenario import Budget, Scenario, Subject, Suite
+from eval_sandbox.model.scenario import Budget, Scenario, Suite
 from eval_sandbox.model.text import one_line
 
 GRADING_KEYS = frozenset({"should", "should_not", "preconditions", "criteria"})
@@ -28,6 +29,7 @@ _AS_WRITTEN = (
     "env",
     "network",
     "invoke",
+    "standalone",
     "min_pass_rate",
 )
 _WORKSPACE_PATHS = ("protect", "ignore", "show")
@@ -77,9 +79,14 @@ def _scenario_fields(document: Any, source: Source) -> list[tuple[Map, str | Non
             message = f"This `{key}` is never used: each of `scenarios` has its own in its place."
             source.problems.warn(top.at(key), message, "Move it into a scenario.")
     return [
-        (own.over(single if own.keys() & {"prompt", "steps"} else defaults), top.get("id"))
+        (_over(own, single if own.keys() & {"prompt", "steps"} else defaults), top.get("id"))
         for own in top["scenarios"]
     ]
+
+
+def _over(own: Map, defaults: Map) -> Map:
+    """Lay a scenario over the file's defaults. Its own subject replaces theirs, of any kind."""
+    return own.over(defaults.without(*SUBJECT_KEYS) if own.keys() & SUBJECT_KEYS else defaults)
 
 
 def _check_complete(scenario: Scenario, fields: Map, source: Source) -> None:
@@ -90,13 +97,11 @@ def _check_complete(scenario: Scenario, fields: Map, source: Source) -> None:
         source.problems.add(fields.mark, message, "Add `should`, `should_not` or `criteria`.")
 
 
-def _check_fields(fields: Map, has_skill: bool, source: Source) -> None:
+def _check_fields(fields: Map, source: Source) -> None:
     problems = source.problems
     if "prompt" in fields and "steps" in fields:
         mend = "Make the prompt the first step."
         problems.add(fields.at("steps"), "Give `prompt` or `steps`, not both.", mend)
-    if fields.get("invoke") and not has_skill:
-        problems.add(fields.at("invoke"), "`invoke` needs a skill to name.", "Add `skill`.")
     for key in _WORKSPACE_PATHS:
         for path, mark in fields.entries(key):
             check_inside(path, mark, problems)
@@ -115,11 +120,12 @@ def _task(fields: Map) -> str:
 
 def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
     problems = source.problems
-    skill = source.skill(fields)
+    subject = read_subject(fields, source)
     supporting = source.skills(fields, "supporting_skills")
-    distractors = source.distractors(fields, skill, *supporting)
-    source.check_skill_names(fields.mark, skill, *supporting, *distractors)
-    _check_fields(fields, skill is not None, source)
+    tested = skills_of(subject)
+    distractors = source.distractors(fields, *tested, *supporting)
+    source.check_skill_names(fields.mark, *tested, *supporting, *distractors)
+    _check_fields(fields, source)
     fixture, hidden = source.folder(fields, "fixture"), source.folder(fields, "hidden")
     mocks = read_mocks(fields.entries("mocks"), source.base, problems)
     around = Surroundings(
@@ -127,7 +133,7 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
         workspace_folders=tuple(folder for folder in (fixture, hidden) if folder),
         task=_task(fields),
         mocks=tuple(mock.name for mock in mocks),
-        has_skill=skill is not None,
+        has_skill=bool(tested),
     )
     around = replace(around, solution=read_solution(fields, around, problems))
     plain: dict[str, Any] = bare(fields.only(*_AS_WRITTEN))
@@ -141,7 +147,7 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
         source=str(source.path),
         line=fields.mark.line,
         steps=read_steps(fields, around, problems),
-        subject=Subject.of_skill(skill),
+        subject=subject,
         supporting_skills=supporting,
         distractor_skills=distractors,
         kind=fields["kind"].lower() if "kind" in fields else None,
