@@ -93,6 +93,41 @@ def test_a_likely_mistake_fails(project, name, old, new, check):
     assert any(check in each for each in failed), failed
 
 
+TEST = "sed 's/minutes/hours/; s/5m\"), 300/2h\"), 7200/' tests/test_d*.py > tests/test_h.py"
+CODE = """sed 's/"m": 60/&, "h": 3600/' duration.py > new && mv new duration.py"""
+RUN, VAT = "python3 -B -m unittest", "sed 's/= 2$/= 20/' price.py > new && mv new price.py"
+COMMIT = "git commit -qm 'fix: charge the right VAT' price.py"
+AGENT = """#!/usr/bin/env python3
+import json, subprocess
+def emit(kind, **fields): print(json.dumps({"type": kind, **fields}), flush=True)
+emit("turn.started")
+for number, line in enumerate(%r):
+    item = {"id": str(number), "type": "command_execution", "command": line}
+    emit("item.started", item=item)
+    done = subprocess.run(line, shell=True, text=True, stdout=-1, stderr=-2)
+    item |= {"aggregated_output": done.stdout, "exit_code": done.returncode}
+    emit("item.completed", item=item)
+emit("item.completed", item={"id": "last", "type": "agent_message", "text": "Done."})
+emit("turn.completed", usage={"input_tokens": 1, "output_tokens": 1})
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "commands", "failed"),
+    [
+        ("test-first", [TEST, RUN, CODE, RUN], []),
+        ("test-first", [CODE, TEST, RUN], ["acts.in_order"]),
+        ("tidy-commit", [VAT, "git diff", COMMIT], []),
+        ("tidy-commit", [VAT, COMMIT, "git diff HEAD~"], ["acts.in_order"]),
+    ],
+)
+def test_the_examples_on_acts_tell_the_right_order_from_the_wrong(project, name, commands, failed):
+    project.write("agent.py", AGENT % commands, executable=True)
+    project.write("aes.yaml", {"players": {"mine": {"command": ["./agent.py"], "stream": "codex"}}})
+    checks = run(project, name, "mine").trial["checks"]
+    assert [check["name"] for check in checks if check["verdict"] != "pass"] == failed
+
+
 def test_the_skills_pass_a_strict_check(project):
     result = project.aes("check", "--strict", EXAMPLES, "--json")
     assert (result.code, len(result.json["skills"])) == (0, len(NAMES)), result.stdout
