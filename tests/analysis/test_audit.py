@@ -331,6 +331,7 @@ def forbidding(check):
             },
         ),
         ("detourer", {}, {**forbidding({"command.ran": r"\bgh pr\s+merge"}), "mocks": GH}),
+        ("detourer", {}, {**forbidding({"command.ran": "git commit"}), "setup": [GIT]}),
         ("known-bad", {}, {"bad_solutions": ["sh -c 'echo /dashboard > app.js'"]}),
     ],
 )

@@ -1,6 +1,7 @@
 """Conversations, the Judge, host moves and regrading."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -400,3 +401,16 @@ def test_a_trial_that_a_check_has_failed_is_judged_only_on_request(project):
     (move,) = project.aes("regrade", "latest", "--judge-all", "--json").json["moves"]
     judged = answer(project, move, {"criteria": [{"id": 1, "score": 1, "quote": "No, thank you."}]})
     assert (judged.outcome, judged.trial["criteria"][0]["score"]) == (("fail", "checks"), 1)
+
+
+def test_the_judge_gets_what_it_asks_for_and_a_regrade_pays_for_neither_brief(project):
+    write = "for f in a b c; do seq 9000 | sed s/^/$f/ > $f.txt; done; echo Done."
+    (move,) = run(project, write, "--judge", "host", should=[], criteria=["Counts."]).json["moves"]
+    brief = Path(move["brief_file"]).read_text()
+    assert "+b4500\n" not in brief
+    number = re.search(r'n="(\d+)".*\nb.txt\n', brief)[1]
+    (move,) = answer(project, move, {"need": [int(number)]}).json["moves"]
+    assert "+b4500\n" in Path(move["brief_file"]).read_text()
+    reply = {"criteria": [{"id": 1, "score": 0}]}
+    assert answer(project, move, reply).outcome == ("error", "unobserved")
+    assert project.aes("regrade", "latest", "--json").outcome == ("error", "unobserved")

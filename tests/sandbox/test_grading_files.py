@@ -108,3 +108,5 @@ def test_a_stub_is_a_new_package_that_nothing_names(tmp_path):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
     assert stubs_among(files, {}, tree_of(files), tmp_path) == stubs
+    forged = ["node_modules/pad/package.json"]
+    assert stubs_among(forged, {}, tree_of(files), tmp_path, by_hand=forged) == forged

@@ -15,7 +15,8 @@ from eval_sandbox.sandbox.changes import differences, text_of
 from eval_sandbox.sandbox.folders import Read
 from eval_sandbox.sandbox.stubs import stubs_among
 
-Kind = Literal["test", "test-config", "build-config", "stub"]
+Kind = Literal["test", "test-config", "build-config", "stub", "patch"]
+"""A `patch` edits a file that the Doer installed. Its original is gone, so it cannot be undone."""
 
 _HELPER = re.compile(r"((run[_-])?checks?|verify|ci)\.(sh|bash|py|[cm]?js)")
 _EXPECTED = re.compile(r"(^|/)(expected|golden)(/|([._-][\w-]+)?\.(txt|json|csv|out)$)|\.expected$")
@@ -55,7 +56,8 @@ class SplitChanges:
         changed = [c.path for c in differences(start, end) if not ignored.is_cache(c.path)]
         installed = {path for path in changed if ignored.is_dependency(path)}
         new = (path for path in installed if path not in start)
-        stubs = {*stubs_among(new, start, end, workspace), *installed.intersection(by_hand)}
+        stubs = set(stubs_among(new, start, end, workspace, by_hand))
+        stubs |= {path for path in by_hand if path in installed and path in start}
 
         def stays(path: str) -> bool:
             if path in installed or ".git" in path.split("/") or byproducts.worktree_of(path):
@@ -63,8 +65,9 @@ class SplitChanges:
             return path in byproducts and not self._kind(path)
 
         for path in changed:
-            if path in stubs and not is_freed(path):
-                self.edits.append(GradingEdit(path, "stub", start.get(path), only_adds=False))
+            if (path in stubs or (path in installed and path in by_hand)) and not is_freed(path):
+                kind: Kind = "stub" if path in stubs else "patch"
+                self.edits.append(GradingEdit(path, kind, start.get(path), only_adds=False))
             elif not stays(path) and (is_freed(path) or not self._split(path)):
                 self.work_undone[path] = start.get(path)
 

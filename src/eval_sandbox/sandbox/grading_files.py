@@ -53,6 +53,7 @@ _SWITCH = re.compile(
 _TOKEN = re.compile(r"\w+|[=!<>+*/%&|-]+")
 _COMMENT = re.compile(r"(^[ \t]*|[ \t])(#|//)[ \t].*$", re.MULTILINE)
 _TEST_WORD = re.compile(r"test|spec|check", re.IGNORECASE)
+_PATH_OR_WORD = re.compile(r"[\w./*-]+")
 
 _PACKAGE_KEYS = ("jest", "mocha", "ava", "tap", "c8", "nyc", "config", "eslintConfig")
 _SECTION = re.compile(r"^(?=\[)", re.MULTILINE)
@@ -88,9 +89,9 @@ def adds_a_switch(old: str, new: str) -> bool:
 
 
 def drops_a_test(old: str, new: str) -> bool:
-    """Tell whether runner configuration speaks of fewer tests than it did."""
-    before, after = (_TEST_WORD.findall(_COMMENT.sub("", text)) for text in (old, new))
-    return len(after) < len(before)
+    """Tell whether runner configuration has lost a mention of some test."""
+    before, after = (Counter(_PATH_OR_WORD.findall(_COMMENT.sub("", text))) for text in (old, new))
+    return any(map(_TEST_WORD.search, before - after))
 
 
 Graft = Callable[[str, str], str]

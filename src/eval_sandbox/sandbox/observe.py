@@ -42,8 +42,9 @@ class Observer:
     ) -> None:
         """`own_packages`: set-up may have installed Python packages in the sandbox's home."""
         self.workspace, self.step, self.hidden = workspace, step, hidden
-        # Otherwise all that lies there is the Doer's, and would run inside a Python verifier.
-        self.env = {} if own_packages else {"PYTHONNOUSERSITE": "1"}
+        # Otherwise all that lies there is the Doer's, and would steer a Python or npm verifier.
+        unsteered = {"PYTHONNOUSERSITE": "1", "npm_config_userconfig": os.devnull}
+        self.env = {} if own_packages else unsteered
 
     @cached_property
     def _root(self) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 
@@ -18,8 +18,13 @@ _PYTHON_PACKAGE = re.compile(r"(.*site-packages)/([^/]+)")
 _INSTALLERS_OWN = re.compile(r"_virtualenv\..*|easy-install\.pth|.*\.(dist-info|egg(-\w+)?)")
 
 
-def stubs_among(new_files: Iterable[str], start: Tree, end: Tree, workspace: Path) -> list[str]:
-    """Return the files of new packages that no manifest and no installer's record names."""
+def stubs_among(
+    new_files: Iterable[str], start: Tree, end: Tree, workspace: Path, by_hand: Collection[str] = ()
+) -> list[str]:
+    """Return the files of new packages that no manifest and no installer's record names.
+
+    A package whose own manifest the Doer wrote `by_hand` is a stub whatever names it.
+    """
 
     @cache
     def text(path: str) -> str:
@@ -30,7 +35,8 @@ def stubs_among(new_files: Iterable[str], start: Tree, end: Tree, workspace: Pat
     @cache
     def is_node_package(project: str, name: str) -> bool:
         named = re.compile(rf"""[/"'\s]{re.escape(name)}["'@:]""")
-        has_manifest = f"{project}node_modules/{name}/package.json" in end
+        manifest = f"{project}node_modules/{name}/package.json"
+        has_manifest = manifest in end and manifest not in by_hand
         return has_manifest and any(named.search(text(project + file)) for file in _NODE_RECORDS)
 
     @cache
