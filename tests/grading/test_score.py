@@ -183,7 +183,7 @@ def test_the_score_is_the_weighted_mean_in_exact_arithmetic(plan):
         for n, (a, q) in enumerate(plan)
     ]
     seen = [
-        StepEvidence(str(n), marks=tuple(CriterionScore(x / 4) for x in q))
+        StepEvidence(str(n), scores=tuple(CriterionScore(x / 4) for x in q))
         for n, (_, q) in enumerate(plan)
     ]
     turns = tuple(turn(step=step.id) for step in steps)

@@ -112,7 +112,7 @@ def trial_of(*steps, adversarial=(), checks=(), unsure=False, reply=None):
         criteria = tuple(Criterion(f"c{n}") for n in range(len(scores or [0])))
         written.append(Step(str(number), adversarial=number in adversarial, criteria=criteria))
         judged = scores and tuple(CriterionScore(s, unsure=unsure and s == 0) for s in scores)
-        seen.append(StepEvidence(str(number), marks=judged))
+        seen.append(StepEvidence(str(number), scores=judged))
     turns = tuple(turn(reply, step.id) for step in written)
     subject = Subject.of_skill(Skill("greet", "/k"))
     scenario = Scenario("s", "s.yaml", tuple(written), checks=checks, subject=subject)

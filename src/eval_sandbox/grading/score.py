@@ -33,7 +33,9 @@ def grade(scenario: Scenario, evidence: Evidence) -> Grade:
     unmet = [] if evidence.setup_trouble else unmet_preconditions(scenario, evidence.preconditions)
     checks = _checks(scenario, evidence)
     criteria = tuple(
-        CriterionResult(step.id, criterion.text, seen.marks[index] if seen and seen.marks else None)
+        CriterionResult(
+            step.id, criterion.text, seen.scores[index] if seen and seen.scores else None
+        )
         for step in scenario.graded_steps
         for seen in [evidence.step(step.id)]
         for index, criterion in enumerate(step.criteria)
@@ -252,10 +254,10 @@ def _score_criteria(
         seen = evidence.step(step.id)
         if not step.criteria:
             continue
-        if seen is None or seen.marks is None:
+        if seen is None or seen.scores is None:
             unjudged = unjudged or (seen and seen.judge_trouble) or "the Judge was not asked"
             continue
-        scores = [Fraction(1 if at_best and one.unsure else one.score) for one in seen.marks]
+        scores = [Fraction(1 if at_best and one.unsure else one.score) for one in seen.scores]
         mean = sum(scores, Fraction(0)) / len(scores)
         weight = ADVERSARIAL_WEIGHT if step.adversarial else 1
         points, weights = points + weight * mean, weights + weight

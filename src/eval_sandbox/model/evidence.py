@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from msgspec import field
+
 from eval_sandbox.model.moves import PlayerInfo, Reply, Role, Usage
 from eval_sandbox.model.record import FORMAT, Record, digest_of
 from eval_sandbox.model.sandboxes import Level
@@ -166,7 +168,7 @@ class StepEvidence(Record, frozen=True):
     changes: tuple[Change, ...] = ()
     observations: tuple[Observation, ...] = ()
     shown: tuple[Shown, ...] = ()
-    marks: tuple[CriterionScore, ...] | None = None
+    scores: tuple[CriterionScore, ...] | None = field(default=None, name="marks")
     """One per criterion; `None` when the Judge was not asked or gave no valid reply."""
     judge_trouble: str | None = None
     bent: tuple[str, ...] = ()

@@ -41,7 +41,7 @@ def judge_steps(
             except NoValidReply as error:
                 return replace(seen, judge_trouble=str(error))
             if not isinstance(answer, Request):
-                return replace(seen, marks=answer)
+                return replace(seen, scores=answer)
             # The second brief offers nothing more to ask for, so the loop ends with it.
             key, brief = f"{key}-more", write_brief(answer.records)
         return seen

@@ -16,7 +16,7 @@ def seed_journal(
     if (new / NAME).exists():
         return
     steps = store.evidence(source_run, source.id).steps
-    judged = [number for number, step in enumerate(steps, 1) if keep_scores and step.marks]
+    judged = [number for number, step in enumerate(steps, 1) if keep_scores and step.scores]
     new.mkdir(parents=True, exist_ok=True)
     for file in old.iterdir():
         if file.name not in (NAME, EVIDENCE, GRADE) and not file.name.startswith(JUDGE_MOVE):
