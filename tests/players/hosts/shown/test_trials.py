@@ -40,3 +40,15 @@ def test_a_description_that_a_crowded_list_dropped_is_said_first(project):
     assert "- z\n" in model.requests[0].text
     assert result.stdout.strip().startswith("The model did not get the whole skill")
     assert "dropped the description of `z`" in result.stdout
+
+
+@pytest.mark.slow
+def test_an_invoked_skill_of_a_plugin_arrives_when_its_folder_has_another_name(project):
+    project.skill(body="Greet $ARGUMENTS.")
+    project.write(".claude-plugin/plugin.json", {"name": "kit", "skills": "./skill"})
+    case = {"skill": "./skill", "invoke": True, "prompt": "Ada"}
+    project.write("s.yaml", {**case, "should": [{"output.contains": "Done."}]})
+    with scripted_model(project, "Done.", "claude") as model:
+        result = model.aes("run", "s.yaml", "--agent", "claude", "--json")
+    assert "Greet Ada." in model.requests[-1].text
+    assert result.trial["shown"] == {"description": "whole", "body": "whole"}

@@ -117,7 +117,7 @@ class Claude(Host):
 
     def plugin_skill_names(self, plugin: str, skill: str, folder: str) -> tuple[str, ...]:
         bare = (name for name in (folder, skill) if name not in self.info.bundled_skills)
-        return tuple(dict.fromkeys((f"{plugin}:{folder}", f"{plugin}:{skill}", *bare)))
+        return tuple(dict.fromkeys((f"{plugin}:{skill}", f"{plugin}:{folder}", *bare)))
 
     def login_sign(self) -> str | None:
         stored = (self.folder / ".credentials.json").is_file() or self.account
