@@ -9,7 +9,7 @@ from eval_sandbox.model.commands import needs_shell
 
 
 def absolute(path: str | Path, base: Path) -> Path:
-    """`path` from `base`, with `~` expanded and links left as they are."""
+    """Return `path` as seen from `base`, with `~` expanded and links left as they are."""
     return Path(os.path.abspath(base / os.path.expanduser(path)))
 
 
@@ -25,7 +25,7 @@ def selected_files(pattern: str, base: Path) -> list[Path]:
 
 
 def split_command(line: str, *folders: Path) -> list[str]:
-    """The words of a line, unless it is the very name of a file in one of the folders.
+    """Split a line into words, unless the whole line names a file in one of the folders.
 
     Raises `ValueError` for a quote that is not closed.
     """
@@ -35,7 +35,7 @@ def split_command(line: str, *folders: Path) -> list[str]:
 
 
 def anchored(command: Sequence[str], base: Path) -> tuple[str, ...]:
-    """The command with the files that it names in `base` made absolute.
+    """Make absolute the words of a command that name files in `base`.
 
     Other words stay as they are, even those that look like paths, such as `openai/gpt-5`.
     """

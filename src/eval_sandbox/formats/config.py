@@ -18,7 +18,7 @@ CONFIG_NAMES = ("aes.yaml", "aes.yml")
 
 
 def load_config(start: Path) -> Config:
-    """The nearest `aes.yaml` at or above `start`; an empty config when there is none."""
+    """Load the nearest `aes.yaml` at or above `start`, or else an empty config."""
     start = Path(os.path.abspath(start))
     for folder in (start, *start.parents):
         try:
@@ -58,7 +58,7 @@ def _level(written: str) -> str:
 
 
 def _with_underscores(defaults: Map, problems: Problems) -> Map:
-    """Flags may be written as on the command line: `max-cost`."""
+    """Respell the keys that are written as on the command line, such as `max-cost`."""
     renamed = Map(defaults.mark)
     for flag, value in defaults.items():
         name = flag.replace("-", "_")
@@ -79,7 +79,7 @@ def _defaults(defaults: dict[str, Any], base: Path) -> dict[str, Any]:
 
 
 def _anchored_player(name: str, base: Path) -> str:
-    """A `cmd:` player's paths are relative to the file, wherever `aes` is run from."""
+    """Make a `cmd:` player's paths start at the file, wherever `aes` is run from."""
     line = name.removeprefix("cmd:")
     if line == name or needs_shell(line) or base == Path.cwd():
         return name
@@ -102,6 +102,6 @@ def _player(fields: Map, base: Path, problems: Problems) -> PlayerSpec:
 
 
 def out_folder(named: Path | str | None) -> Path:
-    """`--out`, else the default in `aes.yaml`, else `.aes`."""
+    """Return the folder for runs: `--out`, or the default in `aes.yaml`, or `.aes`."""
     folder = named or load_config(Path.cwd()).defaults.get("out", ".aes")
     return Path(folder).expanduser().resolve()

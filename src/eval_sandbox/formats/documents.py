@@ -1,7 +1,8 @@
-"""Text as people save it, and YAML and JSON with line numbers.
+"""Reads text files, and parses YAML, JSON and CSV into values that know their lines.
 
 Values are built here from the parser's events. PyYAML's own composer recurses in C, so deep
 nesting would crash it, and its YAML 1.1 rules turn `no`, `007` and `1:30` into something else.
+ruamel.yaml is many times slower, and also reads `007` as 7.
 """
 
 import contextlib
@@ -73,7 +74,7 @@ def unix_lines(text: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with no byte order mark and with `\\n` line ends."""
+    """Return the file's text, with no byte order mark and with `\\n` line ends."""
     _files_read.get(set()).add(path)
     try:
         return unix_lines(decode(read_bytes(path), "strict"))
@@ -88,7 +89,7 @@ def read_text(path: Path) -> str:
 
 
 def read_documents(path: Path) -> list[Any]:
-    """Each document that is not empty. Mappings are `Map`s and lists are `Seq`s."""
+    """Parse each document that is not empty. Mappings are `Map`s and lists are `Seq`s."""
     text = read_text(path)
     suffix = path.suffix.lower()
     if suffix == ".json":
@@ -130,7 +131,7 @@ def _parse_csv(text: str, file: str) -> list[Any]:
 
 
 def read_document(path: Path) -> Any:
-    """The file's only document, or `None` when it is empty."""
+    """Parse the file's only document. Return `None` when the file is empty."""
     documents = read_documents(path)
     if len(documents) > 1:
         raise InputError(
@@ -238,7 +239,7 @@ def _yaml_error(error: Any, text: str, file: str, first_line: int) -> InputError
 
 
 def _pasted(text: str, index: int) -> str | None:
-    """The mend for what pasting from a chat or a web page leaves at or just above a line."""
+    """Return the mend for a fence or a no-break space that pasting left near a line."""
     nearby = text.split("\n")[max(index - 1, 0) : index + 1]
     if any(line.startswith("```") for line in nearby):
         return "Remove the Markdown fence (```) around it."
@@ -253,7 +254,7 @@ def _too_deep(mark: Position) -> InputError:
 
 
 def _resolve(written: str) -> Any:
-    """Only what JSON would also read as a number, a truth value or null stops being text."""
+    """Convert a bare scalar. It stays text unless JSON would read a number, boolean or null."""
     if written in _WORDS:
         return _WORDS[written]
     number = _NUMBER.fullmatch(written)
@@ -364,7 +365,7 @@ def _put(mapping: Map, key: _Part, part: _Part) -> None:
 
 
 def _merged(mapping: Map) -> Map:
-    """YAML's `<<` key: the mapping's own keys win, then the earlier sources."""
+    """Apply YAML's `<<` key. The mapping's own keys win, then the earlier sources."""
     sources = mapping["<<"]
     merged = mapping.without("<<")
     for source in sources if isinstance(sources, Seq) else [sources]:

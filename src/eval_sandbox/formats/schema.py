@@ -49,7 +49,7 @@ _NOUNS = {
 
 @cache
 def shipped(name: str) -> Schema:
-    """`NAME.schema.json`, with each `$ref` replaced by what it points to."""
+    """Load `NAME.schema.json`, with each `$ref` replaced by what it points to."""
     root: Schema = json.loads((FOLDER / f"{name}.schema.json").read_bytes())
 
     def inline(node: Any) -> None:
@@ -84,13 +84,13 @@ def mapping_of(properties: dict[str, Schema], *required: str, others: bool = Fal
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The likeliest of the choices, or else all of them."""
+    """Word a mend that names the likeliest of the choices, or else all of them."""
     known = list(choices)
     return did_you_mean(word[:100].lower(), known) or f"Use one of: {', '.join(known)}."
 
 
 def read_mapping(value: Any, schema: Schema, mark: Position, name: str, problems: Problems) -> Map:
-    """`value` as the schema wants it. What does not fit is reported and left out."""
+    """Convert a value as the schema says. What does not fit is reported and left out."""
     fitted = _fit(value, schema, mark, name, problems)
     return fitted if isinstance(fitted, Map) else Map(mark)
 
@@ -120,7 +120,7 @@ def _fit(value: Any, schema: Schema, mark: Position, name: str, problems: Proble
 
 
 def _types(schema: Schema) -> list[str]:
-    """Editors are told that text may look like a number. To us it is text all the same."""
+    """List the schema's types. Text that editors may also see as a number is just text."""
     kind = schema["type"]
     if isinstance(kind, str):
         return [kind]
@@ -161,7 +161,7 @@ def _fit_mapping(value: Map, schema: Schema, name: str, problems: Problems) -> M
 
 
 def _may_be_left_empty(schema: Schema, mark: Position, known: bool) -> bool:
-    """An explicit null means the default. So does a blank, but only for a list or a mapping."""
+    """Tell whether an empty value means the default: null does, and a blank list or mapping."""
     if not known or ("type" not in schema and "anyOf" not in schema):
         return False
     types = _types(schema["anyOf"][0] if "anyOf" in schema else schema)

@@ -1,4 +1,4 @@
-"""Finds a skill and its name. As lenient as the hosts are: `aes check` does the diagnosing."""
+"""Finds a skill and its name, as leniently as the hosts do. `aes check` reports the faults."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class Parts(NamedTuple):
 
 
 def split_frontmatter(text: str) -> Parts:
-    """Splits text that `documents.read_text` gave."""
+    """Split text with `\\n` line ends into its frontmatter and its body."""
     match = _FRONTMATTER.match(text)
     if not match:
         return Parts(None, 1, text, 1)
@@ -38,7 +38,7 @@ def split_frontmatter(text: str) -> Parts:
 
 
 def read_skill(path: Path) -> Skill:
-    """The skill whose folder or SKILL.md is `path`."""
+    """Read the skill whose folder or SKILL.md is `path`."""
     path = Path(os.path.abspath(path))
     folder = path.parent if path.name.lower() == "skill.md" and os.path.isfile(path) else path
     file = skill_file(folder)
@@ -82,7 +82,7 @@ def _is_one_segment(name: str) -> bool:
 
 
 def owning_skill(test_file: Path) -> Path | None:
-    """The nearest skill folder above the file that has it under `evals/`."""
+    """Return the nearest skill folder that has the file under its `evals/`."""
     for folder in test_file.parents:
         if folder.name.lower() == "evals" and skill_file(folder.parent):
             return folder.parent

@@ -1,4 +1,4 @@
-"""What every reader is given: a file, and the ways to find what it names."""
+"""Gives a reader its file, and the means to find what the file names."""
 
 import os
 from collections import Counter
@@ -75,7 +75,7 @@ class Source:
         return list(self.path.parents[: len(self.path.parts) - len(top.parts)])
 
     def folder(self, fields: Map, key: str, base: Path | None = None) -> Path | None:
-        """The fixture or hidden folder that `key` names."""
+        """Return the fixture or hidden folder that `key` names, and report if it is missing."""
         if key not in fields:
             return None
         path = absolute(fields[key], base or self.base)
@@ -89,7 +89,7 @@ class Source:
         return path
 
     def skill(self, fields: Map | None = None) -> Skill | None:
-        """The skill under test: the one named for the run, or by `skill`, or the one above."""
+        """Return the skill under test: that of `--skill`, of the `skill` key, or above `evals/`."""
         if self.named_skill:
             return self.named_skill
         if fields and "skill" in fields:

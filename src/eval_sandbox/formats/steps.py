@@ -22,7 +22,7 @@ class _Role(NamedTuple):
 
 
 def prompt_step(prompt: str) -> tuple[Step, ...]:
-    """The steps of a scenario that is one message."""
+    """Return the steps of a scenario that is one message."""
     return (Step("prompt", prompt),)
 
 

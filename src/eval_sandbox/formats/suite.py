@@ -1,4 +1,4 @@
-"""The way in: from paths in any format to one suite."""
+"""Loads files and folders of tests, in any format, as one suite."""
 
 import os
 from collections import defaultdict
@@ -56,7 +56,7 @@ def _refusals(reading: Reading) -> list[Problem]:
 
 
 def find_test_files(folder: Path) -> list[Path]:
-    """The test files under the folder, broken ones too, but not those that another includes."""
+    """List the test files under the folder, broken ones too, but none that another includes."""
     search = Search(Path(os.path.abspath(folder)), ScenarioLoader(None))
     return [reading.path for reading in search.run() if reading.format != UNKNOWN]
 
@@ -150,7 +150,7 @@ def _add_player(players: dict[str, PlayerSpec], name: str, spec: PlayerSpec) -> 
 def _add_imported(
     scenarios: dict[tuple[str | None, str], Scenario], scenario: Scenario, twin: Scenario
 ) -> None:
-    """Two configs may run one test list, each with its own agents. Any other clash is renamed."""
+    """Add a scenario whose id is taken. The same test with other agents joins its twin."""
     skill = scenario.skill_name
     lists = ("agents", "other_sources", "files_read")
     joined = {n: tuple(dict.fromkeys((*getattr(twin, n), *getattr(scenario, n)))) for n in lists}

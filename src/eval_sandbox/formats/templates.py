@@ -57,7 +57,7 @@ def _short_range(*bounds: int) -> range:
 
 
 def _multiply(left: Any, right: Any) -> Any:
-    """As in JavaScript: numbers only, and none without bound."""
+    """Multiply as JavaScript does, so that a template cannot repeat text without bound."""
     product = float(left) * float(right)
     return int(product) if product.is_integer() else product
 

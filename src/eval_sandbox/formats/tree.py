@@ -19,7 +19,7 @@ class Map(dict[str, Any]):
         self.marks: dict[str, Position] = {}
 
     def at(self, key: str) -> Position:
-        """Where the key stands, or else the mapping."""
+        """Return the position of the key, or else that of the mapping."""
         return self.marks.get(key, self.mark)
 
     def put(self, key: str, value: Any, mark: Position) -> None:
@@ -27,7 +27,7 @@ class Map(dict[str, Any]):
         self.marks[key] = mark
 
     def over(self, defaults: "Map") -> "Map":
-        """A copy that takes the keys that it lacks from `defaults`."""
+        """Return a copy that takes the keys that it lacks from `defaults`."""
         merged = Map(self.mark)
         merged.update({**defaults, **self})
         merged.marks = {**defaults.marks, **self.marks}
@@ -53,7 +53,7 @@ class Map(dict[str, Any]):
         return copy
 
     def entries(self, key: str) -> Iterator[tuple[Any, Position]]:
-        """The items of the list under `key`, each with its place; none when it is absent."""
+        """Yield each item of the list under `key` with its position; none when it is absent."""
         return self[key].entries() if key in self else iter(())
 
 
@@ -71,7 +71,7 @@ class Seq(list[Any]):
 
 
 def bare(value: Any) -> Any:
-    """Ordinary dicts and lists, fit to be kept in a record."""
+    """Copy a value as ordinary dicts and lists, fit to be kept in a record."""
     if isinstance(value, dict):
         return {key: bare(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -80,7 +80,7 @@ def bare(value: Any) -> Any:
 
 
 def marked(value: Any, mark: Position) -> Any:
-    """Ordinary dicts and lists, as if all of them had been read at `mark`."""
+    """Copy ordinary dicts and lists as `Map`s and `Seq`s that were all read at `mark`."""
     if isinstance(value, Map | Seq):
         return value
     place = Position(mark.file, mark.line)

@@ -30,7 +30,7 @@ class Surroundings:
 
 
 def verifier_command(fields: Map, around: Surroundings, problems: Problems) -> list[str]:
-    """One program and its arguments, from `run` and `args`."""
+    """Return the program and its arguments, from `run` and `args`."""
     program, *arguments = command_of(
         fields, "run", problems, *around.workspace_folders, around.base
     )
@@ -82,7 +82,7 @@ def _own_program(
 
 
 def command_of(fields: Map, key: str, problems: Problems, *folders: Path) -> list[str]:
-    """The words of `key`, which is a line or a list, and then those of `args`."""
+    """Return the words of `key`, which is a line or a list, and then those of `args`."""
     written, extra = fields[key], fields.get("args", [])
     try:
         extra = shlex.split(extra) if isinstance(extra, str) else extra
@@ -112,7 +112,7 @@ def _in_workspace(word: str, around: Surroundings) -> bool:
 
 
 def _may_be_a_file(program: str, around: Surroundings) -> bool:
-    """A bare name means the program on PATH, when there is one."""
+    """Tell whether a program may be the user's own file. A bare name on PATH is not."""
     folders = (*around.workspace_folders, around.base)
     if not any(os.path.isfile(folder / program) for folder in folders):
         return False
@@ -120,9 +120,9 @@ def _may_be_a_file(program: str, around: Surroundings) -> bool:
 
 
 def _located(word: str, around: Surroundings) -> str:
-    """The absolute path of a file that lies beside the scenario instead of in the workspace.
+    """Return the absolute path of a file that lies beside the scenario, not in the workspace.
 
-    Not for a file that the Doer is to write: the author's copy would be graded in its place.
+    A file that the Doer is to write keeps its name, or the author's copy would be graded in its place.
     """
     path = os.path.abspath(around.base / word)
     if _in_workspace(word, around) or not os.path.isfile(path):

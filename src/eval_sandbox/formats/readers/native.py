@@ -66,7 +66,7 @@ def read_budget(fields: Map, source: Source) -> Budget | None:
 
 
 def _scenario_fields(document: Any, source: Source) -> list[tuple[Map, str | None]]:
-    """Each scenario's keys over the file's defaults, and the id that the file gives them all."""
+    """Return each scenario's keys over the file's defaults, with the file's own id."""
     if isinstance(document, Seq):
         document = marked({"scenarios": document}, document.mark)
     top = read_mapping(document, shipped("scenario"), source.mark, "the scenario", source.problems)

@@ -114,7 +114,7 @@ def read_plugin_case(documents: list[Any], source: Source) -> Suite:
 
 
 def _case_fields(documents: list[Any], source: Source) -> Map:
-    """The keys of `prompt.md` over those of `case.yaml`, whose sections are flattened."""
+    """Merge the keys of `prompt.md` over those of `case.yaml`, whose sections are flattened."""
     case_file, prompt_file = source.base / "case.yaml", source.base / "prompt.md"
     if source.path.suffix.lower() == ".md":
         prompt_file, documents = source.path, []
@@ -135,7 +135,7 @@ def _case_fields(documents: list[Any], source: Source) -> Map:
 
 
 def _markdown(path: Path, body_key: str) -> Map:
-    """The frontmatter, with the body as `body_key` unless it has that already."""
+    """Read the frontmatter, and add the body as `body_key` unless that key is there."""
     parts = split_frontmatter(read_text(path))
     fields = next(
         iter(parse_yaml(parts.frontmatter or "", str(path), parts.frontmatter_line)),
@@ -192,7 +192,7 @@ def _under_test(skills: list[Skill], hints: list[str], source: Source) -> Skill 
 
 
 def _scaffold(fields: Map, source: Source) -> tuple[str, ...]:
-    """The script's text is passed, since a confined set-up line may not read the case's folder."""
+    """Make a set-up line that holds the script's text, since a sandbox hides the case's folder."""
     if "scaffold_script" not in fields:
         return ()
     path = absolute(fields["scaffold_script"], source.base)

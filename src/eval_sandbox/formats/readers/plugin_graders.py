@@ -51,7 +51,7 @@ _GRADERS = {
 
 @dataclass
 class Graders:
-    """Every grader must pass, as at that command's default threshold, so weights do not matter."""
+    """Gathers a case's checks and criteria. All must pass, so weights do not matter."""
 
     skills: list[Skill]
     source: Source
@@ -128,7 +128,7 @@ class Graders:
         )
 
     def _skill_used(self, fields: Map, low: int, high: int | None) -> None:
-        """To us a skill is loaded, not called, on every host."""
+        """Translate a grader on `Skill` calls into a check on loads, which every host shows."""
         problems, pattern = self.source.problems, fields.get("input_match", "")
         check_pattern(pattern, "", fields.at("input_match"), problems)
         names = [skill.name for skill in self.skills if _names(pattern, skill.name)]
@@ -181,7 +181,7 @@ class Graders:
 
 
 def _names(pattern: str, skill: str) -> bool:
-    """Whether the pattern would match a call of the skill, under whatever plugin name it has."""
+    """Tell whether the pattern matches a call of the skill, under any plugin's name."""
     calls = [
         skill,
         *(f"{plugin}:{skill}" for plugin in {"plugin", *re.findall(r"([\w-]+):", pattern)}),

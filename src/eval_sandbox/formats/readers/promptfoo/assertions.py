@@ -251,7 +251,7 @@ def _fits(kind: str, value: Any) -> bool:
 
 
 def _as_checks(kind: str, value: Any, negated: bool) -> list[dict[str, Any]]:
-    """Native checks, to stand under `should_not` when negated."""
+    """Write an assertion as our checks. The caller negates them if it is negated."""
     if kind in _JSON_TYPES:
         return [{"output.json": {"embedded": kind == "contains-json", "schema": value}}]
     if kind == "equals" and not isinstance(value, str):

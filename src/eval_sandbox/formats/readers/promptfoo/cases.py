@@ -62,7 +62,7 @@ def read_scenario(
     bases: Sequence[Path],
     source: Source,
 ) -> Scenario:
-    """The skill is only a label, as it was in Promptfoo, unless `--skill` names one."""
+    """Build the scenario of one test. Its skill is only a label, unless `--skill` names one."""
     problems = source.problems
     fields = read_mapping(variables, _VARIABLES, variables.mark, "`vars`", problems)
     refuse_keys(fields, _PACK_ONLY, problems)

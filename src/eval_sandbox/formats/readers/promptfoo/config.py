@@ -194,7 +194,7 @@ def _suite(expansion: Expansion) -> Suite:
 
 
 def _with_templates(test: Any, top: Map) -> Any:
-    """The test with each `$ref: "#/assertionTemplates/NAME"` among its assertions filled in."""
+    """Fill in each `$ref: "#/assertionTemplates/NAME"` among a test's assertions."""
     if not isinstance(test, Map) or not isinstance(test.get("assert"), Seq):
         return test
     filled = Seq(test["assert"].mark)

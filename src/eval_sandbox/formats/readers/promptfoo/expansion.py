@@ -1,4 +1,4 @@
-"""Does what Promptfoo does to a list of tests: defaults, variables, prompts and providers."""
+"""Expands Promptfoo's tests by their defaults, variables, prompts and providers."""
 
 import json
 import math
@@ -137,7 +137,7 @@ class Expansion:
         return fields
 
     def _report_unknown(self, key: str, fields: Map) -> None:
-        """Promptfoo ignores an unknown key. With our provider it may be a lost check."""
+        """Report a key that Promptfoo ignores. With our provider it may be a misplaced check."""
         message = f"Unknown key `{one_line(key)}` in the test."
         if self.is_foreign:
             self.source.problems.warn(self.source.mark, message, "Promptfoo ignores it too.")
@@ -180,7 +180,7 @@ class Expansion:
                 self._add_scenarios(name, test, values, asserted, pasted)
 
     def settings(self, test: Map) -> dict[tuple[tuple[Path, ...], float], tuple[str, ...]]:
-        """The test's agents, grouped by what they decide of its scenario: bases and time-out."""
+        """Group the test's agents by the base folders and the time limit that they give it."""
         groups: dict[tuple[tuple[Path, ...], float], tuple[str, ...]] = {}
         for names, provider in self.providers:
             if _selects(test, "providers", names):
@@ -229,7 +229,7 @@ class Expansion:
             )
 
     def _combinations(self, variables: Map, options: Map) -> Iterator[Map]:
-        """A variable that is a list of text multiplies the test."""
+        """Yield the variables once for each combination of the items of their lists of text."""
         lists = {
             key: value
             for key, value in variables.without(*CHECK_LISTS).items()
@@ -263,7 +263,7 @@ class Expansion:
 
 
 def list_bases(path: Path) -> tuple[Path, ...]:
-    """A bare list's paths start at its config's folder, which is somewhere above it."""
+    """List the folders where a bare list's paths may start. Its config is somewhere above it."""
     folders = []
     for folder in path.parents:
         folders.append(folder)
@@ -275,7 +275,7 @@ def list_bases(path: Path) -> tuple[Path, ...]:
 
 
 def _depth(key: str, variables: Map) -> int:
-    """How many other templates a template seems to use."""
+    """Estimate how many other templates a template uses."""
     text = variables[key]
     if not isinstance(text, str) or "{" not in text:
         return 0

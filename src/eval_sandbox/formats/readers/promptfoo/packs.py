@@ -145,7 +145,7 @@ def _read_case(
 
 
 def _as_a_pack_means(check: Check, skill_names: dict[str, str], converses: bool) -> Check:
-    """A pack's output is the last turn's, and it calls a skill by its folder's name."""
+    """Adjust a check to a pack, whose output is the last turn's, and whose skills go by folder."""
     if converses and check.name in ("output.contains", "output.matches"):
         return replace(check, args={"turn": -1, **check.args})
     if "skills" in check.args:

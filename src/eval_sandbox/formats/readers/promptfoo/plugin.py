@@ -1,4 +1,4 @@
-"""For the Promptfoo plugin: what Promptfoo hands over, read as `aes run` reads it from a file.
+"""Reads what Promptfoo hands to our plugin, as `aes run` would read it from a file.
 
 All of these take plain JSON values and the config's path or folder, and raise `InputError`.
 A caller that wants the warnings passes its own `problems`.
@@ -43,7 +43,7 @@ def scenario_of(
     description: str | None = None,
     problems: Problems | None = None,
 ) -> Scenario:
-    """Promptfoo grades its own assertions, so a scenario may come back with nothing to grade."""
+    """Build a test's scenario. It may have nothing to grade, as Promptfoo grades the rest."""
     source = _source(location, problems)
     asserted = _asserted(assertions, source)
     name, fields = one_line(description or prompt), marked(dict(variables), source.mark)

@@ -63,7 +63,7 @@ class Provider(NamedTuple):
 def read_provider(
     config: Any, folder: Path, mark: Position, problems: Problems, label: str | None = None
 ) -> Provider:
-    """From the `config` block of an agent provider. `folder` holds the Promptfoo config."""
+    """Read the `config` block of an agent provider. `folder` holds the Promptfoo config."""
     written = marked(config or {}, mark)
     fields = read_mapping(written, _CONFIG, mark, "the provider's `config`", problems)
     warn_of_keys(fields, {"simulatedUser": "Name the User with `--user`."}, problems)
@@ -99,7 +99,7 @@ def read_provider(
 
 
 def base_folders(base_dir: str | None, folder: Path) -> tuple[Path, ...]:
-    """Promptfoo's paths start at the working folder, which by habit is the config's own."""
+    """List where relative paths start: `baseDir`, or the config's folder and the working one."""
     bases = tuple(dict.fromkeys((folder, Path.cwd())))
     return (absolute(base_dir, first_base(base_dir, bases)),) if base_dir else bases
 
@@ -111,7 +111,7 @@ def _expanded(word: str, fields: Map, problems: Problems) -> str:
 
 
 def _host_named(words: list[str]) -> str:
-    """The host that the command starts, directly or as in `npx @openai/codex@latest`."""
+    """Return the host that the command starts, directly or as in `npx @openai/codex@latest`."""
     names = [re.split(r"[@.]", os.path.basename(word))[0] for word in words]
     candidates = names[:4] if names[0] in _RUNNERS else names[:1]
     return next((name for name in candidates if name in _ADAPTERS), "")

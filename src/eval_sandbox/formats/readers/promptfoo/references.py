@@ -1,4 +1,4 @@
-"""What `file://` points to: one of our loaders, text, or data."""
+"""Follows a `file://` reference to one of our loaders, to text or to data."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def is_code(reference: str) -> bool:
 
 
 def loader_kinds(reference: Any, base: Path) -> set[str]:
-    """Which of `agent`, `skill_checks`, `assertions` and `test_generator` a file hands over to."""
+    """Tell which of our loaders a file is: `agent`, `skill_checks`, `assertions` and so on."""
     code = _CODE.fullmatch(reference.removeprefix(PREFIX)) if isinstance(reference, str) else None
     if not code:
         return set()
@@ -48,12 +48,12 @@ def loader_kinds(reference: Any, base: Path) -> set[str]:
 
 
 def first_base(written: str, bases: Sequence[Path]) -> Path:
-    """The first folder in which the path exists, or else the first."""
+    """Return the first folder in which the path exists, or else the first folder."""
     return next((base for base in bases if os.path.exists(absolute(written, base))), bases[0])
 
 
 def referenced_files(reference: str, base: Path, mark: Position, source: Source) -> list[Path]:
-    """The file, or those that the glob selects. There being none is a problem."""
+    """Return the file, or those that the glob selects. Report if there is none."""
     written = reference.removeprefix(PREFIX)
     if is_code(written):
         message = f"`{one_line(reference)}` is code, which only Promptfoo can run."
@@ -69,7 +69,7 @@ def referenced_files(reference: str, base: Path, mark: Position, source: Source)
 
 
 def referenced_value(reference: str, base: Path, mark: Position, source: Source) -> Any:
-    """One file's data or trimmed text; the reference itself when there is a problem."""
+    """Return one file's data or trimmed text. After a problem, return the reference itself."""
     paths = referenced_files(reference, base, mark, source)
     if len(paths) > 1:
         source.problems.add(mark, f"`{one_line(reference)}` selects several files.", "Name one.")
