@@ -136,3 +136,11 @@ def test_frontmatter_is_split_with_its_lines():
         4,
     )
     assert split_frontmatter("---\na: b\n") == (None, 1, "---\na: b\n", 1)
+
+
+@pytest.mark.parametrize("comma", [",", ", ", ";", "\t"])
+def test_a_table_as_spreadsheets_save_it(project, comma):
+    text = f'a{comma}b\r\n"x\r\ny"{comma}1\r\n  \r\nz{comma}"2,3"\r\n'
+    rows = read_document(project.write("t.CSV", text.encode("utf-8-sig")))
+    assert rows == [{"a": "x\ny", "b": "1"}, {"a": "z", "b": "2,3"}]
+    assert rows[1].mark.line == 5

@@ -107,27 +107,27 @@ def _parse_csv(text: str, file: str) -> list[Any]:
     """Return one document: the list of rows, each a mapping from the header's names to text."""
     import csv
 
-    rows, reader = Seq(Position(file, 1)), csv.reader(io.StringIO(text), strict=True)
+    # Spreadsheets in many countries save with semicolons.
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, line = Seq(Position(file, 1)), 2
     try:
         header = [name.strip() for name in next(reader, [])]
-        while True:
-            mark, cells = Position(file, reader.line_num + 1), next(reader, None)
-            if cells is None:
-                return [rows] if rows else []
-            if any(cells[len(header) :]) or len(rows) * len(header) > MOST_VALUES:
-                cause = (
-                    "has more cells than the header" if cells[len(header) :] else "is one too many"
-                )
-                raise InputError(
-                    f"The row {cause}.", file, mark.line, 'Put a cell that holds a comma in `"`.'
-                )
-            row = Map(mark)
+        for cells in reader:
+            row = Map(Position(file, line))
+            if any(cells[len(header) :]):
+                mend = f'Start with the header, and put a cell that holds `{delimiter}` in `"`.'
+                raise InputError("The row has more cells than the header.", file, line, mend)
+            if len(rows) * len(header) > MOST_VALUES:
+                raise InputError(f"The file is over the limit of {MOST_VALUES:,} values.", file)
             for name, cell in zip(header, cells, strict=False):
-                row.put(name, cell, mark._replace(written=cell))
-            if any(cells):
-                rows.put(row, mark)
+                row.put(name, cell, Position(file, line, cell.strip()))
+            if "".join(cells).strip():
+                rows.put(row, row.mark)
+            line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"This is not valid CSV: {error}.", file, reader.line_num) from None
+    return [rows] if rows else []
 
 
 def read_document(path: Path) -> Any:
