@@ -109,7 +109,7 @@ scenarios:
       - {type: run_command_and_assert, command_to_run: a, command_arguments: b}
     expect_tools: [bash]
     rubric: [a]""",
-    "lists.yaml": "a: b\nskills: {greet: {should_trigger: [a, {prompt: b}], should_not_trigger: [c]}}",
+    "lists.yaml": "a: b\ngreet: {should_trigger: [a, {prompt: b}], should_not_trigger: [c]}",
     "aes.yaml": """
 defaults: {agent: ["cmd:sh x.sh"], judge: a, out: o, trials: 2}
 players: {a: {command: [./x.sh, b], stream: pi, env: [A]}, b: {command: sh x.sh}}

@@ -85,8 +85,8 @@ def test_a_foreign_or_empty_file_among_the_evals_is_named_as_such(project, skill
     project.write(skill / "evals/blank.json")
     project.write(skill / "evals/other.json", {"tool": "other"})
     said = project.aes("run", skill, "--dry-run").stderr
-    assert "blank.json: Skipped: it is empty." in said
-    assert "other.json: Skipped: it is not in a format" in said
+    assert "blank.json: Passed over: it is empty." in said
+    assert "other.json: Passed over: it is not in a format" in said
 
 
 def test_every_check_and_key_in_the_tables_loads(project):
