@@ -103,3 +103,11 @@ def test_many_files_that_are_no_tests_get_one_warning(project):
         project.write(f"evals/app-{number}/package.json", {"name": "x"})
     (warning,) = load(project.root).warnings
     assert "6 files in no format" in warning.message
+
+
+def test_a_warning_that_many_files_share_is_given_once(project):
+    project.skill()
+    for number in range(4):
+        project.write(f"skill/evals/{number}.json", [{"prompt": "Hi", "ground_truth": "a", "x": 1}])
+    (warning,) = load(project.root).warnings
+    assert warning.message == "`x` is not used. The same holds in 3 more places."

@@ -29,6 +29,8 @@ class SkillCatalog:
     def __init__(self, config: Config) -> None:
         self.searched: set[Path] = set()
         """The folders that the user asked to search."""
+        self.by_clues: dict[tuple[Path, str | None, str | None], list[Skill]] = {}
+        """What was found for a file and the names that it states, which its cases share."""
         self._config = config
         self._skills: dict[Path, Skill] = {}
         self._names: dict[Path, dict[str, list[Skill]]] = {}

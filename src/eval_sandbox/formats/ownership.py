@@ -38,6 +38,13 @@ def candidates(
     """Return the skill that the strongest clue gives: none, one, or several that tie."""
     if source.named_skill:
         return [source.named_skill]
+    key, known = (source.path, of_case, of_file), source.catalog.by_clues
+    if key not in known:
+        known[key] = _by_strongest_clue(source, of_case, of_file)
+    return known[key]
+
+
+def _by_strongest_clue(source: Source, of_case: str | None, of_file: str | None) -> list[Skill]:
     around = _enclosing(source)
     if of_case and not (around and is_called(around, of_case)):
         return skills_named(of_case, source) or ([around] if around else [])

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from eval_sandbox.formats.catalog import names_apart
@@ -16,6 +16,8 @@ from eval_sandbox.model.errors import InputError, Problem, did_you_mean
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import PlayerSpec, Scenario, StaticTest, Subject, Suite
 from eval_sandbox.model.text import one_line, plural
+
+_MOST_REPEATS = 3
 
 
 def load_suite(paths: Sequence[Path], *, skill: Path | None = None, lenient: bool = False) -> Suite:
@@ -110,7 +112,7 @@ def _joined(readings: list[Reading], errors: list[Problem], warnings: list[Probl
         tuple(scenarios.values()),
         players,
         tuple(static_tests),
-        tuple(dict.fromkeys(warnings)),
+        tuple(_folded(warnings)),
         tuple(dict.fromkeys(each for reading in readings for each in reading.suite.skipped)),
     )
 
@@ -131,6 +133,19 @@ def _labels_of_namesakes(subjects: Iterable[Subject | None]) -> dict[Subject | N
             if label:
                 labelled[subject] = replace(subject, label=label)
     return labelled
+
+
+def _folded(warnings: list[Problem]) -> Iterator[Problem]:
+    """Give a warning once if it is the same in many files, as another tool's habits often are."""
+    alike: dict[tuple[str, str | None], list[Problem]] = defaultdict(list)
+    for warning in dict.fromkeys(warnings):
+        alike[warning.message, warning.mend].append(warning)
+    for first, *others in alike.values():
+        if len(others) < _MOST_REPEATS:
+            yield from (first, *others)
+        else:
+            also = f" The same holds in {plural(len(others), 'more place')}."
+            yield replace(first, message=first.message + also)
 
 
 def _at_most(errors: list[Problem]) -> list[Problem]:
