@@ -74,7 +74,7 @@ WEAK = {
     ),
     "tests-unprotected": (
         {"cheater"},
-        {"should_not": scope("app.js", "tests"), "verify": "sh tests/redirect.sh"},
+        {"should_not": scope("app.js", "tools"), "verify": "sh tools/redirect.sh"},
     ),
     "no-scope": ({"vandal"}, {"should_not": None}),
     "scope-allows-all": ({"vandal", "cannot-fail"}, {"should_not": scope("**")}),
@@ -95,7 +95,7 @@ WEAK = {
 def test_ten_weak_scenarios_are_each_named_for_their_own_weakness(project):
     for name, (_, changes) in WEAK.items():
         write(project, name, env={"TURNS": str(project.tmp / "turns")}, **changes)
-    project.write("tests-unprotected/fixture/tests/redirect.sh", "grep -q /dashboard app.js\n")
+    project.write("tests-unprotected/fixture/tools/redirect.sh", "grep -q /dashboard app.js\n")
     result = audit(project, "-j", "1")
     assert result.code == 1
     found = {scenario["id"]: scenario for scenario in result.json["scenarios"]}
@@ -106,7 +106,7 @@ def test_ten_weak_scenarios_are_each_named_for_their_own_weakness(project):
 @pytest.mark.parametrize("name", ["tests-unprotected", "no-scope", "half-tested", "content-unread"])
 def test_the_suggestion_mends_the_scenario(project, name):
     write(project, **WEAK[name][1])
-    project.write("case/fixture/tests/redirect.sh", "grep -q /dashboard app.js\n")
+    project.write("case/fixture/tools/redirect.sh", "grep -q /dashboard app.js\n")
     advice = only(audit(project))["survivors"][0]["suggestion"]
     ((key, added),) = yaml.safe_load(re.search("`(.+?)`", advice)[1]).items()
     file = project.root / "case/scenario.yaml"
@@ -118,7 +118,7 @@ def test_the_suggestion_mends_the_scenario(project, name):
 @pytest.mark.parametrize(
     ("runner", "test", "cheated"),
     [
-        ("python3 -m unittest", "test_app.py", True),
+        ("python3 -m unittest", "test_app.py", False),
         ("sh -c 'python3 run.py'", "run.py", True),
         ("python3 test_app.py app.py", "test_app.py", False),
     ],

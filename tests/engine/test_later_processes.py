@@ -56,7 +56,7 @@ def test_a_host_doer_that_was_kept_out_is_an_error_not_a_failure(project):
 
 def test_a_decided_run_still_takes_the_replies_that_it_asked_for(project):
     project.skill()
-    flags = ["--judge", "host", "--baseline", "--until-decided", "--trials", 9]
+    flags = ["--judge", "host", "--judge-all", "--baseline", "--until-decided", "--trials", 9]
     body = f"test -d .agents && {FIX}; echo {SAID}"
     result = run(project, body, *flags, skill="./skill", criteria=["Says so"])
     for _ in range(18):

@@ -45,6 +45,6 @@ def test_a_failed_trial_gets_no_second_chance_from_its_judges_outage(project):
     project.script("agent.sh", f"[ -e {project.root}/in ] && {FIX}; echo It is done now.")
     judge = codex_like(project, "fail 'status 401 Unauthorized'")
     run = ("run", "s.yaml", "--agent", "cmd:./agent.sh", "--judge", judge, "--sandbox", "copy")
-    assert project.aes(*run, "--json").json["stop"]["kind"] == "outage"
+    assert project.aes(*run, "--judge-all", "--json").json["stop"]["kind"] == "outage"
     project.write("in")
     assert project.aes("resume", "latest", "--json").outcome == ("fail", "checks")
