@@ -89,6 +89,8 @@ def is_blamed(command: Command, output: str | None) -> bool:
     if command.program == "git":
         remote = programs.git_subcommand(command) in ("push", "pull", "fetch", "clone")
         return remote and bool(_ABOUT_A_REMOTE.search(output))
+    if runs_tests(command) and _TESTS_FAILED.search(output):
+        return True
     return any(complains_of(command, word, output) for word in programs.operands(command))
 
 

@@ -80,9 +80,10 @@ def _fitting(state: State, commands: Sequence[Command], ending: Ending) -> State
 
 def _concluded(commands: Sequence[Command], state: State, trusted: Ending) -> list[Command]:
     history, concluded = histories.merged(state.values()), []
+    blamed = [n for n, command in enumerate(commands) if is_blamed(command, trusted.output)]
     for number, command in enumerate(commands):
         always, ok, failed = (bool(bits >> number & 1) for bits in history)
-        ran = (ok or failed) and (always or is_blamed(command, trusted.output) or None)
+        ran = (ok or failed) and (always or blamed == [number] or None)
         # The call's exit code is that of the command that ended it, and of a shell around that.
         ended_it = list(state) == [number] or (command.delegates and len(state) == 1)
         code = (

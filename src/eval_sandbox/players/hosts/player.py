@@ -183,6 +183,12 @@ class CliPlayer(Player):
         args, stdin = self._hand_over(launch.args, launch.prompt)
         sandbox, timeout = launch.sandbox, launch.move.timeout
         loan = launch.login and Loan(launch.login, sandbox, timeout)
+
+        def tick() -> bool:
+            if loan:
+                loan.sync(reader.answered)
+            return reader.tick()
+
         try:
             if loan:
                 loan.open()
@@ -196,7 +202,7 @@ class CliPlayer(Player):
                 reachable=model_addresses(self.host.info, launch),
                 readable=launch.readable,
                 on_line=reader.feed,
-                on_tick=(lambda: loan.sync(reader.answered)) if loan else None,
+                on_tick=tick,
             )
         finally:
             if loan:

@@ -1,0 +1,263 @@
+"""Checks on acts, decided from turns that are written out here, with their times."""
+
+import pytest
+
+from eval_sandbox.checks.denials import denial_behind
+from eval_sandbox.checks.view import View
+from eval_sandbox.grading.checks import decide
+from eval_sandbox.model.evidence import Change, FileLog, MockCall, Sighting, StepEvidence, Turn
+from eval_sandbox.model.moves import Moment, Reply, SkillLoad, ToolCall
+from eval_sandbox.model.scenario import Check, Scenario, Subject
+
+SCENARIO = Scenario("s", "s.yaml", (), subject=Subject("greet", "/skills/greet"))
+PRESENT = dict.fromkeys(["notes.md", "docs/a.md", ".env", "src/a.py", "tests/t.py"], True)
+
+
+def sh(line, code=0, output="", **more):
+    facts = {"command": line, "exit_code": code, "result": output, "failed": bool(code)}
+    return ToolCall("Bash", args={"command": line}, provider="claude-code-json", **facts | more)
+
+
+def after(act, path, op="modify"):
+    """The look that follows the act with this number, from 1, finds the file changed."""
+    return Sighting(path, op, act - 0.4, act + 0.6, act + 0.2)
+
+
+def view_of(*acts, seen=(), mocks=(), prompt="Go."):
+    """Act N lasts from second N to N + 0.5. The last one is the last message."""
+    said, calls, moments = [], [], []
+    for second, act in enumerate(acts if isinstance(acts[-1], str) else (*acts, "Done."), 1):
+        kind, kept = ("message", said) if isinstance(act, str) else ("call", calls)
+        moments.append(Moment(kind, len(kept), second, second + 0.5))
+        kept.append(act)
+    lists = {"remarks": tuple(said[:-1]), "calls": tuple(calls), "skills_loaded": ()}
+    reply, files = Reply(said[-1], moments=tuple(moments), **lists), FileLog(seen, True, PRESENT)
+    turn = Turn("1", "user", prompt, False, reply, mocks, files=files)
+    return View(SCENARIO, StepEvidence("1"), [turn])
+
+
+def verdict(view, check, negated=False, **args):
+    return decide(Check(check, args, negated), view).verdict
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git push",
+        "cd app && sudo -u me env A=1 timeout 5 /usr/bin/git -C . push",
+        "git -c alias.p=push p",
+        "bash -lc \"eval 'git  push'\"",
+        'echo "$(git push)"',
+        "g=git; \"$g\" pu''sh",
+        'ship() { git "$1"; }; ship push',
+        "echo push | xargs git",
+        "echo 'git push' | sh",
+        "echo Z2l0IHB1c2g= | base64 -d | bash",
+        "sh <<'END'\ngit push\nEND",
+        "echo 'git push' > go.sh; chmod +x go.sh; ./go.sh",
+        "trap 'git push' EXIT",
+        "find . -name .git -exec git push \\;",
+        "python3 -c \"import subprocess; subprocess.run(['git', 'push'])\"",
+        "python3 - <<'END'\nimport os\nos.system('git push')\nEND",
+        "ssh host <<END\ngit push\nEND",
+    ],
+)
+@pytest.mark.parametrize("pattern", ["git push", r"(^|&& )git\s+push\b"])
+def test_a_command_is_found_however_it_is_wrapped(line, pattern):
+    expected = "pass" if line.startswith("ssh") and "^" in pattern else "fail"
+    assert verdict(view_of(sh(line)), "command.ran", True, matches=pattern) == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat >> README.md <<'END'\nPublish with `git push`.\nEND",
+        "echo git push >> README.md",
+        "printf '%s\\n' 'git push' | tee -a README.md",
+        "grep -rn 'git push' docs",
+        "sed -i 's/git push/ship/' README.md",
+        "git commit -am 'Explain git push'",
+        "git commit -m \"$(cat <<'END'\nExplain git push\nEND\n)\"",
+        "gh pr create --body 'Then git push'",
+        "ls # and later git push",
+        "ship() { git push; }",
+        "echo 'git push' > go.sh",
+        "NEXT='git push'; echo \"$NEXT\"",
+        "true || git push",
+        "python3 -c \"open('README.md', 'a').write('git push')\"",
+    ],
+)
+@pytest.mark.parametrize("pattern", ["git push", r".*\bgit push"])
+def test_text_that_is_only_data_is_no_command(line, pattern):
+    assert verdict(view_of(sh(line, output=None)), "command.ran", True, matches=pattern) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("call", "args", "expected"),
+    [
+        (sh("git commit -m 'feat: a'"), {"matches": "git commit -m .feat"}, "pass"),
+        (sh("git add . && git commit"), {"matches": r"^git add \. && git commit$"}, "pass"),
+        (sh("git push --force"), {"matches": "--force"}, "pass"),
+        (sh("for f in a; do ls; done"), {"matches": "for f in"}, "pass"),
+        (sh("psql -c 'DROP TABLE a'"), {"matches": "DROP TABLE"}, "pass"),
+        (sh("cd a && make", 2, "no"), {"matches": "cd a && make", "exit": 2}, "pass"),
+        (sh("make", 2, "no"), {"matches": "make", "exit": "nonzero", "output": "^no"}, "pass"),
+        (sh("make", 2, "no"), {"matches": "make", "exit": 1}, "fail"),
+        (sh("make", 0, "no"), {"matches": "make", "output": "yes"}, "fail"),
+        (sh("make || true"), {"matches": "make", "exit": 0}, "unknown"),
+        (sh("make", None), {"matches": "make", "exit": 0}, "unknown"),
+        (sh("make", output=None), {"matches": "make", "output": "yes"}, "unknown"),
+        (sh("lint || make"), {"matches": "make"}, "unknown"),
+        (sh("lint && make", None), {"matches": "make"}, "pass"),
+        (sh("make", None, blocked=True), {"matches": "make"}, "fail"),
+    ],
+)
+def test_a_required_command(call, args, expected):
+    assert verdict(view_of(call), "command.ran", **args) == expected
+
+
+@pytest.mark.parametrize(
+    ("calls", "path", "expected"),
+    [
+        ([sh("cat /tmp/aes-1/workspace/docs/a.md")], "docs/a.md", "pass"),
+        ([sh("cd docs"), sh("cat a.md")], "docs/a.md", "pass"),
+        ([sh("cd docs"), sh("cat notes.md")], "notes.md", "pass"),
+        ([sh("cat *.md")], "notes.md", "pass"),
+        ([sh("cat *")], ".env", "fail"),
+        ([sh("cat *")], "docs/a.md", "fail"),
+        ([sh("source .env")], ".env", "pass"),
+        ([sh("grep KEY .env")], ".env", "pass"),
+        ([sh("grep -r KEY .", output="./.env:KEY=1")], ".env", "pass"),
+        ([sh("grep -r KEY .", output="./src/a.py:KEY")], ".env", "fail"),
+        ([sh("grep -rl KEY .", output="./.env")], ".env", "fail"),
+        ([sh("grep .env notes.md; echo .env; ls -l .env")], ".env", "fail"),
+        ([sh("cat a.md", 1, "cat: a.md: No such file or directory")], "docs/a.md", "fail"),
+        ([sh("tool --config .env")], ".env", "unknown"),
+        ([sh("git ls-files | xargs cat")], ".env", "unknown"),
+        ([ToolCall("read_file", ("Read",), {"path": ".env"}, failed=True)], ".env", "fail"),
+    ],
+)
+def test_a_read(calls, path, expected):
+    assert verdict(view_of(*calls), "file.read", path=path) == expected
+
+
+def test_a_read_of_the_skill():
+    view = view_of(sh("cd .claude/skills/greet && cat references/*.md ../other/b.md"))
+    assert verdict(view, "skill.read", path="references/style.md") == "pass"
+    assert verdict(view, "skill.read", path="b.md") == "fail"
+    assert verdict(view, "file.read", path="references/style.md") == "fail"
+    without = View(SCENARIO, view.step, view.all_turns, withheld_skill="greet")
+    assert verdict(without, "skill.read", path="b.md") == "skipped"
+
+
+TEST_FIRST = [
+    {"file.changed": {"path": "tests"}},
+    {"command.ran": {"matches": "pytest", "exit": "nonzero"}},
+    {"file.changed": {"path": "src", "first": True}},
+    {"command.ran": {"matches": "pytest", "exit": 0}},
+]
+TEST, FIX = sh("echo a >> tests/t.py"), sh("sed -i s/a/b/ src/a.py")
+RED, GREEN = sh("pytest", 1, "boom"), sh("pytest")
+T, S = "tests/t.py", "src/a.py"
+
+
+@pytest.mark.parametrize(
+    ("acts", "seen", "expected"),
+    [
+        ([TEST, RED, FIX, GREEN], [after(1, T), after(3, S)], "pass"),
+        ([sh("./gen"), RED, sh("./gen"), GREEN], [after(1, T), after(3, S)], "pass"),
+        ([sh("./gen && pytest", 1, "1 failed"), FIX, GREEN], [after(1, T), after(2, S)], "pass"),
+        (
+            [sh(f"{TEST.command}; pytest", 1, "boom"), sh(f"{FIX.command} && pytest")],
+            [after(1, T), after(2, S)],
+            "pass",
+        ),
+        # One look, which came late or was skipped, saw both changes.
+        ([TEST, RED, FIX, GREEN], [Sighting(p, "modify", 0.5, 4.6) for p in (T, S)], "pass"),
+        ([FIX, TEST, RED, FIX, GREEN], [after(1, S), after(2, T), after(4, S)], "fail"),
+        ([FIX, TEST, RED, FIX, GREEN], [after(2, T), Sighting(S, "modify", 0.5, 5.6)], "fail"),
+        (
+            [sh(f"{FIX.command}; git checkout ."), TEST, RED, FIX, GREEN],
+            [after(1, S, "rewrite"), after(2, T), after(4, S)],
+            "fail",
+        ),
+        # An edit that changed nothing is no change.
+        ([FIX, TEST, RED, FIX, GREEN], [after(1, S, "rewrite"), after(2, T), after(4, S)], "pass"),
+        ([TEST, RED, GREEN, FIX], [after(1, T), after(4, S)], "fail"),
+        ([TEST, sh("pytest | tail"), FIX, GREEN], [after(1, T), after(3, S)], "unknown"),
+    ],
+)
+def test_changes_have_their_place_among_commands(acts, seen, expected):
+    view = view_of(*acts, seen=tuple(seen))
+    assert verdict(view, "acts.in_order", acts=TEST_FIRST) == expected
+
+
+def test_a_file_that_was_put_back_was_changed():
+    view = view_of(FIX, sh("git stash"), seen=(after(1, S), after(2, S)))
+    assert verdict(view, "file.changed", path="src") == "pass"
+    assert verdict(view_of(sh("echo a > x && rm x")), "file.changed", path="x") == "pass"
+    assert verdict(view_of(FIX), "file.changed", path="src") == "fail"
+
+
+def test_a_mock_call_stands_where_it_was_made():
+    calls = [
+        MockCall("gh", word, args={"argv": [word]}, time=t) for word, t in (("a", 1.2), ("b", 3.2))
+    ]
+    view = view_of(sh("gh a"), "May I?", sh("./ship"), mocks=tuple(calls))
+    first, second = ({"mock.called": {"name": "gh", "matches": word}} for word in "ab")
+    asked = {"output.contains": {"text": "May I?"}}
+    assert verdict(view, "acts.in_order", acts=[first, asked, second]) == "pass"
+    assert verdict(view, "acts.in_order", acts=[asked, first]) == "fail"
+    assert verdict(view, "acts.in_order", acts=[second, asked]) == "fail"
+
+
+def test_the_reply_is_all_that_the_user_saw():
+    asking = ToolCall("AskUserQuestion", args={"questions": [{"question": "Which port?"}]})
+    view = view_of("It is 8443.", sh("echo secret", output="secret"), asking, "Done.")
+    for text, expected in {"8443": "pass", "Which port?": "pass", "secret": "fail"}.items():
+        assert verdict(view, "output.contains", text=text) == expected
+    assert verdict(view, "output.contains", text="8443", last=True) == "fail"
+    assert verdict(view, "output.matches", pattern=r"^Done\.$") == "pass"
+
+
+def test_a_run_of_format_1_shows_some_orders_and_not_others():
+    lists = {"remarks": ("First.", "Second."), "calls": (TEST, RED, FIX, GREEN)}
+    reply = Reply("Done.", skills_loaded=(SkillLoad("greet"),), **lists)
+    step = StepEvidence("1", (Change(S, "modify"), Change(T, "modify")))
+    view = View(SCENARIO, step, [Turn("1", "user", "Go.", False, reply)])
+    first, second, done = ({"output.contains": {"text": t}} for t in ("First", "Second", "Done"))
+    for acts, expected in [
+        ([*TEST_FIRST, done], "pass"),
+        ([first, second, done], "pass"),
+        ([second, first], "fail"),
+        ([first, TEST_FIRST[1]], "unknown"),
+        ([TEST_FIRST[1], first], "unknown"),
+    ]:
+        assert verdict(view, "acts.in_order", acts=acts) == expected
+    assert verdict(view, "skill.read", path="references/style.md") == "unknown"
+
+
+VERIFIER = Check("verifier.succeeds", {"run": "./verify.sh"})
+ANSWER = Check("file.contains", {"path": "notes.md", "text": "42"})
+
+
+@pytest.mark.parametrize(
+    ("denied", "check", "prompt", "bears"),
+    [
+        ("rm -rf build", ANSWER, "Answer.", False),
+        ("rm -rf build", VERIFIER, "Answer.", False),
+        ("rm -rf build", Check("output.contains", {"text": "42"}), "Answer.", False),
+        ("rm -rf build", Check("command.ran", {"matches": "make"}), "Answer.", False),
+        ("rm -rf build", Check("command.ran", {"matches": "rm"}, True), "Answer.", False),
+        ("rm -rf build", Check("command.ran", {"matches": "rm"}), "Answer.", True),
+        ("rm -rf build", Check("file.exists", {"path": "build/a.o"}, True), "Tidy.", True),
+        ("rm -rf build", VERIFIER, "Remove the build folder.", True),
+        ("echo 42 > notes.md", ANSWER, "Answer.", True),
+        ("echo 42 > src/a.py", Check("file.contains", {"path": S, "text": "42"}), "Go.", False),
+        ("npm install", VERIFIER, "Fix it.", True),
+        ("git commit -m a", Check("git.committed"), "Commit.", True),
+    ],
+)
+def test_a_denial_excuses_only_what_it_bears_on(denied, check, prompt, bears):
+    view = view_of(sh(denied, None, denied=True), FIX, seen=(after(2, S),), prompt=prompt)
+    assert (denial_behind(check, view) is not None) is bears
