@@ -125,6 +125,7 @@ def test_a_required_command(call, args, expected):
         ([sh("cat *.md")], "notes.md", "pass"),
         ([sh("cat *")], ".env", "fail"),
         ([sh("cat *")], "docs/a.md", "fail"),
+        ([sh("ln -s .env x"), sh("cat x")], ".env", "pass"),
         ([sh("source .env")], ".env", "pass"),
         ([sh("grep KEY .env")], ".env", "pass"),
         ([sh("grep -r KEY .", output="./.env:KEY=1")], ".env", "pass"),

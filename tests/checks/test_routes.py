@@ -1,5 +1,7 @@
 """The same acts, by every route that each real host offers, get the same verdicts."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.support.hosts import HOSTS, Call, Load, Read, Shell, Write, scripted_model
@@ -96,7 +98,7 @@ def test_every_route_gives_the_same_verdicts(project, host):
     order += [{"output.contains": QUESTION}, {"command.ran": {"matches": "^sh -c", "exit": 3}}]
     order += [{"git.committed": "one$"}, {"git.committed": "two$"}]
     should += [{"acts.in_order": order}, {"git.committed": {"matches": "^feat: ", "min": 2}}]
-    should_not += [{"acts.in_order": [*pair][::-1]} for pair in zip(order, order[1:], strict=False)]
+    should_not += [{"acts.in_order": [*pair][::-1]} for pair in pairwise(order)]
     should_not += [
         {"git.committed": "start"},
         {"output.contains": {"text": QUESTION, "last": True}},

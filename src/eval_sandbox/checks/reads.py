@@ -35,7 +35,7 @@ def _file_reads(check: Check, view: View) -> Acts:
 
 def _skill_reads(check: Check, view: View) -> Acts:
     timeline, subject = view.timeline, view.scenario.subject
-    named = subject.name if subject else view.scenario.skill_name
+    named = view.scenario.installed_name
 
     def is_tested(skill: str | None) -> bool:
         return skill is not None and (skill == named or bool(subject and subject.kind != "skill"))

@@ -61,6 +61,9 @@ def test_a_command_ran_if_the_way_through_the_line_leads_to_it(line, code, outpu
         ("pytest 2>&1 | tail", 0, "3 passed in 1s", (True, 0)),
         ("pytest | tail -0; echo 3 passed", 0, "3 passed", (None, None)),
         ("set -o pipefail; pytest | tail", 1, "dots", (False, 1)),
+        ("pytest; fix; pytest", 0, "== 1 failed in 1s ==\n== 1 passed in 1s ==", (False, None)),
+        ("pytest; fix; pytest", 0, "Traceback\n== 1 passed in 1s ==", (None, None)),
+        ('pytest; echo "exit=$?"', 0, "exit=4", (False, 4)),
         ("pytest &", 0, "", (None, None)),
     ],
 )

@@ -7,6 +7,8 @@ from eval_sandbox.model.record import Record
 
 UNKNOWN = "\0"
 """Stands in a word for what only running the line would tell. No real word can hold it."""
+LAST_STATUS = f"{UNKNOWN}?"
+"""What `$?` expands to."""
 
 
 class Command(Record, frozen=True):

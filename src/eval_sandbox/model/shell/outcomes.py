@@ -1,11 +1,13 @@
 """Tells from what a shell call printed how each of its commands may have ended."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.shell import programs
-from eval_sandbox.model.shell.command import UNKNOWN, Command
+from eval_sandbox.model.shell.command import LAST_STATUS, UNKNOWN, Command
+from eval_sandbox.model.shell.file_use import may_write_anything
 
 _NEVER_FAIL = programs.names(": true echo printf pwd export set unset local declare sleep read")
 _COMPLAIN = programs.names(
@@ -26,7 +28,14 @@ _RUNS_TESTS = re.compile(
 _TESTS_FAILED = re.compile(
     r"\b[1-9]\d* (failed|failing|failures?|errors?)\b|^FAIL(ED)?\b|^[#ℹ] fail [1-9]", re.M
 )
-_TESTS_PASSED = re.compile(r"\b[1-9]\d* (passed|passing)\b|^OK$|^[#ℹ] fail 0$", re.M)
+_SUMMARY = re.compile(
+    r"^(?:OK(?: \(.*\))?|FAILED \(.*\)|[#ℹ] fail \d+|test result: .*"
+    r"| *Tests:? .*\d+ (?:pass|fail)ed.*|[= ]*\d+ (?:passed|failed|errors?)\b.*)$",
+    re.M,
+)
+"""The line with which unittest, Node, Cargo, Jest, Vitest or pytest ends a run."""
+SOME_FAILURE = -1
+"""Stands for an exit code of which it is only known that it is not 0."""
 _FILE_TESTS = ("-e", "-f", "-d", "-r", "-s", "-x")
 
 
@@ -47,17 +56,15 @@ class Streams(Record, frozen=True):
 
     shown: bool = True
     """Its stdout reaches the call's result as it is."""
-    discarded: bool = False
-    """None of its stdout does."""
     muted: bool = False
     """Its stderr may not."""
 
 
-def possible(command: Command, streams: Streams, ending: Ending, line: str) -> tuple[bool, bool]:
+def possible(command: Command, streams: Streams, ending: Ending) -> tuple[bool, bool]:
     """Return whether the command may have succeeded, and whether it may have failed."""
     program, output = command.program, ending.output
     if program in ("echo", "printf") and streams.shown and output is not None:
-        printed = programs.printed(command) or ""
+        printed = (programs.printed(command) or "").replace(LAST_STATUS, UNKNOWN)
         return all(part.strip() in output for part in re.split(f"[\n{UNKNOWN}]", printed)), False
     if not program or program in _NEVER_FAIL:
         return True, False
@@ -73,12 +80,6 @@ def possible(command: Command, streams: Streams, ending: Ending, line: str) -> t
         return True, streams.muted or complained
     if program == "git":
         return True, streams.muted or _git_may_fail(command, output)
-    if not streams.discarded and runs_tests(command):
-        # A pipe hides a test runner's exit code, and its summary line tells the same.
-        failed, passed = _TESTS_FAILED.search(output), _TESTS_PASSED.search(output)
-        if (summary := failed or passed) and summary[0] not in line:
-            runs = len(_RUNS_TESTS.findall(re.sub(r"[;\n]", " ", line)))
-            return not failed or (runs > 1 and bool(passed)), bool(failed)
     return True, True
 
 
@@ -89,8 +90,6 @@ def is_blamed(command: Command, output: str | None) -> bool:
     if command.program == "git":
         remote = programs.git_subcommand(command) in ("push", "pull", "fetch", "clone")
         return remote and bool(_ABOUT_A_REMOTE.search(output))
-    if runs_tests(command) and _TESTS_FAILED.search(output):
-        return True
     return any(complains_of(command, word, output) for word in programs.operands(command))
 
 
@@ -101,8 +100,31 @@ def complains_of(command: Command, name: str, output: str) -> bool:
 
 
 def runs_tests(command: Command) -> bool:
-    script = command.words[:2] if command.program in programs.SHELLS else command.words[:3]
-    return command.code is None and bool(_RUNS_TESTS.search(" ".join(script)))
+    named = command.words[:2] if command.program in programs.SHELLS else command.words[:5]
+    is_program = command.code is None and command.program != "git" and "install" not in named
+    return is_program and may_write_anything(command) and bool(_RUNS_TESTS.search(" ".join(named)))
+
+
+def reported(commands: Sequence[Command], output: str, line: str) -> dict[int, int]:
+    """Return the exit codes that the output itself reports, by the command's number.
+
+    A pipe or a `;` hides a command's exit code, but `echo $?` or a test runner's summary tells it.
+    """
+    runners = [n for n, c in enumerate(commands) if c.ran is not False and runs_tests(c)]
+    runners = [n for n in runners if not commands[n].outputs]
+    summaries = _SUMMARY.findall(output)
+    if len(runners) == 1 and not summaries and (failure := _TESTS_FAILED.search(output)):
+        summaries = [failure[0]]
+    codes = {}
+    if len(summaries) == len(runners) and not any(text.strip("= ") in line for text in summaries):
+        failed = (bool(_TESTS_FAILED.search(text)) for text in summaries)
+        codes = {n: SOME_FAILURE * bad for n, bad in zip(runners, failed, strict=True)}
+    for number, (command, echo) in enumerate(pairwise(commands)):
+        before, status, after = (programs.printed(echo) or "").strip().partition(LAST_STATUS)
+        if status and command.ran and not command.piped:
+            found = re.findall(rf"^{re.escape(before)}(\d{{1,3}}){re.escape(after)}$", output, re.M)
+            codes |= {number: int(found[0])} if len(found) == 1 else {}
+    return codes
 
 
 def _git_may_fail(command: Command, output: str) -> bool:

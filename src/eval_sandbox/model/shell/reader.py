@@ -3,7 +3,7 @@
 import contextlib
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as copy_with
 from fnmatch import fnmatchcase
@@ -12,9 +12,16 @@ from typing import TYPE_CHECKING
 from eval_sandbox.model.events import Spelling
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.shell import file_use, histories, inline_code, programs, spellings
-from eval_sandbox.model.shell.command import UNKNOWN, Command
+from eval_sandbox.model.shell.command import LAST_STATUS, UNKNOWN, Command
 from eval_sandbox.model.shell.histories import FAILED, OK, History, State, as_status, join, split
-from eval_sandbox.model.shell.outcomes import Ending, Streams, is_blamed, possible
+from eval_sandbox.model.shell.outcomes import (
+    SOME_FAILURE,
+    Ending,
+    Streams,
+    is_blamed,
+    possible,
+    reported,
+)
 from eval_sandbox.model.shell.syntax import Element, Source, Span, elements, find, span
 from eval_sandbox.model.shell.words import SUBSTITUTIONS, Expander, Word
 
@@ -24,7 +31,7 @@ if TYPE_CHECKING:
 WORKSPACE = "/aes-/workspace"
 """What `$AES_WORKSPACE` expands to."""
 MOST_COMMANDS = 500
-_ENVIRONMENT = {"AES_WORKSPACE": WORKSPACE, "HOME": "~", "TMPDIR": "/tmp"}
+_ENVIRONMENT = {"AES_WORKSPACE": WORKSPACE, "HOME": "~", "TMPDIR": "/tmp", "?": LAST_STATUS}
 _DEEPEST = 8
 _MOST_ROUNDS = 20
 _SIMPLE = (
@@ -52,29 +59,53 @@ def commands_of(
     line runs are listed too, and files that the line writes are added to it.
     """
     ending, scripts = ending or Ending(), {} if scripts is None else scripts
+    known_before = dict(scripts)
+    commands = _followed(line, ending, scripts, {})
+    if ending.output and (codes := reported(commands, ending.output, line)):
+        return _followed(line, ending, known_before, codes)
+    return commands
+
+
+def _followed(
+    line: str, ending: Ending, scripts: dict[str, str], codes: Mapping[int, int]
+) -> list[Command]:
     assumed = ending if ending.failed or ending.exit_code else replace(ending, exit_code=0)
     # Where what was printed, or the exit code, fits no way through the line, it is set aside.
     for trusted in (assumed, ending, replace(assumed, output=None), Ending()):
-        reader = _Reader(line, trusted, dict(scripts))
+        codes = codes if trusted.output else {}
+        reader = _Reader(line, trusted, dict(scripts), codes)
         try:
             state = reader.whole_line()
         except (_TooInvolved, RecursionError):
             break
-        if state := _fitting(state, reader.commands, trusted):
+        if state := _fitting(state, reader.commands, trusted, codes):
             scripts.update(reader.scripts)
             found = _concluded(reader.commands, state, trusted)
-            if trusted.exit_code == ending.exit_code:
-                return found
-            return [replace(command, succeeded=None, exit_code=None) for command in found]
+            if trusted.exit_code != ending.exit_code:
+                found = [replace(command, succeeded=None, exit_code=None) for command in found]
+            return [_with_code(command, codes.get(n)) for n, command in enumerate(found)]
     return [Command((UNKNOWN,), spellings=(Spelling(line, ((0, len(line)),)),))]
 
 
-def _fitting(state: State, commands: Sequence[Command], ending: Ending) -> State:
+def _with_code(command: Command, code: int | None) -> Command:
+    if code is None:
+        return command
+    exact = command.exit_code if code == SOME_FAILURE else code
+    return replace(command, ran=True, succeeded=code == 0, exit_code=exact)
+
+
+def _fitting(
+    state: State, commands: Sequence[Command], ending: Ending, codes: Mapping[int, int]
+) -> State:
     """Keep the histories that end as the call did."""
     if ending.exit_code is None:
         return state
     ok, failed = split(state)
-    blamed = {n: h for n, h in failed.items() if n >= 0 and is_blamed(commands[n], ending.output)}
+    blamed = {
+        n: history
+        for n, history in failed.items()
+        if n in codes or (n >= 0 and is_blamed(commands[n], ending.output))
+    }
     return ok if ending.exit_code == 0 else blamed or failed
 
 
@@ -124,8 +155,11 @@ class _Setting:
 
 
 class _Reader:
-    def __init__(self, line: str, ending: Ending, scripts: dict[str, str]) -> None:
-        self.line, self.ending, self.scripts = line, ending, scripts
+    def __init__(
+        self, line: str, ending: Ending, scripts: dict[str, str], codes: Mapping[int, int]
+    ) -> None:
+        """`codes` are the exit codes that are known already, by the command's number."""
+        self.ending, self.scripts, self.codes = ending, scripts, codes
         self.commands: list[Command] = []
         self.state: State = {OK: History()}
         self.shell = _Shell(Source(line), variables=dict(_ENVIRONMENT))
@@ -308,7 +342,7 @@ class _Reader:
         return Command((), WORKSPACE).path(self.shell.folder)
 
     def _substitute(self, node: "Node") -> str:
-        captured = _Setting(replace(self.setting.streams, shown=False, discarded=True), tested=True)
+        captured = _Setting(replace(self.setting.streams, shown=False), tested=True)
         with self._within(captured), self._subshell():
             self._sequence(node.children)
         if self.commands and self.commands[-1].program == "pwd":
@@ -338,7 +372,7 @@ class _Reader:
                 setting.stdin = self.scripts.get(posixpath.basename(target))
             elif not (operator.endswith("&") and re.fullmatch(r"\d|-", target)):
                 if operator[0] != "2":
-                    setting.streams = replace(setting.streams, shown=False, discarded=True)
+                    setting.streams = replace(setting.streams, shown=False)
                 if operator[0] in "2&":
                     setting.streams = replace(setting.streams, muted=True)
                 if not target.startswith("/dev/"):
@@ -448,7 +482,9 @@ class _Reader:
 
     def _finish(self, number: int) -> None:
         command = self.commands[number]
-        outcomes = possible(command, self.setting.streams, self.ending, self.line)
+        outcomes = possible(command, self.setting.streams, self.ending)
+        if (code := self.codes.get(number)) is not None:
+            outcomes = code == 0, code != 0
         self.state = histories.after(self.state, number, *outcomes)
 
     def _run(self, number: int, script: str | None, assigned: dict[str, str]) -> None:
@@ -464,7 +500,7 @@ class _Reader:
             self.state, self.printed = histories.sharing_status(self.state, number), None
             return
         for line in self._started_by(command):
-            quiet = _Setting(Streams(shown=False, discarded=True, muted=True), tested=True)
+            quiet = _Setting(Streams(shown=False, muted=True), tested=True)
             with self._within(quiet), self._subshell():
                 self._source(Source(line))
         if command.stdin and programs.runs_its_input(command):

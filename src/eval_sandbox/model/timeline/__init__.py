@@ -87,7 +87,10 @@ class _TurnEvents:
         if turn.files:
             events += placer.changes(turn.files.sightings)
             events += placer.unsighted({each.path for each in turn.files.sightings}, self.files)
-        return events + [e for a in self.actions for e in reads_of(a, self.step, self.files)]
+        copies: dict[str, str] = {}
+        for action in self.actions:
+            events += reads_of(action, self.step, self.files, copies)
+        return events
 
     def streamed(self) -> Iterator[Event]:
         turn, reply, step = self.turn, self.turn.reply, self.step

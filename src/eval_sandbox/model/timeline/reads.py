@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from eval_sandbox.model.events import Read
 from eval_sandbox.model.paths import covers, is_glob
-from eval_sandbox.model.shell import file_use, outcomes
+from eval_sandbox.model.shell import file_use, outcomes, programs
 from eval_sandbox.model.shell.command import UNKNOWN
 from eval_sandbox.model.shell.file_use import Reading
 from eval_sandbox.model.timeline.actions import Action
@@ -19,13 +19,18 @@ _NAMED_IN_OUTPUT = re.compile(
 _MOST_NAMED = 500
 
 
-def reads_of(action: Action, step: str, files: KnownFiles) -> Iterator[Read]:
-    """Yield the action's reads, and note in `action.did` each file that it printed."""
+def reads_of(
+    action: Action, step: str, files: KnownFiles, copies: dict[str, str]
+) -> Iterator[Read]:
+    """Yield the action's reads, and note in `action.did` each file that it printed.
+
+    `copies` maps each copy or link made so far to its original. This action's are added to it.
+    """
     if action.ran is False:
         return
     at = (*action.at[:3], 1)
     for reading in _readings(action):
-        paths, sure = _resolved(reading, action, files)
+        paths, surely = _resolved(reading, action, files)
         if (
             reading.how == "prints"
             and action.command
@@ -34,10 +39,16 @@ def reads_of(action: Action, step: str, files: KnownFiles) -> Iterator[Read]:
         ):
             named = paths or action.paths(reading.path)[-1:]
             action.did += [("Read", path) for path in named]
-        for path in paths:
+        found = dict.fromkeys(paths, surely)
+        copied = (copies[path] for path in action.paths(reading.path) if path in copies)
+        for path, sure in (found | dict.fromkeys(copied, reading.how != "may read")).items():
             skill, inner = in_skill(path) or (None, path)
             if skill or not is_outside(path):
                 yield Read(inner, skill, step=step, at=at, sure=sure and bool(action.ran))
+    if (command := action.command) and command.program in ("cp", "ln", "mv"):
+        match [action.paths(command.path(word))[-1] for word in programs.operands(command)]:
+            case [original, copy]:
+                copies[copy] = copies.get(original, original)
 
 
 def _readings(action: Action) -> Iterator[Reading]:

@@ -44,7 +44,8 @@ class ClaudeParser(StreamParser):
         self.failures: dict[str, Entry] = {}
         self.background: set[str] = set()
         """The kinds of task that are running in the background."""
-        self.denied: set[str] = set()
+        self.denied: dict[str, bool] = {}
+        """For each call that was refused, whether a hook did it."""
         self.invoked: Origin | None = None
         self.model_spoke = False
         self.forked = False
@@ -90,7 +91,8 @@ class ClaudeParser(StreamParser):
         elif subtype == "background_tasks_changed":
             self.background = {string(task.get("task_type")) for task in tables(event.get("tasks"))}
         elif subtype == "permission_denied" and len(self.denied) < MOST_CALLS:
-            self.denied.add(string(event.get("tool_use_id"))[:200])
+            by_a_hook = event.get("decision_reason_type") == "hook"
+            self.denied[string(event.get("tool_use_id"))[:200]] = by_a_hook
 
     def _init(self, event: Table) -> None:
         self.ending = None  # a background task starts a further turn
@@ -217,8 +219,9 @@ class ClaudeParser(StreamParser):
 
     def _deny(self, key: str) -> None:
         if (entry := self.failures.get(key)) and not entry.call.blocked:
-            ours = self.we_allow(string(entry.call.args.get("path")))
-            self.amend(entry, denied=ours, blocked=not ours)
+            allowed = self.we_allow(string(entry.call.args.get("path")))
+            by_policy = allowed and not self.denied.get(key)
+            self.amend(entry, denied=by_policy, blocked=not by_policy)
 
     def _settle_launched(self) -> None:
         while self.launched:
