@@ -35,6 +35,8 @@ def test_checks_that_a_do_nothing_agent_passes_are_flagged(scenario):
 @pytest.mark.parametrize(
     ("check", "expected"),
     [
+        ({"acts.in_order": [{"skill.read": "no.md"}, {"file.read": "a"}]}, ["check-cannot-pass"]),
+        ({"skill.read": "SKILL.md"}, []),
         ({"file.exists": {"path": "tests"}}, ["check-true-of-fixture"]),
         ({"code.pattern_exists": {"glob": "*.py", "pattern": r"= \d"}}, ["check-true-of-fixture"]),
         ({"output.matches": {"pattern": "RETRY", "flags": "i"}}, ["check-true-of-prompt"]),
@@ -132,3 +134,13 @@ def test_an_empty_workspace_can_stay_unchanged(project):
 def test_an_imported_test_is_negative_by_its_words(project, case, is_negative):
     project.write("tidy/evals/evals.json", {"evals": [{"prompt": "Tidy.", **case}]})
     assert ("negative-test-missing" not in rules(write_skill(project), notes=True)) == is_negative
+
+
+def test_a_check_on_a_tool_is_steered_to_the_act(scenario):
+    skill = scenario(
+        {"tool.not_called": {"tool": "Edit", "args_match": {"path": "a"}}},
+        {"tool.called": {"tool": "Bash", "matches": "make"}},
+        {"tool.not_called": {"tool": "WebFetch"}},
+    )
+    found = [each for each in findings(skill, notes=True) if each.rule == "check-names-a-tool"]
+    assert [each.mend.split("`")[1] for each in found] == ["file.changed", "command.ran"]

@@ -1,19 +1,21 @@
 """Checks that tests can tell a working skill from a broken one, and limit what they spend."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 
-from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.registry import needs, with_parts
 from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.lint.rules import Finding, Settings, finding
 from eval_sandbox.lint.verifiers import verifier_findings
 from eval_sandbox.lint.workspace import StartingFiles
 from eval_sandbox.model import patterns
-from eval_sandbox.model.paths import code_globs
+from eval_sandbox.model.paths import code_globs, is_glob
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Scenario
 from eval_sandbox.model.text import one_line, plural
 
 _MOST_FILES_READ = 500
+_ACTS_ON_FILES = {"Read": "file.read", "Edit": "file.changed", "Write": "file.changed"}
 _NEGATIVE_WORDS = re.compile(
     r"negative|\bneg[_-]|out.of.scope|off.topic|\b(?:refus|declin|redirect)"
     r"|(?:\bnot?|n't|never|without)[ _-](?:\w+ ){0,2}(?:trigger|activat|invok)"
@@ -27,6 +29,7 @@ def scenario_findings(scenarios: Sequence[Scenario], settings: Settings) -> Iter
     for scenario in scenarios:
         workspace = StartingFiles(scenario)
         yield from vacuous_checks(scenario, workspace)
+        yield from _checks_on_acts(scenario)
         yield from verifier_findings(scenario, workspace)
         yield from _idle_limits(scenario)
     yield from _no_negative_test(scenarios, settings)
@@ -71,6 +74,33 @@ def vacuous_checks(scenario: Scenario, workspace: StartingFiles) -> Iterator[Fin
                 message = f"{_named(check)} can never pass: the fixture has no such path."
                 mend = "Correct the path, or forbid it with `file.exists` under `should_not`."
                 yield finding("check-cannot-pass", *place, message, mend)
+
+
+def _checks_on_acts(scenario: Scenario) -> Iterator[Finding]:
+    subject = scenario.subject
+    for check in with_parts(scenario.all_checks()):
+        place, path = (scenario.source, check.line or scenario.line), check.args.get("path", "")
+        if act := _act_behind(check):
+            message = f"`{check.name}` names `{check.args['tool']}`, which is one route of several."
+            yield finding("check-names-a-tool", *place, message, f"Check the act, with `{act}`.")
+        elif (
+            needs(check) == "skill-files"
+            and (subject and subject.kind == "skill")
+            and not (is_glob(path) or os.path.exists(os.path.join(subject.path, path)))
+        ):
+            message = f"{_named(check)} can never be true: the skill has no such file."
+            yield finding("check-cannot-pass", *place, message, "Give it from the skill's folder.")
+
+
+def _act_behind(check: Check) -> str | None:
+    """Name the check on an act that asks the same as a check on a tool, by any route."""
+    if check.name not in ("tool.called", "tool.not_called"):
+        return None
+    tool = check.args.get("tool")
+    if tool == "Bash":
+        return "command.ran" if "matches" in check.args else None
+    names_a_file = check.args.get("args_match", {}).keys() & {"path", "file_path"}
+    return _ACTS_ON_FILES.get(tool or "") if names_a_file else None
 
 
 def _named(check: Check) -> str:

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from eval_sandbox.checks.registry import needs
+from eval_sandbox.checks.registry import needs, with_parts
 from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.engine.context.plan import most_moves
 from eval_sandbox.engine.context.spending import price_of
@@ -165,16 +165,23 @@ def warnings(
 def _unobservable(player: PlayerInfo, scenarios: Sequence[Scenario]) -> Iterator[str]:
     able = player.abilities
     for what, shown, need in (
-        ("tool calls", able.tools, "tools"),
-        ("skill loads", able.skills, "skills"),
+        ("tool calls", able.tools, {"tools", "skill-files"}),
+        ("skill loads", able.skills, {"skills"}),
         ("tokens", able.usage, None),
     ):
         affected = [
             scenario.id
             for scenario in ([] if shown or able.builtin else scenarios)
-            if (any(needs(c) == need for c in scenario.all_checks()) if need else scenario.budget)
+            if (
+                need & {*map(needs, with_parts(scenario.all_checks()))} if need else scenario.budget
+            )
         ]
-        if affected:
+        if affected and need and "tools" in need and not able.isolated:
+            yield (
+                f"`{player.name}` shows no {what} but the commands that it runs through its `run` "
+                f"program, so other checks on them will be unknown in {listing(affected)}."
+            )
+        elif affected:
             yield (
                 f"`{player.name}` shows no {what}, so checks on them will be unknown, "
                 f"and {listing(affected)} cannot pass."
