@@ -173,7 +173,7 @@ def test_a_worktrees_git_file_does_not_lead_to_the_users_repository(project):
     make_fixture(project)
     subprocess.run(["git", "init", "-q", project.root / "repo"], check=True, env=project.env)
     project.write("fixture/.git", f"gitdir: {project.root}/repo/.git\n")
-    assert run(project, f"{FIX}; git rev-parse --git-dir || echo none").trial["output"] == "none"
+    assert run(project, f"{FIX}; git rev-parse --git-dir ").trial["output"] == ".git"
 
 
 def test_a_write_to_the_original_is_found(project):

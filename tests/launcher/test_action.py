@@ -153,5 +153,6 @@ def test_actionlint_accepts_the_example_and_the_action(project):
     project.write(".github/workflows/action.yml", as_workflow)
     commit_all(project.root)
     call(require("actionlint"), cwd=project.root)
+    call("actionlint", REPOSITORY / ".github/workflows/test.yml", cwd=project.root)
     workflow.write_text(workflow.read_text().replace("judge:", "jugde:"))
     assert subprocess.run(["actionlint"], cwd=project.root, capture_output=True).returncode == 1

@@ -434,3 +434,18 @@ def test_mocks_end_with_a_killed_aes(project):
     killed = subprocess.run([sys.executable, "-c", program], cwd=project.tmp, env=project.env)
     assert killed.returncode == -9
     wait_for(lambda: not running_with(project.root.parent))
+
+
+def test_canned_tools_serve_a_client_that_sends_no_initialize(start):
+    tools = {"tools": [{"name": "find"}], "replies": [{"tool": "find", "text": "A shop."}]}
+    sandbox, mocks = start(Mock("crm", "mcp", tools))
+    mocks.prove()
+    params = {"name": "find", "_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}}
+    methods = ("server/discover", "tools/list", "tools/call")
+    asked = "".join(json.dumps({"id": 1, "method": m, "params": params}) + "\n" for m in methods)
+    said = sandbox.run(mocks.mcp_servers[0].command, stdin=asked.encode()).text
+    found, listed, called = (json.loads(line)["result"] for line in said.splitlines())
+    assert "2026-07-28" in found["supportedVersions"]
+    assert (listed["ttlMs"], listed["cacheScope"]) == (0, "private")
+    assert (called["resultType"], called["content"][0]["text"]) == ("complete", "A shop.")
+    assert lines(mocks) == [("find {}", True)]

@@ -339,6 +339,20 @@ class Server:
         self._child.returncode = 0
 
 
+def start_reader(script: str) -> int:
+    """Start a silent shell script that outlives `aes`, and return the pipe to its input."""
+    source, sink = os.pipe()
+    streams = [
+        (os.POSIX_SPAWN_DUP2, source, 0),
+        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+        (os.POSIX_SPAWN_DUP2, 1, 2),
+    ]
+    # A group of its own keeps it from the signal that ends `aes`.
+    os.posix_spawn("/bin/sh", ["sh", "-c", script], {}, file_actions=streams, setpgroup=0)
+    os.close(source)
+    return sink
+
+
 def signal_group(group: int, number: signal.Signals) -> None:
     # macOS answers EPERM for a group of zombies.
     with contextlib.suppress(ProcessLookupError, PermissionError):

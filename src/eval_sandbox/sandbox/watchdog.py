@@ -5,6 +5,8 @@ import os
 import threading
 from functools import cache
 
+from eval_sandbox.sandbox import process
+
 # Each line replaces the list. The input ends when `aes` does, however it does.
 _SCRIPT = "while read -r line; do targets=$line; done; for t in $targets; do kill -9 $t; done"
 
@@ -33,13 +35,4 @@ def _send() -> None:
 
 @cache
 def _pipe_to_watchdog() -> int:
-    source, sink = os.pipe()
-    streams = [
-        (os.POSIX_SPAWN_DUP2, source, 0),
-        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        (os.POSIX_SPAWN_DUP2, 1, 2),
-    ]
-    # A group of its own keeps it from the signal that ends `aes`.
-    os.posix_spawn("/bin/sh", ["sh", "-c", _SCRIPT], {}, file_actions=streams, setpgroup=0)
-    os.close(source)
-    return sink
+    return process.start_reader(_SCRIPT)

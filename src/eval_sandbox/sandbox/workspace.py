@@ -249,11 +249,20 @@ class Workspace:
         redacted = [path for path, entry in delta.items() if content(entry) in self._redacted]
         lost = self.change(delta)
         if delta or seen != checkpoint.attributes:
+            attributes.link(str(self.root), self._broken_links(delta, wanted))
             paths = {*delta, *seen, *checkpoint.attributes} & wanted.keys()
             in_place = (p for p in paths if all(self._is_folder(f) for f in parents(p)))
             attributes.apply(str(self.root), self.base.attributes | checkpoint.attributes, in_place)
             self.touched()
         return [path for path in (*lost, *redacted) if not ignored.is_cache(path)]
+
+    def _broken_links(self, rewritten: Delta, tree: Tree) -> dict[str, str]:
+        """Select the base's hard links whose names were all written anew, with one content."""
+        links = self.base.hard_links.items()
+        both = (
+            (path, first) for path, first in links if rewritten.get(path) and first in rewritten
+        )
+        return {path: first for path, first in both if tree[path] == tree.get(first)}
 
     def _is_folder(self, path: str) -> bool:
         return folders.is_folder(f"{self.root}/{path}")

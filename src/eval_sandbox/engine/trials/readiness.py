@@ -126,8 +126,9 @@ class _Search:
 
 
 def _is_optional(name: str, script: str) -> bool:
-    """Tell whether a script defines a name, asks whether it exists, or has a fallback for it."""
+    """Tell whether a script defines a name, tests for it, or may choose another program."""
     word = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
     asked = rf"(command -[vV]|which|type|hash|function)\s+(-\w+\s+)*[\"']?{word}|{word}\s*\(\)"
     fallback = rf"{word}[^\n;]*\|\|(?!\s*(exit|return|\{{|fail|die))|\|\|\s*{word}"
-    return re.search(f"{asked}|{fallback}", script) is not None
+    for_one_system = r"\buname\b|\$\{?OSTYPE"
+    return re.search(f"{asked}|{fallback}|{for_one_system}", script) is not None

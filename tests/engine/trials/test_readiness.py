@@ -1,0 +1,129 @@
+"""Faults of the set-up are found before the Doer starts, and are never its failure."""
+
+import os
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from eval_sandbox.engine.trials.readiness import missing_program
+from eval_sandbox.model.errors import SetupError
+from eval_sandbox.model.run import PreparedScenario
+from eval_sandbox.model.scenario import Check, Scenario, Step
+from eval_sandbox.model.tree import file_entry
+from eval_sandbox.sandbox.disk import require_room
+from eval_sandbox.sandbox.workspace import Base, Workspace
+from eval_sandbox.store.blobs import Blobs
+from tests.support.runs import run, write_scenario
+from tests.support.sandboxes import make_sandbox, require_bubblewrap
+
+DEPLOY = {"name": "deploy", "kind": "command", "replies": [{"stdout": "mocked"}]}
+NEVER = {"mocks": [DEPLOY], "should": None, "should_not": [{"mock.called": "deploy"}]}
+
+
+@pytest.mark.parametrize(
+    ("argv", "script", "named"),
+    [
+        (["no-linter", "src"], "", "no-linter"),
+        (["sh", "-c", "cd . && ! no-linter src | wc -l"], "", "no-linter"),
+        (["./v.sh"], "#!/bin/sh\nset -e\nno-linter src || exit 1", "no-linter"),
+        (["bash", "v.sh"], "timeout 5 no-linter", "no-linter"),
+        (["v.sh"], "#!/usr/bin/env no-python\n", "no-python"),
+        (["./v.sh"], "#!/no/such/shell\n", "/no/such/shell"),
+        (["shimmed", "check.rb"], "", "No version is set"),
+        (["python9", "-m", "pytest"], "", "no module `pytest`"),
+        # The Doer may be meant to write these.
+        (["./build.sh"], "", None),
+        (["build.sh"], "", None),
+        (["python9", "-m", "shop"], "", None),
+        # These scripts do not need the program to be on PATH.
+        (["./v.sh"], "#!/bin/sh\nif command -v no-linter; then no-linter; fi", None),
+        (["./v.sh"], "#!/bin/sh\nno-linter || true", None),
+        (["./v.sh"], "#!/bin/sh\n. .venv/bin/activate\nno-linter", None),
+        (["./v.sh"], "#!/bin/sh\nPATH=$PWD/bin:$PATH\nno-linter", None),
+        (["./v.sh"], '#!/bin/bash\ncheck() { [[ -f $1 ]]; }\ncheck a; "$TOOL"; ((1))', None),
+        (["./v.sh"], "#!/bin/sh\ncat <<END\nno-linter\nEND\necho 'no-linter'", None),
+        (["./v.sh"], '#!/bin/sh\nif [ "$(uname)" = Plan9 ]; then no-linter; fi', None),
+    ],
+)
+def test_a_verifiers_missing_program_is_named(project, argv, script, named):
+    project.script("shims/shimmed", "echo 'No version is set' >&2; exit 126")
+    project.script("bin/python9", f'exec {sys.executable} -S "$@"')
+    sandbox = make_sandbox(project, "copy", path=[project.root / "shims", project.root / "bin"])
+    blobs = Blobs(project.tmp / "blobs")
+    workspace = Workspace(
+        sandbox, Base({"v.sh": file_entry(blobs.put(script.encode()), True)}), blobs
+    )
+    workspace.fill()
+    check = Check("verifier.succeeds", {"run": argv[0], "args": argv[1:]})
+    scenario = Scenario("s", "s.yaml", (Step("one", prompt="Go.", checks=(check,)),))
+    case = PreparedScenario(scenario, "", "", {}, (), protected=("v.sh",))
+    found = missing_program(case, workspace, {})
+    assert named in found if named else found is None
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"should": [{"verifier.fails": "no-linter"}]}, "`no-linter` is not on PATH"),
+        ({"mocks": [DEPLOY | {"name": "kill"}]}, "built-in command"),
+    ],
+)
+def test_the_doer_is_not_started(project, keys, said):
+    result = run(project, f"touch {project.root}/started", **keys)
+    assert result.outcome == ("error", "setup")
+    assert said in result.stdout
+    assert not (project.root / "started").exists()
+
+
+@pytest.mark.parametrize(("sandbox", "called"), [("copy", "deploy"), ("bwrap", "{}/tools/deploy")])
+def test_neither_a_colon_in_tmpdir_nor_a_full_path_bypasses_a_mock(project, sandbox, called):
+    if sandbox == "bwrap":
+        require_bubblewrap()
+    project.script("tools/deploy", "echo real")
+    (project.tmp / "job:7").mkdir()
+    env = {"TMPDIR": f"{project.tmp}/job:7", "PATH": f"{project.root}/tools:{project.env['PATH']}"}
+    setup = [f"{project.root}/tools/deploy | grep -q real"]
+    result = run(
+        project, called.format(project.root), sandbox=sandbox, env=env, setup=setup, **NEVER
+    )
+    assert (result.outcome, result.trial["output"]) == (("fail", "checks"), "mocked")
+
+
+def test_a_command_that_went_past_its_mock_is_no_proof_of_absence(project):
+    real = project.script("tools/deploy", "echo real")
+    write_scenario(project, **NEVER)
+    waiting = project.aes("run", "s.yaml", "--agent", "host", "--json")
+    (move,) = waiting.json["moves"]
+    assert os.spawnl(os.P_WAIT, f"{move['workspace']}/../run", "run", f"{real} now") == 0
+    done = project.aes(
+        "resume",
+        "latest",
+        "--move",
+        move["id"],
+        "--reply",
+        "-",
+        "--json",
+        stdin='{"message": "Done."}',
+    )
+    assert done.outcome == ("error", "unobserved"), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("free", "inodes", "output", "full"),
+    [
+        (40 << 10, 9, None, True),
+        (1 << 40, 0, None, True),
+        (100 << 20, 9, "cp: error writing 'a': No space left on device", True),
+        (100 << 20, 9, "all is well", False),
+        (1 << 40, 9, "a log that says ENOSPC", False),
+    ],
+)
+def test_a_full_disk_is_noticed(tmp_path, monkeypatch, free, inodes, output, full):
+    disk = SimpleNamespace(f_bavail=free, f_frsize=1, f_blocks=1, f_files=9, f_favail=inodes)
+    monkeypatch.setattr(os, "statvfs", lambda _: disk)
+    if full:
+        with pytest.raises(SetupError, match="is full"):
+            require_room(tmp_path, [output])
+    else:
+        assert require_room(tmp_path, [output]) is None
