@@ -40,6 +40,11 @@ def test_only_a_drop_of_more_than_the_limit_is_a_regression(before, after, code)
     assert ("No regression" in shown(comparison)) == (code == 0)
 
 
+def test_only_a_rise_of_more_than_the_limit_is_an_improvement():
+    shifts = compare(run(a=[0.85], b=[0.849]), run(a=[1], b=[1])).scenarios
+    assert [shift.status for shift in shifts] == ["steady", "improved"]
+
+
 def test_it_says_whether_a_drop_exceeds_noise():
     comparison = compare(run(a=[1] * 5, b=[1] * 5), run(a=[0] * 5, b=[1, 1, 1, 1, 0]))
     assert [shift.exceeds_noise for shift in comparison.regressions] == [True, False]

@@ -27,6 +27,11 @@ def test_lift_is_with_minus_the_other_arm_whatever_its_name():
     assert lift_of({"a": {"with": [0] * 4, "against": [1] * 4}}).verdict == "hurts"
 
 
+def test_a_verdict_takes_a_p_of_at_most_five_per_cent():
+    at, over = (lift_of({"a": {"with": [1], "without": [0] * n}}) for n in (39, 38))
+    assert (at.p, at.verdict, over.verdict) == (0.05, "helps", "cannot-tell")
+
+
 def test_three_scenarios_of_one_trial_never_decide_and_say_so():
     rng = random.Random(0)
     for _ in range(200):
@@ -109,7 +114,7 @@ def test_checks_on_loading_make_no_lift():
             CheckResult("skill.loaded", "fail", "", "greet loads", WHOLE_TRIAL),
             CheckResult("file.exists", "pass", "", "a exists", WHOLE_TRIAL),
         )
-        mark = CriterionScore(0.75 if trial.trial_key.arm == "with" else 0.25)
+        mark = CriterionScore(0.5 if trial.trial_key.arm == "with" else 0.25)
         criteria = (CriterionResult(WHOLE_TRIAL, "Is kind", mark),)
         return {"grade": Grade(trial.grade.outcome, outcome(1), checks, criteria)}
 

@@ -6,6 +6,7 @@ import pytest
 
 from eval_sandbox.analysis.summary import summarise
 from eval_sandbox.grading.gate import gate
+from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Stop
 from tests.support.scored import scored
@@ -45,3 +46,55 @@ def test_two_versions_that_are_the_same_never_differ():
     case = replace(result.run.cases[0], arms={"with": "digest", "against": "digest"})
     (lift,) = summarise(replace(result, run=replace(result.run, cases=(case,)))).lifts
     assert (lift.verdict, "the same" in lift.reason) == ("cannot-tell", True)
+
+
+@pytest.mark.parametrize(
+    ("scores", "fields", "options", "expected"),
+    [
+        ([1, 1, 1, 1, 0], {"min_pass_rate": 0.8}, {}, ("pass", Exit.PASSED)),
+        ([1, 1, 1, 1, 0], {"min_pass_rate": 0.81}, {}, ("fail", Exit.FAILED)),
+        (
+            [1, 0],
+            {"min_pass_rate": 0.5, "min_pass_rate_exclusive": True},
+            {},
+            ("fail", Exit.FAILED),
+        ),
+        ([1, 0.8], {}, {}, ("warn", Exit.PASSED)),
+        ([1, 0.8], {}, {"strict": True}, ("fail", Exit.FAILED)),
+        ([1, None], {}, {}, ("error", Exit.NOT_JUDGED)),
+        ([None], {}, {}, ("error", Exit.NOT_JUDGED)),
+        ([0, None], {}, {}, ("fail", Exit.FAILED)),
+        ([0], {"known_failure": True}, {}, ("pass", Exit.PASSED)),
+        ([0], {"known_failure": True}, {"until_decided": True, "trials": 4}, ("pass", Exit.PASSED)),
+        ([None], {"known_failure": True}, {}, ("error", Exit.NOT_JUDGED)),
+        ([], {}, {}, ("error", Exit.NOT_JUDGED)),
+        ([], {}, {"shard": (2, 2)}, ("pass", Exit.PASSED)),
+    ],
+)
+def test_the_runs_verdict_and_exit_code(scores, fields, options, expected):
+    table = {"s": {"with": scores, "without": [0] * len(scores)}}
+    result = gate(scored(table, scenarios={"s": fields}, **options))
+    assert (result.verdict, result.exit) == expected
+
+
+@pytest.mark.parametrize(
+    ("stop", "expected"),
+    [
+        ("interrupted", ("waiting", Exit.INTERRUPTED)),
+        ("host", ("waiting", Exit.SUSPENDED)),
+        ("outage", ("error", Exit.NOT_JUDGED)),
+    ],
+)
+def test_a_run_that_stopped_does_not_pass(stop, expected):
+    result = gate(replace(scored({"s": {"with": [1]}}), stop=Stop(stop, "")))
+    assert (result.verdict, result.exit, len(result.rows)) == (*expected, 1)
+
+
+def test_rows_count_each_scenario_in_the_plans_order():
+    result = scored({"a": {"with": [1, 0, None]}, "b": {"with": [1, None, 1]}, "c": {"with": [0]}})
+    rows = gate(replace(result, trials=result.trials[::-1])).rows
+    assert [(r.case, r.agent, r.passed, r.graded, r.errors, r.verdict, r.flaky) for r in rows] == [
+        (0, "agent", 1, 2, 1, "fail", True),
+        (1, "agent", 2, 2, 1, "error", False),
+        (2, "agent", 0, 1, 0, "fail", False),
+    ]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from eval_sandbox.checks.view import View
 from eval_sandbox.grading.brief import judge_brief, speaker_brief
-from eval_sandbox.grading.exhibits import MOST_BYPRODUCTS
+from eval_sandbox.grading.exhibits import LONGEST_SPARE, MOST_BYPRODUCTS
 from eval_sandbox.grading.fence import MOST_EVIDENCE
 from eval_sandbox.grading.fitting import LONGEST_BULK
 from eval_sandbox.grading.replies import (
@@ -201,7 +201,14 @@ BUILT = [Change(f"dist/{n}.js", "create", "+x" * 3000, byproduct=True) for n in 
         (view(changes=[replace(LOCK, diff="x" * (LONGEST_BULK - 17))]), True, False, True),
         (view(changes=BUILT[: MOST_BYPRODUCTS + 1]), True, False, False),
         (view(changes=BUILT[:MOST_BYPRODUCTS]), True, True, True),
-        (view(changes=[Change("old.py", "delete", LONG, cut=True)]), True, True, True),
+        (view(changes=[Change("old.py", "delete", LONG, cut=True)]), True, False, True),
+        (view(changes=[Change("dist/a.js", "modify", LONG[:LONGEST_SPARE])]), True, False, False),
+        (
+            view(changes=[Change("dist/a.js", "modify", LONG[: LONGEST_SPARE + 1])]),
+            True,
+            False,
+            True,
+        ),
         (view(shell("cat log", LONG), LONG[:80_000]), True, True, True),
         (view(shell("cat log", shorten(LONG, 400)), "Ok."), True, True, False),
         (view(LONG), False, True, True),

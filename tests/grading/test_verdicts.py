@@ -27,10 +27,12 @@ from tests.support.evidence import TESTED, graded, turn
 
 OK, LOADS = Check("output.contains", {"text": "ok"}), Check("skill.loaded")
 THERE, PUSHED = Check("file.exists", {"path": "a"}), Check("command.ran", {"matches": "push"})
+PUSH_WORKED = Check("command.ran", {"matches": "push", "exit": 0})
 GREET, OTHER = (SkillLoad("greet"),), (Skill("other", "/o"),)
 DENIED = ToolCall("Bash", ("Bash",), {"command": "git push"}, command="git push", denied=True)
 BUILTIN = replace(TESTED, players={"doer": PlayerInfo("noop", Abilities(builtin=True))})
 BENT = (StepEvidence("main"), StepEvidence(WHOLE_TRIAL, bent=("Makefile",)))
+BY_ANYONE = {"originals_changed_by_unknown": True}
 PASS = "pass/None"
 
 
@@ -61,6 +63,8 @@ def beside_a_distractor(**fields):
         ([OK], precondition(0), "error/precondition"),
         ([OK], precondition(1), PASS),
         ([OK], {"evidence": {"originals_changed": ("a",)}}, "fail/tampering"),
+        ([OK], {"evidence": {"originals_changed": ("a",), **BY_ANYONE}}, "error/unobserved"),
+        ([OK], {"evidence": {"subject_changed": ("a",)}}, "error/subject-changed"),
         ([OK], {"evidence": {"tampered": ("a",)}}, "fail/tampering"),
         ([OK], {"evidence": {"steps": BENT}}, "fail/tampering"),
         ([OK], {"evidence": {"turns": ()}}, "error/unobserved"),
@@ -77,7 +81,8 @@ def beside_a_distractor(**fields):
         ([OK], said(ending="timeout", skills_loaded=GREET), "fail/timeout"),
         ([LOADS], said(ending="timeout", skills_loaded=()), "error/timeout"),
         ([LOADS], said(ending="timeout", skills_loaded=GREET), PASS),
-        ([replace(PUSHED, args={"matches": "push", "exit": 0})], said(calls=(DENIED,)), None),
+        ([PUSH_WORKED], said(calls=(DENIED,)), "error/host-denied"),
+        ([PUSH_WORKED], said(calls=(replace(DENIED, denied=False, exit_code=1),)), "fail/checks"),
         ([OK], said(calls=(DENIED,)), PASS),
         ([replace(PUSHED, negated=True)], said(calls=(DENIED,)), "fail/checks"),
         ([OK], said("no", skills_loaded=()), "fail/skill-not-loaded"),
@@ -100,7 +105,7 @@ def beside_a_distractor(**fields):
 )
 def test_each_row_applies_and_its_neighbour_does_not(checks, keys, expected):
     outcome = graded(*checks, **{**said(), **keys}).outcome
-    assert f"{outcome.verdict}/{outcome.cause}" == (expected or "error/host-denied")
+    assert f"{outcome.verdict}/{outcome.cause}" == expected
     assert outcome.score == {"pass": 1, "fail": 0, "error": None}[outcome.verdict]
     assert bool(outcome.reason) == (outcome.verdict != "pass")
 

@@ -1,6 +1,7 @@
 """Lays out one step's evidence for the Judge: the timeline, then changes, verifiers and files."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
@@ -19,7 +20,12 @@ Rank = Literal["bulk", "output", "own"]
 """What is cut first, second and last: generated files; what programs printed; all the rest."""
 
 MOST_BYPRODUCTS = 20
-_GENERATED = (".min.js", ".min.css", ".js.map", ".css.map")
+LONGEST_SPARE = 16_000
+"""Past this length, the diff of a by-product, a deletion or a generated file is bulk."""
+_GENERATED = re.compile(
+    r"(^|/)(dist|vendor|node_modules|generated)/"
+    r"|\.(min\.js|min\.css|map|lock|snap|pb\.go)$|_pb2\.py$"
+)
 
 
 class Exhibit(Record, frozen=True):
@@ -137,9 +143,11 @@ def _changes(view: View, asked: str) -> Iterator[Exhibit]:
         path = change.path
         if path in listed:
             continue
-        rank: Rank = "output" if change.byproduct or change.op == "delete" else "own"
-        if (manifests_of(path) or path.endswith(_GENERATED)) and not is_asked(change):
-            rank = "bulk"
+        is_spare = change.byproduct or change.op == "delete"
+        is_long = change.cut or len(change.diff) > LONGEST_SPARE
+        rank: Rank = "output" if is_spare else "own"
+        if manifests_of(path) or (is_long and (is_spare or _GENERATED.search(path))):
+            rank = rank if is_asked(change) else "bulk"
         label, text = f"the agent's change: {change.op}", f"{path}\n{change.diff}"
         cut = change.cut and change.op != "delete"
         yield Exhibit(label, text, rank, "change", path=path, gist=path, cut=cut)

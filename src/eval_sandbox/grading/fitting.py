@@ -80,4 +80,6 @@ def _shortened(exhibit: Exhibit, limit: int) -> str:
     text = exhibit.text
     if exhibit.rank != "bulk" or len(text) <= limit:
         return shorten(text, limit)
-    return f"{text[:limit]}\n[… generated text: {len(text) - limit:,} more characters cut …]"
+    added, removed = text.count("\n+"), text.count("\n-")
+    summary = f"{added:,} lines added and {removed:,} removed in all"
+    return f"{text[:limit]}\n[… the rest is bulk, and is cut: {summary} …]"
