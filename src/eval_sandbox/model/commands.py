@@ -14,7 +14,7 @@ _INLINE = re.compile(r"-[A-Za-z]*c|-[mp]|--(eval|print|test)")
 
 
 def script_argument(argv: Sequence[str]) -> int | None:
-    """Where the script stands when the program is an interpreter that runs one."""
+    """Return the index of the script, if the program is an interpreter that runs one."""
     program = os.path.basename(argv[0])
     if not _INTERPRETER.fullmatch(program):
         return None
@@ -28,7 +28,7 @@ def script_argument(argv: Sequence[str]) -> int | None:
 
 
 def shell_line(argv: Sequence[str]) -> str | None:
-    """The line that `sh -c LINE`, or another shell, runs."""
+    """Return the LINE of `sh -c LINE`, for any shell."""
     is_shell = len(argv) > 2 and re.fullmatch(r"(ba|da|z|k)?sh", os.path.basename(argv[0]))
     return argv[2] if is_shell and re.fullmatch(r"-[a-z]*c", argv[1]) else None
 

@@ -48,7 +48,7 @@ class InputError(Exception):
 
     @classmethod
     def of(cls, problems: Iterable[Problem]) -> "InputError":
-        """One error for several problems, so that the user mends them in one go."""
+        """Make one error of several problems, so that the user mends them in one go."""
         error = cls("")
         error.problems = tuple(problems)
         return error
@@ -58,7 +58,7 @@ class InputError(Exception):
 
 
 class SetupError(Exception):
-    """A trial's surroundings could not be made. The trial is an `error`; the run goes on."""
+    """A trial could not be set up. The trial is an `error`; the run goes on."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str | None:

@@ -53,7 +53,7 @@ class Observation(Record, frozen=True):
     count: int = 0
     """How often it was found."""
     trouble: str | None = None
-    """Why the look was incomplete."""
+    """Why the observation is incomplete."""
     commits: tuple[Commit, ...] = ()
     """The Doer's new commits, oldest first."""
 
@@ -130,7 +130,7 @@ class Shown(Record, frozen=True):
 
     path: str
     digest: str
-    """Its content is in the store under this."""
+    """The key of its content in the store."""
     media_type: str
     """`text/plain`, an image type, or `application/octet-stream`."""
     size: int
@@ -184,7 +184,7 @@ class Spend(Record, frozen=True):
 
 
 class Tested(Record, frozen=True):
-    """What a trial was a test of."""
+    """The inputs that a trial tested."""
 
     scenario: str
     """A digest that does not depend on where the files lie."""
@@ -215,7 +215,7 @@ class Evidence(Record, frozen=True):
     """Nothing shows that this Doer changed them, and not the user or another trial."""
     spends: tuple[Spend, ...] = ()
     workspace: str | None = None
-    """Where it still lies, under `--keep`."""
+    """The workspace's path, when `--keep` kept it."""
 
     def step(self, step_id: str) -> StepEvidence | None:
         return next((step for step in self.steps if step.id == step_id), None)

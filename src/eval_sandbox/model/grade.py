@@ -64,6 +64,6 @@ class Outcome(Record, frozen=True):
 class Grade(Record, frozen=True):
     outcome: Outcome
     comparable: Outcome
-    """The outcome without the checks that only ask whether a skill loaded: what arms compare."""
+    """The outcome that arms compare: it leaves out checks that the skill was loaded or read."""
     checks: tuple[CheckResult, ...] = ()
     criteria: tuple[CriterionResult, ...] = ()

@@ -13,5 +13,5 @@ _SIGNATURES = {
 
 
 def image_type(data: bytes) -> str | None:
-    """By its content: the APIs refuse a JPEG that is called a PNG."""
+    """Tell an image's media type from its content: the APIs refuse a JPEG that is called a PNG."""
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)

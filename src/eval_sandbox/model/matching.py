@@ -2,7 +2,7 @@
 
 
 def is_subset(wanted: object, actual: object) -> bool:
-    """Mappings match on the wanted keys, lists item by item, and scalars by equality."""
+    """Compare mappings on the wanted keys, lists item by item, and scalars by equality."""
     if isinstance(wanted, dict):
         return isinstance(actual, dict) and all(
             key in actual and is_subset(value, actual[key]) for key, value in wanted.items()

@@ -23,7 +23,7 @@ class Usage(Record, frozen=True):
 
 
 def total_usage(parts: Iterable[Usage | None]) -> Usage | None:
-    """The sum. One unknown part makes that figure unknown: a partial sum would pass budgets."""
+    """Add up usages. One unknown part makes the sum unknown: a partial sum would pass budgets."""
     listed = list(parts)
     known = [part for part in listed if part is not None]
     if not known or len(known) < len(listed):
@@ -58,7 +58,7 @@ class ToolCall(Record, frozen=True):
     typed: bool = False
     """It was typed into a running program, which may or may not have run it as a command."""
     blocked: bool = False
-    """It never ran, through no policy of the host's: a hook under test refused it, say."""
+    """It never ran, for a reason that is no denial, such as a hook under test that refused it."""
 
 
 class SkillLoad(Record, frozen=True):
@@ -124,14 +124,14 @@ class Reply(Record, frozen=True):
     remarks: tuple[str, ...] = ()
     """What it said before the final answer."""
     calls: tuple[ToolCall, ...] | None = None
-    """Without the calls that only loaded or read a skill."""
+    """Its tool calls, except those that only loaded or read a skill."""
     skills_offered: tuple[str, ...] | None = None
     skills_loaded: tuple[SkillLoad, ...] | None = None
     skills_refused: tuple[str, ...] = ()
     skills_user_only: tuple[str, ...] = ()
     """Installed skills that the host keeps from the model, because their author asks for that."""
     usage: Usage | None = None
-    """Of this move alone."""
+    """The tokens of this move alone."""
     model: str | None = None
     session: dict[str, Any] = {}
     """The player's own notes, handed back with its next move in this trial."""

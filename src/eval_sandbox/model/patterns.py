@@ -17,7 +17,7 @@ _MOST_REPEATS = 1_000_000
 
 @lru_cache(maxsize=1024)
 def compile_pattern(pattern: str, flags: str = "") -> "regex.Pattern[str]":
-    """Raises `ValueError`, with the cause, for an invalid pattern or flag."""
+    """Compile a user's pattern. Raise `ValueError`, with the cause, if it or a flag is invalid."""
     import regex
 
     meanings = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "g": 0, "u": 0}
@@ -45,7 +45,7 @@ def compile_pattern(pattern: str, flags: str = "") -> "regex.Pattern[str]":
 
 
 def _refuse_huge_repeats(pattern: str) -> None:
-    """The engine unrolls counted repeats as it compiles, which no time limit covers."""
+    """Refuse huge counted repeats: compiling unrolls them, and no time limit covers that."""
     unrolled = 1
     for match in _REPEAT.finditer(pattern):
         if not match[1]:

@@ -20,12 +20,12 @@ class Record(msgspec.Struct, frozen=True):
 
 
 def plain(value: object) -> Any:
-    """Records as dicts and lists."""
+    """Turn records into dicts and lists."""
     return msgspec.to_builtins(value)
 
 
 def dumps(value: object) -> str:
-    """Canonical JSON. The standard encoder, since file names need not be valid UTF-8."""
+    """Write canonical JSON. msgspec's own encoder refuses file names that are not UTF-8."""
     return _encode(plain(value))
 
 

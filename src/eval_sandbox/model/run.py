@@ -30,7 +30,7 @@ class Options(Record, frozen=True):
     until_decided: bool = False
     confirm: int = 0
     min_pass_rate: float | None = None
-    """In place of each scenario's that is 1."""
+    """Replaces the minimum of each scenario whose own is 1."""
     strict: bool = False
     jobs: int = 1
     sandbox: SandboxOption = "auto"
@@ -49,7 +49,7 @@ class PreparedScenario(Record, frozen=True):
 
     scenario: Scenario
     digest: str
-    """Of the scenario and the files that it names, wherever they lie; not skill or fixture."""
+    """Covers the scenario and the files that it names, but not the subject or the fixture."""
     fixture: str
     arms: dict[str, str | None]
     """The subject's digest in each arm that this case runs in; `None` where it has none."""
@@ -64,7 +64,7 @@ class PreparedScenario(Record, frozen=True):
     withheld: tuple[str, ...] = ()
     """The user's files and folders that the Doer must not get: scenarios, answers, skills."""
     left_out: tuple[str, ...] = ()
-    """Those that lie inside the fixture, relative to it."""
+    """The withheld paths that lie inside the fixture, relative to it."""
     companions: dict[str, str] = {}
     """Files that `programs` use, such as helpers and data, by their absolute path."""
     static: StaticTest | None = None
@@ -131,10 +131,10 @@ class Trial(Record, frozen=True):
     format: int = FORMAT
     output: str = ""
     changes: tuple[Change, ...] = ()
-    """Without diffs, which are in the evidence."""
+    """The Doer's changes. Their diffs are in the evidence."""
     skills_loaded: tuple[str, ...] = ()
     usage: Usage | None = None
-    """The Doer's."""
+    """The Doer's tokens."""
     tokens_spent: int = 0
     """All that its players reported, over all roles."""
     cost_spent: float | None = None
@@ -157,7 +157,7 @@ class PendingMove(Record, frozen=True):
     role: Role
     brief_file: str
     workspace: str | None = None
-    """For the Doer."""
+    """Where the Doer works. Other roles have none."""
     scenario: str | None = None
 
 

@@ -41,7 +41,7 @@ class Subject(Record, frozen=True):
 
 class Check(Record, frozen=True):
     name: str
-    """A key of `checks.SIGNATURES`."""
+    """A key of `checks.registry.CHECKS`."""
     args: dict[str, Any] = {}
     negated: bool = False
     """It stands under `should_not`."""
@@ -189,11 +189,11 @@ class Scenario(Record, frozen=True):
 
     @property
     def has_nothing_to_grade(self) -> bool:
-        """Only an imported case can be so. It loads, starts no Doer, and never passes."""
+        """It has no check, criterion or budget, as an imported case may. It starts no Doer."""
         return not self.budget and not any(s.checks or s.criteria for s in self.graded_steps)
 
     def all_checks(self) -> Iterator[Check]:
-        """Every check, preconditions and `until` included."""
+        """Yield every check, preconditions and `until` included."""
         yield from self.preconditions
         for step in self.graded_steps:
             yield from step.checks

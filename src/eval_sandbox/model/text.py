@@ -50,7 +50,7 @@ def listing(names: Sequence[str], most: int = 5) -> str:
 
 
 def holds(text: str, wanted: str) -> bool:
-    """Whether `wanted` occurs, however its line ends and accents are encoded."""
+    """Tell whether `wanted` occurs, however its line ends and accents are encoded."""
 
     def usual(value: str) -> str:
         return unicodedata.normalize("NFC", value.replace("\r\n", "\n"))

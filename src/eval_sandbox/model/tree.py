@@ -18,7 +18,7 @@ def file_entry(digest: str, executable: bool) -> str:
 
 
 def content(entry: str | None) -> str | None:
-    """A regular file's digest; `None` for anything else."""
+    """Return a regular file's digest, and `None` for anything else."""
     return entry[2:] if entry and entry[0] in "fx" else None
 
 
@@ -49,7 +49,7 @@ def apply(tree: Tree, delta: Mapping[str, str | None]) -> Tree:
 
 
 def parents(path: str) -> list[str]:
-    """The folders above a path, outermost first."""
+    """List the folders above a path, outermost first."""
     return [path[:index] for index, character in enumerate(path) if character == "/"]
 
 
@@ -60,7 +60,7 @@ def subtree(tree: Tree, folder: str) -> Tree:
 
 
 def resolve(tree: Tree, path: str) -> str | None:
-    """Where a path leads through the tree's links; `None` when that is outside the tree."""
+    """Follow a path through the tree's links. Return `None` if it leaves the tree."""
     for _ in range(_MOST_LINKS):
         link = next((p for p in (*parents(path), path) if link_target(tree.get(p))), None)
         if link is None:

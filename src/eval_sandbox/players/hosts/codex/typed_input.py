@@ -17,7 +17,7 @@ _WHOLE_LINES = re.compile(r"(?:[^\x00-\x1f\x7f]*+\n)*+")
 
 
 def typed(payload: Table) -> Iterator[str | None]:
-    """The commands typed in a rollout's record, and `None` for each that cannot be known."""
+    """Yield the commands typed in a rollout's record, and `None` for each that cannot be known."""
     for chars in _inputs(payload):
         # Ctrl-C and Ctrl-D run nothing.
         text = re.sub(r"\r\n?", "\n", chars or "").strip("\x03\x04")
@@ -38,7 +38,7 @@ def _inputs(payload: Table) -> Iterator[str | None]:
 
 
 def _literal(source: str) -> str | None:
-    """The value of a JavaScript string; `None` for any other expression."""
+    """Return the value of a JavaScript string, and `None` for any other expression."""
     return _ESCAPE.sub(_unescaped, source[1:-1]) if re.fullmatch(_STRING, source) else None
 
 

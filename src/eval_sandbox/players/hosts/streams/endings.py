@@ -43,7 +43,7 @@ _SIGNS: tuple[tuple[Ending, str], ...] = (
 
 
 def ending_of(message: str, status: int | None = None) -> Ending | None:
-    """What an API's error means for the move; `None` when it is no known kind."""
+    """Classify an API's error as the move's ending. Return `None` if it is of no known kind."""
     message = message[-4000:]
     if status is None and (found := _STATUS.search(message)):
         status = int(found[1])

@@ -23,7 +23,7 @@ def parse(data: bytes | str) -> Table | None:
 
 
 def table(value: object, *keys: str) -> Table:
-    """The object under a path of keys."""
+    """Return the object under a path of keys, or an empty one."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
@@ -54,7 +54,7 @@ def amount(value: object) -> float:
 
 
 def text_of(content: object) -> str:
-    """A message's text, whether it is a string or a list of blocks."""
+    """Return a message's text, whether it is a string or a list of blocks."""
     if isinstance(content, str):
         return content
     return "\n".join(filter(None, (string(block.get("text")) for block in tables(content))))
