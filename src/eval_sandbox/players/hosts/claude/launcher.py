@@ -116,7 +116,7 @@ class Claude(Host):
         return f"home/plugins/{package.plugin}"  # without a manifest, the folder names the plugin
 
     def plugin_skill_names(self, plugin: str, skill: str, folder: str) -> tuple[str, ...]:
-        bare = (name for name in (folder, skill) if name not in self.info.bundled_skills)
+        bare = () if skill in self.info.bundled_skills else (skill,)
         return tuple(dict.fromkeys((f"{plugin}:{skill}", f"{plugin}:{folder}", *bare)))
 
     def login_sign(self) -> str | None:
