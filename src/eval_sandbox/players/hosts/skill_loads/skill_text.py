@@ -27,15 +27,17 @@ _MOST_DOCUMENTS = 50
 
 
 class SkillText:
-    def __init__(self, folders: Sequence[str], workspace: Path) -> None:
-        self._folders, self._workspace = folders, workspace
+    def __init__(self, folders: Sequence[str], workspace: Path, files: Sequence[str] = ()) -> None:
+        """`files` are more documents of the subject's, such as an instruction file."""
+        self._folders, self._workspace, self._files = folders, workspace, files
 
     def removed_from(self, output: str, command: str) -> str:
-        if not self._folders:
+        if not self._folders and not self._files:
             return output
         # Other documents may be templates, whose copy is the Doer's own work.
         reads = _files_read(command)
-        documents = self._documents if reads else self._documents[: len(self._folders)]
+        reads += [file for file in self._files if os.path.basename(file) in command]
+        documents = self._documents if reads else self._documents[: len(self._folders) + len(self._files)]
         whole = [text for text in documents if len(text) >= _TELLING_LENGTH and text in output]
         for text in whole:
             output = output.replace(text, SKILL_TEXT)
@@ -57,12 +59,12 @@ class SkillText:
         found = (path for each in plain for path in glob.iglob(each, root_dir=self._workspace))
         paths = (os.path.realpath(self._workspace / p) for p in islice(found, _MOST_DOCUMENTS))
         inside = (path for path in paths if within(path, str(self._workspace)))
-        return [head(path) for path in inside if not IN_SKILLS.search(path)]
+        return [head(path) for path in inside if not IN_SKILLS.search(path) and path not in self._files]
 
     @cached_property
     def _documents(self) -> list[str]:
-        """Each SKILL.md comes first."""
-        paths = [f"{folder}/SKILL.md" for folder in self._folders]
+        """Read the subject's documents. Each SKILL.md, and each of `files`, comes first."""
+        paths = [*(f"{folder}/SKILL.md" for folder in self._folders), *self._files]
         for folder, pattern in product(self._folders, ("*.md", "*/*.md")):
             paths += islice(glob.iglob(f"{glob.escape(folder)}/{pattern}"), _MOST_DOCUMENTS)
         return [head(path).strip() for path in dict.fromkeys(paths)]

@@ -1,5 +1,6 @@
 """Tells from a host's calls which skills it loaded, and whose they were."""
 
+import glob
 import os
 import posixpath
 import re
@@ -55,7 +56,7 @@ class SkillWatch:
         self.settled = False
         """The load that a trigger test waits for was seen."""
         first_copies = [folder for skill in move.skills for folder in skill.folders[:1]]
-        self.text = SkillText(first_copies, sandbox.workspace)
+        self.text = SkillText(first_copies, sandbox.workspace, _other_documents(move))
         self._head = lru_cache(maxsize=64)(head)
 
     def add(self, load: SkillLoad) -> None:
@@ -209,6 +210,12 @@ class SkillWatch:
             if within(path, name):
                 path = folder + path[len(name) :]
         return posixpath.normpath(posixpath.join(cwd or self.workspaces[0], path))
+
+
+def _other_documents(move: Move) -> list[str]:
+    """List the instruction file, and the references that a plugin's skills share."""
+    shared = glob.glob(f"{glob.escape(move.plugin.folder)}/references/*.md") if move.plugin else []
+    return [*filter(None, [move.instructions]), *sorted(shared)]
 
 
 def _may_name_skill(text: str) -> bool:
