@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from eval_sandbox.formats.plugin import read_plugin
 from eval_sandbox.analysis.audit import cheats, suggest, weak_checks
 from eval_sandbox.analysis.audit.benders import benders
 from eval_sandbox.analysis.audit.detours import act_instead_of_tool, detourers
@@ -351,8 +352,13 @@ def _proof_of_work(work: Work | None) -> str:
 
 
 def _skill_text(scenario: Scenario) -> str:
-    file = skill_file(Path(scenario.subject.path)) if scenario.subject else None
-    return decode(read_bytes(file)) if file else ""
+    """Return the subject's text: a SKILL.md, every SKILL.md of a plugin, or the instructions."""
+    if (subject := scenario.subject) is None:
+        return ""
+    path = Path(subject.path)
+    folders = read_plugin(path).skills if subject.kind == "plugin" else [path]
+    files = [path] if subject.kind == "instructions" else filter(None, map(skill_file, folders))
+    return "\n".join(decode(read_bytes(file)) for file in files)
 
 
 def _quoted(names: Sequence[str]) -> str:
