@@ -31,6 +31,10 @@ class HostInfo(Record, frozen=True, kw_only=True):
     """Where it reaches its model and refreshes a login, unless settings say otherwise."""
     skill_folders: tuple[str, ...]
     """Where its users install skills, under `workspace/` or `home/`. Trials use the first."""
+    manifest: str | None = None
+    """The file that makes a folder one of its plugins or extensions, if it has any."""
+    marketplace: str | None = None
+    """The file that lists plugins to install."""
     bundled_skills: tuple[str, ...] = ()
     """The skills that come with it."""
     reserved_names: tuple[str, ...] = ()
@@ -56,6 +60,8 @@ _ALL = (
         dialect="claude-code-json",
         instructions="CLAUDE.md",
         skill_folders=("workspace/.claude/skills", "home/.claude/skills"),
+        manifest=".claude-plugin/plugin.json",
+        marketplace=".claude-plugin/marketplace.json",
         servers=("api.anthropic.com", "platform.claude.com", "console.anthropic.com"),
         bundled_skills=(
             *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research"),
@@ -87,6 +93,8 @@ _ALL = (
         dialect="codex-json",
         instructions="AGENTS.md",
         skill_folders=(*_SHARED_SKILL_FOLDERS, "workspace/.codex/skills", "home/.codex/skills"),
+        manifest=".codex-plugin/plugin.json",
+        marketplace=".agents/plugins/marketplace.json",
         servers=("api.openai.com", "chatgpt.com", "auth.openai.com"),
         bundled_skills=("imagegen", "openai-docs", "skill-creator", "skill-installer"),
         description_limit=1024,
@@ -119,6 +127,7 @@ _ALL = (
         instructions="GEMINI.md",
         # In the workspace, a fixture's .gitignore could make a skill's files unreadable.
         skill_folders=("home/.gemini/skills", "workspace/.gemini/skills", *_SHARED_SKILL_FOLDERS),
+        manifest="gemini-extension.json",
         servers=(
             *("generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com"),
             "oauth2.googleapis.com",

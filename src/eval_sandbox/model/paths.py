@@ -7,22 +7,17 @@ from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from eval_sandbox.model.hosts import HOSTS
+
 NEVER_SEARCHED = frozenset(
     {".git", ".hg", ".svn", ".aes", ".aes-schemas", ".circleci", ".tox", ".venv", "__macosx"}
     | {"node_modules", "site-packages", "__pycache__"}
 )
 """Folders, in lower case, that hold no skill or test of the user's."""
 
-MANIFESTS = {
-    "claude": ".claude-plugin/plugin.json",
-    "codex": ".codex-plugin/plugin.json",
-    "gemini": "gemini-extension.json",
-}
+MANIFESTS = {host.name: host.manifest for host in HOSTS.values() if host.manifest}
 """By host, the file that makes a folder a plugin or an extension."""
-MARKETPLACES = {
-    "claude": ".claude-plugin/marketplace.json",
-    "codex": ".agents/plugins/marketplace.json",
-}
+MARKETPLACES = {host.name: host.marketplace for host in HOSTS.values() if host.marketplace}
 """By host, the file that lists plugins to install."""
 
 _MAGIC = re.compile(r"[*?\[{]")
