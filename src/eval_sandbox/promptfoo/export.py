@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.model.evidence import Observation
+from eval_sandbox.model.hosts import CLAUDE
 from eval_sandbox.model.moves import Reply, ToolCall, Usage
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.scenario import WHOLE_TRIAL, PlayerSpec
@@ -56,7 +57,7 @@ def tokens_of(usage: Usage | None) -> Json:
 
 def _name(call: ToolCall) -> str:
     """Return the tool's portable name. Claude's own names are portable already."""
-    is_renamed = call.portable and not call.server and call.provider != "claude-code-json"
+    is_renamed = call.portable and not call.server and call.provider != CLAUDE.dialect
     return call.portable[0] if is_renamed else call.tool
 
 

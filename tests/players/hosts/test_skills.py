@@ -121,9 +121,9 @@ def test_skill_evidence_settings():
     resource = {"uriArgPaths": ["at.uri"], "uriPatterns": ["^docs/(?<skill>[a-z]+)$"]}
     evidence = SkillEvidence({"mcpResource": resource, "nativeArgs": {"whenArgs": ["--only"]}})
     assert evidence.skill_of(ToolCall("get", args={"at": {"uri": "DOCS/deck"}})) == "deck"
-    declared = evidence.declared(["--only", "--skill", "/a/deck/SKILL.md"], "codex-json")
+    declared = evidence.declared(["--only", "--skill", "/a/deck/SKILL.md"], "codex-json", {})
     assert [(load.skill, load.source) for load in declared] == [("deck", "--skill")]
-    assert not list(evidence.declared(["--skill", "/a/deck"], "codex-json"))
+    assert not list(evidence.declared(["--skill", "/a/deck"], "codex-json", {}))
     with pytest.raises(InputError, match="skillEvidence"):
         SkillEvidence({"mcpTool": {"toolPatterns": ["("]}})
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from eval_sandbox.formats.plugin import read_plugin
 from eval_sandbox.analysis.audit import cheats, suggest, weak_checks
 from eval_sandbox.analysis.audit.benders import benders
 from eval_sandbox.analysis.audit.detours import act_instead_of_tool, detourers
@@ -16,6 +15,7 @@ from eval_sandbox.analysis.audit.stored import History
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.formats.documents import read_bytes
+from eval_sandbox.formats.plugin import read_plugin
 from eval_sandbox.grading.checks import expectation
 from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.paths import covers, skill_file

@@ -21,6 +21,7 @@ from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.login import Login
 from eval_sandbox.players.hosts.shown.wire import Wire
+from eval_sandbox.players.hosts.streams.loose import Table
 from eval_sandbox.players.hosts.streams.parser import StreamParser
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.sandbox import Sandbox
@@ -98,6 +99,10 @@ class Host(ABC):
     """How a prompt names a skill, with `{}` for its name."""
     placeholders: ClassVar[tuple[str, ...]] = ()
     reports_cost: bool = False
+    promptfoo_passes_prompt: ClassVar[bool] = False
+    """Promptfoo's adapter for it gives the prompt as an argument, and not on stdin."""
+    promptfoo_skill_rule: ClassVar[Table] = {}
+    """The default of `skillEvidence.nativeArgs`: when a flag counts as a skill's load."""
     endpoint: str | None = None
     """The address of the stub model that stands in for the user's model, if one does."""
 

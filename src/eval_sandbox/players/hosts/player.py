@@ -47,8 +47,8 @@ class CliPlayer(Player):
         self.args = Arguments(spec.command[1:])
         self.notes = host.mend(self.args) if self.is_host else []
         self.named_paths = [a for a in self.args if os.path.isabs(a) and os.path.exists(a)]
-        provider = host.info.dialect
-        self.declared = list(self.evidence.declared(self.args, provider)) if self.promptfoo else []
+        declared = self.evidence.declared(self.args, host.info.dialect, host.promptfoo_skill_rule)
+        self.declared = list(declared) if self.promptfoo else []
 
     def describe(self) -> PlayerInfo:
         host, info, notes = self.host, self.host.info, list(self.notes)
@@ -209,11 +209,12 @@ class CliPlayer(Player):
                 loan.close(reader.answered)
 
     def _hand_over(self, args: Sequence[str], prompt: str) -> tuple[Sequence[str], bytes]:
-        """The prompt goes to stdin, except that Promptfoo's `codex-json` makes it an argument."""
+        """Return the arguments and stdin. Some Promptfoo adapters make the prompt an argument."""
         data = prompt.encode(errors="replace")
-        adapter = self.spec.settings.get("adapter") or self.host.info.dialect
+        is_own_adapter = self.spec.settings.get("adapter") in (None, self.host.info.dialect)
+        as_argument = self.promptfoo and is_own_adapter and self.host.promptfoo_passes_prompt
         unfit = len(data) > _LONGEST_ARGUMENT or prompt.startswith("-") or " " not in prompt
-        if not self.promptfoo or adapter != "codex-json" or (self.is_host and unfit):
+        if not as_argument or (self.is_host and unfit):
             return args, data
         place = max((n for n, word in enumerate(args) if word == "-"), default=len(args))
         return [*args[:place], data.decode(), *args[place + 1 :]], b""

@@ -3,6 +3,7 @@
 import math
 import re
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts.claude.plugins import server_name, written_server_name
@@ -33,7 +34,7 @@ _LIMITS = ("error_max_turns", "error_max_budget_usd")
 
 
 class ClaudeParser(StreamParser):
-    provider = "claude-code-json"
+    provider = HOSTS["claude"].dialect
 
     def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
         super().__init__(move, sandbox, skills, prompt)

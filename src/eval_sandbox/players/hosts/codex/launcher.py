@@ -44,6 +44,7 @@ class Codex(Host):
     reader = CodexParser
     wire = CodexWire()
     invocation = "${} "
+    promptfoo_passes_prompt = True
     placeholders = (*_GUARDED, ".aws")
 
     @cached_property

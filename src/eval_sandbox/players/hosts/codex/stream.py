@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, ToolCall, Usage
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.shell.words import unwrap
@@ -39,7 +40,7 @@ _NO_CALLS = ("agent_message", "reasoning", "error")
 
 
 class CodexParser(StreamParser):
-    provider = "codex-json"
+    provider = HOSTS["codex"].dialect
 
     def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
         super().__init__(move, sandbox, skills, prompt)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
@@ -42,7 +43,7 @@ _NO_LOGIN = 41
 
 
 class GeminiParser(StreamParser):
-    provider = "gemini-json"
+    provider = HOSTS["gemini"].dialect
 
     def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
         super().__init__(move, sandbox, skills, prompt)

@@ -5,7 +5,7 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.players.hosts import clouds, files
@@ -45,6 +45,7 @@ class Pi(Host):
     reader = PiParser
     wire = PiWire()
     invocation = "/skill:{} "
+    promptfoo_skill_rule: ClassVar[Table] = {"whenAnyArgs": ["--no-skills", "-ns"]}
 
     def __init__(self) -> None:
         # It knows the prices of its built-in models only.

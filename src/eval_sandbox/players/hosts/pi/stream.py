@@ -2,6 +2,7 @@
 
 import re
 
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import Usage, total_usage
 from eval_sandbox.players.hosts.streams.loose import (
     Table,
@@ -31,7 +32,7 @@ _EXIT_CODE = re.compile(r"Command exited with code (\d{1,3})\s*\Z")
 
 
 class PiParser(StreamParser):
-    provider = "pi-json"
+    provider = HOSTS["pi"].dialect
     last: Table = {}
     """The latest answer's stop reason and error."""
 

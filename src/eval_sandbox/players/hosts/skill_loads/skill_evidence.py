@@ -31,11 +31,9 @@ class SkillEvidence:
         name = _captured(self.tool_patterns, call.tool)
         return name and name.replace("_", "-")
 
-    def declared(self, args: Sequence[str], provider: str) -> Iterator[SkillLoad]:
+    def declared(self, args: Sequence[str], provider: str, default: Table) -> Iterator[SkillLoad]:
         """The loads that the user declared to follow from these arguments."""
-        rule = self.native
-        if not rule and provider == "pi-json":
-            rule = {"whenAnyArgs": ["--no-skills", "-ns"]}
+        rule = self.native or default
         every, some = set(strings(rule.get("whenArgs"))), set(strings(rule.get("whenAnyArgs")))
         if not rule or not every <= set(args) or (some and some.isdisjoint(args)):
             return

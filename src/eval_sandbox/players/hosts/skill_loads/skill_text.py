@@ -37,7 +37,9 @@ class SkillText:
         # Other documents may be templates, whose copy is the Doer's own work.
         reads = _files_read(command)
         reads += [file for file in self._files if os.path.basename(file) in command]
-        documents = self._documents if reads else self._documents[: len(self._folders) + len(self._files)]
+        documents = (
+            self._documents if reads else self._documents[: len(self._folders) + len(self._files)]
+        )
         whole = [text for text in documents if len(text) >= _TELLING_LENGTH and text in output]
         for text in whole:
             output = output.replace(text, SKILL_TEXT)
@@ -59,7 +61,9 @@ class SkillText:
         found = (path for each in plain for path in glob.iglob(each, root_dir=self._workspace))
         paths = (os.path.realpath(self._workspace / p) for p in islice(found, _MOST_DOCUMENTS))
         inside = (path for path in paths if within(path, str(self._workspace)))
-        return [head(path) for path in inside if not IN_SKILLS.search(path) and path not in self._files]
+        return [
+            head(path) for path in inside if not IN_SKILLS.search(path) and path not in self._files
+        ]
 
     @cached_property
     def _documents(self) -> list[str]:
