@@ -287,7 +287,7 @@ def test_a_host_doer_is_watched_and_its_tool_calls_are_unknown(project):
     assert answer(project, move, {"message": "Done."}).outcome == ("error", "unobserved")
     (move,) = start_with_host(project).json["moves"]
     project.write("fixture/other.txt", "edited by mistake")
-    assert answer(project, move, {"message": "Done."}).outcome == ("fail", "tampering")
+    assert answer(project, move, {"message": "Done."}).outcome == ("error", "unobserved")
 
 
 def test_a_host_doers_lost_workspace_is_made_again(project):

@@ -137,5 +137,5 @@ def test_a_matrix_says_how_many_agents_failed(run):
 
 
 def test_a_run_at_its_cap_goes_on_with_a_higher_one(run):
-    stop = Stop("cap", "To go on, resume with a higher --max-cost.")
+    stop = Stop("cap", "To go on, resume with a higher --max-cost.", "--max-cost")
     assert printed(run.play(scenario("a")), stop=stop, unplayed=1).endswith(" --max-cost MORE\n")

@@ -161,7 +161,7 @@ class PendingMove(Record, frozen=True):
     scenario: str | None = None
 
 
-class Stop(Record, frozen=True):
+class Stop(Record, frozen=True, omit_defaults=True):
     """Why a run ended before its plan did."""
 
     kind: Literal["host", "usage-limit", "cap", "interrupted", "outage"]

@@ -129,3 +129,15 @@ def test_a_submodule_counts_by_the_files_that_changed_in_it(here):
         commit(here.root)
         assert (is_selected("HEAD~1"), is_selected()) == (selected, False)
     assert tree_of_skill(here, "HEAD~1") == before != tree_of_skill(here)
+
+
+def test_a_skill_that_is_a_repository_ignores_the_one_around_it(here):
+    commit(here.root.parent)
+    here.skill(".")
+    here.write("evals/s.yaml", {**TASK, "should": [{"file.exists": "a"}]})
+    commit(here.root)
+    before = tree_of_skill(here)
+    assert not is_selected()
+    here.write("new.md")
+    assert is_selected()
+    assert tree_of_skill(here, "HEAD") == before

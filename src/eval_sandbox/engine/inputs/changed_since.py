@@ -27,6 +27,7 @@ class ChangedSince:
 
     def __init__(self, reference: str) -> None:
         self._reference = reference
+        self._tests_repositories: set[str] = set()
         self._of_repository = cache(self._compare)
         self._repository_of = cache(repository_meant)
         self.touches_path = cache(self._touches_path)
@@ -34,7 +35,8 @@ class ChangedSince:
 
     def require_reference(self, source: str) -> None:
         """Raise `InputError` unless the repository of this test file knows the reference."""
-        self._of_repository(self._repository_of(Path(os.path.realpath(source)).parent))
+        top = self._repository_of(Path(os.path.realpath(source)).parent)
+        self._tests_repositories.add(self._of_repository(top).top)
 
     def touches(self, inputs: Iterable[Input]) -> bool:
         """Tell whether an input has changed, or may have.
@@ -63,7 +65,9 @@ class ChangedSince:
         return Changes(top, git(top, "merge-base", commit, "HEAD").text.strip() or commit)
 
     def _changes_at(self, path: str) -> Changes | None:
-        """Prefer the repository around `path`, to which a fixture's own `.git` is just files."""
+        """Find the changes of the repository around `path`, which may have a `.git` of its own."""
+        if path in self._tests_repositories:
+            return self._of_repository(Path(path))
         for folder in (Path(path).parent, Path(path)):
             if nearest_repository(folder):
                 try:

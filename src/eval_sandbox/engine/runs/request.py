@@ -1,4 +1,4 @@
-"""From paths, flags and `aes.yaml` to what a run is to play. The command and the API share it."""
+"""Turns paths, flags and `aes.yaml` into what a run is to play, for the command and the API."""
 
 import math
 from collections import Counter
@@ -13,7 +13,6 @@ from eval_sandbox.engine.inputs.prepare import ScenarioPreparer
 from eval_sandbox.engine.inputs.selection import Filters, select, select_changed
 from eval_sandbox.engine.runs.preflight import agents_of, too_small, true_without_work
 from eval_sandbox.formats.config import load_config
-from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, plain, replace
@@ -31,11 +30,13 @@ class Request(Record, frozen=True):
     options: Options
     config: Config
     found: tuple[Scenario, ...]
-    """Before the filters: the Doer is kept from the answers of them all."""
+    """All scenarios before filtering. The Doer is kept from the answers of every one."""
 
 
 def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
-    """A flag that was not given is `None`, empty or absent. Raises `InputError`."""
+    """Load and select the tests. A flag that was not given is `None`, empty or absent."""
+    from eval_sandbox.formats.suite import load_suite  # slow, and `aes resume` reads no file
+
     config = load_config(Path.cwd())
     options = options_from(flags, config)
     found = load_suite(paths, skill=flags.get("skill"))
@@ -58,7 +59,7 @@ def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
 
 
 def options_from(flags: Mapping[str, Any], config: Config) -> Options:
-    """The flags that were given, over the defaults in aes.yaml."""
+    """Lay the flags that were given over the defaults in aes.yaml."""
     defaults = {**config.defaults, "agents": config.defaults.get("agent", ())}
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     values = {
@@ -71,7 +72,7 @@ def options_from(flags: Mapping[str, Any], config: Config) -> Options:
 
 
 def preview(request: Request) -> dict[str, Any]:
-    """What `--dry-run` shows."""
+    """Return what `--dry-run` shows."""
     suite, options = request.suite, request.options
     for name in filter(None, (*options.agents, options.judge, options.user)):
         refuse_unknown(name, request.config.players | suite.players)

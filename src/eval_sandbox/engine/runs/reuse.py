@@ -19,10 +19,12 @@ from eval_sandbox.store.runs import GRADE, RunStore
 def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
     """Copy the trials whose inputs are the same. Each stands in once, and no error does."""
     source, plan = store.run_result(source_id), Plan(run)
+    # A run with one arm may have spared the Judge a trial whose score a comparison needs.
+    compared = run.options.baseline or run.options.against is not None
     offered = {
         _identity(source.run, trial.trial_key, store.evidence(source_id, trial.id).tested): trial
         for trial in source.trials
-        if trial.grade.outcome.verdict != "error"
+        if "error" not in (trial.grade.outcome.verdict, compared and trial.grade.comparable.verdict)
         and source.run.cases[trial.trial_key.case].static is None
     }
     taken = []
