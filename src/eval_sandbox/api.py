@@ -79,6 +79,7 @@ class Ran(TypedDict):
     triggers: Objects
     taken_queries: Objects
     lift: Objects
+    review: dict[str, Any]
     trials: Objects
 
 

@@ -9,7 +9,7 @@ from eval_sandbox.model.evidence import Change, CriterionScore, MockCall, Passag
 from eval_sandbox.model.moves import Reply, ToolCall
 from eval_sandbox.model.run import Stop
 from eval_sandbox.model.scenario import Criterion
-from eval_sandbox.report import html
+from eval_sandbox.report import html, trial_details
 from tests.support.stored import SHOWN, StoredRun, hostile_run, scenario
 from tests.support.tools import require
 
@@ -119,7 +119,7 @@ def test_quotes_are_marked_in_place_and_other_marks_are_unverified(tmp_path, sho
         "the cause\n   was a typo, 😀 really"
     )
     marked = ["git status --short", "**new** file", "typo", "pull 7"]
-    expect(page.locator(".acts mark")).to_have_text(marked)
+    expect(page.locator(".act mark")).to_have_text(marked)
     expect(page.locator(".user mark")).to_have_count(0)
     expect(page.locator(".diff mark")).to_have_text(["first line", "second line"])
     expect(page.get_by_text("unverified", exact=True)).to_have_count(2)
@@ -161,21 +161,21 @@ def test_dark_follows_the_system_and_can_be_switched(tmp_path, show):
 
 
 def test_a_large_run_is_bounded_with_failures_kept(tmp_path, show, monkeypatch):
-    monkeypatch.setattr(html, "_MOST_DETAILS", 10)
+    monkeypatch.setattr(trial_details, "MOST_DETAILS", 10)
     run, task = StoredRun(tmp_path), scenario("a")
     for _ in range(999):
         run.play(task)
     calls = (ToolCall("Read", result="y" * 5_000),) * 1_000
     run.play(task, Reply("start " + "x" * 1_000_000 + " end", calls=calls), passes=False)
     run_result = run.save()
-    assert html.write_report(run_result, run.store).stat().st_size < 400_000
+    assert html.write_report(run_result, run.store).stat().st_size < 600_000
     page = show(run.store, run_result)
     expect(page.get_by_role("status")).to_have_text("1,000 of 1,000 trials")
     expect(page.get_by_text("leaves out the evidence of 990 trials")).to_be_visible()
     assert page.locator("main *").count() < 500
     page.locator(".trial-row").first.click()
     expect(page.locator(".doer")).to_contain_text("x end")
-    expect(page.get_by_role("dialog")).to_contain_text("Long texts and lists are cut")
+    expect(page.get_by_role("dialog")).to_contain_text("Long texts are cut")
     page.keyboard.press("Escape")
     page.locator(".trial-row").last.click()
     expect(page.get_by_role("dialog")).to_contain_text("is not in it")

@@ -14,7 +14,7 @@ from eval_sandbox.model.errors import Exit, InputError, did_you_mean
 
 COMMANDS = (
     *("init", "check", "xray", "audit", "run", "resume", "regrade", "report", "compare", "ablate"),
-    *("merge", "verify", "prune", "doctor", "install"),
+    *("review", "merge", "verify", "prune", "doctor", "install"),
 )
 _UNLISTED = {"promptfoo": "eval_sandbox.promptfoo.bridge"}
 """Commands for Promptfoo's loaders, which `--help` does not show."""

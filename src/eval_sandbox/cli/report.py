@@ -1,12 +1,11 @@
 """`aes report`."""
 
-import os
 import sys
 from pathlib import Path
 
 import click
 
-from eval_sandbox.cli.output import json_option, out_option, print_json, say, warn
+from eval_sandbox.cli.output import json_option, out_option, print_json, warn
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.report.data import run_json
@@ -91,10 +90,7 @@ def command(
     elif not to_stdout:
         print_run(run_result, store, sys.stdout, show_holdout=show_holdout)
     if open_page and page:
-        import webbrowser
+        from eval_sandbox.cli.browser import open_in_browser
 
-        sys.stdout.flush()
-        os.dup2(2, 1)  # a browser inherits stdout, and what it prints is not part of our answer
-        if not webbrowser.open(page.as_uri()):
-            say(f"No browser was found. Open {page.as_uri()}", err=True)
+        open_in_browser(page.as_uri())
     return Exit.PASSED

@@ -8,6 +8,7 @@ from eval_sandbox.model.run import RunResult, Trial
 from eval_sandbox.report.losses import losses
 from eval_sandbox.report.notices import next_steps
 from eval_sandbox.report.overview import Overview, overview
+from eval_sandbox.report.reviews import review_json
 
 
 def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, Any]:
@@ -49,6 +50,7 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
         "triggers": [plain(triggers) for triggers in view.summary.triggers],
         "taken_queries": [plain(taken) for taken in view.summary.taken_queries],
         "lift": [_lift(view, lift) for lift in view.summary.lifts],
+        "review": review_json(view),
         "trials": [_trial(view, trial) for trial in view.trials],
     }
 
@@ -71,6 +73,7 @@ def _trial(view: Overview, trial: Trial) -> dict[str, Any]:
         "number": trial.trial_key.number,
         "holdout": view.scenario(trial.trial_key.case).holdout,
         "verdict": outcome.verdict,
+        "review": plain(view.reviews.trials.get(trial.id)),
         "cause": outcome.cause,
         "reason": outcome.reason,
         "score": outcome.score,

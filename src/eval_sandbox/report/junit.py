@@ -5,10 +5,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from eval_sandbox.grading.gate import Row
-from eval_sandbox.model.run import RunResult
+from eval_sandbox.model.run import RunResult, Trial
 from eval_sandbox.model.text import one_line, printable
 from eval_sandbox.report import failures
 from eval_sandbox.report.overview import Overview, overview
+from eval_sandbox.report.reviews import review_lines, reviewed_trials
 
 _MOST_FAILURES = 10
 
@@ -17,6 +18,9 @@ def write_junit(run_result: RunResult, path: Path, *, show_holdout: bool = False
     view = overview(run_result, show_holdout)
     root = Element("testsuites", name="aes")
     suites: dict[str, Element] = {}
+    cells: dict[tuple[int, str], list[Trial]] = {}
+    for trial in reviewed_trials(view):
+        cells.setdefault((trial.trial_key.case, trial.trial_key.agent), []).append(trial)
     for row in view.rows:
         scenario = view.scenario(row.case)
         name = (scenario.skill_name or "scenarios") + (" (holdout)" if scenario.holdout else "")
@@ -25,7 +29,7 @@ def write_junit(run_result: RunResult, path: Path, *, show_holdout: bool = False
             properties = SubElement(suites[name], "properties")
             for key, value in (("run_id", view.run.id), ("ledger_head", run_result.ledger_head)):
                 _child(properties, "property", name=key, value=value or "")
-        _case(suites[name], view, row)
+        _case(suites[name], view, row, cells.get((row.case, row.agent), []))
     if view.gate.exit and not _tally(root) & Counter(("failure", "error")):
         # The run stopped early, or went wrong in another arm: CI must not show all green.
         suite = _child(root, "testsuite", name="aes")
@@ -57,7 +61,7 @@ def _child(parent: Element, tag: str, text: str = "", /, **attributes: str) -> E
     return child
 
 
-def _case(suite: Element, view: Overview, row: Row) -> None:
+def _case(suite: Element, view: Overview, row: Row, reviewed: list[Trial]) -> None:
     scenario, trials = view.scenario(row.case), view.cells[row.case, row.agent]
     case = _child(
         suite,
@@ -72,6 +76,7 @@ def _case(suite: Element, view: Overview, row: Row) -> None:
         + failures.as_text(failures.findings(view, view.store, group[0]))
         for group in groups[:_MOST_FAILURES]
     )
+    body = "\n".join([body, *review_lines(view, reviewed)]).strip("\n")
     parts = [f"{row.passed} of {row.graded} graded trials passed"]
     parts += [f"{row.errors} not judged"] if row.errors else []
     message = ", ".join([*parts, *(label.text for label in view.labels(row))])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from eval_sandbox.model.run import RunResult
 from eval_sandbox.model.text import one_line, plural, printable
-from eval_sandbox.report import failures, notices, tables
+from eval_sandbox.report import failures, notices, reviews, tables
 from eval_sandbox.report.overview import Overview, overview
 from eval_sandbox.report.screen import Cell
 from eval_sandbox.report.words import points
@@ -48,6 +48,8 @@ def _blocks(view: Overview) -> Iterator[str]:
         yield from _table(table)
     yield from _table(tables.trigger_table(view))
     yield from _table(tables.taken_table(view))
+    yield from map(_notice, reviews.review_notices(view))
+    yield from _table(reviews.review_table(view))
     groups = failures.unexpected_failures(view)
     for group in groups[:_MOST_FAILURES]:
         outcome = group[0].grade.outcome
@@ -76,7 +78,7 @@ def _lift_table(view: Overview) -> tables.Table:
             tables.lift_sureness(lift),
             tables.lift_rates(view, lift),
         ]
-        for lift in view.summary.lifts
+        for lift in view.lifts
     ]
     headers = ["", "verdict", "points", "95% interval", "pass rate"]
     return tables.Table("Lift", headers, rows, "These verdicts are about these scenarios.")

@@ -5,19 +5,24 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 
+from eval_sandbox.analysis.records import Lift
+from eval_sandbox.analysis.review.agreement import Agreement, agreement
 from eval_sandbox.analysis.summary import summarise
 from eval_sandbox.grading.gate import Row, gate
 from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.record import replace
+from eval_sandbox.model.review import Reviews
 from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, RunResult, Trial
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.skipped import skip_count
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.screen import Styled
 from eval_sandbox.report.words import ADVICE, counted, dollars, duration
+from eval_sandbox.store.reviews import reviews_of
 from eval_sandbox.store.runs import RunStore
 
 REPORT = "report.html"
+_MOST_URGENT_FIRST = ("hurts", "cannot-tell", "helps")
 _ARM_WORDS = {WITH: " with the skill", WITHOUT: " without it", AGAINST: " with the other version"}
 
 
@@ -75,6 +80,33 @@ class Overview:
                 cells[trial.trial_key.case, trial.trial_key.agent].append(trial)
         return cells
 
+    @cached_property
+    def lifts(self) -> list[Lift]:
+        """The lifts, with those that need attention first."""
+        return sorted(
+            self.summary.lifts,
+            key=lambda lift: (_MOST_URGENT_FIRST.index(lift.verdict), lift.delta or 0),
+        )
+
+    @cached_property
+    def reviews(self) -> Reviews:
+        """A person's reviews, without the comments on holdout scenarios, which may tell of them."""
+        given = reviews_of(self.store, self.run.id)
+        hidden = {trial.id for trial in self.trials if self.is_held_out(trial.trial_key.case)}
+        return Reviews(
+            {n: replace(r, comment=None) if n in hidden else r for n, r in given.trials.items()},
+            tuple(replace(p, comment=None) if p.winner in hidden else p for p in given.pairs),
+        )
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        return agreement(self.run_result, self.reviews)
+
+    def forget_reviews(self) -> None:
+        """Read the reviews again when they are next needed, since one was added."""
+        for name in ("reviews", "agreement"):
+            vars(self).pop(name, None)
+
     def status(self, row: Row) -> str:
         """Return the row's verdict, or `known` (a known failure) or `waiting` (not played)."""
         if not row.graded and not row.errors:
@@ -95,7 +127,9 @@ class Overview:
         reused = sum(trial.reused_from is not None for trial in trials)
         known = "known failure" if row.passed < row.graded else "known failure, now passing"
         over = "over " if scenario.min_pass_rate_exclusive else ""
+        overruled = sum(trial.id in self.agreement.overruled for trial in trials)
         labels = [
+            (overruled, f"{overruled:,} overruled", "warn"),
             (row.flaky, "flaky", "warn"),
             (scenario.known_failure and row.graded, known, "dim"),
             (scenario.min_pass_rate < 1, f"needs {over}{scenario.min_pass_rate:.0%}", "dim"),

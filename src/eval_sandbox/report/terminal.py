@@ -6,7 +6,7 @@ from typing import TextIO
 from eval_sandbox.analysis.records import Lift
 from eval_sandbox.model.run import RunResult
 from eval_sandbox.model.text import one_line, plural
-from eval_sandbox.report import failures, notices, tables
+from eval_sandbox.report import failures, notices, reviews, tables
 from eval_sandbox.report.notices import Notice
 from eval_sandbox.report.overview import Overview, nearby, overview
 from eval_sandbox.report.screen import Cell, Screen, Styled
@@ -37,9 +37,28 @@ def print_run(
         _table(screen, tables.taken_table(view))
         _lifts(screen, view)
         _notices(screen, notices.caveats(view))
+        _reviews(screen, view)
     _notices(screen, notices.changed_originals(view, store))
     _verdict(screen, view, store)
     _notices(screen, notices.next_steps(view))
+
+
+def print_reviews(view: Overview, stream: TextIO) -> None:
+    screen = Screen(stream)
+    _reviews(screen, view)
+    if not view.reviews:
+        screen.line(f"Run {view.run.id} has no reviews.")
+    _labelled(screen, "report", nearby(view.report), wrap=False)
+
+
+def _reviews(screen: Screen, view: Overview) -> None:
+    _notices(screen, reviews.review_notices(view))
+    lines = reviews.review_lines(view, reviews.reviewed_trials(view))
+    lines += reviews.pair_lines(view)
+    for line in lines[:_MOST_ROWS]:
+        screen.line(one_line(line, 600), indent=2, hang=2)
+    if more := len(lines[_MOST_ROWS:]):
+        screen.line(Styled(f"and {more:,} more in the report", "dim"), indent=2)
 
 
 def _table(screen: Screen, table: tables.Table) -> None:
@@ -78,7 +97,7 @@ def _failures(screen: Screen, view: Overview, store: RunStore) -> None:
 
 
 def _lifts(screen: Screen, view: Overview) -> None:
-    for lift in view.summary.lifts[:_MOST_LIFTS]:
+    for lift in view.lifts[:_MOST_LIFTS]:
         verdict = Styled(lift.verdict.replace("-", " "), f"bold {lift.verdict}")
         screen.heading("Lift: ", verdict, f" · {tables.lift_name(lift)}")
         if lift.delta is not None:
@@ -89,7 +108,7 @@ def _lifts(screen: Screen, view: Overview) -> None:
                 screen.line(Styled("-100 ", "dim"), *_plot(lift), Styled(" +100", "dim"), indent=2)
         for note in tables.lift_notes(lift, brief=len(view.summary.lifts) > 2):
             screen.line(Styled(note, "dim"), indent=2)
-    if more := len(view.summary.lifts[_MOST_LIFTS:]):
+    if more := len(view.lifts[_MOST_LIFTS:]):
         screen.heading(Styled(f"The report has {plural(more, 'more lift')}.", "dim"))
 
 

@@ -16,6 +16,8 @@ Entry = dict[str, Any]
 
 PRUNE = "prune"
 """The `kind` of the line that records a run's deletion."""
+REVIEW = "review"
+"""The `kind` of a line that holds what a person said about a run's trials."""
 
 _BLOCK = 1 << 14
 

@@ -26,6 +26,7 @@ from eval_sandbox.model.run import Run, RunResult
 from eval_sandbox.model.scenario import Scenario, Suite
 from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.ledger import now
+from eval_sandbox.store.reviews import carry_reviews
 from eval_sandbox.store.runs import RunStore
 from eval_sandbox.store.verify import require_intact
 
@@ -116,6 +117,8 @@ def regrade(
     for warning in warnings:
         reporter.notice(warning)
     with created(store, run):
+        new_ids = {trial.id: plan.trial_id(trial.trial_key) for trial in source.trials}
+        carry_reviews(store, source_id, run.id, new_ids)
         context = RunContext(run, store, cast, reporter)
         return drive(context, RunControl.from_options(options), Executor())
 

@@ -1,10 +1,9 @@
-// Small parts that the overview and the trial view share.
+// Small parts that all views share.
 "use strict";
 
-const GLYPHS = { pass: "✓", warn: "!", fail: "✕", error: "?", unknown: "?", skipped: "–", waiting: "…" };
+const GLYPHS = { pass: "✓", warn: "!", fail: "✕", error: "?", unknown: "?", skipped: "–", waiting: "…", ungraded: "•" };
 const UNPRINTABLE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]/gu;
 
-const embedded = (id) => JSON.parse(document.getElementById(id)?.textContent ?? "null");
 const number = (value) => value.toLocaleString("en");
 const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const dotted = (...parts) => parts.filter(Boolean).join(" · ");
@@ -39,6 +38,13 @@ function button(kind, onclick, ...children) {
   return Object.assign(make(`button.${kind}`, children), { type: "button", onclick });
 }
 
+/** A button that a key also presses, and that says so. */
+function keyed(kind, key, onclick, ...children) {
+  const node = button(kind, onclick, children, key && Object.assign(make("kbd", key), { ariaHidden: true }));
+  if (key) node.dataset.key = node.ariaKeyShortcuts = key;
+  return node;
+}
+
 function choice(label, options, chosen, onchange) {
   const select = make("select.control", options.map(([value, text]) => Object.assign(make("option", text), { value })));
   select.value = chosen;
@@ -49,6 +55,9 @@ function choice(label, options, chosen, onchange) {
 const chip = (tone, text = tone) => make(`span.chip.${tone}`, text);
 const glyph = (verdict) => Object.assign(labelled(make(`span.mark.${verdict}`, GLYPHS[verdict]), verdict), { role: "img" });
 const soft = (...children) => make("div.soft", children);
+const withCode = (text) => text.split("`").map((piece, index) => (index % 2 ? make("code", piece) : piece));
+const card = (title, note, ...children) => make("section.card.stack", make("div", make("h2", title), note && soft(note)), children);
+const fold = (open, summary, ...body) => Object.assign(make("details.fold", make("summary", summary), make("div.stack", body)), { open });
 const alertBox = (tone, title, ...lines) => make(`div.alert.${tone}`, make("strong", title), lines);
 
 function facts(pairs) {
@@ -58,7 +67,7 @@ function facts(pairs) {
 /** Fills `list` a page at a time, so that thousands of items cost nothing until they are asked for. */
 function paged(list, items, first, render) {
   let shown = 0;
-  const more = button("control", () => fill()[0].querySelector("button")?.focus());
+  const more = button("control", () => fill()[0].querySelector("button, summary")?.focus());
   function fill() {
     const nodes = items.slice(shown, shown += shown ? 100 : first).map(render);
     list.append(...nodes);
@@ -80,12 +89,3 @@ function groupBy(items, key) {
   }
   return groups;
 }
-
-const run = embedded("run");
-const trials = embedded("trials").map(([id, caseIndex, agent, arm, attempt, verdict, cause, score, reason], index) => (
-  { index, id, caseIndex, scenario: run.cases[caseIndex], agent, arm, attempt, verdict, cause, score, reason }
-));
-const cellKey = (caseIndex, agent) => `${caseIndex} ${agent}`;
-const cells = groupBy(trials, (trial) => cellKey(trial.caseIndex, trial.agent));
-const armName = (arm) => ({ with: "With the skill", without: "Without the skill" })[arm] ?? `Arm: ${arm}`;
-const placeOf = (trial) => dotted(run.agents.length > 1 && trial.agent, run.arms.length > 1 && trial.arm, `#${trial.attempt}`);
