@@ -4,6 +4,7 @@ from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.scenario import Budget, Placed
 from tests.support.formats import load, only, passes, refusal, shell, skips, spelt, warned
+from tests.support.lint import rules
 
 VIEW = ToolCall("Read", ("Read",), {"path": "src/app.py"})
 DOCS = ToolCall("docs", server="cloud")
@@ -149,6 +150,8 @@ def test_files_and_commands_are_graded_in_a_real_trial(project, vally):
         "no file is no match": ("file-not-matches", {"path": "**/*.log", "pattern": "x"}, "pass"),
         "only at the top": ("file-contains", {"path": "*.md", "value": "Ada"}, "fail"),
         "at any depth": ("file-contains", {"path": "**/*.md", "value": "Ada"}, "pass"),
+        "a folder is no file": ("file-exists", {"path": "d"}, "fail"),
+        "a file is": ("file-exists", {"path": "*/a.md"}, "pass"),
         "changed": ("diff-empty", {}, "fail"),
         "printed": ("run-command", {"command": "cat d/*", "stdout_matches": "(?i)ADA"}, "pass"),
         "not printed": ("run-command", {"command": "cat d/*", "stdout_contains": "Bob"}, "fail"),
@@ -174,3 +177,12 @@ def test_an_order_of_acts_and_a_file_of_the_skill(project, vally):
     assert order.name == "acts.in_order" and "deploy" in str(order.args)
     scenario = only(vally(("tool-calls", {"required": [{"name": "view", "path": r"tone\.md$"}]})))
     assert spelt(scenario.checks) == [("skill.read", {"path": "references/tone.md"})]
+
+
+def test_aes_check_finds_no_fault_with_vallys_habits(vally):
+    def warnings(*graders):
+        root = vally(*graders, top={"scoring": {"threshold": 0.8}}, constraints={"max_turns": 9})
+        return {rule for rule in rules(root) if rule.startswith(("test-", "check-"))}
+
+    assert warnings(("completed", {}), ("output-contains", {"substring": "Ahoy"})) == set()
+    assert warnings(("completed", {})) == {"check-true-of-prompt"}

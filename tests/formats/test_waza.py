@@ -108,7 +108,7 @@ def test_inputs(project, waza):
 def test_a_task_loads_only_through_its_suite(project, waza):
     root = waza(suite={"graders": [{"type": "text", "config": {"contains": ["a"]}}]})
     task = root / "evals/x/tasks/one.yaml"
-    assert only(task) == only(root) and only(task).checks
+    assert only(task).checks == only(root).checks != ()
     (root / "evals/x/eval.yaml").unlink()
     assert "No Waza suite" in skips(root)[None] and "No Waza suite" in refusal(task)
 

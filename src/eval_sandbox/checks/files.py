@@ -7,18 +7,22 @@ from eval_sandbox.checks.definition import MOST_NAMED, Argument, CheckType, Deci
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.evidence import Observation, observation_key
-from eval_sandbox.model.paths import is_glob
+from eval_sandbox.model.paths import is_glob, names
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.text import decode, holds, listing, plural
 
 GLOB = Argument(
     "glob", "Selects files. Without a `/` it matches names at any depth.", A_PATH, "paths"
 )
+FILES_ONLY = Argument("files_only", "A folder does not count, nor what lies in it.", TRUTH)
 ALLOW_EMPTY = Argument("allow_empty", "The check also holds when `glob` selects no file.", TRUTH)
 
 
 def _find(check: Check, files: Files) -> Observation:
-    selected = files.select(check.args["path"], folders=True)
+    path, files_only = check.args["path"], check.args.get("files_only", False)
+    selected = files.select(path, folders=not files_only)
+    if files_only:
+        selected = [each for each in selected if names(path, each)]
     return Observation(observation_key(check), selected=len(selected))
 
 
@@ -87,6 +91,7 @@ TYPES = (
         "file.exists",
         "The file or folder is there.",
         required=(PATH,),
+        optional=(FILES_ONLY,),
         observe=_find,
         decide=_exists,
     ),

@@ -34,6 +34,8 @@ class Reading:
     faults: Faults = field(default_factory=dict)
     owned: set[Path] = field(default_factory=set)
     """Files and folders that are parts of this file's tests, and so not tests themselves."""
+    notes: set[Problem] = field(default_factory=set)
+    """Those of the suite's warnings that find no fault with the file."""
 
     @classmethod
     def failed(cls, path: Path, format_name: str, faults: Faults) -> "Reading":
@@ -87,7 +89,7 @@ class ScenarioLoader:
         suite = replace(
             suite, scenarios=scenarios, warnings=source.problems.warnings, skipped=skipped
         )
-        return Reading(path, name, suite, faults, source.owned)
+        return Reading(path, name, suite, faults, source.owned, source.problems.notes)
 
 
 def _placed(scenario: Scenario, file: str) -> Scenario:

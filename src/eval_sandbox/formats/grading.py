@@ -118,8 +118,10 @@ class Grading:
         """The arguments that select the messages which the tool's graders read."""
         return {"last": True, "turn": -1 if self.turns > 1 else None} if self.last else {}
 
-    def file_exists(self, glob: str, mark: Position, *, negated: bool = False) -> None:
-        self.add("file.exists", mark, negated=negated, path=glob)
+    def file_exists(
+        self, glob: str, mark: Position, *, negated: bool = False, files_only: bool = False
+    ) -> None:
+        self.add("file.exists", mark, negated=negated, path=glob, files_only=files_only or None)
 
     def file_matches(
         self, glob: str, pattern: str, mark: Position, *, negated: bool = False

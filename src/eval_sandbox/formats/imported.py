@@ -84,7 +84,7 @@ def warn_of_keys(fields: Map, mends: dict[str, str], problems: Problems) -> None
     """Warn of keys that say how to run a test, which our command line decides."""
     for key, mend in mends.items():
         if fields.get(key) not in (None, "", [], {}):
-            problems.warn(fields.at(key), f"`{key}` is not used.", mend)
+            problems.note(fields.at(key), f"`{key}` is not used.", mend)
 
 
 def refuse_misspelt(fields: Map, key: str, known: Collection[str], problems: Problems) -> bool:

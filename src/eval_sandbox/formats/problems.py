@@ -25,6 +25,8 @@ class Problems:
     def __init__(self) -> None:
         self.faults: Faults = {}
         self._warnings: dict[Problem, None] = {}
+        self.notes: set[Problem] = set()
+        """The warnings that find no fault with the file."""
         self.count = 0
         """Faults so far, repeats included: it tells a reader whether a part added any."""
 
@@ -42,6 +44,11 @@ class Problems:
 
     def warn(self, mark: Position, message: str, mend: str | None = None) -> None:
         self._warnings[Problem(message, mark.file, mark.line, mend)] = None
+
+    def note(self, mark: Position, message: str, mend: str | None = None) -> None:
+        """Warn that `aes` runs a sound test otherwise than its own tool does."""
+        self.warn(mark, message, mend)
+        self.notes.add(Problem(message, mark.file, mark.line, mend))
 
     @contextmanager
     def gathering(self) -> Iterator[None]:

@@ -122,7 +122,7 @@ def _may_be_a_file(program: str, around: Surroundings) -> bool:
 def _located(word: str, around: Surroundings) -> str:
     """Return the absolute path of a file that lies beside the scenario, not in the workspace.
 
-    A file that the Doer is to write keeps its name, or the author's copy would be graded in its place.
+    A file that the Doer is to write keeps its name, lest the author's copy be graded instead.
     """
     path = os.path.abspath(around.base / word)
     if _in_workspace(word, around) or not os.path.isfile(path):

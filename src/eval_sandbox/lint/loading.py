@@ -95,7 +95,7 @@ def named_skills(file: Path, folders_by_name: dict[str, str]) -> Iterator[str]:
 def gathered(readings: Collection[Reading]) -> Tests:
     scenarios = [scenario for each in readings for scenario in each.suite.scenarios]
     errors = [problem for each in readings for problem in each.errors]
-    warnings = [problem for each in readings for problem in each.suite.warnings]
+    warnings = [p for each in readings for p in each.suite.warnings if p not in each.notes]
     skipped = tuple(case for each in readings if not each.errors for case in each.suite.skipped)
     return Tests(tuple(scenarios), (*errors, *_clashes(readings)), tuple(warnings), skipped=skipped)
 

@@ -51,7 +51,9 @@ def vacuous_checks(scenario: Scenario, workspace: StartingFiles) -> Iterator[Fin
             if check.negated:
                 continue
             place = (scenario.source, check.line or scenario.line)
-            if needs(check) == "output" and any(_holds(check, s.prompt or "") for s in asked):
+            if needs(check) == "output" and any(
+                _echoes(check, s.prompt or "", scenario) for s in asked
+            ):
                 message = f"{_named(check)} is true of the prompt: an echo of it meets this check."
                 mend = "Check for something that only doing the task would produce."
                 yield finding("check-true-of-prompt", *place, message, mend)
@@ -106,6 +108,17 @@ def _act_behind(check: Check) -> str | None:
 def _named(check: Check) -> str:
     keys = [key for key in ("path", "glob", "text", "pattern") if key in check.args]
     return f"`{check.name}` ({', '.join(one_line(str(check.args[key]), 40) for key in keys)})"
+
+
+def _echoes(check: Check, prompt: str, scenario: Scenario) -> bool:
+    """Tell whether repeating the prompt meets a check that is meant to show work.
+
+    Beside other checks, one that any text of that length meets only asks for some reply.
+    """
+    if not _holds(check, prompt):
+        return False
+    is_alone = sum(len(step.checks) + len(step.criteria) for step in scenario.graded_steps) == 1
+    return is_alone or not _holds(check, re.sub(r"\S", "\N{WHITE SQUARE}", prompt))
 
 
 def _holds(check: Check, text: str) -> bool:

@@ -42,24 +42,33 @@ def covers(patterns: Iterable[str], path: str) -> bool:
     return any(_matcher(pattern)(path) for pattern in patterns)
 
 
+def names(pattern: str, path: str) -> bool:
+    """Tell whether the pattern selects `path` itself, and not only a folder above it."""
+    return _matcher(pattern, below=False)(path)
+
+
 def code_globs(glob: str) -> tuple[str, ...]:
     """The patterns for a `code.*` glob, which matches names at any depth when it has no `/`."""
     return (glob,) if "/" in glob else (f"**/{glob}",)
 
 
 @lru_cache(maxsize=1024)
-def _matcher(written: str) -> Callable[[str], bool]:
+def _matcher(written: str, below: bool = True) -> Callable[[str], bool]:
     pattern = normalise(written)
+
+    def literally(path: str) -> bool:
+        return within(path, pattern) if below else path == pattern
+
     if not is_glob(pattern):
-        return lambda path: within(path, pattern)
+        return literally
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
     # `src/*` means the files in src, not all that its folders hold.
-    below = [] if pattern.endswith("*") and not written.endswith("/") else [f"{pattern}/**"]
-    compiled = glob.compile([pattern, *below], flags=flags)
+    reaches_below = below and (written.endswith("/") or not pattern.endswith("*"))
+    compiled = glob.compile([pattern, f"{pattern}/**"] if reaches_below else [pattern], flags=flags)
     # Names such as `app/[id]/page.js` look like globs, so the literal reading holds too.
-    return lambda path: within(path, pattern) or compiled.match(path)
+    return lambda path: literally(path) or compiled.match(path)
 
 
 def skill_file(folder: Path) -> Path | None:

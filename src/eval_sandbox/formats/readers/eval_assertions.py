@@ -120,7 +120,7 @@ def _read_own_key(key: str, own: Map, grading: Grading) -> None:
     problems = grading.source.problems
     if grading.criteria and not _PROGRAM.search(key):
         grading.judge(f"The result meets this, which the test calls `{key}`: {_as_text(own[key])}")
-        problems.warn(grading.source.mark, f"`{one_line(key)}` is scored by the Judge.")
+        problems.note(grading.source.mark, f"`{one_line(key)}` is scored by the Judge.")
     else:
         message = f"`{one_line(key)}` is the author's own kind of check, which `aes` cannot run."
         mend = "Say what must hold in `assertions`."
@@ -152,7 +152,7 @@ def _read_assertion(entry: Any, mark: Position, grading: Grading) -> None:
         wording = f"{wording.strip()} {_as_text(bare(entry.only('type', *details)))}"
     if details and spelt not in _JUDGED_TYPES:
         message = f"Assertions of type `{one_line(kind)}` are scored by the Judge, not by code."
-        source.problems.warn(source.mark, message)
+        source.problems.note(source.mark, message)
     grading.judge(wording)
 
 

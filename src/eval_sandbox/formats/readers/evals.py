@@ -237,7 +237,7 @@ def _routed(
         return replace(scenario, kind="negative", invoke=False, checks=checks)
     if is_for_another:
         message = f"The case expects another skill, `{one_line(expected)}`, which is not installed."
-        source.problems.warn(fields.at("expected_skill"), message, "It runs with no skill named.")
+        source.problems.note(fields.at("expected_skill"), message, "It runs with no skill named.")
         return replace(scenario, invoke=False)
     return scenario
 

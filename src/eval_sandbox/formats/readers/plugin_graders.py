@@ -75,7 +75,7 @@ class Graders:
         if problems.count > before:
             return
         if fields.get("arm") == "with-only" and fields.get("tool") != "Skill":
-            problems.warn(
+            problems.note(
                 fields.at("arm"), "`arm: with-only` is not used: every arm is graded alike."
             )
         readers = {

@@ -167,7 +167,7 @@ class AssertionReader:
         kind, problems = fields["type"].removeprefix("not-"), self.source.problems
         negated = kind != fields["type"]
         if fields.get("weight") == 0:
-            problems.warn(
+            problems.note(
                 fields.at("weight"), "An assertion with `weight: 0` cannot fail, and is left out."
             )
             return
@@ -220,7 +220,7 @@ class AssertionReader:
 def warn_of_judge_settings(fields: Map, source: Source) -> None:
     """Warn once in a file, since a config may name a model in every assertion."""
     for key in JUDGE_SETTINGS.keys() & fields:
-        source.problems.warn(source.mark, f"A grader's `{key}` is not used.", JUDGE_SETTINGS[key])
+        source.problems.note(source.mark, f"A grader's `{key}` is not used.", JUDGE_SETTINGS[key])
 
 
 def _metric(entry: Map) -> str:

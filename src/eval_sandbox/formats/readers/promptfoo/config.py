@@ -287,7 +287,7 @@ def _add_provider(fields: Map, expansion: Expansion) -> None:
         return
     else:
         message = f"The provider `{one_line(fields['id'])}` is not one that `aes` can run."
-        problems.warn(fields.at("id"), message, "Name a player with `--agent`.")
+        problems.note(fields.at("id"), message, "Name a player with `--agent`.")
         provider = Provider(f"promptfoo:{fields['id']}", None, base_folders(None, source.base))
     taken = [other.name for _, other in expansion.providers]
     if provider.name in taken and provider.spec:

@@ -168,7 +168,7 @@ def _steps(case: Map, source: Source) -> tuple[Step, ...]:
     user = conversation["simulated_user"]
     if user.get("allow_mocks"):
         message = "`allow_mocks` is not used: the User has no tools."
-        source.problems.warn(user.at("allow_mocks"), message)
+        source.problems.note(user.at("allow_mocks"), message)
     persona = user.get("persona", "cooperative")
     step = Step(
         id="conversation",

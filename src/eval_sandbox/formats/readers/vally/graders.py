@@ -63,7 +63,7 @@ def _in_any_message(
 
 
 def _file_exists(grading: Grading, config: Map, negated: bool) -> None:
-    grading.file_exists(config["path"], config.mark, negated=negated)
+    grading.file_exists(config["path"], config.mark, negated=negated, files_only=True)
 
 
 def _file_holds(grading: Grading, config: Map, negated: bool) -> None:
@@ -160,7 +160,7 @@ def _judged(grading: Grading, config: Map) -> None:
 
 def _pairwise(grading: Grading, config: Map) -> None:
     message = "A `pairwise` grader compares two runs, and decides no trial."
-    grading.source.problems.warn(grading.source.mark, message, "Use `--baseline --pairwise`.")
+    grading.source.problems.note(grading.source.mark, message, "Use `--baseline --pairwise`.")
 
 
 _SUBSTRING = {"substring": TEXT, "value": TEXT, "case_sensitive": TRUTH}

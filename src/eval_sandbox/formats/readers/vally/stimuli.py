@@ -80,7 +80,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
         top = environment.fill_in(top.without("stimuli"), parameters, source.mark, source)
         if top.get("scoring", {}).get("threshold", 1) != 1:
             message = "`scoring.threshold` is not used: here every grader must pass."
-            source.problems.warn(top["scoring"].at("threshold"), message)
+            source.problems.note(top["scoring"].at("threshold"), message)
         for number, (entry, mark) in enumerate(stimuli, 1):
             name = case_name(entry, "name") or f"{source.path.stem}-{number}"
             with source.case(name, mark, scenarios):
@@ -98,7 +98,7 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     around.add(fields)
     tags, constraints = _tags(top) | _tags(fields), _section(fields, top, "constraints")
     for key in sorted(_UNUSED.keys() & {*tags, *constraints}):
-        problems.warn(source.mark, f"`{key}` is not used.", _UNUSED[key])
+        problems.note(source.mark, f"`{key}` is not used.", _UNUSED[key])
     graders = [*top.get("graders", ()), *fields.get("graders", ()), *_old_graders(constraints)]
     skill = _skill(fields, top, graders, around.skills, source)
     messages = fields.get("turns") or ([fields["prompt"]] if "prompt" in fields else [])

@@ -62,7 +62,7 @@ def _should_load(grading: Grading, should: bool, mark: Position) -> None:
 
 def _trigger(grading: Grading, config: Map) -> None:
     message = "A `trigger` grader asks here whether the skill really loaded; Waza compares words."
-    grading.source.problems.warn(grading.source.mark, message)
+    grading.source.problems.note(grading.source.mark, message)
     _should_load(grading, config["mode"] == "positive", config.mark)
 
 
