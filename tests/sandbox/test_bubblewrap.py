@@ -49,7 +49,7 @@ def seen(sandbox, *paths, **options):
     return [path for path in paths if str(path) in found]
 
 
-def test_only_the_boxs_own_folders_are_writable(project, tmp_path):
+def test_only_the_sandboxes_own_folders_are_writable(project, tmp_path):
     outside = decoy(project.root / "notes.txt")
     sandbox = make_sandbox(project, readable=[tmp_path])
     sandbox.writable.append(sandbox.root / "log")
@@ -84,7 +84,7 @@ def test_the_rest_of_the_machine_is_read_only_and_no_capability_is_left(project)
     assert "CapEff:\t0000000000000000" in sh(sandbox, "cat /proc/self/status").text
 
 
-def test_tmp_is_the_boxs_own_and_lasts_from_call_to_call(project):
+def test_tmp_is_the_sandboxes_own_and_lasts_from_call_to_call(project):
     sandbox = make_sandbox(project)
     sh(sandbox, "echo kept >/tmp/aes-note")
     assert sh(sandbox, 'cat /tmp/aes-note "$TMPDIR/aes-note"').text == "kept\nkept\n"
@@ -116,7 +116,9 @@ def test_a_withheld_folder_that_appears_later_is_hidden_then(project, tmp_path):
     assert seen(sandbox, decoy(project.out / "evidence.jsonl")) == []
 
 
-def test_homes_other_boxes_and_the_boxs_own_records_are_hidden(project, tmp_path, monkeypatch):
+def test_homes_other_sandboxes_and_the_sandboxes_own_records_are_hidden(
+    project, tmp_path, monkeypatch
+):
     account = SimpleNamespace(pw_dir=str(tmp_path / "account"))
     monkeypatch.setattr(pwd, "getpwuid", lambda _: account)
     monkeypatch.setenv("KUBECONFIG", str(decoy(tmp_path / "kube.yaml")))
@@ -322,8 +324,8 @@ def in_a_sandbox(project, script):
     return [
         *(sys.executable, "-c"),
         "import sys, pathlib; from eval_sandbox.sandbox.sandbox import Sandbox, Policy\n"
-        "box = Sandbox(pathlib.Path(sys.argv[1]), Policy('bwrap')).create()\n"
-        "done = box.run(['sh', '-c', sys.argv[2]]); print(done.trouble or done.text, end='')",
+        "s = Sandbox(pathlib.Path(sys.argv[1]), Policy('bwrap')).create()\n"
+        "done = s.run(['sh', '-c', sys.argv[2]]); print(done.trouble or done.text, end='')",
         *(str(project.tmp / "aes-box"), script),
     ]
 

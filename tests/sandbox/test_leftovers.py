@@ -82,15 +82,15 @@ def holding_a_server(project, level, then):
     """A program that leaves a server in a sandbox with a closed network, and then runs `then`."""
     code = (
         "import os, pathlib, sys; from eval_sandbox.sandbox.sandbox import Policy, Sandbox\n"
-        f"box = Sandbox(pathlib.Path(sys.argv[1]), Policy({level!r}, network=False)).create()\n"
-        "box.run(['sh', '-c', 'tail -f /dev/null $HOME/.gitconfig &'], linger=True)\n"
+        f"s = Sandbox(pathlib.Path(sys.argv[1]), Policy({level!r}, network=False)).create()\n"
+        "s.run(['sh', '-c', 'tail -f /dev/null $HOME/.gitconfig &'], linger=True)\n"
         f"{then}"
     )
     return [sys.executable, "-c", code, str(project.tmp / "aes-box")]
 
 
 def test_a_server_ends_when_aes_is_killed(project, level):
-    then = "print(box.has_leftovers(), flush=True); os.kill(os.getpid(), 9)"
+    then = "print(s.has_leftovers(), flush=True); os.kill(os.getpid(), 9)"
     done = subprocess.run(holding_a_server(project, level, then), capture_output=True)
     assert done.stdout == b"True\n"
     wait_for(lambda: not running_with(project.tmp))
@@ -102,7 +102,7 @@ def test_a_user_other_than_root_joins_under_their_own_id(project):
     if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
         pytest.skip("unshare does not work here")
     look = "id -u; grep CapEff /proc/self/status; pgrep -cx tail"
-    then = f"r = box.run(['sh', '-c', {look!r}], linger=True); print(r.trouble or r.text)"
+    then = f"r = s.run(['sh', '-c', {look!r}], linger=True); print(r.trouble or r.text)"
     done = subprocess.run(
         [*unshare, *holding_a_server(project, "bwrap", then)], capture_output=True
     )

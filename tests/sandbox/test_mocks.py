@@ -281,7 +281,7 @@ def test_routes_are_reachable_from_a_confined_process(start, network):
 
 def test_the_users_own_http_server_is_proxied_and_recorded(project, start):
     sandbox, mocks = start(own(project, "http", OWN_HTTP, expose_as="API"))
-    sh(sandbox, "true")  # which ends the box's strays
+    sh(sandbox, "true")  # which ends the sandbox's strays
     with web(sandbox, "API") as client:
         assert client.post("/a?b", content="hi").text == "1 ahoy hi"
         assert client.get("/old").headers["location"] == sandbox.env["API"] + "/new"
@@ -392,12 +392,12 @@ def test_detached_mocks_keep_their_state_and_record(project, start):
     assert [call.line for call in mocks.calls()] == ["POST /", "pr view", "POST /"]
 
 
-@pytest.mark.parametrize("why", ["the box is gone", "hours have passed"])
+@pytest.mark.parametrize("why", ["the sandbox is gone", "hours have passed"])
 def test_detached_mocks_do_not_linger(project, start, why):
     sandbox, mocks = start(own(project, "http", OWN_HTTP))
     mocks.detach()
     assert running_with(project.root)
-    if why == "the box is gone":
+    if why == "the sandbox is gone":
         shutil.rmtree(sandbox.root)
     else:
         os.utime(sandbox.root / "mocks/detached", (0, 0))

@@ -1,4 +1,4 @@
-"""Boxes among decoy files, for tests of confinement and mocks."""
+"""Sandboxes among decoy files, for tests of confinement and mocks."""
 
 import os
 

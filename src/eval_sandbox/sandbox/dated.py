@@ -1,4 +1,4 @@
-"""Snapshots of a folder whose content is known at some time: an older file is as it was then."""
+"""Snapshots a folder whose content was known at some time, by reading only the newer files."""
 
 import contextlib
 import os
@@ -43,13 +43,16 @@ class Dated(Snapshot):
 
     @classmethod
     def of_copy(cls, root: str, tree: Tree) -> "Dated":
-        """For a folder that was filled with `tree` just now."""
+        """Start from a folder that was filled with `tree` just now."""
         os.utime(root)
         return cls(Snapshot(root, {}, tree), os.stat(root).st_ctime_ns)
 
     @classmethod
     def of_scan(cls, scanned: Snapshot) -> "Dated":
-        """The file system's clock may lag behind ours, and a file may be dated in the future."""
+        """Start from a finished scan.
+
+        The date is set early, since the disk's clock may lag or a file be dated in the future.
+        """
         newest = max(scanned.statuses.values(), default=(0,))[0]
         dated = cls(scanned, min(newest, time.time_ns() - _COARSEST_TICK))
         dated._newer = scanned
@@ -80,13 +83,16 @@ class Dated(Snapshot):
         return Snapshot(self.root, trusted, known.tree).with_statuses(statuses, own, read)
 
     def _dates_hold(self) -> bool:
-        """A moved folder brings old files to new paths, and a clock set back makes new ones old."""
+        """Tell whether an old date still proves that a file is unchanged.
+
+        It does not after a folder was moved, or the clock was set back.
+        """
         if _clock_offset() < self._clock - _CLOCK_DRIFT:
             return False
         return _inodes(self.root, list(self._folders)).items() <= self._folders.items()
 
     def _listed(self, skip: Skip | None) -> tuple[set[str], dict[str, Status]] | None:
-        """The known files that are older, and the status of all else."""
+        """Return the known files that are older, and the status of every other path."""
         if sys.platform != "linux":
             return None
         moment = "@{}.{:09}".format(*divmod(self._since - 1, _SECOND))
@@ -112,7 +118,7 @@ class Dated(Snapshot):
 
 
 def _inodes(root: str, folders: list[str]) -> dict[str, int]:
-    """Of those that are there."""
+    """Return each existing folder's inode."""
     found = {}
     for path in folders:
         with contextlib.suppress(OSError):

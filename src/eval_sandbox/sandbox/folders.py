@@ -14,7 +14,7 @@ from eval_sandbox.model.tree import FOLDER, content, link_target, parents
 from eval_sandbox.sandbox import process
 
 Read = Callable[[str], bytes | None]
-"""From a digest to the content; `None` when it was not kept."""
+"""Gives the content for a digest, or `None` when it was not stored."""
 
 
 def write(

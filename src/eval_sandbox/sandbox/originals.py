@@ -32,7 +32,7 @@ _SMALLER = "Make it smaller; `prepare` can install what is large."
 
 
 def own_files(words: Iterable[str]) -> Iterator[str]:
-    """The files that the words name, but not the machine's installed programs."""
+    """Yield the files that the words name, but not the machine's installed programs."""
     return (w for w in words if os.path.isabs(w) and os.path.isfile(w) and not is_installed(w))
 
 
@@ -43,7 +43,7 @@ def is_installed(path: str) -> bool:
 
 
 def mentioned_beside(script: str) -> list[str]:
-    """What lies beside a script and is named in it, other than by its absolute path."""
+    """List the files beside a script that its text names, other than by an absolute path."""
     folder = os.path.dirname(script)
     with open(script, "rb") as file:
         text = re.sub(rf"{re.escape(folder)}/\S*", "", os.fsdecode(file.read(1 << 20)))
@@ -79,7 +79,7 @@ class FolderReader:
         self._dated: dict[tuple[str, frozenset[str]], Dated] = {}
 
     def answers_in(self, root: str) -> list[str]:
-        """Relative to `root`."""
+        """List the answers that lie under `root`, relative to it."""
         start, end = (bisect_left(self._answers, root + mark) for mark in "/0")  # 0 follows /
         return [path[len(root) + 1 :] for path in self._answers[start:end]]
 
@@ -168,7 +168,7 @@ def _unreadable(error: OSError, path: str) -> InputError:
 
 
 class Watch:
-    """A folder or file of the user's that an unconfined Doer could reach. Threads share it."""
+    """Notices changes to a folder or file of the user's, which an unconfined Doer can reach."""
 
     def __init__(self, path: str, skip: Skip, snapshot: Snapshot | None) -> None:
         self.path, self._skip = path, skip

@@ -251,7 +251,7 @@ class _Pipes:
             self.selector.register(self.exit_fd, selectors.EVENT_READ)
 
     def pump(self) -> bool:
-        """Move what can be moved; false once the child has exited."""
+        """Feed and read the pipes once. Return false once the child has exited."""
         pipes_open = bool(self.selector.get_map())
         self._serve(_TICK if self.exit_fd is not None else 0.02 if pipes_open else 0.002)
         return self.child.poll() is None
@@ -313,7 +313,7 @@ class Server:
     """A process that runs beside the Doer, such as a mock, until `stop`."""
 
     def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path) -> None:
-        """Raises `OSError` when it cannot be started."""
+        """Start the process, with its output going to `log`. Raises `OSError` on failure."""
         with log.open("ab") as sink:
             self._child = subprocess.Popen(
                 argv,

@@ -48,7 +48,7 @@ class Policy(Record, frozen=True):
 
 
 def inherited_environment() -> dict[str, str]:
-    """The user's variables that every box gets."""
+    """Return the user's variables that every sandbox gets."""
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     folders = env.get("PATH", os.defpath).split(os.pathsep)
     # A machine may have no `python3` on PATH but the one that runs `aes`.
@@ -108,7 +108,7 @@ class Sandbox:
         self.mock_addresses: tuple[str, ...] = ()
         """Where the HTTP mocks listen, which a closed network must let through."""
         self.held_leftovers = False
-        """Some command left a process running, and this object has had it in its care since."""
+        """Some command left a process running, and no interruption has ended it since."""
         self._adopted = False
         self._refused: list[RefusedConnection] = []
         self.look: Callable[[], None] = lambda: None
@@ -224,12 +224,12 @@ class Sandbox:
         return self._backend.has_leftovers() or (self._adopted and bool(find_strays(self.root)))
 
     def adopt(self) -> None:
-        """Take care of what the host AI started here as the Doer, which no back end knows of."""
+        """Count as leftovers the processes that the host AI started here as the Doer."""
         (self.root / _ADOPTED).touch()
         self.held_leftovers = self._adopted = True
 
     def detach(self) -> None:
-        """Leave such processes running when `aes` exits to let the host AI move."""
+        """Let the leftover processes run on when `aes` exits for a move of the host AI."""
         self._backend.detach()
         self.held_leftovers = self._adopted = False
 

@@ -18,10 +18,10 @@ from eval_sandbox.model.scenario import PlayerSpec
 T = TypeVar("T")
 
 SHORTEST = 8
-"""Shorter values, such as `dummy` or `ollama`, are words that honest output holds too."""
+"""Shorter values are not redacted: honest output holds words such as `dummy` too."""
 
 SHORTEST_UNNAMED = 16
-"""The same for a variable of the user's that no player was said to get."""
+"""The shortest value redacted from a variable that no player was given."""
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|(KEY|TOKEN|CREDENTIAL|HEADER)S?($|_)|(^|_)(AUTH|PASS|PAT)$", re.IGNORECASE
@@ -107,7 +107,7 @@ def secret_variables(shortest: int) -> dict[str, str]:
 
 
 def concealed(spec: PlayerSpec) -> PlayerSpec:
-    """For storing: a key that was expanded into a command line is named instead."""
+    """Return a player to store, with each key in its command replaced by its variable's name."""
     command = list(spec.command)
     for name, value in secret_variables(SHORTEST).items():
         command = [word.replace(value, f"${{secret:{name}}}") for word in command]

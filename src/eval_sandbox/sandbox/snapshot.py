@@ -1,4 +1,4 @@
-"""What lies in a folder. Looks by `stat`, and reads only what may have changed."""
+"""Lists what lies in a folder, and reads only the files that may have changed."""
 
 import contextlib
 import hashlib
@@ -12,7 +12,7 @@ from eval_sandbox.model.tree import FOLDER, Tree, file_entry
 
 MOST_PATHS = 500_000
 MANY = 500
-"""Past this many files, threads and other programs pay for their start."""
+"""Past this many files, it is worth starting threads or other programs."""
 LARGEST_FILE = 512 << 20
 """A larger file is not read: it counts as changed whenever it was written to."""
 SPECIAL = "o:special"
@@ -33,7 +33,7 @@ class TooLarge(Exception):
 
 
 def scan(root: str, skip: Skip | None = None, own: bool = False) -> dict[str, Status]:
-    """Never follows a link. In our `own` folder, one that was locked is opened up."""
+    """Return the status of each path, never following a link. With `own`, unlock folders."""
     found: dict[str, Status] = {}
     folders = [""]
     while folders:
@@ -62,7 +62,7 @@ def _scan_folder(
     skip: Skip | None,
     own: bool,
 ) -> list[str]:
-    """Adds one folder's entries to `found`, and returns its folders."""
+    """Add one folder's entries to `found`, and return its subfolders."""
     folders = []
     for name in names:
         path = prefix + name
@@ -110,7 +110,7 @@ class Snapshot:
     def again(
         self, skip: Skip | None = None, own: bool = False, read: Callable[[str], str] = hash_file
     ) -> "Snapshot":
-        """The folder as it is now. `read` gives a file's digest."""
+        """Return a snapshot of the folder as it is now. `read` gives a file's digest."""
         return self.with_statuses(scan(self.root, skip, own), own, read)
 
     def with_statuses(
@@ -147,7 +147,7 @@ class Snapshot:
 
 
 def _in_halves(work: Callable[[list[str]], Tree], paths: list[str]) -> Tree:
-    """Reading, hashing and storing all happen outside the GIL."""
+    """Share the paths between two threads, since reading and hashing release the GIL."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(2) as pool:

@@ -66,11 +66,11 @@ class Checkpoint(Record, frozen=True):
     """A state of the workspace, whose files are in the store."""
 
     delta: Delta = {}
-    """From the base."""
+    """The files that differ from the base."""
     redacted: dict[str, str] = {}
     """For each file that held a secret, the digest under which it was stored without it."""
     kept: tuple[str, ...] = ()
-    """What was put in the store for it."""
+    """The digests of the files that were stored for it."""
     attributes: Attributes = {}
     """The modes and times that differ from the base's."""
     home_used: bool = False
@@ -112,7 +112,7 @@ class Workspace:
             folders.make_file(file, data, executable=os.access(file, os.X_OK))
 
     def touched(self) -> None:
-        """Say that a process may have written here."""
+        """Note that a process may have written here, so that `tree` scans again."""
         self._touched = True
 
     @property
@@ -128,11 +128,11 @@ class Workspace:
 
     @property
     def last_tree(self) -> Tree:
-        """As it was at the last look, which costs nothing."""
+        """Return the tree of the last scan, without scanning again."""
         return self._snapshot.tree
 
     def reclaim(self) -> None:
-        """The Doer may have removed or locked the workspace itself, or left a link for it."""
+        """Restore the workspace folder itself, which the Doer may have removed or locked."""
         if not folders.is_folder(self.root):
             folders.remove(self.root)
             self.root.mkdir(parents=True)
@@ -234,7 +234,7 @@ class Workspace:
         return stored
 
     def change(self, delta: Mapping[str, str | None]) -> list[str]:
-        """Returns the paths whose content was not kept."""
+        """Write a delta to the workspace. Return the paths whose content was not stored."""
         if not delta:
             return []
         self.touched()

@@ -53,13 +53,13 @@ class Mount(Record, frozen=True):
 
 
 def ancestors(path: str) -> Iterator[str]:
-    """Nearest first, without `/`."""
+    """Yield the folders above a path, nearest first, without `/`."""
     while path := path.rpartition("/")[0]:
         yield path
 
 
 def private_places(sandboxes: str) -> tuple[str, ...]:
-    """What no box may see, as this process's environment has it. `boxes` holds the boxes."""
+    """List the places that no sandbox may see. `sandboxes` is the folder that holds them all."""
     homes = [os.environ.get("HOME", "")]
     with contextlib.suppress(KeyError):
         homes.append(pwd.getpwuid(os.getuid()).pw_dir)
@@ -77,7 +77,7 @@ def _private_places(named: tuple[str, ...], homes: tuple[str, ...]) -> tuple[str
 
 @cache
 def _real(path: str) -> str:
-    """`realpath`, quick for thousands of paths that share their folders."""
+    """Resolve a path as `realpath` does, but quickly for thousands that share their folders."""
     folder, name = os.path.split(path)
     if name in ("", ".", "..") or os.path.islink(path):
         return os.path.realpath(path)
@@ -85,7 +85,7 @@ def _real(path: str) -> str:
 
 
 class View:
-    """The rules that all boxes with one policy and one set of toolchains share."""
+    """The rules that all sandboxes with one policy and one set of toolchains share."""
 
     def __init__(
         self, private: Iterable[str], withheld: Iterable[str], variables: Mapping[str, str]
@@ -108,7 +108,7 @@ class View:
         self._toolchains.add_variables(self._variables)
 
     def plan(self, files: Iterable[str], readable: Iterable[str]) -> list[Mount]:
-        """The mounts, outermost first. What the caller names is shown even when it is withheld."""
+        """List the mounts, outermost first. What the caller names is shown even if withheld."""
         needs = Needs(self._is_hidden, self.closed.__contains__, self._is_withheld)
         named = {needs.add(path) for path in (*files, *readable) if os.path.exists(path)}
         for path in filter(os.path.isfile, named):
@@ -145,7 +145,7 @@ class View:
         return not self.closed.isdisjoint((path, *ancestors(path)))
 
     def _closed_under(self, folder: str) -> list[str]:
-        """The outermost closed paths under a folder."""
+        """List the outermost closed paths under a folder."""
         start, end = (bisect_left(self._sorted, folder + mark) for mark in "/0")  # 0 follows /
         inside = set(self._sorted[start:end])
         return [path for path in inside if inside.isdisjoint(ancestors(path))]
@@ -156,7 +156,7 @@ def _is_shown(path: str, rules: dict[str, bool]) -> bool:
 
 
 def _fewer(masks: Collection[str], top: str) -> Collection[str]:
-    """The masks, or when they are too many, folders under `top` that hold most of them."""
+    """Return the paths to hide; if they are too many, use folders under `top` that hold them."""
     while len(masks) > MOST_MASKS:
         held = Counter(
             folder
@@ -175,7 +175,7 @@ def _fewer(masks: Collection[str], top: str) -> Collection[str]:
 
 
 def enters(path: str, folder: str) -> bool:
-    """Whether the way to `path` leads through `folder`, where a Doer may have laid links."""
+    """Tell whether `path` leads through `folder`, where a Doer may have laid links."""
     real, links = follow(path)
     return any(folder in (place, *ancestors(place)) for place in (real, *links))
 

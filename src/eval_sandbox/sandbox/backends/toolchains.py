@@ -15,7 +15,7 @@ VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
     *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE"),
 )
-"""Those whose values name toolchains and certificates."""
+"""The variables whose values name toolchains and certificates."""
 
 # A folder that holds one of these is an installation, and all of it belongs to its programs.
 _MARKS = ("pyvenv.cfg", "conda-meta", "Cellar", "shims", "include/node", "pkg/tool", "lib/modules")
@@ -36,7 +36,7 @@ def _target(path: str) -> str | None:
 def follow(
     path: str, target_of: Callable[[str], str | None] = _target
 ) -> tuple[str, dict[str, str]]:
-    """The real path (empty for a loop), and the links on the way to it with their targets."""
+    """Return the real path (empty for a loop), and each link on the way with its target."""
     links: dict[str, str] = {}
     real, rest, hops = "", path.split("/")[::-1], 0
     while rest and hops < _MOST_LINKS:
@@ -86,7 +86,7 @@ class Needs:
                     self._add_commands(real)
 
     def add_program(self, path: str) -> None:
-        """A program, the installation that it is part of, and its interpreter."""
+        """Add a program, the installation that it is part of, and its interpreter."""
         real, links = follow(path, self._target)
         if self._closed(real) or not os.path.isfile(real):
             return

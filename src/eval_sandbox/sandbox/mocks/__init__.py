@@ -1,6 +1,6 @@
 """Stand-ins for commands, HTTP services and MCP servers, and the record of their calls.
 
-A broker outside the box holds the replies and the record. Programs in the box reach it over
+A broker outside the sandbox holds the replies and the record. Programs inside reach it over
 named pipes, which work without a network and where a host's own sandbox forbids sockets.
 """
 

@@ -1,4 +1,4 @@
-"""The process that answers and records a box's mock calls, for as long as somebody needs it."""
+"""The process that answers and records a sandbox's mock calls, for as long as it is needed."""
 
 import contextlib
 import os
@@ -15,49 +15,49 @@ from eval_sandbox.model.record import dumps
 from eval_sandbox.sandbox.backends.base import DETACHED_HOURS
 from eval_sandbox.sandbox.mocks import commands, mcp
 from eval_sandbox.sandbox.mocks.control import over_http
-from eval_sandbox.sandbox.mocks.place import Place, lock
+from eval_sandbox.sandbox.mocks.folder import MockFolder, lock
 from eval_sandbox.sandbox.mocks.wire import PROBE, PROBE_NUMBER, send
 from eval_sandbox.sandbox.strays import end_strays
 
 if TYPE_CHECKING:
     from eval_sandbox.sandbox.mocks.web import WebMock
 
-_RING = re.compile(rb"(\d{1,4}) ([0-9a-f]{16})\n")
+_ANNOUNCEMENT = re.compile(rb"(\d{1,4}) ([0-9a-f]{16})\n")
 
 
 class Broker:
-    def __init__(self, place: Place) -> None:
-        self.place = place
-        self.spec = place.read_spec()
+    def __init__(self, mock_folder: MockFolder) -> None:
+        self.mock_folder = mock_folder
+        self.spec = mock_folder.read_spec()
         self.web: dict[str, WebMock] = {}
         self._ending = False
 
     def start(self) -> None:
-        former_ports = self.place.read_ports()
+        former_ports = self.mock_folder.read_ports()
         for mock in self.spec.mocks:
             if over_http(mock):
                 from eval_sandbox.sandbox.mocks.web import WebMock
 
                 port = former_ports.get(mock.name, 0)
-                self.web[mock.name] = WebMock(self.place, mock, self.spec.env, port)
+                self.web[mock.name] = WebMock(self.mock_folder, mock, self.spec.env, port)
             elif "command" in mock.settings:
-                mcp.try_own(self.place, mock, self.spec.env)
-        self.place.ports.write_text(dumps({name: web.port for name, web in self.web.items()}))
+                mcp.try_own(self.mock_folder, mock, self.spec.env)
+        self.mock_folder.ports.write_text(dumps({name: web.port for name, web in self.web.items()}))
         for web in self.web.values():
             if web.own:
                 threading.Thread(target=self._watch_server, args=(web,), daemon=True).start()
 
     def listen(self) -> None:
-        bell = self.place.bell
-        bell.unlink(missing_ok=True)
-        os.mkfifo(bell, 0o600)
-        with open(os.open(bell, os.O_RDWR), "rb") as rings:
-            bell.chmod(0o200)  # or the Doer could take a ring out again
-            self.place.ready.touch()
+        queue = self.mock_folder.queue
+        queue.unlink(missing_ok=True)
+        os.mkfifo(queue, 0o600)
+        with open(os.open(queue, os.O_RDWR), "rb") as lines:
+            queue.chmod(0o200)  # or the Doer could take a call out again
+            self.mock_folder.ready.touch()
             while True:
-                ring = _RING.search(rings.readline(4096))
-                if ring and int(ring[1]) in (*range(len(self.spec.mocks)), PROBE_NUMBER):
-                    call = (int(ring[1]), ring[2].decode())
+                announced = _ANNOUNCEMENT.search(lines.readline(4096))
+                if announced and int(announced[1]) in (*range(len(self.spec.mocks)), PROBE_NUMBER):
+                    call = (int(announced[1]), announced[2].decode())
                     threading.Thread(target=self._take, args=call, daemon=True).start()
 
     def serve(self, number: int, source: BinaryIO, sink: BinaryIO) -> None:
@@ -68,11 +68,11 @@ class Broker:
         mock = self.spec.mocks[number]
         try:
             if mock.kind == "command":
-                commands.serve(self.place, mock, source, sink)
+                commands.serve(self.mock_folder, mock, source, sink)
             elif "command" in mock.settings:
-                mcp.serve_own(self.place, mock, self.spec.env, source, sink)
+                mcp.serve_own(self.mock_folder, mock, self.spec.env, source, sink)
             else:
-                mcp.serve_canned(self.place, mock, source, sink)
+                mcp.serve_canned(self.mock_folder, mock, source, sink)
         except (EOFError, ConnectionError):
             pass  # the caller has gone
         except SetupError as error:
@@ -85,11 +85,11 @@ class Broker:
 
     def watch_owner(self) -> None:
         """End when no `aes` holds the mocks, unless one left them running for the host."""
-        place = self.place
-        with contextlib.suppress(OSError):  # the box is gone, or they were not left running
+        mock_folder = self.mock_folder
+        with contextlib.suppress(OSError):  # the sandbox is gone, or they were not left running
             while True:
-                owner = lock(place.owner_lock)
-                if time.time() - place.detached.stat().st_mtime > DETACHED_HOURS * 3600:
+                owner = lock(mock_folder.owner_lock)
+                if time.time() - mock_folder.detached.stat().st_mtime > DETACHED_HOURS * 3600:
                     break
                 os.close(owner)
                 time.sleep(0.5)
@@ -99,7 +99,7 @@ class Broker:
         try:
             self._ending = True
             if any("command" in mock.settings for mock in self.spec.mocks):
-                end_strays(self.place.folder)
+                end_strays(self.mock_folder.root)
         finally:
             os._exit(0)
 
@@ -112,12 +112,12 @@ class Broker:
         return self.serve(number, open(source, "rb"), open(sink, "wb"))
 
     def _open_pipe(self, name: str, flags: int) -> int:
-        """The Doer can write to this folder, so a name in it may be anything."""
-        handle = os.open(self.place.pipes / name, flags | os.O_NOFOLLOW)
+        """Open a caller's pipe, and refuse anything else that the Doer put under its name."""
+        handle = os.open(self.mock_folder.pipes / name, flags | os.O_NOFOLLOW)
         if not stat.S_ISFIFO(os.fstat(handle).st_mode):
             os.close(handle)
             raise OSError("its pipe was replaced")
-        (self.place.pipes / name).unlink()
+        (self.mock_folder.pipes / name).unlink()
         return handle
 
     def _watch_server(self, web: "WebMock") -> None:
@@ -129,25 +129,25 @@ class Broker:
 
     def _fault(self, fault: str) -> None:
         try:
-            self.place.note_fault(fault)
+            self.mock_folder.note_fault(fault)
         except OSError:  # as on a full disk; our end says the same
             self.end()
 
 
 def serve_in_thread(folder: str, number: int) -> tuple[BinaryIO, BinaryIO]:
-    """Serve one call within the caller's process. Gives the caller's ends of the pipes."""
-    place = Place(Path(folder))
-    place.record.open("ab").close()  # no answer without a record
+    """Serve one call within the caller's process. Return the caller's ends of the pipes."""
+    mock_folder = MockFolder(Path(folder))
+    mock_folder.record.open("ab").close()  # no answer without a record
     (request, to_mock), (from_mock, reply) = os.pipe(), os.pipe()
     call = (number, open(request, "rb"), open(reply, "wb"))  # noqa: SIM115
-    threading.Thread(target=Broker(place).serve, args=call, daemon=True).start()
+    threading.Thread(target=Broker(mock_folder).serve, args=call, daemon=True).start()
     return open(from_mock, "rb"), open(to_mock, "wb")
 
 
 def main(folder: str) -> None:
-    place = Place(Path(folder))
-    lock(place.broker_lock)
-    broker = Broker(place)
+    mock_folder = MockFolder(Path(folder))
+    lock(mock_folder.broker_lock)
+    broker = Broker(mock_folder)
     threading.Thread(target=broker.watch_owner, daemon=True).start()
     try:
         broker.start()

@@ -1,4 +1,4 @@
-"""The part of a mock that runs in the box: `client.py command|mcp|http …`.
+"""The part of a mock that runs in the sandbox: `client.py command|mcp|http …`.
 
 It is copied there and run by a bare interpreter for each call, so it imports next to nothing.
 """
@@ -11,7 +11,7 @@ import stat
 import sys
 import time
 
-_DOOR = os.path.dirname(os.path.abspath(__file__))
+_CLIENTS = os.path.dirname(os.path.abspath(__file__))
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
     from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, PROBE, PROBE_NUMBER, pump, receive, send
 else:
-    sys.path.insert(0, _DOOR)  # `python -I` leaves the script's folder out
+    sys.path.insert(0, _CLIENTS)  # `python -I` leaves the script's folder out
     from wire import MOST_INPUT, PROBE, PROBE_NUMBER, pump, receive, send
 
-_FOLDER = os.path.dirname(_DOOR)
+_FOLDER = os.path.dirname(_CLIENTS)
 # Seconds of silence that end the input. Hosts hand on a socket that stays open and silent,
 # while a pipe mostly has a writer, which may be slow.
 _QUIET_SOCKET, _QUIET_PIPE, _QUIET_WHEN_EXPECTED = 0.1, 1.0, 5.0
@@ -30,9 +30,9 @@ _LONGEST_WAIT = 20
 
 
 def _connect(number: str) -> tuple[BinaryIO, BinaryIO]:
-    """Pipes from and to the mock of that number."""
+    """Open a pipe from, and a pipe to, the mock of that number."""
     try:
-        bell = os.open(f"{_DOOR}/bell", os.O_WRONLY | os.O_NONBLOCK)
+        queue = os.open(f"{_CLIENTS}/bell", os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
         return _serve_here(number)
     call = os.urandom(8).hex()
@@ -42,18 +42,18 @@ def _connect(number: str) -> tuple[BinaryIO, BinaryIO]:
         os.mkfifo(reply, 0o600)
     except OSError:
         # The broker must note a call that it cannot serve, before the turn can end.
-        _ring(bell, number, call)
+        _announce(queue, number, call)
         time.sleep(1)
         raise
-    _ring(bell, number, call)
+    _announce(queue, number, call)
     sink = open(request, "wb")  # noqa: SIM115
     return open(reply, "rb"), sink
 
 
-def _ring(bell: int, number: str, call: str) -> None:
-    os.set_blocking(bell, True)
-    os.write(bell, f"{number} {call}\n".encode())
-    os.close(bell)
+def _announce(queue: int, number: str, call: str) -> None:
+    os.set_blocking(queue, True)
+    os.write(queue, f"{number} {call}\n".encode())
+    os.close(queue)
 
 
 def _serve_here(number: str) -> tuple[BinaryIO, BinaryIO]:
@@ -66,7 +66,7 @@ def _serve_here(number: str) -> tuple[BinaryIO, BinaryIO]:
 
 
 def _read_input(expected: bool) -> tuple[bytes, bool]:
-    """What stdin holds, and whether the next reader will still find it there."""
+    """Read stdin. Also return whether the next reader will still find that input there."""
     try:
         mode = os.fstat(0).st_mode
         if stat.S_ISREG(mode):
@@ -89,7 +89,7 @@ def _read_input(expected: bool) -> tuple[bytes, bool]:
 
 
 def _put_back(data: bytes) -> bool:
-    """In `list | while read x; do mock $x; done`, the rest of the list is the loop's."""
+    """Write input back to its pipe, which `list | while read x; do mock; done` goes on reading."""
     if sys.platform == "linux":
         import fcntl
 

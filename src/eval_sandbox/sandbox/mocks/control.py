@@ -1,4 +1,4 @@
-"""Starts, finds and stops a box's mocks, and tells the box about them."""
+"""Starts, finds and stops a sandbox's mocks, and gives the sandbox the way to them."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, one_line, shorten
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.folders import make_file
-from eval_sandbox.sandbox.mocks.place import Place, Spec, is_locked, lock
+from eval_sandbox.sandbox.mocks.folder import MockFolder, Spec, is_locked, lock
 from eval_sandbox.sandbox.mocks.wire import PROBE
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.strays import end_strays
@@ -45,17 +45,17 @@ def url_variable(mock: Mock) -> str:
 
 
 class Mocks:
-    """The mocks of one box. A later process may make another for the same box and `start` it."""
+    """The mocks of one sandbox. In a later process, `start` takes over those still running."""
 
     def __init__(self, mocks: Sequence[Mock], sandbox: Sandbox) -> None:
         self._mocks, self._sandbox = tuple(mocks), sandbox
-        self._place = Place(sandbox.root / "mocks")
+        self._mock_folder = MockFolder(sandbox.root / "mocks")
         self._owner: int | None = None
         self._broker: process.Server | None = None
         self.mcp_servers: tuple[McpServer, ...] = ()
 
     def start(self) -> None:
-        """Raises `SetupError` when a mock does not start."""
+        """Start the mocks, or take them over. Raises `SetupError` when one does not start."""
         if not self._mocks or self._owner is not None:
             return
         for mock in self._mocks:
@@ -75,11 +75,17 @@ class Mocks:
 
         A command is run only after its name was seen to lead to the mock, never to the real one.
         """
-        ports = self._place.read_ports()
+        ports = self._mock_folder.read_ports()
         argv: Sequence[str]
         for number, mock in enumerate(self._mocks):
             if mock.kind == "command":
-                argv = ("/bin/sh", "-c", _CALL_BY_NAME, mock.name, str(self._place.bin / mock.name))
+                argv = (
+                    "/bin/sh",
+                    "-c",
+                    _CALL_BY_NAME,
+                    mock.name,
+                    str(self._mock_folder.bin / mock.name),
+                )
             elif over_http(mock):
                 argv = self._client("http", str(ports[mock.name]))
             else:
@@ -99,7 +105,7 @@ class Mocks:
             map(os.path.realpath, (sys.executable, "/bin/sh", "/bin/bash", "/usr/bin/env"))
         )
         return {
-            real: str(self._place.bin / mock.name)
+            real: str(self._mock_folder.bin / mock.name)
             for mock in self._mocks
             if mock.kind == "command" and not mock.settings.get("executable")
             for real in (os.path.realpath(f"{folder}/{mock.name}") for folder in folders)
@@ -109,24 +115,24 @@ class Mocks:
         }
 
     def calls(self) -> list[MockCall]:
-        """All calls so far, in order. Raises `SetupError` when one may have gone unrecorded."""
+        """Return all calls so far. Raises `SetupError` when one may have gone unrecorded."""
         if not self._mocks:
             return []
         try:
-            calls = self._place.calls()
+            calls = self._mock_folder.calls()
         except SetupError as error:
             raise SetupError(self._sandbox.secrets.redact(str(error))) from None
-        if self._owner is not None and not is_locked(self._place.broker_lock):
+        if self._owner is not None and not is_locked(self._mock_folder.broker_lock):
             raise SetupError("the mocks died while they were in use, so calls may be missing")
         return calls
 
     def stop(self) -> None:
         if self._owner is None:
             return
-        self._place.detached.unlink(missing_ok=True)
+        self._mock_folder.detached.unlink(missing_ok=True)
         self._let_go()
         deadline = time.monotonic() + _SECONDS_TO_END
-        while is_locked(self._place.broker_lock) and time.monotonic() < deadline:
+        while is_locked(self._mock_folder.broker_lock) and time.monotonic() < deadline:
             time.sleep(0.005)
         if self._broker:
             self._broker.stop()
@@ -137,7 +143,7 @@ class Mocks:
         """Leave the mocks running when `aes` exits, for a host that plays the Doer."""
         if self._owner is None:
             return
-        self._place.detached.touch()
+        self._mock_folder.detached.touch()
         self._let_go()
         if self._broker:
             self._broker.detach()
@@ -149,44 +155,46 @@ class Mocks:
             self._owner = None
 
     def _start(self) -> None:
-        place = self._place
-        place.bin.mkdir(parents=True, exist_ok=True)
-        place.pipes.mkdir(exist_ok=True)
+        mock_folder = self._mock_folder
+        mock_folder.bin.mkdir(parents=True, exist_ok=True)
+        mock_folder.pipes.mkdir(exist_ok=True)
         # A broker that has chosen to end holds this until it has, so the next test is sure.
-        self._owner = lock(place.owner_lock)
-        if not is_locked(place.broker_lock):
+        self._owner = lock(mock_folder.owner_lock)
+        if not is_locked(mock_folder.broker_lock):
             # Commands and stdio servers record their calls even without a broker.
-            if place.detached.exists() and (lost := next(filter(over_http, self._mocks), None)):
-                place.note_fault(
+            if mock_folder.detached.exists() and (
+                lost := next(filter(over_http, self._mocks), None)
+            ):
+                mock_folder.note_fault(
                     f"mock `{lost.name}` was ended while the host played the Doer, "
                     "so calls may be missing"
                 )
-            if place.spec.exists():
+            if mock_folder.spec.exists():
                 self._end_servers()
             self._lay_out()
             self._launch()
         self._await_broker()
-        place.detached.unlink(missing_ok=True)
+        mock_folder.detached.unlink(missing_ok=True)
         self._tell_sandbox()
 
     def _end_servers(self) -> None:
-        """Those that a killed broker left behind."""
+        """End the user's own servers, which a killed broker leaves behind."""
         if any("command" in mock.settings for mock in self._mocks):
-            end_strays(self._place.folder)
+            end_strays(self._mock_folder.root)
 
     def _lay_out(self) -> None:
-        place, sandbox = self._place, self._sandbox
+        mock_folder, sandbox = self._mock_folder, self._sandbox
         folders = sandbox.env.get("PATH", os.defpath).split(os.pathsep)
         path = os.pathsep.join(
             folder for folder in folders if not within(folder, str(sandbox.root))
         )
         env = {**sandbox.env, "PATH": path}
-        if not place.spec.exists():
-            place.record.touch()
-        place.spec.write_text(dumps(Spec(self._mocks, env)))
-        place.import_path.write_bytes(os.fsencode(_import_path()))
-        for name in (place.client.name, "wire.py"):
-            shutil.copyfile(Path(__file__).with_name(name), place.door / name)
+        if not mock_folder.spec.exists():
+            mock_folder.record.touch()
+        mock_folder.spec.write_text(dumps(Spec(self._mocks, env)))
+        mock_folder.import_path.write_bytes(os.fsencode(_import_path()))
+        for name in (mock_folder.client.name, "wire.py"):
+            shutil.copyfile(Path(__file__).with_name(name), mock_folder.clients / name)
         for number, mock in enumerate(self._mocks):
             if mock.kind != "command":
                 continue
@@ -197,45 +205,57 @@ class Mocks:
                 )
             line = shlex.join(self._client("command", str(number)))
             script = os.fsencode(f'#!/bin/sh\nexec {line} "$@"\n')
-            make_file(place.bin / mock.name, script, executable=True)
+            make_file(mock_folder.bin / mock.name, script, executable=True)
         # A login shell, which Codex uses, takes a fresh PATH from /etc and would find the real one.
-        if not place.ports.exists():
+        if not mock_folder.ports.exists():
             for name in (".profile", ".zprofile"):
                 flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
                 with open(os.open(sandbox.home / name, flags, 0o644), "wb") as profile:
-                    profile.write(os.fsencode(f'\nPATH={shlex.quote(str(place.bin))}:"$PATH"\n'))
+                    profile.write(
+                        os.fsencode(f'\nPATH={shlex.quote(str(mock_folder.bin))}:"$PATH"\n')
+                    )
 
     def _client(self, *args: str) -> tuple[str, ...]:
-        return (os.path.realpath(sys.executable), "-IS", str(self._place.client), *args)
+        return (os.path.realpath(sys.executable), "-IS", str(self._mock_folder.client), *args)
 
     def _launch(self) -> None:
-        place = self._place
-        place.ready.unlink(missing_ok=True)
-        place.broker_log.unlink(missing_ok=True)
+        mock_folder = self._mock_folder
+        mock_folder.ready.unlink(missing_ok=True)
+        mock_folder.broker_log.unlink(missing_ok=True)
         kept = ("LD_LIBRARY_PATH", "LANG", "LC_ALL", "SSL_CERT_FILE", "SSL_CERT_DIR")
         env = {name: os.environ[name] for name in kept if name in os.environ}
-        argv = [sys.executable, "-SP", "-m", f"{__package__}.broker", str(place.folder)]
+        argv = [sys.executable, "-SP", "-m", f"{__package__}.broker", str(mock_folder.root)]
         env["PYTHONPATH"] = _import_path()
-        self._broker = process.Server(argv, Path("/"), env, place.broker_log)
+        self._broker = process.Server(argv, Path("/"), env, mock_folder.broker_log)
 
     def _await_broker(self) -> None:
-        """The broker keeps each mock's time limit, and ends when one does not start."""
-        place = self._place
-        while not place.ready.exists():
+        """Wait until the broker is ready, or has exited because a mock did not start in time."""
+        mock_folder = self._mock_folder
+        while not mock_folder.ready.exists():
             if process.interrupt.wait(0.005):
                 raise process.Interrupted
-            if not (self._broker.running if self._broker else is_locked(place.broker_lock)):
-                said = decode(place.broker_log.read_bytes()).strip()
+            if not (self._broker.running if self._broker else is_locked(mock_folder.broker_lock)):
+                said = decode(mock_folder.broker_log.read_bytes()).strip()
                 said = shorten(self._sandbox.secrets.redact(said), 1200)
                 raise SetupError(said or "the mocks did not start")
 
     def _tell_sandbox(self) -> None:
-        sandbox, place, ports = self._sandbox, self._place, self._place.read_ports()
-        _put_first(sandbox.env, "PATH", [str(place.bin)], os.pathsep)
-        # A host's own sandbox may need leave to ring the bell; ours does not.
-        writable = [place.pipes] if sandbox.confined else [place.pipes, place.door]
+        sandbox, mock_folder, ports = (
+            self._sandbox,
+            self._mock_folder,
+            self._mock_folder.read_ports(),
+        )
+        _put_first(sandbox.env, "PATH", [str(mock_folder.bin)], os.pathsep)
+        # A host's own sandbox may need permission to announce a call; ours does not.
+        writable = (
+            [mock_folder.pipes] if sandbox.confined else [mock_folder.pipes, mock_folder.clients]
+        )
         sandbox.writable += [folder for folder in writable if folder not in sandbox.writable]
-        readable = [*sandbox.policy.readable, str(place.door), os.path.realpath(sys.executable)]
+        readable = [
+            *sandbox.policy.readable,
+            str(mock_folder.clients),
+            os.path.realpath(sys.executable),
+        ]
         servers = []
         for number, mock in enumerate(self._mocks):
             if executable := mock.settings.get("executable"):
@@ -260,7 +280,7 @@ class Mocks:
         self.mcp_servers = tuple(servers)
 
     def _its_own_folder(self, executable: str) -> list[str]:
-        """The program's folder, for its helpers and data, unless answers or secrets lie there."""
+        """Return the program's folder, for its helpers, unless answers or secrets lie there."""
         from eval_sandbox.sandbox.backends.mounts import private_places
 
         folder = os.path.dirname(os.path.realpath(executable))

@@ -14,8 +14,8 @@ from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, one_line
-from eval_sandbox.sandbox.mocks.own import OwnServer
-from eval_sandbox.sandbox.mocks.place import Place, as_json, encoded, fitting
+from eval_sandbox.sandbox.mocks.folder import MockFolder, as_json, encoded, fitting
+from eval_sandbox.sandbox.mocks.own_server import OwnServer
 from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, pump
 
 Message = dict[str, Any]
@@ -42,7 +42,7 @@ def messages_in(data: bytes) -> list[Message]:
 
 
 def call_in(mock: Mock, message: Message) -> MockCall | None:
-    """The call that a message makes. Greetings and listings are none."""
+    """Return the call that a message makes, or `None` for a greeting or a listing."""
     method, params = message.get("method"), _object(message.get("params"))
     if method == "tools/call":
         tool, args = str(params.get("name")), _object(params.get("arguments"))
@@ -69,10 +69,10 @@ def _write(sink: BinaryIO, message: Message) -> None:
     sink.flush()
 
 
-def serve_canned(place: Place, mock: Mock, source: BinaryIO, sink: BinaryIO) -> None:
+def serve_canned(mock_folder: MockFolder, mock: Mock, source: BinaryIO, sink: BinaryIO) -> None:
     for line in _lines(source):
         for message in messages_in(line):
-            answer = _answer(place, mock, message)
+            answer = _answer(mock_folder, mock, message)
             if "result" in answer and _is_stateless(message):
                 answer = {"result": _stateless_result(mock, message, answer["result"])}
             if "id" in message and "method" in message:
@@ -96,13 +96,13 @@ def _identity(mock: Mock) -> Message:
     return {"name": mock.name, "version": "1"}
 
 
-def _answer(place: Place, mock: Mock, message: Message) -> Message:
+def _answer(mock_folder: MockFolder, mock: Mock, message: Message) -> Message:
     method = str(message.get("method"))
     call = call_in(mock, message)
     if call and method == "tools/call":
-        return {"result": _call_tool(place, mock, call)}
+        return {"result": _call_tool(mock_folder, mock, call)}
     if call:
-        place.note(replace(call, matched=False))
+        mock_folder.note(replace(call, matched=False))
     if method == "initialize":
         greeting = {
             "protocolVersion": _object(message.get("params")).get("protocolVersion", _PROTOCOL),
@@ -122,7 +122,7 @@ def _answer(place: Place, mock: Mock, message: Message) -> Message:
 
 
 def _tools(mock: Mock) -> list[Message]:
-    """Those declared, or else those that the replies name."""
+    """List the declared tools, or else those that the replies name."""
     named = dict.fromkeys(reply.get("tool") for reply in mock.settings.get("replies", ()))
     return [
         {
@@ -134,7 +134,7 @@ def _tools(mock: Mock) -> list[Message]:
     ]
 
 
-def _call_tool(place: Place, mock: Mock, call: MockCall) -> Message:
+def _call_tool(mock_folder: MockFolder, mock: Mock, call: MockCall) -> Message:
     candidates = [
         reply
         for reply in mock.settings.get("replies", ())
@@ -145,15 +145,15 @@ def _call_tool(place: Place, mock: Mock, call: MockCall) -> Message:
     complaint = f"aes: mock `{mock.name}` has no reply for: {one_line(call.line, 400)}"
     reply = replies[0] if replies else {"text": complaint, "is_error": True}
     text = as_json(reply["json"]) if "json" in reply else str(reply.get("text", ""))
-    place.note(replace(call, matched=bool(replies), reply=text))
+    mock_folder.note(replace(call, matched=bool(replies), reply=text))
     return {"content": [{"type": "text", "text": text}], "isError": bool(reply.get("is_error"))}
 
 
 @contextlib.contextmanager
 def _session(
-    place: Place, mock: Mock, env: Mapping[str, str]
+    mock_folder: MockFolder, mock: Mock, env: Mapping[str, str]
 ) -> Iterator[tuple[OwnServer, BinaryIO, BinaryIO]]:
-    server = OwnServer(place, mock, env)
+    server = OwnServer(mock_folder, mock, env)
     with server.stdin.open("wb") as inward, server.stdout.open("rb") as outward:
         try:
             yield server, inward, outward
@@ -161,7 +161,7 @@ def _session(
             server.process.stop()
 
 
-def try_own(place: Place, mock: Mock, env: Mapping[str, str]) -> None:
+def try_own(mock_folder: MockFolder, mock: Mock, env: Mapping[str, str]) -> None:
     """Greet the server once, since a host that cannot start it just carries on without."""
     greeting = {
         "protocolVersion": _PROTOCOL,
@@ -171,7 +171,7 @@ def try_own(place: Place, mock: Mock, env: Mapping[str, str]) -> None:
     meta = {f"{_META}protocolVersion": _STATELESS_PROTOCOL, f"{_META}clientCapabilities": {}}
     with (
         contextlib.suppress(BrokenPipeError),
-        _session(place, mock, env) as (server, inward, outward),
+        _session(mock_folder, mock, env) as (server, inward, outward),
     ):
         timer = threading.Timer(server.seconds_to_start, server.process.stop)
         timer.daemon = True
@@ -188,23 +188,23 @@ def try_own(place: Place, mock: Mock, env: Mapping[str, str]) -> None:
 
 
 def serve_own(
-    place: Place, mock: Mock, env: Mapping[str, str], source: BinaryIO, sink: BinaryIO
+    mock_folder: MockFolder, mock: Mock, env: Mapping[str, str], source: BinaryIO, sink: BinaryIO
 ) -> None:
-    """Each session gets a server of its own, as it would from a host."""
+    """Relay one session to a new process of the user's server, and record its calls."""
     asked_all = threading.Event()
-    with _session(place, mock, env) as (server, inward, outward):
+    with _session(mock_folder, mock, env) as (server, inward, outward):
 
         def ask() -> None:
             try:
                 for line in _lines(source):
                     for call in filter(None, (call_in(mock, m) for m in messages_in(line))):
-                        place.note(call)
+                        mock_folder.note(call)
                     inward.write(line)
                     inward.flush()
                 asked_all.set()
                 inward.close()
             except (OSError, ValueError) as error:
-                place.note_fault(str(server.failure(f"could not take a call: {error}")))
+                mock_folder.note_fault(str(server.failure(f"could not take a call: {error}")))
                 server.process.stop()
 
         threading.Thread(target=ask, daemon=True).start()

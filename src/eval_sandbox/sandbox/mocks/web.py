@@ -18,8 +18,8 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode
 from eval_sandbox.sandbox.mocks import mcp
-from eval_sandbox.sandbox.mocks.own import OwnServer
-from eval_sandbox.sandbox.mocks.place import Place, as_json, encoded, fitting
+from eval_sandbox.sandbox.mocks.folder import MockFolder, as_json, encoded, fitting
+from eval_sandbox.sandbox.mocks.own_server import OwnServer
 from eval_sandbox.sandbox.mocks.wire import MOST_INPUT, PROBE
 
 LOOPBACK = "127.0.0.1"
@@ -33,13 +33,15 @@ class WebMock(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, place: Place, mock: Mock, env: Mapping[str, str], port: int) -> None:
+    def __init__(
+        self, mock_folder: MockFolder, mock: Mock, env: Mapping[str, str], port: int
+    ) -> None:
         """Listen on `port`, or on a free one when that is taken."""
         try:
             super().__init__((LOOPBACK, port), _Handler)
         except OSError:
             super().__init__((LOOPBACK, 0), _Handler)
-        self.place, self.mock, self.port = place, mock, int(self.server_address[1])
+        self.mock_folder, self.mock, self.port = mock_folder, mock, int(self.server_address[1])
         self.upstream = urlsplit(mock.settings.get("url", ""))
         self.own: OwnServer | None = None
         if mock.kind == "mcp":
@@ -56,7 +58,7 @@ class WebMock(socketserver.ThreadingTCPServer):
     def handle_error(self, request: object, client_address: object) -> None:
         error = sys.exception()
         if not isinstance(error, ConnectionError):  # a caller may hang up
-            self.place.note_fault(f"mock `{self.mock.name}` could not answer a call: {error}")
+            self.mock_folder.note_fault(f"mock `{self.mock.name}` could not answer a call: {error}")
 
     def _reach(self) -> None:
         try:
@@ -68,7 +70,7 @@ class WebMock(socketserver.ThreadingTCPServer):
     def _start_own(self, env: Mapping[str, str]) -> None:
         with socket.create_server((LOOPBACK, 0)) as free:
             port = free.getsockname()[1]
-        self.own = OwnServer(self.place, self.mock, {**env, "PORT": str(port)})
+        self.own = OwnServer(self.mock_folder, self.mock, {**env, "PORT": str(port)})
         path = self.mock.settings.get("ready", {}).get("path", "/health")
         deadline = time.monotonic() + self.own.seconds_to_start
         last = f"nothing listened on $PORT, at {LOOPBACK}"
@@ -102,19 +104,19 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _serve(self) -> None:
-        place, mock = self.server.place, self.server.mock
+        mock_folder, mock = self.server.mock_folder, self.server.mock
         if self.command == PROBE:
             return self._answer({"status": 204})
         if mock.kind == "mcp":
             body = self._read_body()
             for message in mcp.messages_in(body):
                 if noted := mcp.call_in(mock, message):
-                    place.note(noted)
+                    mock_folder.note(noted)
             return self._forward(body)
         path, _, query = self.path.partition("?")
         args = {"method": self.command, "path": path, "query": dict(parse_qsl(query, True))}
         call = MockCall(mock.name, f"{self.command} {self.path}", args=args, matched=False)
-        entry = place.note(call)  # the body may never come
+        entry = mock_folder.note(call)  # the body may never come
         body = self._read_body()
         call = replace(call, input=decode(body))
         routes = [
@@ -125,13 +127,13 @@ class _Handler(BaseHTTPRequestHandler):
         ]
         routes = fitting(routes, when=call.line, input=call.input)
         if self.server.own:
-            place.note(replace(call, matched=True), completes=entry)
+            mock_folder.note(replace(call, matched=True), completes=entry)
             return self._forward(body)
         complaint = {"error": f"aes: mock `{mock.name}` has no route for {call.line}"}
         route = routes[0] if routes else {"status": NO_MATCH_STATUS, "json": complaint}
         said = as_json(route["json"]) if "json" in route else route.get("body", "")
         reply = f"HTTP {route.get('status', 200)}\n{said}"
-        place.note(replace(call, matched=bool(routes), reply=reply), completes=entry)
+        mock_folder.note(replace(call, matched=bool(routes), reply=reply), completes=entry)
         return self._answer(route)
 
     def _read_body(self) -> bytes:
@@ -179,7 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
                 response = connection.getresponse()
             except (OSError, http.client.HTTPException) as error:
                 fault = f"the server of mock `{self.server.mock.name}` did not answer: {error}"
-                self.server.place.note_fault(fault)
+                self.server.mock_folder.note_fault(fault)
                 return self._answer({"status": 502, "json": {"error": f"aes: {fault}"}})
             self.send_response_only(response.status, response.reason)
             # A redirect must not lead the caller past the record.

@@ -32,7 +32,7 @@ def receive(source: BinaryIO) -> bytes:
 
 
 def pump(source: int, sink: int) -> None:
-    """Copy until either end closes."""
+    """Copy bytes from one descriptor to another until either end closes."""
     try:
         while chunk := os.read(source, 1 << 16):
             while chunk:

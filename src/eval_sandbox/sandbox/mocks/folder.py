@@ -1,4 +1,4 @@
-"""The mocks' folder in a box, and the record of calls that is kept there."""
+"""The mocks' folder in a sandbox, and the record of calls that is kept there."""
 
 import fcntl
 import json
@@ -22,7 +22,7 @@ MOST_RECORDED = 256 << 20
 class Spec(Record, frozen=True):
     mocks: tuple[Mock, ...]
     env: dict[str, str]
-    """For the user's own servers."""
+    """The variables for the user's own servers."""
 
 
 class _Entry(Record, frozen=True):
@@ -32,15 +32,17 @@ class _Entry(Record, frozen=True):
     fault: str | None = None
 
 
-class Place:
-    """A confined process can read `door` and write `pipes`, and sees none of the rest."""
+class MockFolder:
+    """The paths in the mocks' folder. A confined process sees only `clients` and `pipes`."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.door = folder / "door"
-        self.bin = self.door / "bin"
-        self.client = self.door / "client.py"
-        self.bell = self.door / "bell"
+        self.root = folder
+        # The names on disk stay, since a suspended trial's mocks may be running there.
+        self.clients = folder / "door"
+        self.bin = self.clients / "bin"
+        self.client = self.clients / "client.py"
+        self.queue = self.clients / "bell"
+        """The named pipe on which a client announces each call to the broker."""
         self.pipes = folder / "pipes"
         self.spec = folder / "spec.json"
         self.import_path = folder / "import-path"
@@ -79,7 +81,7 @@ class Place:
         return entry.id
 
     def calls(self) -> list[MockCall]:
-        """Raises `SetupError` when the record may lack a call."""
+        """Read the recorded calls. Raises `SetupError` when the record may lack one."""
         try:
             with self.record.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH)
@@ -109,7 +111,7 @@ def is_locked(path: Path) -> bool:
 
 
 def fitting(replies: Iterable[dict[str, Any]], **texts: str) -> list[dict[str, Any]]:
-    """The replies whose patterns, where they have them, match the texts under the same keys."""
+    """Select the replies whose patterns, if any, match the texts under the same keys."""
     return [
         reply
         for reply in replies

@@ -11,20 +11,20 @@ from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, one_line
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.mocks.place import Place
+from eval_sandbox.sandbox.mocks.folder import MockFolder
 from eval_sandbox.sandbox.strays import MARKER
 
 START_MS = 10_000
 
 
 class OwnServer:
-    def __init__(self, place: Place, mock: Mock, env: Mapping[str, str]) -> None:
-        """An MCP server reads the named pipe `stdin` and writes to `stdout`."""
+    def __init__(self, mock_folder: MockFolder, mock: Mock, env: Mapping[str, str]) -> None:
+        """Start the server. An MCP server talks over the named pipes `stdin` and `stdout`."""
         self.name = mock.name
         self.seconds_to_start = mock.settings.get("ready", {}).get("timeout_ms", START_MS) / 1000
-        home = place.folder / "servers" / mock.name
+        home = mock_folder.root / "servers" / mock.name
         home.mkdir(parents=True, exist_ok=True)
-        own = Path(tempfile.mkdtemp(dir=place.folder))
+        own = Path(tempfile.mkdtemp(dir=mock_folder.root))
         self.log, self.stdin, self.stdout = own / "log", own / "stdin", own / "stdout"
         env = {
             **env,
@@ -32,7 +32,7 @@ class OwnServer:
             "TMPDIR": str(home),
             "GIT_CONFIG_GLOBAL": str(home / ".gitconfig"),
             **{name: str(value) for name, value in mock.settings.get("env", {}).items()},
-            MARKER: str(place.folder),
+            MARKER: str(mock_folder.root),
         }
         command = mock.settings["command"]
         program = shutil.which(command, path=env.get("PATH"))
