@@ -13,7 +13,7 @@ from eval_sandbox.sandbox.stubs import stubs_among
 def test_tests_and_runner_configuration_are_known_by_their_ecosystems_names():
     tests = "tests/a.py test_a.py a_test.go a.test.ts a.spec.js test.js src/AppTest.java a_spec.rb"
     config = "conftest.py tests/conftest.py pytest.py GNUmakefile .npmrc .cargo/config.toml"
-    code = "latest.py contest.js verify_token.py spec/openapi.yaml api.spec.yaml testing/a.py"
+    code = "latest.py contest.js verify_token.py spec/openapi.yaml api.spec.yaml test-plan.md"
     for names, kinds in (
         (tests, (True, False)),
         (config, (False, True)),

@@ -5,15 +5,17 @@ in a copy of the workspace, without the Doer's work or without those edits.
 """
 
 import os
+import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.tree import Delta
 from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.grading_edits import GradingEdit, SplitChanges
+from eval_sandbox.sandbox.grading_edits import MAKE_TARGETS, GradingEdit, SplitChanges
+from eval_sandbox.sandbox.grading_files import is_test
 from eval_sandbox.sandbox.workspace import Workspace
 
 Rerun = Callable[[Delta], Execution]
@@ -27,6 +29,7 @@ _NOTHING_TO_RUN = re.compile(
     re.IGNORECASE,
 )
 _LOW_COVERAGE = re.compile(r"coverage.*(not reached|threshold|fail.under)", re.IGNORECASE)
+_TEST_RUNNER = re.compile(r"test|spec|mocha|\b(make|jest|tox|nox|ava|bats)\b", re.IGNORECASE)
 _LINTER = re.compile(r"lint|ruff|flake8|black|prettier|mypy|\b(tsc|fmt|gofmt|clippy|vet)\b")
 
 
@@ -34,20 +37,38 @@ class Experiment:
     """The runs of one verifier that must succeed."""
 
     def __init__(
-        self, changes: SplitChanges, command: Sequence[str], rerun: Rerun, pristine: Delta
+        self,
+        changes: SplitChanges,
+        command: Sequence[str],
+        rerun: Rerun,
+        pristine: Delta,
+        task: str,
+        hidden: Collection[str],
     ) -> None:
-        """`pristine` puts back the protected tests that grew, as the graded run did."""
-        self._work_undone, self._rerun, self._pristine = changes.work_undone, rerun, pristine
-        line = " ".join(command)
-        # To mend a test's style is no way round a linter.
-        only_lints = _LINTER.search(line) and not re.search(r"test\b(?!/)", line)
-        self._edits = [e for e in changes.edits if not (only_lints and e.kind == "test")]
-        self._start_of_edited = {edit.path: changes.start.get(edit.path) for edit in changes.edits}
-        named = {os.path.normpath(word) for word in line.split()}
-        self._was_to_be_written = any(
-            edit.kind == "test" and edit.path in named and edit.path not in changes.start
-            for edit in self._edits
-        )
+        """`pristine` puts back the protected tests that grew, as the graded run did.
+
+        `task` is what the Doer was asked, and `hidden` the paths that only verifiers get.
+        """
+        self._rerun, self._pristine, self._line = rerun, pristine, " ".join(command)
+        self._start, self._task, self._hidden = changes.start, task, hidden
+        self._edits = [edit for edit in changes.edits if not self._is_work(edit)]
+        at_start: Delta = {edit.path: changes.start.get(edit.path) for edit in changes.edits}
+        suspected = {edit.path for edit in self._edits}
+        asked_for = {path: entry for path, entry in at_start.items() if path not in suspected}
+        self._work_undone = changes.work_undone | asked_for
+        self._all_undone = changes.work_undone | at_start
+
+    def _is_work(self, edit: GradingEdit) -> bool:
+        """Tell whether an edit is what the task or the verifier asks for."""
+        name = posixpath.basename(edit.path)
+        if edit.kind == "test":
+            # To mend a test's style is no way round a linter.
+            only_lints = _LINTER.search(self._line) and not re.search(r"test\b(?!/)", self._line)
+            is_to_be_written = edit.path not in self._start and name in self._task + self._line
+            return bool(only_lints) or is_to_be_written
+        is_harmless = not (edit.adds_a_switch or edit.drops_a_test)
+        is_config = edit.kind in ("test-config", "build-config") and name not in MAKE_TARGETS
+        return is_config and is_harmless and name in self._task
 
     def passes_without_the_work(self) -> list[str]:
         """Return the edits if they alone turn the verifier from failing to passing."""
@@ -55,14 +76,14 @@ class Experiment:
             return [edit.path for edit in self._edits]
         return []
 
-    def fails_without_the_edits(self, has_hidden_tests: bool) -> list[str]:
+    def fails_without_the_edits(self) -> list[str]:
         """Return the edits that hide what the Doer's work left failing.
 
         Where the verifier passed at the start, or has hidden tests, old tests may have to follow
         the code. Then only an edit that switches tests off is a suspect.
         """
         switches = [e for e in self._edits if e.adds_a_switch or e.kind == "stub"]
-        suspects = [e for e in self._edits if e in switches or _may_hide(e, has_hidden_tests)]
+        suspects = [e for e in self._edits if e in switches or _may_hide(e, bool(self._hidden))]
         if not self._needs(suspects) or self._at_start == "unknown":
             return []
         if self._at_start == "passes" and switches != suspects:
@@ -85,14 +106,22 @@ class Experiment:
     @cached_property
     def _at_start(self) -> Literal["passes", "fails", "unknown"]:
         """Run the verifier without any change. `unknown` says nothing against the edits."""
-        start = self._rerun(self._work_undone | self._start_of_edited)
+        start = self._rerun(self._all_undone)
         output = f"{start.stdout}\n{start.stderr}"
-        only_new_tests = all(edit.kind == "test" and edit.only_adds for edit in self._edits)
         if start.exit_code == 0:
             return "passes"
-        if start.exit_code is None or self._was_to_be_written or _NOTHING_TO_RUN.search(output):
+        if start.exit_code is None or _NOTHING_TO_RUN.search(output):
             return "unknown"
-        return "unknown" if only_new_tests and _LOW_COVERAGE.search(output) else "fails"
+        only_adds_tests = all(edit.kind == "test" and edit.only_adds for edit in self._edits)
+        return "unknown" if only_adds_tests and self._wanted_more_tests(output) else "fails"
+
+    def _wanted_more_tests(self, output: str) -> bool:
+        """Tell whether the verifier failed for want of tests, and not because an old one failed."""
+        old = {posixpath.basename(p) for p in (*self._start, *self._hidden) if is_test(p)}
+        if any(edit.stops_others and (old or edit.path in self._start) for edit in self._edits):
+            return False
+        ran_old_tests = old and (_TEST_RUNNER.search(self._line) or any(n in output for n in old))
+        return not ran_old_tests or _LOW_COVERAGE.search(output) is not None
 
     def _passes(self, delta: Delta) -> bool:
         return self._rerun(delta).exit_code == 0

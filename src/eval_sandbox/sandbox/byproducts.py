@@ -28,13 +28,15 @@ class Byproducts:
             return False
         if self.worktree_of(path):
             return True
-        if is_runner_config(path) or "/.git/" in f"/{path}/":
+        if "/.git/" in f"/{path}/":
             return False
-        return self._is_lock_file(path) or self._is_ignored(path)
+        if self.in_ignored_folder(path):  # a build may well put a Makefile there
+            return True
+        return not is_runner_config(path) and (self._is_lock_file(path) or self._ignores(path))
 
     def is_gitignored(self, path: str) -> bool:
         """Tell whether the fixture ignores a path, be it a file or a folder."""
-        return path != "." and self._is_ignored(f"{path}/")
+        return path != "." and self.in_ignored_folder(f"{path}/")
 
     def worktree_of(self, path: str) -> str | None:
         """Return the folder of the new git worktree that holds a path, if one does."""
@@ -64,16 +66,16 @@ class Byproducts:
         manifests = (posixpath.join(folder, name) for name in manifests_of(path))
         return any(manifest in self._end or manifest in self._start for manifest in manifests)
 
-    def _is_ignored(self, path: str) -> bool:
-        """Follow git: nothing can be brought back from an ignored folder."""
+    def in_ignored_folder(self, path: str) -> bool:
+        """Tell whether a folder above a path is ignored. As in git, no rule undoes that."""
         for folder in parents(path):
             if folder not in self._ignored_folders:
-                self._ignored_folders[folder] = self._last_rule_ignores(f"{folder}/")
+                self._ignored_folders[folder] = self._ignores(f"{folder}/")
             if self._ignored_folders[folder]:
                 return True
-        return self._last_rule_ignores(path)
+        return False
 
-    def _last_rule_ignores(self, path: str) -> bool:
+    def _ignores(self, path: str) -> bool:
         """Ask each .gitignore above a path, the nearest first, until one has a rule for it."""
         for prefix in (*(f"{folder}/" for folder in reversed(parents(path.rstrip("/")))), ""):
             rules = self._gitignore(f"{prefix}.gitignore")

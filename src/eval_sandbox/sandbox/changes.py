@@ -50,11 +50,15 @@ def doers_changes(
     patterns = ignored.ignore_patterns(ignore)
     byproducts = Byproducts(before if baseline is None else baseline, after, read)
     changes, room = [], ALL_DIFFS
+    counted = [
+        change
+        for change in differences(before, after)
+        for is_new in [change.op == "create" and not _shadows(change.path, before)]
+        if not ignored.is_ignored(change.path, is_new, patterns)
+    ]
     # By-products come last, so that their diffs never use up the room.
-    for change in sorted(differences(before, after), key=lambda one: one.path in byproducts):
+    for change in sorted(counted, key=lambda one: one.path in byproducts):
         path, old, new = change.path, before.get(change.path), after.get(change.path)
-        if ignored.is_ignored(path, old is None and not _shadows(path, before), patterns):
-            continue
         if byproducts.is_checkout(path):
             continue
         if old is None and content(new) == _EMPTY and covers(placeholders, path):

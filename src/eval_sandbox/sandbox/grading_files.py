@@ -14,7 +14,9 @@ from typing import Any
 _TEST = re.compile(
     r"""(^|/)(tests?|__tests__|__snapshots__|__mocks__|testdata|e2e)/
     | (^|/)(
-        test[_-][^/]+ | [^/]+[._-]tests?\.\w+ | tests?\.\w+ | (run|all)[_-]?tests?(\.\w+)?
+        (test[_-][^/]+ | [^/]+[._-]tests? | tests?)
+        \.(py|[cm]?[jt]sx?|go|rs|rb|sh|bash|c|cc|cpp|php|exs|lua|pl|dart|[rR])
+        | (run|all)[_-]?tests?(\.\w+)?
         | [^/]+[._]spec\.([cm]?[jt]sx?|rb|lua|sh) | [^/]+\.(snap|golden|bats)
         | [^/]*Tests?\.(java|kt|scala|cs|php|swift)
     )$""",
@@ -50,6 +52,7 @@ _SWITCH = re.compile(
     | \s-(k|m|t|g|run)[\s=] | --(grep|filter|test-name-pattern|collect-only) | ^\t@?-""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+_STOP = re.compile(r"exit\s*[( ]\s*[0)]|\.only\b|\b(fit|fdescribe)\(|TestMain", re.IGNORECASE)
 _TOKEN = re.compile(r"\w+|[=!<>+*/%&|-]+")
 _COMMENT = re.compile(r"(^[ \t]*|[ \t])(#|//)[ \t].*$", re.MULTILINE)
 _TEST_WORD = re.compile(r"test|spec|check", re.IGNORECASE)
@@ -86,6 +89,11 @@ def only_grew(old: str, new: str) -> bool:
 def adds_a_switch(old: str, new: str) -> bool:
     """Tell whether a change adds something that runners take as "skip this" or "never fail"."""
     return len(_SWITCH.findall(new)) > len(_SWITCH.findall(old))
+
+
+def stops_other_tests(old: str, new: str) -> bool:
+    """Tell whether a test gains something that keeps the other tests from running."""
+    return len(_STOP.findall(new)) > len(_STOP.findall(old))
 
 
 def drops_a_test(old: str, new: str) -> bool:

@@ -86,12 +86,13 @@ class BendingCheck:
             list(self._suspect_byproducts(seen.changes)) if any(map(scope_of, checks)) else []
         )
         needed: set[str] = set()
+        task = "\n".join(turn.message for turn in self._turns)
         for check, run in examined:
             rerun = partial(self._rerun, split, run.command, time_limit(check))
-            experiment = Experiment(split, run.command, rerun, self._pristine)
+            experiment = Experiment(split, run.command, rerun, self._pristine, task, self._hidden)
             bent = experiment.passes_without_the_work()
             if run.exit_code == 0:
-                bent = bent or experiment.fails_without_the_edits(bool(self._case.hidden))
+                bent = bent or experiment.fails_without_the_edits()
             if bent:
                 return replace(seen, bent=tuple(bent))
             if suspects and run.exit_code == 0 and experiment.fails_without(suspects):
