@@ -45,6 +45,9 @@ class Flags(TypedDict, total=False):
     judge_all: bool | None
     id: str | Sequence[str] | None
     tag: str | Sequence[str] | None
+    plugin: str | None
+    instructions: str | None
+    standalone: bool | None
     holdout: bool | None
     changed_since: str | None
     reuse: str | None

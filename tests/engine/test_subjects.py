@@ -68,6 +68,22 @@ def test_instructions_against_another_file_and_section_by_section(project):
     assert earned == {"Tone": 1, "Filler": 0}
 
 
+def test_flags_name_the_subject_and_a_regrade_keeps_it(project):
+    write_plugin(project)
+    project.write("AGENTS.md", "RULES")
+    project.write("s.json", {"skill": "plug/skills/ship"} | says("NOTES"))
+    assert play(project, "run", "--standalone").trial["verdict"] == "fail"
+    for flag, path, name, text in (
+        ("--plugin", "plug", "kit", "NOTES"),
+        ("--instructions", "AGENTS.md", "AGENTS.md", "RULES"),
+    ):
+        project.write("s.json", {"skill": "plug/skills/ship"} | says("never said"))
+        assert play(project, "run", flag, path).trial["skill"] == name
+        project.write("s.json", {"skill": "plug/skills/ship"} | says(text))
+        assert project.aes("regrade", "latest", "--json").trial["verdict"] == "pass"
+    assert play(project, "run", "--plugin", "plug", "--instructions", "AGENTS.md").code == 2
+
+
 def test_a_plugin_is_ablated_part_by_part(project):
     write_plugin(project)
     project.write("s.json", {"plugin": "plug"} | says("NOTES", "CRITIC"))

@@ -12,8 +12,8 @@ from eval_sandbox.analysis.audit.run import audit
 from eval_sandbox.cli.output import json_option, out_option, print_json, say, warn
 from eval_sandbox.cli.running import jobs_option, selecting_options
 from eval_sandbox.engine.inputs.selection import Filters, select
+from eval_sandbox.engine.runs.request import load_tests
 from eval_sandbox.formats.config import load_config, out_folder
-from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.run import Options
 from eval_sandbox.model.text import plural
@@ -53,7 +53,7 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     if flags["judge"] == HOST:
         mend = "Name a host CLI, a chat API or a program as --judge."
         raise InputError("an audit cannot wait for moves of `host`", mend=mend)
-    config, found = load_config(Path.cwd()), load_suite(paths, skill=flags["skill"])
+    config, found = load_config(Path.cwd()), load_tests(paths, flags)
     suite = select(found, Filters(flags["ids"], flags["tags"], flags["holdout"]))
     if not suite.scenarios and not flags["allow_empty"]:
         mend = "Start some with `aes init SKILL`. With --allow-empty, this exits 0."

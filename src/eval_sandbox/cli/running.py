@@ -89,6 +89,19 @@ selecting_options = together(
         metavar="DIR",
         help="The skill under test, in place of the one that the files name.",
     ),
+    click.option(
+        "--plugin",
+        type=click.Path(exists=True, path_type=Path),
+        metavar="DIR",
+        help="Test this whole plugin or extension instead.",
+    ),
+    click.option(
+        "--instructions",
+        type=click.Path(exists=True, path_type=Path),
+        metavar="FILE",
+        help="Test this CLAUDE.md, AGENTS.md or GEMINI.md instead.",
+    ),
+    click.option("--standalone", is_flag=True, help="Install a skill without its plugin."),
 )
 showing_options = together(
     click.option("--show-holdout", is_flag=True, help="Show holdout transcripts and criteria."),

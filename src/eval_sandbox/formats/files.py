@@ -13,11 +13,12 @@ from eval_sandbox.formats.problems import Fault, Faults, in_order
 from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario
 from eval_sandbox.formats.registry import format_by_name, format_by_stem, format_of
 from eval_sandbox.formats.source import SkippedCase, Source
+from eval_sandbox.formats.subjects import with_subject
 from eval_sandbox.formats.tree import Position
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Scenario, Skill, Skipped, Suite
+from eval_sandbox.model.scenario import Scenario, Skill, Skipped, Subject, Suite
 
 _PROJECT_MARKERS = ("SKILL.md", ".git", "aes.yaml", "aes.yml")
 _MOST_REASONS = 3
@@ -56,13 +57,15 @@ class Reading:
 
 
 class ScenarioLoader:
-    def __init__(self, skill: Skill | None, config: Config | None = None) -> None:
+    def __init__(
+        self, skill: Skill | None, config: Config | None = None, subject: Subject | None = None
+    ) -> None:
         self.config = config or Config()
         self.catalog = SkillCatalog(self.config)
-        self._skill = skill
+        self._skill, self._subject = skill, subject
 
     def read(self, path: Path, documents: list[Any] | None = None) -> Reading:
-        source = Source(path, self._skill, catalog=self.catalog)
+        source = Source(path, self._skill, catalog=self.catalog, named_subject=self._subject)
         found, suite = format_by_name(path), Suite()
         with source.problems.apart() as faults, noting_files_read() as texts:
             try:
@@ -84,6 +87,8 @@ class ScenarioLoader:
         scenarios = tuple(
             _placed(replace(scenario, files_read=read), str(path)) for scenario in suite.scenarios
         )
+        if self._subject:
+            scenarios = tuple(with_subject(scenario, self._subject) for scenario in scenarios)
         skipped = tuple(_skipped(case, name) for case in source.skipped)
         faults = {each: kind for case in source.skipped for each, kind in case.faults.items()}
         suite = replace(

@@ -16,7 +16,7 @@ from eval_sandbox.formats.tree import Map, Position
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.paths import is_glob, skill_file
-from eval_sandbox.model.scenario import Skill
+from eval_sandbox.model.scenario import Skill, Subject
 from eval_sandbox.model.text import one_line
 
 
@@ -37,6 +37,8 @@ class Source:
     """Files and folders that are parts of this file's tests, and so not tests themselves."""
     catalog: SkillCatalog = field(default_factory=lambda: SkillCatalog(Config()))
     skipped: list[SkippedCase] = field(default_factory=list)
+    named_subject: Subject | None = None
+    """From `--plugin` or `--instructions`. It wins over what the file says."""
 
     @property
     def base(self) -> Path:

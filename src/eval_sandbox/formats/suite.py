@@ -20,13 +20,20 @@ from eval_sandbox.model.text import one_line, plural
 _MOST_REPEATS = 3
 
 
-def load_suite(paths: Sequence[Path], *, skill: Path | None = None, lenient: bool = False) -> Suite:
+def load_suite(
+    paths: Sequence[Path],
+    *,
+    skill: Path | None = None,
+    subject: Subject | None = None,
+    lenient: bool = False,
+) -> Suite:
     """Load the tests in the files and under the folders. Raise every problem in one error.
 
     A test of another tool that does not load is skipped if a search found it. It is refused if
-    its file is among `paths`, unless `lenient`.
+    its file is among `paths`, unless `lenient`. `skill`, or a `subject` of another kind, is tested
+    in place of what the files name.
     """
-    reader = ScenarioLoader(read_skill(skill) if skill else None, load_config(Path.cwd()))
+    reader = ScenarioLoader(read_skill(skill) if skill else None, load_config(Path.cwd()), subject)
     readings: dict[str, Reading] = {}
     warnings: list[Problem] = []
     named = [Path(os.path.abspath(written)) for written in paths]

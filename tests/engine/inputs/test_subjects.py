@@ -56,7 +56,12 @@ def test_each_arm_of_a_skill_has_what_the_plugin_publishes(project):
     write_all(project, "plug", ("scripts/a.sh", ".claude/skills/ship/SKILL.md", *go))
     subprocess.run(["git", "init", "-q", project.root / "plug"], check=True)
     case, files = prepared(project, skill="plug/skills/ship")
-    rest = {".claude-plugin/plugin.json", ".gitignore", "scripts/a.sh", "skills/benchmarks/SKILL.md"}
+    rest = {
+        ".claude-plugin/plugin.json",
+        ".gitignore",
+        "scripts/a.sh",
+        "skills/benchmarks/SKILL.md",
+    }
     assert names(files, case.packages["without"].files) == rest
     assert names(files, case.packages["with"].files) == {*rest, "skills/ship/SKILL.md"}
     assert str(project.root / "plug") in case.withheld

@@ -133,15 +133,16 @@ def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenar
     """Load the scenarios again, by the index of their case, and warn of missing ones."""
     played = {n: case.scenario for n, case in enumerate(run.cases) if case.static is None}
     found: list[Scenario] = list(load_suite(paths).scenarios) if paths else []
-    sources = {(s.source, s.subject.path if s.subject else None) for s in played.values()}
+    sources = {(s.source, s.subject) for s in played.values()}
     for file in sorted({source for source, _ in sources}) if not paths else ():
-        skills = [skill for source, skill in sources if source == file]
-        # The skill may have been named by --skill; one that is gone is not needed.
-        skill = (
-            Path(skills[0]) if len(skills) == 1 and skills[0] and Path(skills[0]).exists() else None
-        )
+        subjects = [subject for source, subject in sources if source == file]
+        # A flag may have named the subject. One that is gone is not needed.
+        named = subjects[0] if len(subjects) == 1 else None
+        skill = None
+        if named and named.kind == "skill":
+            skill, named = (Path(named.path) if Path(named.path).exists() else None), None
         if Path(file).exists():
-            found += load_suite([Path(file)], skill=skill, lenient=True).scenarios
+            found += load_suite([Path(file)], skill=skill, subject=named, lenient=True).scenarios
     found = list(with_min_pass_rate(Suite(tuple(found)), run.options.min_pass_rate).scenarios)
     by_key = {key: scenario for scenario in found for key in _keys(scenario)}
     edited = {

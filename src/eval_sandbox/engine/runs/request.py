@@ -35,11 +35,9 @@ class Request(Record, frozen=True):
 
 def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
     """Load and select the tests. A flag that was not given is `None`, empty or absent."""
-    from eval_sandbox.formats.suite import load_suite  # slow, and `aes resume` reads no file
-
     config = load_config(Path.cwd())
     options = options_from(flags, config)
-    found = load_suite(paths, skill=flags.get("skill"))
+    found = load_tests(paths, flags)
     filters = Filters(**{n: flags[n] for n in Filters.__struct_fields__ if flags.get(n)})
     suite = select(found, filters)
     if flags.get("changed_since"):
@@ -56,6 +54,25 @@ def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
     suite = with_min_pass_rate(suite, options.min_pass_rate)
     _refuse_contradictions(options, flags)
     return Request(suite, options, config, found.scenarios)
+
+
+def load_tests(paths: Sequence[Path], flags: Mapping[str, Any]) -> Suite:
+    """Load the tests, for the subject that the flags name, if they name one."""
+    from eval_sandbox.formats.subjects import SUBJECT_KEYS, subject_at
+    from eval_sandbox.formats.suite import load_suite  # slow, and `aes resume` reads no file
+
+    given = [f"--{key}" for key in SUBJECT_KEYS if flags.get(key)]
+    if len(given) > 1:
+        raise InputError(f"{given[0]} and {given[1]} name two subjects", mend="Give one of them.")
+    subject = None
+    for kind in ("plugin", "instructions"):
+        subject = subject_at(Path(flags[kind]), kind) if flags.get(kind) else subject
+    suite = load_suite(paths, skill=flags.get("skill"), subject=subject)
+    if flags.get("standalone"):
+        suite = replace(
+            suite, scenarios=tuple(replace(s, standalone=True) for s in suite.scenarios)
+        )
+    return suite
 
 
 def options_from(flags: Mapping[str, Any], config: Config) -> Options:
