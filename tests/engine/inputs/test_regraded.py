@@ -93,3 +93,29 @@ def test_a_moved_project_resumes_unless_its_verifier_changed(here, monkeypatch, 
     (there / "helper.sh").write_text(helper)
     result = resume(there / ".aes", "latest", answer=(move.id, '{"message": "Done."}'))
     assert outcome(result)[0] == verdict
+
+
+@pytest.mark.parametrize("subject", [{"plugin": "./kit"}, {"instructions": "./AGENTS.md"}])
+def test_a_plugin_or_instructions_regrade_by_the_edited_checks(here, subject):
+    here.write("kit/.claude-plugin/plugin.json", {"name": "kit"})
+    here.skill("kit/skills/greet")
+    here.write("AGENTS.md", "Be brief.")
+    write_scenario(here, **subject)
+    api.run("s.yaml", agent=doer(here, FIX), sandbox="copy")
+    write_scenario(here, **subject, should=[{"file.exists": "absent"}])
+    assert outcome(regraded(here.root)) == ("fail", "checks")
+
+
+def test_a_test_that_a_config_includes_is_regraded_through_the_config(here):
+    def configure(wanted):
+        default = {"assert": [{"type": "contains", "value": wanted}]}
+        config = {"prompts": ["Hi"], "providers": ["echo"], "tests": "file://cases.yaml"}
+        here.write("promptfooconfig.yaml", {**config, "defaultTest": default})
+
+    here.write(
+        "cases.yaml", [{"description": "one", "assert": [{"type": "contains", "value": "A"}]}]
+    )
+    configure("Ahoy")
+    assert api.run("promptfooconfig.yaml", agent="cmd:echo Ahoy")["verdict"] == "pass"
+    configure("Farewell")
+    assert outcome(regraded(here.root)) == ("fail", "checks")

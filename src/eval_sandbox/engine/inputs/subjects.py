@@ -130,7 +130,7 @@ class SubjectReader:
     def _cover(self, root: str, digest: str) -> Iterator[str]:
         """Yield few paths that cover a stored tree of `root`, and nothing that was left out of it.
 
-        What was deleted from it counts too, and so does a link whose target was.
+        What was deleted from it counts too, and so does a folder or link that this left empty.
         """
         tree, incomplete = self.blobs.tree(digest), {""}
         for folder in (path for path, entry in tree.items() if entry == FOLDER):
@@ -142,7 +142,7 @@ class SubjectReader:
                 yield f"{root}/{path}"
         for folder in (os.path.normpath(f"{root}/{inner}") for inner in sorted(incomplete)):
             for name in sorted({*self._deleted_in(folder), *_names_in(folder)}):
-                if not os.path.exists(f"{folder}/{name}") and not is_test_path(name):
+                if _holds_nothing(f"{folder}/{name}") and not is_test_path(name):
                     yield f"{folder}/{name}"
 
     def _skill(self, path: str, version: str | None = None) -> str:
@@ -293,6 +293,10 @@ def _paths_in(file: str, tree: Tree, pattern: re.Pattern[str], blobs: Blobs) -> 
     if stored := content(tree[file]):
         for written in pattern.findall(decode(blobs.read(stored))):
             yield posixpath.normpath(posixpath.join(posixpath.dirname(file), written.rstrip(".")))
+
+
+def _holds_nothing(path: str) -> bool:
+    return not os.path.isfile(path) and not any(files for _, _, files in os.walk(path))
 
 
 def _names_in(folder: str) -> list[str]:

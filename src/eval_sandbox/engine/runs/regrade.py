@@ -1,6 +1,6 @@
 """Grades a stored run's trials again, as a new run. The Doer is never started."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from eval_sandbox import __version__
@@ -123,6 +123,20 @@ def regrade(
         return drive(context, RunControl.from_options(options), Executor())
 
 
+def _from_their_files(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
+    """Load each file again. A suite or config that led to a test is loaded in the test's place."""
+    skills: dict[str, set[str | None]] = {}
+    for scenario in scenarios:
+        subject, file = scenario.subject, (*scenario.other_sources, scenario.source)[0]
+        skill = subject.path if subject and subject.kind == "skill" else None
+        skills.setdefault(file, set()).add(skill)
+    for file, (skill, *others) in sorted(skills.items()):
+        # The skill may have been named by --skill; one that is gone is not needed.
+        named = Path(skill) if skill and not others and Path(skill).exists() else None
+        if Path(file).exists():
+            yield from load_suite([Path(file)], skill=named, lenient=True).scenarios
+
+
 def _keys(scenario: Scenario) -> list[tuple[str | None, str]]:
     """Return what finds a scenario again, the surest first. A label depends on its whole run."""
     owners = [scenario.subject.path] if scenario.subject else []
@@ -132,17 +146,7 @@ def _keys(scenario: Scenario) -> list[tuple[str | None, str]]:
 def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:
     """Load the scenarios again, by the index of their case, and warn of missing ones."""
     played = {n: case.scenario for n, case in enumerate(run.cases) if case.static is None}
-    found: list[Scenario] = list(load_suite(paths).scenarios) if paths else []
-    sources = {(s.source, s.subject) for s in played.values()}
-    for file in sorted({source for source, _ in sources}) if not paths else ():
-        subjects = [subject for source, subject in sources if source == file]
-        # A flag may have named the subject. One that is gone is not needed.
-        named = subjects[0] if len(subjects) == 1 else None
-        skill = None
-        if named and named.kind == "skill":
-            skill, named = (Path(named.path) if Path(named.path).exists() else None), None
-        if Path(file).exists():
-            found += load_suite([Path(file)], skill=skill, subject=named, lenient=True).scenarios
+    found = list(load_suite(paths).scenarios if paths else _from_their_files(played.values()))
     found = list(with_min_pass_rate(Suite(tuple(found)), run.options.min_pass_rate).scenarios)
     by_key = {key: scenario for scenario in found for key in _keys(scenario)}
     edited = {
