@@ -1,4 +1,4 @@
-"""What each case's workspaces are filled from. Made once, however many trials need it."""
+"""Makes the template from which a scenario's workspaces are filled, once for all its trials."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import locked, write_whole
 
 FEW_FILES = 100
-"""Up to here, writing the files ourselves beats starting `cp`."""
+"""Up to this many files, writing them ourselves beats starting `cp`."""
 _UNUSED_DAYS = 30
 _DOWNLOAD_CACHES = (
     *(f".cache/{name}" for name in ("pip", "uv", "pypoetry/cache", "yarn", "pnpm", "go-build")),
@@ -50,7 +50,7 @@ class Bases:
         self._temporary: list[Path] = []
 
     def of(self, case: PreparedScenario) -> Base:
-        """Raises `SetupError` when `prepare` fails, for each trial that needs it."""
+        """Return the scenario's template. Raises `SetupError` each time if `prepare` failed."""
         scenario = case.scenario
         key = digest_of([case.fixture, case.attributes, scenario.fixture])
         if scenario.prepare:
@@ -166,7 +166,7 @@ def _installed_in_home(sandbox: Sandbox, before: dict[str, Status]) -> tuple[str
 
 
 def _is_intact(base: Base, record: Path) -> bool:
-    """Nothing was added, removed or written to since the record was last used."""
+    """Tell whether a cached template is unchanged since it was last used."""
     statuses, used = scan(base.template or ""), record.stat().st_mtime_ns
     return statuses.keys() == base.tree.keys() and all(s[0] <= used for s in statuses.values())
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from eval_sandbox.engine.inputs.changes import Changes
 from eval_sandbox.engine.inputs.git import git, nearest_repository, repository_meant, require_commit
+from eval_sandbox.engine.inputs.links import route
 from eval_sandbox.engine.inputs.trial_inputs import Input
 from eval_sandbox.engine.inputs.used_files import UsedFiles
 from eval_sandbox.model.errors import InputError
@@ -18,8 +19,6 @@ from eval_sandbox.model.tree import parents
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.originals import is_installed, never_copied
 from eval_sandbox.sandbox.snapshot import TooLarge, scan
-
-_MOST_LINKS = 40
 
 
 class ChangedSince:
@@ -86,7 +85,7 @@ class ChangedSince:
         seen: set[str] = set()
         while todo:
             start, came_through = todo.pop()
-            *links, real = _route(start)
+            *links, real = route(start)
             if any((changes := self._changes_at(link)) and link in changes.files for link in links):
                 return True
             # A copy leaves out a link to a folder that holds the link.
@@ -126,16 +125,3 @@ def _links_in(folder: str) -> Iterator[str]:
         is_interpreter = ignored.is_dependency(path) and "/bin/" in path
         if stat.S_ISLNK(status[1]) and not is_interpreter:
             yield f"{folder}/{path}"
-
-
-def _route(path: str) -> list[str]:
-    """List the links that a path leads through, and last the real path at which it ends."""
-    links: list[str] = []
-    reached, parts = "/", path.split("/")
-    while parts:
-        reached = os.path.normpath(os.path.join(reached, parts.pop(0)))
-        if os.path.islink(reached) and len(links) < _MOST_LINKS:
-            links.append(reached)
-            target = os.path.join(os.path.dirname(reached), os.readlink(reached))
-            reached, parts = "/", [*target.split("/"), *parts]
-    return [*links, reached]

@@ -11,13 +11,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from eval_sandbox.engine.inputs.changes import Changes
+from eval_sandbox.engine.inputs.links import present_target, route
 from eval_sandbox.engine.inputs.used_files import holds_runs
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.tree import parents
 from eval_sandbox.sandbox import folders
-
-_MOST_LINKS = 40
 
 
 class OldVersion:
@@ -48,17 +47,11 @@ class OldVersion:
         if path in self.changes.files:
             old = self.changes.files[path]
             return os.fsdecode(old.read()) if old and old.is_link else None
-        return os.readlink(path) if os.path.islink(path) else None
+        return present_target(path)
 
     def _resolve(self, path: str) -> str:
         """Follow the links on a path, as they were."""
-        reached, parts, followed = "/", path.split("/"), 0
-        while parts:
-            reached = os.path.normpath(os.path.join(reached, parts.pop(0)))
-            if followed < _MOST_LINKS and (target := self._link_target(reached)):
-                target, followed = os.path.join(os.path.dirname(reached), target), followed + 1
-                reached, parts = "/", [*target.split("/"), *parts]
-        return reached
+        return route(path, self._link_target)[-1]
 
     def _copy(self, path: str, root: str) -> None:
         there, old = self._mirror(path), self.changes.files.get(path)

@@ -42,7 +42,7 @@ class Doer:
     def take_turn(
         self, step: Step, message: str, turns: list[Turn], files: Checkpoint
     ) -> PlayedTurn:
-        """`files` is the workspace as the last turn, or the set-up, left it."""
+        """Play a turn, from the workspace `files` that the last turn or the set-up left."""
         key = turn_key(len(turns) + 1)
         workspace, player = self.environment.workspace, self._players[self.name]
         sandbox, before = self.environment.sandbox, workspace.tree_at(files)

@@ -1,4 +1,4 @@
-"""Where a trial happens: its sandbox, workspace and mocks, made only when there is work to do."""
+"""Manages a trial's sandbox, workspace and mocks, which are made only when they are needed."""
 
 import os
 import shutil

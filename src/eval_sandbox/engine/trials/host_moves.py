@@ -1,4 +1,4 @@
-"""Moves for player `host`: a brief on disk, a suspended trial, and a reply through `resume`."""
+"""Hands moves to player `host`: writes a brief, suspends, and takes the reply on `resume`."""
 
 import os
 import shlex

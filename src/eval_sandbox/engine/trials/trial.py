@@ -1,4 +1,4 @@
-"""One trial, from set-up to evidence.
+"""Plays one trial, from set-up to evidence.
 
 The code reads straight through, and is run again from the top after every suspension, retry or
 kill. Each piece of work goes through the journal, which hands back what is already done.
