@@ -36,7 +36,7 @@ def streamed_player(name: str, spec: PlayerSpec, directory: Path) -> Player:
 
 
 def inspect_host(host: str) -> HostStatus:
-    """Raises `InputError` when the user's settings for it cannot be read."""
+    """Find a host's program, version and login. Raises `InputError` for unreadable settings."""
     found, path = load_host(host), program.find(host)
     version = program.version_of(found, path) if path else None
     install = f"npm install -g {found.info.package}"

@@ -13,13 +13,13 @@ class Arguments(list[str]):
             self.extend([flag, *values])
 
     def drop(self, *flags: str) -> bool:
-        """Remove flags that take no value. True if there was one."""
+        """Remove flags that take no value. Tell whether there was one."""
         found = any(word in flags for word in self)
         self[:] = [word for word in self if word not in flags]
         return found
 
     def take(self, *flags: str) -> str | None:
-        """Remove an option that takes one value, and give its last value."""
+        """Remove an option that takes one value, and return its last value."""
         value, kept, words = None, [], iter(self)
         for word in words:
             flag, equals, rest = word.partition("=")

@@ -1,4 +1,7 @@
-"""Files in a box, which the Doer may have replaced by links, and the user's own settings."""
+"""Reads and writes a host's files in a sandbox, and reads the user's own settings.
+
+The Doer may have replaced a file or folder in the sandbox by a link, so none is followed there.
+"""
 
 import contextlib
 import json
@@ -24,7 +27,7 @@ _ASSIGNMENT = re.compile(
 
 
 def own_folder(sandbox: Sandbox, folder: Path) -> Path:
-    """Make a folder in the box, in place of any link or file on the way to it."""
+    """Create a folder in the sandbox, replacing any link or file on the way to it."""
     current = sandbox.root
     for name in folder.relative_to(sandbox.root).parts:
         current /= name
@@ -35,6 +38,7 @@ def own_folder(sandbox: Sandbox, folder: Path) -> Path:
 
 
 def put(sandbox: Sandbox, path: Path, content: bytes | str | Table) -> str:
+    """Write a file in the sandbox, and return its path. A dict is written as JSON."""
     if isinstance(content, dict):
         content = json.dumps(content)
     own_folder(sandbox, path.parent)
@@ -44,7 +48,7 @@ def put(sandbox: Sandbox, path: Path, content: bytes | str | Table) -> str:
 
 
 def replace_file(path: Path, data: bytes, *, durable: bool = False) -> None:
-    """Write in one step, for the owner's eyes only."""
+    """Write a file atomically, so that only its owner can read it."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with open(descriptor, "wb") as file:
@@ -70,14 +74,14 @@ def _open_plain(path: Path | str) -> BinaryIO:
 
 
 def read_plain(path: Path | str, limit: int = 1 << 20) -> bytes | None:
-    """The start of a regular file that no link leads to."""
+    """Read the start of a regular file. Return `None` if it is missing or behind a link."""
     with contextlib.suppress(OSError, ValueError), _open_plain(path) as file:
         return file.read(limit)
     return None
 
 
 def records(path: Path) -> Iterator[Table]:
-    """The objects of a host's JSON-lines file; none when it is not there."""
+    """Yield the objects of a JSON-lines file, or nothing if it is missing."""
     with contextlib.suppress(OSError), _open_plain(path) as file:
         while file.tell() < MOST_OUTPUT and (line := file.readline(LONGEST_LINE)):
             if line.startswith(b"{") and (record := parse(line)):
@@ -85,7 +89,7 @@ def records(path: Path) -> Iterator[Table]:
 
 
 def above(sandbox: Sandbox, *names: str) -> bool:
-    """Whether a folder above the box holds one of these, where a host would pick it up."""
+    """Tell whether a folder above the sandbox holds one of these, which a host would load."""
     return any(os.path.lexists(folder / name) for folder in sandbox.root.parents for name in names)
 
 
@@ -103,7 +107,7 @@ def users_text(path: Path) -> str:
 
 
 def users_json(path: Path) -> Table:
-    """A settings file, which may have comments and trailing commas."""
+    """Read a settings file, which may have comments and trailing commas."""
     text = users_text(path)
     if (strict := parse(text)) is not None:
         return strict

@@ -1,4 +1,4 @@
-"""What each host's module provides, and the helpers that they share."""
+"""The base class of the hosts' launchers, and the helpers that they share."""
 
 import contextlib
 import os
@@ -33,7 +33,7 @@ STUB_KEY = "stub"
 
 @dataclass
 class Launch:
-    """How one move is started. A host's module fills it in."""
+    """The command line, environment and login for one move. A launcher fills it in."""
 
     move: Move
     sandbox: Sandbox
@@ -42,6 +42,7 @@ class Launch:
     users_args: bool = False
     """The user wrote `args`, so the choice of tools is theirs."""
     program: str = ""
+    """The path of the host's executable."""
     env: dict[str, str] = field(default_factory=dict)
     readable: list[str] = field(default_factory=list)
     login: Login | None = None
@@ -60,7 +61,7 @@ class Launch:
 
     @property
     def grants(self) -> list[str]:
-        """The scenario's further tools, with `web` spelt out."""
+        """The tools that the scenario grants, with `web` replaced by the two web tools."""
         web = ("WebSearch", "WebFetch")
         tools = (tool for tool in self.move.tools if tool.lower() != MCP_GRANT)
         return [name for tool in tools for name in (web if tool.lower() == "web" else (tool,))]
@@ -80,7 +81,7 @@ class Launch:
         return copies
 
     def choose_sandbox(self, title: str, obstacle: str | None = None) -> None:
-        """Use the host's own sandbox where ours is not in force and it can work."""
+        """Turn the host's own sandbox on, unless ours confines the move or it cannot work."""
         if self.doer and not self.sandbox.confined:
             obstacle = obstacle or _sandbox_obstacle()
             self.own_sandbox = not obstacle
@@ -93,11 +94,12 @@ class Host(ABC):
 
     info: ClassVar[HostInfo]
     how_to_log_in: ClassVar[str]
-    reader: ClassVar[type[StreamParser]]
+    parser: ClassVar[type[StreamParser]]
     wire: ClassVar[Wire]
     invocation: ClassVar[str]
     """How a prompt names a skill, with `{}` for its name."""
     placeholders: ClassVar[tuple[str, ...]] = ()
+    """Empty files and folders that it leaves in the workspace."""
     reports_cost: bool = False
     promptfoo_passes_prompt: ClassVar[bool] = False
     """Promptfoo's adapter for it gives the prompt as an argument, and not on stdin."""
@@ -126,7 +128,7 @@ class Host(ABC):
 
     @abstractmethod
     def login_sign(self) -> str | None:
-        """What suggests that the user can reach a model, for a person."""
+        """Describe the key or login that was found, as in `a stored login`. It is not tried."""
 
     def users_skill_folders(self) -> list[Path]:
         """Return the folders that hold the user's own skills, and the user's plugins."""
@@ -149,27 +151,30 @@ class Host(ABC):
         """
 
     @abstractmethod
-    def users_model(self) -> str | None: ...
+    def users_model(self) -> str | None:
+        """Return the model that the user's settings choose, if they choose one."""
 
     @abstractmethod
-    def furnish(self, launch: Launch) -> None:
-        """Set up the private home and the environment, with the user's way to a model."""
+    def set_up(self, launch: Launch) -> None:
+        """Write the private home's settings, and pass on the user's keys and login."""
 
     @abstractmethod
-    def command(self, launch: Launch) -> None:
-        """Complete the arguments, after `furnish`."""
+    def complete_arguments(self, launch: Launch) -> None:
+        """Add the arguments for a headless run that prints events. It is called after `set_up`."""
 
-    def mend(self, args: Arguments) -> list[str]:
-        """Replace those of the user's arguments that cannot work, and say how."""
+    def repair_arguments(self, args: Arguments) -> list[str]:
+        """Replace the user's arguments that cannot work, and return a notice for each."""
         return []
 
 
 def variables(source: Mapping[str, object], names: str) -> dict[str, str]:
+    """Select the variables that are not empty, and whose whole name matches a pattern."""
     wanted = re.compile(names).fullmatch
     return {name: str(value) for name, value in source.items() if wanted(name) and value != ""}
 
 
 def first_set(env: Mapping[str, str], names: Sequence[str]) -> str | None:
+    """Describe the first of these variables that is set."""
     return next((f"the variable {name}" for name in names if env.get(name)), None)
 
 
@@ -184,7 +189,10 @@ def output_of_helper(command: str) -> str:
 
 @cache
 def _sandbox_obstacle() -> str | None:
-    """Hosts that cannot make a sandbox may lose every edit and still report success."""
+    """Say why this machine cannot start a host's own sandbox, if it cannot.
+
+    A host whose sandbox fails may lose every edit and still report success.
+    """
     if sys.platform == "darwin":
         probe = ["/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)"]
     else:

@@ -39,13 +39,13 @@ class CliPlayer(Player):
         self.name, self.host, self.spec, self.users_args = name, host, spec, users_args
         self.program = program.find(spec.command[0]) or spec.command[0]
         self.is_host = Path(spec.command[0]).name == host.info.name
-        """Otherwise it is some program of the user's, whose arguments we must not touch."""
+        """False for a program of the user's own, whose arguments stay as they are."""
         self.promptfoo = spec.settings.get("promptfoo") is True
-        # Under Promptfoo a wrapper script could reach the user's login, so it keeps the model.
-        self.furnished = self.is_host or (self.promptfoo and not spec.settings.get("isolatedHome"))
+        # Promptfoo itself lets a wrapper script use the user's login, so we do too.
+        self.gets_login = self.is_host or (self.promptfoo and not spec.settings.get("isolatedHome"))
         self.evidence = SkillEvidence(table(spec.settings, "skillEvidence"))
         self.args = Arguments(spec.command[1:])
-        self.notes = host.mend(self.args) if self.is_host else []
+        self.notes = host.repair_arguments(self.args) if self.is_host else []
         self.named_paths = [a for a in self.args if os.path.isabs(a) and os.path.exists(a)]
         declared = self.evidence.declared(self.args, host.info.dialect, host.promptfoo_skill_rule)
         self.declared = list(declared) if self.promptfoo else []
@@ -87,7 +87,7 @@ class CliPlayer(Player):
             images=self.is_host,
             mcp=info.has_mcp or not self.is_host,
         )
-        settings = host.users_settings() if self.furnished else {}
+        settings = host.users_settings() if self.gets_login else {}
         shaping = {name: str(v) for name, v in settings.items() if _SHAPES_ANSWERS.search(name)}
         inputs = {"model settings": digest_of(shaping)}
         return PlayerInfo(self.name, abilities, version, model, tuple(notes), inputs=inputs)
@@ -112,9 +112,9 @@ class CliPlayer(Player):
     def play(self, move: Move, sandbox: Sandbox) -> Reply:
         try:
             launch = self._prepare(move, sandbox)
-            reader = self._reader(launch)
+            parser = self._new_parser(launch)
             written = {skill.name: read_skill_text(skill.folders[0]) for skill in move.skills}
-            finished = self._run(launch, reader)
+            finished = self._run(launch, parser)
         except InputError as error:
             return Reply(ending="login", detail=sandbox.secrets.redact(str(error)))
         except OSError as error:
@@ -122,17 +122,17 @@ class CliPlayer(Player):
         sandbox.attachments["stream.jsonl"] = finished.stdout
         if finished.stderr:
             sandbox.attachments["stderr.txt"] = finished.stderr
-        reply = reader.reply(finished)
+        reply = parser.reply(finished)
         if self.is_host and move.skills:
             loaded = {load.skill for load in reply.skills_loaded or ()}
             shown = skills_shown(self.host.wire, sandbox, move.skills, written, loaded)
             user_only = (s.name for s in move.skills if self.host.is_user_only(Path(s.folders[0])))
             reply = replace(reply, skills_shown=shown, skills_user_only=tuple(user_only))
-        if self.is_host and reply.ending == "completed" and not (reader.answered or reply.usage):
+        if self.is_host and reply.ending == "completed" and not (parser.answered or reply.usage):
             said = one_line(reply.text or finished.error_text, 300)
             detail = f"{self.host.info.title} ended without asking its model. {said}".strip()
             reply = replace(reply, ending="crashed", detail=detail)
-        if reply.ending == "login" and self.furnished:
+        if reply.ending == "login" and self.gets_login:
             reply = replace(reply, detail=f"{reply.detail} {self.host.how_to_log_in}")
         return replace(reply, notes=tuple(launch.notes))
 
@@ -147,13 +147,13 @@ class CliPlayer(Player):
         for server in move.mcp_servers:
             launch.readable += [word for word in server.command if os.path.isabs(word)]
         if self.is_host:
-            self.host.furnish(launch)
-            self.host.command(launch)
+            self.host.set_up(launch)
+            self.host.complete_arguments(launch)
             if move.skills:
                 launch.env |= self.host.wire.recording_variables(sandbox)
         else:
-            if self.furnished:
-                self.host.furnish(launch)
+            if self.gets_login:
+                self.host.set_up(launch)
             launch.args = Arguments(self.args)
             launch.env |= turn_variables(move)
             launch.readable += readable_for([self.program, *self.args], sandbox)
@@ -165,8 +165,8 @@ class CliPlayer(Player):
         sandbox.secrets.add_random_looking(passed.values())
         return launch
 
-    def _reader(self, launch: Launch) -> StreamParser:
-        move, sandbox, kind = launch.move, launch.sandbox, self.host.reader
+    def _new_parser(self, launch: Launch) -> StreamParser:
+        move, sandbox, kind = launch.move, launch.sandbox, self.host.parser
         if self.promptfoo and not self.is_host and kind.provider == StubParser.provider:
             kind = StubParser
         # A Promptfoo wrapper script brings its skills along itself, from wherever it likes.
@@ -175,19 +175,19 @@ class CliPlayer(Player):
         skills = SkillWatch(move, sandbox, kind.provider, given=given, evidence=self.evidence)
         for load in self.declared:
             skills.add(load)
-        reader = kind(move, sandbox, skills, launch.prompt)
-        reader.own_sandbox = launch.own_sandbox
-        return reader
+        parser = kind(move, sandbox, skills, launch.prompt)
+        parser.own_sandbox = launch.own_sandbox
+        return parser
 
-    def _run(self, launch: Launch, reader: StreamParser) -> Finished:
-        args, stdin = self._hand_over(launch.args, launch.prompt)
+    def _run(self, launch: Launch, parser: StreamParser) -> Finished:
+        args, stdin = self._place_prompt(launch.args, launch.prompt)
         sandbox, timeout = launch.sandbox, launch.move.timeout
         loan = launch.login and Loan(launch.login, sandbox, timeout)
 
         def tick() -> bool:
             if loan:
-                loan.sync(reader.answered)
-            return reader.tick()
+                loan.sync(parser.answered)
+            return parser.tick()
 
         try:
             if loan:
@@ -201,20 +201,20 @@ class CliPlayer(Player):
                 linger=launch.doer,
                 reachable=model_addresses(self.host.info, launch),
                 readable=launch.readable,
-                on_line=reader.feed,
+                on_line=parser.feed,
                 on_tick=tick,
             )
         finally:
             if loan:
-                loan.close(reader.answered)
+                loan.close(parser.answered)
 
-    def _hand_over(self, args: Sequence[str], prompt: str) -> tuple[Sequence[str], bytes]:
+    def _place_prompt(self, args: Sequence[str], prompt: str) -> tuple[Sequence[str], bytes]:
         """Return the arguments and stdin. Some Promptfoo adapters make the prompt an argument."""
         data = prompt.encode(errors="replace")
         is_own_adapter = self.spec.settings.get("adapter") in (None, self.host.info.dialect)
         as_argument = self.promptfoo and is_own_adapter and self.host.promptfoo_passes_prompt
-        unfit = len(data) > _LONGEST_ARGUMENT or prompt.startswith("-") or " " not in prompt
-        if not as_argument or (self.is_host and unfit):
+        needs_stdin = len(data) > _LONGEST_ARGUMENT or prompt.startswith("-") or " " not in prompt
+        if not as_argument or (self.is_host and needs_stdin):
             return args, data
         place = max((n for n, word in enumerate(args) if word == "-"), default=len(args))
         return [*args[:place], data.decode(), *args[place + 1 :]], b""

@@ -30,7 +30,7 @@ from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, strings, table, tables
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-_TO_A_MODEL = (
+_MODEL_VARIABLES = (
     r"ANTHROPIC_\w+|VERTEX_REGION_\w+|API_TIMEOUT_MS|DISABLE_PROMPT_CACHING\w*|MAX_THINKING_TOKENS"
     r"|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)"
     r"|SKIP_\w+_AUTH|CLIENT_(CERT|KEY\w*)|MAX_(RETRIES|OUTPUT_TOKENS)|SUBAGENT_MODEL|EFFORT_LEVEL"
@@ -47,7 +47,7 @@ _CLOUD_SWITCHES = {
 }
 _ON = ("1", "true", "yes", "on")
 _KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
-_QUIET = {
+_TRIAL_VARIABLES = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
@@ -64,7 +64,7 @@ _WITHHELD_TOOLS = (
     # These move the work to where no check looks.
     *("EnterWorktree", "ExitWorktree"),
 )
-_SANDBOX_LITTER = (
+_SANDBOX_PLACEHOLDERS = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude"),
 )
@@ -75,10 +75,10 @@ _SKIP_PERMISSIONS = "--dangerously-skip-permissions"
 class Claude(Host):
     info = HOSTS["claude"]
     how_to_log_in = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
-    reader = ClaudeParser
+    parser = ClaudeParser
     wire = ClaudeWire()
     invocation = "/{} "
-    placeholders = (*_SANDBOX_LITTER, ".claude/.cc-writes")
+    placeholders = (*_SANDBOX_PLACEHOLDERS, ".claude/.cc-writes")
     reports_cost = True
 
     @cached_property
@@ -97,7 +97,7 @@ class Claude(Host):
 
     @cached_property
     def env(self) -> dict[str, str]:
-        return variables({**os.environ, **table(self.settings, "env")}, _TO_A_MODEL)
+        return variables({**os.environ, **table(self.settings, "env")}, _MODEL_VARIABLES)
 
     @property
     def clouds_on(self) -> list[str]:
@@ -148,7 +148,7 @@ class Claude(Host):
     def users_model(self) -> str | None:
         return self.env.get("ANTHROPIC_MODEL") or string(self.settings.get("model")) or None
 
-    def mend(self, args: Arguments) -> list[str]:
+    def repair_arguments(self, args: Arguments) -> list[str]:
         bypass = (
             args.has(_SKIP_PERMISSIONS) or args.value("--permission-mode") == "bypassPermissions"
         )
@@ -167,16 +167,16 @@ class Claude(Host):
             "`--permission-mode acceptEdits` and its tools allowed."
         ]
 
-    def furnish(self, launch: Launch) -> None:
+    def set_up(self, launch: Launch) -> None:
         sandbox = launch.sandbox
-        launch.env |= {**_QUIET, **self.env, "CLAUDE_CODE_TMPDIR": str(sandbox.tmp)}
+        launch.env |= {**_TRIAL_VARIABLES, **self.env, "CLAUDE_CODE_TMPDIR": str(sandbox.tmp)}
         network = variables(table(self.settings, "env"), _NETWORK)
         launch.env |= {name: value for name, value in network.items() if name not in sandbox.env}
         if self.needs_keychain:
             # The keychain is found through HOME, so only the Doer's commands get the private one.
             launch.env |= {"HOME": str(Path.home()), **variables(os.environ, "CLAUDE_CONFIG_DIR")}
             launch.env["CLAUDE_ENV_FILE"] = files.put(
-                sandbox, sandbox.root / "claude-env.sh", _prelude(sandbox)
+                sandbox, sandbox.root / "claude-env.sh", _shell_prelude(sandbox)
             )
             launch.env["ZDOTDIR"] = str(sandbox.home)
         else:
@@ -196,7 +196,7 @@ class Claude(Host):
             # Its search for skills climbs until it meets a `.git`.
             launch.readable.append(str(files.own_folder(sandbox, sandbox.root / ".git")))
 
-    def command(self, launch: Launch) -> None:
+    def complete_arguments(self, launch: Launch) -> None:
         args, move = launch.args, launch.move
         args.take("--output-format")
         args.take("--input-format")
@@ -219,9 +219,9 @@ class Claude(Host):
             args.default("--include-partial-messages")
         settings = self._settings(launch)
         if launch.doer:
-            self._equip(launch, settings)
+            self._set_up_doer(launch, settings)
         else:
-            self._disarm(launch)
+            self._set_up_without_tools(launch)
         args += [
             "--settings",
             files.put(launch.sandbox, launch.sandbox.root / "claude.json", settings),
@@ -242,21 +242,21 @@ class Claude(Host):
         ]
         return settings
 
-    def _equip(self, launch: Launch, settings: Table) -> None:
+    def _set_up_doer(self, launch: Launch, settings: Table) -> None:
         args, sandbox, plugin = launch.args, launch.sandbox, launch.plugin
         servers = {server_name(plugin, server.name): server for server in launch.move.mcp_servers}
         plugins_own = (server_name(plugin, name) for name in (plugin.servers if plugin else ()))
         allowed = [*launch.grants, *(f"mcp__{name}" for name in (*servers, *plugins_own))]
         configs = []
         if servers:
-            wired = {
+            definitions = {
                 name: {"type": "http", "url": server.url}
                 if server.url
                 else {"command": server.command[0], "args": server.command[1:], "env": server.env}
                 for name, server in servers.items()
             }
             configs.append(
-                files.put(sandbox, sandbox.root / "claude-mcp.json", {"mcpServers": wired})
+                files.put(sandbox, sandbox.root / "claude-mcp.json", {"mcpServers": definitions})
             )
         if (fixtures := sandbox.workspace / ".mcp.json").is_file() and fixtures.stat().st_size:
             configs.append(str(fixtures))
@@ -276,9 +276,9 @@ class Claude(Host):
             withheld = [tool for tool in _WITHHELD_TOOLS if tool not in granted]
             args += ["--disallowedTools", ",".join(withheld)]
         if "sandbox" not in settings:
-            self._confine(launch, settings)
+            self._use_own_sandbox(launch, settings)
 
-    def _confine(self, launch: Launch, settings: Table) -> None:
+    def _use_own_sandbox(self, launch: Launch, settings: Table) -> None:
         sandbox, obstacle = launch.sandbox, None
         addresses = (value for name, value in sandbox.env.items() if "proxy" not in name.lower())
         if any("//127.0.0.1" in value or "//localhost" in value for value in addresses):
@@ -300,12 +300,12 @@ class Claude(Host):
             }
             if sys.platform == "linux":  # there its placeholders would break `git add -A`
                 excluded = files.read_plain(sandbox.git_excludes) or b""
-                litter = "".join(f"\n/{name}" for name in _SANDBOX_LITTER).encode()
+                lines = "".join(f"\n/{name}" for name in _SANDBOX_PLACEHOLDERS).encode()
                 files.put(
-                    sandbox, sandbox.git_excludes, excluded.replace(litter, b"") + litter + b"\n"
+                    sandbox, sandbox.git_excludes, excluded.replace(lines, b"") + lines + b"\n"
                 )
 
-    def _disarm(self, launch: Launch) -> None:
+    def _set_up_without_tools(self, launch: Launch) -> None:
         launch.args.take("--tools")
         launch.args += ["--tools", "", "--disable-slash-commands"]
         launch.args.default("--system-prompt", ROLE_PROMPT)
@@ -329,8 +329,8 @@ def _approve_edits(sandbox: Sandbox, settings: Table) -> None:
     hooks.append({"matcher": "Write|Edit|NotebookEdit", "hooks": [hook]})
 
 
-def _prelude(sandbox: Sandbox) -> str:
-    """Runs before each command, after Claude's snapshot of the user's own shell."""
+def _shell_prelude(sandbox: Sandbox) -> str:
+    """Return a script that undoes the user's own shell set-up. It runs before each command."""
     folders = map(Path, sandbox.env["PATH"].split(os.pathsep))
     mocks = (path.name for f in folders if f.is_relative_to(sandbox.root) for path in f.glob("*"))
     lines = [

@@ -23,11 +23,11 @@ from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
 _KEPT_SETTINGS = re.compile(
     r"model(?!_instructions)\w*|(openai|chatgpt)_base_url|oss_provider|service_tier|forced_\w+"
 )
-_TO_A_MODEL = (
+_MODEL_VARIABLES = (
     r"OPENAI_(API_KEY|BASE_URL|ORGANIZATION|PROJECT)"
     r"|CODEX_(API_KEY|ACCESS_TOKEN|CA_CERTIFICATE|OSS_\w+|REFRESH_TOKEN_URL_OVERRIDE)"
 )
-_OFF = ("plugins", "apps", "memories", "shell_snapshot", "unbounded_connection_retries")
+_FEATURES_OFF = ("plugins", "apps", "memories", "shell_snapshot", "unbounded_connection_retries")
 _TOOL_FEATURES = (
     *("shell_tool", "unified_exec", "code_mode_host", "view_image", "sleep_tool", "goals"),
     *("image_generation", "tool_suggest"),
@@ -41,7 +41,7 @@ _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 class Codex(Host):
     info = HOSTS["codex"]
     how_to_log_in = "Run `codex login` (stored in a file, not the keyring), or set CODEX_API_KEY."
-    reader = CodexParser
+    parser = CodexParser
     wire = CodexWire()
     invocation = "${} "
     promptfoo_passes_prompt = True
@@ -107,7 +107,7 @@ class Codex(Host):
     def users_model(self) -> str | None:
         return string(self._users_config(None).get("model")) or None
 
-    def mend(self, args: Arguments) -> list[str]:
+    def repair_arguments(self, args: Arguments) -> list[str]:
         notes = []
         if args.drop("--full-auto"):
             notes.append(
@@ -122,22 +122,22 @@ class Codex(Host):
             args.take("-s", "--sandbox")
         return notes
 
-    def furnish(self, launch: Launch) -> None:
+    def set_up(self, launch: Launch) -> None:
         sandbox, home = launch.sandbox, launch.sandbox.home / HOME
         config = self._users_config(launch.args.take("-p", "--profile"))
-        reach = self._env(config)
-        launch.env |= {**reach, "CODEX_HOME": str(home)}
+        model_variables = self._env(config)
+        launch.env |= {**model_variables, "CODEX_HOME": str(home)}
         launch.login = Login(self.folder / "auth.json", home / "auth.json")
         provider = _provider(config)
         add_secrets(sandbox.secrets, provider)
         launch.model_urls += variables({**config, **provider}, r"\w*base_url").values()
-        sandbox.secrets.add(reach.get(string(provider.get("env_key")), ""))
+        sandbox.secrets.add(model_variables.get(string(provider.get("env_key")), ""))
         if config.get("model_provider") == "amazon-bedrock":
             clouds.reach_aws(launch)
         if catalog := string(config.get("model_catalog_json")):
             config["model_catalog_json"] = str(self.folder / os.path.expanduser(catalog))
             launch.readable.append(config["model_catalog_json"])
-        launch.readable += variables(reach, "CODEX_CA_CERTIFICATE").values()
+        launch.readable += variables(model_variables, "CODEX_CA_CERTIFICATE").values()
         config |= {
             "approval_policy": "never",
             "allow_login_shell": False,  # a login shell would reset PATH
@@ -146,11 +146,13 @@ class Codex(Host):
             "project_root_markers": [],
             "web_search": "disabled",
             "analytics": {"enabled": False},
-            "shell_environment_policy": {"exclude": sorted(reach.keys() - sandbox.env.keys())},
-            "features": dict.fromkeys(_OFF, False),
+            "shell_environment_policy": {
+                "exclude": sorted(model_variables.keys() - sandbox.env.keys())
+            },
+            "features": dict.fromkeys(_FEATURES_OFF, False),
         }
         if launch.doer:
-            self._equip(launch, config)
+            self._set_up_doer(launch, config)
         else:
             config["sandbox_mode"] = "read-only"
             config["agents"] = {"enabled": False}
@@ -160,7 +162,7 @@ class Codex(Host):
         text = "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in config.items())
         files.put(sandbox, home / "config.toml", text)
 
-    def command(self, launch: Launch) -> None:
+    def complete_arguments(self, launch: Launch) -> None:
         args = launch.args
         args.drop("-")
         if not args.has("exec", "e"):
@@ -183,7 +185,7 @@ class Codex(Host):
             args.take("-s", "--sandbox")
         args += ["resume", launch.resumed, "-"] if launch.resumed else ["-"]
 
-    def _equip(self, launch: Launch, config: Table) -> None:
+    def _set_up_doer(self, launch: Launch, config: Table) -> None:
         sandbox, grants = launch.sandbox, set(launch.grants)
         names_only = table(self.config, "features").get("omit_skill_descriptions") is True
         config["features"]["omit_skill_descriptions"] = names_only
@@ -199,12 +201,12 @@ class Codex(Host):
             plugins.enable(launch, launch.plugin, config)
         config["mcp_servers"] = {}
         for server in launch.move.mcp_servers:
-            wired: Table = {"url": server.url}
+            definition: Table = {"url": server.url}
             if not server.url:
-                wired = {"command": server.command[0], "args": server.command[1:]}
-                wired |= {"env": server.env, "env_vars": sorted(sandbox.env)}
-            wired |= {"required": True, "default_tools_approval_mode": "approve"}
-            config["mcp_servers"][server.name] = wired
+                definition = {"command": server.command[0], "args": server.command[1:]}
+                definition |= {"env": server.env, "env_vars": sorted(sandbox.env)}
+            definition |= {"required": True, "default_tools_approval_mode": "approve"}
+            config["mcp_servers"][server.name] = definition
         if launch.args.has("-s", "--sandbox", *_NO_SANDBOX):
             return
         launch.choose_sandbox("Codex")
@@ -218,7 +220,7 @@ class Codex(Host):
             config["sandbox_mode"] = _UNCONFINED
 
     def _users_config(self, profile: str | None) -> Table:
-        """The part of the user's settings that leads to a model."""
+        """Return those of the user's settings that choose a model and its provider."""
         profile = profile or string(self.config.get("profile"))
         layer = table(self.config, "profiles", profile)
         if profile:
@@ -232,7 +234,7 @@ class Codex(Host):
             return {}
         provider = _provider(config)
         named = [provider.get("env_key"), *table(provider, "env_http_headers").values()]
-        wanted = "|".join([_TO_A_MODEL, *(re.escape(string(name)) for name in named)])
+        wanted = "|".join([_MODEL_VARIABLES, *(re.escape(string(name)) for name in named)])
         return variables({**os.environ, **files.users_dotenv(self.folder / ".env")}, wanted)
 
 

@@ -21,7 +21,7 @@ from eval_sandbox.players.hosts.host import (
 from eval_sandbox.players.hosts.login import Login
 from eval_sandbox.players.hosts.streams.loose import Table, string, table
 
-_TO_A_MODEL = (
+_MODEL_VARIABLES = (
     r"GEMINI_(API_KEY\w*|MODEL|DEFAULT_AUTH_TYPE|CLI_CUSTOM_HEADERS|CLI_USE_COMPUTE_ADC"
     r"|FORCE_\w*FILE_STORAGE)|CODE_ASSIST_\w+"
     r"|GOOGLE_(API_KEY|GENAI_\w+|\w+_BASE_URL|CLOUD_(PROJECT\w*|LOCATION|ACCESS_TOKEN))"
@@ -36,7 +36,7 @@ class Gemini(Host):
         "Set GEMINI_API_KEY, use Vertex AI, or sign in to `gemini` with a Code Assist licence. "
         "It serves no free, Pro or Ultra login."
     )
-    reader = GeminiParser
+    parser = GeminiParser
     wire = GeminiWire()
     invocation = "Use the {} skill.\n\n"  # headless, `/name` is plain text
 
@@ -50,11 +50,11 @@ class Gemini(Host):
 
     @cached_property
     def env(self) -> dict[str, str]:
-        """With the variables of the first `.env` file that Gemini itself would find."""
+        """The variables that choose a model, also from the `.env` file that Gemini would load."""
         folders = (Path.cwd(), *Path.cwd().parents, self.folder.parent)
         paths = (folder / name for folder in folders for name in (f"{HOME}/.env", ".env"))
         found = next((files.users_dotenv(path) for path in paths if os.path.isfile(path)), {})
-        return variables({**found, **os.environ}, _TO_A_MODEL)
+        return variables({**found, **os.environ}, _MODEL_VARIABLES)
 
     @property
     def auth_type(self) -> str | None:
@@ -97,7 +97,7 @@ class Gemini(Host):
         named = table(self.settings, "model").get("name") or self.settings.get("model")
         return self.env.get("GEMINI_MODEL") or string(named) or None
 
-    def furnish(self, launch: Launch) -> None:
+    def set_up(self, launch: Launch) -> None:
         sandbox, home = launch.sandbox, launch.sandbox.home / HOME
         launch.env |= {
             **self.env,
@@ -139,7 +139,7 @@ class Gemini(Host):
             settings["model"] = {"name": model}
         files.put(sandbox, home / "settings.json", settings)
 
-    def command(self, launch: Launch) -> None:
+    def complete_arguments(self, launch: Launch) -> None:
         args, sandbox, home = launch.args, launch.sandbox, launch.sandbox.home / HOME
         args.take("-o", "--output-format")
         args += ["--output-format", "stream-json"]

@@ -23,14 +23,14 @@ from eval_sandbox.players.hosts.pi.stream import PORTABLE, PiParser
 from eval_sandbox.players.hosts.pi.wire import PiWire
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
 
-_TO_A_MODEL = (
+_MODEL_VARIABLES = (
     r"(ANT_LING|OPENAI|DEEPSEEK|NVIDIA|GEMINI|GOOGLE_CLOUD|GROQ|CEREBRAS|XAI|FIREWORKS|TOGETHER"
     r"|BASETEN|OPENROUTER|AI_GATEWAY|ZAI\w*|MISTRAL|MINIMAX\w*|MOONSHOT|OPENCODE|KIMI|META|RADIUS"
     r"|QWEN\w*|XIAOMI\w*)_API_KEY|ANTHROPIC_\w+|AZURE_OPENAI_\w+|COPILOT_GITHUB_TOKEN"
     r"|PI_(PACKAGE_DIR|CACHE_RETENTION)"
 )
-_ONLY_FOR = {"huggingface": "HF_TOKEN", "cloudflare": r"CLOUDFLARE_(API_KEY|\w+_ID)"}
-"""Variables that open more than a model, so only their own provider gets them."""
+_PROVIDER_VARIABLES = {"huggingface": "HF_TOKEN", "cloudflare": r"CLOUDFLARE_(API_KEY|\w+_ID)"}
+"""These tokens also give access to other services, so only their own provider gets them."""
 _KEPT_SETTINGS = (
     *("defaultProvider", "defaultModel", "defaultThinkingLevel", "modelThinkingLevels"),
     *("thinkingBudgets", "transport", "httpProxy", "httpIdleTimeoutMs", "retry"),
@@ -42,7 +42,7 @@ _HOME = ".pi/agent"
 class Pi(Host):
     info = HOSTS["pi"]
     how_to_log_in = "Run `pi` and type /login, or set a provider's key, such as ANTHROPIC_API_KEY."
-    reader = PiParser
+    parser = PiParser
     wire = PiWire()
     invocation = "/skill:{} "
     promptfoo_skill_rule: ClassVar[Table] = {"whenAnyArgs": ["--no-skills", "-ns"]}
@@ -69,7 +69,7 @@ class Pi(Host):
         return parse(files.users_text(self.folder / "auth.json")) or {}
 
     def login_sign(self) -> str | None:
-        keys = list(variables(variables(os.environ, _TO_A_MODEL), r"\w+_(KEY|TOKEN)"))
+        keys = list(variables(variables(os.environ, _MODEL_VARIABLES), r"\w+_(KEY|TOKEN)"))
         custom = "a provider in models.json" if table(self.models, "providers") else None
         return ("a stored login" if self.stored else None) or custom or first_set(os.environ, keys)
 
@@ -80,12 +80,12 @@ class Pi(Host):
         self.settings = {"defaultProvider": "stub", "defaultModel": "stub"}
 
     def users_settings(self) -> Table:
-        return {**self.settings, **variables(os.environ, _TO_A_MODEL)}
+        return {**self.settings, **variables(os.environ, _MODEL_VARIABLES)}
 
     def users_model(self) -> str | None:
         return string(self.settings.get("defaultModel")) or None
 
-    def furnish(self, launch: Launch) -> None:
+    def set_up(self, launch: Launch) -> None:
         sandbox, home = launch.sandbox, launch.sandbox.home / _HOME
         if self.endpoint:  # Pi sends the same to every model, and only the stub's is set up
             launch.args.take("--provider")
@@ -93,9 +93,9 @@ class Pi(Host):
         named = re.findall(r"\$\{?(\w+)", json.dumps([self.models, self.stored]))
         model = launch.args.value("--provider") or launch.args.value("--model")
         provider = f"{model} {self.settings.get('defaultProvider')}"
-        named += [names for word, names in _ONLY_FOR.items() if word in provider]
+        named += [names for word, names in _PROVIDER_VARIABLES.items() if word in provider]
         launch.env |= variables(
-            {} if self.endpoint else os.environ, "|".join([_TO_A_MODEL, *named])
+            {} if self.endpoint else os.environ, "|".join([_MODEL_VARIABLES, *named])
         )
         launch.env |= {"PI_OFFLINE": "1", "PI_CODING_AGENT_DIR": str(home)}
         launch.env["NODE_DISABLE_COMPILE_CACHE"] = "1"  # it would be written anew in every trial
@@ -108,14 +108,14 @@ class Pi(Host):
             clouds.reach_aws(launch)
         if "vertex" in provider:
             clouds.reach_google_cloud(launch)
-        launch.login = Login(self.folder / "auth.json", home / "auth.json", _with_keys)
+        launch.login = Login(self.folder / "auth.json", home / "auth.json", _with_commands_run)
         files.put(sandbox, home / "settings.json", self.settings)
         if self.models:
-            models = _with_keys(self.models)
+            models = _with_commands_run(self.models)
             add_secrets(sandbox.secrets, models)
             files.put(sandbox, home / "models.json", models)
 
-    def command(self, launch: Launch) -> None:
+    def complete_arguments(self, launch: Launch) -> None:
         args, sandbox = launch.args, launch.sandbox
         args.take("--mode")
         args += ["--mode", "json"]
@@ -150,10 +150,10 @@ class Pi(Host):
             args.default("--tools", ",".join(more), unless=["-t"])
 
 
-def _with_keys(value: Any) -> Any:
-    """With each `!command` replaced by the key that it prints."""
+def _with_commands_run(value: Any) -> Any:
+    """Return the settings with each `!command` replaced by the key that it prints."""
     if isinstance(value, dict):
-        return {key: _with_keys(item) for key, item in value.items()}
+        return {key: _with_commands_run(item) for key, item in value.items()}
     if isinstance(value, str) and value.startswith("!"):
         return output_of_helper(value[1:]).replace("$", "$$")
     return value
