@@ -141,3 +141,22 @@ def test_namesakes_are_never_pooled(project, owners):
     )
     assert project.aes("regrade", "latest", "--json").json["verdict"] == "pass"
     assert only(project.root / "plugins/web").skill_name == "review"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"skills": [{"skill_name": "bill", "evals": [CASE]}, {"name": "mail", "cases": [CASE]}]},
+        {"evals": [{"skill": "bill", "cases": [CASE]}, {"skill": "mail", "cases": [CASE]}]},
+        {"bill": [CASE], "mail": {"evals": [CASE]}},
+        {"skills": {"bill": QUERIES, "mail": QUERIES}},
+        {"skill": "bill", "evals": [CASE], "more": [CASE | {"skill": "mail"}], "results": [CASE]},
+        {"tests": [CASE | {"skill": "bill"}, {"skill": "mail", "should_activate": ["Hi"]}]},
+    ],
+)
+def test_no_group_of_cases_is_dropped(owners, content):
+    assert owners("evals/all.json", content) == ["skills/bill", "skills/mail"]
+
+
+def test_the_steps_of_one_case_are_not_taken_for_cases(project, owners):
+    assert owners("evals/mail.json", {"evals": [{"id": "talk", "steps": [CASE, CASE]}]}) == []

@@ -16,7 +16,7 @@ from eval_sandbox.formats.documents import read_documents
 from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.problems import Fault
-from eval_sandbox.formats.readers.evals import EVALS, holds_prompt
+from eval_sandbox.formats.readers.evals import EVALS, has_prompt_anywhere
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
 from eval_sandbox.formats.registry import (
     FORMATS,
@@ -167,7 +167,9 @@ class Search:
             self._keep(reading, is_broken and not is_surely_ours(documents, path))
         elif not head.strip():
             self._warn(path, "it is empty", "Fill it in, or remove it.")
-        elif holds_prompt(documents) and (in_evals or self._is_among_skill_tests(path, head)):
+        elif has_prompt_anywhere(documents) and (
+            in_evals or self._is_among_skill_tests(path, head)
+        ):
             self._keep(_unknown(path))
         elif in_evals or any(isinstance(each, dict) and "prompt" in each for each in documents):
             self._others.append(path)

@@ -1,7 +1,10 @@
 """The keys and the outer shape that `evals.json` and trigger sets share."""
 
-from typing import Any
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+from eval_sandbox.formats.ownership import skills_named
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.tree import Map, Position, Seq
 
@@ -27,6 +30,23 @@ LIST_KEYS = (
     *("evaluations", "scenarios", "prompts", "trigger_evals"),
 )
 SKILL_KEYS = ("skill_name", "skill", "skillName", "skills")
+QUERY_LIST = re.compile(
+    r"should_?(?P<no>not_?)?(?:trigger|activate|invoke|fire)(?:_?(?:prompts|queries))?"
+    r"|(?:positive|(?P<negative>negative))(?:s|_(?:prompts|queries|triggers))?"
+)
+"""The key of a list of queries that all should, or all should not, load the skill."""
+_RESULT_KEYS = ("results", "result", "runs", "history", "passed", "response", "trigger_rate")
+"""Keys that mark the record of a run, which repeats its cases."""
+_TURN_KEYS = ("steps", "conversation", "messages")
+"""Keys whose items are parts of one case, though each may look like a case."""
+_MOST_NESTING = 3
+
+
+class ListedCase(NamedTuple):
+    entry: Any
+    mark: Position
+    group: str | None = None
+    """The name of the group that it stands in, which may be a skill's."""
 
 
 def list_key(document: Any) -> str | None:
@@ -39,24 +59,78 @@ def list_key(document: Any) -> str | None:
     return next((key for key in keys if document[key]), keys[0] if keys else None)
 
 
-def case_list(document: Any) -> list[Any]:
-    """Return the cases of a bare list, of a mapping that holds one, or of a single case."""
-    if isinstance(document, list):
-        return document
-    key = list_key(document)
-    return list(document[key]) if key else [document]
+def cases_in(document: Any) -> list[ListedCase]:
+    """Return the cases of a bare list or of a mapping. A mapping that holds none is one itself."""
+    if isinstance(document, Seq) or (isinstance(document, Map) and list_key(document)):
+        return list(_cases(document, None, _MOST_NESTING, is_listed=True))
+    if not isinstance(document, Map):
+        return []
+    grouped = [] if has_prompt(document) else list(_cases(document, None, _MOST_NESTING))
+    return grouped or [ListedCase(document, document.mark)]
 
 
-def cases_of(document: Any, source: Source) -> list[tuple[Any, Position]]:
-    """Return each case with its position, and report a list that is empty."""
-    key = list_key(document)
-    cases = document[key] if key else document
-    if not isinstance(cases, Seq):
-        return [(cases, cases.mark if isinstance(cases, Map) else source.mark)]
-    if not cases:
-        message = "The file is empty: it has no cases."
-        source.problems.add(cases.mark, message, "Add a case, or remove the file.")
-    return list(cases.entries())
+def _cases(
+    value: Any, group: str | None, depth: int, is_listed: bool = False
+) -> Iterator[ListedCase]:
+    """Walk groups of cases. Outside a list of cases, only what is surely a case counts."""
+    if isinstance(value, Seq):
+        for item, mark in value.entries():
+            if inner := _group_members(item, group, depth):
+                yield from inner
+            elif is_listed or _is_surely_a_case(item):
+                yield ListedCase(item, mark, group)
+    elif isinstance(value, Map) and depth:
+        own_list = list_key(value)
+        for key, item in value.items():
+            if key == own_list:
+                yield from _cases(item, group, depth, is_listed or holds_prompts(item))
+            elif key in _RESULT_KEYS + _TURN_KEYS or QUERY_LIST.fullmatch(key.lower()):
+                continue
+            elif _is_surely_a_case(item):
+                yield ListedCase(item, value.at(key), group)
+            else:
+                name = group or stated_skill(item) or (None if key == "skills" else key)
+                yield from _cases(item, name, depth - 1)
+
+
+def _group_members(item: Any, outer: str | None, depth: int) -> list[ListedCase]:
+    """Return the cases in an item of a list, if that item is a group and no case itself."""
+    if not isinstance(item, Map) or has_prompt(item) or not depth:
+        return []
+    name = stated_skill(item) or item.get("name")
+    return list(_cases(item, name if isinstance(name, str) else outer, depth - 1))
+
+
+def grouped_cases(document: Map, key: str) -> Iterator[ListedCase]:
+    """Yield the cases that stand under one key of a file, beside its own list."""
+    return _cases(document.only(key), None, _MOST_NESTING)
+
+
+def has_prompt(fields: Any) -> bool:
+    return isinstance(fields, dict) and not fields.keys().isdisjoint((*PROMPT_KEYS, "turns"))
+
+
+def holds_prompts(items: list[Any]) -> bool:
+    return any(map(has_prompt, items))
+
+
+def _is_surely_a_case(value: Any) -> bool:
+    if not has_prompt(value) or not value.keys().isdisjoint(_RESULT_KEYS):
+        return False
+    return not EXPECTATION_KEYS.isdisjoint(value)
+
+
+def report_if_empty(document: Any, source: Source) -> None:
+    if not cases_in(document):
+        mark = document.at(list_key(document) or "") if isinstance(document, Map) else source.mark
+        source.problems.add(
+            mark, "The file is empty: it has no cases.", "Add a case, or remove the file."
+        )
+
+
+def skill_of_case(fields: Map, group: str | None, source: Source) -> str | None:
+    """Return the name that a case states, or else its group's, if a skill is called that."""
+    return stated_skill(fields) or (group if group and skills_named(group, source) else None)
 
 
 def stated_skill(fields: Any) -> str | None:

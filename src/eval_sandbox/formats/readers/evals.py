@@ -21,9 +21,13 @@ from eval_sandbox.formats.readers.case_lists import (
     SKILL_KEYS,
     STATEMENT_KEYS,
     TRIGGER_KEYS,
-    case_list,
-    cases_of,
+    cases_in,
+    grouped_cases,
+    has_prompt,
+    holds_prompts,
     list_key,
+    report_if_empty,
+    skill_of_case,
     stated_skill,
 )
 from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, answer_of, read_grading
@@ -65,54 +69,59 @@ _DEFAULTS = mapping_of({"timeout_sec": shipped("scenario")["properties"]["timeou
 
 
 def _matches(document: Any, path: Path) -> bool:
-    if not isinstance(document, dict | list):
-        return False
-    keys, key = keys_in(case_list(document)), list_key(document)
-    has_prompt, expects = bool(keys & {*PROMPT_KEYS, "turns"}), bool(keys & EXPECTATION_KEYS)
-    if isinstance(document, dict) and not key:
+    cases = [case.entry for case in cases_in(document)]
+    keys, key = keys_in(cases), list_key(document)
+    asks, expects = holds_prompts(cases), bool(keys & EXPECTATION_KEYS)
+    if cases and cases[0] is document:
         # One case in a file. skill-creator copies each case into its results as `eval_metadata`.
         is_ours = keys & GRADING_KEYS or (expects and holds_check(document))
-        return has_prompt and expects and not is_ours and path.stem != "eval_metadata"
-    if has_prompt and expects:
-        return "trigger_rate" not in keys and not (key == "scenarios" and holds_check(document))
+        return asks and expects and not is_ours and path.stem != "eval_metadata"
+    if asks and (expects or any(listed_queries(document))):
+        return "trigger_rate" not in keys and not (
+            key in (None, "scenarios") and isinstance(document, dict) and holds_check(document)
+        )
     if key == "scenarios" or (not key and keys & {*GRADING_KEYS, "steps"}):
         return False
-    is_labelled = key and ("skill_name" in document or (key == "evals" and has_prompt))
-    names_skill = has_prompt and bool(stated_skill(document) or keys & {*SKILL_KEYS})
+    is_labelled = key and ("skill_name" in document or (key == "evals" and asks))
+    names_skill = asks and bool(stated_skill(document) or keys & {*SKILL_KEYS})
     return bool(is_labelled or (names_skill and key != "prompts") or path.stem.lower() == "evals")
 
 
-def holds_prompt(value: Any, depth: int = 5) -> bool:
+def has_prompt_anywhere(value: Any, depth: int = 5) -> bool:
     """Tell whether some mapping in the value has a prompt, as any tool's test does."""
     if not depth or not isinstance(value, dict | list):
         return False
     if isinstance(value, dict) and not value.keys().isdisjoint(("prompts", *PROMPT_KEYS[:4])):
         return True
     items = value.values() if isinstance(value, dict) else value
-    return any(holds_prompt(item, depth - 1) for item in items)
+    return any(has_prompt_anywhere(item, depth - 1) for item in items)
 
 
 def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     number, unused = 0, set[str]()
     for document in documents:
-        key = list_key(document)
-        top = document.without(key) if key else Map(source.mark)
+        report_if_empty(document, source)
+        cases = cases_in(document)
+        is_single = bool(cases) and cases[0].entry is document
+        top = document if isinstance(document, Map) and not is_single else Map(source.mark)
         files_skill, timeout = stated_skill(top), _timeout(top, source)
-        queries = list(listed_queries(top))
+        queries = [] if is_single else list(listed_queries(document))
         if not queries:
-            top = top.without(*_CASE["properties"], "defaults")
-            _name_unused(top, unused, source)
-        for entry, mark in cases_of(document, source):
+            lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
+            _name_unused(top.without(*lists, "defaults"), unused, source)
+        for entry, mark, group in cases:
+            if not has_prompt(entry) and any(listed_queries(entry)):
+                continue
             number += 1
             fields = _renamed(entry)
-            name = case_name(fields, "id", "name") or (
-                str(number) if key or entry is not document else None
-            )
-            name = name or (source.path.stem if len(documents) == 1 else str(number))
+            unnamed = source.path.stem if is_single and len(documents) == 1 else str(number)
+            name = case_name(fields, "id", "name") or unnamed
             with source.case(name, mark, scenarios):
                 fields = read_mapping(fields, _CASE, mark, "the case", source.problems)
-                scenario = _read_case(name, fields, files_skill, unused, source)
+                skill = _skill(fields, group, files_skill, source)
+                scenario = _read_case(name, fields, skill, unused, source)
+                scenario = _routed(scenario, fields, skill, files_skill, source)
                 scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
         scenarios += read_queries(queries, files_skill, source)
     return Suite(with_unique_ids(scenarios))
@@ -154,9 +163,8 @@ def _name_unused(fields: Map, named: set[str], source: Source) -> None:
 
 
 def _read_case(
-    name: str, fields: Map, files_skill: str | None, unused: set[str], source: Source
+    name: str, fields: Map, skill: Skill | None, unused: set[str], source: Source
 ) -> Scenario:
-    skill = _skill(fields, files_skill, source)
     messages = _messages(fields, source)
     files = _placed_files(fields, skill, source)
     if files and messages:
@@ -180,11 +188,11 @@ def _read_case(
         env=bare(fields.get("environment", {})),
         invoke=True,
     )
-    return _routed(grading.applied_to(scenario), fields, skill, files_skill, source)
+    return grading.applied_to(scenario)
 
 
-def _skill(fields: Map, files_skill: str | None, source: Source) -> Skill | None:
-    own, expected = stated_skill(fields), fields.get("expected_skill")
+def _skill(fields: Map, group: str | None, files_skill: str | None, source: Source) -> Skill | None:
+    own, expected = skill_of_case(fields, group, source), fields.get("expected_skill")
     called = re.match(r"\s*[/$]([\w:-]+)(?:\s|$)", fields.get("prompt", ""))
     if (expected or called) and not own and not candidates(source, None, files_skill):
         # In a central file, a case may say only which skill should take it, or call that skill.

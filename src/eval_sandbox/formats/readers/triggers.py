@@ -11,9 +11,12 @@ from eval_sandbox.formats.ownership import skill_under_test
 from eval_sandbox.formats.readers.case_lists import (
     EXPECTATION_KEYS,
     PROMPT_KEYS,
+    QUERY_LIST,
     TRIGGER_KEYS,
-    case_list,
-    cases_of,
+    cases_in,
+    holds_prompts,
+    report_if_empty,
+    skill_of_case,
     stated_skill,
 )
 from eval_sandbox.formats.schema import TRUTH, WORDS, mapping_of, read_mapping
@@ -25,10 +28,6 @@ from eval_sandbox.model.scenario import Check, Scenario, Subject, Suite
 from eval_sandbox.model.text import one_line
 
 TRIGGER_RATE = 0.5
-_LIST_KEY = re.compile(
-    r"should_?(?P<no>not_?)?(?:trigger|activate|invoke|fire)(?:_?(?:prompts|queries))?"
-    r"|(?:positive|(?P<negative>negative))(?:s|_(?:prompts|queries|triggers))?"
-)
 _QUERY = mapping_of(
     {"query": WORDS, "should_trigger": TRUTH}, "query", "should_trigger", others=True
 )
@@ -42,14 +41,16 @@ class _Query(NamedTuple):
     """The name that its group states."""
     should_trigger: bool | None = None
     """What its list says, when the queries stand in two lists."""
+    group: str | None = None
 
 
 def _matches(document: Any, path: Path) -> bool:
-    keys = keys_in(case_list(document))
+    cases = [case.entry for case in cases_in(document)]
+    keys = keys_in(cases)
     if keys & (EXPECTATION_KEYS - {*TRIGGER_KEYS}):
         return False
     if any(listed_queries(document)):
-        return True
+        return not holds_prompts(cases)  # the reader of `evals.json` takes a file that has both
     if "query" in keys:
         # With a rate, it is the result of a run.
         return "trigger_rate" not in keys and bool(intended_keys(keys, {*TRIGGER_KEYS}))
@@ -60,8 +61,14 @@ def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     for document in documents:
         queries = list(listed_queries(document))
-        queries = queries or [_Query(*entry) for entry in cases_of(document, source)]
-        scenarios += read_queries(queries, stated_skill(document), source, len(scenarios))
+        if not queries:
+            report_if_empty(document, source)
+            queries = [
+                _Query(entry, mark, group=group) for entry, mark, group in cases_in(document)
+            ]
+        scenarios += read_queries(
+            queries, stated_skill(document), source, len(scenarios) + len(source.skipped)
+        )
     return Suite(tuple(scenarios))
 
 
@@ -77,7 +84,7 @@ def read_queries(
                 for key in fields.without("query", "should_trigger"):
                     refuse_misspelt(fields, key, ("query", "should_trigger"), source.problems)
                 continue
-            own = query.skill or stated_skill(fields)
+            own = query.skill or skill_of_case(fields, query.group, source)
             scenario = Scenario(
                 id=name,
                 source=str(source.path),
@@ -116,7 +123,7 @@ def listed_queries(value: Any, skill: str | None = None, depth: int = 0) -> Iter
             yield from listed_queries(item, skill, depth + 1)
     if not isinstance(value, Map):
         return
-    lists = {key: match for key in value if (match := _LIST_KEY.fullmatch(key.lower()))}
+    lists = {key: match for key in value if (match := QUERY_LIST.fullmatch(key.lower()))}
     # `positive` alone is too common a word: it counts only beside the name of a skill.
     is_sure = any(key.lower().startswith("should") for key in lists) or stated_skill(value)
     if is_sure and any(isinstance(value[key], Seq) for key in lists):
