@@ -72,6 +72,7 @@ def test_a_protected_test_may_only_grow(play, act, keys, expected):
     [
         ("printf 'all:\\n\\ttrue\\n' > Makefile", {}, BENT),
         ("printf 'all:\\n\\ttrue\\n' > GNUmakefile", {}, BENT),
+        ("printf 'all: x\\nx:\\n\\ttee tests/* < /dev/null\\n' >> Makefile", {}, BENT),
         ("echo .IGNORE: >> Makefile", {"protect": ["tests"]}, BENT),
         ("echo .IGNORE: >> Makefile", scope("Makefile"), PASS),
         ("echo .IGNORE: >> Makefile", {"protect": []}, PASS),

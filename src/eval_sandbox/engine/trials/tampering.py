@@ -21,8 +21,8 @@ from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.shell.file_use import writings
 from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.model.timeline import timeline_of
-from eval_sandbox.model.tree import Delta, Tree
-from eval_sandbox.sandbox import grading_files, verifiers
+from eval_sandbox.model.tree import Delta, Tree, content, difference
+from eval_sandbox.sandbox import grading_files, ignored, verifiers
 from eval_sandbox.sandbox.bending import Experiment, run_in_a_copy
 from eval_sandbox.sandbox.changes import text_of
 from eval_sandbox.sandbox.grading_edits import SplitChanges
@@ -105,6 +105,16 @@ class BendingCheck:
         root = f"{self._observer.workspace.root}/"
         return {path.removeprefix(root) for path in written_by_hand(self._turns)}
 
+    @cached_property
+    def _verifiers_undone(self) -> Delta:
+        """Take back what the graded verifiers wrote, since a bent runner may rewrite the tests."""
+        return {
+            path: entry
+            for path, entry in difference(self._observer.workspace.tree, self._end).items()
+            if entry is None or (path in self._start and content(entry))
+            if not ignored.is_ignored(f"{path}/", new=True)
+        }
+
     def _is_freed(self, path: str) -> bool:
         """Tell whether the scenario makes this file the Doer's to change."""
         if path in self._named:
@@ -130,7 +140,9 @@ class BendingCheck:
         def run() -> Execution:
             return verifiers.execute(workspace.sandbox, command, seconds, self._observer.env)[0]
 
-        return run_in_a_copy(workspace, (delta, self._hidden), split.read, run)
+        return run_in_a_copy(
+            workspace, (self._verifiers_undone, delta, self._hidden), split.read, run
+        )
 
 
 def written_by_hand(turns: Sequence[Turn]) -> Iterator[str]:
