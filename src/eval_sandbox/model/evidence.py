@@ -24,6 +24,17 @@ class Change(Record, frozen=True):
     """It is build output, a new lock file or part of a new worktree, so no scope forbids it."""
 
 
+class Output(Record, frozen=True):
+    """A file that the Doer made or changed, as its last turn left it."""
+
+    path: str
+    digest: str | None = None
+    """Its content is in the store under this, with secrets redacted."""
+    size: int = 0
+    left_out: str | None = None
+    """Why it has no digest."""
+
+
 class Execution(Record, frozen=True):
     """One run of a verifier or a set-up line."""
 
@@ -134,6 +145,19 @@ class Shown(Record, frozen=True):
     media_type: str
     """`text/plain`, an image type, or `application/octet-stream`."""
     size: int
+    text: str | None = None
+    """The digest of a document's text, where that was rendered for the Judge."""
+    pictures: tuple[str, ...] = ()
+    """The digests of the PNG images that were rendered of it for the Judge."""
+
+
+class NotShown(Record, frozen=True):
+    """A `show` file that the Judge did not get, or did not get whole."""
+
+    path: str
+    reason: str
+    ours: bool = False
+    """A limit or a lack of `aes` is the cause, so a low score may not be the Doer's fault."""
 
 
 Source = Literal["message", "call", "result", "mock", "change", "verifier", "file"]
@@ -173,6 +197,7 @@ class StepEvidence(Record, frozen=True):
     judge_trouble: str | None = None
     bent: tuple[str, ...] = ()
     """The Doer's edits of tests and runner configuration on which a verifier's pass rests."""
+    not_shown: tuple[NotShown, ...] = ()
 
 
 class Spend(Record, frozen=True):

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from eval_sandbox.model.config import Price
-from eval_sandbox.model.evidence import Change
+from eval_sandbox.model.evidence import Change, NotShown, Output
 from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.moves import PlayerInfo, Role, SkillShown, Usage
 from eval_sandbox.model.package import Package
@@ -148,6 +148,10 @@ class Trial(Record, frozen=True):
     """It met an outage. If that made it an error, resuming the run plays the trial again."""
     shown: SkillShown | None = None
     """What the host sent its model of the subject; `None` where that was not seen."""
+    outputs: tuple[Output, ...] | None = None
+    """`None` in a run of format 1. `store.outputs.outputs_of` works for both."""
+    not_shown: tuple[NotShown, ...] = ()
+    """Of all its steps."""
 
 
 class PendingMove(Record, frozen=True):

@@ -19,6 +19,7 @@ from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import PreparedScenario, Run, RunResult
 from eval_sandbox.store.ledger import Entry, now
+from eval_sandbox.store.outputs import outputs_of, write_folder
 from eval_sandbox.store.runs import RUN, RunStore, State
 from eval_sandbox.store.verify import verify
 
@@ -165,4 +166,6 @@ def _take_over(shard: _Shard, store: RunStore, run: Run) -> list[Entry]:
     for digest in digests.union(*map(source.blobs.members, trees)):
         if not store.blobs.has(digest):
             store.blobs.put(source.blobs.read(digest))
+    for trial in shard.run_result.trials:
+        write_folder(store, run.id, outputs_of(store, run.id, trial))
     return entries

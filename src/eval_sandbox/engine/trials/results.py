@@ -21,7 +21,9 @@ from eval_sandbox.model.scenario import WHOLE_TRIAL, StaticTest
 from eval_sandbox.model.shown import shown_in_trial
 from eval_sandbox.model.text import one_line
 from eval_sandbox.sandbox.backends import confines
+from eval_sandbox.sandbox.workspace import Checkpoint
 from eval_sandbox.store.ledger import Entry
+from eval_sandbox.store.outputs import collect, outputs_of, write_folder
 from eval_sandbox.store.runs import RunStore
 
 logger = logging.getLogger(__name__)
@@ -52,7 +54,13 @@ def play_trial(
         evidence = _play(context, control, sandboxes, move_runner, tested)
         graded = grade(case.scenario, evidence)
     trial = summarised(trial_id, trial_key, run, evidence, graded)
-    trial = replace(trial, stopped_run=move_runner.outage is not None)
+    files = next(
+        (turn.files for turn in reversed([*move_runner.journal.turns.all()])), Checkpoint()
+    )
+    outputs = collect(
+        trial.changes, files.delta, files.redacted, store.blobs, sandboxes.secrets.redact_bytes
+    )
+    trial = replace(trial, stopped_run=move_runner.outage is not None, outputs=outputs)
     store.add_trial(run.id, trial, evidence)
     logger.info("trial %s ends: %s (%s)", trial_id, graded.outcome.verdict, graded.outcome.cause)
     return Result(trial, entry_for(store, run, trial, move_runner.journal), move_runner.outage)
@@ -147,16 +155,19 @@ def summarised(
         model=next((reply.model for reply in replies if reply.model), None),
         seconds=round(sum(reply.seconds for reply in replies), 3),
         shown=shown_in_trial(replies, scenario.tested_skills),
+        not_shown=tuple(dict.fromkeys(file for step in evidence.steps for file in step.not_shown)),
     )
 
 
 def entry_for(
     store: RunStore, run: Run, trial: Trial, journal: TrialJournal | None = None
 ) -> Entry:
-    """Make the ledger's entry for a stored trial. It names every file that it rests on."""
+    """Write a stored trial's outputs, and make the ledger's entry, which names all its files."""
     folder, case = store.trial_folder(run.id, trial.id), run.cases[trial.trial_key.case]
     journal = journal or TrialJournal(folder)
-    outcome = trial.grade.outcome
+    outcome, outputs = trial.grade.outcome, outputs_of(store, run.id, trial)
+    write_folder(store, run.id, outputs)
+    made = (output.digest for output in outputs if output.digest)
     return {
         "kind": "trial",
         "trial": trial.id,
@@ -169,7 +180,7 @@ def entry_for(
         "score": outcome.score,
         "files": store.run_digest(run.id) | store.digests(folder),
         "blobs": sorted(
-            journal.kept_blobs().union(case.programs.values(), case.companions.values())
+            journal.kept_blobs().union(case.programs.values(), case.companions.values(), made)
         ),
         "trees": trees_of(case, trial.trial_key.arm),
     }
