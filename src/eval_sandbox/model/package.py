@@ -25,3 +25,10 @@ class Package(Record, frozen=True):
     """The names of the plugin's MCP servers."""
     server_files: tuple[str, ...] = ()
     """The JSON files in the tree that define those servers."""
+
+
+class StoredSubject(Record, frozen=True):
+    """What one arm has of the subject."""
+
+    digest: str | None
+    package: Package | None = None

@@ -29,7 +29,7 @@ def names(files, digest):
 
 def notices(project, **keys):
     case, files = prepared(project, **keys)
-    return subject_notices([case], {"noop": Noop()}, files.subjects)
+    return subject_notices([case], {"noop": Noop()}, files)
 
 
 def write_all(project, folder, paths):

@@ -9,7 +9,6 @@ from pathlib import Path
 from eval_sandbox.engine.inputs.digests import scenario_digest
 from eval_sandbox.engine.inputs.git import git
 from eval_sandbox.engine.inputs.programs import programs_of
-from eval_sandbox.engine.inputs.subjects import SubjectReader
 from eval_sandbox.engine.inputs.used_files import UsedFiles, is_program, is_stray
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
@@ -49,6 +48,9 @@ class InputFiles:
 
         Without a `store`, nothing is written to disk.
         """
+        # It imports the readers of files, which `aes resume` does not need.
+        from eval_sandbox.engine.inputs.subjects import SubjectReader
+
         self.blobs, self.used = store.blobs if store else _InMemory(), used or UsedFiles()
         self.answers = {path for scenario in scenarios for path in answers_of(scenario)}
         self.reader = FolderReader(

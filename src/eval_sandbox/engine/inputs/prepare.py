@@ -11,9 +11,9 @@ from eval_sandbox.checks.scenarios import is_compared
 from eval_sandbox.engine.inputs.files import InputFiles, answers_of, installed_by
 from eval_sandbox.engine.inputs.git import nearest_repository
 from eval_sandbox.engine.inputs.programs import verifier_programs
-from eval_sandbox.engine.inputs.subjects import StoredSubject
 from eval_sandbox.engine.inputs.trial_inputs import SCENARIO, digests_of, trial_inputs
 from eval_sandbox.engine.inputs.used_files import is_program
+from eval_sandbox.model.package import StoredSubject
 from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, PreparedScenario
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from eval_sandbox.engine.inputs.answer_keys import is_test_path, tests_in
 from eval_sandbox.engine.inputs.git import git
@@ -15,7 +14,7 @@ from eval_sandbox.formats.config import CONFIG_NAMES
 from eval_sandbox.formats.plugin import Plugin, plugin_of, read_plugin
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.hosts import HOST_FOLDERS
-from eval_sandbox.model.package import Package
+from eval_sandbox.model.package import Package, StoredSubject
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Subject
@@ -31,13 +30,6 @@ _SEARCHED = (".md", ".sh", ".py", ".js", ".mjs", ".ts")
 _MOST_REACHED = 200
 _REACH = 2
 """How many folders up an installed skill can reach: past `skills/`, to the host's own folder."""
-
-
-class StoredSubject(NamedTuple):
-    """What one arm has of the subject."""
-
-    digest: str | None
-    package: Package | None = None
 
 
 class SubjectReader:

@@ -83,7 +83,7 @@ def start(
     warnings += [
         *map(str, suite.warnings),
         *preflight.warnings(cases, options, described, store.blobs),
-        *subject_notices(cases, cast, preparer.files.subjects),
+        *subject_notices(cases, cast, preparer.files),
     ]
     if not all(player.abilities.builtin for player in described.values()):
         warnings += preflight.true_without_work(scenarios, config)

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from eval_sandbox.engine.inputs.subjects import SubjectReader
+from eval_sandbox.engine.inputs.files import InputFiles
 from eval_sandbox.model.hosts import HOSTS, INSTRUCTION_FILES
 from eval_sandbox.model.package import MCP_GRANT, Package
 from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario
@@ -15,7 +15,7 @@ from eval_sandbox.players.builtin import NOOP, REFERENCE
 
 
 def subject_notices(
-    cases: Sequence[PreparedScenario], players: Mapping[str, Player], subjects: SubjectReader
+    cases: Sequence[PreparedScenario], players: Mapping[str, Player], files: InputFiles
 ) -> list[str]:
     found: list[str] = []
     named: dict[str, list[str]] = {}
@@ -28,7 +28,7 @@ def subject_notices(
         if (package := case.packages.get(WITH)) and package.plugin:
             found += _plugin_parts_off(case, package, players)
         elif subject.kind == "skill":
-            found += _out_of_reach(case, subject, subjects)
+            found += _out_of_reach(case, subject, files)
         elif subject.kind == "instructions":
             found += _replaced_instructions(case, subject)
     found += (
@@ -87,11 +87,9 @@ def _plugin_parts_off(
             )
 
 
-def _out_of_reach(
-    case: PreparedScenario, subject: Subject, subjects: SubjectReader
-) -> Iterator[str]:
-    far = subjects.out_of_reach(subject)
-    fixture = subjects.blobs.tree(case.fixture)
+def _out_of_reach(case: PreparedScenario, subject: Subject, files: InputFiles) -> Iterator[str]:
+    far = files.subjects.out_of_reach(subject)
+    fixture = files.blobs.tree(case.fixture)
     if missing := [path for path in far if path.removeprefix("../../../") not in fixture]:
         yield (
             f"`{subject.name}` refers to {listing(missing)}, which an installed copy cannot reach, "

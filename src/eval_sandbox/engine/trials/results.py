@@ -152,7 +152,7 @@ def summarised(
         tokens_spent=sum(usage.total for usage in spent if usage),
         cost_spent=all_spent.cost if all_spent else None,
         unmatched_calls=tuple(one_line(f"{call.mock} {call.line}") for call in unmatched[:3]),
-        model=next((reply.model for reply in replies if reply.model), None),
+        model=" + ".join(dict.fromkeys(reply.model for reply in replies if reply.model)) or None,
         seconds=round(sum(reply.seconds for reply in replies), 3),
         shown=shown_in_trial(replies, scenario.tested_skills),
         not_shown=tuple(dict.fromkeys(file for step in evidence.steps for file in step.not_shown)),
