@@ -27,6 +27,20 @@ def test_lift_is_with_minus_the_other_arm_whatever_its_name():
     assert lift_of({"a": {"with": [0] * 4, "against": [1] * 4}}).verdict == "hurts"
 
 
+@pytest.mark.parametrize(
+    ("with_models", "verdict"),
+    [(["small"], "helps"), ([None], "helps"), (["big"], "cannot-tell"), (["small", "big"], "cannot-tell")],
+)
+def test_arms_on_different_models_get_no_verdict(with_models, verdict):
+    def model_of(trial):
+        key = trial.trial_key
+        return {"model": with_models[key.number % len(with_models)] if key.arm == "with" else "small"}
+
+    (lift,) = summarise(amended(scored({"a": SWEEP}), model_of)).lifts
+    assert lift.verdict == verdict
+    assert ("different models" in lift.reason) == (verdict == "cannot-tell")
+
+
 def test_a_verdict_takes_a_p_of_at_most_five_per_cent():
     at, over = (lift_of({"a": {"with": [1], "without": [0] * n}}) for n in (39, 38))
     assert (at.p, at.verdict, over.verdict) == (0.05, "helps", "cannot-tell")
