@@ -29,12 +29,19 @@ def test_lift_is_with_minus_the_other_arm_whatever_its_name():
 
 @pytest.mark.parametrize(
     ("with_models", "verdict"),
-    [(["small"], "helps"), ([None], "helps"), (["big"], "cannot-tell"), (["small", "big"], "cannot-tell")],
+    [
+        (["small"], "helps"),
+        ([None], "helps"),
+        (["big"], "cannot-tell"),
+        (["small", "big"], "cannot-tell"),
+    ],
 )
 def test_arms_on_different_models_get_no_verdict(with_models, verdict):
     def model_of(trial):
         key = trial.trial_key
-        return {"model": with_models[key.number % len(with_models)] if key.arm == "with" else "small"}
+        return {
+            "model": with_models[key.number % len(with_models)] if key.arm == "with" else "small"
+        }
 
     (lift,) = summarise(amended(scored({"a": SWEEP}), model_of)).lifts
     assert lift.verdict == verdict
