@@ -1,49 +1,29 @@
 """`report.html` in a real browser."""
 
-import base64
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from eval_sandbox.model.evidence import Change, CriterionScore, MockCall, Passage, Shown, Turn
-from eval_sandbox.model.moves import Reply, ToolCall
+from eval_sandbox.model.evidence import (
+    Change,
+    CriterionScore,
+    MockCall,
+    Passage,
+    RefusedConnection,
+    Shown,
+    Turn,
+)
+from eval_sandbox.model.moves import Moment, Reply, SkillLoad, SkillShown, ToolCall, Usage
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Stop
 from eval_sandbox.model.scenario import Criterion
 from eval_sandbox.report import html, trial_details
+from eval_sandbox.report.markdown import summary
+from tests.support.pages import PIXEL
 from tests.support.stored import SHOWN, StoredRun, hostile_run, scenario
-from tests.support.tools import require
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=30_000)
-
-PIXEL = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-
-
-@pytest.fixture
-def show(browser):
-    """Opens a run's report. Any script error, policy violation or request fails the test."""
-    page, trouble = browser.new_page(), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
-    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
-
-    def opened(store, run_result, anchor=""):
-        page.goto(html.write_report(run_result, store).as_uri() + anchor)
-        return page
-
-    yield opened
-    page.close()
-    assert trouble == []
 
 
 def test_filter_open_and_move_by_keyboard(tmp_path, show):
@@ -179,3 +159,137 @@ def test_a_large_run_is_bounded_with_failures_kept(tmp_path, show, monkeypatch):
     page.keyboard.press("Escape")
     page.locator(".trial-row").last.click()
     expect(page.get_by_role("dialog")).to_contain_text("is not in it")
+
+
+@pytest.fixture(scope="module")
+def three_skills(tmp_path_factory):
+    """Six pairs each for a skill that helps, one that changes nothing and one that hurts."""
+    run = StoredRun(tmp_path_factory.mktemp("out"))
+    for skill, passes in (("aid", (True, False)), ("bore", (True, True)), ("harm", (False, True))):
+        for _ in range(6):
+            task = scenario(f"task-{len(skill)}{skill[0]}", skill=skill)
+            run.play(task, passes=passes[0]).play(task, passes=passes[1], arm="without")
+    return run.store, run.save()
+
+
+def test_back_closes_the_trial_and_the_filters_outlive_back_and_reload(three_skills, show):
+    page = show(*three_skills)
+    dialog, count = page.get_by_role("dialog"), page.get_by_role("status")
+    page.get_by_role("button", name="fail 12").click()
+    page.get_by_label("Arm", exact=True).select_option("with")
+    page.get_by_label("Search trials").fill("harm")
+    for close in (page.go_back, lambda: page.keyboard.press("Escape")):
+        page.locator(".trial-row").first.click()
+        page.keyboard.press("j")
+        expect(dialog.locator(".opened h3")).to_have_text("With the skill #2")
+        close()
+        expect(dialog).to_be_hidden()
+        expect(page).to_have_url(re.compile(r"#\?verdict=fail&arm=with&text=harm$"))
+        expect(count).to_have_text("6 of 36 trials")
+    page.reload()
+    expect(count).to_have_text("6 of 36 trials")
+    expect(page.get_by_label("Search trials")).to_have_value("harm")
+    page.go_forward()
+    expect(dialog.locator(".opened h3")).to_have_text("With the skill #2")
+    page.go_back()
+    page.go_back()
+    expect(page).to_have_url("about:blank")
+
+
+def test_a_link_keeps_the_pair_and_on_a_phone_leads_with_its_own_trial(three_skills, show):
+    page = show(*three_skills, "#3-without")
+    page.get_by_label("Compare with").select_option(label="with · #5 · pass")
+    page.set_viewport_size({"width": 380, "height": 700})
+    page.reload()
+    expect(page.locator(".pair h3")).to_have_text(["With the skill #5", "Without the skill #2"])
+    other, linked = (title.bounding_box()["y"] for title in page.locator(".pair h3").all())
+    assert linked < min(other, 250)
+
+
+def test_the_list_names_skills_finds_causes_and_follows_the_grid(three_skills, show):
+    page = show(*three_skills)
+    rows = page.locator(".trial-row")
+    expect(rows.first).to_contain_text("task-4h harm · with · #1")
+    page.get_by_label("Search trials").fill("checks")
+    expect(page.get_by_role("status")).to_have_text("12 of 36 trials")
+    page.get_by_role("button", name="fail 12").click()
+    page.get_by_label("6/6 passed: list these trials").first.click()
+    expect(rows).to_have_text([re.compile(f"aid · with · #{n}") for n in range(1, 7)])
+
+
+def test_closing_a_trial_gives_the_focus_to_its_button(three_skills, show):
+    page = show(*three_skills, "#26-with")
+    page.keyboard.press("Escape")
+    expect(page.locator(".trial-row:focus")).to_contain_text("harm · with · #2")
+    page.get_by_label("task-3a · with · #1 · pass").click()
+    page.keyboard.press("j")
+    expect(page.locator(".opened h3")).to_have_text("With the skill #2")
+    page.get_by_role("button", name="Close").click()
+    expect(page.get_by_label("task-3a · with · #2 · pass")).to_be_focused()
+
+
+def test_the_lifts_that_need_attention_come_first(three_skills, show):
+    page = show(*three_skills)
+    expect(page.locator(".lift .chip")).to_have_text(["hurts", "cannot tell", "helps"])
+    assert re.findall(r"\| (\w+) · claude", summary(three_skills[1])) == ["harm", "bore", "aid"]
+
+
+def test_every_change_is_listed_and_a_verifier_opens_at_its_end(tmp_path, show):
+    diff = "@@ -0,0 +1,300 @@\n" + "+a line of the new file\n" * 300
+    changes = [Change(f"src/{n:03}.txt", "create", diff) for n in range(150)]
+    changes[140] = Change("src/140.txt", "create", f"{diff}+the one that\n+is quoted\n{diff}")
+    printed = "ok\n" * 400 + "FAILED at the end"
+    run = StoredRun(tmp_path).play(
+        scenario("a", criteria=(Criterion("a"),)),
+        passes=False,
+        printed=printed,
+        changes=tuple(changes),
+        marks=(CriterionScore(1, quote="+the one that\n+is quoted"),),
+    )
+    page = show(run.store, run.save(), "#0-with")
+    expect(page.locator(".diff")).to_have_count(150)
+    expect(page.locator(".diff mark")).to_have_text(["the one that", "is quoted"])
+    box, text = (page.locator(name).bounding_box() for name in (".at-end", ".at-end pre"))
+    assert text["height"] > 5 * box["height"]
+    assert text["y"] + text["height"] == pytest.approx(box["y"] + box["height"], abs=2)
+
+
+def test_a_score_is_rounded_as_in_the_terminal(tmp_path, show):
+    task = scenario("a", checks=(), criteria=(Criterion("a"), Criterion("b")))
+    run = StoredRun(tmp_path).play(task, marks=(CriterionScore(0.5), CriterionScore(0.75)))
+    run_result = run.save()
+    page = show(run.store, run_result, "#0-with")
+    expect(page.get_by_role("dialog")).to_contain_text("score 0.62")
+    for text in (page.locator("body").inner_text(), summary(run_result)):
+        assert set(re.findall(r"0\.6\d", text)) == {"0.62"}
+
+
+def test_the_timeline_has_each_event_in_order_with_the_tokens_of_each_turn(tmp_path, show):
+    calls = (ToolCall("Bash", ("Bash",), command="gh pr list"), ToolCall("Bash", command="curl x"))
+    order = [("load", 0), ("call", 0), ("message", 0), ("call", 1), ("message", 1)]
+    first = Reply(
+        "Shall I merge?",
+        remarks=("One is open.",),
+        calls=calls,
+        skills_loaded=(SkillLoad("greet"),),
+        usage=Usage(1_200, 1_000, 34),
+        moments=tuple(Moment(*each, 10 * n + 1, 10 * n + 9) for n, each in enumerate(order)),
+    )
+    mock = MockCall("gh", "pr list", args={"argv": ["pr", "list"]}, time=15, reply="7 Add a flag")
+    second = Reply("Merged.", calls=(), usage=Usage(50, None, 6), moments=(Moment("message", 0),))
+    turns = (
+        Turn("prompt", "user", "Look.", False, first, (mock,), (RefusedConnection("x", 443, 35),)),
+        Turn("prompt", "user", "Yes.", True, second),
+    )
+    run = StoredRun(tmp_path).play(scenario("a"), turns=turns)
+    trial, evidence = run.played[0]
+    run.played[0] = replace(trial, shown=SkillShown("whole", "cut", ((40, 90),))), evidence
+    page = show(run.store, run.save(), "#0-with")
+    expect(page.locator(".shown")).to_contain_text("body: cutwithout lines 40–90")
+    expected = (
+        *("Look.", "skill loaded greet", "gh pr list", "→ 7 Add a flag", "One is open.", "curl x"),
+        *("connection refused x:443", "Shall I merge?"),
+        "Turn 1 · 1,234 tokens: 1,200 in (1,000 cached), 34 out",
+        *("Yes.", "Merged.", "Turn 2 · 56 tokens: 50 in, 6 out"),
+    )
+    expect(page.locator(".timeline > *")).to_have_text([re.compile(re.escape(t)) for t in expected])
