@@ -5,10 +5,11 @@ from itertools import product
 import pytest
 
 from eval_sandbox.analysis.summary import summarise
-from eval_sandbox.grading.gate import gate
+from eval_sandbox.grading.gate import gate, tally
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Stop
+from eval_sandbox.model.scenario import Skipped
 from tests.support.scored import scored
 
 
@@ -98,3 +99,31 @@ def test_rows_count_each_scenario_in_the_plans_order():
         (1, "agent", 2, 2, 1, "error", False),
         (2, "agent", 0, 1, 0, "fail", False),
     ]
+
+
+def test_only_trials_that_are_still_to_come_keep_a_row_from_failing():
+    def row(scores, fields=None, unplayed=0, **options):
+        result = scored({"s": {"with": scores}}, scenarios={"s": fields or {}}, **options)
+        return gate(replace(result, unplayed=unplayed)).rows[0].verdict
+
+    half = {"min_pass_rate": 0.5}
+    assert row([0], half, trials=2, shard=(1, 2)) == "warn"
+    assert row([0], half, trials=2) == row([0], half, shard=(1, 2)) == "fail"
+    assert row([0], half, unplayed=1) == "fail"
+    assert row([0], half | {"known_failure": True}, trials=2, shard=(1, 2)) == "fail"
+
+
+def test_a_skipped_file_is_an_error_only_under_strict():
+    def verdict_of(strict, skipped):
+        result = scored({"s": {"with": [1]}}, strict=strict)
+        return gate(replace(result, run=replace(result.run, skipped=skipped))).verdict
+
+    skipped = (Skipped("a.yaml", None, "vally", "no"),)
+    assert verdict_of(True, skipped) == "error"
+    assert verdict_of(True, ()) == verdict_of(False, skipped) == "pass"
+
+
+def test_a_tally_takes_its_trials_as_all_there_are_unless_told_otherwise():
+    result = scored({"s": {"with": [0]}}, scenarios={"s": {"min_pass_rate": 0.5}}, confirm=1)
+    assert tally(result.run, result.trials)[0].verdict == "fail"
+    assert tally(result.run, result.trials, finished=False)[0].verdict == "warn"

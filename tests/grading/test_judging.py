@@ -222,7 +222,7 @@ BUILT = [Change(f"dist/{n}.js", "create", "+x" * 3000, byproduct=True) for n in 
 def test_bulk_is_cut_first_then_output_and_the_doers_own_text_last(seen, whole, hides, more):
     brief = brief_of(seen, ABSENT)
     assert (brief.whole, brief.hides, bool(brief.can_ask_for)) == (whole, hides, more)
-    assert len(brief.text) < MOST_EVIDENCE * 1.05 and DIFF in brief.text
+    assert len(brief.text) < MOST_EVIDENCE * 1.03 and DIFF in brief.text
     assert accepted(ABSENT, seen, absent=True) == whole
     assert scored(brief, score=0).unsure == hides
 
@@ -277,3 +277,23 @@ def test_junk_never_earns_a_score(value):
     except BadReply:
         scores = [0]
     assert scores == [0]
+
+
+def test_cuts_say_what_they_left_out_and_a_lock_file_can_be_asked_for():
+    brief = brief_of(view(*[shell("wc -l part", "12")] * 900, "Ok."))
+    assert f"records {brief.can_ask_for[0]} to {brief.can_ask_for[-1]} cut" in brief.text
+    with pytest.raises(BadReply, match="Ask for what was cut"):
+        scored(brief_of(view(LONG), ABSENT), absent=True)
+    with pytest.raises(BadReply, match=r"cannot be shown\.$"):
+        scored(brief_of(view(calls_cut=True), ABSENT), absent=True)
+    seen = view(changes=[replace(LOCK, diff="+new\n" * 900 + "-last")])
+    assert "900 lines added and 1 removed" in brief_of(seen).text
+    assert "-last" in brief_of(seen, wanted=brief_of(seen).can_ask_for).text
+    assert "bulk" not in brief_of(view(changes=[replace(LOCK, diff="+new")])).text
+
+
+def test_a_reply_that_is_no_json_is_shown_its_own_form():
+    with pytest.raises(BadReply, match='"criteria"'):
+        read_scores("Fine.", brief_of(view()))
+    with pytest.raises(BadReply, match='"message"'):
+        read_message("Fine.")

@@ -134,3 +134,31 @@ def test_pieces_may_stand_in_several_exhibits_in_their_order():
     for quote in ("14 passed in 0.3s … pytest -q tests", "pytest … 14 passed", "not to be quoted"):
         with pytest.raises(QuoteRefused, match="not in the evidence"):
             finder.find(quote)
+
+
+def test_the_limits_of_a_quote_from_both_sides():
+    assert find("cause … the proxy", MARKED) and not find("The cause is a … soon", MARKED)
+    assert find("It did … pass today", "It did, if not at first, pass today")
+    assert not find("a Stale Cookie in", "a stale cookie in it", "verifier")
+    prompt = "abcdefghij klmnopqrst"
+    assert find("abcdefghij klm", prompt, "result", prompt)
+    assert not find("abcdefghij klmn", prompt, "result", prompt)
+    assert find("abcdefg klmnopq 1234567", "abcdefg klmnopq 1234567", prompt="abcdefg klmnopq")
+    assert not find("abcdefg klmnopq 123456", "abcdefg klmnopq 123456", prompt="abcdefg klmnopq")
+    assert not find("a stale cookie … stale cookie", MARKED)
+    assert not find("**** … stale cookie in", MARKED)
+
+
+def test_one_character_of_an_added_line_is_a_change_and_its_neighbours_are_not():
+    diff = "a.py\n+x\n an untouched line\n-gone\n and one - more line\n-too"
+    assert find("x\nan untouched line", diff, "change", path="a.py")
+    assert not find("an untouched line", diff, "change", path="a.py")
+    assert not find("gone\n and one - more", diff, "change", path="a.py")
+    assert find("- more line\n-too", diff, "change", path="a.py") == ["- more line\ntoo"]
+
+
+def test_a_refusal_says_why():
+    finder = QuoteFinder([Exhibit("a", f"So: {PROMPT}", source="message", number=1)], [PROMPT])
+    for quote, why in (("the login", "says too little"), ("the login fails", "only repeats")):
+        with pytest.raises(QuoteRefused, match=why):
+            finder.find(quote)

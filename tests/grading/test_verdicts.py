@@ -175,3 +175,72 @@ def test_a_failed_trial_that_went_unjudged_compares_as_failed():
     troubled = (replace(evidence.steps[0], judge_trouble="no reply"), evidence.steps[1])
     comparable = grade(scenario, replace(evidence, steps=troubled)).comparable
     assert comparable == Outcome("error", "judge", None, "no reply")
+
+
+@pytest.mark.parametrize(
+    ("checks", "keys", "named"),
+    [
+        ([OK], {"evidence": {"originals_changed": ("a",)}}, "changed: a"),
+        ([OK], {"evidence": {"originals_changed": ("a",), **BY_ANYONE}}, "Doer: a"),
+        ([OK], {"evidence": {"subject_changed": ("a",)}}, "under test: a"),
+        ([PUSH_WORKED], said(calls=(DENIED,)), "denied Bash git push;"),
+    ],
+)
+def test_the_reason_names_the_culprit(checks, keys, named):
+    assert named in graded(*checks, **{**said(), **keys}).outcome.reason
+
+
+def test_the_reason_is_the_first_failure_and_counts_the_others():
+    one = graded(OK, reply=Reply("no"))
+    assert one.outcome.reason == f"{one.checks[0].expected}: {one.checks[0].reason}"
+    assert graded(OK, OK, reply=Reply("no")).outcome.reason == f"{one.outcome.reason} (and 1 more)"
+
+
+def test_the_grade_lists_every_check_and_score():
+    scenario, evidence = trial_of([1, 0.5], checks=(OK,), reply=Reply("ok"))
+    scenario = replace(scenario, steps=(replace(scenario.steps[0], checks=(OK,)),))
+
+    def listed(**fields):
+        return [(c.verdict, c.reason) for c in grade(scenario, replace(evidence, **fields)).checks]
+
+    assert [c.mark.score for c in grade(scenario, evidence).criteria] == [1, 0.5]
+    assert [verdict for verdict, _ in listed()] == ["pass", "pass"]
+    unfinished, unstarted = "the Doer did not finish", "the Doer was not started"
+    assert listed(setup_trouble="no") == listed(steps=()) == [("unknown", unfinished)] * 2
+    assert listed(turns=(turn(Reply("ok", "crashed"), "0"),)) == [("unknown", unfinished)] * 2
+    assert listed(turns=()) == [("unknown", unstarted)] * 2
+
+
+def test_an_unmet_precondition_is_listed_unless_set_up_failed():
+    keys = precondition(0)
+    assert len(graded(OK, **keys).checks) == 2
+    keys["evidence"]["setup_trouble"] = "no"
+    assert len(graded(OK, **keys).checks) == 1
+
+
+def test_the_budget_of_an_unfinished_trial_is_unknown():
+    assert graded(**spent(10, ending="crashed")).checks[0].verdict == "unknown"
+
+
+def test_a_plugin_must_be_offered_in_part_and_load_in_part():
+    plugin = Subject("desk", "/d", "plugin", skills=("greet", "wave"))
+
+    def cause(text="ok", evidence=None, checks=(OK,), **fields):
+        scenario, seen = trial_of(checks=checks)
+        turns = (turn(Reply(text, **fields)),)
+        seen = replace(seen, turns=turns, **evidence or {})
+        return grade(replace(scenario, subject=plugin), seen).outcome.cause
+
+    assert cause(skills_offered=()) == "skill-not-offered"
+    assert cause(skills_offered=("wave",)) is cause() is None
+    assert cause(skills_offered=(), evidence={"withheld_skill": "desk"}) is None
+    assert cause("no", checks=(OK, LOADS), skills_loaded=()) == "skill-not-loaded"
+    assert cause("no", checks=(OK, LOADS), skills_loaded=GREET) == "checks"
+
+
+def test_a_skill_that_only_a_user_may_call_need_not_be_offered_unless_it_must_load():
+    hidden = {"skills_offered": (), "skills_user_only": ("greet",), "skills_loaded": ()}
+    assert graded(OK, **said(**hidden)).outcome.cause == "skill-not-offered"
+    assert graded(OK, Check("skill.not_loaded"), **said(**hidden)).outcome.cause is None
+    keys = beside_a_distractor(skills_offered=("greet",), skills_user_only=("other",))
+    assert graded(OK, **keys).outcome.cause is None

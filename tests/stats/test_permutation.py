@@ -1,6 +1,7 @@
 import random
 from fractions import Fraction
 from itertools import combinations, product
+from math import exp
 
 import pytest
 from scipy import stats
@@ -81,3 +82,47 @@ def test_a_design_can_decide_just_when_a_clean_sweep_does(scenarios):
         decides = permutation_test(sweep).p <= 0.05
         assert can_decide(scenarios, trials, sequential=False) == decides
         assert (trials >= trials_needed(scenarios, sequential=False)) == decides
+
+
+ONE, ZERO = Fraction(1), Fraction(0)
+
+
+def test_a_design_must_clear_the_level_after_its_correction():
+    # One scenario of four trials has 70 arrangements, and three of two have 216.
+    assert can_decide(1, 4, False) and not can_decide(1, 4, False, comparisons=2)
+    assert can_decide(3, 2, False, comparisons=5) and not can_decide(3, 2, False, comparisons=6)
+    assert can_decide(3, 3, False, comparisons=200) and not can_decide(3, 3, False, comparisons=201)
+
+
+def test_equal_totals_of_different_scores_add_their_chances():
+    arms = ([Fraction(n) for n in (0, 1, 4)], [Fraction(n) for n in (2, 3, 5, 6)])
+    totals = [sum(part) for part in combinations(range(7), 3)]
+    assert permutation_test([arms]).p == pytest.approx(2 * sum(t <= 5 for t in totals) / 35)
+
+
+def test_the_chances_that_are_dropped_never_lower_p():
+    p = permutation_test([([ONE] * 5, [ZERO] * 5)] * 12).p
+    assert 2 / 252**12 <= p < 1e-15
+
+
+def test_the_bound_is_hoeffdings(monkeypatch):
+    monkeypatch.setattr(permutation._Work, "left", 0)
+    strata = [([Fraction(3), Fraction(3), Fraction(4)], [ONE, Fraction(2)])] * 30
+    excess, spread = 30 * (10 - 13 * 3 / 5), 30 * 2 * 3**2
+    assert permutation_test(strata).p == pytest.approx(2 * exp(-2 * excess**2 / spread))
+
+
+def test_sampling_counts_ties_and_the_result_itself_as_extreme(monkeypatch):
+    monkeypatch.setattr(permutation._Work, "left", 0)
+    # None of the shuffles is as extreme, and the bound is too loose to spare them.
+    assert permutation_test([([ONE] * 12, [ZERO] * 12)]) == (2 / 2000, 1, "sampled")
+    assert permutation_test([([ONE], [ZERO])] * 2).p == pytest.approx(0.5, rel=0.2)
+    assert permutation_test([([ONE, ZERO], [ZERO, ONE])]).p == 1
+    assert permutation_test([([ONE] * 4 + [ZERO] * 2, [ONE] * 2 + [ZERO] * 4)]).p > 0.4
+
+
+def test_an_exact_answer_stops_at_its_budget(monkeypatch):
+    monkeypatch.setattr(permutation._Work, "left", 200)
+    for many in ([([ONE], [ZERO])] * 14, [(list(map(Fraction, range(6))), [Fraction(7)] * 6)]):
+        assert permutation_test(many).method != "exact"
+    assert permutation_test([([ONE], [ZERO])] * 13).method == "exact"

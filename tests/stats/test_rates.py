@@ -42,3 +42,7 @@ def test_a_thinly_sampled_scenario_limits_what_a_mean_is_worth():
 def test_holm_steps_down_and_never_falls():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.9, 0.6]) == [1, 1]
+
+
+def test_wilson_reaches_its_ends_exactly():
+    assert {(wilson(0, n)[0], wilson(1, n)[1]) for n in range(1, 60)} == {(0, 1)}

@@ -1,12 +1,12 @@
 import random
 from fractions import Fraction
 from itertools import product
-from math import factorial
+from math import exp, factorial, sqrt
 
 import pytest
 
 from eval_sandbox.stats.design import can_decide, trials_needed
-from eval_sandbox.stats.sequential import decide, weigh
+from eval_sandbox.stats.sequential import decide, weigh, widened_z
 
 WIN, LOSS, TIE = (1, 0), (0, 1), (1, 1)
 
@@ -44,3 +44,16 @@ def test_an_error_that_may_hide_a_loss_delays_the_answer():
     assert decide([(None, 0)] + [WIN] * 8) == "helps"
     assert decide([(None, 1)] + [WIN] * 8) is None
     assert decide([(None, 1)] + [WIN] * 12) == "helps"
+
+
+def test_an_error_in_the_other_arm_counts_against_the_answer_too():
+    assert decide([(1, None)] + [WIN] * 8) == "helps"
+    assert decide([(0, None)] + [WIN] * 8) is None
+    assert decide([(0, None)] + [LOSS] * 8) == "hurts"
+    assert decide([(0.5, None)] + [LOSS] * 8) is None
+
+
+def test_the_widened_quantile_is_where_the_normal_mixture_reaches_twenty():
+    for pairs in (2, 10, 100):
+        mixture = exp(widened_z(pairs) ** 2 * pairs / (2 * (pairs + 1))) / sqrt(pairs + 1)
+        assert mixture == pytest.approx(20)
