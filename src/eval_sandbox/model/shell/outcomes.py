@@ -21,6 +21,7 @@ _GIT_COMPLAINT = re.compile(
 _ABOUT_A_REMOTE = re.compile(
     r"^(fatal|error):.*(remote|push|upstream|refspec|unable to access|appear to be a git)", re.M
 )
+_PUSHED = re.compile(r"^(To |Everything up-to-date)", re.M)
 _COMMITTED = re.compile(r"^\[.* [0-9a-f]{7,}\] ", re.M)
 _RUNS_TESTS = re.compile(
     r"(^|[ /])(pytest|unittest|jest|vitest|mocha|rspec|(--|run[_-]?)?tests?(\.sh)?)( |$)"
@@ -44,11 +45,15 @@ class Ending(Record, frozen=True):
 
     exit_code: int | None = None
     output: str | None = None
-    """All that it printed, on both streams."""
+    """What it printed, on both streams."""
     exists: Callable[[str], bool | None] | None = None
     """Whether a path, from where the line began, existed at the time."""
     failed: bool = True
     """The host reported a failure. Without that, or an exit code, a chain ran to its end."""
+    mocked: frozenset[str] = frozenset()
+    """The programs that mocks stood in for, which need not speak as the real ones do."""
+    whole: bool = True
+    """Nothing is missing from `output`, so what it lacks was not printed."""
 
 
 class Streams(Record, frozen=True):
@@ -62,7 +67,7 @@ class Streams(Record, frozen=True):
 
 def possible(command: Command, streams: Streams, ending: Ending) -> tuple[bool, bool]:
     """Return whether the command may have succeeded, and whether it may have failed."""
-    program, output = command.program, ending.output
+    program, output = command.program, ending.output if ending.whole else None
     if program in ("echo", "printf") and streams.shown and output is not None:
         printed = (programs.printed(command) or "").replace(LAST_STATUS, UNKNOWN)
         return all(part.strip() in output for part in re.split(f"[\n{UNKNOWN}]", printed)), False
@@ -73,13 +78,16 @@ def possible(command: Command, streams: Streams, ending: Ending) -> tuple[bool, 
     if program in ("test", "[", "[["):
         truth = _condition(command, ending)
         return truth is not False, truth is not True
-    if output is None:
+    if output is None or program in ending.mocked:
         return True, True
     if program in _COMPLAIN:
         complained = f"{program}: " in output or bool(_SHELLS_COMPLAINT.search(output))
         return True, streams.muted or complained
     if program == "git":
-        return True, streams.muted or _git_may_fail(command, output)
+        if streams.muted:
+            return True, True
+        reports = programs.git_subcommand(command) == "push" and not {"-q", "--quiet"} & {*command.words}
+        return not reports or bool(_PUSHED.search(output)), _git_may_fail(command, output)
     return True, True
 
 

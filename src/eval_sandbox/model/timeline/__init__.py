@@ -66,7 +66,7 @@ class _TurnEvents:
         self.files = files or KnownFiles(turn.files.present if turn.files else None)
         listed = enumerate(messages.moments_of(turn.reply), 1)
         self.moments = [((number, place, 0, 0), moment) for place, moment in listed]
-        reader.next_turn()
+        reader.next_turn(frozenset(call.mock for call in turn.mock_calls))
         self.by_call = {
             at: reader.actions(messages.call_at(moment, turn.reply), at, moment, self.files)
             for at, moment in self.moments

@@ -1,10 +1,12 @@
 """Splits a turn's calls into actions: a tool call is one, and so is each shell command."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from eval_sandbox.model.events import Position
+from eval_sandbox.model.events import SKILL_TEXT, Position
+from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.moves import Moment, ToolCall
 from eval_sandbox.model.shell import file_use, outcomes
 from eval_sandbox.model.shell.command import UNKNOWN, Command
@@ -15,6 +17,10 @@ from eval_sandbox.model.text import is_shortened
 from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, located
 
 _LOOKING_TOOLS = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "TodoWrite"}
+_LEFT_OUT = re.compile(
+    "|".join(["truncated", "too large", re.escape(REDACTED), re.escape(SKILL_TEXT)]), re.IGNORECASE
+)
+"""How hosts, and `aes`, mark a part of a result that they left out."""
 _KEEPS_ITS_FOLDER = "claude-code-json"
 """The host whose shell starts each call where the last one ended."""
 
@@ -76,9 +82,10 @@ class CallReader:
     def __init__(self) -> None:
         self._scripts: dict[str, str] = {}
         self._folder = "."
+        self._mocked: frozenset[str] = frozenset()
 
-    def next_turn(self) -> None:
-        self._folder = "."
+    def next_turn(self, mocked: frozenset[str]) -> None:
+        self._folder, self._mocked = ".", mocked
 
     def actions(
         self, call: ToolCall, at: Position, moment: Moment, files: KnownFiles
@@ -96,8 +103,9 @@ class CallReader:
             answers = {files.exists(located(path, folder)) for folder in folders}
             return answers.pop() if len(answers) == 1 else None
 
-        output = None if stopped or is_shortened(call.result or "") else call.result
-        ending = Ending(call.exit_code, output, exists, call.failed)
+        output = None if stopped else call.result
+        whole = not is_shortened(output or "") and not _LEFT_OUT.search(output or "")
+        ending = Ending(call.exit_code, output, exists, call.failed, self._mocked, whole)
         commands = commands_of(call.command, ending, self._scripts)
         if call.provider == _KEEPS_ITS_FOLDER and not stopped:
             self._note_folder(commands)

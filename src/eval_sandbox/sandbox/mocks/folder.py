@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -66,7 +65,10 @@ class MockFolder:
     def note(self, call: MockCall, completes: str | None = None) -> str:
         """Record a call before it is answered. Return a key with which to complete the entry."""
         reply = call.reply and shorten(call.reply, _LONGEST_REPLY)
-        noted = replace(call, time=time.time(), reply=reply)
+        # Files are dated by a coarser clock, which this must share to be ordered among changes.
+        # Within one tick the call came first, since a caller takes longer than that to start.
+        os.utime(self.record)
+        noted = replace(call, time=self.record.stat().st_ctime - 1e-6, reply=reply)
         return self._append(_Entry(completes or os.urandom(8).hex(), noted))
 
     def note_fault(self, fault: str) -> None:
