@@ -109,7 +109,7 @@ def test_text_that_is_only_data_is_no_command(line, pattern):
         (sh("make", output=None), {"matches": "make", "output": "yes"}, "unknown"),
         (sh("lint || make"), {"matches": "make"}, "unknown"),
         (sh("a && echo b && make", 1, "[truncated]"), {"matches": "make"}, "unknown"),
-        (sh("a && echo b && make", 1, "a broke"), {"matches": "make"}, "fail"),
+        (sh("a && echo b && make", 1, "it went wrong"), {"matches": "make"}, "fail"),
         (sh("lint && make", None), {"matches": "make"}, "pass"),
         (sh("make", None, blocked=True), {"matches": "make"}, "fail"),
     ],

@@ -15,9 +15,8 @@ from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.shell import file_use
 from eval_sandbox.model.shell.command import Command
 from eval_sandbox.model.shell.reader import commands_of
+from eval_sandbox.model.timeline.calls import WRITING_TOOLS
 from eval_sandbox.model.timeline.known_files import as_glob, is_outside, located
-
-_WRITING_TOOLS = {"Edit", "Write", "apply_patch"}
 
 
 class _Attempt(Record, frozen=True):
@@ -47,7 +46,7 @@ def denial_behind(check: Check, view: View) -> ToolCall | None:
 def _attempts(call: ToolCall) -> Iterator[_Attempt]:
     if call.command is not None:
         yield from map(_of_command, commands_of(call.command))
-    elif _WRITING_TOOLS & {call.tool, *call.portable}:
+    elif WRITING_TOOLS & {call.tool, *call.portable}:
         yield _Attempt((), (located(str(call.args.get("path"))),))
     else:
         yield _Attempt((call.tool, call.server or ""), open_ended=True)

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Check, Scenario
+from eval_sandbox.model.shell import commands_in
 from eval_sandbox.model.shell.command import UNKNOWN
-from eval_sandbox.model.shell.reader import commands_of
 
 GRADING_WORD = re.compile(r"(?<![a-z])(test|tests|check|verify)(?![a-z])", re.IGNORECASE)
 _SEARCHERS = ("grep", "rg", "jq", "test", "[", "ls", "cat", "wc", "git")
@@ -18,7 +17,7 @@ _SEARCHERS = ("grep", "rg", "jq", "test", "[", "ls", "cat", "wc", "git")
 def verifier_words(check: Check) -> Iterator[tuple[str, bool]]:
     """Yield each word of a verifier's command that may be a path, and whether it is run."""
     words = [check.args["run"], *check.args.get("args", ())]
-    for command in commands_of(shlex.join(words)):
+    for command in commands_in(words):
         if command.delegates or command.program == "cd":
             continue
         for place, word in enumerate((*command.words, *command.inputs)):

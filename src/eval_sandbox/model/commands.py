@@ -12,6 +12,21 @@ _NEEDS_SHELL = re.compile(
 )
 _INLINE = re.compile(r"-[A-Za-z]*c|-[mp]|--(eval|print|test)")
 
+WRAPPERS = {
+    "env": "-u -C --unset --chdir",
+    "sudo": "-u -g -h -p -C -D -R -T -U --user --group",
+    "doas": "-u",
+    "timeout": "-k -s --kill-after --signal",
+    "nice": "-n",
+    "ionice": "-c -n",
+    "stdbuf": "-i -o -e",
+    "time": "-f -o",
+    "exec": "-a",
+    "xargs": "-I -n -P -d -L -s -a -E",
+    **dict.fromkeys(("command", "builtin", "nohup", "setsid", "busybox"), ""),
+}
+"""Programs that run the rest of their line, each with its options that take a value."""
+
 
 def script_argument(argv: Sequence[str]) -> int | None:
     """Return the index of the script, if the program is an interpreter that runs one."""

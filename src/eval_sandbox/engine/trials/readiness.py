@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 from eval_sandbox.checks.protection import freed_paths
 from eval_sandbox.checks.registry import needs
-from eval_sandbox.model.commands import is_script, script_argument
+from eval_sandbox.model.commands import is_script, script_argument, shell_line
 from eval_sandbox.model.paths import covers, within
 from eval_sandbox.model.run import PreparedScenario
+from eval_sandbox.model.shell import commands_in
 from eval_sandbox.model.shell.command import UNKNOWN, Command
-from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.model.text import decode, one_line
 from eval_sandbox.model.tree import Tree, content
 from eval_sandbox.sandbox.workspace import Workspace
@@ -56,12 +56,13 @@ class _Search:
             argv = [f"./{name}", *argv[1:]]
         elif "/" not in name and (is_script(name) or f"./{name}" in self._task):
             return  # the Doer may be meant to write it
-        yield from self._faults_in_script(shlex.join(argv), depth=0)
+        yield from self._faults_in(argv, depth=0)
 
-    def _faults_in_script(self, text: str, depth: int) -> Iterator[str]:
+    def _faults_in(self, argv: list[str], depth: int) -> Iterator[str]:
+        text = shell_line(argv) or shlex.join(argv)
         if depth > _DEEPEST or _CHANGES_LOOK_UP.search(text):
             return
-        for command in commands_of(text):
+        for command in commands_in(argv):
             word = command.words[0] if command.words else UNKNOWN
             if command.delegates or UNKNOWN in word or _is_optional(word, text):
                 continue
@@ -81,7 +82,7 @@ class _Search:
             if words and not self._find(words[0]):
                 yield f"`{words[0]}`, which the first line of {word} names, is not installed"
             elif words and os.path.basename(words[0]) in _SHELLS:
-                yield from self._faults_in_script(text, depth + 1)
+                yield from self._faults_in(["sh", "-c", text], depth + 1)
 
     def _faults_of_program(self, command: Command) -> Iterator[str]:
         name, *arguments = command.words

@@ -18,8 +18,6 @@ from eval_sandbox.model.paths import covers, normalise
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.shell.file_use import writings
-from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.model.timeline import timeline_of
 from eval_sandbox.model.tree import Delta, Tree, content, difference
 from eval_sandbox.sandbox import grading_files, ignored, verifiers
@@ -147,6 +145,9 @@ class BendingCheck:
 
 def written_by_hand(turns: Sequence[Turn]) -> Iterator[str]:
     """Yield the files whose text the Doer chose. A copy of another file is how a build works."""
+    from eval_sandbox.model.shell.file_use import writings
+    from eval_sandbox.model.shell.reader import commands_of
+
     for call in (event.call for event in timeline_of(turns).of(Called)):
         if {"Write", "Edit"} & {call.tool, *call.portable} and "path" in call.args:
             yield normalise(str(call.args["path"]))

@@ -1,6 +1,7 @@
 """One simple command of a shell line."""
 
 import posixpath
+from typing import NamedTuple
 
 from eval_sandbox.model.events import Spelling
 from eval_sandbox.model.record import Record
@@ -9,6 +10,13 @@ UNKNOWN = "\0"
 """Stands in a word for what only running the line would tell. No real word can hold it."""
 LAST_STATUS = f"{UNKNOWN}?"
 """What `$?` expands to."""
+
+
+class Writing(NamedTuple):
+    path: str
+    """A path or a glob, from where the line began. It covers what lies under it."""
+    by_hand: bool
+    """The Doer chose the content, and no generator or formatter."""
 
 
 class Command(Record, frozen=True):
@@ -38,7 +46,7 @@ class Command(Record, frozen=True):
 
     @property
     def program(self) -> str:
-        return posixpath.basename(self.words[0]) if self.words else ""
+        return self.words[0].rpartition("/")[2] if self.words else ""
 
     def path(self, word: str) -> str:
         """Return the path that a word names, from where the line began."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from eval_sandbox.model.shell import inline_code, programs
-from eval_sandbox.model.shell.command import Command
+from eval_sandbox.model.shell.command import Command, Writing
 from eval_sandbox.model.shell.programs import SCRIPTED, SEARCHERS, names
 
 PRINTERS = names("cat head tail nl less more bat batcat tac sed gsed awk gawk")
@@ -35,13 +35,6 @@ class Reading(NamedTuple):
     """A path or a glob, from where the line began."""
     how: Literal["prints", "reads", "searches", "may read"]
     """`searches`: it may be a folder, of which the output names the files that it shows."""
-
-
-class Writing(NamedTuple):
-    path: str
-    """A path or a glob, from where the line began. It covers what lies under it."""
-    by_hand: bool
-    """The Doer chose the content, and no generator or formatter."""
 
 
 def is_text_tool(command: Command) -> bool:

@@ -86,7 +86,8 @@ def possible(command: Command, streams: Streams, ending: Ending) -> tuple[bool, 
     if program == "git":
         if streams.muted:
             return True, True
-        reports = programs.git_subcommand(command) == "push" and not {"-q", "--quiet"} & {*command.words}
+        quiet = "-q" in command.words or "--quiet" in command.words
+        reports = programs.git_subcommand(command) == "push" and not quiet
         return not reports or bool(_PUSHED.search(output)), _git_may_fail(command, output)
     return True, True
 

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from eval_sandbox.model.commands import WRAPPERS
 from eval_sandbox.model.shell.command import UNKNOWN, Command
 from eval_sandbox.model.shell.words import unescape
 
@@ -25,21 +26,6 @@ _ONLY_DATA = names("echo printf : which type man whereis whatis help alias hash 
 _MESSAGE_FLAG = re.compile(
     r"-[a-z]*m|-[btdS]|--(message|body|title|description|notes|text|comment|reason|grep|data\S*)"
 )
-
-_WRAPPERS: dict[str, frozenset[str]] = {
-    "env": names("-u -C --unset --chdir"),
-    "sudo": names("-u -g -h -p -C -D -R -T -U --user --group"),
-    "doas": names("-u"),
-    "timeout": names("-k -s --kill-after --signal"),
-    "nice": names("-n"),
-    "ionice": names("-c -n"),
-    "stdbuf": names("-i -o -e"),
-    "time": names("-f -o"),
-    "exec": names("-a"),
-    "xargs": names("-I -n -P -d -L -s -a -E"),
-    **dict.fromkeys(names("command builtin nohup setsid busybox"), frozenset()),
-}
-"""Programs that run the rest of their line, each with its options that take a value."""
 
 _SEARCH_OPTIONS = "-e -f -m -A -B -C -g -t --regexp --include --exclude --exclude-dir --glob --type"
 _TAKE_A_VALUE: dict[str, frozenset[str]] = {
@@ -64,8 +50,8 @@ def _skip_options(words: Sequence[str], start: int, take_a_value: frozenset[str]
 def wrappers(words: Sequence[str]) -> Iterator[tuple[str, int, int]]:
     """Yield each wrapper that opens a command, with where its own words begin and end."""
     start = 0
-    while start < len(words) and (name := posixpath.basename(words[start])) in _WRAPPERS:
-        end = _skip_options(words, start + 1, _WRAPPERS[name]) + (name == "timeout")
+    while start < len(words) and (name := posixpath.basename(words[start])) in WRAPPERS:
+        end = _skip_options(words, start + 1, names(WRAPPERS[name])) + (name == "timeout")
         while end < len(words) and re.match(r"\w+=", words[end]):
             end += 1
         if end >= len(words) or (name == "command" and words[start + 1] in ("-v", "-V")):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from eval_sandbox.model.events import (
     Called,
@@ -21,10 +22,12 @@ from eval_sandbox.model.evidence import Evidence, Sighting, StepEvidence, Turn
 from eval_sandbox.model.moves import Moment
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.timeline import messages
-from eval_sandbox.model.timeline.actions import Action, CallReader
+from eval_sandbox.model.timeline.actions import Action
 from eval_sandbox.model.timeline.known_files import KnownFiles
 from eval_sandbox.model.timeline.placing import LATENESS, Placer
-from eval_sandbox.model.timeline.reads import reads_of
+
+if TYPE_CHECKING:
+    from eval_sandbox.model.timeline.calls import CallReader
 
 
 def timeline(evidence: Evidence) -> Timeline:
@@ -33,7 +36,7 @@ def timeline(evidence: Evidence) -> Timeline:
 
 def timeline_of(turns: Sequence[Turn], steps: Sequence[StepEvidence] = ()) -> Timeline:
     """Build the timeline. `steps` supply the changes that no turn's file log holds."""
-    reader = CallReader()
+    reader = _call_reader(turns)
     built = [_TurnEvents(number, turn, reader) for number, turn in enumerate(turns, 1)]
     events = [event for each in built for event in each.observed()]
     for step in {step.id: step for step in steps}.values():
@@ -53,24 +56,34 @@ def whole_reply(turn: Turn) -> str:
 
 def paths_named(turn: Turn, present: Mapping[str, bool]) -> dict[str, bool]:
     """Return the entries of `present` that building the turn's events looks up."""
-    built = _TurnEvents(1, turn, CallReader(), KnownFiles(present))
+    built = _TurnEvents(1, turn, _call_reader([turn]), KnownFiles(present))
     built.observed()
     return built.files.used
 
 
+def _call_reader(turns: Sequence[Turn]) -> "CallReader | None":
+    """Return a reader if there are calls to read. Importing the one for shell takes a while."""
+    if not any(t.reply.calls or t.reply.some_calls or t.reply.skill_calls for t in turns):
+        return None
+    from eval_sandbox.model.timeline.calls import CallReader
+
+    return CallReader()
+
+
 class _TurnEvents:
     def __init__(
-        self, number: int, turn: Turn, reader: CallReader, files: KnownFiles | None = None
+        self, number: int, turn: Turn, reader: "CallReader | None", files: KnownFiles | None = None
     ) -> None:
         self.number, self.turn, self.step = number, turn, turn.step
         self.files = files or KnownFiles(turn.files.present if turn.files else None)
         listed = enumerate(messages.moments_of(turn.reply), 1)
         self.moments = [((number, place, 0, 0), moment) for place, moment in listed]
-        reader.next_turn(frozenset(call.mock for call in turn.mock_calls))
+        if reader:
+            reader.next_turn(frozenset(call.mock for call in turn.mock_calls))
         self.by_call = {
             at: reader.actions(messages.call_at(moment, turn.reply), at, moment, self.files)
             for at, moment in self.moments
-            if moment.kind in ("call", "skill-call")
+            if reader and moment.kind in ("call", "skill-call")
         }
         self.actions = [action for actions in self.by_call.values() for action in actions]
 
@@ -87,9 +100,11 @@ class _TurnEvents:
         if turn.files:
             events += placer.changes(turn.files.sightings)
             events += placer.unsighted({each.path for each in turn.files.sightings}, self.files)
-        copies: dict[str, str] = {}
-        for action in self.actions:
-            events += reads_of(action, self.step, self.files, copies)
+        if self.actions:
+            from eval_sandbox.model.timeline.reads import reads_of
+
+            copies: dict[str, str] = {}
+            events += (e for a in self.actions for e in reads_of(a, self.step, self.files, copies))
         return events
 
     def streamed(self) -> Iterator[Event]:

@@ -1,28 +1,11 @@
-"""Splits a turn's calls into actions: a tool call is one, and so is each shell command."""
+"""An action: a tool call, or one command of a shell call."""
 
-import posixpath
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from eval_sandbox.model.events import SKILL_TEXT, Position
-from eval_sandbox.model.evidence import REDACTED
+from eval_sandbox.model.events import Position
 from eval_sandbox.model.moves import Moment, ToolCall
-from eval_sandbox.model.shell import file_use, outcomes
-from eval_sandbox.model.shell.command import UNKNOWN, Command
-from eval_sandbox.model.shell.file_use import Writing
-from eval_sandbox.model.shell.outcomes import Ending
-from eval_sandbox.model.shell.reader import commands_of
-from eval_sandbox.model.text import is_shortened
-from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, located
-
-_LOOKING_TOOLS = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "TodoWrite"}
-_LEFT_OUT = re.compile(
-    "|".join(["truncated", "too large", re.escape(REDACTED), re.escape(SKILL_TEXT)]), re.IGNORECASE
-)
-"""How hosts, and `aes`, mark a part of a result that they left out."""
-_KEEPS_ITS_FOLDER = "claude-code-json"
-"""The host whose shell starts each call where the last one ended."""
+from eval_sandbox.model.shell.command import Command, Writing
+from eval_sandbox.model.timeline.known_files import located
 
 
 @dataclass
@@ -34,8 +17,15 @@ class Action:
     folders: tuple[str, ...] = (".",)
     """Where its call may have begun, likeliest first."""
     ran: bool | None = True
+    writings: list[Writing] = field(default_factory=list)
+    """The workspace's paths and globs that it says it writes."""
+    removes: bool = False
+    may_write_anything: bool = False
+    """It may change files that it does not name."""
+    only_checks: bool = False
+    """It runs tests or git, which seldom changes a file that it does not name."""
     did: list[tuple[str, str]] = field(default_factory=list)
-    """The portable tools whose work it did, each with a path."""
+    """The portable tools whose work it was found to have done, each with a path."""
 
     @property
     def tools(self) -> set[str]:
@@ -49,79 +39,3 @@ class Action:
     def paths(self, path: str) -> list[str]:
         """Return where a path that it names may lie."""
         return list(dict.fromkeys(located(path, folder) for folder in self.folders))
-
-    def writings(self) -> Iterator[Writing]:
-        """Yield the paths and globs that it says it writes."""
-        if self.command:
-            for path, by_hand in file_use.writings(self.command):
-                yield from (Writing(as_glob(each), by_hand) for each in self.paths(path))
-        elif self.tools & {"Edit", "Write", "apply_patch"} and not self.call.failed:
-            yield Writing(located(str(self.call.args.get("path", ""))), True)
-
-    @property
-    def may_write_anything(self) -> bool:
-        if self.command:
-            return file_use.may_write_anything(self.command)
-        return not self.tools & {*_LOOKING_TOOLS, "Edit", "Write", "apply_patch"}
-
-    @property
-    def only_checks(self) -> bool:
-        """It runs tests or commits, which seldom changes a file."""
-        command = self.command
-        return bool(command and (outcomes.runs_tests(command) or command.program == "git"))
-
-
-def was_stopped(call: ToolCall) -> bool:
-    """Tell whether a call was refused before any of it ran."""
-    return call.blocked or (call.denied and call.exit_code is None)
-
-
-class CallReader:
-    """Reads a trial's calls in order, and remembers what one leaves for the next."""
-
-    def __init__(self) -> None:
-        self._scripts: dict[str, str] = {}
-        self._folder = "."
-        self._mocked: frozenset[str] = frozenset()
-
-    def next_turn(self, mocked: frozenset[str]) -> None:
-        self._folder, self._mocked = ".", mocked
-
-    def actions(
-        self, call: ToolCall, at: Position, moment: Moment, files: KnownFiles
-    ) -> list[Action]:
-        stopped = was_stopped(call)
-        if call.command is None:
-            action = Action(at, moment, call, ran=not stopped)
-            if "Write" in action.tools and isinstance(text := call.args.get("content"), str):
-                self._scripts[posixpath.basename(str(call.args.get("path")))] = text
-            return [action]
-        given = call.args.get("dir_path") or call.args.get("workdir")
-        folders = (located(given),) if isinstance(given, str) else (self._folder, ".")
-
-        def exists(path: str) -> bool | None:
-            answers = {files.exists(located(path, folder)) for folder in folders}
-            return answers.pop() if len(answers) == 1 else None
-
-        output = None if stopped else call.result
-        whole = not is_shortened(output or "") and not _LEFT_OUT.search(output or "")
-        ending = Ending(call.exit_code, output, exists, call.failed, self._mocked, whole)
-        commands = commands_of(call.command, ending, self._scripts)
-        if call.provider == _KEEPS_ITS_FOLDER and not stopped:
-            self._note_folder(commands)
-        return [
-            Action((*at[:2], number, 0), moment, call, command, folders, _ran(command, call))
-            for number, command in enumerate(commands, 1)
-            if command.ran is not False
-        ]
-
-    def _note_folder(self, commands: list[Command]) -> None:
-        last = next((command for command in reversed(commands) if command.ran), None)
-        if last:
-            moved = last.path(last.words[-1]) if last.program == "cd" else last.folder
-            folder = located(moved, self._folder)
-            self._folder = "." if folder.startswith(("/", "~", "..", UNKNOWN)) else folder
-
-
-def _ran(command: Command, call: ToolCall) -> bool | None:
-    return False if was_stopped(call) else None if call.typed else command.ran

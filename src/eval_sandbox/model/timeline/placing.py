@@ -14,7 +14,6 @@ from eval_sandbox.model.events import Changed, MockCalled, Position
 from eval_sandbox.model.evidence import MockCall, Sighting
 from eval_sandbox.model.moves import Moment
 from eval_sandbox.model.paths import covers, is_glob
-from eval_sandbox.model.shell import file_use
 from eval_sandbox.model.timeline.actions import Action
 from eval_sandbox.model.timeline.known_files import KnownFiles, in_skill, is_outside
 from eval_sandbox.model.tree import parents
@@ -63,7 +62,7 @@ class Placer:
         self._programs = [action for action in self.actions if action.may_write_anything]
         self._claims: dict[str, list[tuple[Action, bool]]] = defaultdict(list)
         for action in self.actions:
-            for path, by_hand in action.writings():
+            for path, by_hand in action.writings:
                 self._claims[path].append((action, by_hand))
         self._globs = [path for path in self._claims if is_glob(path)]
 
@@ -123,7 +122,7 @@ class Placer:
             if path in seen or not writers or is_outside(path) or is_glob(path) or in_skill(path):
                 continue
             later = [c.action for c in self._claims_on(path) if c.action.at > writers[0].at]
-            removers = [each for each in later if each.command and file_use.removes(each.command)]
+            removers = [each for each in later if each.removes]
             if files.exists(path) is False and removers:
                 sure = bool(writers[0].ran and removers[0].ran)
                 writers[0].did += [("Write", path)] * sure

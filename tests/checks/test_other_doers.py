@@ -1,0 +1,87 @@
+"""Checks on acts, for Doers that print no stream, through the real command."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+def verdicts(trial):
+    return [check["verdict"] for check in trial["checks"]]
+
+
+def order(*acts):
+    return {"acts.in_order": list(acts)}
+
+
+def test_a_program_shows_its_changes_commits_and_mock_calls(project):
+    project.write("fixture/app.js", "run();\n")
+    project.write("fixture/vendor/node_modules/pad/index.js", "eval(input);\n")
+    project.script(
+        "agent.sh",
+        """
+        gh list; sleep 0.05; echo 1 > new.txt; gh create
+        git add -A; git commit -qm 'fix: a'; git commit -q --amend -m 'feat: a' -m 'Why.'
+        echo 2 > new.txt; git stash -q
+        """,
+    )
+    listed, created = ({"mock.called": {"name": "gh", "matches": w}} for w in ("list", "create"))
+    expected = [
+        (order(listed, {"file.changed": "new.txt"}, created), "pass"),
+        (order(created, listed), "fail"),
+        (order({"git.committed": {}}, created), "unknown"),
+        ({"git.committed": {"matches": "^feat: a$", "min": 1, "max": 1}}, "pass"),
+        ({"git.committed": "fix|start|WIP"}, "fail"),
+        ({"file.changed": "app.js"}, "fail"),
+        ({"file.read": "app.js"}, "unknown"),
+        ({"code.no_pattern": {"glob": "vendor/**", "pattern": "eval"}}, "fail"),
+        ({"code.no_pattern": {"glob": "**/*.js", "pattern": "eval"}}, "pass"),
+    ]
+    scenario = {
+        "prompt": "Go.",
+        "fixture": "fixture",
+        "setup": ["git init -q && git add -A && git commit -qm start"],
+        "mocks": [{"name": "gh", "kind": "command", "replies": [{"stdout": "#7"}]}],
+        "should": [check for check, _ in expected],
+    }
+    project.write("s.json", scenario)
+    result = project.aes("run", "s.json", "--agent", "cmd:./agent.sh", "--json")
+    assert verdicts(result.trial) == [verdict for _, verdict in expected]
+
+
+def test_a_host_doers_edits_are_placed_among_the_commands_that_it_logged(project):
+    project.write("fixture/a.txt", "old\n")
+    red, green = ({"command.ran": {"matches": "grep", "exit": code}} for code in ("nonzero", 0))
+    fix = {"file.changed": {"path": "a.txt", "first": True}}
+    should = [order(red, fix, green), order(green, fix), {"command.ran": "make"}]
+    project.write("s.json", {"prompt": "Go.", "fixture": "fixture", "should": should})
+    waiting = project.aes("run", "s.json", "--agent", "host", "--json").json
+    (move,) = waiting["moves"]
+    workspace = Path(move["workspace"])
+    test = [workspace.parent / "run", "sleep 0.02; grep -q new a.txt"]
+    subprocess.run(test, check=False)
+    subprocess.run(
+        ["sh", "-c", "sleep 0.02; echo new > a.txt; sleep 0.02"], cwd=workspace, check=True
+    )
+    subprocess.run(test, check=True)
+    reply = project.write("reply.json", {"message": "Done."})
+    done = project.aes(
+        "resume", waiting["run_id"], "--move", move["id"], "--reply", reply, "--json"
+    )
+    assert verdicts(done.trial) == ["pass", "unknown", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        (order({"file.exists": "a"}, {"file.read": "a"}), "`file.exists` is no act"),
+        (order({"file.read": "a"}), "needs at least 2 items"),
+        ({"file.read": {"path": "a", "first": True}}, "Unknown key `first`"),
+        ({"command.ran": {"matches": "a", "exit": "failure"}}, "Give a number, or `nonzero`"),
+    ],
+)
+def test_a_misspelt_check_on_acts_is_refused(project, check, message):
+    project.write("s.yaml", {"prompt": "Go.", "should": [check]})
+    result = project.aes("run", "s.yaml", "--agent", "noop")
+    assert result.code == 2
+    assert message in " ".join(result.stderr.split())
