@@ -24,7 +24,7 @@ _MAGIC = re.compile(r"[*?\[{]")
 
 
 def normalise(path: str) -> str:
-    """`./a//b/` is `a/b`; the workspace itself is `.`."""
+    """Tidy a path: `./a//b/` becomes `a/b`, and the workspace itself is `.`."""
     return posixpath.normpath(path)
 
 
@@ -33,12 +33,12 @@ def is_glob(path: str) -> bool:
 
 
 def within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies under it, by whole segments."""
+    """Tell whether `path` is `folder` or lies under it, by whole segments."""
     return folder == "." or path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def covers(patterns: Iterable[str], path: str) -> bool:
-    """Whether some pattern names `path` or a folder above it."""
+    """Tell whether some pattern names `path` or a folder above it."""
     return any(_matcher(pattern)(path) for pattern in patterns)
 
 
@@ -48,7 +48,7 @@ def names(pattern: str, path: str) -> bool:
 
 
 def code_globs(glob: str) -> tuple[str, ...]:
-    """The patterns for a `code.*` glob, which matches names at any depth when it has no `/`."""
+    """Return the patterns for a `code.*` glob. Without a `/` it matches names at any depth."""
     return (glob,) if "/" in glob else (f"**/{glob}",)
 
 
@@ -72,7 +72,7 @@ def _matcher(written: str, below: bool = True) -> Callable[[str], bool]:
 
 
 def skill_file(folder: Path) -> Path | None:
-    """The folder's SKILL.md, in any letter case."""
+    """Find the folder's SKILL.md, in any letter case."""
     try:
         names = sorted(name for name in os.listdir(folder) if name.lower() == "skill.md")
     except (OSError, ValueError):

@@ -229,7 +229,7 @@ class ClaudeParser(StreamParser):
             self.skills.load(self.skills.of_name(self.launched.pop()), "Skill")
 
     def _partial(self, event: Table) -> None:
-        """Tokens request by request, for a move that is stopped before its result."""
+        """Count tokens request by request, for a move that is stopped before its result."""
         if event.get("type") == "message_start":
             self.opening = table(event, "message", "usage")
         elif event.get("type") == "message_delta":
@@ -267,7 +267,7 @@ class ClaudeParser(StreamParser):
             self.model = " + ".join(sorted(used))
 
     def _count(self, event: Table) -> None:
-        """`modelUsage` covers sub-agents, but also the turns before a resume."""
+        """Count the move's tokens. `modelUsage` covers sub-agents, but also earlier turns."""
         if isinstance(recent := event.get("model_usage_since_last_result"), dict):
             self.usage = total_usage(filter(None, (self.usage, *_model_usages(recent))))
         elif "id" not in self.move.session and (models := table(event, "modelUsage")):

@@ -140,7 +140,7 @@ class CodexParser(StreamParser):
         self.calls_cut |= self.delegated
 
     def _count(self) -> None:
-        """Codex counts from the start of the thread. A sub-agent's tokens it does not count."""
+        """Count the move's tokens. Codex's totals span the thread, and leave out sub-agents."""
         if None in (integer(self.totals.get(name)) for name in _TOKENS[::2]):
             return
         self.session["tokens"] = now = [count(self.totals.get(name)) for name in _TOKENS]

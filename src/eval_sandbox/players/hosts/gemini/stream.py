@@ -177,7 +177,7 @@ class GeminiParser(StreamParser):
 
 
 def _usage(figures: Table, suffix: str = "") -> Usage | None:
-    """Only the total includes the thoughts."""
+    """Read token counts. Thinking tokens show only in the total, and count as output."""
     tokens_in, tokens_out, total = (figures.get(n + suffix) for n in ("input", "output", "total"))
     if integer(tokens_in) is None or integer(tokens_out) is None:
         return None

@@ -103,7 +103,7 @@ class PiParser(StreamParser):
         self.finish(key, output, failed=failed, exit_code=code)
 
     def _end(self, aborted: bool) -> None:
-        """Pi exits 0 whatever happened: only its last answer tells."""
+        """Set the ending from Pi's last answer, since it exits 0 whatever happened."""
         reason = "aborted" if aborted else self.last.get("stopReason")
         if reason in ("error", "aborted"):
             self.fail(self.last.get("errorMessage") or "It was aborted.")

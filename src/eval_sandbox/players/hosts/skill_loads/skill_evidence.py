@@ -32,7 +32,7 @@ class SkillEvidence:
         return name and name.replace("_", "-")
 
     def declared(self, args: Sequence[str], provider: str, default: Table) -> Iterator[SkillLoad]:
-        """The loads that the user declared to follow from these arguments."""
+        """Yield the skill loads that the user's settings infer from a program's arguments."""
         rule = self.native or default
         every, some = set(strings(rule.get("whenArgs"))), set(strings(rule.get("whenAnyArgs")))
         if not rule or not every <= set(args) or (some and some.isdisjoint(args)):

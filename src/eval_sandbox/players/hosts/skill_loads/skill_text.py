@@ -55,7 +55,7 @@ class SkillText:
         return "\n".join(kept)
 
     def _project_texts(self, patterns: Sequence[str]) -> list[str]:
-        """A file that follows the skill's template shares lines with it, and is evidence."""
+        """Read the printed project files, whose lines are kept even if the skill has them too."""
         # The Doer wrote these, so none may have us walk the disk.
         plain = [each for each in patterns if not is_glob(os.path.dirname(each))][:_MOST_DOCUMENTS]
         found = (path for each in plain for path in glob.iglob(each, root_dir=self._workspace))
@@ -75,7 +75,7 @@ class SkillText:
 
 
 def head(path: str) -> str:
-    """The start of a file."""
+    """Read the start of a file."""
     try:
         return decode(files.read_plain(os.path.realpath(path), 1 << 17) or b"")
     except ValueError:  # a name that no file can have
@@ -83,7 +83,7 @@ def head(path: str) -> str:
 
 
 def _files_read(command: str) -> list[str]:
-    """All that a command prints, if it may print a skill's."""
+    """List the files that a command prints, if one of them may be a skill's."""
     if "skills" not in command and "SKILL.md" not in command:
         return []
     printing = filter(file_use.only_prints, commands_of(command))
@@ -95,7 +95,7 @@ def _lines(texts: Sequence[str]) -> set[str]:
 
 
 def _is_of(line: str, known: Sequence[str]) -> bool:
-    """`known` is sorted. A long line also counts when it was cut short."""
+    """Tell whether a line is among the sorted `known` ones, or is the long start of one."""
     for text in (line.strip(), _LINE_NUMBER.sub("", line).strip()):
         place = bisect_left(known, text)
         for nearest in known[place : place + 1]:
@@ -105,5 +105,5 @@ def _is_of(line: str, known: Sequence[str]) -> bool:
 
 
 def _is_telling(lines: Sequence[str]) -> bool:
-    """A few words or braces that the skill also holds are as likely to be chance."""
+    """Tell whether matching lines hold too many letters to match by chance."""
     return sum(map(str.isalpha, "".join(lines))) >= _TELLING_LETTERS

@@ -41,7 +41,7 @@ class SkillWatch:
         given: Sequence[str] = (),
         evidence: SkillEvidence | None = None,
     ) -> None:
-        """`given` are the folders, outside the box, from which the user wants skills to load."""
+        """`given` are the folders, outside the sandbox, from which the user wants skills to load."""
         self.sandbox, self.provider, self.given = sandbox, provider, given
         self.evidence = evidence or SkillEvidence()
         self.wanted = move.stop_on_load
@@ -50,7 +50,7 @@ class SkillWatch:
         self._plugin, self._withheld = move.plugin, move.withheld_skills
         self._host = next((host for host in HOSTS.values() if host.dialect == provider), None)
         self.workspaces = [str(sandbox.workspace)]
-        """With the name under which the host knows it, as in a container."""
+        """The workspace's path, and any other under which the host knows it, as in a container."""
         self.loads: dict[SkillLoad, None] = {}
         self.refusals: dict[str, str] = {}
         self.settled = False
@@ -73,7 +73,7 @@ class SkillWatch:
             self.refusals[skill] = reason
 
     def text_of(self, skill: str) -> str:
-        """The start of an installed skill's SKILL.md."""
+        """Read the start of an installed skill's SKILL.md."""
         return "".join(self._head(f"{folder}/SKILL.md") for folder in self.installed[skill][:1])
 
     def own_name(self, name: str) -> str | None:
@@ -101,7 +101,7 @@ class SkillWatch:
         return Origin(f"{self._host.name}:{name}" if self._host and is_namesake else name, "given")
 
     def of_folder(self, folder: str, name: str = "") -> Origin:
-        """Whose a skill is that the host itself loaded, or offered, from a folder."""
+        """Tell where a skill came from, when the host loaded or offered it from a folder."""
         origin = self.of_file(f"{folder}/SKILL.md")
         if origin and origin.kind == "installed":
             return origin
@@ -112,7 +112,7 @@ class SkillWatch:
         return Origin(name, origin.kind if origin else "given")
 
     def of_file(self, written: str, cwd: str = "") -> Origin | None:
-        """The skill that reading this file would load."""
+        """Find the skill that reading this file would load."""
         path = self._absolute(written, cwd)
         for name, folders in self.installed.items():
             if any(within(path, folder) for folder in folders):
@@ -130,7 +130,7 @@ class SkillWatch:
             namesake = name in self.installed
             return Origin(name, "stray" if namesake else "given") if found else None
         if within(path, "/tmp") and os.path.exists(f"{self.sandbox.tmp}{path[4:]}"):
-            return None  # the Doer's own draft: under bubblewrap, /tmp is the box's
+            return None  # the Doer's own draft: under bubblewrap, /tmp is the sandbox's own
         if any(within(path, given) for given in self.given):
             return Origin(name, "given")
         return Origin(name, "stray") if "/skills/" in path or os.path.exists(path) else None
@@ -184,7 +184,7 @@ class SkillWatch:
         return aimed and only_skills
 
     def _read(self, written: str, cwd: str, output: str, tool: str, clean: bool) -> Origin | None:
-        """A file counts as read if the command ended cleanly, or its text is in the output."""
+        """Note a load if the command ended cleanly, or the file's text is in its output."""
         path = self._absolute(written, cwd)
         if written.endswith("SKILL.md") and not os.path.exists(path):
             # A glob, a variable, or a working folder that the stream does not show.
