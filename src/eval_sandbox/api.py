@@ -64,7 +64,7 @@ class Loaded(TypedDict):
 
 class Ran(TypedDict):
     run_id: str
-    verdict: Literal["pass", "warn", "fail", "error", "waiting"]
+    verdict: Literal["pass", "warn", "fail", "error", "waiting", "ungraded"]
     summary: str
     ledger_head: str | None
     report: str

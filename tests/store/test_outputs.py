@@ -87,3 +87,21 @@ def test_trials_of_format_1_get_theirs_from_the_stored_files(tmp_path):
                 seen += len(made)
             assert list(output_problems(store, run_id)) == []
     assert seen
+
+
+def test_verify_names_a_changed_missing_or_added_output_and_regrade_does_not_mind(project, run):
+    folder = Path(run().trial["outputs"])
+    assert files_in(folder) == MADE
+    (folder / ".DS_Store").touch()
+    assert project.aes("verify").code == 0
+    for name in ("old.txt", "copy.txt"):
+        (folder / name).unlink()
+    for name in ("old.txt", "more.txt"):
+        (folder / name).write_text("other")
+    problems = project.aes("verify", "--json").json["problems"]
+    assert [(Path(each["file"]).name, each["message"]) for each in problems] == [
+        ("copy.txt", "this output is missing"),
+        ("more.txt", "the Doer did not make this file"),
+        ("old.txt", "this output was changed"),
+    ]
+    assert files_in(project.aes("regrade", "latest", "--json").trial["outputs"]) == MADE

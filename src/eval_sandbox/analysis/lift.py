@@ -43,7 +43,7 @@ def comparisons(run_result: RunResult) -> dict[Contrast, list[Pairing]]:
     cells = grouped(planned, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm))
     found: dict[Contrast, list[Pairing]] = {}
     for index, case in enumerate(run_result.run.cases):
-        if not is_compared(case.scenario):
+        if case.scenario.ungraded or not is_compared(case.scenario):
             continue
         for agent in case.agents:
             ours = cells.get((index, agent, WITH), [])

@@ -18,10 +18,9 @@ _HIGHEST_K = 10
 
 def summarise(run_result: RunResult) -> Summary:
     run = run_result.run
-    planned = [trial for trial in run_result.trials if trial.trial_key.number <= run.options.trials]
-    cells = grouped(
-        run_result.trials, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm)
-    )
+    counted = [t for t in run_result.trials if not run.cases[t.trial_key.case].scenario.ungraded]
+    planned = [trial for trial in counted if trial.trial_key.number <= run.options.trials]
+    cells = grouped(counted, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm))
     totals = grouped(planned, lambda trial: _group_of(run, trial))
     return Summary(
         lifts=tuple(

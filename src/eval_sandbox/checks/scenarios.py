@@ -28,7 +28,11 @@ def should_trigger(scenario: Scenario) -> bool | None:
 
 def is_compared(scenario: Scenario) -> bool:
     """Tell whether the arms can be compared: some check or criterion is not about the skill."""
-    return scenario.budget is not None or any(
-        step.criteria or not all(map(is_about_the_skill, step.checks))
-        for step in scenario.graded_steps
+    return (
+        scenario.ungraded
+        or scenario.budget is not None
+        or any(
+            step.criteria or not all(map(is_about_the_skill, step.checks))
+            for step in scenario.graded_steps
+        )
     )

@@ -57,7 +57,7 @@ def judge_brief(
     else:
         evidence, order, quote_rule = fit(exhibits, wanted), _ORDER, _QUOTE_RULE
     can_ask_for = () if wanted else evidence.can_ask_for
-    images = [file.path for file in view.step.shown if file.media_type.startswith("image/")]
+    images = [image.path for file in view.step.shown for image in file.images]
     attached = f"These images come with this brief, in this order: {dumps(images)}\n\n"
     text = f"""\
 You are the Judge. Score how well an AI agent met each criterion, from the evidence alone.

@@ -170,3 +170,6 @@ def _looks(view: View, shown_texts: Mapping[str, str]) -> Iterator[Exhibit]:
         )
         if (text := shown_texts.get(file.path)) is not None:
             yield Exhibit("its content", text, "own", "file", path=file.path)
+    for missed in view.step.not_shown:
+        text = f"{missed.path}: {missed.reason}"
+        yield Exhibit("a file that you were to see", text, "output", cut=missed.ours)

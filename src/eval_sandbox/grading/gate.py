@@ -31,7 +31,7 @@ class Row(Record, frozen=True):
 
 
 class Gate(Record, frozen=True):
-    verdict: Literal["pass", "warn", "fail", "error", "waiting"]
+    verdict: Verdict | Literal["waiting"]
     exit: Exit
     rows: tuple[Row, ...]
 
@@ -57,6 +57,8 @@ def gate(run_result: RunResult) -> Gate:
         or not (rows or run.options.shard)
     ):
         return Gate("error", Exit.NOT_JUDGED, rows)
+    if any(row.verdict == "ungraded" for row in rows):
+        return Gate("ungraded", Exit.PASSED, rows)
     return Gate("warn" if "warn" in verdicts else "pass", Exit.PASSED, rows)
 
 
@@ -73,6 +75,8 @@ def tally(run: Run, trials: Sequence[Trial], finished: bool = True) -> tuple[Row
 def _row(run: Run, case: int, agent: str, trials: list[Trial], finished: bool) -> Row:
     outcomes = [trial.grade.outcome for trial in trials]
     errors = sum(outcome.verdict == "error" for outcome in outcomes)
+    if run.cases[case].scenario.ungraded:
+        return Row(case, agent, 0, 0, errors, "error" if errors else "ungraded")
     graded = len(outcomes) - errors
     passed = sum(outcome.passed(run.options.strict) for outcome in outcomes)
     scenario, unplayed = run.cases[case].scenario, _unplayed(run, case, len(trials), finished)

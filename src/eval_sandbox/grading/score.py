@@ -20,6 +20,7 @@ from eval_sandbox.model.grade import (
     Outcome,
 )
 from eval_sandbox.model.moves import OUTAGES, Reply, ToolCall, total_usage
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import listing, one_line
 
@@ -41,7 +42,11 @@ def grade(scenario: Scenario, evidence: Evidence) -> Grade:
         for index, criterion in enumerate(step.criteria)
     )
     outcome = comparable = overriding_outcome(scenario, evidence)
-    if outcome is None or comparable is None:
+    if scenario.ungraded:
+        # Nothing was asked of the Doer, so nothing fails: a trial that broke off is an error.
+        broken = outcome and replace(outcome, verdict="error", score=None)
+        outcome = comparable = broken or Outcome("ungraded", None, None)
+    elif outcome is None or comparable is None:
         outcome = _earned_outcome(scenario, evidence, checks)
         others = _comparable(scenario, checks)
         comparable = (

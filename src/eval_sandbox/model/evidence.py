@@ -150,6 +150,21 @@ class Shown(Record, frozen=True):
     pictures: tuple[str, ...] = ()
     """The digests of the PNG images that were rendered of it for the Judge."""
 
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
+    @property
+    def is_text(self) -> bool:
+        return self.media_type == "text/plain"
+
+    @property
+    def images(self) -> tuple["Shown", ...]:
+        """The images that go with a brief: the file itself, or its pictures."""
+        pages = enumerate(self.pictures, 1)
+        drawn = (Shown(f"{self.path}, picture {n}", each, "image/png", 0) for n, each in pages)
+        return (self,) if self.is_image else tuple(drawn)
+
 
 class NotShown(Record, frozen=True):
     """A `show` file that the Judge did not get, or did not get whole."""

@@ -5,7 +5,8 @@ from typing import Literal
 from eval_sandbox.model.evidence import CriterionScore
 from eval_sandbox.model.record import Record
 
-Verdict = Literal["pass", "warn", "fail", "error"]
+Verdict = Literal["pass", "warn", "fail", "error", "ungraded"]
+"""`ungraded`: a trial of `aes try` that ran to its end. It is neither a pass nor a failure."""
 Cause = Literal[
     "setup",
     "precondition",
@@ -54,7 +55,7 @@ class Outcome(Record, frozen=True):
     verdict: Verdict
     cause: Cause | None
     score: float | None
-    """`None` for an error."""
+    """`None` for an error, and for a trial that is ungraded."""
     reason: str = ""
 
     def passed(self, strict: bool = False) -> bool:

@@ -42,6 +42,9 @@ class Options(Record, frozen=True):
     """Which shard, from 1, and of how many."""
     judge_all: bool = False
     """Also ask the Judge about trials that a check or a budget has failed."""
+    pairwise: bool = False
+    draft: str | None = None
+    """The file to which `aes try` saves a scenario when the run has finished."""
 
 
 class PreparedScenario(Record, frozen=True):
@@ -151,7 +154,7 @@ class Trial(Record, frozen=True):
     outputs: tuple[Output, ...] | None = None
     """`None` in a run of format 1. `store.outputs.outputs_of` works for both."""
     not_shown: tuple[NotShown, ...] = ()
-    """Of all its steps."""
+    """The `show` files that were missing, or that the Judge did not get whole."""
 
 
 class PendingMove(Record, frozen=True):

@@ -164,6 +164,8 @@ class Scenario(Record, frozen=True):
     """Players that its file names, used unless `--agent` is given."""
     bad_solutions: tuple[tuple[str, ...], ...] = ()
     """Programs that do the task wrongly, each of which `aes audit` expects to fail."""
+    ungraded: bool = False
+    """It is a prompt of `aes try`, whose trials are only looked at."""
 
     @property
     def skill_name(self) -> str | None:
@@ -190,7 +192,8 @@ class Scenario(Record, frozen=True):
     @property
     def has_nothing_to_grade(self) -> bool:
         """It has no check, criterion or budget, as an imported case may. It starts no Doer."""
-        return not self.budget and not any(s.checks or s.criteria for s in self.graded_steps)
+        has_items = any(step.checks or step.criteria for step in self.graded_steps)
+        return not (has_items or self.budget or self.ungraded)
 
     def all_checks(self) -> Iterator[Check]:
         """Yield every check, preconditions and `until` included."""

@@ -54,9 +54,10 @@ class Rendering(Record, frozen=True):
     """The trouble lies in the file, and not in a limit or a missing library."""
 
 
-def can_render(data: bytes, name: str) -> bool:
+def can_render(data: bytes, name: str, *, as_text: bool = False) -> bool:
     """Tell whether `render` knows this kind of file. Plain text and web images need no help."""
-    return _kind_of(data, name) is not None
+    kind = _kind_of(data, name)
+    return kind is not None and not (as_text and kind.converter in ("html", "svg", "image"))
 
 
 def render(data: bytes, name: str, *, pictures: bool = True, install: bool = False) -> Rendering:

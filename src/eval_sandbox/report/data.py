@@ -6,7 +6,7 @@ from eval_sandbox.analysis.records import Lift
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.run import RunResult, Trial
 from eval_sandbox.report.losses import losses
-from eval_sandbox.report.notices import next_steps
+from eval_sandbox.report.notices import next_steps, not_shown
 from eval_sandbox.report.overview import Overview, overview
 from eval_sandbox.report.reviews import review_json
 
@@ -27,7 +27,12 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
         "unplayed": run_result.unplayed,
         "moves": [plain(move) for move in run_result.moves],
         "next": [command for notice in next_steps(view) for command in notice.commands],
-        "warnings": [*(loss.text for loss in lost), *view.run.warnings, *run_result.notes],
+        "warnings": [
+            *(loss.text for loss in lost),
+            *view.run.warnings,
+            *run_result.notes,
+            *not_shown(view),
+        ],
         "skipped": plain(view.run.skipped),
         "spent": {"tokens": view.tokens, "cost": view.cost},
         "scenarios": [
@@ -91,6 +96,8 @@ def _trial(view: Overview, trial: Trial) -> dict[str, Any]:
             for criterion in trial.grade.criteria
         ],
         "changes": [{"path": change.path, "op": change.op} for change in trial.changes],
+        "outputs": view.outputs(trial),
+        "not_shown": [{"path": file.path, "reason": file.reason} for file in trial.not_shown],
         "skills_loaded": list(trial.skills_loaded),
         "shown": trial.shown and {"description": trial.shown.description, "body": trial.shown.body},
         "usage": usage

@@ -35,7 +35,9 @@ def failures(view: Overview, trials: Iterable[Trial]) -> list[list[Trial]]:
     groups: dict[Hashable, list[Trial]] = {}
     for trial in trials:
         outcome, trial_key = trial.grade.outcome, trial.trial_key
-        if outcome.verdict == "pass" or (trial_key.arm != WITH and outcome.verdict != "error"):
+        if outcome.verdict in ("pass", "ungraded") or (
+            trial_key.arm != WITH and outcome.verdict != "error"
+        ):
             continue
         checks = tuple((check.step, check.expected) for check in _unmet_checks(trial))
         criteria = tuple((one.step, one.text) for one in _unmet_criteria(trial))

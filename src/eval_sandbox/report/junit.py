@@ -86,6 +86,8 @@ def _case(suite: Element, view: Overview, row: Row, reviewed: list[Trial]) -> No
         message += f": {one_line(worst.reason, 200)}" if worst and worst.reason else ""
         tag = "failure" if row.verdict == "fail" else "error"
         _child(case, tag, body, message=message, type=(worst and worst.cause) or row.verdict)
+    elif view.status(row) == "ungraded":
+        _child(case, "skipped", body, message="ungraded")
     elif view.status(row) in ("known", "waiting"):
         _child(case, "skipped", body, message=message if trials else "not played")
     else:

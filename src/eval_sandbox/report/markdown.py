@@ -14,7 +14,7 @@ _MOST_ROWS = 40
 _MOST_FAILURES = 6
 _LIMIT = 60_000
 """A comment on GitHub holds 65,536 characters."""
-_SIGNS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "error": "❓", "waiting": "⏸️"}
+_SIGNS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "error": "❓", "waiting": "⏸️", "ungraded": "👀"}
 _INERT = re.compile(r"(?:[^\W_]|[ ,;%+=()·–×^/-]|\.(?=\d)|[.:](?= |$))*")
 """Text in which neither Markdown nor a forge finds markup, a link, a mention or an emoji."""
 

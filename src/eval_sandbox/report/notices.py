@@ -64,7 +64,21 @@ def lost_on_the_way(view: Overview) -> Iterator[Notice]:
         yield Notice("warn", "The model did not get the whole skill", lines)
 
 
+def not_shown(view: Overview) -> list[str]:
+    """Name each `show` file that was missing or could not be rendered, once for each arm."""
+    lines = (
+        f"{view.name(key.case)}{f' ({key.arm})' * (key.arm != WITH)}: "
+        f"`show` file {file.path}: {file.reason}"
+        for trial in view.trials
+        for key in [trial.trial_key]
+        for file in trial.not_shown
+    )
+    return list(dict.fromkeys(lines))
+
+
 def caveats(view: Overview) -> Iterator[Notice]:
+    if missed := not_shown(view):
+        yield Notice("warn", "Files that were not shown whole", first_few(missed))
     if "not isolated" in view.sandbox:
         line = (
             "Player `host` was the Doer, outside any sandbox. File changes were measured; "

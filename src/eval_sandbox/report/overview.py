@@ -18,6 +18,7 @@ from eval_sandbox.model.skipped import skip_count
 from eval_sandbox.model.text import plural
 from eval_sandbox.report.screen import Styled
 from eval_sandbox.report.words import ADVICE, counted, dollars, duration
+from eval_sandbox.store.outputs import outputs_folder
 from eval_sandbox.store.reviews import reviews_of
 from eval_sandbox.store.runs import RunStore
 
@@ -107,9 +108,15 @@ class Overview:
         for name in ("reviews", "agreement"):
             vars(self).pop(name, None)
 
+    def outputs(self, trial: Trial) -> str | None:
+        """Return the folder of a trial's outputs, unless the trial is held out."""
+        if self.is_held_out(trial.trial_key.case):
+            return None
+        return str(outputs_folder(self.store, self.run.id, trial))
+
     def status(self, row: Row) -> str:
         """Return the row's verdict, or `known` (a known failure) or `waiting` (not played)."""
-        if not row.graded and not row.errors:
+        if not row.graded and not row.errors and row.verdict != "ungraded":
             return "waiting"
         excused = row.verdict == "fail" and self.scenario(row.case).known_failure
         return "known" if excused else row.verdict
@@ -158,6 +165,8 @@ class Overview:
                 return f"Waiting for {plural(len(run_result.moves), 'move')}"
             left = f": {plural(run_result.unplayed, 'trial')} to go" if run_result.unplayed else ""
             return f"Not finished{left}"
+        if verdict == "ungraded":
+            return f"Not graded: {plural(len(self.trials), 'trial')} to look at"
         cases: defaultdict[str, set[int]] = defaultdict(set)
         for row in self.rows:
             cases[self.status(row)].add(row.case)
@@ -262,4 +271,11 @@ def _verdict_only(trial: Trial) -> Trial:
     grade = trial.grade
     outcome, comparable = (replace(one, reason="") for one in (grade.outcome, grade.comparable))
     checks = tuple(replace(check, reason="", expected="", step="") for check in grade.checks)
-    return replace(trial, grade=Grade(outcome, comparable, checks), output="", changes=())
+    return replace(
+        trial,
+        grade=Grade(outcome, comparable, checks),
+        output="",
+        changes=(),
+        outputs=(),
+        not_shown=(),
+    )

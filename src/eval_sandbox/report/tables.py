@@ -13,7 +13,7 @@ from eval_sandbox.report.overview import Overview
 from eval_sandbox.report.screen import Cell, Styled
 from eval_sandbox.report.words import duration, percent, points
 
-_WORST_FIRST = ("fail", "error", "warn", "known", "pass", "waiting")
+_WORST_FIRST = ("ungraded", "fail", "error", "warn", "known", "pass", "waiting")
 
 
 class Table(NamedTuple):

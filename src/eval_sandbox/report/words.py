@@ -5,8 +5,14 @@ from typing import Literal
 
 from eval_sandbox.model.grade import Cause
 
-VERDICTS = ("pass", "warn", "fail", "error")
-_COUNTED = {"pass": "passed", "warn": "warned", "fail": "failed", "error": "not judged"}
+VERDICTS = ("pass", "warn", "fail", "error", "ungraded")
+_COUNTED = {
+    "pass": "passed",
+    "warn": "warned",
+    "fail": "failed",
+    "error": "not judged",
+    "ungraded": "ungraded",
+}
 
 ADVICE: dict[Cause, str] = {
     "setup": "The trial's surroundings failed, so this says nothing about the skill. Mend the "

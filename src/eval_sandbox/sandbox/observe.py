@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from eval_sandbox.checks.registry import CHECKS, needs
-from eval_sandbox.model.evidence import Change, Commit, Execution, Observation, Shown
+from eval_sandbox.model.evidence import Change, Commit, Execution, NotShown, Observation, Shown
 from eval_sandbox.model.images import image_type
 from eval_sandbox.model.paths import code_globs, covers, is_glob, normalise, within
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.text import listing
 from eval_sandbox.model.tree import FOLDER, Tree, content, link_target
 from eval_sandbox.sandbox import ignored, verifiers
 from eval_sandbox.sandbox.byproducts import Byproducts
@@ -79,15 +80,26 @@ class Observer:
     def commits(self) -> tuple[tuple[Commit, ...], str | None]:
         return new_commits(self.workspace, self.step.before, self.step.after)
 
-    def show(self, written: Sequence[str]) -> tuple[Shown, ...]:
+    def show(self, written: Sequence[str]) -> tuple[tuple[Shown, ...], tuple[NotShown, ...]]:
+        """Store the files that `show` selects, and name those that are missing or left out."""
+        selected = {pattern: self.select(pattern) for pattern in written}
         shown = []
-        paths = dict.fromkeys(path for pattern in written for path in self.select(pattern))
-        for path in list(paths)[:MOST_SHOWN]:
+        missed = [
+            NotShown(name, "there is no such file") for name in selected if not selected[name]
+        ]
+        paths = list(dict.fromkeys(path for found in selected.values() for path in found))
+        if paths[MOST_SHOWN:]:
+            reason = f"only {MOST_SHOWN} files are shown"
+            missed.append(NotShown(listing(paths[MOST_SHOWN:]), reason, ours=True))
+        for path in paths[:MOST_SHOWN]:
             data = self.read(path)
-            if data is not None:
+            if data is None:
+                reason = f"it cannot be read, or is over {LARGEST_KEPT_FILE >> 20} MiB"
+                missed.append(NotShown(path, reason, ours=True))
+            else:
                 digest = self.workspace.store.put(self.workspace.sandbox.secrets.redact_bytes(data))
-                shown.append(Shown(path, digest, _media_type(data), len(data)))
-        return tuple(shown)
+                shown.append(Shown(path, digest, media_type(data), len(data)))
+        return tuple(shown), tuple(missed)
 
     def run(self, argv: Sequence[str], seconds: float) -> tuple[Execution, str | None]:
         program, *arguments = argv
@@ -149,7 +161,7 @@ class Observer:
         return None
 
 
-def _media_type(data: bytes) -> str:
+def media_type(data: bytes) -> str:
     if image := image_type(data):
         return image
     binary = data.startswith(b"%PDF-") or as_text(data[:8192]) is None

@@ -6,6 +6,7 @@ from pathlib import Path
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record
 from eval_sandbox.store.ledger import PRUNE, REVIEW, Entry, hash_of, parse
+from eval_sandbox.store.outputs import output_problems
 from eval_sandbox.store.runs import GRADE, RunStore
 
 
@@ -22,9 +23,16 @@ class Verification(Record, frozen=True):
 
 
 def verify(
-    store: RunStore, head: str | None = None, run_id: str | None = None, inputs: bool = True
+    store: RunStore,
+    head: str | None = None,
+    run_id: str | None = None,
+    inputs: bool = True,
+    outputs: bool = True,
 ) -> Verification:
-    """Check the chain, which must hold `head`, and the files. `run_id` limits it to one run."""
+    """Check the chain, which must hold `head`, and the files. `run_id` limits it to one run.
+
+    The folders of `outputs` are copies, so what builds on a run need not check them.
+    """
     if head is not None and not head.strip():
         raise InputError("--head is empty, so it would pin nothing", mend="Give a ledger head.")
     ledger = store.ledger.path
@@ -85,6 +93,8 @@ def verify(
     if run_id is None:
         for digest in store.blobs.digests():
             files.check_blob(digest, None)
+    if outputs and not problems:
+        problems += [problem for name in run_ids for problem in output_problems(store, name)]
     return Verification(len(lines), len(files.seen), previous, tuple(problems), tuple(notes))
 
 
@@ -92,7 +102,7 @@ def require_intact(store: RunStore, run_id: str, inputs: bool = True) -> None:
     """Refuse to build on changed evidence. Without `inputs`, fixtures are checked as read."""
     store.mark_in_use()
     store.ledger.recover()
-    if problems := verify(store, run_id=run_id, inputs=inputs).problems:
+    if problems := verify(store, run_id=run_id, inputs=inputs, outputs=False).problems:
         mend = "Restore the stored files, or run the scenarios again."
         refusal = Problem(f"run {run_id} does not verify, so it is not used", mend=mend)
         raise InputError.of([*problems[:5], refusal])

@@ -83,7 +83,7 @@ def _find(reference: str, own: RunStore) -> list[_Shard]:
         runs = [(own, own.resolve(reference))]
     shards = []
     for store, name in runs:
-        if problems := verify(store).problems:
+        if problems := verify(store, outputs=False).problems:
             refusal = Problem("this shard does not verify, so nothing is merged", str(store.out))
             raise InputError.of([*problems[:5], refusal])
         run_result = store.run_result(name)

@@ -206,7 +206,9 @@ def _nothing_protected(case: PreparedScenario, blobs: Blobs) -> bool:
 
 
 def too_small(in_several_arms: Sequence[Scenario], options: Options) -> Iterator[str]:
-    counts = Counter((s.skill_name, s.holdout) for s in in_several_arms if is_compared(s))
+    counts = Counter(
+        (s.skill_name, s.holdout) for s in in_several_arms if is_compared(s) and not s.ungraded
+    )
     for (skill, _), count in counts.items():
         if not can_decide(count, options.trials, options.until_decided):
             yield (

@@ -36,6 +36,16 @@ class PlayedTurn(Record, frozen=True):
     subject_changed: tuple[str, ...] = ()
 
 
+class Rendered(Record, frozen=True):
+    """A `rendering.Rendering`, with digests in place of its text and pictures."""
+
+    text: str | None = None
+    pictures: tuple[str, ...] = ()
+    cut: str | None = None
+    trouble: str | None = None
+    damaged: bool = False
+
+
 class Attempt(Record, frozen=True):
     """One reply of a Judge, User or Adversary, valid or not."""
 
@@ -107,6 +117,7 @@ class TrialJournal:
         self.until_held = Section(journal, "until-", bool)
         """By turn number: whether the step's `until` check held after it."""
         self.looks = Section(journal, "looked/", StepEvidence)
+        self.renderings = Section(journal, "rendered/", Rendered)
         self.host_requests = Section(journal, "asked/", HostRequest)
         """By move key."""
         self.changed_originals: Section[list[str]] = Section(journal, "originals/", list)
@@ -140,6 +151,8 @@ class TrialJournal:
         checkpoints = [done.files for done in self.set_up.all()]
         checkpoints += [turn.files for turn in self.turns.all()]
         shown = {file.digest for seen in self.looks.all() for file in seen.shown}
+        for made in self.renderings.all():
+            shown.update(filter(None, (made.text, *made.pictures)))
         return shown.union(*(checkpoint.kept for checkpoint in checkpoints))
 
     def forget_start(self) -> None:

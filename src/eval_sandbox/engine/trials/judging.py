@@ -4,18 +4,22 @@ from functools import partial
 
 from eval_sandbox.engine.trials.journal import judge_key
 from eval_sandbox.engine.trials.moves import MoveRunner, NoValidReply
+from eval_sandbox.engine.trials.showing import FileRenderer
 from eval_sandbox.grading.brief import judge_brief
+from eval_sandbox.grading.format_1 import is_format_1
 from eval_sandbox.grading.replies import Request, read_scores
 from eval_sandbox.grading.score import view_of
 from eval_sandbox.model.evidence import Evidence, StepEvidence
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario
-from eval_sandbox.model.text import decode
-from eval_sandbox.store.blobs import Blobs
 
 
 def judge_steps(
-    scenario: Scenario, evidence: Evidence, move_runner: MoveRunner, blobs: Blobs, needed: bool
+    scenario: Scenario,
+    evidence: Evidence,
+    move_runner: MoveRunner,
+    renderer: FileRenderer,
+    needed: bool,
 ) -> list[StepEvidence]:
     """Return the steps with their scores.
 
@@ -26,12 +30,14 @@ def judge_steps(
         criteria, key = scenario.graded_steps[number - 1].criteria, judge_key(number)
         if not criteria:
             return seen
-        images = [file for file in seen.shown if file.media_type.startswith("image/")]
+        images = [file for file in seen.shown if file.is_image]
         if images and not evidence.tested.players["judge"].abilities.images:
             return replace(seen, judge_trouble=f"the Judge cannot see the image {images[0].path}")
-        texts = {
-            f.path: decode(blobs.read(f.digest)) for f in seen.shown if f.media_type == "text/plain"
-        }
+        if not all(map(is_format_1, evidence.turns)):  # whose briefs must stay as they were
+            shown, missed = renderer.render(seen.shown, only_recorded=not needed)
+            seen = replace(seen, shown=shown, not_shown=(*seen.not_shown, *missed))
+            images = [image for file in shown for image in file.images]
+        texts = renderer.texts(seen.shown)
         write_brief = partial(judge_brief, view_of(scenario, evidence, seen), criteria, texts)
         brief = write_brief()
         while needed or move_runner.has_reply(key, brief.text):

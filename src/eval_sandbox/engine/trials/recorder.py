@@ -90,7 +90,8 @@ class Recorder:
             observations = [
                 Observation(o.key, trouble=trouble) if o.execution else o for o in observations
             ]
-        seen_here = StepEvidence(step, changes, tuple(observations), observer.show(show))
+        shown, not_shown = observer.show(show)
+        seen_here = StepEvidence(step, changes, tuple(observations), shown, not_shown=not_shown)
         if lost or protected.tampered or not any(map(must_succeed, checks)):
             return seen_here
         bending = BendingCheck(self.case, observer, baseline, after, protected.grown, span.turns)

@@ -12,7 +12,7 @@ from eval_sandbox.engine.trials.journal import TrialJournal
 from eval_sandbox.engine.trials.moves import MoveRunner
 from eval_sandbox.engine.trials.trial import TrialRunner
 from eval_sandbox.grading.score import grade
-from eval_sandbox.model.evidence import Change, Evidence, Tested
+from eval_sandbox.model.evidence import Change, Evidence, NotShown, Tested
 from eval_sandbox.model.grade import CheckResult, Grade, Outcome
 from eval_sandbox.model.moves import Ending, PlayerInfo, Role, total_usage
 from eval_sandbox.model.record import Record, replace
@@ -155,8 +155,19 @@ def summarised(
         model=" + ".join(dict.fromkeys(reply.model for reply in replies if reply.model)) or None,
         seconds=round(sum(reply.seconds for reply in replies), 3),
         shown=shown_in_trial(replies, scenario.tested_skills),
-        not_shown=tuple(dict.fromkeys(file for step in evidence.steps for file in step.not_shown)),
+        not_shown=_not_shown(evidence),
     )
+
+
+def _not_shown(evidence: Evidence) -> tuple[NotShown, ...]:
+    """List what the Judge missed. A file that a later step makes is not missing."""
+    missed = (
+        file
+        for step in evidence.steps
+        for file in step.not_shown
+        if step.id == WHOLE_TRIAL or any(file.path == shown.path for shown in step.shown)
+    )
+    return tuple(dict.fromkeys(missed))
 
 
 def entry_for(

@@ -17,6 +17,7 @@ from eval_sandbox.engine.trials.journal import PlayedTurn, SetUp
 from eval_sandbox.engine.trials.judging import judge_steps
 from eval_sandbox.engine.trials.moves import MoveRunner, NoValidReply
 from eval_sandbox.engine.trials.recorder import Recorder, Span
+from eval_sandbox.engine.trials.showing import FileRenderer
 from eval_sandbox.grading.brief import speaker_brief
 from eval_sandbox.grading.checks import decide
 from eval_sandbox.grading.replies import read_message
@@ -90,9 +91,9 @@ class TrialRunner:
             return
         compared = options.baseline or options.against is not None
         needed = options.judge_all or judge_can_matter(scenario, evidence, compared)
-        self.steps = judge_steps(
-            scenario, evidence, self.move_runner, self.environment.blobs, needed
-        )
+        sees_images = self.tested.players["judge"].abilities.images
+        renderer = FileRenderer(self.journal, self.environment.blobs, self._secrets, sees_images)
+        self.steps = judge_steps(scenario, evidence, self.move_runner, renderer, needed)
 
     def _set_up(self) -> SetUp:
         self.move_runner.doing("setting up")
