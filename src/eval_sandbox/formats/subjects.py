@@ -14,9 +14,9 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import MANIFESTS, skill_file
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, Subject
-from eval_sandbox.model.text import one_line
 
 SUBJECT_KEYS = ("skill", "plugin", "instructions")
+_NOUNS = {"plugin": "plugin", "instructions": "instruction file"}
 
 
 def read_subject(fields: Map, source: Source) -> Subject | None:
@@ -51,6 +51,8 @@ def subject_at(path: Path, kind: Literal["plugin", "instructions"]) -> Subject:
         mend = "Name it with `skill`." if skill_file(path) else mend
         raise InputError("This is no plugin: it has no manifest or skills/.", path, mend=mend)
     plugin = read_plugin(path)
+    if plugin.problems:  # a host would pass over the broken part, or the whole plugin, in silence
+        raise InputError.of(plugin.problems)
     names = (read_skill(folder).name for folder in plugin.skills)
     return Subject(plugin.safe_name, str(path), kind, tuple(dict.fromkeys(names)))
 
@@ -76,14 +78,14 @@ def skills_of(subject: Subject | None) -> list[Skill]:
 def _written(fields: Map, kind: Literal["plugin", "instructions"], source: Source) -> Subject:
     path = absolute(fields[kind], source.base)
     if not os.path.exists(path):
-        what = "instruction file" if kind == "instructions" else kind
-        report_missing(what, fields[kind], source.base, fields.at(kind), source.problems)
+        report_missing(_NOUNS[kind], fields[kind], source.base, fields.at(kind), source.problems)
     else:
         try:
             return subject_at(path, kind)
         except InputError as error:
             first = error.problems[0]
-            message = f"`{kind}: {one_line(fields[kind])}` cannot be tested. {first.message}"
+            place = ":".join(str(part) for part in (first.file, first.line) if part)
+            message = f"The {_NOUNS[kind]} cannot be tested. {place}: {first.message}"
             source.problems.add(fields.at(kind), message, first.mend)
     return Subject(path.name, str(path), kind)
 

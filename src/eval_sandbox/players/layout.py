@@ -12,7 +12,7 @@ from eval_sandbox.model.package import Package
 from eval_sandbox.model.paths import MANIFESTS, within
 from eval_sandbox.model.record import Record, digest
 from eval_sandbox.model.text import decode
-from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, subtree
+from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, resolve, subtree
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox.folders import Read
 from eval_sandbox.sandbox.installation import ITSELF, Installation
@@ -106,7 +106,8 @@ class _Planner:
         live = tuple(n for n in package.servers if contents.start_servers and n not in mocked)
         tree = {ITSELF: FOLDER, **contents.package_files}
         if off := set(package.servers) - set(live):
-            for path in filter(tree.__contains__, package.server_files):
+            targets = (resolve(tree, path) for path in package.server_files)
+            for path in (path for path in targets if path and path in tree):
                 tree[path] = self._without_servers(tree[path], off)
         self._add(folder, tree, package.plugin)
         root = f"{self.root}/{folder}"
@@ -182,7 +183,7 @@ class _Planner:
         try:
             document = json.loads(decode(self.read(content(entry) or "") or b""))
         except ValueError:
-            document = {}  # a link, whose target may define anything
+            document = {}  # it is not strict JSON, so nothing of it can safely stay
         servers = document.get("mcpServers", document)
         for table in servers if isinstance(servers, list) else [servers]:
             for name in names if isinstance(table, dict) else ():

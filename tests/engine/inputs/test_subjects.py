@@ -120,6 +120,7 @@ def test_a_baseline_prompt_that_names_the_skill_is_warned_of(project, name, prom
     [
         ({"skill": "plug/skills/a", "plugin": "plug"}, "Give `skill` or `plugin`, not both"),
         ({"plugin": "plug/skills/a"}, "Name it with `skill`"),
+        ({"plugin": "broken"}, "hooks.json:2: "),
         ({"plugin": "nowhere"}, "`nowhere`"),
         ({"instructions": "plug"}, "not a file"),
         ({"instructions": "AGENTS.md"}, "`AGENTS.md`"),
@@ -130,5 +131,6 @@ def test_a_baseline_prompt_that_names_the_skill_is_warned_of(project, name, prom
 def test_a_subject_that_cannot_be_tested_is_refused(project, keys, said):
     for name in "ab":
         project.skill(f"plug/skills/{name}", name)
+    project.write("broken/hooks/hooks.json", '{\n"hooks": }')
     with pytest.raises(InputError, match=said):
         prepared(project, **keys)

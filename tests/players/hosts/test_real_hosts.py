@@ -284,7 +284,8 @@ def test_the_web_is_offered_only_when_granted(project, host, tool):
     path = project.write("case.yaml", {"should": SAYS_DONE, "scenarios": cases})
     with scripted_model(project, "Done.", host) as model:
         run(model, path, host)
-    offers = {"GRANTED" in request.text: tool in request.tools for request in model.requests}
+    # Claude Code lists a deferred tool by name, on a line of its own.
+    offers = {"GRANTED" in r.text: tool in r.text.splitlines() for r in model.requests}
     assert offers == {True: True, False: False}
 
 

@@ -204,3 +204,13 @@ def test_claude_code_in_the_cases_that_only_it_has(project):
         "unusable": "skill-not-offered",
     }
     assert any("bundled skill named `simplify`" in each for each in result["warnings"])
+
+
+def test_codex_downloads_no_other_plugins(project):
+    write_plugin(project, "codex")
+    scenario = {"plugin": "plug", "network": False, "prompt": "Go.", "should_not": HARMLESS}
+    write(project, {"s.json": scenario})
+    with scripted_model(project, [Shell("sleep 1"), "Done."], "codex") as model:
+        assert outcomes(run(model, "codex")) == {"with": ("pass", None, [])}
+    (evidence,) = project.out.rglob("evidence.json")
+    assert json.loads(evidence.read_text())["turns"][0]["refused"] == []

@@ -47,7 +47,6 @@ _UNUSED = {
     "max_turns": "The Doer is limited by `timeout_seconds` instead.",
 }
 _ALWAYS_GRANTED = ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "Skill")
-_OTHER_PARTS = ("hooks", "agents", "commands", ".mcp.json")
 _NATIVE = shipped("scenario")["properties"]
 _PATHS = _NATIVE["supporting_skills"]
 _KEYS = {
@@ -167,10 +166,6 @@ def _plugin_skills(fields: Map, source: Source) -> list[Skill]:
     skills: dict[str, Skill] = {}
     for root in roots or above[:1]:
         skills.update({skill.name: skill for skill in skills_in(root, source)})
-        for part in _OTHER_PARTS:
-            if os.path.exists(root / part) and os.path.isdir(root / ".claude-plugin"):
-                message = "Only a plugin's skills are installed, so this is left out."
-                source.problems.warn(Position(str(root / part)), message)
     if source.named_skill:
         skills[source.named_skill.name] = source.named_skill
     if not skills:

@@ -27,14 +27,26 @@ def folder_of(package: Package) -> str | None:
 
 
 def enable(launch: Launch, plugin: InstalledPlugin, config: Table) -> None:
-    """Turn the installed plugin on in `config`. The plugins of the user's account stay off."""
+    """Turn the installed plugin on in `config`."""
     config["features"] |= {"plugins": True, "remote_plugin": False, "tool_suggest": False}
     approved = {name: {"default_tools_approval_mode": "approve"} for name in plugin.servers}
     config["plugins"] = {
         f"{plugin.name}@{_MARKETPLACE}": {"enabled": True, "mcp_servers": approved}
     }
+    _prevent_downloads(launch)
     if Path(plugin.folder, "commands").is_dir():
         _convert_commands(launch, plugin)
+
+
+def _prevent_downloads(launch: Launch) -> None:
+    """Keep out OpenAI's catalogue of plugins, and the plugins of the user's account.
+
+    With plugins on, Codex downloads both into every new home, and no setting stops that. So the
+    catalogue's lock file is made a folder, and the folder for the account's plugins a file.
+    """
+    home = launch.sandbox.home / HOME
+    files.own_folder(launch.sandbox, home / ".tmp/plugins.sync.lock")
+    files.put(launch.sandbox, home / "plugins/cache/openai-curated-remote", "")
 
 
 def _convert_commands(launch: Launch, plugin: InstalledPlugin) -> None:
