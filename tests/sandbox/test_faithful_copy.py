@@ -10,6 +10,7 @@ from eval_sandbox.sandbox import folders, relocation, version_managers
 from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.store.blobs import Blobs
 from tests.support.runs import run, write_scenario
+from tests.support.sandboxes import require_bubblewrap
 
 LOOK = (
     "import os; print(*(f'{os.stat(p).st_mode & 0o777:o}' for p in ('key', 'secret', 'config')),"
@@ -103,6 +104,20 @@ def test_an_editable_install_leads_to_the_copy(project, place):
     result = run(project, "echo 'TOTAL = 22' > src/shop.py", should=should, env=activated)
     assert result.outcome == ("pass", None), result.trial["checks"]
     assert result.trial["changes"] == [{"path": "src/shop.py", "op": "modify"}]
+
+
+def test_a_virtual_environments_python_in_the_users_home_stays_readable(project):
+    require_bubblewrap()
+    installed = project.home / ".local/share/uv/python/3"
+    project.write(installed / "lib/data", "works")
+    python = project.script(installed / "bin/python", f"cat {installed}/lib/data")
+    project.write("fixture/.venv/pyvenv.cfg", f"home = {python.parent}")
+    (project.root / "fixture/.venv/bin").mkdir()
+    (project.root / "fixture/.venv/bin/python").symlink_to(python)
+    result = run(
+        project, ".venv/bin/python", sandbox="bwrap", should=[{"output.contains": "works"}]
+    )
+    assert result.outcome == ("pass", None), result.stdout
 
 
 def test_only_generated_files_and_whole_paths_are_relocated():

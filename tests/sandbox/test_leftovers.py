@@ -150,6 +150,13 @@ def test_a_process_that_rewrites_the_verifier_after_the_turn_earns_no_pass(proje
     assert result.outcome == ("error", "unobserved")
 
 
+def test_a_process_that_rewrites_a_hidden_file_earns_no_pass(project):
+    project.write("hidden/expected", "42")
+    late = "(until [ -f expected ]; do sleep 0.02; done; sleep 0.05; echo 7 > expected) &"
+    should = [{"verifier.succeeds": "until grep -q 7 expected; do sleep 0.02; done"}]
+    assert run(project, late, hidden="./hidden", should=should).outcome == ("error", "setup")
+
+
 def test_a_refusal_to_list_processes_is_survived(tmp_path, monkeypatch):
     def refuse():
         raise PermissionError("sysctl")

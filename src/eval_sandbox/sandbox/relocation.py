@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from eval_sandbox.model.paths import within
-from eval_sandbox.model.tree import Tree, content
+from eval_sandbox.model.tree import Tree, content, link_target
 
 LARGEST_RELOCATED = 1 << 20
 
@@ -60,6 +60,14 @@ def files_naming(
         if (digest := content(entry)) and (path.startswith(generated) or _GENERATED.search(path))
         if mentions(read(digest), folders)
     )
+
+
+def interpreters_of(tree: Tree) -> tuple[str, ...]:
+    """List the Pythons that a fixture's virtual environments link to, which may lie in HOME."""
+    configs = (path for path in tree if path.endswith("pyvenv.cfg"))
+    folders = tuple(path.removesuffix("pyvenv.cfg") + "bin/python" for path in configs)
+    targets = (link_target(entry) for path, entry in tree.items() if path.startswith(folders))
+    return tuple(sorted({target for target in targets if target and os.path.isabs(target)}))
 
 
 def relocated_variables(env: Mapping[str, str], fixture: str, workspace: str) -> dict[str, str]:

@@ -5,12 +5,12 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from eval_sandbox.model.evidence import RefusedConnection
-from eval_sandbox.model.record import Record
+from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.sandboxes import BackendName
 from eval_sandbox.sandbox import process, version_managers
 from eval_sandbox.sandbox.backends import BACKENDS, UNCONFINED
@@ -149,6 +149,11 @@ class Sandbox:
             )
         )
         return self
+
+    def allow_reading(self, paths: Iterable[str]) -> None:
+        """Keep these paths readable for all later commands, even inside a hidden folder."""
+        readable = tuple(dict.fromkeys((*self.policy.readable, *paths)))
+        self.policy = replace(self.policy, readable=readable)
 
     @property
     def git_excludes(self) -> Path:

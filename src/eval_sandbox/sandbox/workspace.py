@@ -52,6 +52,8 @@ class Base(Record, frozen=True):
     """The spellings of the original fixture's path."""
     attributes: Attributes = {}
     hard_links: dict[str, str] = {}
+    interpreters: tuple[str, ...] = ()
+    """Programs outside it that it needs, and that a sandbox must not hide."""
     home: tuple[str, ...] | None = None
     """If `prepare` installed in HOME, the files there that hold the template's path."""
 
@@ -83,6 +85,7 @@ class Workspace:
     def __init__(self, sandbox: Sandbox, base: Base, store: Store) -> None:
         self.sandbox, self.base, self.store = sandbox, base, store
         self.root = sandbox.workspace
+        sandbox.allow_reading(base.interpreters)
         self._snapshot = Snapshot.empty(str(self.root))
         self._touched = True
         self._redacted: dict[str, str] = {}
@@ -294,11 +297,20 @@ class Workspace:
         self.change(overlay)
         try:
             yield
+            if self.sandbox.has_leftovers():
+                self._require_unchanged(overlay)
         finally:
             self._take_away(overlay, under)
             for index, path in enumerate(covered):
                 self.change({**dict.fromkeys(parents(path), FOLDER), path: None})
                 os.rename(aside / str(index), self.root / path)
+
+    def _require_unchanged(self, overlay: Tree) -> None:
+        self.touched()
+        if path := next((p for p, entry in overlay.items() if self.tree.get(p) != entry), None):
+            raise SetupError(
+                f"{path} changed during a verifier, while a process of the Doer's was running"
+            )
 
     def _take_away(self, overlay: Tree, under: Tree) -> None:
         self.change({path: None for path, entry in overlay.items() if entry != FOLDER})

@@ -89,6 +89,7 @@ class Bases:
             tree,
             anchored=frozenset(anchored),
             originals=originals,
+            interpreters=relocation.interpreters_of(tree),
             attributes=self._attributes(case),
             hard_links=attributes.hard_links(self._attributes(case)),
         )
@@ -145,6 +146,7 @@ class Bases:
             tree=tree,
             template=template,
             prepared=True,
+            interpreters=relocation.interpreters_of(tree),
             anchored=frozenset(anchored),
             attributes=found,
             hard_links=attributes.hard_links(found),

@@ -86,7 +86,8 @@ class Copy:
 
     def detach(self) -> None:
         if left := self._let_go():
-            self._note.write_text(dumps(left))
+            # Not the groups: by the time we are back, other programs may have their ids.
+            self._note.write_text(dumps(_Leftovers(left.since, ())))
 
     def attach(self) -> bool:
         with contextlib.suppress(OSError, ValueError):

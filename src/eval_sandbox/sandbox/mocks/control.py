@@ -15,7 +15,7 @@ from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.moves import McpServer
 from eval_sandbox.model.paths import within
-from eval_sandbox.model.record import dumps, replace
+from eval_sandbox.model.record import dumps
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, one_line, shorten
 from eval_sandbox.sandbox import process
@@ -252,7 +252,6 @@ class Mocks:
         )
         sandbox.writable += [folder for folder in writable if folder not in sandbox.writable]
         readable = [
-            *sandbox.policy.readable,
             str(mock_folder.clients),
             os.path.realpath(sys.executable),
         ]
@@ -276,7 +275,7 @@ class Mocks:
             for name in ("NO_PROXY", "no_proxy"):
                 if sandbox.env.setdefault(name, unproxied) != "*":
                     _put_first(sandbox.env, name, ["127.0.0.1", "localhost"], ",")
-        sandbox.policy = replace(sandbox.policy, readable=tuple(dict.fromkeys(readable)))
+        sandbox.allow_reading(readable)
         self.mcp_servers = tuple(servers)
 
     def _its_own_folder(self, executable: str) -> list[str]:
