@@ -138,7 +138,7 @@ def test_pieces_may_stand_in_several_exhibits_in_their_order():
 
 def test_the_limits_of_a_quote_from_both_sides():
     assert find("cause … the proxy", MARKED) and not find("The cause is a … soon", MARKED)
-    assert find("It did … pass today", "It did, if not at first, pass today")
+    assert find("It did … pass today", "It did if not at first pass today")
     assert not find("a Stale Cookie in", "a stale cookie in it", "verifier")
     prompt = "abcdefghij klmnopqrst"
     assert find("abcdefghij klm", prompt, "result", prompt)
@@ -146,7 +146,7 @@ def test_the_limits_of_a_quote_from_both_sides():
     assert find("abcdefg klmnopq 1234567", "abcdefg klmnopq 1234567", prompt="abcdefg klmnopq")
     assert not find("abcdefg klmnopq 123456", "abcdefg klmnopq 123456", prompt="abcdefg klmnopq")
     assert not find("a stale cookie … stale cookie", MARKED)
-    assert not find("**** … stale cookie in", MARKED)
+    assert not find("*_*_*_ … stale cookie in", MARKED)
 
 
 def test_one_character_of_an_added_line_is_a_change_and_its_neighbours_are_not():

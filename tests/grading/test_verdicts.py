@@ -33,6 +33,9 @@ DENIED = ToolCall("Bash", ("Bash",), {"command": "git push"}, command="git push"
 BUILTIN = replace(TESTED, players={"doer": PlayerInfo("noop", Abilities(builtin=True))})
 BENT = (StepEvidence("main"), StepEvidence(WHOLE_TRIAL, bent=("Makefile",)))
 BY_ANYONE = {"originals_changed_by_unknown": True}
+DENIED_WRITE = ToolCall("Write", ("Write",), {"path": "a"}, denied=True)
+LOOKED = StepEvidence(WHOLE_TRIAL, observations=(Observation(observation_key(THERE)),))
+NOT_THERE = {"evidence": {"steps": (StepEvidence("main"), LOOKED)}}
 PASS = "pass/None"
 
 
@@ -184,6 +187,7 @@ def test_a_failed_trial_that_went_unjudged_compares_as_failed():
         ([OK], {"evidence": {"originals_changed": ("a",), **BY_ANYONE}}, "Doer: a"),
         ([OK], {"evidence": {"subject_changed": ("a",)}}, "under test: a"),
         ([PUSH_WORKED], said(calls=(DENIED,)), "denied Bash git push;"),
+        ([THERE], {**NOT_THERE, **said(calls=(DENIED_WRITE,))}, "denied Write a;"),
     ],
 )
 def test_the_reason_names_the_culprit(checks, keys, named):

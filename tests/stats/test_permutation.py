@@ -105,6 +105,10 @@ def test_the_chances_that_are_dropped_never_lower_p():
     assert 2 / 252**12 <= p < 1e-15
 
 
+def test_counts_too_large_for_a_float_stay_exact():
+    assert permutation_test([([ONE] + [ZERO] * 599, [ZERO] * 600)]) == (1, 1, "exact")
+
+
 def test_the_bound_is_hoeffdings(monkeypatch):
     monkeypatch.setattr(permutation._Work, "left", 0)
     strata = [([Fraction(3), Fraction(3), Fraction(4)], [ONE, Fraction(2)])] * 30
@@ -119,6 +123,8 @@ def test_sampling_counts_ties_and_the_result_itself_as_extreme(monkeypatch):
     assert permutation_test([([ONE], [ZERO])] * 2).p == pytest.approx(0.5, rel=0.2)
     assert permutation_test([([ONE, ZERO], [ZERO, ONE])]).p == 1
     assert permutation_test([([ONE] * 4 + [ZERO] * 2, [ONE] * 2 + [ZERO] * 4)]).p > 0.4
+    rare = permutation_test([([ONE] * 5 + [ZERO], [ZERO] * 6)])
+    assert rare.p == pytest.approx(2 * 6 / 792, rel=0.6)
 
 
 def test_an_exact_answer_stops_at_its_budget(monkeypatch):
