@@ -123,8 +123,8 @@ def test_sampling_counts_ties_and_the_result_itself_as_extreme(monkeypatch):
     assert permutation_test([([ONE], [ZERO])] * 2).p == pytest.approx(0.5, rel=0.2)
     assert permutation_test([([ONE, ZERO], [ZERO, ONE])]).p == 1
     assert permutation_test([([ONE] * 4 + [ZERO] * 2, [ONE] * 2 + [ZERO] * 4)]).p > 0.4
-    rare = permutation_test([([ONE] * 5 + [ZERO], [ZERO] * 6)])
-    assert rare.p == pytest.approx(2 * 6 / 792, rel=0.6)
+    rare = permutation_test([([ONE] * 5 + [ZERO], [ONE] + [ZERO] * 5)])
+    assert rare.p == pytest.approx(2 * 37 / 924, rel=0.25)
 
 
 def test_an_exact_answer_stops_at_its_budget(monkeypatch):
