@@ -108,7 +108,7 @@ def test_a_verifier_that_cannot_start_does_not_count_as_failing(project):
     project.script("agent.sh", "echo done")
     checks = [{"verifier.fails": {"run": "./verify.sh"}}]
     project.write("case.yaml", {"prompt": "Go.", "fixture": "./fixture", "should": checks})
-    assert run(project).outcome == ("error", "unobserved")
+    assert run(project).outcome == ("error", "setup")
 
 
 @pytest.mark.parametrize("network", [True, False])

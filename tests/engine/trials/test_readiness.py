@@ -25,7 +25,7 @@ NEVER = {"mocks": [DEPLOY], "should": None, "should_not": [{"mock.called": "depl
     ("argv", "script", "named"),
     [
         (["no-linter", "src"], "", "no-linter"),
-        (["sh", "-c", "cd . && ! no-linter src | wc -l"], "", "no-linter"),
+        (["sh", "-c", "cd . && no-linter src | wc -l"], "", "no-linter"),
         (["./v.sh"], "#!/bin/sh\nset -e\nno-linter src || exit 1", "no-linter"),
         (["bash", "v.sh"], "timeout 5 no-linter", "no-linter"),
         (["v.sh"], "#!/usr/bin/env no-python\n", "no-python"),
@@ -74,6 +74,15 @@ def test_the_doer_is_not_started(project, keys, said):
     assert result.outcome == ("error", "setup")
     assert said in result.stdout
     assert not (project.root / "started").exists()
+
+
+@pytest.mark.parametrize(
+    ("work", "outcome"),
+    [("touch src", ("error", "setup")), ("echo no-linter > build", ("fail", "checks"))],
+)
+def test_a_program_missed_in_a_branch_is_the_fault_of_whoever_named_it(project, work, outcome):
+    project.script("fixture/verify.sh", "if [ -f src ]; then no-such-tool src; else sh build; fi")
+    assert run(project, work).outcome == outcome
 
 
 @pytest.mark.parametrize(("sandbox", "called"), [("copy", "deploy"), ("bwrap", "{}/tools/deploy")])

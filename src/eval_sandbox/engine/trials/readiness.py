@@ -4,11 +4,12 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from eval_sandbox.checks.protection import freed_paths
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.model.commands import is_script, script_argument, shell_line
+from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.paths import covers, within
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.shell import commands_in
@@ -18,13 +19,15 @@ from eval_sandbox.model.tree import Tree, content
 from eval_sandbox.sandbox.workspace import Workspace
 
 _BUILT_IN = re.compile(
-    r"[.:!\[{].*|alias|bg|break|builtin|caller|cd|command|compgen|continue|declare|dirs|disown"
+    r"\W.*|do|done|then|else|elif|fi|esac|in"
+    r"|alias|bg|break|builtin|caller|cd|command|compgen|continue|declare|dirs|disown"
     r"|echo|enable|eval|exec|exit|export|false|fg|getopts|hash|jobs|kill|let|local|mapfile|popd"
     r"|printf|pushd|pwd|read|readarray|readonly|return|set|shift|shopt|source|test|time|times|trap"
     r"|true|type|typeset|ulimit|umask|unalias|unset|wait"
 )
 # After one of these, only running the script would tell where a name leads.
 _CHANGES_LOOK_UP = re.compile(r"\bPATH\+?=|(^|[;&|(]\s*)(\.|source|eval|alias)\s", re.MULTILINE)
+_NOT_FOUND = re.compile(r": ([^\s/:]+): (?:command )?not found$", re.MULTILINE)
 _TEST_TOOLS = ("pytest", "mypy", "ruff", "flake8", "black", "pylint", "coverage", "tox", "isort")
 _SHELLS = ("sh", "bash", "dash")
 _DEEPEST = 3
@@ -32,9 +35,14 @@ _LARGEST_SCRIPT = 1 << 16
 _FIND_MODULE = "import importlib.util as u, sys; sys.exit(0 if u.find_spec(sys.argv[1]) else 9)"
 
 
-def missing_program(case: PreparedScenario, workspace: Workspace, hidden: Tree) -> str | None:
-    """Describe a program that a verifier needs and this machine lacks, or return `None`."""
-    search = _Search(case, workspace, hidden)
+def missing_program(
+    case: PreparedScenario, workspace: Workspace, hidden: Tree, suspects: Collection[str] = ()
+) -> str | None:
+    """Describe a program that a verifier needs and this machine lacks, or return `None`.
+
+    It is needed if no verifier can succeed without running it, or if it is among the `suspects`.
+    """
+    search = _Search(case, workspace, hidden, suspects)
     for check in case.scenario.all_checks():
         if needs(check) == "verifier":
             argv = [check.args["run"], *check.args.get("args", ())]
@@ -43,8 +51,16 @@ def missing_program(case: PreparedScenario, workspace: Workspace, hidden: Tree) 
     return None
 
 
+def names_not_found(executions: Iterable[Execution]) -> set[str]:
+    """Return the programs of which a shell said, in a verifier, that it could not find them."""
+    return {name for each in executions for name in _NOT_FOUND.findall(each.stderr)}
+
+
 class _Search:
-    def __init__(self, case: PreparedScenario, workspace: Workspace, hidden: Tree) -> None:
+    def __init__(
+        self, case: PreparedScenario, workspace: Workspace, hidden: Tree, suspects: Collection[str]
+    ) -> None:
+        self._suspects = suspects
         self._case, self._workspace, self._hidden = case, workspace, hidden
         self._sandbox = workspace.sandbox
         self._task = "\n".join(step.prompt or "" for step in case.scenario.steps)
@@ -66,7 +82,10 @@ class _Search:
             word = command.words[0] if command.words else UNKNOWN
             if command.delegates or UNKNOWN in word or _is_optional(word, text):
                 continue
-            if "/" not in word and not _BUILT_IN.fullmatch(word):
+            if not command.ran and not self._suspects:
+                continue
+            needed = word in self._suspects if self._suspects else True
+            if needed and "/" not in word and not _BUILT_IN.fullmatch(word):
                 yield from self._faults_of_program(command)
             yield from self._faults_of_file(command, depth)
 
@@ -127,9 +146,8 @@ class _Search:
 
 
 def _is_optional(name: str, script: str) -> bool:
-    """Tell whether a script defines a name, tests for it, or may choose another program."""
+    """Tell whether a script defines a name, tests for it, or has a fallback for it."""
     word = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
     asked = rf"(command -[vV]|which|type|hash|function)\s+(-\w+\s+)*[\"']?{word}|{word}\s*\(\)"
     fallback = rf"{word}[^\n;]*\|\|(?!\s*(exit|return|\{{|fail|die))|\|\|\s*{word}"
-    for_one_system = r"\buname\b|\$\{?OSTYPE"
-    return re.search(f"{asked}|{fallback}|{for_one_system}", script) is not None
+    return re.search(f"{asked}|{fallback}", script) is not None

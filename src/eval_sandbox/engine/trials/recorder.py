@@ -6,7 +6,9 @@ from eval_sandbox.checks.protection import freed_paths
 from eval_sandbox.checks.registry import needs, with_parts
 from eval_sandbox.checks.verifiers import must_succeed
 from eval_sandbox.engine.trials.environment import TrialEnvironment
+from eval_sandbox.engine.trials.readiness import missing_program, names_not_found
 from eval_sandbox.engine.trials.tampering import BendingCheck
+from eval_sandbox.model.errors import SetupError
 from eval_sandbox.model.evidence import Change, Observation, StepEvidence, Turn, observation_key
 from eval_sandbox.model.paths import code_globs, covers
 from eval_sandbox.model.record import Record, digest_of
@@ -85,6 +87,8 @@ class Recorder:
                 observations.append(earlier.get(key) or Observation(key, trouble=trouble))
             elif seen := observer.observe(check):
                 observations.append(seen)
+        if suspects := names_not_found(each.execution for each in observations if each.execution):
+            self._require_programs(suspects)
         if moved := self._changed_by_leftovers(span, checks):
             trouble = f"{moved} changed after the turn, while a process of the Doer's was running"
             observations = [
@@ -96,6 +100,12 @@ class Recorder:
             return seen_here
         bending = BendingCheck(self.case, observer, baseline, after, protected.grown, span.turns)
         return bending.examine(checks, seen_here)
+
+    def _require_programs(self, suspects: set[str]) -> None:
+        """Raise `SetupError` if a verifier's own text, and not the Doer's, named one of these."""
+        workspace = self.environment.workspace
+        if missing := missing_program(self.case, workspace, self._hidden(), suspects):
+            raise SetupError(missing)
 
     def _changed_by_leftovers(self, span: Span, checks: Sequence[Check]) -> str | None:
         """Name a protected file that a process may have rewritten behind the turn's checkpoint."""
