@@ -37,6 +37,9 @@ def test_checks_that_a_do_nothing_agent_passes_are_flagged(scenario):
     [
         ({"acts.in_order": [{"skill.read": "no.md"}, {"file.read": "a"}]}, ["check-cannot-pass"]),
         ({"skill.read": "SKILL.md"}, []),
+        ({"output.contains": "0 errors"}, ["check-number-unbounded"]),
+        ({"output.contains": "passed: 3"}, ["check-number-unbounded"]),
+        ({"output.contains": "with 0 errors on port 8443"}, []),
         ({"file.exists": {"path": "tests"}}, ["check-true-of-fixture"]),
         ({"code.pattern_exists": {"glob": "*.py", "pattern": r"= \d"}}, ["check-true-of-fixture"]),
         ({"output.matches": {"pattern": "RETRY", "flags": "i"}}, ["check-true-of-prompt"]),

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from eval_sandbox.checks.denials import denial_behind
 from eval_sandbox.checks.registry import is_about_the_skill, needs
 from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.checks.skills import wanted_skills
@@ -225,6 +224,8 @@ def _denial_behind(
     """Return a denied call, if denials may explain every failed check."""
     if not any(call.denied for turn in evidence.turns for call in turn.reply.calls or ()):
         return None
+    from eval_sandbox.checks.denials import denial_behind
+
     keys = {(result.step, result.expected) for result in failed}
     causes = [
         denial_behind(check, view_of(scenario, evidence, seen))

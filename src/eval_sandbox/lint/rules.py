@@ -108,6 +108,7 @@ _RULES_BY_GROUP: dict[str, tuple[tuple[str, Severity, str], ...]] = {
         ("check-true-of-fixture", "warning", "A check holds before the Doer has done anything."),
         ("check-true-of-prompt", "warning", "A check holds of a reply that repeats the prompt."),
         ("check-cannot-pass", "warning", "A check names a file that is not there to keep or read."),
+        ("check-number-unbounded", "warning", "Text to find would also match a longer number."),
         ("check-names-a-tool", "note", "A check names a tool where one on the act would do."),
         ("test-skipped", "note", "Another tool's test uses something that `aes` cannot honour."),
         ("tests-missing", "note", "No test was found for the skill."),

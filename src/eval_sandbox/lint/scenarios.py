@@ -16,6 +16,8 @@ from eval_sandbox.model.text import one_line, plural
 
 _MOST_FILES_READ = 500
 _ACTS_ON_FILES = {"Read": "file.read", "Edit": "file.changed", "Write": "file.changed"}
+_OPEN_NUMBER = re.compile(r"\A\d{1,2} +[^\W\d]|[^\W\d]: +\d{1,2}\Z|\A\d\Z")
+"""A small count at the edge of a text, as in `0 errors` or `passed: 3`."""
 _NEGATIVE_WORDS = re.compile(
     r"negative|\bneg[_-]|out.of.scope|off.topic|\b(?:refus|declin|redirect)"
     r"|(?:\bnot?|n't|never|without)[ _-](?:\w+ ){0,2}(?:trigger|activat|invok)"
@@ -29,7 +31,7 @@ def scenario_findings(scenarios: Sequence[Scenario], settings: Settings) -> Iter
     for scenario in scenarios:
         workspace = StartingFiles(scenario)
         yield from vacuous_checks(scenario, workspace)
-        yield from _checks_on_acts(scenario)
+        yield from _imprecise_checks(scenario)
         yield from verifier_findings(scenario, workspace)
         yield from _idle_limits(scenario)
     yield from _no_negative_test(scenarios, settings)
@@ -78,13 +80,18 @@ def vacuous_checks(scenario: Scenario, workspace: StartingFiles) -> Iterator[Fin
                 yield finding("check-cannot-pass", *place, message, mend)
 
 
-def _checks_on_acts(scenario: Scenario) -> Iterator[Finding]:
+def _imprecise_checks(scenario: Scenario) -> Iterator[Finding]:
     subject = scenario.subject
     for check in with_parts(scenario.all_checks()):
         place, path = (scenario.source, check.line or scenario.line), check.args.get("path", "")
         if act := _act_behind(check):
             message = f"`{check.name}` names `{check.args['tool']}`, which is one route of several."
             yield finding("check-names-a-tool", *place, message, f"Check the act, with `{act}`.")
+        elif not check.negated and _OPEN_NUMBER.search(text := check.args.get("text", "")):
+            longer = f"1{text}" if text[0].isdigit() else f"{text}0"
+            message = f"{_named(check)} is also true of “{one_line(longer, 40)}”."
+            mend = "Use a pattern, with `\\b` beside the number."
+            yield finding("check-number-unbounded", *place, message, mend)
         elif (
             needs(check) == "skill-files"
             and (subject and subject.kind == "skill")

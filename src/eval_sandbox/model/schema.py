@@ -31,10 +31,7 @@ def violations(value: Any, name: str) -> list[str]:
 def first_violation(value: Any, users_schema: Any) -> str | None:
     """Say how a value first fails a user's schema, if it does.
 
-    Say how a value first fails a user's schema, if it does.
-
     Raises `ValueError` when the schema cannot be applied, and `TimeoutError` as patterns do.
-
     """
     from jsonschema import Draft7Validator, ValidationError, validators
     from referencing import Registry

@@ -57,6 +57,8 @@ def tokens_of(usage: Usage | None) -> Json:
 
 def _name(call: ToolCall) -> str:
     """Return the tool's portable name. Claude's own names are portable already."""
+    if "file_change" in call.portable:  # assertions know every patch of Codex's as an `Edit`
+        return "Edit"
     is_renamed = call.portable and not call.server and call.provider != CLAUDE.dialect
     return call.portable[0] if is_renamed else call.tool
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eval_sandbox.model.moves import Reply, Usage
-from eval_sandbox.model.record import dumps, loads
+from eval_sandbox.model.record import dumps, loads, replace
 from eval_sandbox.players.hosts.streams.endings import ending_of
 from eval_sandbox.players.hosts.streams.parser import LONGEST_TEXT, MOST_CALLS
 from eval_sandbox.players.hosts.streams.stub import StubParser
@@ -268,7 +268,11 @@ def test_a_stub_still_needs_a_good_ending(sandbox, events, code):
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("codex")])
 def test_a_wrapper_around_codex_is_read_as_codex(sandbox, name):
-    assert read(StubParser, sandbox, captured(name, sandbox)) == replay(name, sandbox)
+    def unnamed(reply):  # a stub's new file is an `Edit` too
+        return replace(reply, calls=[replace(call, portable=()) for call in reply.calls])
+
+    wrapped = read(StubParser, sandbox, captured(name, sandbox))
+    assert unnamed(wrapped) == unnamed(replay(name, sandbox))
 
 
 def test_a_sandbox_that_refuses_every_command_is_not_the_doers_failure(sandbox):

@@ -8,6 +8,8 @@ from eval_sandbox.model.record import Record
 
 UNKNOWN = "\0"
 """Stands in a word for what only running the line would tell. No real word can hold it."""
+WORKSPACE = "/aes-/workspace"
+"""What `$AES_WORKSPACE` expands to: a path in the shape that every workspace has."""
 LAST_STATUS = f"{UNKNOWN}?"
 """What `$?` expands to."""
 

@@ -12,8 +12,8 @@ from eval_sandbox.model.hosts import HOST_FOLDERS, HOSTS
 from eval_sandbox.model.moves import Move, SkillLoad, ToolCall
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.shell import file_use, programs
-from eval_sandbox.model.shell.command import UNKNOWN
-from eval_sandbox.model.shell.reader import WORKSPACE, commands_of
+from eval_sandbox.model.shell.command import UNKNOWN, WORKSPACE
+from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 from eval_sandbox.players.hosts.skill_loads.skill_text import IN_SKILLS, SkillText, head
 from eval_sandbox.players.hosts.streams.loose import string
@@ -41,7 +41,7 @@ class SkillWatch:
         given: Sequence[str] = (),
         evidence: SkillEvidence | None = None,
     ) -> None:
-        """`given` are the folders, outside the sandbox, from which the user wants skills to load."""
+        """`given` are the folders outside the sandbox from which the user lets skills load."""
         self.sandbox, self.provider, self.given = sandbox, provider, given
         self.evidence = evidence or SkillEvidence()
         self.wanted = move.stop_on_load

@@ -1,0 +1,467 @@
+"""Walks a shell line as a shell would, along every way that it may have gone."""
+
+import contextlib
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from dataclasses import replace as copy_with
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from eval_sandbox.model.events import Spelling
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.shell import file_use, histories, nested, programs, spellings
+from eval_sandbox.model.shell.command import LAST_STATUS, UNKNOWN, WORKSPACE, Command
+from eval_sandbox.model.shell.histories import FAILED, OK, History, State, as_status, join, split
+from eval_sandbox.model.shell.outcomes import (
+    Ending,
+    Streams,
+    possible,
+)
+from eval_sandbox.model.shell.syntax import Element, Source, Span, elements, find, span
+from eval_sandbox.model.shell.words import SUBSTITUTIONS, Expander, Word
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+MOST_COMMANDS = 500
+_ENVIRONMENT = {"AES_WORKSPACE": WORKSPACE, "HOME": "~", "TMPDIR": "/tmp", "?": LAST_STATUS}
+_DEEPEST = 8
+_MOST_ROUNDS = 20
+_SIMPLE = (
+    *("command", "declaration_command", "unset_command", "test_command", "redirected_statement"),
+    *("variable_assignment", "variable_assignments", "file_redirect"),
+)
+_TEST_WORDS = (
+    *("word", "string", "raw_string", "concatenation", "number", "test_operator", "[", "[["),
+    *("simple_expansion", "expansion", "command_substitution", "!", "=", "==", "!=", "&&", "||"),
+    *("=~", "<", ">", "extglob_pattern", "regex", "arithmetic_expansion"),
+)
+_PASS_ON = ("tail", "head", "tee", "cat")
+
+
+class TooInvolved(Exception):
+    """The line has more commands, or nests deeper, than is followed."""
+
+
+@dataclass
+class _Shell:
+    """What one shell process keeps. A subshell starts with a copy."""
+
+    source: Source
+    folder: str = "."
+    variables: dict[str, str] = field(default_factory=dict)
+    functions: dict[str, tuple[Source, "Node"]] = field(default_factory=dict)
+    exits_on_failure: bool = False
+    pipefail: bool = False
+    exited: State = field(default_factory=dict)
+    returned: State = field(default_factory=dict)
+
+
+@dataclass
+class _Setting:
+    """The redirections and pipes around a command."""
+
+    streams: Streams = field(default_factory=Streams)
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    appends: bool = False
+    stdin: str | None = None
+    piped: bool = False
+    generated: bool = False
+    tested: bool = False
+    """Its status is tested, so that `set -e` does not apply."""
+
+
+class Walker:
+    def __init__(
+        self, line: str, ending: Ending, scripts: dict[str, str], codes: Mapping[int, int]
+    ) -> None:
+        """`codes` are the exit codes that are known already, by the command's number."""
+        self.ending, self.scripts, self.codes = ending, scripts, codes
+        self.commands: list[Command] = []
+        self.state: State = {OK: History()}
+        self.shell = _Shell(Source(line), variables=dict(_ENVIRONMENT))
+        self.setting = _Setting()
+        self.printed: str | None = None
+        """What the latest command printed, when that is known."""
+        self.depth = self.statements = 0
+
+    def whole_line(self) -> State:
+        with self._subshell():
+            self._source(self.shell.source)
+        return self.state
+
+    def _source(self, source: Source) -> None:
+        if self.depth > _DEEPEST:
+            raise TooInvolved
+        first, outer = len(self.commands), self.shell.source
+        self.shell.source, self.depth = source, self.depth + 1
+        self._sequence(source.root.children)
+        self.shell.source, self.depth = outer, self.depth - 1
+        if len(self.commands) == first:
+            self._finish(self._add(Command(())))
+        own = (*self.commands[first].spellings, Spelling(source.text, source.glue()))
+        self.commands[first] = replace(self.commands[first], spellings=own)
+
+    @contextlib.contextmanager
+    def _subshell(self) -> Iterator[None]:
+        outer = self.shell
+        variables, functions = dict(outer.variables), dict(outer.functions)
+        self.shell = copy_with(outer, variables=variables, functions=functions)
+        self.shell.exited, self.shell.returned = {}, {}
+        yield
+        self.state = join(self.state, self.shell.exited, self.shell.returned)
+        self.shell = outer
+
+    @contextlib.contextmanager
+    def _within(self, setting: _Setting) -> Iterator[None]:
+        outer, self.setting = self.setting, setting
+        yield
+        self.setting = outer
+
+    def _sequence(self, nodes: Sequence["Node"]) -> None:
+        for node in nodes:
+            if node.type == "&":
+                self.state = as_status(self.state, OK)
+            elif node.is_named and node.type != "comment":
+                self._statement(node)
+
+    def _condition(self, nodes: Sequence["Node"]) -> tuple[State, State]:
+        with self._within(copy_with(self.setting, tested=True)):
+            self._sequence(nodes)
+        return split(self.state)
+
+    def _statement(self, node: "Node") -> None:
+        self.statements += 1
+        if self.statements > 4 * MOST_COMMANDS:
+            raise TooInvolved
+        pipelines: list[list[Element]] = []
+        for element in elements(node):
+            if element.operator != "|" or not pipelines:
+                pipelines.append([])
+            pipelines[-1].append(element)
+        for pipeline in pipelines:
+            ok, failed = split(self.state)
+            ways = {"&&": (ok, failed), "||": (failed, ok)}
+            self.state, skipping = ways.get(pipeline[0].operator, (self.state, {}))
+            negated = pipeline[0].node.type == "negated_command"
+            tested = self.setting.tested or negated or pipeline is not pipelines[-1]
+            with self._within(copy_with(self.setting, tested=tested)):
+                self._pipeline(pipeline)
+            if negated:
+                ok, failed = split(self.state)
+                self.state = as_status(ok, FAILED) | as_status(failed, OK)
+            if self.shell.exits_on_failure and not tested:
+                self.state, failed = split(self.state)
+                self.shell.exited = join(self.shell.exited, failed)
+            self.state = join(self.state, skipping)
+
+    def _pipeline(self, pipeline: Sequence[Element]) -> None:
+        if len(pipeline) == 1:
+            return self._element(pipeline[0])
+        first, setting = len(self.commands), self.setting
+        for element in pipeline:
+            streams, before, start = self.setting.streams, self.state, len(self.commands)
+            streams = streams if element is pipeline[-1] else replace(streams, shown=False)
+            with self._within(copy_with(setting, streams=streams, tested=True)), self._subshell():
+                self._element(element)
+            if start > first and start < len(self.commands):
+                if self.shell.pipefail and self.commands[start].program in _PASS_ON:
+                    self.state = {s: h.noting(start, True) for s, h in before.items()}
+                receiver = self.commands[start]
+                if programs.runs_its_input(receiver) and not receiver.delegates:
+                    self._obeyed(range(first, start))
+            generated = not all(map(file_use.is_text_tool, self.commands[first:]))
+            setting = copy_with(self.setting, stdin=self.printed, piped=True, generated=generated)
+        return None
+
+    def _obeyed(self, numbers: range) -> None:
+        """Let a pattern find the text that these commands feed to a program that obeys it."""
+        for number in numbers:
+            command = self.commands[number]
+            text = f"{' '.join(command.words)}\n{command.stdin or ''}"
+            own = (*command.spellings, Spelling(text, ((0, len(text)),)))
+            self.commands[number] = replace(command, spellings=own)
+
+    def _element(self, element: Element) -> None:
+        node, redirects = element.node, element.redirects
+        if node.type == "negated_command":
+            node = node.named_children[0]
+        if node.type in _SIMPLE:
+            own = [child for child in (node, *node.children) if child.type.endswith("_redirect")]
+            return self._simple(node, [*own, *redirects])
+        with self._within(self._redirected(redirects)[0]):
+            self._compound(node)
+        self.printed = None
+        return None
+
+    def _compound(self, node: "Node") -> None:
+        kind, children = node.type, node.children
+        name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+        if kind == "function_definition" and name and body:
+            self.shell.functions[self.shell.source.of(name)] = self.shell.source, body
+        elif kind == "if_statement":
+            self._if(node)
+        elif kind == "while_statement" and body:
+            ok, failed = self._condition(node.children_by_field_name("condition"))
+            self.state, skipping = (failed, ok) if children[0].type == "until" else (ok, failed)
+            self._loop(node, body, self.setting.stdin and self.setting.stdin.split())
+            self.state = join(self.state, as_status(skipping, OK))
+        elif kind in ("for_statement", "c_style_for_statement") and body:
+            listed = node.children_by_field_name("value")
+            self._loop(node, body, [w.value for n in listed for w in self._expander().words(n)])
+        elif kind == "case_statement":
+            self._case(node)
+        elif kind == "subshell":
+            with self._subshell():
+                self._sequence(children)
+        elif kind in ("compound_statement", "do_group", "ERROR"):
+            self._sequence(children)
+        else:
+            self._expander().value(node)
+
+    def _if(self, node: "Node") -> None:
+        clauses = [child for child in node.children if child.type in ("elif_clause", "else_clause")]
+        done: State = {}
+        for clause in (node, *clauses):
+            parts = [child for child in clause.children if child not in clauses]
+            then = next((n for n, part in enumerate(parts) if part.type == "then"), None)
+            self.state, rest = (self.state, {}) if then is None else self._condition(parts[:then])
+            self._sequence(parts[then or 0 :])
+            done, self.state = join(done, self.state), rest
+        self.state = join(done, as_status(self.state, OK))
+
+    def _loop(self, node: "Node", body: "Node", values: Sequence[str] | None) -> None:
+        """Follow a loop once for each of a few values, or once with its variable unknown."""
+        header = self.shell.source.text[node.start_byte : body.start_byte]
+        named = re.search(r"\b(?:for|read(?: +-\w+)*) +(\w+)", header)
+        for value in values if values and len(values) <= _MOST_ROUNDS else [UNKNOWN]:
+            if named:
+                self.shell.variables[named[1]] = value
+            self._sequence(body.children)
+
+    def _case(self, node: "Node") -> None:
+        expander, subject = self._expander(), node.child_by_field_name("value")
+        value = expander.value(subject) if subject else UNKNOWN
+        done: State = {}
+        for item in (child for child in node.children if child.type == "case_item"):
+            labels, waiting = item.children_by_field_name("value"), self.state
+            fits = any(fnmatchcase(value, expander.value(label)) for label in labels)
+            self.state = waiting if fits or UNKNOWN in value else {}
+            self._sequence([child for child in item.children if child not in labels])
+            done, self.state = join(done, self.state), {} if fits else waiting
+        self.state = join(done, as_status(self.state, OK))
+
+    def _expander(self) -> Expander:
+        variables = self.shell.variables | {"PWD": self._working_folder()}
+        return Expander(self.shell.source, variables, self._substitute)
+
+    def _working_folder(self) -> str:
+        return Command((), WORKSPACE).path(self.shell.folder)
+
+    def _substitute(self, node: "Node") -> str:
+        captured = _Setting(replace(self.setting.streams, shown=False), tested=True)
+        with self._within(captured), self._subshell():
+            self._sequence(node.children)
+        if self.commands and self.commands[-1].program == "pwd":
+            return self._working_folder()
+        alone = node.type == "command_substitution" and len(node.named_children) == 1
+        return self.printed.rstrip("\n") if alone and self.printed is not None else UNKNOWN
+
+    def _redirected(self, redirects: Sequence["Node"]) -> tuple[_Setting, list[Word]]:
+        """Return the setting under these redirections, and the arguments that follow them."""
+        setting, source, expander = copy_with(self.setting), self.shell.source, self._expander()
+        arguments = []
+        for redirect in redirects:
+            targets = [node for node in redirect.named_children if node.type != "file_descriptor"]
+            target = expander.value(targets[0]) if targets else ""
+            arguments += [word for node in targets[1:] for word in expander.words(node)]
+            operator = re.sub(
+                r"[^\d<>&].*|(?<=[<>&])\d.*", "", source.of(redirect), flags=re.DOTALL
+            )
+            if document := source.here_documents.get(redirect.start_byte):
+                setting.stdin = source.text[slice(*document.body)]
+                if document.expands:
+                    setting.stdin = self._expanded(setting.stdin)
+            elif "<<<" in operator:
+                setting.stdin = target + "\n"
+            elif "<" in operator:
+                setting.inputs = (target,)
+                setting.stdin = self.scripts.get(posixpath.basename(target))
+            elif not (operator.endswith("&") and re.fullmatch(r"\d|-", target)):
+                if operator[0] != "2":
+                    setting.streams = replace(setting.streams, shown=False)
+                if operator[0] in "2&":
+                    setting.streams = replace(setting.streams, muted=True)
+                if not target.startswith("/dev/"):
+                    setting.outputs, setting.appends = (*setting.outputs, target), ">>" in operator
+            elif operator[0] == "2" and not setting.streams.shown:
+                setting.streams = replace(setting.streams, muted=True)
+        return setting, arguments
+
+    def _expanded(self, body: str) -> str:
+        """Run the substitutions in a here-document whose delimiter is not quoted."""
+        if "$(" in body or "`" in body:
+            outer = self.shell.source
+            self.shell.source = Source('echo "' + body.replace('"', "'") + '"')
+            for node in find(self.shell.source.root, SUBSTITUTIONS):
+                self._substitute(node)
+            self.shell.source = outer
+        return re.sub(r"\\([$`\\])", r"\1", body)
+
+    def _simple(self, node: "Node", redirects: Sequence["Node"]) -> None:
+        first = len(self.commands)
+        words, assigned, data = self._words(node)
+        setting, more = self._redirected(redirects)
+        words, folder = nested.unwrapped([*words, *more], self.shell.folder, setting.stdin)
+        command = Command(
+            tuple(word.value for word in words),
+            folder,
+            setting.inputs,
+            setting.outputs,
+            setting.stdin,
+            piped=setting.piped,
+            generated=setting.generated,
+        )
+        command, script, places = nested.with_script(command, self.scripts)
+        source, parts = self.shell.source, (node, *redirects)
+        data += [words[place].span for place in (*programs.data_places(command), *places)]
+        data += [span(inner) for part in parts for inner in find(part, SUBSTITUTIONS)]
+        data += [span(part) for part in redirects if part.type == "herestring_redirect"]
+        written = spellings.as_written(source.text, list(map(span, parts)), data)
+        spelt = (*written, *spellings.as_run(command, places))
+        number = self._add(replace(command, spellings=spelt))
+        if self.state and (not words or command.program in ("export", "local", "declare")):
+            self.shell.variables.update(assigned)
+        with self._within(setting):
+            if not words and number > first and not redirects:  # `x=$(…)` ends as `…` did
+                self.state = histories.sharing_status(self.state, number)
+            else:
+                self._run(number, script, assigned)
+
+    def _words(self, node: "Node") -> tuple[list[Word], dict[str, str], list[Span]]:
+        """Return a command's words, the variables that it assigns, and where those hold prose."""
+        expander = self._expander()
+        words: list[Word] = []
+        assigned, data = {}, []
+        parts = [node] if node.type.endswith(("_assignment", "_redirect")) else node.children
+        for part in find(node, _TEST_WORDS) if node.type == "test_command" else parts:
+            if part.type == "variable_assignment":
+                value = part.child_by_field_name("value")
+                name = self.shell.source.of(part.children[0])
+                assigned[name] = expander.value(value) if value else ""
+                if value and len(assigned[name].split()) > 1:
+                    data.append(span(value))
+            elif part.type == "command_name":
+                words += expander.words(part.children[0])
+            elif not part.type.endswith("_redirect"):
+                words += expander.words(part)
+        return words, assigned, data
+
+    def _add(self, command: Command) -> int:
+        if len(self.commands) >= MOST_COMMANDS:
+            raise TooInvolved
+        self.commands.append(command)
+        return len(self.commands) - 1
+
+    def _finish(self, number: int) -> None:
+        command = self.commands[number]
+        outcomes = possible(command, self.setting.streams, self.ending)
+        if (code := self.codes.get(number)) is not None:
+            outcomes = code == 0, code != 0
+        self.state = histories.after(self.state, number, *outcomes)
+
+    def _run(self, number: int, script: str | None, assigned: dict[str, str]) -> None:
+        command = self.commands[number]
+        function = self.shell.functions.get(command.words[0]) if command.words else None
+        if function or script is not None:
+            self.commands[number] = replace(command, delegates=True)
+            with self._within(copy_with(self.setting, stdin=None, piped=False)):
+                if function:
+                    self._call(*function, command.words[1:])
+                else:
+                    self._run_script(command, script or "", assigned)
+            self.state, self.printed = histories.sharing_status(self.state, number), None
+            return
+        for line in nested.started_by(command):
+            quiet = _Setting(Streams(shown=False, muted=True), tested=True)
+            with self._within(quiet), self._subshell():
+                self._source(Source(line))
+        if command.stdin and programs.runs_its_input(command):
+            self._obeyed(range(number, number + 1))
+        self.printed = nested.printed_by(command, self.scripts)
+        if command.program in ("exit", "return"):
+            self._leave(number)
+        else:
+            self._finish(number)
+            if self.state:
+                self._take_effect(command)
+
+    def _call(self, source: Source, body: "Node", arguments: Sequence[str]) -> None:
+        if self.depth > _DEEPEST:
+            raise TooInvolved
+        shell = self.shell
+        outer = shell.source, shell.returned
+        shell.source, shell.returned, self.depth = source, {}, self.depth + 1
+        shell.variables.update(_positional(arguments))
+        self._statement(body)
+        self.state = join(self.state, shell.returned)
+        (shell.source, shell.returned), self.depth = outer, self.depth - 1
+
+    def _run_script(self, command: Command, script: str, assigned: dict[str, str]) -> None:
+        if command.program in ("eval", "source", "."):
+            return self._source(Source(script))
+        found = programs.script_of(command)
+        start = (found[0] or len(command.words)) + 1 + found[1] if found else 1
+        with self._subshell():
+            self.shell.folder = command.folder
+            self.shell.variables.update(assigned | _positional(command.words[start:]))
+            if found and found[1] and command.words[start - 1 :]:
+                self.shell.variables["0"] = command.words[start - 1]
+            self.shell.exits_on_failure = self.shell.pipefail = False
+            self._set_options(command.words[1:start])
+            self._source(Source(script))
+        return None
+
+    def _leave(self, number: int) -> None:
+        command = self.commands[number]
+        if command.words[1:] and UNKNOWN not in command.words[1]:
+            ok = command.words[1] == "0"
+            state = histories.after(self.state, number, ok, not ok)
+        else:
+            state = histories.after(self.state, number, True, True)
+        if command.program == "exit":
+            self.shell.exited = join(self.shell.exited, state)
+        else:
+            self.shell.returned = join(self.shell.returned, state)
+        self.state = {}
+
+    def _take_effect(self, command: Command) -> None:
+        """Note what a command changes for those that follow it."""
+        program, operands = command.program, programs.operands(command)
+        if program in ("cd", "pushd", "popd"):
+            back = program == "popd" or "-" in command.words
+            previous = self.shell.variables.get("OLDPWD", ".")
+            self.shell.variables["OLDPWD"] = self.shell.folder
+            self.shell.folder = previous if back else command.path(next(iter(operands), "~"))
+        elif program == "set":
+            self._set_options(command.words[1:])
+        for target in (*command.outputs, *(operands if program == "tee" else ())):
+            name = posixpath.basename(target)
+            earlier = self.scripts.pop(name, "")
+            if self.printed is not None:
+                appends = self.setting.appends or "-a" in command.words
+                self.scripts[name] = earlier * appends + self.printed
+
+    def _set_options(self, words: Sequence[str]) -> None:
+        for word in words:
+            if re.fullmatch(r"[-+][a-z]*e[a-z]*", word):
+                self.shell.exits_on_failure = word[0] == "-"
+            self.shell.pipefail |= word == "pipefail"
+
+
+def _positional(arguments: Sequence[str]) -> dict[str, str]:
+    numbered = {str(number): value for number, value in enumerate(arguments, 1)}
+    return numbered | dict.fromkeys("@*", " ".join(arguments))
