@@ -43,6 +43,7 @@ class Flags(TypedDict, total=False):
     min_pass_rate: Annotated[float, Meta(ge=0, le=1)] | None
     strict: bool | None
     judge_all: bool | None
+    pairwise: bool | None
     id: str | Sequence[str] | None
     tag: str | Sequence[str] | None
     plugin: str | None
@@ -82,6 +83,7 @@ class Ran(TypedDict):
     triggers: Objects
     taken_queries: Objects
     lift: Objects
+    pairs: Objects
     review: dict[str, Any]
     trials: Objects
 

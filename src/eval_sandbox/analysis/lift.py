@@ -1,10 +1,11 @@
 """Compares the `with` arm with each other arm, paired by scenario."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from eval_sandbox.analysis import answers
-from eval_sandbox.analysis.records import ItemLift, Lift, Side
+from eval_sandbox.analysis.records import ItemLift, Lift, Preference, Side
 from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
 from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.checks.scenarios import is_compared
@@ -12,7 +13,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario, RunResult, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.model.text import listing
-from eval_sandbox.stats.rates import Z, effective_trials, newcombe
+from eval_sandbox.stats.rates import Z, effective_trials, newcombe, sign_test
 from eval_sandbox.stats.sequential import widened_z
 
 _CRITERION_PASSES = 0.5
@@ -117,7 +118,15 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
         tokens_delta=_minus(ours.tokens, theirs.tokens),
         seconds_delta=_minus(ours.seconds, theirs.seconds),
         items=tuple(item for p in paired for item in _items(cases[p.case].scenario, p)),
+        preference=_preference(run_result, pairings) if options.pairwise else None,
     )
+
+
+def _preference(run_result: RunResult, pairings: Sequence[Pairing]) -> Preference:
+    theirs = {trial.id for pairing in pairings for trial in pairing.theirs}
+    counts = Counter(pair.result for pair in run_result.pairs if pair.theirs in theirs)
+    wins, losses = counts["win"], counts["loss"]
+    return Preference(wins, losses, counts["tie"], sign_test(wins, losses))
 
 
 def _is_same(case: PreparedScenario, arm: str) -> bool:

@@ -70,6 +70,16 @@ class Answer(Record, frozen=True):
     """One or two sentences for a person."""
 
 
+class Preference(Record, frozen=True):
+    """How often the Judge, comparing two trials blind, preferred that of the `with` arm."""
+
+    wins: int
+    losses: int
+    ties: int
+    p: float
+    """Of a two-sided sign test on wins and losses."""
+
+
 class Lift(Record, frozen=True):
     """The `with` arm minus another. Its verdict is about these scenarios, not about new ones."""
 
@@ -101,6 +111,8 @@ class Lift(Record, frozen=True):
     """Per trial."""
     seconds_delta: float | None
     items: tuple[ItemLift, ...]
+    preference: Preference | None = None
+    """`None` without `--pairwise`."""
 
 
 class Triggers(Record, frozen=True):

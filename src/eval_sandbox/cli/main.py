@@ -13,8 +13,8 @@ from eval_sandbox.cli.output import outliving_its_reader, refuse
 from eval_sandbox.model.errors import Exit, InputError, did_you_mean
 
 COMMANDS = (
-    *("init", "check", "xray", "audit", "run", "resume", "regrade", "report", "compare", "ablate"),
-    *("review", "merge", "verify", "prune", "doctor", "install"),
+    *("init", "check", "xray", "try", "audit", "run", "resume", "regrade", "report", "compare"),
+    *("ablate", "review", "merge", "verify", "prune", "doctor", "install"),
 )
 _UNLISTED = {"promptfoo": "eval_sandbox.promptfoo.bridge"}
 """Commands for Promptfoo's loaders, which `--help` does not show."""

@@ -9,6 +9,7 @@ import click
 from eval_sandbox.cli.running import (
     judge_all_option,
     judge_option,
+    pairwise_option,
     show_run,
     showing_options,
     switch,
@@ -24,6 +25,7 @@ from eval_sandbox.report.progress import progress
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @judge_option
 @judge_all_option
+@pairwise_option
 @switch("strict", "Count `warn` as failing.")
 @showing_options
 def command(run: str, paths: tuple[Path, ...], **flags: Any) -> Exit:
@@ -40,6 +42,14 @@ def command(run: str, paths: tuple[Path, ...], **flags: Any) -> Exit:
     out, config = out_folder(flags["out"]), load_config(Path.cwd())
     with progress(sys.stderr) as reporter:
         run_result = regrade(
-            out, run, config, paths, flags["judge"], flags["strict"], reporter, flags["judge_all"]
+            out,
+            run,
+            config,
+            paths,
+            flags["judge"],
+            flags["strict"],
+            reporter,
+            flags["judge_all"],
+            flags["pairwise"],
         )
     return show_run(run_result, out, flags)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from eval_sandbox.cli.drafts import save_draft, save_option
 from eval_sandbox.cli.output import json_option, out_option, print_json, warn
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
@@ -33,6 +34,7 @@ from eval_sandbox.store.runs import RunStore
 @click.option(
     "--show-holdout", is_flag=True, help="Show holdout scenarios in full, not just their verdicts."
 )
+@save_option
 @out_option
 @json_option
 def command(
@@ -41,6 +43,7 @@ def command(
     junit: Path | None,
     markdown: Path | None,
     show_holdout: bool,
+    save: Path | None,
     out: Path | None,
     as_json: bool,
 ) -> Exit:
@@ -59,7 +62,7 @@ def command(
     if to_stdout and as_json:
         raise InputError("`--markdown -` and `--json` both need stdout", mend="Name a file.")
     store = RunStore(out_folder(out))
-    if run is None and not (open_page or junit or markdown or show_holdout):
+    if run is None and not (open_page or junit or markdown or show_holdout or save):
         if as_json:
             print_json({"runs": list(list_runs(store))})
         else:
@@ -67,6 +70,8 @@ def command(
         return Exit.PASSED
 
     run_result = store.run_result(store.resolve(run or "latest"))
+    if save:
+        save_draft(run_result, store, save, sys.stderr)
     page = None
     try:
         page = write_report(run_result, store, show_holdout=show_holdout)

@@ -10,9 +10,11 @@ import click
 
 from eval_sandbox.cli.output import print_json, say, warn
 from eval_sandbox.cli.running import (
+    against_option,
     cluster_option,
     executor_at,
     judge_all_option,
+    pairwise_option,
     playing_options,
     selecting_options,
     show_run,
@@ -44,7 +46,8 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @playing_options
 @switch("baseline", "Add an arm without the skill, and say whether the skill helps.")
-@click.option("--against", metavar="PATH|GIT_REF", help="Add an arm with another version of it.")
+@against_option
+@pairwise_option
 @switch("until-decided", "Stop comparing once the answer is in, at --trials at the latest.")
 @click.option(
     "--confirm",

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import click
 
-from eval_sandbox.cli.output import json_option, out_option, print_json
+from eval_sandbox.cli.output import json_option, out_option, print_json, warn
 from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.request import MOST_JOBS, MOST_TRIALS
 from eval_sandbox.grading.gate import gate
-from eval_sandbox.model.errors import Exit
+from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.hosts import HOSTS, in_words
 from eval_sandbox.model.run import RunResult
 from eval_sandbox.sandbox import backends
@@ -54,30 +54,37 @@ cap_options = together(
         help="The same, in dollars.",
     ),
 )
+agent_option = click.option(
+    "--agent",
+    "agents",
+    multiple=True,
+    metavar="PLAYER",
+    help=f"The agent under test; repeat it for a matrix. {in_words(HOSTS, 'or')} "
+    "(each [:MODEL]), openai:MODEL, anthropic:MODEL, cmd:COMMAND, host (you), "
+    "reference (the scenario's solution) or noop (does nothing).",
+)
+trials_option = click.option(
+    "--trials",
+    type=click.IntRange(1, MOST_TRIALS),
+    metavar="N",
+    help="Trials of each scenario, agent and arm.",
+)
+sandbox_option = click.option(
+    "--sandbox",
+    type=click.Choice(backends.choices()),
+    help="`auto` uses bubblewrap where it works, else a plain copy.",
+)
+against_option = click.option(
+    "--against", metavar="PATH|GIT_REF", help="Add an arm with another version of it."
+)
+pairwise_option = switch("pairwise", "Also have the Judge compare the arms' trials, blind.")
 playing_options = together(
-    click.option(
-        "--agent",
-        "agents",
-        multiple=True,
-        metavar="PLAYER",
-        help=f"The agent under test; repeat it for a matrix. {in_words(HOSTS, 'or')} "
-        "(each [:MODEL]), openai:MODEL, anthropic:MODEL, cmd:COMMAND, host (you), "
-        "reference (the scenario's solution) or noop (does nothing).",
-    ),
+    agent_option,
     judge_option,
     click.option("--user", metavar="PLAYER", help="Who plays the User and the Adversary."),
-    click.option(
-        "--trials",
-        type=click.IntRange(1, MOST_TRIALS),
-        metavar="N",
-        help="Trials of each scenario, agent and arm.",
-    ),
+    trials_option,
     jobs_option,
-    click.option(
-        "--sandbox",
-        type=click.Choice(backends.choices()),
-        help="`auto` uses bubblewrap where it works, else a plain copy.",
-    ),
+    sandbox_option,
     cap_options,
 )
 selecting_options = together(
@@ -140,9 +147,15 @@ def show_run(run_result: RunResult, out: Path, flags: Mapping[str, Any]) -> Exit
         from eval_sandbox.report.data import run_json
 
         print_json(run_json(run_result, show_holdout=show_holdout))
-    print_run(
-        run_result, store, sys.stderr if flags["as_json"] else sys.stdout, show_holdout=show_holdout
-    )
+    stream = sys.stderr if flags["as_json"] else sys.stdout
+    print_run(run_result, store, stream, show_holdout=show_holdout)
+    if run_result.run.options.draft and not run_result.stop:
+        from eval_sandbox.cli.drafts import save_draft
+
+        try:
+            save_draft(run_result, store, Path(run_result.run.options.draft), stream)
+        except InputError as error:  # the run stands, and stdout has its one object already
+            warn(f"no draft was saved: {error}")
     return gate(run_result).exit
 
 

@@ -15,6 +15,7 @@ from eval_sandbox.model.schema import violations
 from eval_sandbox.model.text import one_line
 
 _FENCED = re.compile(r"[^{}`]*```(?:json)?\s*(\{.*\})\s*```[^{}`]*", re.DOTALL | re.IGNORECASE)
+_FORMS = {"judge": '{"criteria": […]}', "message": '{"message": "…"}', "pair": '{"winner": "…"}'}
 
 
 class BadReply(Exception):
@@ -29,7 +30,7 @@ class Request(Record, frozen=True):
 
 def read_message(text: str) -> str | None:
     """Read what the User or the Adversary says. Returns `None` when it is done."""
-    reply = _parse(text, "message")
+    reply = parse_reply(text, "message")
     message: str = reply.get("message") or ""
     if message.strip():
         return message
@@ -40,7 +41,7 @@ def read_message(text: str) -> str | None:
 
 def read_doer_reply(text: str) -> Reply:
     """Read a `host` Doer's reply. An "error" means that it could not work, which is no failure."""
-    reply = _parse(text, "message")
+    reply = parse_reply(text, "message")
     if reply.get("error"):
         return Reply(ending="crashed", detail=reply["error"])
     if reply.get("message") is None:
@@ -50,7 +51,7 @@ def read_doer_reply(text: str) -> Reply:
 
 def read_scores(text: str, brief: JudgeBrief) -> tuple[CriterionScore, ...] | Request:
     """Read the Judge's reply: a score for each criterion, or a request for what was cut."""
-    reply, count = _parse(text, "judge"), len(brief.criteria)
+    reply, count = parse_reply(text, "judge"), len(brief.criteria)
     if reply.get("need") and (brief.can_ask_for or "criteria" not in reply):
         if wanted := frozenset(map(int, reply["need"])).intersection(brief.can_ask_for):
             return Request(wanted)
@@ -79,14 +80,15 @@ def read_scores(text: str, brief: JudgeBrief) -> tuple[CriterionScore, ...] | Re
     return tuple(scores)
 
 
-def _parse(text: str, schema: str) -> dict[str, Any]:
+def parse_reply(text: str, schema: str) -> dict[str, Any]:
+    """Read a reply's one JSON object, which must fit the schema. Raises `BadReply`."""
     fenced = _FENCED.fullmatch(text)
     try:
         reply: dict[str, Any] = json.loads(
             fenced[1] if fenced else text, object_pairs_hook=unique_keys, strict=False
         )
     except (ValueError, RecursionError) as error:
-        form = '{"criteria": […]}' if schema == "judge" else '{"message": "…"}'
+        form = _FORMS[schema]
         raise BadReply(f"The reply is not one JSON object, {form}: {error}.") from None
     if faults := violations(reply, f"{schema}-reply"):
         raise BadReply("\n".join(faults[:5]))

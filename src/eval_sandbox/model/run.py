@@ -43,6 +43,7 @@ class Options(Record, frozen=True):
     judge_all: bool = False
     """Also ask the Judge about trials that a check or a budget has failed."""
     pairwise: bool = False
+    """Also have the Judge compare the arms' trials two at a time, blind."""
     draft: str | None = None
     """The file to which `aes try` saves a scenario when the run has finished."""
 
@@ -157,6 +158,24 @@ class Trial(Record, frozen=True):
     """The `show` files that were missing, or that the Judge did not get whole."""
 
 
+PairResult = Literal["win", "loss", "tie"]
+
+
+class Pair(Record, frozen=True):
+    """The Judge's blind comparison of two trials. It is stored in the ledger."""
+
+    ours: str
+    """The id of the trial in the `with` arm."""
+    theirs: str
+    result: PairResult | None
+    """For `ours`; `None` when the Judge gave no valid reply. Orders that disagree are a tie."""
+    reasons: tuple[str, ...] = ()
+    """The Judge's answer in each order."""
+    trouble: str | None = None
+    tokens_spent: int = 0
+    cost_spent: float | None = None
+
+
 class PendingMove(Record, frozen=True):
     """A move that waits for player `host`."""
 
@@ -190,3 +209,4 @@ class RunResult(Record, frozen=True):
     ledger_head: str | None = None
     notes: tuple[str, ...] = ()
     """What happened on the way, such as a torn ledger line set aside or an early decision."""
+    pairs: tuple[Pair, ...] = ()

@@ -6,7 +6,7 @@ from eval_sandbox.analysis.records import Lift
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.run import RunResult, Trial
 from eval_sandbox.report.losses import losses
-from eval_sandbox.report.notices import next_steps, not_shown
+from eval_sandbox.report.notices import next_steps, not_shown, unjudged_pairs
 from eval_sandbox.report.overview import Overview, overview
 from eval_sandbox.report.reviews import review_json
 
@@ -32,6 +32,7 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
             *view.run.warnings,
             *run_result.notes,
             *not_shown(view),
+            *unjudged_pairs(view),
         ],
         "skipped": plain(view.run.skipped),
         "spent": {"tokens": view.tokens, "cost": view.cost},
@@ -56,6 +57,15 @@ def run_json(run_result: RunResult, *, show_holdout: bool = False) -> dict[str, 
         "taken_queries": [plain(taken) for taken in view.summary.taken_queries],
         "lift": [_lift(view, lift) for lift in view.summary.lifts],
         "review": review_json(view),
+        "pairs": [
+            {
+                "with": pair.ours,
+                "other": pair.theirs,
+                "result": pair.result,
+                "reasons": pair.reasons,
+            }
+            for pair in view.pairs
+        ],
         "trials": [_trial(view, trial) for trial in view.trials],
     }
 

@@ -77,10 +77,11 @@ def _lift_table(view: Overview) -> tables.Table:
             "–" if lift.delta is None else points(lift.delta),
             tables.lift_sureness(lift),
             tables.lift_rates(view, lift),
+            tables.preference(lift),
         ]
         for lift in view.lifts
     ]
-    headers = ["", "verdict", "points", "95% interval", "pass rate"]
+    headers = ["", "verdict", "points", "95% interval", "pass rate", "preference"]
     return tables.Table("Lift", headers, rows, "These verdicts are about these scenarios.")
 
 

@@ -76,7 +76,17 @@ def not_shown(view: Overview) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
+def unjudged_pairs(view: Overview) -> list[str]:
+    return [
+        one_line(f"The pair with {pair.theirs} is not counted: {pair.trouble or 'no reply'}", 300)
+        for pair in view.pairs
+        if pair.result is None
+    ]
+
+
 def caveats(view: Overview) -> Iterator[Notice]:
+    if unjudged := unjudged_pairs(view):
+        yield Notice("warn", "Pairs that were not judged", first_few(unjudged))
     if missed := not_shown(view):
         yield Notice("warn", "Files that were not shown whole", first_few(missed))
     if "not isolated" in view.sandbox:

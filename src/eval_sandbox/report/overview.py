@@ -12,7 +12,7 @@ from eval_sandbox.grading.gate import Row, gate
 from eval_sandbox.model.grade import Grade
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.review import Reviews
-from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, RunResult, Trial
+from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, Pair, RunResult, Trial
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.skipped import skip_count
 from eval_sandbox.model.text import plural
@@ -205,14 +205,27 @@ class Overview:
         """The trials that this run paid for."""
         return [trial for trial in self.trials if trial.reused_from is None]
 
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """The Judge's comparisons, without its words on holdout scenarios."""
+        hidden = {trial.id for trial in self.trials if self.is_held_out(trial.trial_key.case)}
+        return [
+            replace(pair, reasons=(), trouble=None) if pair.ours in hidden else pair
+            for pair in self.run_result.pairs
+        ]
+
+    @property
+    def _paid_for(self) -> list[Trial | Pair]:
+        return [*self.played, *self.pairs]
+
     @property
     def tokens(self) -> int | None:
         """What the players reported, over all roles."""
-        return sum(trial.tokens_spent for trial in self.played) or None
+        return sum(each.tokens_spent for each in self._paid_for) or None
 
     @property
     def cost(self) -> float | None:
-        costs = [trial.cost_spent for trial in self.played if trial.tokens_spent]
+        costs = [each.cost_spent for each in self._paid_for if each.tokens_spent]
         known = [cost for cost in costs if cost is not None]
         return sum(known) if known and len(known) == len(costs) else None
 

@@ -26,6 +26,7 @@ _ASCII = str.maketrans(
     {"…": "...", "·": "-", "–": "-", "−": "-", "→": "->", "│": "|", "×": "x", "✓": "+", "✗": "x"}
 )
 _GAP = 2
+_PLAIN_WIDTH = 100
 
 
 class Styled(NamedTuple):
@@ -110,6 +111,25 @@ class Screen:
         for cells in rows:
             table.add_row(*(self.styled(cells[column]) for column in widths))
         self.console.print(table)
+
+    def columns(self, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        """Print texts of several lines side by side. The first cell of each row is its label."""
+        from rich import box
+        from rich.console import Console
+        from rich.table import Table
+
+        lines = box.MINIMAL if self.unicode else box.ASCII
+        table = Table(box=lines, show_edge=False, show_lines=True, expand=True, border_style="dim")
+        for place, header in enumerate(headers):
+            table.add_column(self.styled(header), overflow="fold", ratio=1 if place else None)
+        for label, *cells in rows:
+            table.add_row(self.styled(Styled(label, "dim")), *map(self.styled, cells))
+        if self.console:
+            self.console.print(table)
+            return
+        plain = Console(width=_PLAIN_WIDTH, color_system=None)
+        for line in plain.render_lines(table, pad=False):
+            self._write("".join(segment.text for segment in line))
 
     def styled(self, *parts: Cell) -> "Text":
         from rich.text import Text

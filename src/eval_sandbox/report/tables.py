@@ -84,6 +84,16 @@ def lift_sureness(lift: Lift) -> str:
     return f"{points(low)} to {points(high)}, {p}"
 
 
+def preference(lift: Lift) -> str:
+    """Say how the pairs went, or nothing without `--pairwise`."""
+    if (counts := lift.preference) is None:
+        return ""
+    return (
+        f"Blind pairs: {counts.wins:,} won, {counts.losses:,} lost, {counts.ties:,} tied "
+        f"(p = {counts.p:.2g})."
+    )
+
+
 def lift_notes(lift: Lift, *, brief: bool = False) -> list[str]:
     """Explain a lift: its verdict, whether it carries over to new scenarios, and its cost."""
     costs = [
@@ -94,6 +104,7 @@ def lift_notes(lift: Lift, *, brief: bool = False) -> list[str]:
     new = f"On new scenarios: {lift.new_scenarios.verdict.replace('-', ' ')}."
     notes = [
         lift.reason,
+        preference(lift),
         new if brief else f"{new} {lift.new_scenarios.reason}",
         any(costs) and f"Per trial: {', '.join(cost for cost in costs if cost)}.",
         bool(lift.left_out) and f"{plural(len(lift.left_out), 'scenario')} could not be compared.",

@@ -28,8 +28,13 @@ def print_run(
     # Kept short between host moves: the host AI pays in tokens for all that is printed.
     if view.trials and not run_result.moves:
         _notices(screen, notices.lost_on_the_way(view))
-        for table in tables.scenario_tables(view, _MOST_ROWS):
-            _table(screen, table)
+        if view.scenario(0).ungraded:
+            from eval_sandbox.report.side_by_side import print_side_by_side
+
+            print_side_by_side(screen, view)
+        else:
+            for table in tables.scenario_tables(view, _MOST_ROWS):
+                _table(screen, table)
         _failures(screen, view, store)
         if view.run.options.trials > 1:
             _table(screen, tables.rate_table(view))

@@ -32,3 +32,9 @@ def effective_trials(counts: Sequence[int]) -> float:
 def pass_power(passed: int, trials: int, k: int) -> float:
     """Estimate pass^k, the chance that `k` trials in a row all pass, without bias."""
     return comb(passed, k) / comb(trials, k)
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """Return the chance of a split at least this uneven, either way, if both are as likely."""
+    total = wins + losses
+    return min(1.0, 2 * sum(comb(total, k) for k in range(min(wins, losses) + 1)) / (1 << total))

@@ -18,6 +18,8 @@ PRUNE = "prune"
 """The `kind` of the line that records a run's deletion."""
 REVIEW = "review"
 """The `kind` of a line that holds what a person said about a run's trials."""
+PAIR = "pair"
+"""The `kind` of a line that holds the Judge's comparison of two trials."""
 
 _BLOCK = 1 << 14
 

@@ -14,10 +14,10 @@ from typing import TypeVar
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.record import FORMAT, Record, digest, dumps, loads
-from eval_sandbox.model.run import PendingMove, Run, RunResult, Stop, Trial
+from eval_sandbox.model.run import Pair, PendingMove, Run, RunResult, Stop, Trial
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import PARTIAL, write_whole
-from eval_sandbox.store.ledger import PRUNE, Entry, Ledger
+from eval_sandbox.store.ledger import PAIR, PRUNE, Entry, Ledger
 
 T = TypeVar("T")
 
@@ -145,6 +145,18 @@ class RunStore:
         folders = self.folder(run_id).glob("trials/*/")
         return [folder for folder in folders if not (folder / GRADE).exists()]
 
+    def pair_folders(self, run_id: str) -> list[Path]:
+        """List the folders of the Judge's moves on pairs, finished or not."""
+        return list(self.folder(run_id).glob("pairs/*/"))
+
+    def pairs(self, run_id: str) -> tuple[Pair, ...]:
+        entries = (entry for entry in self.ledger.entries_of(run_id) if entry.get("kind") == PAIR)
+        try:
+            return tuple(loads(dumps(entry.get("pair")), Pair) for entry in entries)
+        except ValueError as error:
+            mend = "Run `aes verify` to see what else is affected."
+            raise InputError(f"a pair is damaged: {error}", self.ledger.path, mend=mend) from None
+
     def state(self, run_id: str) -> State | None:
         with contextlib.suppress(OSError, ValueError):
             return loads((self.folder(run_id) / STATE).read_bytes(), State)
@@ -172,6 +184,7 @@ class RunStore:
             state.moves,
             self.head(run.id),
             state.notes,
+            self.pairs(run.id) if run.options.pairwise else (),
         )
 
     def head(self, run_id: str) -> str | None:

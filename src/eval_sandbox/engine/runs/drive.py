@@ -54,7 +54,7 @@ def drive(
             attempt = schedule.trial_id(trial.trial_key)
             seed_journal(store, run.id, trial, run.id, attempt, keep_scores=True)
     caps = {"max_tokens": spend_limit.max_tokens, "max_cost": spend_limit.max_cost}
-    if first is None:
+    if not control.answers:
         store.save_state(run.id, replace(State(UNFINISHED), **caps))
     logger.info(
         "run %s starts, with %d of %d trials finished", run.id, len(latest), len(trial_keys)
@@ -62,6 +62,11 @@ def drive(
     try:
         with _interruptible():
             state = schedule.play(trial_keys, first)
+            if run.options.pairwise and state.stop is None:
+                from eval_sandbox.engine.runs.pairs import PairJudging
+
+                stop, moves = PairJudging(context, control, sandboxes).judge(schedule.trials)
+                state = replace(state, stop=stop, moves=moves)
     finally:
         sandboxes.close()
     notes = [
@@ -110,13 +115,13 @@ def seal_stragglers(store: RunStore, run: Run, trials: Sequence[Trial]) -> None:
 def _answered_trial(
     context: RunContext, answered: Sequence[str], schedule: Schedule, trial_keys: Sequence[TrialKey]
 ) -> TrialKey | None:
-    """Find the trial whose pending move the host has answered, if it has answered one."""
+    """Find the trial whose pending move the host has answered, if the move is a trial's."""
     if not answered:
         return None
     (waiting,) = host_moves.pending_trials(context.store, context.run.id, answered)
     every = ((n, agent) for n, case in enumerate(context.run.cases) for agent in case.agents)
     candidates = (*trial_keys, *context.plan.confirmations(every))
-    return next(trial_key for trial_key in candidates if schedule.trial_id(trial_key) == waiting)
+    return next((key for key in candidates if schedule.trial_id(key) == waiting), None)
 
 
 def _count_spending(
@@ -125,7 +130,7 @@ def _count_spending(
     if spend_limit.max_tokens is None and spend_limit.max_cost is None:
         return
     own = [store.trial_folder(run.id, t.id) for t in finished if t.reused_from is None]
-    for folder in (*own, *store.unfinished(run.id)):
+    for folder in (*own, *store.unfinished(run.id), *store.pair_folders(run.id)):
         for spend in TrialJournal(folder).spends.all():
             spend_limit.pay(spend.usage)
 

@@ -14,11 +14,12 @@ from eval_sandbox.engine.inputs.trial_inputs import (
     stored_player_inputs,
 )
 from eval_sandbox.engine.runs.drive import close
+from eval_sandbox.engine.runs.pairs import copy_pair
 from eval_sandbox.engine.runs.run import created
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import PreparedScenario, Run, RunResult
-from eval_sandbox.store.ledger import Entry, now
+from eval_sandbox.store.ledger import PAIR, Entry, now
 from eval_sandbox.store.outputs import outputs_of, write_folder
 from eval_sandbox.store.runs import RUN, RunStore, State
 from eval_sandbox.store.verify import verify
@@ -163,6 +164,9 @@ def _take_over(shard: _Shard, store: RunStore, run: Run) -> list[Entry]:
             trees.update(entry["trees"])
             files = store.run_digest(run.id) | store.digests(folder)
             entries.append(entry | {"files": files, "shard_entry": entry["entry_hash"]})
+        elif entry["kind"] == PAIR:
+            digests.update(entry["blobs"])
+            entries.append(copy_pair(entry, source, store, run.id))
     for digest in digests.union(*map(source.blobs.members, trees)):
         if not store.blobs.has(digest):
             store.blobs.put(source.blobs.read(digest))

@@ -44,6 +44,7 @@ def agents_of(scenario: Scenario, options: Options) -> tuple[str, ...]:
 def supporting_players(scenarios: Sequence[Scenario], options: Options) -> list[str]:
     """Name the Judge and the User, if some scenario has a move for them."""
     moves = sum(map(most_moves, scenarios), Counter())
+    moves["judge"] += options.pairwise
     named = [(options.judge, moves["judge"]), (options.user, moves["user"] + moves["adversary"])]
     return [name for name, count in named if name and count]
 

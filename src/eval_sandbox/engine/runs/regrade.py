@@ -15,7 +15,8 @@ from eval_sandbox.engine.inputs.regraded import with_present_grading
 from eval_sandbox.engine.runs import preflight
 from eval_sandbox.engine.runs.drive import drive
 from eval_sandbox.engine.runs.executor import Executor
-from eval_sandbox.engine.runs.request import with_min_pass_rate
+from eval_sandbox.engine.runs.pairs import seed_pairs
+from eval_sandbox.engine.runs.request import refuse_unpairable, with_min_pass_rate
 from eval_sandbox.engine.runs.run import created, describe
 from eval_sandbox.engine.trials.seeding import seed_journal
 from eval_sandbox.formats.suite import load_suite
@@ -40,6 +41,7 @@ def regrade(
     strict: bool | None = None,
     reporter: ProgressReporter | None = None,
     judge_all: bool | None = None,
+    pairwise: bool | None = None,
 ) -> RunResult:
     """Grade a run again, with its scenarios as they are in `paths`, or where they were.
 
@@ -66,12 +68,15 @@ def regrade(
         judge=judge or old.options.judge or config.defaults.get("judge"),
         strict=old.options.strict if strict is None else strict,
         judge_all=old.options.judge_all if judge_all is None else judge_all,
+        pairwise=old.options.pairwise if pairwise is None else pairwise,
+        draft=None,
         keep=False,
         reuse=None,
         max_tokens=None,
         max_cost=None,
     )
-    judged = options.judge and any(most_moves(scenario)["judge"] for scenario in scenarios)
+    refuse_unpairable(options)
+    judged = options.pairwise or any(most_moves(scenario)["judge"] for scenario in scenarios)
     preflight.refuse_secret_names([options.judge or ""])
     specs = {name: revealed(spec) for name, spec in old.player_specs.items()} | config.players
     directory = Path.cwd() if judge else Path(old.directory)
@@ -114,6 +119,8 @@ def regrade(
     plan = Plan(run)
     for trial in source.trials:
         seed_journal(store, source_id, trial, run.id, plan.trial_id(trial.trial_key), judge is None)
+    if judge is None:
+        seed_pairs(store, old, run)
     for warning in warnings:
         reporter.notice(warning)
     with created(store, run):

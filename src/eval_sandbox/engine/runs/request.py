@@ -102,6 +102,9 @@ def preview(request: Request) -> dict[str, Any]:
             arms * options.trials + options.confirm
         )
         moves.update({role: count * trials for role, count in most_moves(scenario).items()})
+        if options.pairwise and is_compared(scenario):  # the Judge sees each pair in both orders
+            agents = max(1, len(agents_of(scenario, options)))
+            moves["judge"] += 2 * (arms - 1) * agents * options.trials
         total += trials
         compared += [scenario] if arms > 1 else []
         listed.append({"skill": scenario.skill_name, "id": scenario.id, "source": scenario.source})
@@ -126,9 +129,20 @@ def preview(request: Request) -> dict[str, Any]:
 def _refuse_contradictions(options: Options, flags: Mapping[str, Any]) -> None:
     if flags.get("until_decided") and not (options.baseline or options.against):
         raise InputError("--until-decided has no question to decide", mend="Add --baseline.")
+    refuse_unpairable(options)
+    if options.pairwise and flags.get("cluster"):
+        mend = "Run without it, then use `aes regrade RUN --pairwise`."
+        raise InputError("--pairwise is not judged on a cluster", mend=mend)
     if options.until_decided and options.shard:
         message = "--until-decided needs every trial in order, and a shard sees only its own"
         raise InputError(message, mend="Drop one of the two flags.")
+
+
+def refuse_unpairable(options: Options) -> None:
+    if options.pairwise and not (options.baseline or options.against):
+        raise InputError("--pairwise needs a second arm", mend="Run with --baseline or --against.")
+    if options.pairwise and not options.judge:
+        raise InputError("--pairwise needs a Judge", mend="Add --judge claude, or --judge host.")
 
 
 def with_min_pass_rate(suite: Suite, rate: float | None) -> Suite:

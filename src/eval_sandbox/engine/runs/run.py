@@ -24,6 +24,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, Run, RunResult, Trial
 from eval_sandbox.model.scenario import PlayerSpec, Scenario, Suite
 from eval_sandbox.players.base import Player
+from eval_sandbox.players.builtin import HOST
 from eval_sandbox.sandbox.backends import UNCONFINED
 from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.files import locked
@@ -208,4 +209,9 @@ def _reused(store: RunStore, run: Run) -> list[Trial]:
         return []
     from eval_sandbox.engine.runs.reuse import take_over
 
+    source, judge = store.run(run.options.reuse), run.options.judge or ""
+    if run.options.pairwise and judge != HOST and source.players.get(judge) == run.players[judge]:
+        from eval_sandbox.engine.runs.pairs import seed_pairs
+
+        seed_pairs(store, source, run)
     return take_over(store, run, run.options.reuse)

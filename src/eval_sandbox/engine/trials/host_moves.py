@@ -28,7 +28,7 @@ WAITING = Stop("host", "The run waits for the host's replies.")
 
 def pending_trials(store: RunStore, run_id: str, answered: Sequence[str]) -> list[str]:
     """Return the id of the trial that waits for each move. Raises `InputError` if none does."""
-    folders = store.unfinished(run_id)
+    folders = [*store.unfinished(run_id), *store.pair_folders(run_id)]
     waiting = {
         move.id: folder.name for folder in folders if (move := TrialJournal(folder).pending_move())
     }
