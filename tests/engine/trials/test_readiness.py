@@ -27,6 +27,7 @@ NEVER = {"mocks": [DEPLOY], "should": None, "should_not": [{"mock.called": "depl
         (["no-linter", "src"], "", "no-linter"),
         (["sh", "-c", "cd . && no-linter src | wc -l"], "", "no-linter"),
         (["./v.sh"], "#!/bin/sh\nset -e\nno-linter src || exit 1", "no-linter"),
+        (["./v.sh"], "#!/bin/sh\ngrep -q a b || exit 1\nno-linter", "no-linter"),
         (["bash", "v.sh"], "timeout 5 no-linter", "no-linter"),
         (["v.sh"], "#!/usr/bin/env no-python\n", "no-python"),
         (["./v.sh"], "#!/no/such/shell\n", "/no/such/shell"),

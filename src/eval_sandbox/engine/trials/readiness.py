@@ -78,7 +78,7 @@ class _Search:
         text = shell_line(argv) or shlex.join(argv)
         if depth > _DEEPEST or _CHANGES_LOOK_UP.search(text):
             return
-        for command in commands_in(argv):
+        for command in commands_in(argv, exit_code=0):
             word = command.words[0] if command.words else UNKNOWN
             if command.delegates or UNKNOWN in word or _is_optional(word, text):
                 continue
