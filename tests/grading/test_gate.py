@@ -10,6 +10,7 @@ from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Stop
 from eval_sandbox.model.scenario import Skipped
+from eval_sandbox.report.overview import Overview
 from tests.support.scored import scored
 
 
@@ -34,7 +35,13 @@ def test_a_part_agrees_with_every_way_in_which_the_run_could_go_on(minimum, excl
 
 
 def test_a_shard_that_falls_short_by_itself_warns():
-    assert verdict((0, 1), {"min_pass_rate": 0.75}, shard=(1, 2)) == "warn"
+    rate = {"s": {"min_pass_rate": 0.75}}
+    shard = scored({"s": {"with": (0, 1)}}, scenarios=rate, trials=4, shard=(1, 2))
+    view = Overview(replace(shard, folder="/out/runs/run"), show_holdout=False)
+    assert (view.gate.verdict, view.headline) == (
+        "warn",
+        "Not decided by this shard: 1 of 1 scenario",
+    )
 
 
 def test_a_failure_that_an_outage_kept_from_being_confirmed_is_not_final():

@@ -185,6 +185,8 @@ class Overview:
             return "Could not judge everything, which --strict requires"
         if verdict == "error":
             return f"Could not judge {share if count else 'some trials'}"
+        if verdict == "warn" and any(row.undecided and row.verdict == "warn" for row in self.rows):
+            return f"Not decided by this shard: {share}"
         return f"Failed: {share}" if verdict == "fail" else f"Passed, with warnings in {share}"
 
     @property
