@@ -1,10 +1,13 @@
 """The files that a Doer made, in the report and under `aes review`."""
 
 import contextlib
+import io
 
 import pytest
 from playwright.sync_api import expect
 
+from eval_sandbox.model.evidence import NotShown, Output
+from eval_sandbox.model.record import replace
 from eval_sandbox.report import html, trial_details
 from tests.support.pages import PIXEL, Trap, prying_files, served, stored_files
 from tests.support.stored import StoredRun, scenario
@@ -96,3 +99,39 @@ def test_an_agents_files_run_no_script_and_reach_nothing(tmp_path, context, way)
         (bare := tmp_path / "page.html").write_text(files["page.html"])
         page.goto(bare.as_uri(), wait_until="commit")
         assert any(page.wait_for_timeout(100) or trap.connections() for _ in range(300))
+
+
+def test_the_arms_of_an_ungraded_run_stand_side_by_side_with_their_documents(tmp_path, show):
+    import docx
+    from PIL import Image
+
+    letter, scan = io.BytesIO(), io.BytesIO()
+    document = docx.Document()
+    document.add_paragraph("Dear Ada")
+    document.save(letter)
+    Image.new("RGB", (70, 35)).save(scan, "PDF")
+    made = {
+        "with": {"letter.docx": letter.getvalue(), "scan.pdf": scan.getvalue()},
+        "without": {"letter.docx": "Not a document", "deep.md": f"{'*' * 9000}a{'*' * 9000}"},
+    }
+    run, task = StoredRun(tmp_path), scenario("try", checks=(), ungraded=True)
+    for arm, files in made.items():
+        outputs = [Output(f.path, f.digest, f.size) for f in stored_files(run.store, files)]
+        trial, evidence = run.play(task, f"Written {arm}", arm=arm).played.pop()
+        whole = replace(evidence.steps[-1], not_shown=(NotShown("gone.png", "it is missing"),))
+        run.played.append(
+            (
+                replace(trial, outputs=(*outputs, Output("link", left_out="it is a link"))),
+                replace(evidence, steps=(evidence.steps[0], whole)),
+            )
+        )
+    page = show(run.store, run.save())
+    expect(page.locator(".results h3")).to_have_text(["With the skill", "Without the skill"])
+    ours, theirs = page.locator(".results .trial").all()
+    assert ours.bounding_box()["y"] == theirs.bounding_box()["y"]
+    expect(ours).to_contain_text("Dear Ada")
+    expect(ours.get_by_alt_text("scan.pdf, page 1")).to_have_js_property("naturalWidth", 1400)
+    for text in ("Written without", "It cannot be shown", "link was not kept: it is a link", "*a*"):
+        expect(theirs).to_contain_text(text)
+    theirs.get_by_role("button", name="Timeline and changes").click()
+    expect(page.locator(".opened .alert")).to_contain_text("gone.pngit is missing")

@@ -13,7 +13,7 @@ from eval_sandbox.model.moves import Reply, SkillLoad, ToolCall
 from eval_sandbox.model.review import Review
 from eval_sandbox.model.scenario import Criterion
 from eval_sandbox.store.reviews import reviews_of
-from tests.support.pages import served
+from tests.support.pages import served, stored_files
 from tests.support.stored import StoredRun, scenario
 
 ACT = json.dumps({"trials": [{"id": "0-with", "verdict": "fail"}]})
@@ -98,7 +98,7 @@ def test_acts_by_keyboard_survive_a_reload_and_a_restart(tmp_path, tab, show):
         "2-with": Review(None, "Still typing"),
     }
     tab.keyboard.press("p")
-    expect(tab.locator(".saved")).to_contain_text("Not saved. aes review does not answer")
+    expect(tab.get_by_role("alert")).to_contain_text("could not be savedaes review does not answer")
     tab.trouble.clear()
     with served(run.store, run_result) as server:
         tab.goto(f"{server.url}#0-with")
@@ -111,15 +111,17 @@ def test_acts_by_keyboard_survive_a_reload_and_a_restart(tmp_path, tab, show):
         "verdict: passreview: failoverruledRude, <b>and</b> curtThe Judge gave 1: Is polite"
     )
     expect(tab.locator("[data-overruled]")).to_have_count(1)
+    expect(tab.locator(".grid")).to_contain_text("1 overruled")
 
 
 @pytest.mark.slow
 def test_a_blind_pair_tells_nothing_of_the_arm(tmp_path, tab):
     run, task = StoredRun(tmp_path), scenario("a", skill="sea-talk")
     read = ToolCall("Read", args={"path": "skills/sea-talk/words.md"})
-    skilled = Reply("Ahoy, says Sea Talk", calls=(read,), skills_loaded=(SkillLoad("sea-talk"),))
+    skilled = Reply("Ahoy, says sea-talk", calls=(read,), skills_loaded=(SkillLoad("sea-talk"),))
+    signed = stored_files(run.store, {"sea-talk/note.md": "Land ho, using the sea-talk skill."})
     for _ in range(8):
-        run.play(task, skilled).play(task, "Hello", passes=False, arm="without")
+        run.play(task, skilled, shown=signed).play(task, "Hello", passes=False, arm="without")
     run.store.new_id = lambda: "20300102-030405-00000000"  # the id fixes the order of the sides
     run_result, sides = run.save(), []
     with served(run.store, run_result) as server:

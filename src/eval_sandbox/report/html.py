@@ -22,7 +22,7 @@ _PAGE = Path(__file__).with_name("page")
 _STYLES = ("base.css", "overview.css", "trial.css", "files.css")
 _SCRIPTS = (
     *("parts.js", "data.js", "address.js", "quotes.js", "agent_page.js", "files.js"),
-    *("timeline.js", "review.js", "trial.js", "blind.js", "dialog.js"),
+    *("timeline.js", "review.js", "trial.js", "results.js", "blind.js", "dialog.js"),
     *("lifts.js", "grid.js", "list.js", "overview.js"),
 )
 _MOST_TABLE_ROWS = 2_000
@@ -138,7 +138,7 @@ def _run(view: Overview, store: RunStore) -> dict[str, Any]:
             {
                 "id": case.scenario.id,
                 "skill": case.scenario.skill_name,
-                "subject": case.scenario.subject and case.scenario.subject.name,
+                "kind": case.scenario.subject.kind if case.scenario.subject else "skill",
                 "title": ""
                 if view.is_held_out(index)
                 else one_line(case.scenario.title or "", 200),
@@ -148,7 +148,12 @@ def _run(view: Overview, store: RunStore) -> dict[str, Any]:
             for index, case in enumerate(run.cases)
         ],
         "rows": [
-            {"case": r.case, "agent": r.agent, "verdict": view.status(r), "labels": view.labels(r)}
+            {
+                "case": r.case,
+                "agent": r.agent,
+                "verdict": view.status(r),
+                "labels": view.labels(r, reviews=False),
+            }
             for r in view.rows
         ],
         "tables": [_table(table) for table in shown_tables if table.rows],

@@ -128,7 +128,7 @@ class Overview:
             return "`aes check` on the skill lists every finding, with its mend."
         return ADVICE[cause] if cause else ""
 
-    def labels(self, row: Row) -> list[Styled]:
+    def labels(self, row: Row, reviews: bool = True) -> list[Styled]:
         """Return the labels that go beside a row's verdict, such as `flaky`."""
         scenario, trials = self.scenario(row.case), self.cells[row.case, row.agent]
         reused = sum(trial.reused_from is not None for trial in trials)
@@ -136,7 +136,7 @@ class Overview:
         over = "over " if scenario.min_pass_rate_exclusive else ""
         overruled = sum(trial.id in self.agreement.overruled for trial in trials)
         labels = [
-            (overruled, f"{overruled:,} overruled", "warn"),
+            (reviews and overruled, f"{overruled:,} overruled", "warn"),
             (row.flaky, "flaky", "warn"),
             (scenario.known_failure and row.graded, known, "dim"),
             (scenario.min_pass_rate < 1, f"needs {over}{scenario.min_pass_rate:.0%}", "dim"),

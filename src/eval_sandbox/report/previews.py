@@ -1,18 +1,23 @@
 """Turns a file that a Doer made into data that the page can show without running any of it."""
 
 import base64
+import contextlib
 import csv
 import io
 import itertools
 import posixpath
+from collections.abc import Callable
 from typing import Any
 
 from eval_sandbox.model.images import image_type
+from eval_sandbox.rendering import Rendering
 from eval_sandbox.sandbox.changes import as_text
 
 _MOST_ROWS = 5_000
+_LONGEST_MARKDOWN = 500_000
+"""Characters. A longer file is shown as text, since parsing it takes seconds."""
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_KINDS = {".html": "html", ".htm": "html", ".xhtml": "html", ".svg": "svg"}
+DRAWN_BY_THE_PAGE = {".html": "html", ".htm": "html", ".xhtml": "html", ".svg": "svg"}
 _MARKDOWN = (".md", ".markdown")
 
 Node = str | list[Any]
@@ -23,28 +28,42 @@ def suffix_of(path: str) -> str:
     return posixpath.splitext(path)[1].lower()
 
 
-def preview(content: bytes, path: str) -> dict[str, Any]:
+def document(content: bytes, rendering: Rendering, clean: Callable[[str], str]) -> dict[str, Any]:
+    """Return a PDF or an Office file as its pages and its words, with its exact bytes."""
+    cut = rendering.cut and f"Only a part is shown: {rendering.cut}."
+    return {
+        "kind": "document",
+        "bytes": base64.b64encode(content).decode(),
+        "pages": [base64.b64encode(page).decode() for page in rendering.pictures],
+        "trouble": f"It cannot be shown: {rendering.trouble}" if rendering.trouble else cut,
+        **({"text": clean(rendering.text)} if rendering.text else {}),
+    }
+
+
+def preview(content: bytes, path: str, clean: Callable[[str], str]) -> dict[str, Any]:
     """Return the file's `kind`, what that kind needs to be drawn, and its exact bytes.
 
     `bytes` is left out where `text`, as UTF-8, is the same.
     """
-    shown = _drawn(content, path)
+    shown = _drawn(content, path, clean)
     if shown.get("text", "").encode(errors="replace") != content:
         shown["bytes"] = base64.b64encode(content).decode()
     return shown
 
 
-def _drawn(content: bytes, path: str) -> dict[str, Any]:
+def _drawn(content: bytes, path: str, clean: Callable[[str], str]) -> dict[str, Any]:
     suffix = suffix_of(path)
     if media_type := image_type(content):
         return {"kind": "image", "type": media_type}
     if (text := as_text(content)) is None:
         return {"kind": "other", "trouble": "It is not a kind of file that can be shown."}
-    if suffix in _MARKDOWN:
-        return {"kind": "markdown", "text": text, "tree": _markdown(text)}
+    text = clean(text)
+    if suffix in _MARKDOWN and len(text) <= _LONGEST_MARKDOWN:
+        with contextlib.suppress(RecursionError):  # emphasis can nest without end
+            return {"kind": "markdown", "text": text, "tree": _markdown(text)}
     if suffix in _DELIMITERS:
         return {"text": text, **_table(text, _DELIMITERS[suffix])}
-    return {"kind": _KINDS.get(suffix, "text"), "text": text}
+    return {"kind": DRAWN_BY_THE_PAGE.get(suffix, "text"), "text": text}
 
 
 def _table(text: str, delimiter: str) -> dict[str, Any]:

@@ -5,20 +5,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Hashable, Iterator
+from typing import Any
 
+from eval_sandbox.grading.blinding import Blinding
 from eval_sandbox.model import events
-from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.grade import PRECONDITIONS
-from eval_sandbox.model.record import dumps, plain
+from eval_sandbox.model.record import dumps, plain, replace
 from eval_sandbox.model.run import WITH, Trial
 from eval_sandbox.model.text import plural, shorten
 from eval_sandbox.model.timeline import timeline
 from eval_sandbox.report.notices import evidence_of
 from eval_sandbox.report.overview import Overview
-from eval_sandbox.report.previews import preview, suffix_of
+from eval_sandbox.report.trial_files import TrialFile, content_of, files_of
 
 MOST_DETAILS = 2_000
 _DETAIL_BYTES = 16_000_000
@@ -28,29 +28,19 @@ _TEXT_LIMITS = (20_000, 3_000, 400, 100)
 _SHORTEST_MESSAGE = 3_000
 FILE_BYTES = 3_000_000
 _ALL_FILES_BYTES = 24_000_000
+_MOST_FILES_OF_A_TRIAL = 200
+_MOST_RENDERINGS = 20
+"""Each takes a process. None is made between the moves of player `host`, which must be quick."""
 _SERVED_FILE_BYTES = 50_000_000
 
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
-
-class _File(NamedTuple):
-    path: str
-    digest: str
-    size: int
-    step: str
-    shown: bool
-    """The scenario names it under `show`."""
-
-    @property
-    def part(self) -> str:
-        """The name of its part, which holds the suffix, since that decides how it is drawn."""
-        return f"file-{self.digest}{suffix_of(self.path).encode(errors='replace').hex()}"
 
 
 def embedded_parts(view: Overview) -> Iterator[tuple[str, str]]:
     """Yield the name and the JSON of each part that fits in `report.html`."""
     order = _by_interest(view)
     room, file_room = _DETAIL_BYTES, _ALL_FILES_BYTES
+    renderings = 0 if view.run_result.moves else _MOST_RENDERINGS
     embedded: set[str] = set()
     for count, trial in enumerate(order):
         if count == MOST_DETAILS or room <= 0:
@@ -61,30 +51,65 @@ def embedded_parts(view: Overview) -> Iterator[tuple[str, str]]:
             yield "left-out", encode(cut)
             return
         evidence = evidence_of(view, view.store, trial)
-        encoded = _fitted(_detail(view, trial, evidence), _quoted_lines(trial))
+        files = files_of(view, trial, evidence)
+        encoded = _fitted(_detail(view, trial, evidence, files), _quoted_lines(trial))
         room -= len(encoded)
         yield f"trial-{trial.id}", encoded
-        for file in _files(evidence) if evidence else ():
-            if file.part not in embedded and file.size <= min(FILE_BYTES, file_room):
-                embedded.add(file.part)
-                encoded = encode(_file_content(view, file))
-                file_room -= len(encoded)
-                yield file.part, encoded
+        for file in files[:_MOST_FILES_OF_A_TRIAL]:
+            if not file.digest or file.part in embedded or file.size > min(FILE_BYTES, file_room):
+                continue
+            if file.needs_rendering:
+                if not renderings:
+                    continue
+                renderings -= 1
+            embedded.add(file.part)
+            install = view.gate.verdict == "ungraded"  # the purpose of `aes try` is to look
+            encoded = encode(content_of(view.store.blobs, file, install=install))
+            file_room -= len(encoded)
+            yield file.part, encoded
 
 
 def served_part(view: Overview, name: str) -> str | None:
-    """Return a part uncut. `name` is `trial-ID`, or for a file `trial-ID/PART`."""
+    """Return a part uncut: `trial-ID` or `blind-ID`, and after a `/` one of that trial's files."""
     own, _, file_part = name.partition("/")
-    trial = next((each for each in view.trials if f"trial-{each.id}" == own), None)
+    kind, _, trial_id = own.partition("-")
+    trial = next((each for each in view.trials if each.id == trial_id), None)
     if trial is None or view.is_held_out(trial.trial_key.case):
         return None
     evidence = evidence_of(view, view.store, trial)
+    files = files_of(view, trial, evidence)
+    blind = _blinding(view, trial) if kind == "blind" else None
     if not file_part:
-        return encode(_detail(view, trial, evidence))
-    for file in _files(evidence) if evidence else ():
+        detail = (
+            _blind_detail(evidence, files, blind)
+            if blind
+            else _detail(view, trial, evidence, files)
+        )
+        return encode(detail)
+    for file in files:
         if file.part == file_part and file.size <= _SERVED_FILE_BYTES:
-            return encode(_file_content(view, file))
+            return encode(content_of(view.store.blobs, file, install=True, clean=blind))
     return None
+
+
+def _blinding(view: Overview, trial: Trial) -> Callable[[str], str]:
+    key = trial.trial_key
+    sides = [t.output for t in view.trials if replace(t.trial_key, arm=key.arm) == key]
+    return Blinding(view.scenario(key.case), sides).text
+
+
+def _blind_detail(
+    evidence: Evidence | None, files: list[TrialFile], blind: Callable[[str], str]
+) -> dict[str, Any]:
+    """Give what the user would have got. Calls, loads and verdicts would tell the arm."""
+    said = [
+        {**plain(event), "text": blind(event.text)}
+        for event in (timeline(evidence).events if evidence else ())
+        if isinstance(event, events.Prompted)
+        or (isinstance(event, events.Said) and (event.last or event.asked))
+    ]
+    listed = [file.listed() | {"path": blind(file.path), "shown": False} for file in files]
+    return {"evidence": {"events": said, "files": listed}}
 
 
 def score_text(score: float | None) -> str | None:
@@ -107,7 +132,9 @@ def _by_interest(view: Overview) -> list[Trial]:
     return [trial for _, trial in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _detail(view: Overview, trial: Trial, evidence: Evidence | None) -> dict[str, Any]:
+def _detail(
+    view: Overview, trial: Trial, evidence: Evidence | None, files: list[TrialFile]
+) -> dict[str, Any]:
     detail: dict[str, Any] = plain(
         {
             "reason": trial.grade.outcome.reason,
@@ -119,13 +146,13 @@ def _detail(view: Overview, trial: Trial, evidence: Evidence | None) -> dict[str
             "model": trial.model,
             "reused_from": trial.reused_from,
             "shown": trial.shown,
-            "evidence": evidence and _evidence(evidence),
+            "evidence": evidence and _evidence(evidence, files),
         }
     )
     return detail
 
 
-def _evidence(evidence: Evidence) -> dict[str, Any]:
+def _evidence(evidence: Evidence, files: list[TrialFile]) -> dict[str, Any]:
     story = timeline(evidence)
     observed = [(step.id, step.observations) for step in evidence.steps]
     return {
@@ -142,7 +169,8 @@ def _evidence(evidence: Evidence) -> dict[str, Any]:
             for seen in observations
             if seen.execution
         ],
-        "files": [{**file._asdict(), "part": file.part} for file in _files(evidence)],
+        "files": [file.listed() for file in files],
+        "not_shown": [file for step in evidence.steps for file in step.not_shown],
         "tested": evidence.tested,
         "skills_installed": evidence.skills_installed,
         "originals_changed": evidence.originals_changed,
@@ -171,22 +199,6 @@ def _event(event: events.Event, evidence: Evidence) -> dict[str, Any] | None:
         reply = evidence.turns[event.turn - 1].reply
         shown |= {"detail": reply.detail, "skills_refused": reply.skills_refused}
     return shown | {"turn": event.turn} | ({"roughly": True} if event.earliest else {})
-
-
-def _files(evidence: Evidence) -> list[_File]:
-    shown = {
-        (file.path, file.digest): _File(file.path, file.digest, file.size, step.id, True)
-        for step in evidence.steps
-        for file in step.shown
-    }
-    return list(shown.values())
-
-
-def _file_content(view: Overview, file: _File) -> dict[str, Any]:
-    try:
-        return preview(view.store.blobs.read(file.digest), file.path)
-    except (InputError, OSError):
-        return {"kind": "lost", "trouble": "Its stored copy is damaged. `aes verify` says how."}
 
 
 def _quoted_lines(trial: Trial) -> set[str]:

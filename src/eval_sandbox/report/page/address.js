@@ -13,6 +13,7 @@ function readAddress() {
   const given = new URLSearchParams(query);
   for (const key of Object.keys(place)) place[key] = given.get(key) ?? "";
   place.trial = new URLSearchParams(`id=${trial.replaceAll("+", "%2B")}`).get("id");
+  if (!trialsById.has(place.trial)) place.trial = "";
   addressHasDialog = hasDialog();
 }
 

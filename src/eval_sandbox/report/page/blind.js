@@ -18,21 +18,6 @@ function startBlind() {
   goTo({ ...NO_DIALOG, blind: String(Math.max(0, blindPairs.findIndex((pair) => !choiceFor(pair))) + 1) });
 }
 
-/** Shows what the user would have got. Calls, loads and verdicts would tell the arm. */
-async function blindSide(trial, letter) {
-  const { events = [], files = [] } = (await detailOf(trial))?.evidence ?? {};
-  const name = trial.scenario.subject?.replace(/[^\p{L}\p{N}]/gu, ".");
-  const mention = name && new RegExp(`(?<![\\p{L}\\p{N}])${name}(?![\\p{L}\\p{N}])`, "giu");
-  const unnamed = (event) => ({ ...event, text: mention ? event.text.replace(mention, "…") : event.text });
-  const seen = events.filter((event) => event.type === "prompted" || event.last || event.asked).map(unnamed);
-  return make(
-    "article.trial.stack",
-    make("h3", letter),
-    section("Conversation", seen.map((event) => EVENT_VIEWS[event.type](event))),
-    section("Outputs", await filesView(trial, files.map((file) => ({ ...file, shown: false })), (_, index) => index < MOST_OPEN_FILES)),
-  );
-}
-
 async function blindView(index) {
   const pair = blindPairs[index];
   const chosen = choiceFor(pair);
@@ -56,6 +41,6 @@ async function blindView(index) {
       stepButtons("pair", (step) => blindPairs[index + step] && (() => turnTo(index + step))),
     ),
     make("div.stack.blind", make("div.row", option("a", "A is better", pair, false), option("t", "Tie", pair, true), option("b", "B is better", pair.toReversed(), false), status), comment),
-    make("div.pair", await Promise.all([blindSide(pair[0], "A"), blindSide(pair[1], "B")])),
+    make("div.pair", await Promise.all(pair.map((trial, side) => resultView({ ...trial, isBlind: true }, make("h3", "AB"[side]))))),
   ];
 }

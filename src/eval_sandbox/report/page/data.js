@@ -12,7 +12,7 @@ const trialsById = new Map(trials.map((trial) => [trial.id, trial]));
 const cellKey = (caseIndex, agent) => `${caseIndex} ${agent}`;
 const cells = groupBy(trials, (trial) => cellKey(trial.caseIndex, trial.agent));
 
-const armName = (arm) => ({ with: "With the skill", without: "Without the skill", against: "With the other version" })[arm] ?? `Arm: ${arm}`;
+const armName = ({ arm, scenario: { kind } }) => ({ with: `With the ${kind}`, without: `Without the ${kind}`, against: "With the other version" })[arm] ?? `Arm: ${arm}`;
 const placeOf = (trial) => dotted(run.agents.length > 1 && trial.agent, run.arms.length > 1 && trial.arm, `#${trial.attempt}`);
 const stepName = (step) => (step === WHOLE_TRIAL ? "" : step === "(preconditions)" ? "precondition" : `step ${step}`);
 const inOtherArms = (trial) => cells.get(cellKey(trial.caseIndex, trial.agent)).filter((other) => other.arm !== trial.arm);
@@ -28,13 +28,15 @@ async function ask(path, query, options) {
   return response.json();
 }
 
+const partName = (trial) => `${trial.isBlind ? "blind" : "trial"}-${trial.id}`;
+
 /** Gives a trial's evidence, or `null` where the page has none. */
 async function detailOf(trial) {
   if (trial.scenario.isHeldOut) return null;
-  return run.served ? ask("/part", { name: `trial-${trial.id}` }) : embedded(`trial-${trial.id}`);
+  return run.served ? ask("/part", { name: partName(trial) }) : embedded(`trial-${trial.id}`);
 }
 
 /** Gives one of a trial's files as `previews.py` prepared it, or `null` if it is too large. */
 async function contentOf(trial, file) {
-  return run.served ? ask("/part", { name: `trial-${trial.id}/${file.part}` }) : embedded(file.part);
+  return run.served ? ask("/part", { name: `${partName(trial)}/${file.part}` }) : embedded(file.part);
 }

@@ -54,7 +54,7 @@ async function pairView(trial) {
       trial.scenario.title,
       partner && toggle,
       isPaired && others.length > 1 && choice("Compare with", others.map((other) => [other.id, dotted(other.arm, `#${other.attempt}`, other.verdict)]), partner.id, (beside) => goTo({ beside })),
-      isPaired && run.served && keyed("control", "o", () => goTo({ trial: partner.id, beside: trial.id }), "Review the other"),
+      isPaired && run.served && keyed("control.wide-only", "o", () => goTo({ trial: partner.id, beside: trial.id }), "Review the other"),
       stepButtons("trial", (step) => stepTo(among[among.indexOf(trial) + step])),
     ),
     isPaired ? make("div.pair", views) : views[0],

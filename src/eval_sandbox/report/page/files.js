@@ -2,7 +2,7 @@
 
 const MOST_OPEN_FILES = 6;
 const ZOOMS = [0.25, 0.5, 1, 2, 4, 8];
-const DRAWN = /\.(png|jpe?g|gif|webp|svg|x?html?|md|markdown|[ct]sv|pdf|docx|xlsx|pptx|od[tsp])$/i;
+const DRAWN = /\.(png|jpe?g|gif|webp|svg|x?html?|md|markdown|[ct]sv|pdf|docx|xls[xm]|pptx|bmp|tiff?|avif)$/i;
 const MARKDOWN_TAGS = new Set("p h1 h2 h3 h4 h5 h6 ul li blockquote hr br pre code em strong s table thead tbody tr th td".split(" "));
 const viewer = document.getElementById("viewer");
 
@@ -89,10 +89,10 @@ async function fileBody(file, content, beside) {
   return [
     content.kind !== "lost" && make(
       "div.row.file-tools",
-      content.kind === "html" && make("span.soft", "Scripts, links and outside resources are off."),
       (drawn || text) && labelled(button("control", open, "Open"), `Open ${file.path}`),
       labelled(button("control", () => download(file, content), "Download"), `Download ${file.path}`),
     ),
+    content.kind === "html" && soft("Its scripts, links and outside resources are off."),
     content.trouble && make("div.toned.warn", withCode(content.trouble)),
     drawn ? [drawn, text && make("details", make("summary.soft", "As text"), text)] : text,
   ];
@@ -100,16 +100,18 @@ async function fileBody(file, content, beside) {
 
 /** Lists a trial's files. Each is loaded when it is first unfolded. `startsOpen` unfolds it at once. */
 async function filesView(trial, files, startsOpen) {
-  const byPath = new Map(files.map((file) => [new URL(file.path.split("/").map((part) => encodeURIComponent(part.toWellFormed())).join("/"), "file:///").href, file]));
+  const addressOf = ({ path }) => new URL(`file:///${path.toWellFormed().replace(/[%?#]/g, encodeURIComponent)}`).href;
+  const byAddress = new Map(files.map((file) => [addressOf(file), file]));
   const ranked = files.toSorted((one, other) => other.shown - one.shown || DRAWN.test(other.path) - DRAWN.test(one.path));
   const loading = [];
   const fileView = (file, index) => {
-    const own = [...byPath].find(([, one]) => one.path === file.path)[0];
+    if (file.left_out) return soft(make("code", file.path), ` was not kept: ${file.left_out}.`);
+    const own = addressOf(file);
     const beside = async (address) => {
-      const found = URL.canParse(address, own) && byPath.get(new URL(address, own).href.replace(/[?#].*/, ""));
-      return found ? contentOf(trial, found) : null;
+      const found = URL.canParse(address, own) && byAddress.get(new URL(address, own).href.replace(/[?#].*/, ""));
+      return found?.digest ? contentOf(trial, found) : null;
     };
-    const node = fold(false, [make("code", file.path), make("span.soft", dotted(byteCount(file.size), stepName(file.step))), file.shown && chip("plain", "shown to the Judge")]);
+    const node = fold(false, [make("code", file.path), make("span.soft", dotted(byteCount(file.size), stepName(file.step))), file.shown && chip("plain", "for the Judge")]);
     const fill = async () => {
       node.ontoggle = null;
       const absent = () => soft(withCode(run.served ? "It is too large to show." : `It does not fit in this page. \`${run.reviewCommand}\` shows it.`));

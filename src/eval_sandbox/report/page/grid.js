@@ -36,12 +36,13 @@ function gridView(title, note, rows) {
       const arms = run.arms.filter((arm) => byArm.has(arm)).map((arm) => armView(arm, byArm.get(arm)));
       const labels = (row?.labels ?? []).map(([text, tone]) => chip(tone, text));
       if (["fail", "error", "warn"].includes(row?.verdict)) labels.unshift(chip(row.verdict));
-      arms[0]?.append(...labels);
+      arms[0]?.append(...labels, Object.assign(make("span.overruled"), { trials: byArm.get("with") ?? [] }));
       const node = make("td", arms.length > 0 ? arms : labels);
       if (run.agents.length > 1) node.dataset.agent = printable(agent);
       return node;
     }));
   });
+  more.addEventListener("click", showReviews);
   const head = make("thead", make("tr", ["scenario", ...run.agents].map((text) => make("th", text))));
   return byCase.length > 0 && card(title, note, make("div.scroll", make("table.grid", head, body)), more);
 }

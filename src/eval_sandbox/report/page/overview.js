@@ -37,6 +37,7 @@ document.body.prepend(make(
   masthead(),
   verdictView(),
   run.notices.map(({ tone, title, lines, commands }) => alertBox(tone, title, lines.map((line) => make("div", line)), commands.map((command) => make("pre", command)))),
+  trials.some((trial) => trial.verdict === "ungraded") && [...cells.values()].map(resultsView),
   reviewCard,
   run.lifts.length > 0 && liftView(),
   gridView("Scenarios", "", run.rows.filter((row) => !isHoldout(row))),

@@ -6,6 +6,7 @@ const ledgerHead = make("span");
 let reviews = embedded("reviews");
 let lastSave = Promise.resolve();
 let saveDraft = null;
+let lostActs = 0;
 
 const reviewOf = (trial) => (Object.hasOwn(reviews.trials, trial.id) ? reviews.trials[trial.id] : null);
 const isOverruled = (trial) => Object.hasOwn(reviews.overruled, trial.id);
@@ -13,6 +14,15 @@ const isOverruled = (trial) => Object.hasOwn(reviews.overruled, trial.id);
 function reviewChip(trial) {
   const review = reviewOf(trial);
   return review && chip(review.verdict ?? "plain", review.verdict ? `review: ${review.verdict}` : "comment");
+}
+
+/** Stays in view until the page is loaded again, since the reviewer may have moved on to another trial. */
+function warnOfLoss(why) {
+  document.querySelector(".loss")?.remove();
+  const warning = alertBox("fail", `${plural(++lostActs, "act")} could not be saved`, make("div", withCode(why)));
+  warning.classList.add("loss");
+  document.body.append(Object.assign(warning, { popover: "manual", role: "alert" }));
+  warning.showPopover();
 }
 
 /** Saves one act after those before it, and tells `status` how that went. Gives whether it was saved. */
@@ -27,7 +37,8 @@ function save(submission, status) {
     say("dim", "Saved");
     return true;
   }, (error) => {
-    say("fail", `Not saved. ${error.message}`);
+    say("fail", "Not saved");
+    warnOfLoss(error.message);
     return false;
   });
   return lastSave;
@@ -119,4 +130,8 @@ function showReviews() {
   ).childNodes);
   ledgerHead.textContent = reviews.head ?? "none";
   for (const square of document.querySelectorAll(".mark[data-trial]")) square.toggleAttribute("data-overruled", isOverruled({ id: square.dataset.trial }));
+  for (const label of document.querySelectorAll("span.overruled")) {
+    const count = label.trials.filter(isOverruled).length;
+    label.replaceChildren(count > 0 ? chip("warn", `${number(count)} overruled`) : "");
+  }
 }

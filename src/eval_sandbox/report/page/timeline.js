@@ -24,7 +24,7 @@ function callView(event) {
   const trouble = call.denied ? "denied" : call.blocked ? "blocked" : call.exit_code ? `exit ${call.exit_code}` : call.failed && "failed";
   const subject = args.get(SUBJECT_ARGUMENTS.find((name) => args.has(name))) ?? "";
   return actFold(
-    [make("b", call.server && `${call.server}: `, quotable("span", at(event, "call"), call.tool)), make("code", brief(subject)), trouble && chip("fail", trouble)],
+    [make("b", call.server && `${call.server}: `, quotable("span", at(event, "call"), call.tool)), trouble && chip("fail", trouble), make("code", brief(subject))],
     [
       ...call.args.map(([name, value]) => [name, quotable("pre", at(event, "call"), value)]),
       ["result", call.result && quotable("pre", at(event, "result"), call.result)],
@@ -36,7 +36,7 @@ function mockView(event) {
   const { call } = event;
   const text = (value) => value && quotable("pre", at(event, "mock"), value);
   return actFold(
-    [make("b", `mock ${call.mock}`), make("code", brief(call.line)), call.reply && make("span.soft", `→ ${brief(call.reply)}`), !call.matched && chip("fail", "no reply matched"), roughly(event)],
+    [make("b", `mock ${call.mock}`), !call.matched && chip("fail", "no reply matched"), roughly(event), make("code", brief(call.line)), call.reply && make("span.soft", `→ ${brief(call.reply)}`)],
     [["call", text(`${call.mock} ${call.line}`)], ["input", text(call.input)], ["reply", call.reply === null ? soft("not recorded") : text(call.reply) || soft("empty")]],
   );
 }

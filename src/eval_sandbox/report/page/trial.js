@@ -67,6 +67,8 @@ function verifierView({ step, command, exit_code, timed_out, stdout, stderr }, o
   );
 }
 
+const notShownView = ({ path, reason }) => alertBox("warn", ["The Judge did not get all of ", make("code", path)], make("div", withCode(reason)));
+
 function shownView({ description, body, lost_lines }) {
   const lines = lost_lines.map(([first, last]) => (first === last ? first : `${first}–${last}`)).join(", ");
   return make(
@@ -104,7 +106,7 @@ function trialHead(trial, detail, isOpened) {
     "div.stack",
     make(
       "div.row",
-      make("h3", run.arms.length > 1 ? `${armName(trial.arm)} ` : "Trial ", make("span.soft", `#${trial.attempt}`)),
+      make("h3", run.arms.length > 1 ? `${armName(trial)} ` : "Trial ", make("span.soft", `#${trial.attempt}`)),
       chip(trial.verdict, dotted(trial.verdict, trial.cause)),
       make("span.soft", dotted(trial.score && `score ${trial.score}`, detail && `${detail.seconds.toFixed(1)} s`, detail && (detail.tokens === null ? "tokens unknown" : plural(detail.tokens, "token")))),
       detail?.reused_from && chip("plain", `reused from ${detail.reused_from}`),
@@ -117,6 +119,12 @@ function trialHead(trial, detail, isOpened) {
   );
 }
 
+/** Links to those of a trial's long sections that are not empty. */
+function contentsView(sections) {
+  const link = (one) => button("link.soft", () => one.scrollIntoView(), one.firstChild.textContent);
+  return make("nav.row", sections.filter((one) => one?.firstChild).map(link));
+}
+
 async function trialView(trial, isOpened) {
   const detail = await detailOf(trial);
   const evidence = detail?.evidence;
@@ -125,7 +133,7 @@ async function trialView(trial, isOpened) {
   // A quote of format 1 does not say where it is from.
   const mayBeQuoted = (file) => file.shown && (isQuoted(file) || marks.some(({ passages }) => passages.length === 0));
   const [outputs, ...rest] = evidence ? [
-    section("Outputs", await filesView(trial, evidence.files, mayBeQuoted)),
+    section("Outputs", evidence.not_shown.map(notShownView), await filesView(trial, evidence.files, mayBeQuoted)),
     section("Timeline", detail.shown && shownView(detail.shown), timelineView(evidence)),
     section("Changes", changesView(evidence, isQuoted)),
     section("Verifiers", evidence.verifiers.map((verifier) => verifierView(verifier, trial.verdict !== "pass"))),
@@ -133,9 +141,11 @@ async function trialView(trial, isOpened) {
   ] : [];
   const quoted = make("div", rest, outputs);
   const criteria = detail?.criteria.map((criterion) => criterionView(criterion, quoted));
+  const head = trialHead(trial, detail, isOpened);
+  head.firstChild.after(contentsView([outputs, ...rest.slice(0, -1)]));
   return make(
     isOpened ? "article.trial.stack.opened" : "article.trial.stack",
-    trialHead(trial, detail, isOpened),
+    head,
     section("Checks", detail?.checks.map(checkView)),
     section("Criteria", criteria, evidence?.steps.map((step) => step.judge_trouble && make("pre.toned.error", step.judge_trouble))),
     outputs,
