@@ -17,7 +17,7 @@ def scenario(name="brand-deck", prompt="Make slides", kind="skill"):
         ("Done (per BRAND-DECK).", "Done."),
         ("Done. I followed /t/x/workspace/.claude/skills/brand-deck/SKILL.md", "Done. "),
         ("As the skill says, blue.", "As says, blue."),
-        ("Saved /tmp/aes-1/x9/workspace/out/a.pptx", "Saved ./out/a.pptx"),
+        ("Saved /tmp/a/tmp/aes-1-x9/workspace/out/a.pptx", "Saved ./out/a.pptx"),
         ("A brand deck needs skills.\n\n---", "A brand deck needs skills.\n\n---"),
     ],
 )

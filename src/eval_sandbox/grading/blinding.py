@@ -10,7 +10,9 @@ from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
 from eval_sandbox.model.scenario import Scenario
 
 _PATH_PART = r"[^\s\"'`()<>\[\],;]"
-_SANDBOX = re.compile(rf"(?<!{_PATH_PART})/{_PATH_PART}{{0,300}}?/(?:workspace|(home|tmp))\b/?")
+_SANDBOX = re.compile(
+    rf"(?<![\w./-])(?:/{_PATH_PART}{{0,300}})?/aes-[\w-]+/(?:workspace|(home|tmp))\b/?"
+)
 _CREDIT = (
     r"(?:(?:I(?:['’](?:ll|m|ve)| will| am| have)?|let me) )?"
     r"(?:us(?:e|es|ed|ing)|follow(?:ed|ing)?|load(?:ed|ing)?|invok(?:e|ed|ing)|read(?:ing)?"
