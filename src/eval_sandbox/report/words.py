@@ -65,7 +65,7 @@ LOSS_MENDS: dict[LossKind, str] = {
 
 
 def counted(verdicts: Mapping[str, int]) -> list[tuple[str, str]]:
-    """Such as `("3 passed", "pass")`, for each verdict that occurred."""
+    """Word the count of each verdict that occurred, as in `("3 passed", "pass")`."""
     return [
         (f"{verdicts[name]:,} {_COUNTED[name]}", name) for name in VERDICTS if verdicts.get(name)
     ]
@@ -79,13 +79,13 @@ def duration(seconds: float) -> str:
 
 
 def percent(rate: float) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Format a rate, never rounding it to 100% or 0%."""
     whole = round(rate * 100)
     return f"{min(max(whole, 1), 99) if 0 < rate < 1 else whole}%"
 
 
 def points(delta: float) -> str:
-    """A difference of rates, in percentage points."""
+    """Format a difference of rates in percentage points."""
     whole = round(delta * 100)
     return f"{whole:+d}" if whole else "0"
 
