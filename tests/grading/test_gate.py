@@ -116,6 +116,7 @@ def test_only_trials_that_are_still_to_come_keep_a_row_from_failing():
     half = {"min_pass_rate": 0.5}
     assert row([0], half, trials=2, shard=(1, 2)) == "warn"
     assert row([0], half, trials=2) == row([0], half, shard=(1, 2)) == "fail"
+    assert row([0, 1], half) == "pass"
     assert row([0], half, unplayed=1) == "fail"
     assert row([0], half | {"known_failure": True}, trials=2, shard=(1, 2)) == "fail"
 
