@@ -10,8 +10,11 @@ from playwright.sync_api import expect
 
 from eval_sandbox.model.evidence import CriterionScore
 from eval_sandbox.model.moves import Reply, SkillLoad, ToolCall
+from eval_sandbox.model.record import plain
 from eval_sandbox.model.review import Review
+from eval_sandbox.model.run import Pair
 from eval_sandbox.model.scenario import Criterion
+from eval_sandbox.store.ledger import PAIR
 from eval_sandbox.store.reviews import reviews_of
 from tests.support.pages import served, stored_files
 from tests.support.stored import StoredRun, scenario
@@ -116,7 +119,7 @@ def test_acts_by_keyboard_survive_a_reload_and_a_restart(tmp_path, tab, show):
 
 @pytest.mark.slow
 def test_a_blind_pair_tells_nothing_of_the_arm(tmp_path, tab):
-    run, task = StoredRun(tmp_path), scenario("a", skill="sea-talk")
+    run, task = StoredRun(tmp_path, pairwise=True), scenario("a", skill="sea-talk")
     read = ToolCall("Read", args={"path": "skills/sea-talk/words.md"})
     skilled = Reply("Ahoy, says sea-talk", calls=(read,), skills_loaded=(SkillLoad("sea-talk"),))
     signed = stored_files(run.store, {"sea-talk/note.md": "Land ho, using the sea-talk skill."})
@@ -124,13 +127,15 @@ def test_a_blind_pair_tells_nothing_of_the_arm(tmp_path, tab):
         run.play(task, skilled, shown=signed).play(task, "Hello", passes=False, arm="without")
     run.store.new_id = lambda: "20300102-030405-00000000"  # the id fixes the order of the sides
     run_result, sides = run.save(), []
+    judged = Pair("0-with", "1-without", "loss", ("B is plainer.",))
+    run.store.seal(run_result.run.id, [{"kind": PAIR, "pair": plain(judged)}])
     with served(run.store, run_result) as server:
         tab.goto(server.url)
         tab.keyboard.press("b")
         for number in range(1, 9):
             expect(tab.locator("#trial h2")).to_contain_text(f"pair {number} of 8")
             seen = tab.locator("#trial").inner_html() + tab.url.partition("#")[2]
-            assert not re.search(r"(?i)\bwith|sea.talk|skill|fail|pass|words", seen)
+            assert not re.search(r"(?i)\bwith|sea.talk|skill|fail|pass|words|plainer", seen)
             sides.append("a" if "Ahoy" in tab.locator(".trial").first.inner_text() else "b")
             if number == 2:
                 tab.reload()
@@ -140,5 +145,9 @@ def test_a_blind_pair_tells_nothing_of_the_arm(tmp_path, tab):
             tab.keyboard.press("t" if number == 2 else sides[-1])
         expect(tab.locator("#trial")).to_be_hidden()
         expect(tab.locator("main")).to_contain_text("with in 7, without in 0 and neither in 1")
+        expect(tab.locator("main")).to_contain_text("The Judge chose as you did in 0 of 1 pair.")
+        disputed = tab.locator(".reviewed", has_text="Judge: with lostyou disagree")
+        disputed.get_by_role("button").click()
+        expect(tab.locator("#trial")).to_contain_text("B is plainer.")
     assert set(sides) == {"a", "b"}
     assert reviews_of(run.store, run_result.run.id).pairs[1].comment == "Both fine"

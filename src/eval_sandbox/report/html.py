@@ -8,6 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.analysis.review.agreement import pair_agreement
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.run import WITH, RunResult, Trial
 from eval_sandbox.model.text import one_line
@@ -23,7 +24,7 @@ _STYLES = ("base.css", "overview.css", "trial.css", "files.css")
 _SCRIPTS = (
     *("parts.js", "data.js", "address.js", "quotes.js", "agent_page.js", "files.js"),
     *("timeline.js", "review.js", "trial.js", "results.js", "blind.js", "dialog.js"),
-    *("lifts.js", "grid.js", "list.js", "overview.js"),
+    *("lifts.js", "pairs.js", "grid.js", "list.js", "overview.js"),
 )
 _MOST_TABLE_ROWS = 2_000
 
@@ -51,6 +52,11 @@ def review_data(view: Overview) -> dict[str, Any]:
         **plain(view.reviews),
         "summary": reviews.summary_lines(view),
         "overruled": {t.id: reviews.grounds(t) for t in view.trials if t.id in overruled},
+        "disputedPairs": [
+            (pair.winner, pair.loser)
+            for pair, alike in pair_agreement(view.run_result, view.reviews).items()
+            if not alike
+        ],
         "head": view.store.head(view.run.id),
     }
 
@@ -125,9 +131,19 @@ def _run(view: Overview, store: RunStore) -> dict[str, Any]:
                 "points": "" if lift.delta is None else points(lift.delta),
                 "rates": tables.lift_rates(view, lift),
                 "sureness": tables.lift_sureness(lift),
+                "preference": tables.preference(lift),
                 "notes": tables.lift_notes(lift),
             }
             for lift in view.lifts
+        ],
+        "pairs": [
+            {
+                "ours": pair.ours,
+                "theirs": pair.theirs,
+                "result": pair.result,
+                "reasons": [one_line(text, 600) for text in (*pair.reasons, pair.trouble) if text],
+            }
+            for pair in view.pairs
         ],
         "agents": view.agents,
         "arms": view.arms,

@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from eval_sandbox.analysis.review.agreement import Shift, preferences, rewordings, shift
+from eval_sandbox.analysis.review.agreement import (
+    Shift,
+    pair_agreement,
+    preferences,
+    rewordings,
+    shift,
+)
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.run import RunResult, Trial
@@ -57,6 +63,8 @@ def summary_lines(view: Overview) -> list[str]:
             f"Of {plural(counts.total(), 'pair')}, you preferred `with` in {counts['wins']}, "
             f"`{arm}` in {counts['losses']} and neither in {counts['ties']}."
         )
+    if alike := pair_agreement(view.run_result, view.reviews).values():
+        lines.append(f"The Judge chose as you did in {sum(alike)} of {plural(len(alike), 'pair')}.")
     if source := _source(view):
         if (whole := shift(source, view.run_result, view.reviews)).compared:
             lines.append(f"This regrade {_shift_words(whole)}.")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from eval_sandbox.model.review import Reviews
+from eval_sandbox.model.review import PairReview, Reviews
 from eval_sandbox.model.run import WITH, RunResult, Trial
 
 _GRADED = ("pass", "warn", "fail")
@@ -99,6 +99,17 @@ def preferences(run_result: RunResult, reviews: Reviews) -> dict[str, Counter[st
             outcome = "ties" if pair.tie else "wins" if winner == WITH else "losses"
             counts.setdefault(loser if winner == WITH else winner, Counter())[outcome] += 1
     return counts
+
+
+def pair_agreement(run_result: RunResult, reviews: Reviews) -> dict[PairReview, bool]:
+    """For each pair that both a person and the Judge compared, tell whether they chose alike."""
+    judged = {frozenset((pair.ours, pair.theirs)): pair for pair in run_result.pairs if pair.result}
+    alike = {}
+    for own in reviews.pairs:
+        if pair := judged.get(frozenset((own.winner, own.loser))):
+            result = "tie" if own.tie else "win" if own.winner == pair.ours else "loss"
+            alike[own] = result == pair.result
+    return alike
 
 
 def _agrees(run_result: RunResult, reviews: Reviews) -> list[tuple[Trial, bool]]:

@@ -12,7 +12,7 @@ const blindPairs = (run.served ? trials : []).filter((trial) => trial.arm === "w
   .flatMap((trial) => inOtherArms(trial).filter((other) => other.attempt === trial.attempt && canCompare(other)).map((other) => [trial, other]))
   .map((pair) => pair.toSorted((one, other) => scramble(one.id) - scramble(other.id)));
 
-const choiceFor = (pair) => reviews.pairs.find(({ winner, loser }) => pair.every(({ id }) => id === winner || id === loser));
+const choiceFor = (pair) => reviews.pairs.find(({ winner, loser }) => isPairOf([winner, loser], pair[0].id, pair[1].id));
 
 function startBlind() {
   goTo({ ...NO_DIALOG, blind: String(Math.max(0, blindPairs.findIndex((pair) => !choiceFor(pair))) + 1) });

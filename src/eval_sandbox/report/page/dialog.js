@@ -57,8 +57,9 @@ async function pairView(trial) {
       isPaired && run.served && keyed("control.wide-only", "o", () => goTo({ trial: partner.id, beside: trial.id }), "Review the other"),
       stepButtons("trial", (step) => stepTo(among[among.indexOf(trial) + step])),
     ),
+    isPaired && judgedPairView(judgedPair(trial.id, partner.id)),
     isPaired ? make("div.pair", views) : views[0],
-  ];
+  ].filter(Boolean);
 }
 
 function closeDialog() {

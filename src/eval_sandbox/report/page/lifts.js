@@ -15,7 +15,7 @@ function liftView() {
     plot.role = "img";
     return make(
       `div.lift.${lift.verdict}`,
-      make("div", make("div.bold", lift.name), soft(lift.rates)),
+      make("div", make("div.bold", lift.name), soft(lift.rates), run.lifts.length > 1 && soft(lift.preference)),
       labelled(plot, `${lift.points} points, ${lift.sureness}`),
       make("div", make("b", lift.points), chip(lift.verdict, lift.verdict.replace("-", " ")), soft(lift.sureness)),
     );

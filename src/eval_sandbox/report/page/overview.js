@@ -42,6 +42,7 @@ document.body.prepend(make(
   run.lifts.length > 0 && liftView(),
   gridView("Scenarios", "", run.rows.filter((row) => !isHoldout(row))),
   gridView("Holdout", "Kept apart, so that the skill is not tuned to them.", run.rows.filter(isHoldout)),
+  pairsView(),
   trials.length > 0 && trialsView(),
   run.tables.map(tableView),
   card("What was tested", "", facts([...run.tested, ["Ledger head", ledgerHead]]), embedded("left-out") && soft(embedded("left-out"))),

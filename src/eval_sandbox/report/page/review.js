@@ -99,22 +99,28 @@ function reviewedRow(trial, among) {
   );
 }
 
-function pairRow({ winner, loser, tie, comment }) {
+const isDisputed = ({ winner, loser }) => reviews.disputedPairs.some((ids) => isPairOf(ids, winner, loser));
+
+function pairRow(pair) {
+  const { winner, loser, tie, comment } = pair;
   const [one, other] = [winner, loser].map((id) => trialsById.get(id));
   const open = () => goTo({ trial: winner, beside: loser });
   return make(
     "div.reviewed",
-    make("div.row", button("link.bold", open, one.scenario.id), make("span.soft", `${placeOf(one)} ${tie ? "ties with" : "is better than"} ${placeOf(other)}`)),
+    make("div.row", button("link.bold", open, one.scenario.id), make("span.soft", `${placeOf(one)} ${tie ? "ties with" : "is better than"} ${placeOf(other)}`), isDisputed(pair) && [pairChip(judgedPair(winner, loser)), chip("warn", "you disagree")]),
     make("div.prose", comment),
   );
 }
 
 function showReviews() {
   const reviewed = trials.filter(reviewOf).toSorted((one, other) => isOverruled(other) - isOverruled(one));
-  const commented = reviews.pairs.filter((pair) => pair.comment && trialsById.has(pair.winner) && trialsById.has(pair.loser));
-  const rows = [...reviewed.map((trial) => () => reviewedRow(trial, reviewed)), ...commented.map((pair) => () => pairRow(pair))];
+  const commented = reviews.pairs.filter((pair) => (pair.comment || isDisputed(pair)) && trialsById.has(pair.winner) && trialsById.has(pair.loser));
+  const rows = [
+    ...reviewed.map((trial) => ({ isFirst: isOverruled(trial), draw: () => reviewedRow(trial, reviewed) })),
+    ...commented.map((pair) => ({ isFirst: isDisputed(pair), draw: () => pairRow(pair) })),
+  ].sort((one, other) => other.isFirst - one.isFirst);
   const list = make("div.stack");
-  const more = paged(list, rows, 8, (row) => row());
+  const more = paged(list, rows, 8, (row) => row.draw());
   const open = ranked.filter((trial) => !trial.scenario.isHeldOut);
   const start = () => openTrial(open.find((trial) => !reviewOf(trial)) ?? open[0], open);
   reviewCard.hidden = !run.served && reviews.summary.length === 0 && rows.length === 0;
