@@ -1,7 +1,7 @@
 """Checks on the commands that the Doer ran, and on the commits that it made."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from eval_sandbox.checks import counting
 from eval_sandbox.checks.arguments import MATCHES, MAX, MIN, SOME_TEXT
@@ -68,8 +68,17 @@ def _ended_as(wanted: int | str, event: Ran, matched: str) -> bool | None:
     return None if code is None else code == wanted
 
 
-def _printed(pattern: str, event: Ran) -> bool | None:
+def _printed(pattern: str, event: Ran, ran: Sequence[Ran]) -> bool | None:
+    """Search the call's output, less what an `echo` beside the command added to it."""
     result = event.call.result
+    for other in ran:
+        if (
+            result
+            and other.call is event.call
+            and other is not event
+            and other.words[:1] == ("echo",)
+        ):
+            result = result.replace(" ".join(other.words[1:]), "", 1)
     if result is not None and patterns.search(pattern, result):
         return True
     return None if result is None or is_shortened(result) else False
@@ -77,8 +86,8 @@ def _printed(pattern: str, event: Ran) -> bool | None:
 
 def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:
     """Yield each command that the pattern finds, whether it counts, and why it may not."""
-    args = check.args
-    for event in view.timeline.of(Ran):
+    args, ran = check.args, view.timeline.of(Ran)
+    for event in ran:
         if (matched := matches_command(args["matches"], event)) is None:
             continue
         call = event.call
@@ -87,7 +96,7 @@ def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:
             yield event, check.negated and not args.keys() & {"exit", "output"}, "was refused"
             continue
         ended = _ended_as(args["exit"], event, matched) if "exit" in args else True
-        printed = _printed(args["output"], event) if "output" in args else True
+        printed = _printed(args["output"], event, ran) if "output" in args else True
         if ended is False:
             yield event, False, f"exited {NONZERO if event.exit_code is None else event.exit_code}"
         elif printed is False:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from eval_sandbox.model.evidence import Change, Sighting
-from eval_sandbox.model.tree import FOLDER, Tree
+from eval_sandbox.model.tree import FOLDER, Tree, parents
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.snapshot import Snapshot, Status, TooLarge, scan
 
@@ -99,7 +99,14 @@ def sighted_afterwards(root: str, changes: Iterable[Change]) -> list[Sighting]:
 def present_in(before: Tree, after: Tree, sightings: Iterable[Sighting]) -> dict[str, bool]:
     """Map every path that existed during a turn to whether it did so throughout."""
     present = {
-        path + "/" * (entry == FOLDER): path in before and path in after
+        path + "/" * (entry == FOLDER): path in before
+        and path in after
+        and not (entry == FOLDER and is_unwatched(path))
         for path, entry in (before | after).items()
     }
-    return present | {each.path: False for each in sightings if each.op in ("create", "delete")}
+    for each in sightings:
+        if each.op != "modify":
+            present[each.path] = False
+        if each.op in ("delete", "rewrite"):  # its folders may have been removed and made again
+            present |= {f"{folder}/": False for folder in parents(each.path)}
+    return present

@@ -93,7 +93,9 @@ def readings(command: Command) -> Iterator[Reading]:
         for word in command.inputs:
             yield Reading(command.path(word), "prints" if prints else "reads")
     if command.code is not None:
-        yield from (Reading(command.path(w), "reads") for w in inline_code.files(command.code)[0])
+        read, written = inline_code.files(command.code)
+        shows = not written and re.search(r"\b(print|puts|console\.log|stdout)\b", command.code)
+        yield from (Reading(command.path(word), "prints" if shows else "reads") for word in read)
     if prints or (program in _OTHER_READERS and not _in_place(command)):
         yield from (Reading(command.path(w), "prints" if prints else "reads") for w in operands)
     elif program in SEARCHERS:

@@ -32,6 +32,9 @@ def _literals(code: str) -> Iterator[tuple[re.Match[str], str, str]]:
 
 
 def literal_spans(code: str) -> list[Span]:
+    """Return where the code holds only data: its strings, or all of a Perl substitution."""
+    if re.match(r"\s*(s|tr|y)[/|#{]", code):
+        return [(0, len(code))]
     return [found.span() for found, _, _ in _literals(code)]
 
 

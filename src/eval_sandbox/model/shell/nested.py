@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 
 from eval_sandbox.model.record import replace
@@ -46,6 +47,9 @@ def with_script(
     if program in ("eval", "watch") or (program == "trap" and len(words) > 2):
         places = [1] if program == "trap" else list(range(1, len(words)))
         return command, " ".join(words[place] for place in places), places
+    if alias := scripts.get(f"alias.{programs.git_subcommand(command)}"):
+        line = alias[1:] if alias.startswith("!") else f"git {alias}"
+        return command, f"{line} {shlex.join(programs.plain_words(command)[2:])}", []
     if program in ("source", ".") and words[1:]:
         return command, scripts.get(posixpath.basename(words[1])), []
     if (found := programs.script_of(command)) is None:

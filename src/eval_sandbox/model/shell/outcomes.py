@@ -82,7 +82,7 @@ def possible(command: Command, streams: Streams, ending: Ending) -> tuple[bool, 
         return True, True
     if program in _COMPLAIN:
         complained = f"{program}: " in output or bool(_SHELLS_COMPLAINT.search(output))
-        return True, streams.muted or complained
+        return not _left_its_target(command, ending), streams.muted or complained
     if program == "git":
         if streams.muted:
             return True, True
@@ -134,6 +134,12 @@ def reported(commands: Sequence[Command], output: str, line: str) -> dict[int, i
             found = re.findall(rf"^{re.escape(before)}(\d{{1,3}}){re.escape(after)}$", output, re.M)
             codes |= {number: int(found[0])} if len(found) == 1 else {}
     return codes
+
+
+def _left_its_target(command: Command, ending: Ending) -> bool:
+    """Tell whether it is an `rm` of something that the file system shows to have stayed."""
+    paths = map(command.path, programs.operands(command)) if command.program == "rm" else ()
+    return ending.exists is not None and any(map(ending.exists, paths))
 
 
 def _git_may_fail(command: Command, output: str) -> bool:

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 Span = tuple[int, int]
+_MOST_HERE_DOCUMENTS = 100
+_OPENING = re.compile(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|[^\s;&|<>()])+)""")
+_LINE_END = re.compile(r"(?<!\\)\n")
 _NOT_GLUE = ("command", "declaration_command", "variable_assignment", "file_redirect", "comment")
 
 
@@ -76,29 +79,35 @@ class Source:
         self.text = text
         self.here_documents: dict[int, HereDocument] = {}
         """By the offset of the `<` that stands for each in the tree."""
-        data = re.sub(r"[^\x01-\x7f]", "_", text).encode()
-        self.root = _parse(data)
-        if "<<" in text and (plain := self._without_here_documents(data)) != data:
-            self.root = _parse(plain)
+        self._taken_to = 0
+        data = bytearray(re.sub(r"[^\x01-\x7f]", "_", text).encode())
+        self.root = _parse(bytes(data))
+        while b"<<" in data and len(self.here_documents) < _MOST_HERE_DOCUMENTS:
+            found = find(self.root, ("<<", "<<-", "binary_expression"))  # `1 << 2` is none
+            opening = next((node for node in found if not node.is_named), None)
+            if opening is None or not self._take_here_document(data, opening.start_byte):
+                break
+            self.root = _parse(bytes(data))
 
-    def _without_here_documents(self, data: bytes) -> bytes:
-        """Turn each here-document into a plain `<`: the grammar misreads the rest of its line."""
-        plain = bytearray(data)
-        for opening in find(self.root, ("heredoc_start",)):
-            start = data.rindex(b"<<", 0, opening.start_byte)
-            written = re.match(r"""(?:'[^']*'|"[^"]*"|[^\s;&|<>()])+""", self.of(opening))
-            around = opening.parent.children if opening.parent else []
-            body = next((node for node in around if node.type == "heredoc_body"), None)
-            if not written or not body:
-                continue
-            closing = next((node for node in around if node.type == "heredoc_end"), body)
-            first = data.rfind(b"\n", 0, body.start_byte) + 1
-            expands = not re.search(r"""['"\\]""", written[0])
-            self.here_documents[start] = HereDocument((first, body.end_byte), expands)
-            end = opening.start_byte + written.end()
-            plain[start:end] = b"<".ljust(end - start, b"_")
-            plain[first : closing.end_byte] = b" " * (closing.end_byte - first)
-        return bytes(plain)
+    def _take_here_document(self, data: bytearray, start: int) -> bool:
+        """Turn a here-document into a plain `<`: the grammar misreads the rest of its line."""
+        opening = _OPENING.match(self.text, start)
+        line_end = opening and _LINE_END.search(self.text, opening.end())
+        if not opening or not line_end:
+            return False
+        # A second one on the same line begins where the first ended.
+        first = max(line_end.end(), self._taken_to)
+        delimiter = re.escape(re.sub(r"""['"\\]""", "", opening[2]))
+        indent = r"\t*" if opening[1] else ""
+        closing = re.compile(rf"^{indent}{delimiter}(\r?\n|(?=\))|\Z)|\Z", re.MULTILINE)
+        found = closing.search(self.text, first)
+        assert found
+        expands = not re.search(r"""['"\\]""", opening[2])
+        self.here_documents[start] = HereDocument((first, found.start()), expands)
+        data[start : opening.end()] = b"<".ljust(opening.end() - start, b"_")
+        data[first : found.end()] = b" " * (found.end() - first)
+        self._taken_to = found.end()
+        return True
 
     def of(self, node: "Node") -> str:
         return self.text[node.start_byte : node.end_byte]

@@ -38,6 +38,8 @@ _TEST_WORDS = (
     *("simple_expansion", "expansion", "command_substitution", "!", "=", "==", "!=", "&&", "||"),
     *("=~", "<", ">", "extglob_pattern", "regex", "arithmetic_expansion"),
 )
+_PIPE = "/dev/fd/63"
+"""The name that bash gives to `<(…)`."""
 _PASS_ON = ("tail", "head", "tee", "cat")
 
 
@@ -267,8 +269,11 @@ class Walker:
             self._sequence(node.children)
         if self.commands and self.commands[-1].program == "pwd":
             return self._working_folder()
-        alone = node.type == "command_substitution" and len(node.named_children) == 1
-        return self.printed.rstrip("\n") if alone and self.printed is not None else UNKNOWN
+        printed = self.printed if len(node.named_children) == 1 else None
+        if printed is not None and node.type == "process_substitution":
+            self.scripts[posixpath.basename(_PIPE)] = printed
+            return _PIPE
+        return UNKNOWN if printed is None else printed.rstrip("\n")
 
     def _redirected(self, redirects: Sequence["Node"]) -> tuple[_Setting, list[Word]]:
         """Return the setting under these redirections, and the arguments that follow them."""
@@ -446,6 +451,8 @@ class Walker:
             previous = self.shell.variables.get("OLDPWD", ".")
             self.shell.variables["OLDPWD"] = self.shell.folder
             self.shell.folder = previous if back else command.path(next(iter(operands), "~"))
+        elif programs.git_subcommand(command) == "config" and len(operands) > 2:
+            self.scripts[operands[-2]] = operands[-1]  # it may be an alias
         elif program == "set":
             self._set_options(command.words[1:])
         for target in (*command.outputs, *(operands if program == "tee" else ())):

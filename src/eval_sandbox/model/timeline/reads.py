@@ -37,7 +37,8 @@ def reads_of(
             and action.ran
             and UNKNOWN not in reading.path
         ):
-            named = paths or action.paths(reading.path)[-1:]
+            guessed = action.command.code is not None  # any string in code may be taken for a path
+            named = paths or ([] if guessed else action.paths(reading.path)[-1:])
             action.did += [("Read", path) for path in named]
         found = dict.fromkeys(paths, surely)
         copied = (copies[path] for path in action.paths(reading.path) if path in copies)
