@@ -185,3 +185,20 @@ def test_trigger_figures_name_the_skill_that_won_instead():
     assert (alone.false_triggers.value, alone.won_instead) == (0.5, {"wave": 1})
     assert (crowded.distractors, crowded.recall.value) == (True, 0)
     assert crowded.false_triggers.value is None
+
+
+def test_against_gives_trigger_tests_a_lift_of_their_own():
+    arms = {"with": [1] * 5, "against": [0] * 5}
+    loads = {"checks": (Check("skill.loaded"),)}
+    run_result = scored(
+        {"query": arms, "task": {arm: [1] * 5 for arm in arms}}, scenarios={"query": loads}
+    )
+
+    def without_loads(trial):
+        return {"grade": replace(trial.grade, comparable=outcome(1))}
+
+    lifts = summarise(amended(run_result, without_loads)).lifts
+    assert [(x.triggers, x.verdict, x.delta) for x in lifts] == [
+        (False, "cannot-tell", 0),
+        (True, "helps", 1),
+    ]

@@ -8,11 +8,12 @@ from eval_sandbox.analysis import answers
 from eval_sandbox.analysis.records import ItemLift, Lift, Preference, Side
 from eval_sandbox.analysis.tally import grouped, mean, mean_of_means, rate_of
 from eval_sandbox.checks.registry import CHECKS
-from eval_sandbox.checks.scenarios import is_compared
+from eval_sandbox.checks.scenarios import is_compared, should_trigger
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.run import WITH, WITHOUT, PreparedScenario, RunResult, Trial
+from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, PreparedScenario, RunResult, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
 from eval_sandbox.model.text import listing
+from eval_sandbox.stats.design import ALPHA
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe, sign_test
 from eval_sandbox.stats.sequential import widened_z
 
@@ -25,6 +26,7 @@ class Contrast(NamedTuple):
     agent: str
     arm: str
     holdout: bool
+    triggers: bool = False
 
 
 class Pairing(NamedTuple):
@@ -39,17 +41,27 @@ def comparisons(run_result: RunResult) -> dict[Contrast, list[Pairing]]:
     """Pair up the arms' trials for each skill, agent and other arm.
 
     Confirmations are left out, since only a failure in the `with` arm brings them about.
+    Trigger tests are compared only with another version, and come last.
     """
-    planned = (t for t in run_result.trials if t.trial_key.number <= run_result.run.options.trials)
+    cases = run_result.run.cases
+    triggers = {n for n, case in enumerate(cases) if _is_trigger_test(case.scenario)}
+    planned = (
+        _with_loads_counted(trial) if trial.trial_key.case in triggers else trial
+        for trial in run_result.trials
+        if trial.trial_key.number <= run_result.run.options.trials
+    )
     cells = grouped(planned, lambda t: (t.trial_key.case, t.trial_key.agent, t.trial_key.arm))
     found: dict[Contrast, list[Pairing]] = {}
-    for index, case in enumerate(run_result.run.cases):
-        if case.scenario.ungraded or not is_compared(case.scenario):
+    for index, case in enumerate(cases):
+        scenario, others = case.scenario, case.arms.keys() - {WITH}
+        if index in triggers:
+            others &= {AGAINST}
+        elif scenario.ungraded or not is_compared(scenario):
             continue
         for agent in case.agents:
             ours = cells.get((index, agent, WITH), [])
-            for arm in sorted(case.arms.keys() - {WITH}, key=lambda arm: (arm != WITHOUT, arm)):
-                key = Contrast(case.scenario.skill_name, agent, arm, case.scenario.holdout)
+            for arm in sorted(others, key=lambda arm: (arm != WITHOUT, arm)):
+                key = Contrast(scenario.skill_name, agent, arm, scenario.holdout, index in triggers)
                 theirs = cells.get((index, agent, arm), [])
                 pairing = Pairing(index, ours, theirs)
                 if run_result.run.options.until_decided and not run_result.unplayed:
@@ -58,7 +70,16 @@ def comparisons(run_result: RunResult) -> dict[Contrast, list[Pairing]]:
                     paired = [trial for trial in ours if trial.trial_key.number in numbers]
                     pairing = Pairing(index, paired, theirs)
                 found.setdefault(key, []).append(pairing)
-    return found
+    return dict(sorted(found.items(), key=lambda item: item[0].triggers))
+
+
+def _is_trigger_test(scenario: Scenario) -> bool:
+    return should_trigger(scenario) is not None and not is_compared(scenario)
+
+
+def _with_loads_counted(trial: Trial) -> Trial:
+    """Make the whole outcome the one that is compared, since a load is all that it asks about."""
+    return replace(trial, grade=replace(trial.grade, comparable=trial.grade.outcome))
 
 
 def scores_of(run_result: RunResult, pairings: Sequence[Pairing]) -> list[answers.Scores]:
@@ -77,13 +98,16 @@ def scores_of(run_result: RunResult, pairings: Sequence[Pairing]) -> list[answer
     return [answers.Scores(scores(ours), scores(theirs)) for _, ours, theirs in pairings]
 
 
-def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing]) -> Lift:
+def lift(
+    run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing], level: float = ALPHA
+) -> Lift:
+    """Measure and test one comparison. A fixed plan gets a verdict when p is at most `level`."""
     options, cases = run_result.run.options, run_result.run.cases
     scores = scores_of(run_result, pairings)
     answer, method = (
         answers.sequentially(scores)
         if options.until_decided
-        else answers.on_these_scenarios(scores)
+        else answers.on_these_scenarios(scores, level)
     )
     on_new_scenarios = answers.on_new_scenarios(scores, options.until_decided)
     if flaw := _why_not_comparable(cases, comparison.arm, pairings):
@@ -102,7 +126,10 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
         interval = newcombe(ours.rate.value, our_trials, theirs.rate.value, their_trials, z)
         score_delta = float(mean(answers.differences(answers.strata(scores))))
     return Lift(
-        *comparison,
+        comparison.skill,
+        comparison.agent,
+        comparison.arm,
+        comparison.holdout,
         delta=_minus(ours.rate.value, theirs.rate.value),
         score_delta=score_delta,
         interval=interval,
@@ -119,6 +146,7 @@ def lift(run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing
         seconds_delta=_minus(ours.seconds, theirs.seconds),
         items=tuple(item for p in paired for item in _items(cases[p.case].scenario, p)),
         preference=_preference(run_result, pairings) if options.pairwise else None,
+        triggers=comparison.triggers,
     )
 
 

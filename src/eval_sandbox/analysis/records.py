@@ -113,6 +113,8 @@ class Lift(Record, frozen=True):
     items: tuple[ItemLift, ...]
     preference: Preference | None = None
     """`None` without `--pairwise`."""
+    triggers: bool = False
+    """It compares trigger tests, which are counted apart from other scenarios."""
 
 
 class Triggers(Record, frozen=True):

@@ -67,6 +67,7 @@ def scenario_tables(view: Overview, most: int) -> Iterator[Table]:
 
 def lift_name(lift: Lift) -> str:
     parts = [lift.skill, one_line(lift.agent, 40), "holdout" if lift.holdout else None]
+    parts.append("triggers" if lift.triggers else None)
     return " · ".join(part for part in parts if part)
 
 
