@@ -15,7 +15,12 @@ from eval_sandbox.model.schema import violations
 from eval_sandbox.model.text import one_line
 
 _FENCED = re.compile(r"[^{}`]*```(?:json)?\s*(\{.*\})\s*```[^{}`]*", re.DOTALL | re.IGNORECASE)
-_FORMS = {"judge": '{"criteria": […]}', "message": '{"message": "…"}', "pair": '{"winner": "…"}'}
+_FORMS = {
+    "judge": '{"criteria": […]}',
+    "message": '{"message": "…"}',
+    "pair": '{"winner": "…"}',
+    "proposer": '{"files": {…}, "reason": "…"}',
+}
 
 
 class BadReply(Exception):

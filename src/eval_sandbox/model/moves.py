@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from eval_sandbox.model.record import Record
 
-Role = Literal["doer", "user", "adversary", "judge"]
+Role = Literal["doer", "user", "adversary", "judge", "proposer"]
 
 
 class Usage(Record, frozen=True):

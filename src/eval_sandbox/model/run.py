@@ -7,6 +7,7 @@ from msgspec import field
 from eval_sandbox.model.config import Price
 from eval_sandbox.model.evidence import Change, NotShown, Output
 from eval_sandbox.model.grade import Grade
+from eval_sandbox.model.improvement import ImprovementPlan
 from eval_sandbox.model.moves import PlayerInfo, Role, SkillShown, Usage
 from eval_sandbox.model.package import Package
 from eval_sandbox.model.record import FORMAT, Record
@@ -46,6 +47,8 @@ class Options(Record, frozen=True):
     """Also have the Judge compare the arms' trials two at a time, blind."""
     draft: str | None = None
     """The file to which `aes try` saves a scenario when the run has finished."""
+    proposer: str | None = None
+    """Who edits the skill in `aes improve`."""
 
 
 class PreparedScenario(Record, frozen=True):
@@ -110,6 +113,8 @@ class Run(Record, frozen=True):
     """In a regrade, how many trials the regraded run had yet to play."""
     out: str | None = None
     """Where `--out` was when the run began, which shows whether the project has moved."""
+    improvement: ImprovementPlan | None = None
+    """Set by `aes improve`. Such a run has no trials of its own: they are in its parts."""
 
 
 class TrialKey(Record, frozen=True):

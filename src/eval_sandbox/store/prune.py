@@ -18,7 +18,7 @@ from pathlib import Path
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import Record
 from eval_sandbox.store.ledger import PRUNE
-from eval_sandbox.store.runs import RUN, RunStore
+from eval_sandbox.store.runs import RUN, RunStore, whole_of
 
 _DIGEST = re.compile(rb"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 
@@ -41,13 +41,18 @@ def prune(
         mend = "Name the folder that holds the runs with --out."
         raise InputError("there is no ledger here", store.out, mend=mend)
     with store.exclusively():
-        ids = store.ids()
-        doomed, spared = _choose(store, ids, {store.resolve(each) for each in references}, keep)
-        if doomed and not dry_run:
-            store.ledger.append([{"kind": PRUNE, "run": name, "verdict": None} for name in doomed])
-            for name in doomed:
+        ids, named = store.whole_ids(), {store.resolve(each) for each in references}
+        for part in named.difference(ids):
+            mend = f"Its verdict rests on all its parts. Prune {whole_of(part)} as a whole."
+            raise InputError(f"run {part} is part of an improvement", mend=mend)
+        doomed, spared = _choose(store, ids, named, keep)
+        staying = set(ids).difference(doomed)
+        leaving = [name for name in store.ids() if whole_of(name) not in staying]
+        if leaving and not dry_run:
+            store.ledger.append([{"kind": PRUNE, "run": name, "verdict": None} for name in leaving])
+            for name in leaving:
                 _delete_durably(store.folder(name) / RUN)
-        gone = {*doomed, *store.pruned()}
+        gone = {*leaving, *store.pruned()}
         folders = [store.folder(name) for name in sorted(gone) if store.folder(name).is_dir()]
         used = _blobs_in_use(store, gone)
         unused = [store.blobs.path(each) for each in store.blobs.digests() if each not in used]
@@ -74,7 +79,7 @@ def _choose(
         if state.stop if state else not store.is_closed(name):
             needed[name] = "it has not finished; name it to delete it"
             if source := store.run(name).options.reuse:
-                needed[source] = f"run {name} reuses it, and has not finished"
+                needed[whole_of(source)] = f"run {name} reuses it, and has not finished"
     for name in named.intersection(old, needed):
         mend = "Finish that run with `aes resume`, or prune both."
         raise InputError(f"run {name} is still needed: {needed[name]}", mend=mend)

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
-from eval_sandbox.model.record import FORMAT, Record, digest, dumps, loads
+from eval_sandbox.model.record import FORMAT, Record, digest, digest_of, dumps, loads
 from eval_sandbox.model.run import Pair, PendingMove, Run, RunResult, Stop, Trial
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import PARTIAL, write_whole
@@ -22,6 +22,8 @@ from eval_sandbox.store.ledger import PAIR, PRUNE, Entry, Ledger
 T = TypeVar("T")
 
 RUN, EVIDENCE, GRADE, STATE, HEAD = "run.json", "evidence.json", "grade.json", "state.json", "head"
+PROPOSER = "proposer"
+"""The folder of an improvement that holds the Proposer's moves."""
 
 
 class State(Record, frozen=True):
@@ -38,6 +40,16 @@ class State(Record, frozen=True):
 
 _RUN_ID = re.compile(r"\w[\w-]*")
 UNFINISHED = Stop("interrupted", "The run has not finished: it is still going, or was killed.")
+
+
+def part_id(run_id: str, name: str, content: str) -> str:
+    """Name one of the runs that make up an improvement. Sandboxes are told apart by an id's end."""
+    return f"{run_id}_{name}_{digest_of([run_id, name, content])[:8]}"
+
+
+def whole_of(run_id: str) -> str:
+    """Return the improvement that a run is part of, or else the run itself."""
+    return run_id.partition("_")[0]
 
 
 class RunStore:
@@ -99,6 +111,18 @@ class RunStore:
         """List the runs' ids, oldest first."""
         return sorted(path.parent.name for path in self.out.glob(f"runs/*/{RUN}"))
 
+    def whole_ids(self) -> list[str]:
+        """List the runs that a user started, oldest first: no part of an improvement."""
+        return [run_id for run_id in self.ids() if whole_of(run_id) == run_id]
+
+    def parts(self, run_id: str) -> list[str]:
+        """List the runs that hold an improvement's trials. Any other run has none."""
+        return sorted(path.parent.name for path in self.out.glob(f"runs/{run_id}_*/{RUN}"))
+
+    def is_improvement(self, run_id: str) -> bool:
+        """Tell whether `aes improve` made the run, without reading its `run.json`."""
+        return (self.folder(run_id) / PROPOSER).is_dir()
+
     def pruned(self) -> set[str]:
         """Return the runs that the ledger records as pruned, and that are indeed gone."""
         entries = self.ledger.entries(f'"{PRUNE}"')
@@ -109,7 +133,7 @@ class RunStore:
         """Find a run's id from the id, a unique prefix or `latest`."""
         if _RUN_ID.fullmatch(reference) and (self.folder(reference) / RUN).exists():
             return reference
-        ids = self.ids()
+        ids = self.whole_ids() if whole_of(reference) == reference else self.ids()
         if not ids:
             mend = "Start one with `aes run`, or name the right folder with --out."
             raise InputError("there are no runs here", self.out, mend=mend)
@@ -170,6 +194,12 @@ class RunStore:
         return any(entry["kind"] in ("run", "regrade") for entry in self.ledger.entries_of(run_id))
 
     def run_result(self, run_id: str) -> RunResult:
+        if self.is_improvement(run_id):
+            parts = ", ".join(self.parts(run_id)[-3:]) or "it has none yet"
+            mend = f"`aes report {run_id}` shows it. Here, name one of its parts: {parts}."
+            raise InputError(
+                f"run {run_id} is an improvement, with no trials of its own", mend=mend
+            )
         state = self.state(run_id) or State(None if self.is_closed(run_id) else UNFINISHED)
         return self.load_result(self.run(run_id), self.trials(run_id), state)
 

@@ -60,7 +60,7 @@ def drive(
         "run %s starts, with %d of %d trials finished", run.id, len(latest), len(trial_keys)
     )
     try:
-        with _interruptible():
+        with interruptible():
             state = schedule.play(trial_keys, first)
             if run.options.pairwise and state.stop is None:
                 from eval_sandbox.engine.runs.pairs import PairJudging
@@ -136,7 +136,7 @@ def _count_spending(
 
 
 @contextlib.contextmanager
-def _interruptible() -> Iterator[None]:
+def interruptible() -> Iterator[None]:
     """Make Ctrl-C or a closed terminal end the children and leave the run ready to resume."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from eval_sandbox.checks.registry import needs, with_parts
-from eval_sandbox.checks.scenarios import is_compared
+from eval_sandbox.checks.scenarios import is_compared, should_trigger
 from eval_sandbox.engine.context.plan import most_moves
 from eval_sandbox.engine.context.spending import price_of
 from eval_sandbox.model import images
@@ -42,11 +42,11 @@ def agents_of(scenario: Scenario, options: Options) -> tuple[str, ...]:
 
 
 def supporting_players(scenarios: Sequence[Scenario], options: Options) -> list[str]:
-    """Name the Judge and the User, if some scenario has a move for them."""
+    """Name the Proposer, and the Judge and the User if some scenario has a move for them."""
     moves = sum(map(most_moves, scenarios), Counter())
     moves["judge"] += options.pairwise
     named = [(options.judge, moves["judge"]), (options.user, moves["user"] + moves["adversary"])]
-    return [name for name, count in named if name and count]
+    return [name for name, count in (*named, (options.proposer, 1)) if name and count]
 
 
 def sandbox_level(wanted: str) -> tuple[BackendName, list[str]]:
@@ -208,9 +208,12 @@ def _nothing_protected(case: PreparedScenario, blobs: Blobs) -> bool:
 
 def too_small(in_several_arms: Sequence[Scenario], options: Options) -> Iterator[str]:
     counts = Counter(
-        (s.skill_name, s.holdout) for s in in_several_arms if is_compared(s) and not s.ungraded
+        (s.skill_name, s.holdout, is_compared(s))
+        for s in in_several_arms
+        if not s.ungraded
+        if is_compared(s) or (options.against and should_trigger(s) is not None)
     )
-    for (skill, _), count in counts.items():
+    for (skill, *_), count in counts.items():
         if not can_decide(count, options.trials, options.until_decided):
             yield (
                 f"{plural(count, 'scenario')} × {plural(options.trials, 'trial')} is too small "

@@ -26,6 +26,7 @@ from eval_sandbox.model.scenario import PlayerSpec, Scenario, Suite
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import HOST
 from eval_sandbox.sandbox.backends import UNCONFINED
+from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.files import locked
 from eval_sandbox.store.ledger import now
@@ -49,11 +50,28 @@ def start(
     `players` stand in for those of the same name. The answers of `unselected` scenarios are kept
     from the Doer too.
     """
-    reporter, executor, scenarios = (
-        reporter or ProgressReporter(),
-        executor or Executor(),
-        suite.scenarios,
+    reporter, executor = reporter or ProgressReporter(), executor or Executor()
+    context, reader = prepare(
+        suite, options, config, out, reporter, executor, variants, players, unselected
     )
+    with created(context.store, context.run):
+        control, reused = RunControl.from_options(options), _reused(context.store, context.run)
+        return drive(context, control, executor, reused, reader=reader)
+
+
+def prepare(
+    suite: Suite,
+    options: Options,
+    config: Config,
+    out: Path,
+    reporter: ProgressReporter,
+    executor: Executor,
+    variants: Variants | None = None,
+    players: Mapping[str, Player] | None = None,
+    unselected: Sequence[Scenario] = (),
+) -> tuple[RunContext, FolderReader]:
+    """Check a new run and store its inputs. Return it, yet to be stored, and their reader."""
+    scenarios = suite.scenarios
     if not scenarios and not suite.static_tests:
         raise InputError("there is no scenario to run")
     if (options.baseline or options.against) and not any(s.subject for s in scenarios):
@@ -108,9 +126,7 @@ def start(
         require_intact(store, run.options.reuse)
     for warning in run.warnings:
         reporter.notice(warning)
-    with created(store, run):
-        context, control = RunContext(run, store, cast, reporter), RunControl.from_options(options)
-        return drive(context, control, executor, _reused(store, run), reader=preparer.files.reader)
+    return RunContext(run, store, cast, reporter), preparer.files.reader
 
 
 def resume(
@@ -142,25 +158,37 @@ def resume(
         if run_result.stop is None and answer is None:
             return run_result
         before = store.state(run_id) or State(run_result.stop)
-        scenarios = [case.scenario for case in run.cases]
-        names = _names(scenarios, run.options)
-        if run.regrade_of:
-            names = [run.options.judge] if run.options.judge in names and run.options.judge else []
-        specs = {name: revealed(spec) for name, spec in run.player_specs.items()}
-        cast = executor.cast(names, specs, Path(run.directory), scenarios)
-        run = _with_present_players(run, describe(cast, specs, Path(run.directory)), reporter)
-        preflight.refuse_without_network({name: run.players[name] for name in cast})
-        preflight.refuse_unknown_cost(max_cost, {n: run.players[n] for n in cast}, run.prices)
-        executor.sandbox_level(run.sandbox)
+        context = recast(run, store, reporter, executor, max_cost)
         limits = replace(
             run.options,
             max_tokens=max_tokens or before.max_tokens or run.options.max_tokens,
             max_cost=max_cost or before.max_cost or run.options.max_cost,
             jobs=jobs or run.options.jobs,
         )
-        context, control = RunContext(run, store, cast, reporter), RunControl.from_options(limits)
+        control = RunControl.from_options(limits)
         control.answers.update([answer] if answer else [])
-        return drive(context, control, executor, [*trials, *_reused(store, run)], before)
+        return drive(context, control, executor, [*trials, *_reused(store, context.run)], before)
+
+
+def recast(
+    run: Run,
+    store: RunStore,
+    reporter: ProgressReporter,
+    executor: Executor,
+    max_cost: float | None,
+) -> RunContext:
+    """Make a stored run's players anew. Raises `InputError` if they cannot play on."""
+    scenarios = [case.scenario for case in run.cases]
+    names = _names(scenarios, run.options)
+    if run.regrade_of:
+        names = [run.options.judge] if run.options.judge in names and run.options.judge else []
+    specs = {name: revealed(spec) for name, spec in run.player_specs.items()}
+    cast = executor.cast(names, specs, Path(run.directory), scenarios)
+    run = _with_present_players(run, describe(cast, specs, Path(run.directory)), reporter)
+    preflight.refuse_without_network({name: run.players[name] for name in cast})
+    preflight.refuse_unknown_cost(max_cost, {n: run.players[n] for n in cast}, run.prices)
+    executor.sandbox_level(run.sandbox)
+    return RunContext(run, store, cast, reporter)
 
 
 @contextlib.contextmanager

@@ -31,6 +31,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 SHORTEST_ROLE_TIMEOUT = 120
+SHORTEST_PROPOSER_TIMEOUT = 600
+"""A Proposer writes whole files."""
 
 
 class NoValidReply(Exception):
@@ -119,10 +121,11 @@ class MoveRunner:
         read: Callable[[str], T],
         images: Sequence[Shown] = (),
     ) -> T:
-        """Ask a Judge, User or Adversary until `read` accepts the reply. Raises `NoValidReply`."""
+        """Ask any role but the Doer until `read` accepts the reply. Raises `NoValidReply`."""
         options = self._context.run.options
-        name = (options.judge if role == "judge" else options.user) or ""
-        timeout = max(self._scenario.timeout, SHORTEST_ROLE_TIMEOUT)
+        name = {"judge": options.judge, "proposer": options.proposer}.get(role, options.user) or ""
+        shortest = SHORTEST_PROPOSER_TIMEOUT if role == "proposer" else SHORTEST_ROLE_TIMEOUT
+        timeout = max(self._scenario.timeout, shortest)
         move = Move(self.move_id(key), role, self._secrets.redact(brief), timeout, step=step)
         first_brief, fault = move.text, ""
         for attempt in range(1, ATTEMPTS + 1):
