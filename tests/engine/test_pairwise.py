@@ -135,7 +135,8 @@ def test_a_chat_judge_sees_pictures_and_stops_at_a_cap_or_an_outage(project, run
         capped = run("openai:m", "--max-tokens", 50, "--sandbox", "copy")
         assert (capped.code, capped.json["stop"]["kind"]) == (4, "cap")
         assert project.aes("resume", "latest").code == 4
-        assert project.aes("resume", "latest", "--max-tokens", 900).code == 3
+        refused = project.aes("resume", "latest", "--max-tokens", 900, "--json")
+        assert refused.json["stop"]["kind"] == "outage"
         result = project.aes("resume", "latest", "--json")
     assert (counts(result), result.json["spent"]["tokens"]) == ((0, 0, 1), 214)
     assert len(server.requests) == 3

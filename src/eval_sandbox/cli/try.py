@@ -66,7 +66,7 @@ def command(subject: Path, prompt: str, **flags: Any) -> Exit:
     \b
     Example:
       aes try my-skill "Write the release notes" --agent claude --baseline
-      aes try my-skill "Fix the bug" --agent claude --fixture app --baseline --save bug.yaml
+      aes try my-skill "Fix the bug" --agent claude --fixture . --baseline --save bug.yaml
     """
     config = load_config(Path.cwd())
     scenario = _scenario(_subject(subject), prompt, flags["fixture"])

@@ -24,6 +24,7 @@ from eval_sandbox.store.runs import RunStore
 
 MOST_FILES = 1000
 MOST_BYTES = 256 << 20
+LONGEST_PATH = 512
 
 _LEFT_BY_VIEWERS = (".DS_Store", "~$", ".~lock.")
 """How the names begin of files that Finder and Office write when a person only looks."""
@@ -58,6 +59,8 @@ def collect(
             outputs.append(Output(path, left_out="it is a link"))
         elif digest is None or not blobs.has(digest):
             outputs.append(Output(path, left_out="it is too large, or no ordinary file"))
+        elif len(os.fsencode(path)) > LONGEST_PATH:
+            outputs.append(Output(path, left_out="its path is too long"))
         elif path.casefold() in taken:
             outputs.append(Output(path, left_out="another's name differs only in letter case"))
         elif len(taken) >= MOST_FILES or len(data := blobs.read(digest)) > room:
