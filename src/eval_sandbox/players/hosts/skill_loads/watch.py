@@ -154,7 +154,8 @@ class SkillWatch:
             return False
         missing = "No such file" in output
         clean = not call.failed and not missing and "||" not in command
-        aimed, only_skills = False, True
+        # What a substitution computes is evidence, even if only `echo` prints it.
+        aimed, only_skills = False, "$(" not in command and "`" not in command
         for part in commands_of(command):
             prints, operands = file_use.only_prints(part), programs.operands(part)
             named = [word for word in (*operands, *part.inputs) if word != "]"]
