@@ -60,8 +60,8 @@ def test_instructions_against_another_file_and_section_by_section(project):
     project.write("CLAUDE.md", "# Tone\nBE-KIND\n# Filler\nNothing.\n")
     project.write("old.md", "BE-BRIEF\n")
     project.write("s.json", {"instructions": "CLAUDE.md"} | says("BE-KIND"))
-    result = play(project, "run", "--against", "old.md")
-    assert verdicts(result) == {"with": "pass", "against": "fail"}
+    result = play(project, "run", "--baseline", "--against", "old.md")
+    assert verdicts(result) == {"with": "pass", "without": "fail", "against": "fail"}
     assert {trial["skill"] for trial in result.json["trials"]} == {"CLAUDE.md"}
     (ablation,) = play(project, "ablate", "--trials", "1").json["ablations"]
     earned = {each["section"]["title"]: each["delta"] for each in ablation["sections"]}
@@ -82,6 +82,17 @@ def test_flags_name_the_subject_and_a_regrade_keeps_it(project):
         project.write("s.json", {"skill": "plug/skills/ship"} | says(text))
         assert project.aes("regrade", "latest", "--json").trial["verdict"] == "pass"
     assert play(project, "run", "--plugin", "plug", "--instructions", "AGENTS.md").code == 2
+
+
+def test_a_program_gets_a_plugins_large_folder_only_if_something_names_it(project):
+    write_plugin(project)
+    project.write("plug/scripts/run.sh", "ls ../library")
+    for number in range(201):
+        project.write(f"plug/library/{number}")
+        project.write(f"plug/website/{number}")
+    project.write("s.json", {"plugin": "plug"} | says("library"))
+    listed = project.aes("run", "s.json", "--agent", "cmd:ls .agents", "--json").trial["output"]
+    assert listed.split() == ["agents", "library", "references", "scripts", "skills"]
 
 
 def test_a_plugin_is_ablated_part_by_part(project):

@@ -1,8 +1,10 @@
 """Decides where a trial's skills, plugin and instruction file go for one player."""
 
 import json
+import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -12,7 +14,7 @@ from eval_sandbox.model.package import Package
 from eval_sandbox.model.paths import MANIFESTS, within
 from eval_sandbox.model.record import Record, digest
 from eval_sandbox.model.text import decode
-from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, resolve, subtree
+from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents, resolve, subtree
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox.folders import Read
 from eval_sandbox.sandbox.installation import ITSELF, Installation
@@ -23,6 +25,7 @@ _SKILLS_FOLDER = re.compile(
 )
 _SEARCHED = (".md", ".sh", ".py", ".js")
 _MOST_SEARCHED = 100
+_LARGE_FOLDER = 200
 
 
 class Contents(Record, frozen=True):
@@ -133,11 +136,13 @@ class _Planner:
         if package.plugin:
             top = posixpath.join(self.layout.skills[0].folders[0], posixpath.relpath(".", first))
             self.layout.plugin = InstalledPlugin(package.plugin, posixpath.normpath(top), False)
+        if first == ".":
+            return  # the skill's own folder holds everything
         # Beside the host's skill folder, these would be taken for its own settings.
-        skipped = (*package.skills.values(), *MANIFESTS.values(), *INSTRUCTION_FILES)
-        skipped += tuple(f"skills/{name}" for name in contents.skills)
-        for path, entry in tree.items():
-            if entry == FOLDER or path[0] == "." or any(within(path, each) for each in skipped):
+        skipped = {*package.skills.values(), *MANIFESTS.values(), *INSTRUCTION_FILES}
+        skipped |= {f"skills/{name}" for name in contents.skills}
+        for path, entry in self._without_unused_folders(tree, first).items():
+            if entry == FOLDER or path[0] == "." or not skipped.isdisjoint((*parents(path), path)):
                 continue
             from_skills = posixpath.relpath(path, posixpath.dirname(first) or ".")
             for place in places:
@@ -151,6 +156,20 @@ class _Planner:
         self.layout.instructions = f"{self.root}/{self.places.instructions[0]}"
         for path in tree.keys() - {main}:
             self._add_if_free(f"workspace/{path}", tree[path], path)
+
+    def _without_unused_folders(self, tree: Tree, skill: str) -> Tree:
+        """Drop the large top-level folders that no other file names.
+
+        A plugin is often a whole repository, and here each file is installed by itself.
+        """
+        tops = {path: path.partition("/")[0] for path in tree}
+        sizes = Counter(tops.values())
+        unused = {top for top, size in sizes.items() if size > _LARGE_FOLDER} - {tops.get(skill)}
+        small = (path for path in tree if tops[path] not in unused and path.endswith(_SEARCHED))
+        for key in filter(None, (content(tree[path]) for path in small)) if unused else ():
+            text = self.read(key) or b""
+            unused = {top for top in unused if os.fsencode(top) not in text}
+        return {path: entry for path, entry in tree.items() if tops[path] not in unused}
 
     def _add(self, path: str, tree: Tree, watched_as: str | None) -> None:
         self.layout.pieces[path] = tree

@@ -149,8 +149,8 @@ def test_instructions_arrive_under_each_hosts_own_name(project, host):
     with scripted_model(
         project, when("THE-RULE", [Write("a.txt", "a"), "Ok."], "No."), host
     ) as model:
-        result = run(model, host, "--baseline")
-    assert outcomes(result) == {"with": ("pass", None, []), "without": ("fail", "checks", [])}
+        result = run(model, host)
+    assert outcomes(result) == {"with": ("pass", None, [])}
     assert not any("OLD-RULE" in request.text for request in model.requests)
 
 
