@@ -24,7 +24,7 @@ from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.run import Run, RunResult
-from eval_sandbox.model.scenario import Scenario, Suite
+from eval_sandbox.model.scenario import Scenario, Subject, Suite
 from eval_sandbox.sandbox.secrets import concealed, revealed
 from eval_sandbox.store.ledger import now
 from eval_sandbox.store.reviews import carry_reviews
@@ -132,16 +132,20 @@ def regrade(
 
 def _from_their_files(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
     """Load each file again. A suite or config that led to a test is loaded in the test's place."""
-    skills: dict[str, set[str | None]] = {}
+    subjects: dict[str, list[Subject | None]] = {}
     for scenario in scenarios:
-        subject, file = scenario.subject, (*scenario.other_sources, scenario.source)[0]
-        skill = subject.path if subject and subject.kind == "skill" else None
-        skills.setdefault(file, set()).add(skill)
-    for file, (skill, *others) in sorted(skills.items()):
-        # The skill may have been named by --skill; one that is gone is not needed.
-        named = Path(skill) if skill and not others and Path(skill).exists() else None
+        file = (*scenario.other_sources, scenario.source)[0]
+        subjects.setdefault(file, []).append(scenario.subject)
+    for file, (first, *others) in sorted(subjects.items()):
+        # A flag may have named the subject. One that is gone is not needed.
+        is_named = first and all(each == first for each in others) and Path(first.path).exists()
+        named = first if is_named else None
+        skill = Path(named.path) if named and named.kind == "skill" else None
         if Path(file).exists():
-            yield from load_suite([Path(file)], skill=named, lenient=True).scenarios
+            subject = None if skill else named
+            yield from load_suite(
+                [Path(file)], skill=skill, subject=subject, lenient=True
+            ).scenarios
 
 
 def _keys(scenario: Scenario) -> list[tuple[str | None, str]]:
