@@ -70,7 +70,7 @@ GOOD = '{"id": "2-with", "verdict": "fail"},\n'
         ("[]", ":1: The review must be a mapping"),
         ('{"trials": [\n', "not valid JSON"),
         ('{"trails": []}', "Did you mean `trials`?"),
-        (f'{{"trials": [{GOOD}{{"id": "0-wit", "verdict": "pass"}}]}}', "Did you mean `0-with`?"),
+        (f'{{"trials": [{GOOD}{{"id": "0-wit", "verdict": "pass"}}]}}', "no trial `0-wit`"),
         (f'{{"trials": [{GOOD}{{"id": "0-with", "verdict": "ok"}}]}}', ":2: `verdict` cannot be"),
         (f'{{"trials": [{GOOD}{{"id": "0-with"}}]}}', ":2: Nothing is said"),
         (f'{{"trials": [{GOOD}{GOOD[:-2]}]}}', ":2: `2-with` is listed twice"),

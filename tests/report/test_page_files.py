@@ -32,6 +32,7 @@ def test_each_kind_is_drawn_opened_and_downloaded(tmp_path, show):
         "table.csv": 'name,note\r\nAda,"one, two"\r\n'.encode("utf-16"),
         "broken.csv": 'a,"b"c\n',
         "dot.png": PIXEL,
+        "sizeless.svg": '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 2"/>',
         "long.txt": long,
         "data.bin": b"\x7fELF\0\xff" * 9,
     }
@@ -39,8 +40,10 @@ def test_each_kind_is_drawn_opened_and_downloaded(tmp_path, show):
     notes = page.locator(".markdown")
     expect(notes.locator("h1, ol[start='3'] strong, td")).to_have_text(["Title", "three", "b"])
     expect(notes.locator("img")).to_have_js_property("naturalWidth", 1)
+    page.wait_for_function("() => document.querySelector('[alt$=svg]').width > 200")
     expect(page.locator(".sheet td")).to_have_text(["Ada", "one, two"])
     expect(file_view(page, "broken.csv")).to_contain_text("Line 1 is not valid CSV")
+    file_view(page, "data.bin").locator("summary").click()
     expect(file_view(page, "data.bin")).to_contain_text("not a kind of file that can be shown")
     assert file_view(page, "long.txt").locator("pre").text_content() == long
     for name in ("table.csv", "long.txt", "data.bin"):

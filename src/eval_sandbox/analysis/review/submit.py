@@ -7,7 +7,7 @@ from eval_sandbox.formats.documents import parse_json, read_document
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.schema import TRUTH, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.tree import Map, Position
-from eval_sandbox.model.errors import InputError, did_you_mean
+from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.review import PairReview, Review, Reviews
 from eval_sandbox.model.run import RunResult, Trial
@@ -92,8 +92,7 @@ class _SubmissionReader:
 
     def _trial(self, item: Map, key: str) -> Trial | None:
         if (name := item[key]) not in self._trials:
-            listed = f"`aes report {self._run_id} --json` lists the ids."
-            mend = " ".join(filter(None, (did_you_mean(name[:100], self._trials), listed)))
+            mend = f"`aes report {self._run_id} --json` lists the ids."
             message = f"Run {self._run_id} has no trial `{one_line(name)}`."
             self._problems.add(item.at(key), message, mend)
         return self._trials.get(name)

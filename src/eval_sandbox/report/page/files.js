@@ -1,7 +1,7 @@
 // Shows the files that a Doer made: in the trial, and at full size in the viewer.
 
 const MOST_OPEN_FILES = 6;
-const ZOOMS = [0.25, 0.5, 1, 2, 4, 8];
+const ZOOMS = [0.25, 0.5, 1, 2, 4, 8, 16, 32];
 const DRAWN = /\.(png|jpe?g|gif|webp|svg|x?html?|md|markdown|[ct]sv|pdf|docx|xls[xm]|pptx|bmp|tiff?|avif)$/i;
 const MARKDOWN_TAGS = new Set("p h1 h2 h3 h4 h5 h6 ul li blockquote hr br pre code em strong s table thead tbody tr th td".split(" "));
 const viewer = document.getElementById("viewer");
@@ -57,16 +57,19 @@ async function documentView(file, content, beside) {
   return content.tree && quotable("div.markdown", { source: "file", path: file.path, step: file.step }, content.tree.map((node) => markdownView(node, beside)));
 }
 
+/** An SVG file need not have a width of its own. */
+const widthOf = (image) => image.naturalWidth || 300;
+
 async function openViewer(file, content, beside) {
   const images = imagesOf(file, content);
   const body = Object.assign(make("div"), { tabIndex: 0 });
   const level = make("span.soft", "fit");
   const zoom = (step) => {
-    const now = images[0].width / images[0].naturalWidth;
+    const now = images[0].width / widthOf(images[0]);
     const next = step > 0 ? ZOOMS.find((one) => one > now + 0.01) : ZOOMS.findLast((one) => one < now - 0.01);
     if (step && !next) return;
     body.firstChild.classList.toggle("fit", !step);
-    for (const image of images) image.style.width = step ? `${image.naturalWidth * next}px` : "";
+    for (const image of images) image.style.width = step ? `${widthOf(image) * next}px` : "";
     level.textContent = step ? `${next * 100}%` : "fit";
   };
   body.append(...make("div", images.length > 0 ? make("div.zoomed.fit", images) : await documentView(file, content, beside) || make("pre", content.text)).childNodes);
