@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.hosts import Load, Shell, scripted_model
+
 AGENT = """
 if ls .*/skills/* >/dev/null 2>&1; then printf 'Ahoy: "you" #1\\n' >hi.txt; echo Arr
 else echo Hello >other.txt; echo Plain; fi
@@ -70,3 +72,18 @@ def test_the_host_plays_it_and_the_draft_comes_when_the_run_ends(project, attemp
     for name in ("s.yaml", "later.yaml"):
         saved = yaml.safe_load((project.root / name).read_text())
         assert saved["should"] == [{"output.contains": {"text": "Ahoy there"}}]
+
+
+@pytest.mark.slow
+def test_a_real_hosts_acts_become_checks_that_hold(project, attempt):
+    script = [Load("greet"), Shell("ls; git init -q repo && echo Ahoy >hi.txt"), "Done."]
+    with scripted_model(project, script, "claude") as model:
+        result = model.aes("try", "skill", "Greet", "--agent", "claude", "--save", "s.yaml")
+    assert "git init -q repo" in result.stdout
+    assert yaml.safe_load((project.root / "s.yaml").read_text())["should"] == [
+        {"skill.loaded": {"should_include": ["greet"]}},
+        {"command.ran": {"matches": "git init"}},
+        {"file.created": {"path": "hi.txt"}},
+        {"file.contains": {"path": "hi.txt", "text": "Ahoy"}},
+    ]
+    assert project.aes("regrade", "latest", "s.yaml", "--json").outcome == ("pass", None)

@@ -70,7 +70,9 @@ class Blinding:
         for line in text.split("\n"):
             clean = self._trace.sub("", line) if self._hint.search(line) else line
             if clean != line:
-                clean = re.sub(r" ?\([ ,.]*\)|(?<=[.!?]) +[.,]| +(?=[.,])|^[.,:] *", "", clean)
+                clean = re.sub(
+                    r" ?\([ ,.]*\)|(?<=[.!?]) +[.,]|(?<! ) +(?=[.,])|^[.,:] *", "", clean
+                )
                 if not any(map(str.isalnum, clean)):
                     continue
             lines.append(_SANDBOX.sub(_without_sandbox, clean))

@@ -162,7 +162,9 @@ class Shown(Record, frozen=True):
     def images(self) -> tuple["Shown", ...]:
         """The images that go with a brief: the file itself, or its pictures."""
         pages = enumerate(self.pictures, 1)
-        drawn = (Shown(f"{self.path}, picture {n}", each, "image/png", 0) for n, each in pages)
+        # The Judge is told, so that it does not hold the renderer's gaps against the Doer.
+        how = " (drawn without script, linked files or CSS grid)" if self.is_text else ""
+        drawn = (Shown(f"{self.path}, picture {n}{how}", each, "image/png", 0) for n, each in pages)
         return (self,) if self.is_image else tuple(drawn)
 
 

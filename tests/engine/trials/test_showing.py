@@ -52,7 +52,7 @@ def test_pictures_stop_at_the_limit_and_a_secret_in_a_document_is_redacted(tmp_p
     }
     shown, texts, missed = render(tmp_path, files, secrets, room=2)
     assert [i.path for file in shown for i in file.images] == [
-        "a.html, picture 1",
+        "a.html, picture 1 (drawn without script, linked files or CSS grid)",
         "b.pdf, picture 1",
     ]
     assert (texts["a.html"], missed) == ("<h1>Hi</h1>", [("b.pdf", False)])
