@@ -75,6 +75,11 @@ def test_a_page_gets_its_inline_images_and_no_file_or_address(tmp_path):
             server.accept()
 
 
+def test_a_page_in_utf_16_is_drawn_alike():
+    plain, wide = (render("<h1>Héllo".encode(each), "a.html") for each in ("utf-8", "utf-16"))
+    assert plain.pictures[0] == wide.pictures[0]
+
+
 def test_an_image_that_models_do_not_take_becomes_a_png():
     assert colours(render(red_image("BMP"), "a.bmp").pictures[0]) == {RED}
 

@@ -123,7 +123,7 @@ def xlsx(data: bytes) -> Parts:
 def html(data: bytes) -> Parts:
     import plutoprint
 
-    book = _laid_out(data, "text/html")
+    book = _laid_out(data.decode(json.detect_encoding(data), "replace").encode(), "text/html")
     width, height = _SCREEN
     whole = max(1, int(book.get_document_height()))
     for top in range(0, whole, height):
