@@ -143,4 +143,4 @@ def test_a_table_as_spreadsheets_save_it(project, comma):
     text = f'a{comma}b\r\n"x\r\ny"{comma}1\r\n  \r\nz{comma}"2,3"\r\n'
     rows = read_document(project.write("t.CSV", text.encode("utf-8-sig")))
     assert rows == [{"a": "x\ny", "b": "1"}, {"a": "z", "b": "2,3"}]
-    assert rows[1].mark.line == 5
+    assert rows[1].position.line == 5

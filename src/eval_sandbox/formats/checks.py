@@ -27,52 +27,56 @@ def read_checks(
     *,
     negated: bool = False,
 ) -> tuple[Check, ...]:
-    checks = (_read_check(entry, mark, around, problems, negated) for entry, mark in entries)
+    checks = (
+        _read_check(entry, position, around, problems, negated) for entry, position in entries
+    )
     return tuple(check for check in checks if check)
 
 
-def check_pattern(pattern: str, flags: str, mark: Position, problems: Problems) -> None:
+def check_pattern(pattern: str, flags: str, position: Position, problems: Problems) -> None:
     if "\b" in pattern:
         message = (
             "The regular expression holds a backspace: that is what `\\b` is in double quotes."
         )
-        problems.add(mark, message, "Use single quotes in YAML, or `\\\\b` in JSON.")
+        problems.add(position, message, "Use single quotes in YAML, or `\\\\b` in JSON.")
     try:
         compile_pattern(pattern, flags)
     except ValueError as error:
         problems.add(
-            mark,
+            position,
             f"Invalid regular expression `{one_line(pattern, 60)}`: {error}.",
             "Put a backslash before a symbol that stands for itself.",
         )
 
 
-def check_inside(path: str, mark: Position, problems: Problems) -> None:
+def check_inside(path: str, position: Position, problems: Problems) -> None:
     if normalise(path).split("/")[0] in ("", "..", "~"):
         message = f"The path `{one_line(path)}` lies outside the workspace."
-        problems.add(mark, message, "Give it relative to the fixture's folder.")
+        problems.add(position, message, "Give it relative to the fixture's folder.")
 
 
 def _read_check(
     entry: Any,
-    mark: Position,
+    position: Position,
     around: Surroundings,
     problems: Problems,
     negated: bool,
     as_act: bool = False,
 ) -> Check | None:
     """Read one check. `as_act`: it stands in `acts.in_order`."""
-    spelt = _name_and_arguments(entry, mark, problems)
+    spelt = _name_and_arguments(entry, position, problems)
     if spelt is None:
         return None
     name, written = spelt
     if name not in CHECKS:
-        problems.add(mark, f"Unknown check `{one_line(name)}`.", suggest(name, CHECKS))
+        problems.add(position, f"Unknown check `{one_line(name)}`.", suggest(name, CHECKS))
         return None
     kind, before = CHECKS[name], problems.count
     if as_act and not kind.acts:
         acts = ", ".join(f"`{each.name}`" for each in CHECKS.values() if each.acts)
-        problems.add(mark, f"`{name}` is no act, so it has no place in an order.", f"Use {acts}.")
+        problems.add(
+            position, f"`{name}` is no act, so it has no place in an order.", f"Use {acts}."
+        )
         return None
     if as_act:
         kind = replace(kind, optional=(*kind.optional, FIRST))
@@ -82,19 +86,19 @@ def _read_check(
             "If it should hold, move it under `should`. For its opposite, check there for what "
             "must happen, as with `file.contains` or `tool.called`."
         )
-        problems.add(mark, message, mend)
-    fields = read_mapping(written, arguments_schema(kind), mark, f"`{name}`", problems)
+        problems.add(position, message, mend)
+    fields = read_mapping(written, arguments_schema(kind), position, f"`{name}`", problems)
     _check_values(kind, fields, around, problems)
     if problems.count > before:
         return None
     if fields.get("turn", 1) < 1 and (fields["turn"] == 0 or not name.startswith("output.")):
         problems.add(fields.at("turn"), "Turns are counted from 1.")
     if name.endswith(".count") and not fields.keys() & {"min", "max"}:
-        problems.add(mark, f"`{name}` needs `min` or `max`.")
+        problems.add(position, f"`{name}` needs `min` or `max`.")
     if name.startswith("skill.") and not around.has_skill and not _names_skills(fields):
         message = f"`{name}` names no skill, and the scenario has none under test."
         other = ", or `skills` to the check" if "skills" in kind.arguments else ""
-        problems.add(mark, message, f"Add `skill` to the scenario{other}.")
+        problems.add(position, message, f"Add `skill` to the scenario{other}.")
     arguments = bare(fields)
     for key in (key for key in fields if kind.arguments[key].holds == "checks"):
         held = [
@@ -104,30 +108,32 @@ def _read_check(
         arguments[key] = [{check.name: check.args} for check in held if check]
     if "run" in fields:
         arguments["run"], *arguments["args"] = verifier_command(fields, around, problems)
-    return Check(name, arguments, negated, mark.line)
+    return Check(name, arguments, negated, position.line)
 
 
 def _names_skills(fields: Map) -> bool:
     return any(fields.get(key) for key in ("skills", "should_include", "should_exclude"))
 
 
-def _name_and_arguments(entry: Any, mark: Position, problems: Problems) -> tuple[str, Any] | None:
+def _name_and_arguments(
+    entry: Any, position: Position, problems: Problems
+) -> tuple[str, Any] | None:
     if isinstance(entry, str):
-        return entry, Map(mark)
+        return entry, Map(position)
     if not isinstance(entry, Map) or not entry:
-        problems.add(mark, "This is not a check.", _SHAPE)
+        problems.add(position, "This is not a check.", _SHAPE)
         return None
     if isinstance(entry.get("type"), str):
         return entry["type"], entry.without("type")
     if len(entry) > 1:
         keys = ", ".join(f"`{one_line(key, 40)}`" for key in list(entry)[:5])
         mend = "Start each check with `- `, and indent its arguments further than its name."
-        problems.add(mark, f"A check has one name, but this one has the keys {keys}.", mend)
+        problems.add(position, f"A check has one name, but this one has the keys {keys}.", mend)
         return None
     ((name, value),) = entry.items()
     if isinstance(value, Map) or name not in CHECKS:
         return name, value
-    arguments = Map(mark)
+    arguments = Map(position)
     if value is None:
         return name, arguments
     kind = CHECKS[name]
@@ -140,22 +146,22 @@ def _name_and_arguments(entry: Any, mark: Position, problems: Problems) -> tuple
 
 def _check_values(kind: CheckType, fields: Map, around: Surroundings, problems: Problems) -> None:
     for key, value in fields.items():
-        mark, holds = fields.at(key), kind.arguments[key].holds
+        position, holds = fields.at(key), kind.arguments[key].holds
         if holds == "paths":
-            for path, place in value.entries() if isinstance(value, Seq) else [(value, mark)]:
+            for path, place in value.entries() if isinstance(value, Seq) else [(value, position)]:
                 check_inside(path, place, problems)
         elif holds == "pattern":
-            check_pattern(value, fields.get("flags", ""), mark, problems)
+            check_pattern(value, fields.get("flags", ""), position, problems)
         elif key == "schema":
-            _check_json_schema(bare(value), mark, problems)
+            _check_json_schema(bare(value), position, problems)
         elif key == "max" and value < fields.get("min", 0):
-            problems.add(mark, "`max` is below `min`, so nothing can match.")
+            problems.add(position, "`max` is below `min`, so nothing can match.")
         elif key == "name" and value not in around.mocks:
             mend = suggest(value, around.mocks) if around.mocks else "Declare it under `mocks`."
-            problems.add(mark, f"No mock is named `{one_line(value)}`.", mend)
+            problems.add(position, f"No mock is named `{one_line(value)}`.", mend)
 
 
-def _check_json_schema(schema: dict[str, Any], mark: Position, problems: Problems) -> None:
+def _check_json_schema(schema: dict[str, Any], position: Position, problems: Problems) -> None:
     from jsonschema import Draft202012Validator, SchemaError, validators
 
     try:
@@ -163,4 +169,4 @@ def _check_json_schema(schema: dict[str, Any], mark: Position, problems: Problem
         validators.validator_for(dialect, Draft202012Validator).check_schema(schema)
     except (SchemaError, ValueError, RecursionError) as error:
         cause = one_line(error.message if isinstance(error, SchemaError) else str(error))
-        problems.add(mark, f"`schema` is not a valid JSON Schema: {cause}.")
+        problems.add(position, f"`schema` is not a valid JSON Schema: {cause}.")

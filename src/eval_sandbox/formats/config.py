@@ -31,12 +31,12 @@ def load_config(start: Path) -> Config:
 
 
 def _read_config(path: Path) -> Config:
-    document, mark, problems = read_document(path), Position(str(path)), Problems()
+    document, position, problems = read_document(path), Position(str(path)), Problems()
     if document is None:
         return Config(str(path))
     if isinstance(document, Map) and isinstance(document.get("defaults"), Map):
         document["defaults"] = _with_underscores(document["defaults"], problems)
-    fields = read_mapping(document, shipped("config"), mark, path.name, problems)
+    fields = read_mapping(document, shipped("config"), position, path.name, problems)
     players = {
         name: _player(spec, path.parent, problems)
         for name, spec in fields.get("players", {}).items()
@@ -59,7 +59,7 @@ def _level(written: str) -> str:
 
 def _with_underscores(defaults: Map, problems: Problems) -> Map:
     """Respell the keys that are written as on the command line, such as `max-cost`."""
-    renamed = Map(defaults.mark)
+    renamed = Map(defaults.position)
     for flag, value in defaults.items():
         name = flag.replace("-", "_")
         if name in renamed:

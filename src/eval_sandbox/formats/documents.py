@@ -123,7 +123,7 @@ def _parse_csv(text: str, file: str) -> list[Any]:
             for name, cell in zip(header, cells, strict=False):
                 row.put(name, cell, Position(file, line, cell.strip()))
             if "".join(cells).strip():
-                rows.put(row, row.mark)
+                rows.put(row, row.position)
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"This is not valid CSV: {error}.", file, reader.line_num) from None
@@ -248,9 +248,9 @@ def _pasted(text: str, index: int) -> str | None:
     return None
 
 
-def _too_deep(mark: Position) -> InputError:
+def _too_deep(position: Position) -> InputError:
     message = f"The nesting is deeper than the limit of {MOST_DEPTH} levels."
-    return InputError(message, mark.file, mark.line)
+    return InputError(message, position.file, position.line)
 
 
 def _resolve(written: str) -> Any:
@@ -270,7 +270,7 @@ class _Part:
     """A value, with its size as if its aliases were written out."""
 
     value: Any
-    mark: Position
+    position: Position
     values: int = 1
     characters: int = 0
     depth: int = 0
@@ -285,26 +285,26 @@ class _Builder:
         self._anchors: dict[str, _Part] = {}
         self._values = self._characters = 0
 
-    def scalar(self, text: str, mark: Position, anchor: str | None = None) -> None:
-        value = text if mark.written is None else _resolve(text)
-        part = _Part(value, mark, 1, len(text), 0, anchor)
-        self._count(part, mark)
+    def scalar(self, text: str, position: Position, anchor: str | None = None) -> None:
+        value = text if position.written is None else _resolve(text)
+        part = _Part(value, position, 1, len(text), 0, anchor)
+        self._count(part, position)
         self._add(part)
 
-    def alias(self, anchor: str, mark: Position) -> None:
+    def alias(self, anchor: str, position: Position) -> None:
         if anchor not in self._anchors:
             raise InputError(
                 f"The alias `*{one_line(anchor)}` has no finished `&` anchor before it.",
-                mark.file,
-                mark.line,
+                position.file,
+                position.line,
                 "Put text that starts with `*` in quotes.",
             )
-        self._count(self._anchors[anchor], mark)
+        self._count(self._anchors[anchor], position)
         self._add(self._anchors[anchor])
 
     def open(self, container: Map | Seq, anchor: str | None = None) -> None:
-        part = _Part(container, container.mark, 1, 0, 1, anchor)
-        self._count(part, part.mark)
+        part = _Part(container, container.position, 1, 0, 1, anchor)
+        self._count(part, part.position)
         self._open.append(part)
 
     def close(self) -> None:
@@ -313,17 +313,17 @@ class _Builder:
             part.value = _merged(part.value)
         self._add(part)
 
-    def _count(self, part: _Part, mark: Position) -> None:
+    def _count(self, part: _Part, position: Position) -> None:
         self._values += part.values
         self._characters += part.characters
         if len(self._open) + part.depth > MOST_DEPTH:
-            raise _too_deep(mark)
+            raise _too_deep(position)
         if self._values > MOST_VALUES or self._characters > MOST_CHARACTERS:
             raise InputError(
                 f"With its aliases expanded, the file is over the limit of {MOST_VALUES:,} values"
                 f" or {MOST_CHARACTERS:,} characters.",
-                mark.file,
-                mark.line,
+                position.file,
+                position.line,
                 "Split it, or use fewer aliases.",
             )
 
@@ -339,7 +339,7 @@ class _Builder:
         parent.characters += part.characters
         parent.depth = max(parent.depth, part.depth + 1)
         if isinstance(parent.value, Seq):
-            parent.value.put(part.value, part.mark)
+            parent.value.put(part.value, part.position)
         elif parent.key is None:
             parent.key = part
         else:
@@ -348,7 +348,7 @@ class _Builder:
 
 
 def _put(mapping: Map, key: _Part, part: _Part) -> None:
-    file, line, written, _ = key.mark
+    file, line, written, _ = key.position
     name = key.value if written is None else written
     if not isinstance(name, str):
         mend = "Put text that starts with `{` or `[` in quotes."
@@ -360,8 +360,10 @@ def _put(mapping: Map, key: _Part, part: _Part) -> None:
             line,
             "Join the two, or remove one.",
         )
-    mark = part.mark
-    mapping.put(name, part.value, mark if mark.line == line else mark._replace(line=line))
+    position = part.position
+    mapping.put(
+        name, part.value, position if position.line == line else position._replace(line=line)
+    )
 
 
 def _merged(mapping: Map) -> Map:
@@ -370,8 +372,10 @@ def _merged(mapping: Map) -> Map:
     merged = mapping.without("<<")
     for source in sources if isinstance(sources, Seq) else [sources]:
         if not isinstance(source, Map):
-            mark = mapping.at("<<")
-            raise InputError("`<<` takes a mapping or a list of them.", mark.file, mark.line)
+            position = mapping.at("<<")
+            raise InputError(
+                "`<<` takes a mapping or a list of them.", position.file, position.line
+            )
         for key in source:
             if key not in merged:
                 merged.put(key, source[key], source.at(key))

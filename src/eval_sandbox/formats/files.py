@@ -107,13 +107,13 @@ def _placed(scenario: Scenario, file: str) -> Scenario:
 def _skipped(case: SkippedCase, format_name: str) -> Skipped:
     problems, reasons = in_order(case.faults), []
     for problem in problems[:_MOST_REASONS]:
-        elsewhere = problem.file and problem.file != case.mark.file
+        elsewhere = problem.file and problem.file != case.position.file
         place = [os.path.basename(problem.file or "")] if elsewhere else []
         place += [f"line {problem.line}"] if problem.line else []
         where = f" ({', '.join(place)})" if place else ""
         reasons.append(f"{problem.message.removesuffix('.')}{where}.")
     reason = " ".join([*reasons, *filter(None, [problems[0].mend])])
-    return Skipped(case.mark.file, case.name, format_name, reason)
+    return Skipped(case.position.file, case.name, format_name, reason)
 
 
 def _format(documents: list[Any], path: Path) -> Format:

@@ -10,7 +10,7 @@ from eval_sandbox.formats.imported import literal, self_contained
 from eval_sandbox.formats.ownership import is_called, skill_named, skills_named
 from eval_sandbox.formats.schema import Schema, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, marked
+from eval_sandbox.formats.tree import Map, Position, positioned
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Budget, Check, Criterion, Scenario, Skill
@@ -63,33 +63,35 @@ class Grading:
         )
 
     def translate(
-        self, kind: Any, config: Any, mark: Position, known: Mapping[str, Grader]
+        self, kind: Any, config: Any, position: Position, known: Mapping[str, Grader]
     ) -> None:
         """Add what a grader asks for. An unknown type or setting skips the case."""
         problems, before = self.source.problems, self.source.problems.count
         grader = known.get(kind) if isinstance(kind, str) else None
         if grader is None:
             what = f"Graders of type `{one_line(str(kind))}`" if kind else "Graders with no `type`"
-            problems.unsupported(mark, f"{what} are not supported.")
+            problems.unsupported(position, f"{what} are not supported.")
             return
-        config = Map(mark) if config is None else config
+        config = Map(position) if config is None else config
         for key in config.without(*grader.settings) if isinstance(config, Map) else ():
             if config[key] is not None:
                 message = f"`{one_line(key)}` in a `{kind}` grader is not supported."
                 problems.unsupported(config.at(key), message)
         schema = mapping_of(grader.settings, *grader.required, others=True)
-        settings = read_mapping(config, schema, mark, f"the `{kind}` grader", problems)
+        settings = read_mapping(config, schema, position, f"the `{kind}` grader", problems)
         if problems.count == before:
             grader.translate(self, settings)
 
-    def add(self, name: str, mark: Position, *, negated: bool = False, **arguments: Any) -> None:
+    def add(
+        self, name: str, position: Position, *, negated: bool = False, **arguments: Any
+    ) -> None:
         """Add a check as if a scenario had it. An argument that is `None` is left out."""
         given = {key: value for key, value in arguments.items() if value is not None}
-        self.add_written({name: given}, mark, negated)
+        self.add_written({name: given}, position, negated)
 
-    def add_written(self, check: dict[str, Any], mark: Position, negated: bool = False) -> None:
+    def add_written(self, check: dict[str, Any], position: Position, negated: bool = False) -> None:
         around = Surroundings(self.source.base, has_skill=True)
-        entries = [(marked(check, mark), mark)]
+        entries = [(positioned(check, position), position)]
         self.checks += read_checks(entries, around, self.source.problems, negated=negated)
 
     def judge(self, text: str) -> None:
@@ -98,20 +100,20 @@ class Grading:
             self.criteria.append(criterion)
 
     def reply_matches(
-        self, pattern: str, mark: Position, *, negated: bool = False, any_case: bool = False
+        self, pattern: str, position: Position, *, negated: bool = False, any_case: bool = False
     ) -> None:
         flags = "i" if any_case else None
         self.add(
-            "output.matches", mark, negated=negated, pattern=pattern, flags=flags, **self._which
+            "output.matches", position, negated=negated, pattern=pattern, flags=flags, **self._which
         )
 
     def reply_contains(
-        self, text: str, mark: Position, *, negated: bool = False, any_case: bool = False
+        self, text: str, position: Position, *, negated: bool = False, any_case: bool = False
     ) -> None:
         if any_case:
-            self.reply_matches(literal(text), mark, negated=negated, any_case=True)
+            self.reply_matches(literal(text), position, negated=negated, any_case=True)
         else:
-            self.add("output.contains", mark, negated=negated, text=text, **self._which)
+            self.add("output.contains", position, negated=negated, text=text, **self._which)
 
     @property
     def _which(self) -> dict[str, Any]:
@@ -119,12 +121,12 @@ class Grading:
         return {"last": True, "turn": -1 if self.turns > 1 else None} if self.last else {}
 
     def file_exists(
-        self, glob: str, mark: Position, *, negated: bool = False, files_only: bool = False
+        self, glob: str, position: Position, *, negated: bool = False, files_only: bool = False
     ) -> None:
-        self.add("file.exists", mark, negated=negated, path=glob, files_only=files_only or None)
+        self.add("file.exists", position, negated=negated, path=glob, files_only=files_only or None)
 
     def file_matches(
-        self, glob: str, pattern: str, mark: Position, *, negated: bool = False
+        self, glob: str, pattern: str, position: Position, *, negated: bool = False
     ) -> None:
         """Ask for the pattern in some selected file or, if negated, in none.
 
@@ -132,14 +134,14 @@ class Grading:
         """
         glob = glob if "/" in glob else f"./{glob}"
         if negated:
-            self.add("code.no_pattern", mark, glob=glob, pattern=pattern, allow_empty=True)
+            self.add("code.no_pattern", position, glob=glob, pattern=pattern, allow_empty=True)
         else:
-            self.add("code.pattern_exists", mark, glob=glob, pattern=pattern)
+            self.add("code.pattern_exists", position, glob=glob, pattern=pattern)
 
     def command_succeeds(
         self,
         command: Sequence[str],
-        mark: Position,
+        position: Position,
         seconds: float,
         exit_code: int | None = 0,
         stdout: Sequence[str] = (),
@@ -154,20 +156,24 @@ class Grading:
         pattern = stdout[0] if len(tests) == len(stdout) == 1 else tests and rf"\A{''.join(tests)}"
         limit = max(1, round(seconds * 1000))
         self.add(
-            "verifier.succeeds", mark, run=list(command), timeoutMs=limit, stdout=pattern or None
+            "verifier.succeeds",
+            position,
+            run=list(command),
+            timeoutMs=limit,
+            stdout=pattern or None,
         )
 
-    def needed_skills(self, names: Iterable[str], mark: Position) -> list[str]:
+    def needed_skills(self, names: Iterable[str], position: Position) -> list[str]:
         """Install the named skills beside the one under test, and return their own names."""
-        found = [self._known(name) or skill_named(name, self.source, mark) for name in names]
+        found = [self._known(name) or skill_named(name, self.source, position) for name in names]
         self.supporting += filter(None, found)
         return [skill.name for skill in found if skill]
 
-    def skills_load(self, names: Sequence[str], mark: Position) -> None:
-        if found := self.needed_skills(names, mark):
-            self.add("skill.loaded", mark, skills=found)
+    def skills_load(self, names: Sequence[str], position: Position) -> None:
+        if found := self.needed_skills(names, position):
+            self.add("skill.loaded", position, skills=found)
 
-    def skills_do_not_load(self, names: Sequence[str], mark: Position) -> None:
+    def skills_do_not_load(self, names: Sequence[str], position: Position) -> None:
         """Forbid the skills, and install those that the project has, or the check cannot fail."""
         found = {
             name: self._known(name) or next(iter(skills_named(name, self.source)), None)
@@ -177,7 +183,7 @@ class Grading:
         self.is_negative |= bool(self.skill) and self.skill in found.values()
         if found:
             self.add(
-                "skill.not_loaded", mark, skills=[s.name if s else n for n, s in found.items()]
+                "skill.not_loaded", position, skills=[s.name if s else n for n, s in found.items()]
             )
 
     def _known(self, name: str) -> Skill | None:

@@ -25,24 +25,26 @@ class PlacedFiles:
     def placed(self) -> tuple[Placed, ...]:
         return tuple(dict.fromkeys(self._placed))
 
-    def add_text(self, at: str, content: str, mark: Position) -> None:
+    def add_text(self, at: str, content: str, position: Position) -> None:
         """Add a file whose text stands in the test."""
-        check_inside(at, mark, self._problems)
+        check_inside(at, position, self._problems)
         if normalise(at) == "." or "\0" in at:
-            self._problems.add(mark, f"`{one_line(at)}` cannot name a file.")
-        self._placed.append(Placed(mark.file, normalise(at), content))
+            self._problems.add(position, f"`{one_line(at)}` cannot name a file.")
+        self._placed.append(Placed(position.file, normalise(at), content))
 
-    def add(self, written: str, bases: Sequence[Path], at: str, mark: Position) -> None:
+    def add(self, written: str, bases: Sequence[Path], at: str, position: Position) -> None:
         """Add a file or folder whose path starts at the first of `bases` that has it."""
-        if path := self._find(written, bases, mark):
+        if path := self._find(written, bases, position):
             if not _lies_in(path, [self._source.catalog.project_of(self._source.path), *bases]):
                 message = f"The input file `{one_line(written)}` lies outside the project."
-                self._problems.add(mark, message, "Copy it into the project.")
+                self._problems.add(position, message, "Copy it into the project.")
             names_folder = at.endswith("/") or normalise(at) == "."
-            self._place(path, f"{at}/{path.name}" if names_folder and path.is_file() else at, mark)
+            self._place(
+                path, f"{at}/{path.name}" if names_folder and path.is_file() else at, position
+            )
 
     def add_beside(
-        self, written: str, roots: Sequence[Path], mark: Position, at: str | None = None
+        self, written: str, roots: Sequence[Path], position: Position, at: str | None = None
     ) -> None:
         """Add an input of `evals.json`. It keeps its path, unless `at` gives another.
 
@@ -50,29 +52,29 @@ class PlacedFiles:
         """
         climbs = normalise(written).split("/")[0] in ("", "..", "~")
         bases = roots if climbs else [*roots, *self._source.folders_above()]
-        path = self._find(written, bases, mark)
+        path = self._find(written, bases, position)
         if path is None:
             return
         at = normalise(at or (path.name if climbs else written))
         if not _lies_in(path, bases):
             message = f"The input file `{one_line(written)}` lies outside the skill."
-            self._problems.add(mark, message, "Copy it into `evals/files/`.")
+            self._problems.add(position, message, "Copy it into `evals/files/`.")
         elif self._source.path.is_relative_to(path):
             message = f"The input `{one_line(written)}` would hand the Doer this file's answers."
-            self._problems.add(mark, message, "Name the inputs one by one.")
+            self._problems.add(position, message, "Name the inputs one by one.")
         elif any(each.at == at and each.source != str(path) for each in self._placed):
-            self._problems.add(mark, f"Two input files are named `{at}`.", "Rename one.")
+            self._problems.add(position, f"Two input files are named `{at}`.", "Rename one.")
         else:
-            self._place(path, at, mark)
+            self._place(path, at, position)
 
-    def _find(self, written: str, bases: Sequence[Path], mark: Position) -> Path | None:
+    def _find(self, written: str, bases: Sequence[Path], position: Position) -> Path | None:
         path = next(filter(os.path.exists, (absolute(written, base) for base in bases)), None)
         if path is None:
-            report_missing("input file", written, bases[0], mark, self._problems)
+            report_missing("input file", written, bases[0], position, self._problems)
         return path
 
-    def _place(self, path: Path, at: str, mark: Position) -> None:
-        check_inside(at, mark, self._problems)
+    def _place(self, path: Path, at: str, position: Position) -> None:
+        check_inside(at, position, self._problems)
         self._placed.append(Placed(str(path), normalise(at)))
         # A folder of skills may be copied in too, and their own tests must still be found.
         if (

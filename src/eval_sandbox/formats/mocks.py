@@ -11,7 +11,7 @@ from eval_sandbox.formats.commands import absolute, anchored
 from eval_sandbox.formats.documents import read_document
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.schema import mapping_of, read_mapping, shipped, suggest
-from eval_sandbox.formats.tree import Map, Position, bare, marked
+from eval_sandbox.formats.tree import Map, Position, bare, positioned
 from eval_sandbox.formats.verifiers import command_of, report_missing
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import one_line
@@ -31,25 +31,25 @@ def read_mocks(
     entries: Iterable[tuple[Any, Position]], base: Path, problems: Problems
 ) -> tuple[Mock, ...]:
     mocks: dict[str, Mock] = {}
-    for entry, mark in entries:
-        mock = _read_mock(entry, mark, base, problems)
+    for entry, position in entries:
+        mock = _read_mock(entry, position, base, problems)
         if mock and mock.name in mocks:
-            problems.add(mark, f"Two mocks are named `{mock.name}`.", "Rename one.")
+            problems.add(position, f"Two mocks are named `{mock.name}`.", "Rename one.")
         elif mock:
             mocks[mock.name] = mock
     return tuple(mocks.values())
 
 
-def _read_mock(entry: Any, mark: Position, base: Path, problems: Problems) -> Mock | None:
+def _read_mock(entry: Any, position: Position, base: Path, problems: Problems) -> Mock | None:
     kind: Any = str(entry.get("kind", "")).lower() if isinstance(entry, Map) else ""
     if kind not in _KINDS:
         found = f", not `{one_line(kind, 40)}`" if kind else ""
         problems.add(
-            mark, f"A mock needs a `name` and a known `kind`{found}.", suggest(kind, _KINDS)
+            position, f"A mock needs a `name` and a known `kind`{found}.", suggest(kind, _KINDS)
         )
         return None
     schema = shipped("scenario")["$defs"][f"{kind}_mock"]
-    fields = read_mapping(entry, schema, mark, f"the {kind} mock", problems)
+    fields = read_mapping(entry, schema, position, f"the {kind} mock", problems)
     if "name" not in fields:
         return None
     _check_alternatives(fields, problems)
@@ -99,15 +99,15 @@ def _settle_mcp(fields: Map, settings: dict[str, Any], base: Path, problems: Pro
         transport = settings.setdefault("transport", "http" if "url" in fields else "stdio")
         needed = "url" if transport == "http" else "command"
         if needed not in fields:
-            problems.add(fields.mark, f"The `{transport}` transport needs `{needed}`.")
+            problems.add(fields.position, f"The `{transport}` transport needs `{needed}`.")
         return
     before = problems.count
     tools = [tool for tool in _tools(fields, base, problems) if "name" in tool]
     names = [tool["name"] for tool in tools]
     if not tools and problems.count == before:
-        problems.add(fields.mark, "The mcp mock needs `tools`, or a `command` or `url`.")
+        problems.add(fields.position, "The mcp mock needs `tools`, or a `command` or `url`.")
     if len(set(names)) < len(names):
-        problems.add(fields.mark, "Two of the mock's tools have the same name.", "Rename one.")
+        problems.add(fields.position, "Two of the mock's tools have the same name.", "Rename one.")
     replies = []
     for tool in tools:
         for reply in tool.get("replies", ()):
@@ -146,7 +146,7 @@ def _tools(fields: Map, base: Path, problems: Problems) -> list[Map]:
         if isinstance(document, Map):
             document = document.get("result", document)
         if not isinstance(document, Map):
-            document = marked({"tools": document}, Position(path))
+            document = positioned({"tools": document}, Position(path))
         # A real server's list has keys that a mock has no use for, such as `annotations`.
         tool = {**shipped("scenario")["$defs"]["mcp_tool"], "additionalProperties": True}
         schema = mapping_of({"tools": {"type": "array", "items": tool}}, "tools", others=True)

@@ -20,16 +20,16 @@ _MEND = "Name its folder with `--skill`, or move the file to SKILL/evals/."
 
 
 def skill_under_test(
-    source: Source, mark: Position, of_case: str | None = None, of_file: str | None = None
+    source: Source, position: Position, of_case: str | None = None, of_file: str | None = None
 ) -> Skill | None:
     """Find a case's skill, given the names that it and its file state. Report if there is none."""
     skills = candidates(source, of_case, of_file)
-    return _one_of(skills, of_case or of_file, source, mark)
+    return _one_of(skills, of_case or of_file, source, position)
 
 
-def skill_named(name: str, source: Source, mark: Position) -> Skill | None:
+def skill_named(name: str, source: Source, position: Position) -> Skill | None:
     """Find another skill that a case needs. Report if there is none."""
-    return _one_of(skills_named(name, source), name, source, mark)
+    return _one_of(skills_named(name, source), name, source, position)
 
 
 def candidates(
@@ -86,7 +86,9 @@ def skills_in(project: Path, source: Source) -> list[Skill]:
     return list(found.values())
 
 
-def _one_of(skills: list[Skill], name: str | None, source: Source, mark: Position) -> Skill | None:
+def _one_of(
+    skills: list[Skill], name: str | None, source: Source, position: Position
+) -> Skill | None:
     if len(skills) == 1:
         return skills[0]
     if skills:
@@ -97,7 +99,7 @@ def _one_of(skills: list[Skill], name: str | None, source: Source, mark: Positio
         message = f"The skill `{one_line(name)}` was not found."
     else:
         message = "No skill was found for this file."
-    source.problems.unsupported(mark, message, _MEND)
+    source.problems.unsupported(position, message, _MEND)
     return None
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_sandbox.formats.documents import parse_json, read_text
-from eval_sandbox.formats.tree import Map, Position, Seq, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, positioned
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.paths import MANIFESTS, skill_file
 from eval_sandbox.model.record import Record
@@ -85,7 +85,7 @@ def read_json_object(file: Path) -> Map:
         documents = parse_json(text, str(file))
     except InputError as error:
         try:
-            documents = [marked(json.loads(text), Position(str(file)))]
+            documents = [positioned(json.loads(text), Position(str(file)))]
         except (ValueError, RecursionError):
             raise error from None
     if not documents or not isinstance(documents[0], Map):

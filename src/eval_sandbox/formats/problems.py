@@ -35,20 +35,20 @@ class Problems:
         return tuple(self._warnings)
 
     def add(
-        self, mark: Position, message: str, mend: str | None = None, fault: Fault = Fault.DEFECT
+        self, position: Position, message: str, mend: str | None = None, fault: Fault = Fault.DEFECT
     ) -> None:
-        self._keep(Problem(message, mark.file, mark.line, mend), fault)
+        self._keep(Problem(message, position.file, position.line, mend), fault)
 
-    def unsupported(self, mark: Position, message: str, mend: str | None = None) -> None:
-        self.add(mark, message, mend, Fault.UNSUPPORTED)
+    def unsupported(self, position: Position, message: str, mend: str | None = None) -> None:
+        self.add(position, message, mend, Fault.UNSUPPORTED)
 
-    def warn(self, mark: Position, message: str, mend: str | None = None) -> None:
-        self._warnings[Problem(message, mark.file, mark.line, mend)] = None
+    def warn(self, position: Position, message: str, mend: str | None = None) -> None:
+        self._warnings[Problem(message, position.file, position.line, mend)] = None
 
-    def note(self, mark: Position, message: str, mend: str | None = None) -> None:
+    def note(self, position: Position, message: str, mend: str | None = None) -> None:
         """Warn that `aes` runs a sound test otherwise than its own tool does."""
-        self.warn(mark, message, mend)
-        self.notes.add(Problem(message, mark.file, mark.line, mend))
+        self.warn(position, message, mend)
+        self.notes.add(Problem(message, position.file, position.line, mend))
 
     @contextmanager
     def gathering(self) -> Iterator[None]:

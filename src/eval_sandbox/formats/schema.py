@@ -89,34 +89,38 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return did_you_mean(word[:100].lower(), known) or f"Use one of: {', '.join(known)}."
 
 
-def read_mapping(value: Any, schema: Schema, mark: Position, name: str, problems: Problems) -> Map:
+def read_mapping(
+    value: Any, schema: Schema, position: Position, name: str, problems: Problems
+) -> Map:
     """Convert a value as the schema says. What does not fit is reported and left out."""
-    fitted = _fit(value, schema, mark, name, problems)
-    return fitted if isinstance(fitted, Map) else Map(mark)
+    fitted = _fit(value, schema, position, name, problems)
+    return fitted if isinstance(fitted, Map) else Map(position)
 
 
-def _fit(value: Any, schema: Schema, mark: Position, name: str, problems: Problems) -> Any:
+def _fit(value: Any, schema: Schema, position: Position, name: str, problems: Problems) -> Any:
     if "anyOf" in schema:
         schema = _branch(value, schema["anyOf"])
     if "type" not in schema:
         return value
     types = _types(schema)
     if "array" in types and value is not None:
-        return _fit_list(value, schema, mark, name, problems)
+        return _fit_list(value, schema, position, name, problems)
     if isinstance(value, Map) and "object" in types:
         return _fit_mapping(value, schema, name, problems)
     if value is None and "null" in types:
         return None
     # In YAML the word `null` may be text to look for, but it is no prompt, path or name.
-    missing = value is None and (schema.get("minLength") or mark.written in (None, "", "~"))
-    fitted = _REFUSED if missing else _scalar(value, types, mark)
+    missing = value is None and (schema.get("minLength") or position.written in (None, "", "~"))
+    fitted = _REFUSED if missing else _scalar(value, types, position)
     if fitted is _REFUSED:
-        _report_type(value, types, mark, name, problems)
+        _report_type(value, types, position, name, problems)
         return fitted
-    if mark.comment and isinstance(fitted, str):
-        message = f"YAML reads `{one_line(mark.comment, 40)}` as a comment, not as part of {name}."
-        problems.warn(mark, message, "Put the whole text in quotes, or a space after the `#`.")
-    return _within_bounds(fitted, schema, mark, name, problems)
+    if position.comment and isinstance(fitted, str):
+        message = (
+            f"YAML reads `{one_line(position.comment, 40)}` as a comment, not as part of {name}."
+        )
+        problems.warn(position, message, "Put the whole text in quotes, or a space after the `#`.")
+    return _within_bounds(fitted, schema, position, name, problems)
 
 
 def _types(schema: Schema) -> list[str]:
@@ -135,45 +139,45 @@ def _branch(value: Any, branches: list[Schema]) -> Schema:
 def _fit_mapping(value: Map, schema: Schema, name: str, problems: Problems) -> Map:
     properties, required = schema.get("properties", {}), schema.get("required", ())
     others = schema.get("additionalProperties", True)
-    fitted, meant = Map(value.mark), set()
+    fitted, meant = Map(value.position), set()
     for key, item in value.items():
-        mark, wanted = value.at(key), properties.get(key, others)
+        position, wanted = value.at(key), properties.get(key, others)
         if wanted is False:
             mend = suggest(key, properties) if properties else "Remove it."
             if item is None and " " in key:
                 mend = "Inside `{…}` a comma ends a value: put text that has one in quotes."
-            problems.add(mark, f"Unknown key `{one_line(key)}` in {name}.", mend)
+            problems.add(position, f"Unknown key `{one_line(key)}` in {name}.", mend)
             meant.add(mend)
         elif wanted is True:
-            fitted.put(key, item, mark)
+            fitted.put(key, item, position)
         elif (
             item is not None
             or key in required
-            or not _may_be_left_empty(wanted, mark, key in properties)
+            or not _may_be_left_empty(wanted, position, key in properties)
         ):
-            item = _fit(item, wanted, mark, f"`{key[:60]}`", problems)
+            item = _fit(item, wanted, position, f"`{key[:60]}`", problems)
             if item is not _REFUSED:
-                fitted.put(key, item, mark)
+                fitted.put(key, item, position)
     for key in required:
         if key not in value and f"Did you mean `{key}`?" not in meant:
-            problems.add(value.mark, f"`{key}` is missing from {name}.", f"Add `{key}`.")
+            problems.add(value.position, f"`{key}` is missing from {name}.", f"Add `{key}`.")
     return fitted
 
 
-def _may_be_left_empty(schema: Schema, mark: Position, known: bool) -> bool:
+def _may_be_left_empty(schema: Schema, position: Position, known: bool) -> bool:
     """Tell whether an empty value means the default: null does, and a blank list or mapping."""
     if not known or ("type" not in schema and "anyOf" not in schema):
         return False
     types = _types(schema["anyOf"][0] if "anyOf" in schema else schema)
     if "null" in types:
         return False
-    return mark.written != "" or (types[0] in ("array", "object") and not mark.comment)
+    return position.written != "" or (types[0] in ("array", "object") and not position.comment)
 
 
-def _fit_list(value: Any, schema: Schema, mark: Position, name: str, problems: Problems) -> Any:
-    entries = value.entries() if isinstance(value, Seq) else [(value, mark)]
+def _fit_list(value: Any, schema: Schema, position: Position, name: str, problems: Problems) -> Any:
+    entries = value.entries() if isinstance(value, Seq) else [(value, position)]
     label = f"an item of {name}" if isinstance(value, Seq) else name
-    fitted, before = Seq(mark), problems.count
+    fitted, before = Seq(position), problems.count
     for item, place in entries:
         item = _fit(item, schema.get("items", ANYTHING), place, label, problems)
         if item is not _REFUSED:
@@ -181,15 +185,15 @@ def _fit_list(value: Any, schema: Schema, mark: Position, name: str, problems: P
     if len(fitted) < schema.get("minItems", 0):
         if problems.count == before:
             needed = plural(schema["minItems"], "item")
-            problems.add(mark, f"{name} needs at least {needed}.", _IF_EMPTY.get(name))
+            problems.add(position, f"{name} needs at least {needed}.", _IF_EMPTY.get(name))
         return _REFUSED
     return fitted
 
 
-def _scalar(value: Any, types: list[str], mark: Position) -> Any:
+def _scalar(value: Any, types: list[str], position: Position) -> Any:
     if isinstance(value, dict | list):
         return _REFUSED
-    written = mark.written
+    written = position.written
     if "boolean" in types:
         truth = value if isinstance(value, bool) else _TRUTHS.get((written or "").lower())
         if truth is not None:
@@ -207,12 +211,14 @@ def _scalar(value: Any, types: list[str], mark: Position) -> Any:
 
 
 def _report_type(
-    value: Any, types: list[str], mark: Position, name: str, problems: Problems
+    value: Any, types: list[str], position: Position, name: str, problems: Problems
 ) -> None:
     mend = None
     if value is None:
         found = "empty"
-        mend = "Put text that starts with `#` in quotes." if mark.comment else "Give it a value."
+        mend = (
+            "Put text that starts with `#` in quotes." if position.comment else "Give it a value."
+        )
     elif isinstance(value, dict | list):
         found = "a mapping" if isinstance(value, dict) else "a list"
         if "string" in types:
@@ -224,11 +230,11 @@ def _report_type(
     else:
         found = json.dumps(value)
     nouns = " or ".join(_NOUNS[kind] for kind in types)
-    problems.add(mark, f"{name[0].upper()}{name[1:]} must be {nouns}, but is {found}.", mend)
+    problems.add(position, f"{name[0].upper()}{name[1:]} must be {nouns}, but is {found}.", mend)
 
 
 def _within_bounds(
-    value: Any, schema: Schema, mark: Position, name: str, problems: Problems
+    value: Any, schema: Schema, position: Position, name: str, problems: Problems
 ) -> Any:
     fault = mend = None
     if isinstance(value, str):
@@ -249,5 +255,5 @@ def _within_bounds(
         elif value > schema.get("maximum", value):
             fault = f"must be at most {schema['maximum']:,}"
     if fault:
-        problems.add(mark, f"{name[0].upper()}{name[1:]} {fault}.", mend)
+        problems.add(position, f"{name[0].upper()}{name[1:]} {fault}.", mend)
     return _REFUSED if fault else value

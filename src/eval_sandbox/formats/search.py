@@ -126,15 +126,15 @@ class Search:
         return name.endswith(suffixes) or name in self._markers
 
     def _consider(self, path: Path, in_evals: bool, in_fixture: bool) -> None:
-        marked = format_by_name(path)
+        by_name = format_by_name(path)
         is_data = path.suffix.lower() in _SUFFIXES + _TABLE_SUFFIXES
-        if path in self._owned or self._is_excluded(path) or not (marked or is_data):
+        if path in self._owned or self._is_excluded(path) or not (by_name or is_data):
             return
         head, promised = _head(path), format_by_stem(path)
         if in_fixture:
-            if marked or promised or format_of_broken(head, path):
+            if by_name or promised or format_of_broken(head, path):
                 self._warn(path, "it lies in a folder of fixtures")
-        elif marked:
+        elif by_name:
             self._keep(self._reader.read(path))
         elif promised or in_evals or may_be_test(head):
             try:

@@ -22,7 +22,7 @@ from eval_sandbox.model.text import one_line
 
 class SkippedCase(NamedTuple):
     name: str | None
-    mark: Position
+    position: Position
     faults: Faults
 
 
@@ -45,7 +45,7 @@ class Source:
         return self.path.parent
 
     @property
-    def mark(self) -> Position:
+    def position(self) -> Position:
         return Position(str(self.path))
 
     def beside(self, path: Path) -> "Source":
@@ -58,7 +58,7 @@ class Source:
         return replace(self, path=path)
 
     @contextmanager
-    def case(self, name: str | None, mark: Position, *loaded: list[Any]) -> Iterator[None]:
+    def case(self, name: str | None, position: Position, *loaded: list[Any]) -> Iterator[None]:
         """Read one case in the block. A fault skips the whole case, and no other.
 
         What the block added to the lists in `loaded` is then taken out again.
@@ -67,7 +67,7 @@ class Source:
         with self.problems.apart() as faults:
             yield
         if faults:
-            self.skipped.append(SkippedCase(name, mark, faults))
+            self.skipped.append(SkippedCase(name, position, faults))
             for each, length in zip(loaded, lengths, strict=True):
                 del each[length:]
 
@@ -100,7 +100,7 @@ class Source:
         return self.catalog.at(folder) if folder else None
 
     def skills(self, fields: Map, key: str) -> tuple[Skill, ...]:
-        return tuple(self._written_skill(path, mark) for path, mark in fields.entries(key))
+        return tuple(self._written_skill(path, position) for path, position in fields.entries(key))
 
     def distractors(self, fields: Map, *installed: Skill | None) -> tuple[Skill, ...]:
         """Read `distractor_skills`. A glob leaves out the names that the scenario already has."""
@@ -110,17 +110,17 @@ class Source:
         ]
         skills = [self._written_skill(*entry) for entry in entries if entry not in globs]
         taken = {skill.name for skill in (*installed, *skills) if skill}
-        for pattern, mark in globs:
+        for pattern, position in globs:
             selected = self.catalog.selected(pattern, self.base)
             if not selected:
                 mend = f"The glob is relative to {self.base}."
-                self.problems.add(mark, f"`{one_line(pattern)}` selects no skill.", mend)
+                self.problems.add(position, f"`{one_line(pattern)}` selects no skill.", mend)
             for skill in selected:
                 skills += [] if skill.name in taken else [skill]
                 taken.add(skill.name)
         return tuple(skills)
 
-    def _written_skill(self, written: str, mark: Position) -> Skill:
+    def _written_skill(self, written: str, position: Position) -> Skill:
         path = absolute(written, self.base)
         folder = path.parent if path.name.lower() == "skill.md" else path
         if skill_file(folder):
@@ -128,13 +128,15 @@ class Source:
                 return self.catalog.at(folder)
         elif os.path.exists(path):
             message = f"The skill `{one_line(written)}` has no SKILL.md."
-            self.problems.add(mark, message, "Name the folder that holds SKILL.md.")
+            self.problems.add(position, message, "Name the folder that holds SKILL.md.")
         else:
-            report_missing("skill", written, self.base, mark, self.problems)
+            report_missing("skill", written, self.base, position, self.problems)
         return Skill(folder.name, str(folder))
 
-    def check_skill_names(self, mark: Position, *skills: Skill | None) -> None:
+    def check_skill_names(self, position: Position, *skills: Skill | None) -> None:
         """Refuse two skills of one name, since one would be installed over the other."""
         counts = Counter(skill.name for skill in skills if skill)
         for name in (name for name, count in counts.items() if count > 1):
-            self.problems.add(mark, f"The scenario has the skill `{name}` twice.", "Remove one.")
+            self.problems.add(
+                position, f"The scenario has the skill `{name}` twice.", "Remove one."
+            )

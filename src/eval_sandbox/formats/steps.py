@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from eval_sandbox.formats.checks import read_checks
 from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.schema import suggest
-from eval_sandbox.formats.tree import Map, Position, Seq, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, positioned
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Step
 from eval_sandbox.model.text import one_line
@@ -54,8 +54,8 @@ def read_steps(fields: Map, around: Surroundings, problems: Problems) -> tuple[S
     if "steps" not in fields:
         return prompt_step(fields["prompt"]) if "prompt" in fields else ()
     steps: dict[str, Step] = {}
-    for number, (entry, mark) in enumerate(fields.entries("steps"), 1):
-        written = entry if isinstance(entry, Map) else marked({"prompt": entry}, mark)
+    for number, (entry, position) in enumerate(fields.entries("steps"), 1):
+        written = entry if isinstance(entry, Map) else positioned({"prompt": entry}, position)
         step = _read_step(written, f"step-{number}", roles, around, problems)
         if step.id in steps or step.id == WHOLE_TRIAL:
             message = f"Duplicate step id `{one_line(step.id)}`."
@@ -68,17 +68,17 @@ def _read_roles(fields: Map, problems: Problems) -> dict[str, _Role]:
     written = fields.get("roles", [])
     if isinstance(written, Map):
         written = [
-            marked({"name": name, "description": text}, written.at(name))
+            positioned({"name": name, "description": text}, written.at(name))
             for name, text in written.items()
         ]
     roles: dict[str, _Role] = {}
     for role in written:
         name = role.get("name", "").casefold()
         if name in roles:
-            problems.add(role.mark, f"Duplicate role `{one_line(name)}`.", "Remove one.")
+            problems.add(role.position, f"Duplicate role `{one_line(name)}`.", "Remove one.")
         elif name in _SILENT_ROLES:
             message = f"The {name.title()} takes no persona, so this entry of `roles` is not used."
-            problems.warn(role.mark, message, "Say it in `prompt` or `criteria` instead.")
+            problems.warn(role.position, message, "Say it in `prompt` or `criteria` instead.")
         elif name:
             adversarial = name == "adversary" or role.get("adversarial", False)
             roles[name] = _Role(role.get("description"), adversarial)
@@ -104,7 +104,7 @@ def _read_step(
 ) -> Step:
     speaker = _speaker(fields, roles, problems)
     if not (fields.keys() & {"prompt", "goal", "facts"} or speaker.persona):
-        problems.add(fields.mark, "The step has nothing to say.", "Add a `prompt` or a `goal`.")
+        problems.add(fields.position, "The step has nothing to say.", "Add a `prompt` or a `goal`.")
     until = read_checks(fields.entries("until"), around, problems)
     if len(until) > 1:
         problems.add(fields.at("until"), "`until` takes one check.")
@@ -131,7 +131,9 @@ def _facts(written: Any) -> list[str]:
     return [written] if written else []
 
 
-def _as_text(value: Any, mark: Position) -> str:
+def _as_text(value: Any, position: Position) -> str:
     return (
-        value if isinstance(value, str) else mark.written or json.dumps(value, ensure_ascii=False)
+        value
+        if isinstance(value, str)
+        else position.written or json.dumps(value, ensure_ascii=False)
     )

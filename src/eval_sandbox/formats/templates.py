@@ -18,7 +18,9 @@ _LONGEST_RANGE = 1000
 _MEND = "Wrap text that only looks like a template in `{% raw %}` and `{% endraw %}`."
 
 
-def render(template: str, variables: Mapping[str, Any], mark: Position, problems: Problems) -> str:
+def render(
+    template: str, variables: Mapping[str, Any], position: Position, problems: Problems
+) -> str:
     if not _SYNTAX.search(template):
         return template
     # Most prompts are just `{{prompt}}`, which is not worth the import.
@@ -33,10 +35,12 @@ def render(template: str, variables: Mapping[str, Any], mark: Position, problems
             if length > MOST_BYTES:
                 raise ValueError(f"it is over the limit of {MOST_BYTES:,} characters")
     except Exception as error:  # A template can raise whatever its operators and filters do.
-        problems.add(mark, f"The template cannot be rendered: {one_line(str(error))}.", _MEND)
+        problems.add(position, f"The template cannot be rendered: {one_line(str(error))}.", _MEND)
         return template
     for name in sorted(names - {"env", *variables}):
-        problems.warn(mark, f"The template's `{name}` has no value, so it is left blank.", _MEND)
+        problems.warn(
+            position, f"The template's `{name}` has no value, so it is left blank.", _MEND
+        )
     return "".join(pieces)
 
 

@@ -14,30 +14,30 @@ class Position(NamedTuple):
 
 
 class Map(dict[str, Any]):
-    def __init__(self, mark: Position) -> None:
-        self.mark = mark
-        self.marks: dict[str, Position] = {}
+    def __init__(self, position: Position) -> None:
+        self.position = position
+        self.positions: dict[str, Position] = {}
 
     def at(self, key: str) -> Position:
         """Return the position of the key, or else that of the mapping."""
-        return self.marks.get(key, self.mark)
+        return self.positions.get(key, self.position)
 
-    def put(self, key: str, value: Any, mark: Position) -> None:
+    def put(self, key: str, value: Any, position: Position) -> None:
         self[key] = value
-        self.marks[key] = mark
+        self.positions[key] = position
 
     def over(self, defaults: "Map") -> "Map":
         """Return a copy that takes the keys that it lacks from `defaults`."""
-        merged = Map(self.mark)
+        merged = Map(self.position)
         merged.update({**defaults, **self})
-        merged.marks = {**defaults.marks, **self.marks}
+        merged.positions = {**defaults.positions, **self.positions}
         return merged
 
     def without(self, *keys: str) -> "Map":
         return self.only(*(key for key in self if key not in keys))
 
     def only(self, *keys: str) -> "Map":
-        kept = Map(self.mark)
+        kept = Map(self.position)
         for key in keys:
             if key in self:
                 kept.put(key, self[key], self.at(key))
@@ -58,16 +58,16 @@ class Map(dict[str, Any]):
 
 
 class Seq(list[Any]):
-    def __init__(self, mark: Position) -> None:
-        self.mark = mark
-        self.marks: list[Position] = []
+    def __init__(self, position: Position) -> None:
+        self.position = position
+        self.positions: list[Position] = []
 
-    def put(self, value: Any, mark: Position) -> None:
+    def put(self, value: Any, position: Position) -> None:
         self.append(value)
-        self.marks.append(mark)
+        self.positions.append(position)
 
     def entries(self) -> Iterator[tuple[Any, Position]]:
-        return zip(self, self.marks, strict=True)
+        return zip(self, self.positions, strict=True)
 
 
 def bare(value: Any) -> Any:
@@ -79,19 +79,19 @@ def bare(value: Any) -> Any:
     return value
 
 
-def marked(value: Any, mark: Position) -> Any:
-    """Copy ordinary dicts and lists as `Map`s and `Seq`s that were all read at `mark`."""
+def positioned(value: Any, position: Position) -> Any:
+    """Copy ordinary dicts and lists as `Map`s and `Seq`s that were all read at `position`."""
     if isinstance(value, Map | Seq):
         return value
-    place = Position(mark.file, mark.line)
+    place = Position(position.file, position.line)
     if isinstance(value, dict):
         mapping = Map(place)
         for key, item in value.items():
-            mapping.put(str(key), marked(item, place), place)
+            mapping.put(str(key), positioned(item, place), place)
         return mapping
     if isinstance(value, list | tuple):
         sequence = Seq(place)
         for item in value:
-            sequence.put(marked(item, place), place)
+            sequence.put(positioned(item, place), place)
         return sequence
     return value

@@ -38,8 +38,8 @@ def verifier_command(fields: Map, around: Surroundings, problems: Problems) -> l
     if _may_be_a_file(program, around):
         is_bare = "/" not in program and _in_workspace(program, around)
         located = [f"./{program}" if is_bare else _located(program, around)]
-    for position, word in enumerate(arguments, 1):
-        may_be_beside = position == script or is_script(word) or word.startswith("../")
+    for index, word in enumerate(arguments, 1):
+        may_be_beside = index == script or is_script(word) or word.startswith("../")
         located.append(_located(word, around) if may_be_beside else word)
     return located
 
@@ -52,9 +52,9 @@ def read_bad_solutions(
     fields: Map, around: Surroundings, problems: Problems
 ) -> tuple[tuple[str, ...], ...]:
     commands = []
-    for written, mark in fields.entries("bad_solutions"):
-        entry = Map(mark)
-        entry.put("bad solution", written, mark)
+    for written, position in fields.entries("bad_solutions"):
+        entry = Map(position)
+        entry.put("bad solution", written, position)
         commands.append(_own_program(entry, "bad solution", around, problems))
     return tuple(commands)
 
@@ -65,17 +65,17 @@ def _own_program(
     """Read a command whose program lies beside the scenario, in the workspace or on PATH."""
     written = command_of(fields, key, problems, around.base, *around.workspace_folders)
     command = list(anchored(written, around.base))
-    for position, word in enumerate(written):
-        if position == 0:
+    for index, word in enumerate(written):
+        if index == 0:
             must_exist = "/" in word or is_script(word)
         else:
-            must_exist = position == script_argument(written)
-        if position and not must_exist and _in_workspace(word, around):
-            command[position] = word
-        elif not must_exist or os.path.isfile(command[position]):
+            must_exist = index == script_argument(written)
+        if index and not must_exist and _in_workspace(word, around):
+            command[index] = word
+        elif not must_exist or os.path.isfile(command[index]):
             continue
         elif _in_workspace(word, around):
-            command[position] = os.path.join(".", os.path.normpath(word))
+            command[index] = os.path.join(".", os.path.normpath(word))
         else:
             report_missing(key, word, around.base, fields.at(key), problems)
     return tuple(command)
@@ -98,11 +98,13 @@ def command_of(fields: Map, key: str, problems: Problems, *folders: Path) -> lis
     return [*words, *extra]
 
 
-def report_missing(what: str, written: str, base: Path, mark: Position, problems: Problems) -> None:
+def report_missing(
+    what: str, written: str, base: Path, position: Position, problems: Problems
+) -> None:
     mend = f"The path is relative to {base}."
     if "\\" in written:
         mend = "Write paths with `/`."
-    problems.add(mark, f"The {what} `{one_line(written)}` does not exist.", mend)
+    problems.add(position, f"The {what} `{one_line(written)}` does not exist.", mend)
 
 
 def _in_workspace(word: str, around: Surroundings) -> bool:

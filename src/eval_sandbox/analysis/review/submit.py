@@ -69,10 +69,10 @@ class _SubmissionReader:
             if (trial := self._trial(item, "id")) is None:
                 continue
             if trial.id in reviews:
-                self._problems.add(item.mark, f"`{trial.id}` is listed twice.", "Keep one.")
+                self._problems.add(item.position, f"`{trial.id}` is listed twice.", "Keep one.")
             if len(item) == 1:
                 message = f"Nothing is said about `{trial.id}`."
-                self._problems.add(item.mark, message, "Add `verdict` or `comment`.")
+                self._problems.add(item.position, message, "Add `verdict` or `comment`.")
             review = before.trials.get(trial.id, Review())
             if "verdict" in item:
                 review = replace(review, verdict=item["verdict"])
@@ -87,7 +87,7 @@ class _SubmissionReader:
             return None
         if winner is loser or winner.trial_key.case != loser.trial_key.case:
             message = f"`{winner.id}` and `{loser.id}` cannot be compared."
-            self._problems.add(item.mark, message, "Name two different trials of one scenario.")
+            self._problems.add(item.position, message, "Name two different trials of one scenario.")
         return PairReview(winner.id, loser.id, item.get("tie", False), self._comment(item))
 
     def _trial(self, item: Map, key: str) -> Trial | None:

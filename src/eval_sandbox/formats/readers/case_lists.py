@@ -44,7 +44,7 @@ _MOST_NESTING = 3
 
 class ListedCase(NamedTuple):
     entry: Any
-    mark: Position
+    position: Position
     group: str | None = None
     """The name of the group that it stands in, which may be a skill's."""
 
@@ -66,7 +66,7 @@ def cases_in(document: Any) -> list[ListedCase]:
     if not isinstance(document, Map):
         return []
     grouped = [] if has_prompt(document) else list(_cases(document, None, _MOST_NESTING))
-    return grouped or [ListedCase(document, document.mark)]
+    return grouped or [ListedCase(document, document.position)]
 
 
 def _cases(
@@ -74,11 +74,11 @@ def _cases(
 ) -> Iterator[ListedCase]:
     """Walk groups of cases. Outside a list of cases, only what is surely a case counts."""
     if isinstance(value, Seq):
-        for item, mark in value.entries():
+        for item, position in value.entries():
             if inner := _group_members(item, group, depth):
                 yield from inner
             elif is_listed or _is_surely_a_case(item):
-                yield ListedCase(item, mark, group)
+                yield ListedCase(item, position, group)
     elif isinstance(value, Map) and depth:
         own_list = list_key(value)
         for key, item in value.items():
@@ -122,9 +122,11 @@ def _is_surely_a_case(value: Any) -> bool:
 
 def report_if_empty(document: Any, source: Source) -> None:
     if not cases_in(document):
-        mark = document.at(list_key(document) or "") if isinstance(document, Map) else source.mark
+        position = (
+            document.at(list_key(document) or "") if isinstance(document, Map) else source.position
+        )
         source.problems.add(
-            mark, "The file is empty: it has no cases.", "Add a case, or remove the file."
+            position, "The file is empty: it has no cases.", "Add a case, or remove the file."
         )
 
 

@@ -35,7 +35,7 @@ class Call(NamedTuple):
     """The calls that a grader selects. Each text is a pattern that may match anywhere."""
 
     name: str
-    mark: Position
+    position: Position
     command: str | None = None
     path: str | None = None
     arguments: tuple[str, ...] = ()
@@ -44,8 +44,8 @@ class Call(NamedTuple):
     """A pattern on all the arguments, written as JSON."""
 
     @classmethod
-    def of_tool(cls, name: str, mark: Position) -> "Call":
-        return cls(f"(?i)^{literal(name)}$", mark)
+    def of_tool(cls, name: str, position: Position) -> "Call":
+        return cls(f"(?i)^{literal(name)}$", position)
 
 
 def require(grading: Grading, call: Call, least: int = 1) -> None:
@@ -53,42 +53,44 @@ def require(grading: Grading, call: Call, least: int = 1) -> None:
     tools = _our_names(call.name)
     grading.grants += [tool for tool in tools if tool in _GRANTED] if tools else ["mcp"]
     if least == 1 and "tool_matches" not in arguments:
-        grading.add(name, call.mark, **arguments)
+        grading.add(name, call.position, **arguments)
     else:
-        grading.add("tool.count", call.mark, min=least, **_selector(call))
+        grading.add("tool.count", call.position, min=least, **_selector(call))
 
 
 def forbid(grading: Grading, call: Call) -> None:
     name, arguments = _check(grading, call)
     if name == "tool.called":
-        grading.add("tool.not_called", call.mark, **arguments)
+        grading.add("tool.not_called", call.position, **arguments)
     else:
-        grading.add(name, call.mark, negated=True, **arguments)
+        grading.add(name, call.position, negated=True, **arguments)
 
 
-def require_in_order(grading: Grading, calls: Sequence[Call], mark: Position) -> None:
+def require_in_order(grading: Grading, calls: Sequence[Call], position: Position) -> None:
     checks = [_check(grading, call) for call in calls]
     if len(calls) < 2:
         for call in calls:
             require(grading, call)
     elif any("tool_matches" in arguments for _, arguments in checks):
         message = "An order is supported only among the shell, file and skill tools."
-        grading.source.problems.unsupported(mark, message)
+        grading.source.problems.unsupported(position, message)
     else:
-        grading.add_written({"acts.in_order": [{name: args} for name, args in checks]}, mark)
+        grading.add_written({"acts.in_order": [{name: args} for name, args in checks]}, position)
 
 
-def limit(grading: Grading, mark: Position, most: int, names: Iterable[str] = ()) -> None:
+def limit(grading: Grading, position: Position, most: int, names: Iterable[str] = ()) -> None:
     """Limit the calls of the tools that the patterns select, or else of all."""
     pattern = "|".join(map(self_contained, names))
-    grading.add("tool.count", mark, max=most, **(_selector(Call(pattern, mark)) if pattern else {}))
+    grading.add(
+        "tool.count", position, max=most, **(_selector(Call(pattern, position)) if pattern else {})
+    )
 
 
 def _check(grading: Grading, call: Call) -> tuple[str, dict[str, Any]]:
     """Return the check that holds when such a call was made."""
     problems, before = grading.source.problems, grading.source.problems.count
     for pattern in filter(None, (call.name, call.command, call.path, *call.arguments)):
-        check_pattern(pattern, "", call.mark, problems)
+        check_pattern(pattern, "", call.position, problems)
     if problems.count > before:
         problems.refuse_if_any()
     tools, is_plain = _our_names(call.name), not (call.arguments or call.in_json)

@@ -49,17 +49,17 @@ _SCENARIO = {
 
 def _output(grading: Grading, config: Map, negated: bool) -> None:
     pattern = config["pattern"] if "pattern" in config else literal(config["value"])
-    grading.reply_matches(pattern, config.mark, negated=negated, any_case=True)
+    grading.reply_matches(pattern, config.position, negated=negated, any_case=True)
 
 
 def _file_exists(grading: Grading, config: Map, negated: bool) -> None:
-    grading.file_exists(config["path"], config.mark, negated=negated)
+    grading.file_exists(config["path"], config.position, negated=negated)
 
 
 def _file_contains(grading: Grading, config: Map, negated: bool) -> None:
     if negated:
-        grading.file_exists(config["path"], config.mark)  # with no file, the assertion fails
-    grading.file_matches(config["path"], literal(config["value"]), config.mark, negated=negated)
+        grading.file_exists(config["path"], config.position)  # with no file, the assertion fails
+    grading.file_matches(config["path"], literal(config["value"]), config.position, negated=negated)
 
 
 def _command(grading: Grading, config: Map) -> None:
@@ -67,7 +67,7 @@ def _command(grading: Grading, config: Map) -> None:
         words = [config["command_to_run"], *shlex.split(config.get("command_arguments", ""))]
     except ValueError as error:
         grading.source.problems.add(
-            config.mark, f"The arguments cannot be split into words: {error}."
+            config.position, f"The arguments cannot be split into words: {error}."
         )
         return
     stdout = [
@@ -76,7 +76,7 @@ def _command(grading: Grading, config: Map) -> None:
     ]
     grading.command_succeeds(
         words,
-        config.mark,
+        config.position,
         config.get("command_timeout", 120),
         config.get("expected_exit_code"),
         stdout,
@@ -94,7 +94,7 @@ _ASSERTIONS = {
         )
         for name in (kind, kind.replace("_", "_not_"))
     },
-    "exit_success": Grader(lambda grading, config: grading.reply_matches(r"\S", config.mark)),
+    "exit_success": Grader(lambda grading, config: grading.reply_matches(r"\S", config.position)),
     "run_command_and_assert": Grader(
         _command,
         {
@@ -111,32 +111,32 @@ def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     for document in documents:
         schema = mapping_of({"scenarios": LIST, "skill": TEXT}, "scenarios", others=True)
-        top = read_mapping(document, schema, source.mark, "the file", source.problems)
-        for number, (entry, mark) in enumerate(top.entries("scenarios"), 1):
+        top = read_mapping(document, schema, source.position, "the file", source.problems)
+        for number, (entry, position) in enumerate(top.entries("scenarios"), 1):
             name = case_name(entry, "name") or f"{source.path.stem}-{number}"
-            with source.case(name, mark, scenarios):
+            with source.case(name, position, scenarios):
                 schema = mapping_of(_SCENARIO, "prompt", others=True)
-                fields = read_mapping(entry, schema, mark, "the scenario", source.problems)
-                skill = skill_under_test(source, source.mark, of_file=top.get("skill"))
+                fields = read_mapping(entry, schema, position, "the scenario", source.problems)
+                skill = skill_under_test(source, source.position, of_file=top.get("skill"))
                 scenarios.append(_read_scenario(name, fields, skill, source))
     return Suite(with_unique_ids(scenarios))
 
 
 def _read_scenario(name: str, fields: Map, skill: Skill | None, source: Source) -> Scenario:
-    setup = fields.get("setup", Map(fields.mark))
+    setup = fields.get("setup", Map(fields.position))
     unknown = setup.without(*_SETUP).over(fields.without(*_SCENARIO, "id", "tags", "metadata"))
     refuse_keys(unknown, dict.fromkeys(unknown), source.problems)
     grading = Grading(
         source, skill, last=True, is_negative=fields.get("expect_activation") is False
     )
-    grading.needed_skills(setup.get("additional_required_skills", ()), setup.mark)
+    grading.needed_skills(setup.get("additional_required_skills", ()), setup.position)
     for assertion in fields.get("assertions", ()):
         settings = assertion.without("type", "name", "description")
-        grading.translate(assertion.get("type"), settings, assertion.mark, _ASSERTIONS)
-    for tool, mark in fields.entries("expect_tools"):
-        copilot_tools.require(grading, Call.of_tool(tool, mark))
-    for tool, mark in fields.entries("reject_tools"):
-        copilot_tools.forbid(grading, Call.of_tool(tool, mark))
+        grading.translate(assertion.get("type"), settings, assertion.position, _ASSERTIONS)
+    for tool, position in fields.entries("expect_tools"):
+        copilot_tools.require(grading, Call.of_tool(tool, position))
+    for tool, position in fields.entries("reject_tools"):
+        copilot_tools.forbid(grading, Call.of_tool(tool, position))
     if "max_tokens" in fields:
         grading.limit_tokens(fields["max_tokens"])
     for text in fields.get("rubric") or ([] if grading.checks else [DONE_WELL]):
@@ -144,7 +144,7 @@ def _read_scenario(name: str, fields: Map, skill: Skill | None, source: Source) 
     scenario = Scenario(
         id=name,
         source=str(source.path),
-        line=fields.mark.line,
+        line=fields.position.line,
         steps=prompt_step(fields.get("prompt", "")),
         subject=Subject.of_skill(skill),
         description=fields.get("description"),
@@ -168,9 +168,9 @@ def _input_files(setup: Map, skill: Skill | None, source: Source) -> tuple[Place
     bases = [Path(skill.path), source.base] if skill else [source.base]
     for file in setup.get("files", ()):
         if "source" in file:
-            files.add(file["source"], bases, file.get("path", "."), file.mark)
+            files.add(file["source"], bases, file.get("path", "."), file.position)
         else:
-            files.add_text(file.get("path", "."), file.get("content", ""), file.mark)
+            files.add_text(file.get("path", "."), file.get("content", ""), file.position)
     return files.placed
 
 

@@ -72,8 +72,8 @@ def read_grading(
     """Read a case's assertions. Also return those of the author's `own` keys that are graded."""
     grading = Grading(source, skill)
     for key in _STATED:
-        for entry, mark in _items(fields, key):
-            _read_assertion(entry, mark, grading)
+        for entry, position in _items(fields, key):
+            _read_assertion(entry, position, grading)
     if (answer := answer_of(fields)) and not (grading.checks or grading.criteria):
         grading.judge(f"The result fits this description: {answer}")
     for key, start in _JUDGED_LISTS.items():
@@ -99,20 +99,20 @@ def answer_of(fields: Map) -> str:
     return ""
 
 
-def _as_text(value: Any, mark: Position | None = None) -> str:
+def _as_text(value: Any, position: Position | None = None) -> str:
     if isinstance(value, str):
         return value
-    return (mark and mark.written) or json.dumps(value, ensure_ascii=False)
+    return (position and position.written) or json.dumps(value, ensure_ascii=False)
 
 
 def _items(fields: Map, key: str) -> list[tuple[Any, Position]]:
     """Return the items of a list. A mapping of names to statements gives one for each name."""
-    value, mark = fields.get(key), fields.at(key)
+    value, position = fields.get(key), fields.at(key)
     if isinstance(value, Seq):
         return list(value.entries())
     if isinstance(value, Map) and value.keys().isdisjoint(("type", *_WORDING_KEYS)):
         return [(f"{name}: {_as_text(item)}", value.at(name)) for name, item in value.items()]
-    return [] if value in (None, "") else [(value, mark)]
+    return [] if value in (None, "") else [(value, position)]
 
 
 def _read_own_key(key: str, own: Map, grading: Grading) -> None:
@@ -120,24 +120,24 @@ def _read_own_key(key: str, own: Map, grading: Grading) -> None:
     problems = grading.source.problems
     if grading.criteria and not _PROGRAM.search(key):
         grading.judge(f"The result meets this, which the test calls `{key}`: {_as_text(own[key])}")
-        problems.note(grading.source.mark, f"`{one_line(key)}` is scored by the Judge.")
+        problems.note(grading.source.position, f"`{one_line(key)}` is scored by the Judge.")
     else:
         message = f"`{one_line(key)}` is the author's own kind of check, which `aes` cannot run."
         mend = "Say what must hold in `assertions`."
         problems.add(own.at(key), message, mend, Fault.LEFT_OUT)
 
 
-def _read_assertion(entry: Any, mark: Position, grading: Grading) -> None:
+def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
     source = grading.source
     if not isinstance(entry, Map):
         if isinstance(entry, Seq) or entry is None or not _as_text(entry).strip():
-            source.problems.add(mark, "An assertion must be text or a mapping, and not empty.")
+            source.problems.add(position, "An assertion must be text or a mapping, and not empty.")
         else:
-            grading.judge(_as_text(entry, mark))
+            grading.judge(_as_text(entry, position))
         return
     kind = str(entry.get("type") or "")
     spelt = kind.lower().replace("-", "_")
-    if _read_matcher(spelt, entry, mark, grading):
+    if _read_matcher(spelt, entry, position, grading):
         return
     keys = (*_WORDING_KEYS, "value") if spelt in _JUDGED_TYPES[1:] else _WORDING_KEYS
     wording = next(
@@ -145,18 +145,20 @@ def _read_assertion(entry: Any, mark: Position, grading: Grading) -> None:
     )
     if not wording:
         message = f"This assertion cannot be read: {one_line(json.dumps(entry), 80)}."
-        source.problems.unsupported(mark, message, "Write it as a sentence, or give it a `text`.")
+        source.problems.unsupported(
+            position, message, "Write it as a sentence, or give it a `text`."
+        )
         return
     details = [key for key in entry.without(*_LABELS, *_WORDING_KEYS) if entry[key] != wording]
     if details:
         wording = f"{wording.strip()} {_as_text(bare(entry.only('type', *details)))}"
     if details and spelt not in _JUDGED_TYPES:
         message = f"Assertions of type `{one_line(kind)}` are scored by the Judge, not by code."
-        source.problems.note(source.mark, message)
+        source.problems.note(source.position, message)
     grading.judge(wording)
 
 
-def _read_matcher(kind: str, entry: Map, mark: Position, grading: Grading) -> bool:
+def _read_matcher(kind: str, entry: Map, position: Position, grading: Grading) -> bool:
     """Make a check of an assertion on text or on a file. Return false if it is no such thing."""
     match = _MATCHER.fullmatch(kind)
     key = next((key for key in _OPERAND_KEYS if entry.get(key)), None)
@@ -173,16 +175,16 @@ def _read_matcher(kind: str, entry: Map, mark: Position, grading: Grading) -> bo
         bool(match["any_case"]) or entry.get("case_sensitive") is False,
     )
     if match["file"]:
-        grading.file_exists(values[0], mark, negated=negated)
+        grading.file_exists(values[0], position, negated=negated)
     elif match["regex"] or key == "pattern":
-        grading.reply_matches(values[0], mark, negated=negated, any_case=any_case)
+        grading.reply_matches(values[0], position, negated=negated, any_case=any_case)
     elif match["several"] == "any":
         grading.reply_matches(
-            "|".join(map(literal, values)), mark, negated=negated, any_case=any_case
+            "|".join(map(literal, values)), position, negated=negated, any_case=any_case
         )
     elif negated and len(values) > 1:
         return False
     else:
         for value in values:
-            grading.reply_contains(value, mark, negated=negated, any_case=any_case)
+            grading.reply_contains(value, position, negated=negated, any_case=any_case)
     return True

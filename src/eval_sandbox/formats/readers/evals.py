@@ -104,21 +104,21 @@ def _read(documents: list[Any], source: Source) -> Suite:
         report_if_empty(document, source)
         cases = cases_in(document)
         is_single = bool(cases) and cases[0].entry is document
-        top = document if isinstance(document, Map) and not is_single else Map(source.mark)
+        top = document if isinstance(document, Map) and not is_single else Map(source.position)
         files_skill, timeout = stated_skill(top), _timeout(top, source)
         queries = [] if is_single else list(listed_queries(document))
         if not queries:
             lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
             _name_unused(top.without(*lists, "defaults"), unused, source)
-        for entry, mark, group in cases:
+        for entry, position, group in cases:
             if not has_prompt(entry) and any(listed_queries(entry)):
                 continue
             number += 1
             fields = _renamed(entry)
             unnamed = source.path.stem if is_single and len(documents) == 1 else str(number)
             name = case_name(fields, "id", "name") or unnamed
-            with source.case(name, mark, scenarios):
-                fields = read_mapping(fields, _CASE, mark, "the case", source.problems)
+            with source.case(name, position, scenarios):
+                fields = read_mapping(fields, _CASE, position, "the case", source.problems)
                 skill = _skill(fields, group, files_skill, source)
                 scenario = _read_case(name, fields, skill, unused, source)
                 scenario = _routed(scenario, fields, skill, files_skill, source)
@@ -176,7 +176,7 @@ def _read_case(
     scenario = Scenario(
         id=name,
         source=str(source.path),
-        line=fields.mark.line,
+        line=fields.position.line,
         steps=fixed_steps(messages),
         subject=Subject.of_skill(skill),
         supporting_skills=_supporting(fields, skill, source),
@@ -197,7 +197,7 @@ def _skill(fields: Map, group: str | None, files_skill: str | None, source: Sour
     if (expected or called) and not own and not candidates(source, None, files_skill):
         # In a central file, a case may say only which skill should take it, or call that skill.
         own = expected or (called and called[1])
-    return skill_under_test(source, fields.mark if own else source.mark, own, files_skill)
+    return skill_under_test(source, fields.position if own else source.position, own, files_skill)
 
 
 def _supporting(fields: Map, skill: Skill | None, source: Source) -> tuple[Skill, ...]:
@@ -218,7 +218,9 @@ def _messages(fields: Map, source: Source) -> list[str]:
     if turns:
         source.problems.unsupported(fields.at("turns"), "`turns` is read only as a list of text.")
     else:
-        source.problems.add(fields.mark, "The case's prompt is missing or empty.", "Add `prompt`.")
+        source.problems.add(
+            fields.position, "The case's prompt is missing or empty.", "Add `prompt`."
+        )
     return []
 
 
@@ -255,9 +257,9 @@ def _placed_files(fields: Map, skill: Skill | None, source: Source) -> tuple[Pla
     if skill:
         roots.insert(0 if source.path.is_relative_to(skill.path) else 2, Path(skill.path))
     inputs = PlacedFiles(source)
-    for entry, mark in _file_entries(fields):
+    for entry, position in _file_entries(fields):
         if isinstance(entry, str):
-            inputs.add_beside(entry, roots, mark)
+            inputs.add_beside(entry, roots, position)
             continue
         entry = (
             entry.renamed(("name", "filename", "dest", "target"), "path")
@@ -266,22 +268,22 @@ def _placed_files(fields: Map, skill: Skill | None, source: Source) -> tuple[Pla
         )
         at, origin = entry.get("path"), entry.get("source") or entry.get("src")
         if isinstance(at, str) and isinstance(entry.get("content"), str):
-            inputs.add_text(at, entry["content"], mark)
+            inputs.add_text(at, entry["content"], position)
         elif isinstance(origin or at, str) and isinstance(at, str | None):
-            inputs.add_beside(str(origin or at), roots, mark, at if origin else None)
+            inputs.add_beside(str(origin or at), roots, position, at if origin else None)
         else:
             message = "An item of `files` must be a path, or have `path` and `content`."
-            source.problems.add(mark, message)
+            source.problems.add(position, message)
     return inputs.placed
 
 
 def _file_entries(fields: Map) -> list[tuple[Any, Position]]:
-    files, mark = fields.get("files"), fields.at("files")
+    files, position = fields.get("files"), fields.at("files")
     if isinstance(files, Seq):
         return list(files.entries())
     if isinstance(files, Map) and "path" not in files:
         return [(_inline(path, files), files.at(path)) for path in files]
-    return [(files, mark)] if files else []
+    return [(files, position)] if files else []
 
 
 def _inline(path: str, files: Map) -> Map:

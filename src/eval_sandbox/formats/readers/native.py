@@ -14,7 +14,7 @@ from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import read_criteria, read_expectations, read_steps
 from eval_sandbox.formats.subjects import SUBJECT_KEYS, read_subject, skills_of
-from eval_sandbox.formats.tree import Map, Seq, bare, marked
+from eval_sandbox.formats.tree import Map, Seq, bare, positioned
 from eval_sandbox.formats.verifiers import Surroundings, read_bad_solutions, read_solution
 from eval_sandbox.model.scenario import Budget, Scenario, Suite
 from eval_sandbox.model.text import one_line
@@ -68,8 +68,10 @@ def read_budget(fields: Map, source: Source) -> Budget | None:
 def _scenario_fields(document: Any, source: Source) -> list[tuple[Map, str | None]]:
     """Return each scenario's keys over the file's defaults, with the file's own id."""
     if isinstance(document, Seq):
-        document = marked({"scenarios": document}, document.mark)
-    top = read_mapping(document, shipped("scenario"), source.mark, "the scenario", source.problems)
+        document = positioned({"scenarios": document}, document.position)
+    top = read_mapping(
+        document, shipped("scenario"), source.position, "the scenario", source.problems
+    )
     if "scenarios" not in top:
         return [(top, None)]
     defaults = top.without("scenarios", "id")
@@ -91,10 +93,12 @@ def _over(own: Map, defaults: Map) -> Map:
 
 def _check_complete(scenario: Scenario, fields: Map, source: Source) -> None:
     if not scenario.steps:
-        source.problems.add(fields.mark, "The scenario has no task.", "Add `prompt` or `steps`.")
+        source.problems.add(
+            fields.position, "The scenario has no task.", "Add `prompt` or `steps`."
+        )
     if not has_something_to_grade(scenario):
         message = f"The scenario `{one_line(scenario.id)}` has nothing to grade."
-        source.problems.add(fields.mark, message, "Add `should`, `should_not` or `criteria`.")
+        source.problems.add(fields.position, message, "Add `should`, `should_not` or `criteria`.")
 
 
 def _check_fields(fields: Map, source: Source) -> None:
@@ -103,8 +107,8 @@ def _check_fields(fields: Map, source: Source) -> None:
         mend = "Make the prompt the first step."
         problems.add(fields.at("steps"), "Give `prompt` or `steps`, not both.", mend)
     for key in _WORKSPACE_PATHS:
-        for path, mark in fields.entries(key):
-            check_inside(path, mark, problems)
+        for path, position in fields.entries(key):
+            check_inside(path, position, problems)
     for name in fields.get("env", ()):
         if not name or "=" in name or "\0" in name:
             problems.add(fields["env"].at(name), f"`{one_line(name)}` cannot name a variable.")
@@ -124,7 +128,7 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
     supporting = source.skills(fields, "supporting_skills")
     tested = skills_of(subject)
     distractors = source.distractors(fields, *tested, *supporting)
-    source.check_skill_names(fields.mark, *tested, *supporting, *distractors)
+    source.check_skill_names(fields.position, *tested, *supporting, *distractors)
     _check_fields(fields, source)
     fixture, hidden = source.folder(fields, "fixture"), source.folder(fields, "hidden")
     mocks = read_mocks(fields.entries("mocks"), source.base, problems)
@@ -145,7 +149,7 @@ def _read_scenario(fields: Map, default_id: str, source: Source) -> Scenario:
     return Scenario(
         id=fields.get("id", default_id).strip(),
         source=str(source.path),
-        line=fields.mark.line,
+        line=fields.position.line,
         steps=read_steps(fields, around, problems),
         subject=subject,
         supporting_skills=supporting,

@@ -18,7 +18,7 @@ def _skipping(tool: str, parts: _Parts) -> Callable[[list[Any], Source], Suite]:
         source.owned.update(parts(documents[0] if documents else None, source))
         message = f"This is a test for {tool}, which `aes` does not run."
         source.problems.unsupported(
-            source.mark, message, "To stop listing it, add it to `exclude`."
+            source.position, message, "To stop listing it, add it to `exclude`."
         )
         return Suite()
 

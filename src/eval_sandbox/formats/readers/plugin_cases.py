@@ -83,12 +83,12 @@ def read_plugin_case(documents: list[Any], source: Source) -> Suite:
             )
     skills = _plugin_skills(fields, source)
     graders = Graders(skills, source)
-    for entry, mark in (*fields.entries("graders"), *_grader_files(source)):
-        graders.read(entry, mark)
+    for entry, position in (*fields.entries("graders"), *_grader_files(source)):
+        graders.read(entry, position)
     if "prompt" not in fields:
-        problems.add(source.mark, "The case has no prompt.", "Write it in `prompt.md`.")
+        problems.add(source.position, "The case has no prompt.", "Write it in `prompt.md`.")
     if not (graders.checks or graders.criteria or problems.count):
-        problems.add(source.mark, "The case has nothing to grade.", "Add a grader.")
+        problems.add(source.position, "The case has nothing to grade.", "Add a grader.")
     skill = _under_test(skills, graders.skills_named + fields.get("tags", []), source)
     scenario = Scenario(
         id=fields.get("name", "").strip() or source.base.name,
@@ -122,12 +122,12 @@ def _case_fields(documents: list[Any], source: Source) -> Map:
     else:
         source.owned.add(prompt_file)
     if len(documents) > 1:
-        source.problems.add(source.mark, "A case is one document.", "Remove the `---` lines.")
+        source.problems.add(source.position, "A case is one document.", "Remove the `---` lines.")
     if os.path.isfile(prompt_file):
         documents = [*documents, _markdown(prompt_file, "prompt")]
-    merged = Map(source.mark)
+    merged = Map(source.position)
     for document in documents:
-        fields = read_mapping(document, _CASE, source.mark, "the case", source.problems)
+        fields = read_mapping(document, _CASE, source.position, "the case", source.problems)
         for section in (fields.get("context"), fields.get("execution"), fields):
             merged = section.over(merged) if section else merged
     return merged
@@ -152,7 +152,7 @@ def _grader_files(source: Source) -> list[tuple[Map, Position]]:
     for path in sorted((source.base / "graders").glob("[!.]*.[mM][dD]")):
         with source.problems.gathering():
             fields = _markdown(path, "criteria")
-            graders.append((fields, fields.mark))
+            graders.append((fields, fields.position))
     return graders
 
 
@@ -170,7 +170,7 @@ def _plugin_skills(fields: Map, source: Source) -> list[Skill]:
         skills[source.named_skill.name] = source.named_skill
     if not skills:
         source.problems.unsupported(
-            source.mark, "No skill was found for this case.", "Name its folder with `--skill`."
+            source.position, "No skill was found for this case.", "Name its folder with `--skill`."
         )
     return list(skills.values())
 
@@ -182,7 +182,7 @@ def _under_test(skills: list[Skill], hints: list[str], source: Source) -> Skill 
         message = (
             f"The plugin has several skills; `{skills[0].name}` is taken as the one under test."
         )
-        source.problems.warn(source.mark, message, "Name another with `--skill`.")
+        source.problems.warn(source.position, message, "Name another with `--skill`.")
     return hinted or next(iter(skills), None)
 
 
@@ -207,14 +207,14 @@ def _scaffold(fields: Map, source: Source) -> tuple[str, ...]:
 
 def _added_folders(fields: Map, source: Source) -> tuple[Placed, ...]:
     placed = []
-    for written, mark in fields.entries("add_dirs"):
+    for written, position in fields.entries("add_dirs"):
         path = absolute(written, source.base)
-        check_inside(written, mark, source.problems)
+        check_inside(written, position, source.problems)
         if not os.path.isdir(path):
-            report_missing("folder", written, source.base, mark, source.problems)
+            report_missing("folder", written, source.base, position, source.problems)
         elif path in (source.base, source.base / "graders"):
             source.problems.add(
-                mark, "This folder would hand the Doer the graders.", "Name another."
+                position, "This folder would hand the Doer the graders.", "Name another."
             )
         source.owned.add(path)
         placed.append(Placed(str(path), normalise(written)))
@@ -223,8 +223,8 @@ def _added_folders(fields: Map, source: Source) -> tuple[Placed, ...]:
 
 def _matches(document: Any, path: Path) -> bool:
     is_named = path.stem.lower() == "case"
-    marks = [is_named, has_keys(document, "graders"), has_keys(document, "execution")]
-    return sum(marks) >= 2
+    signs = [is_named, has_keys(document, "graders"), has_keys(document, "execution")]
+    return sum(signs) >= 2
 
 
 PLUGIN_CASE = Format(

@@ -9,7 +9,7 @@ from typing import Any
 from eval_sandbox.formats.checks import check_inside, check_pattern, read_checks
 from eval_sandbox.formats.schema import COUNT, TEXT, TRUTH, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, marked
+from eval_sandbox.formats.tree import Map, Position, positioned
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model import patterns
 from eval_sandbox.model.scenario import Check, Criterion, Skill
@@ -60,7 +60,7 @@ class Graders:
     shown: list[str] = field(default_factory=list)
     skills_named: list[str] = field(default_factory=list)
 
-    def read(self, entry: Any, mark: Position) -> None:
+    def read(self, entry: Any, position: Position) -> None:
         problems, before = self.source.problems, self.source.problems.count
         kind = str(entry.get("type")) if isinstance(entry, Map) and "type" in entry else ""
         if kind not in _GRADERS:
@@ -69,9 +69,9 @@ class Graders:
                 if kind
                 else "The grader has no `type`."
             )
-            problems.unsupported(mark, message, f"Use one of: {', '.join(_GRADERS)}.")
+            problems.unsupported(position, message, f"Use one of: {', '.join(_GRADERS)}.")
             return
-        fields = read_mapping(entry, _GRADERS[kind], mark, f"the {kind} grader", problems)
+        fields = read_mapping(entry, _GRADERS[kind], position, f"the {kind} grader", problems)
         if problems.count > before:
             return
         if fields.get("arm") == "with-only" and fields.get("tool") != "Skill":
@@ -88,11 +88,11 @@ class Graders:
         readers[kind](fields)
 
     def _add(
-        self, name: str, arguments: dict[str, Any], mark: Position, negated: bool = False
+        self, name: str, arguments: dict[str, Any], position: Position, negated: bool = False
     ) -> None:
         given = {key: value for key, value in arguments.items() if value is not None}
         around = Surroundings(self.source.base, has_skill=True)
-        entries = [(marked({name: given}, mark), mark)]
+        entries = [(positioned({name: given}, position), position)]
         self.checks += read_checks(entries, around, self.source.problems, negated=negated)
 
     def _regex(self, fields: Map) -> None:
@@ -103,12 +103,15 @@ class Graders:
             "count": int(match.removeprefix("count:")) if match.startswith("count:") else None,
         }
         if isinstance(target, Map):
-            check_inside(target["path"], target.mark, self.source.problems)
+            check_inside(target["path"], target.position, self.source.problems)
             arguments["glob"] = f"./{target['path']}"
-            self._add("code.pattern_exists", arguments, fields.mark, match == "not_contains")
+            self._add("code.pattern_exists", arguments, fields.position, match == "not_contains")
         elif target == "last_message":
             self._add(
-                "output.matches", arguments | {"last": True}, fields.mark, match == "not_contains"
+                "output.matches",
+                arguments | {"last": True},
+                fields.position,
+                match == "not_contains",
             )
         else:
             message = f"A regex on `{one_line(target)}` is not supported."
@@ -124,7 +127,7 @@ class Graders:
         self._add(
             "tool.count",
             {**tool, "matches": fields.get("input_match"), "min": low, "max": high},
-            fields.mark,
+            fields.position,
         )
 
     def _skill_used(self, fields: Map, low: int, high: int | None) -> None:
@@ -133,12 +136,12 @@ class Graders:
         check_pattern(pattern, "", fields.at("input_match"), problems)
         names = [skill.name for skill in self.skills if _names(pattern, skill.name)]
         if (low, high) == (0, 0) and names:
-            self._add("skill.not_loaded", {"skills": names}, fields.mark)
+            self._add("skill.not_loaded", {"skills": names}, fields.position)
         elif (low, high) == (1, None) and len(names) == 1:
-            self._add("skill.loaded", {"skills": names}, fields.mark)
+            self._add("skill.loaded", {"skills": names}, fields.position)
         elif (low, high) not in ((0, 0), (1, None)):
             problems.unsupported(
-                fields.mark,
+                fields.position,
                 "A count of `Skill` calls is not supported.",
                 "Use `min: 1` or `max: 0`.",
             )
@@ -156,7 +159,7 @@ class Graders:
             call["tool"] == "Skill" or _MCP_TOOL.fullmatch(call["tool"]) for call in (first, then)
         ):
             message = "`tool_order` is not supported on `Skill` or an MCP tool."
-            self.source.problems.unsupported(fields.mark, message, _USE_CLAUDE)
+            self.source.problems.unsupported(fields.position, message, _USE_CLAUDE)
             return
         arguments = {
             "tool": first["tool"],
@@ -164,17 +167,20 @@ class Graders:
             "then": then["tool"],
             "then_matches": then.get("input_match"),
         }
-        self._add("tool.before", arguments, fields.mark)
+        self._add("tool.before", arguments, fields.position)
 
     def _file_exists(self, fields: Map) -> None:
         self._add(
-            "file.created", {"path": fields["path"]}, fields.mark, not fields.get("exists", True)
+            "file.created",
+            {"path": fields["path"]},
+            fields.position,
+            not fields.get("exists", True),
         )
 
     def _llm(self, fields: Map) -> None:
         focus, text = fields.get("focus"), fields["criteria"].strip()
         if isinstance(focus, Map):
-            check_inside(focus["path"], focus.mark, self.source.problems)
+            check_inside(focus["path"], focus.position, self.source.problems)
             self.shown.append(focus["path"])
             text = f"Of the file `{focus['path']}`: {text}"
         self.criteria.append(Criterion(text, binary=True))

@@ -22,7 +22,7 @@ from eval_sandbox.formats.readers.case_lists import (
 from eval_sandbox.formats.schema import TRUTH, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map, Position, Seq, bare, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check, Scenario, Subject, Suite
 from eval_sandbox.model.text import one_line
@@ -36,7 +36,7 @@ _MOST_NESTING = 3
 
 class _Query(NamedTuple):
     entry: Any
-    mark: Position
+    position: Position
     skill: str | None = None
     """The name that its group states."""
     should_trigger: bool | None = None
@@ -64,7 +64,8 @@ def _read(documents: list[Any], source: Source) -> Suite:
         if not queries:
             report_if_empty(document, source)
             queries = [
-                _Query(entry, mark, group=group) for entry, mark, group in cases_in(document)
+                _Query(entry, position, group=group)
+                for entry, position, group in cases_in(document)
             ]
         scenarios += read_queries(
             queries, stated_skill(document), source, len(scenarios) + len(source.skipped)
@@ -78,7 +79,7 @@ def read_queries(
     scenarios: list[Scenario] = []
     for number, query in enumerate(queries, before + 1):
         name = f"{source.path.stem}-{number}"
-        with source.case(name, query.mark, scenarios):
+        with source.case(name, query.position, scenarios):
             fields = _fields(query, source)
             if not fields.keys() >= {"query", "should_trigger"}:
                 for key in fields.without("query", "should_trigger"):
@@ -88,9 +89,11 @@ def read_queries(
             scenario = Scenario(
                 id=name,
                 source=str(source.path),
-                line=fields.mark.line,
+                line=fields.position.line,
                 steps=prompt_step(fields["query"]),
-                subject=Subject.of_skill(skill_under_test(source, source.mark, own, files_skill)),
+                subject=Subject.of_skill(
+                    skill_under_test(source, source.position, own, files_skill)
+                ),
                 title=one_line(fields["query"]),
                 metadata=bare(fields.without("query", "should_trigger")),
             )
@@ -102,13 +105,13 @@ def _fields(query: _Query, source: Source) -> Map:
     """Read a query in any spelling as a mapping with `query` and `should_trigger`."""
     entry = query.entry
     if query.should_trigger is not None:
-        entry = entry if isinstance(entry, Map) else marked({"query": entry}, query.mark)
-        entry = entry.over(marked({"should_trigger": query.should_trigger}, query.mark))
+        entry = entry if isinstance(entry, Map) else positioned({"query": entry}, query.position)
+        entry = entry.over(positioned({"should_trigger": query.should_trigger}, query.position))
     if isinstance(entry, Map):
         entry = entry.renamed((*PROMPT_KEYS, "text"), "query").renamed(
             TRIGGER_KEYS, "should_trigger"
         )
-    return read_mapping(entry, _QUERY, query.mark, "the query", source.problems)
+    return read_mapping(entry, _QUERY, query.position, "the query", source.problems)
 
 
 def listed_queries(value: Any, skill: str | None = None, depth: int = 0) -> Iterator[_Query]:
@@ -129,8 +132,8 @@ def listed_queries(value: Any, skill: str | None = None, depth: int = 0) -> Iter
     if is_sure and any(isinstance(value[key], Seq) for key in lists):
         skill = (stated_skill(value) or skill) if depth else None
         for key, match in lists.items():
-            for entry, mark in value.entries(key) if isinstance(value[key], Seq) else ():
-                yield _Query(entry, mark, skill, not (match["no"] or match["negative"]))
+            for entry, position in value.entries(key) if isinstance(value[key], Seq) else ():
+                yield _Query(entry, position, skill, not (match["no"] or match["negative"]))
         return
     for key, item in value.items():
         is_heading = isinstance(item, Seq) or re.search("skills|trigger|activation|tests", key)

@@ -37,7 +37,7 @@ _PATH_KEYS = {
 def manifest_findings(plugin: Plugin, disk: Disk) -> Iterator[Finding]:
     unparsed = {problem.file for problem in plugin.problems}
     for host, fields in plugin.manifests.items():
-        if fields.mark.file not in unparsed:
+        if fields.position.file not in unparsed:
             yield from _fields(host, fields, "manifest-invalid", _REQUIRED.get(host, ()))
             yield from _paths(host, fields, plugin.root, disk)
     folder = str(plugin.root / ".claude-plugin")

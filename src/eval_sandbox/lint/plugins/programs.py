@@ -102,7 +102,7 @@ class _Programs:
                 for hook in (hook for group in groups for hook in group["hooks"]):
                     if fault := _hook_fault(hook):
                         message = f"This `{event}` hook never runs: {fault}."
-                        yield invalid(hook.mark, message, "Correct it, or remove it.", event)
+                        yield invalid(hook.position, message, "Correct it, or remove it.", event)
                     elif hook["type"] == "command":
                         yield from self._files(hook, "hook", in_shell="args" not in hook)
 

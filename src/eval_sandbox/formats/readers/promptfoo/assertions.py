@@ -27,7 +27,7 @@ from eval_sandbox.formats.schema import (
 )
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.templates import render
-from eval_sandbox.formats.tree import Map, Position, Seq, bare, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.scenario import Check, Criterion
@@ -114,16 +114,16 @@ class AssertionReader:
     asserted: Asserted = field(default_factory=Asserted)
 
     def read(self, entries: Iterable[tuple[Any, Position]]) -> Asserted:
-        for entry, mark in entries:
+        for entry, position in entries:
             if isinstance(entry, Map) and self._is_ours(entry):
-                self._read_metric(entry, mark)
+                self._read_metric(entry, position)
             elif isinstance(entry, Map) and entry.get("type") == "assert-set":
-                fields = self._fields(entry, mark)
+                fields = self._fields(entry, position)
                 if self.plain:
                     refuse_keys(fields, {"threshold": USE_PROMPTFOO}, self.source.problems)
                 self.read(fields.entries("assert"))
             elif self.plain:
-                self._read_plain(self._fields(entry, mark))
+                self._read_plain(self._fields(entry, position))
         return self.asserted
 
     def _is_ours(self, entry: Map) -> bool:
@@ -133,17 +133,17 @@ class AssertionReader:
             entry.get("value"), self.folder
         )
 
-    def _fields(self, entry: Any, mark: Position) -> Map:
+    def _fields(self, entry: Any, position: Position) -> Map:
         problems = self.source.problems
-        fields = read_mapping(entry, _ASSERTION, mark, "the assertion", problems)
+        fields = read_mapping(entry, _ASSERTION, position, "the assertion", problems)
         if self.plain:
             refuse_keys(fields, _UNSUPPORTED, problems)
             warn_of_judge_settings(fields, self.source)
         return fields
 
-    def _read_metric(self, entry: Map, mark: Position) -> None:
+    def _read_metric(self, entry: Map, position: Position) -> None:
         problems, before = self.source.problems, self.source.problems.count
-        written = self._fields(entry, mark).get("config") or Map(mark)
+        written = self._fields(entry, position).get("config") or Map(position)
         config = read_mapping(written, _CONFIG, entry.at("config"), "`config`", problems)
         metric, settings = _metric(entry), bare(config.get("agentSkillEvals", {}))
         if metric not in _METRICS:
@@ -158,7 +158,7 @@ class AssertionReader:
         limits = {name: settings[key] for key, name in _LIMITS.items() if key in settings}
         if not limits and problems.count == before:
             mend = "Add `maxTotalTokens` under `config.agentSkillEvals`."
-            problems.add(mark, "`skill.budget` sets no limit.", mend)
+            problems.add(position, "`skill.budget` sets no limit.", mend)
         self.asserted.limit(limits)
 
     def _read_plain(self, fields: Map) -> None:
@@ -198,29 +198,31 @@ class AssertionReader:
             text = f"This is not true of the reply: {text}" if negated else text
             self.asserted.criteria.append(Criterion(text.strip(), binary=True))
         else:
-            entries = marked(_as_checks(kind, value, negated), fields.mark).entries()
+            entries = positioned(_as_checks(kind, value, negated), fields.position).entries()
             self.asserted.checks += read_checks(
                 entries, Surroundings(self.folder), problems, negated=negated
             )
 
-    def _value(self, value: Any, mark: Position) -> Any:
+    def _value(self, value: Any, position: Position) -> Any:
         if is_reference(value):
-            return bare(referenced_value(value, self.folder, mark, self.source))
+            return bare(referenced_value(value, self.folder, position, self.source))
         if isinstance(value, Seq):
             return [self._value(item, place) for item, place in value.entries()]
         if isinstance(value, str):
-            return render(value, self.variables, mark, self.source.problems)
+            return render(value, self.variables, position, self.source.problems)
         return (
             bare(value)
             if value is None or isinstance(value, Map)
-            else mark.written or json.dumps(value)
+            else position.written or json.dumps(value)
         )
 
 
 def warn_of_judge_settings(fields: Map, source: Source) -> None:
     """Warn once in a file, since a config may name a model in every assertion."""
     for key in JUDGE_SETTINGS.keys() & fields:
-        source.problems.note(source.mark, f"A grader's `{key}` is not used.", JUDGE_SETTINGS[key])
+        source.problems.note(
+            source.position, f"A grader's `{key}` is not used.", JUDGE_SETTINGS[key]
+        )
 
 
 def _metric(entry: Map) -> str:

@@ -39,19 +39,21 @@ def is_static(variables: Map, asserted: Asserted) -> bool:
 def read_static_test(
     name: str, variables: Map, asserted: Asserted, bases: Sequence[Path], source: Source
 ) -> StaticTest:
-    problems, mark = source.problems, variables.mark
-    fields = read_mapping(variables, _VARIABLES, mark, "`vars`", problems)
+    problems, position = source.problems, variables.position
+    fields = read_mapping(variables, _VARIABLES, position, "`vars`", problems)
     if "skillPath" not in variables:
-        problems.add(mark, "The static test names no skill.", "Add `skillPath` to its `vars`.")
+        problems.add(position, "The static test names no skill.", "Add `skillPath` to its `vars`.")
     if asserted.checks or asserted.criteria or asserted.metrics.keys() - {*STATIC_METRICS}:
         message = "The test mixes static metrics with assertions on an agent's work."
-        problems.add(mark, message, "Make them two tests.")
+        problems.add(position, message, "Make them two tests.")
     skill, tests = fields.get("skillPath", "."), fields.get("testsGlob")
     base = first_base(skill, bases)
     if tests:
         tests = str(absolute(tests, base if is_glob(tests) else first_base(tests, (base, *bases))))
     metrics = asserted.metrics or {"skill.checks": {}}
-    return StaticTest(name, mark.file, str(absolute(skill, base)), tests, metrics, mark.line)
+    return StaticTest(
+        name, position.file, str(absolute(skill, base)), tests, metrics, position.line
+    )
 
 
 def read_scenario(
@@ -64,13 +66,13 @@ def read_scenario(
 ) -> Scenario:
     """Build the scenario of one test. Its skill is only a label, unless `--skill` names one."""
     problems = source.problems
-    fields = read_mapping(variables, _VARIABLES, variables.mark, "`vars`", problems)
+    fields = read_mapping(variables, _VARIABLES, variables.position, "`vars`", problems)
     refuse_keys(fields, _PACK_ONLY, problems)
     for key in fields.without(*_VARIABLES["properties"], "prompt", "fixtureless"):
         if isinstance(fields[key], list | dict) or key[:3] == "fix":
             refuse_misspelt(fields.without(*CHECK_LISTS), key, (*CHECK_LISTS, "fixture"), problems)
     if not prompt.strip():
-        problems.add(fields.mark, "The test's prompt is empty.", "Add `prompt` to its `vars`.")
+        problems.add(fields.position, "The test's prompt is empty.", "Add `prompt` to its `vars`.")
     base = first_base(fields.get("fixture", "."), bases)
     fixture = source.folder(fields, "fixture", base)
     around = Surroundings(
@@ -81,8 +83,8 @@ def read_scenario(
     )
     return Scenario(
         id=name,
-        source=fields.mark.file,
-        line=fields.mark.line,
+        source=fields.position.file,
+        line=fields.position.line,
         steps=prompt_step(prompt),
         subject=Subject.of_skill(source.named_skill),
         skill_label=fields.get("skill") or None,

@@ -41,7 +41,7 @@ from eval_sandbox.formats.schema import (
     shipped,
 )
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, Seq, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, positioned
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Suite
@@ -106,29 +106,34 @@ _GENERATOR = mapping_of(
 
 def read_test_list(documents: list[Any], source: Source) -> Suite:
     bases = list_bases(source.path)
-    expansion = Expansion(source, bases[0], bases, Map(source.mark))
+    expansion = Expansion(source, bases[0], bases, Map(source.position))
     tests = [test for each in documents for test in mappings_in(each) or mappings_in([each])]
     names = keys_in([test.get("vars") for test in tests])
     expansion.is_foreign = names.isdisjoint(_OUR_VARS - {"prompt"})
-    _read_listed(documents, source.path, Map(source.mark), expansion)
+    _read_listed(documents, source.path, Map(source.position), expansion)
     return _suite(expansion)
 
 
 def read_promptfoo_config(documents: list[Any], source: Source) -> Suite:
     problems = source.problems
     if len(documents) > 1:
-        problems.add(source.mark, "A Promptfoo config is one document.", "Remove the `---` lines.")
-    top = read_mapping(documents[0], _CONFIG, source.mark, "the Promptfoo config", problems)
+        problems.add(
+            source.position, "A Promptfoo config is one document.", "Remove the `---` lines."
+        )
+    top = read_mapping(documents[0], _CONFIG, source.position, "the Promptfoo config", problems)
     refuse_keys(top, _UNSUPPORTED, problems)
     warn_of_keys(top, _UNUSED, problems)
     # Other keys often hold YAML anchors.
     for key in top.without(*_CONFIG["properties"]):
         refuse_misspelt(top, key, ("prompts", "providers", "tests", "defaultTest"), problems)
-    expansion = Expansion(source, source.base, base_folders(None, source.base), Map(source.mark))
+    expansion = Expansion(
+        source, source.base, base_folders(None, source.base), Map(source.position)
+    )
     if "prompts" in top:
         expansion.prompts = list(_prompts(top, source))
     providers = [
-        _provider_fields(entry, mark, source) for entry, mark in _provider_entries(top, source)
+        _provider_fields(entry, position, source)
+        for entry, position in _provider_entries(top, source)
     ]
     providers = [fields for fields in providers if "id" in fields]
     expansion.is_foreign = bool(providers) and not any(
@@ -141,32 +146,34 @@ def read_promptfoo_config(documents: list[Any], source: Source) -> Suite:
             defaults = referenced_value(defaults, source.base, top.at("defaultTest"), source)
         expansion.defaults = expansion.fields(_with_templates(defaults, top), top.at("defaultTest"))
     if expansion.is_foreign:
-        _use_foreign_settings([each.get("config", Map(each.mark)) for each in providers], expansion)
+        _use_foreign_settings(
+            [each.get("config", Map(each.position)) for each in providers], expansion
+        )
     _read_tests(top, top, expansion)
     for group in top.get("scenarios", ()):
         _read_group(group, top, expansion)
     if not top.get("tests") and not top.get("scenarios") and expansion.defaults.get("assert"):
-        expansion.read(Map(top.mark), top.mark, "test-1")
+        expansion.read(Map(top.position), top.position, "test-1")
     return _suite(expansion)
 
 
 def _read_tests(holder: Map, top: Map, expansion: Expansion) -> None:
-    for number, (entry, mark) in enumerate(holder.entries("tests"), 1):
+    for number, (entry, position) in enumerate(holder.entries("tests"), 1):
         if isinstance(entry, str):
-            with expansion.source.case(one_line(entry), mark):
-                _read_included(entry, mark, top, expansion)
+            with expansion.source.case(one_line(entry), position):
+                _read_included(entry, position, top, expansion)
         elif isinstance(entry, Map) and "path" in entry:
-            _read_generated(entry, mark, expansion)
+            _read_generated(entry, position, expansion)
         else:
-            expansion.read(_with_templates(entry, top), mark, f"test-{number}")
+            expansion.read(_with_templates(entry, top), position, f"test-{number}")
 
 
 def _read_group(group: Map, top: Map, expansion: Expansion) -> None:
     """Read an item of `scenarios`: each of its `config` items is more defaults for its tests."""
     defaults = expansion.defaults
-    for entry, mark in list(group.entries("config")) or [(Map(group.mark), group.mark)]:
+    for entry, position in list(group.entries("config")) or [(Map(group.position), group.position)]:
         expansion.defaults = defaults
-        expansion.defaults = expansion.with_defaults(expansion.fields(entry, mark))
+        expansion.defaults = expansion.with_defaults(expansion.fields(entry, position))
         _read_tests(group, top, expansion)
     expansion.defaults = defaults
 
@@ -177,7 +184,7 @@ def _use_foreign_settings(configs: list[Map], expansion: Expansion) -> None:
     expansion.providers_skills = list(skills_among(configs, source))
     folders = [folder for config in configs if (folder := working_folder(config, source.base))]
     if folders:
-        fixture = marked({"fixture": folders[0]}, source.mark)
+        fixture = positioned({"fixture": folders[0]}, source.position)
         defaults["vars"] = defaults.get("vars", fixture).over(fixture)
 
 
@@ -187,7 +194,7 @@ def _suite(expansion: Expansion) -> Suite:
         expansion.scenarios or expansion.static_tests or source.problems.count or source.skipped
     ):
         source.problems.unsupported(
-            source.mark, "The file is empty: it has no tests.", "Add one under `tests`."
+            source.position, "The file is empty: it has no tests.", "Add one under `tests`."
         )
     players = {each.name: each.spec for _, each in expansion.providers if each.spec}
     return Suite(with_unique_ids(expansion.scenarios), players, tuple(expansion.static_tests))
@@ -197,23 +204,23 @@ def _with_templates(test: Any, top: Map) -> Any:
     """Fill in each `$ref: "#/assertionTemplates/NAME"` among a test's assertions."""
     if not isinstance(test, Map) or not isinstance(test.get("assert"), Seq):
         return test
-    filled = Seq(test["assert"].mark)
-    for entry, mark in test.entries("assert"):
+    filled = Seq(test["assert"].position)
+    for entry, position in test.entries("assert"):
         target: Any = None
         if isinstance(entry, Map) and str(entry.get("$ref")).startswith("#/"):
             target = top
             for part in entry["$ref"].split("/")[1:]:
                 target = target.get(part) if isinstance(target, Map) else None
-        filled.put(target or entry, mark)
+        filled.put(target or entry, position)
     test = test.without()
     test["assert"] = filled
     return test
 
 
 def _prompts(top: Map, source: Source) -> Iterator[Prompt]:
-    for entry, mark in top.entries("prompts"):
-        written = entry if isinstance(entry, Map) else marked({"raw": entry}, mark)
-        fields = read_mapping(written, _PROMPT, mark, "the prompt", source.problems)
+    for entry, position in top.entries("prompts"):
+        written = entry if isinstance(entry, Map) else positioned({"raw": entry}, position)
+        fields = read_mapping(written, _PROMPT, position, "the prompt", source.problems)
         template, label = (
             fields.get("raw", fields.get("id", "")),
             fields.get("label", fields.get("id")),
@@ -224,14 +231,14 @@ def _prompts(top: Map, source: Source) -> Iterator[Prompt]:
         if is_code(template):
             yield Prompt("", label, template, is_code=True)
             continue
-        for path in referenced_files(template, source.base, mark, source):
+        for path in referenced_files(template, source.base, position, source):
             with source.problems.gathering():
                 yield from (
-                    Prompt(text, label, template) for text in _templates(path, mark, source)
+                    Prompt(text, label, template) for text in _templates(path, position, source)
                 )
 
 
-def _templates(path: Path, mark: Position, source: Source) -> list[str]:
+def _templates(path: Path, position: Position, source: Source) -> list[str]:
     """Return the prompts in a file. A chat's system and user messages become one text."""
     suffix = path.suffix.lower()
     if suffix not in (*DATA_SUFFIXES, ".csv"):
@@ -245,43 +252,43 @@ def _templates(path: Path, mark: Position, source: Source) -> list[str]:
     roles = [each.get("role") for each in messages]
     if not is_text or [role for role in roles if role != "system"] != ["user"]:
         message = f"The prompt `{path.name}` is neither text nor a chat with one user message."
-        source.problems.unsupported(mark, message, USE_PROMPTFOO)
+        source.problems.unsupported(position, message, USE_PROMPTFOO)
         return []
     return ["\n\n".join(each["content"] for each in messages)]
 
 
 def _provider_entries(top: Map, source: Source) -> Iterator[tuple[Any, Position]]:
-    for entry, mark in (*top.entries("providers"), *top.entries("targets")):
+    for entry, position in (*top.entries("providers"), *top.entries("targets")):
         if is_reference(entry) and entry.lower().endswith(DATA_SUFFIXES):
-            loaded = referenced_value(entry, source.base, mark, source)
-            yield from loaded.entries() if isinstance(loaded, Seq) else [(loaded, mark)]
+            loaded = referenced_value(entry, source.base, position, source)
+            yield from loaded.entries() if isinstance(loaded, Seq) else [(loaded, position)]
         else:
-            yield entry, mark
+            yield entry, position
 
 
-def _provider_fields(entry: Any, mark: Position, source: Source) -> Map:
+def _provider_fields(entry: Any, position: Position, source: Source) -> Map:
     if isinstance(entry, str):
-        entry = marked({"id": entry}, mark)
+        entry = positioned({"id": entry}, position)
     elif (
         isinstance(entry, Map)
         and len(entry) == 1
         and isinstance(inner := next(iter(entry.values())), Map)
     ):
-        entry = marked({"id": next(iter(entry))}, mark).over(inner)
-    return read_mapping(entry, _PROVIDER, mark, "the provider", source.problems)
+        entry = positioned({"id": next(iter(entry))}, position).over(inner)
+    return read_mapping(entry, _PROVIDER, position, "the provider", source.problems)
 
 
 def _add_provider(fields: Map, expansion: Expansion) -> None:
-    source, problems, mark = expansion.source, expansion.source.problems, fields.mark
+    source, problems, position = expansion.source, expansion.source.problems, fields.position
     if not expansion.is_foreign:
         refuse_keys(fields, dict.fromkeys(("transform", "prompts"), USE_PROMPTFOO), problems)
         warn_of_keys(fields, {"env": _UNUSED["env"], "delay": "Use `-j 1` to go slowly."}, problems)
-    kinds, config = loader_kinds(fields["id"], source.base), fields.get("config", Map(mark))
+    kinds, config = loader_kinds(fields["id"], source.base), fields.get("config", Map(position))
     if "agent" in kinds:
-        provider = read_provider(config, source.base, mark, problems, fields.get("label"))
+        provider = read_provider(config, source.base, position, problems, fields.get("label"))
     elif "skill_checks" in kinds:
         static = read_mapping(
-            config, mapping_of({"baseDir": _PATH}, others=True), mark, "`config`", problems
+            config, mapping_of({"baseDir": _PATH}, others=True), position, "`config`", problems
         )
         expansion.bases = base_folders(static.get("baseDir"), source.base)
         return
@@ -295,12 +302,12 @@ def _add_provider(fields: Map, expansion: Expansion) -> None:
     expansion.providers.append(({fields["id"], fields.get("label", "")}, provider))
 
 
-def _read_included(reference: str, mark: Position, top: Map, expansion: Expansion) -> None:
+def _read_included(reference: str, position: Position, top: Map, expansion: Expansion) -> None:
     source = expansion.source
-    for path in referenced_files(reference, source.base, mark, source):
+    for path in referenced_files(reference, source.base, position, source):
         if path.suffix.lower() not in (*DATA_SUFFIXES, ".csv"):
             message = f"Tests in `{path.name}` are not supported; only YAML, JSON and CSV are."
-            source.problems.unsupported(mark, message, USE_PROMPTFOO)
+            source.problems.unsupported(position, message, USE_PROMPTFOO)
         elif path != source.path:
             with source.case(None, Position(str(path))):
                 _read_listed(read_documents(path), path, top, expansion)
@@ -314,21 +321,21 @@ def _read_listed(documents: list[Any], path: Path, top: Map, expansion: Expansio
             document.entries() if isinstance(document, Seq) else [(document, Position(str(path)))]
         )
     ]
-    for number, (entry, mark) in enumerate(entries, 1):
+    for number, (entry, position) in enumerate(entries, 1):
         test = as_test(entry, TYPES) if path.suffix.lower() == ".csv" else entry
-        expansion.read(_with_templates(test, top), mark, f"{path.stem}-{number}")
+        expansion.read(_with_templates(test, top), position, f"{path.stem}-{number}")
 
 
-def _read_generated(entry: Map, mark: Position, expansion: Expansion) -> None:
+def _read_generated(entry: Map, position: Position, expansion: Expansion) -> None:
     source = expansion.source
     if "test_generator" not in loader_kinds(entry["path"], source.base):
         message = (
             f"The test generator `{one_line(str(entry['path']))}` is not one that `aes` can run."
         )
-        with source.case(one_line(str(entry["path"])), mark):
-            source.problems.unsupported(mark, message, USE_PROMPTFOO)
+        with source.case(one_line(str(entry["path"])), position):
+            source.problems.unsupported(position, message, USE_PROMPTFOO)
         return
-    fields = read_mapping(entry, _GENERATOR, mark, "the test generator", source.problems)
+    fields = read_mapping(entry, _GENERATOR, position, "the test generator", source.problems)
     if "path" not in fields.get("config", {}):
         return
     written = fields["config"]["path"].removeprefix(PREFIX)

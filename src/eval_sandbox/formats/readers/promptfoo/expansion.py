@@ -113,9 +113,9 @@ class Expansion:
     scenarios: list[Scenario] = field(default_factory=list)
     static_tests: list[StaticTest] = field(default_factory=list)
 
-    def fields(self, entry: Any, mark: Position) -> Map:
+    def fields(self, entry: Any, position: Position) -> Map:
         problems = self.source.problems
-        fields = read_mapping(entry, _TEST, mark, "the test", problems)
+        fields = read_mapping(entry, _TEST, position, "the test", problems)
         # At a threshold of 1 every assertion must pass, as it must here.
         refuse_keys(
             fields.without("threshold") if fields.get("threshold") == 1 else fields,
@@ -140,23 +140,23 @@ class Expansion:
         """Report a key that Promptfoo ignores. With our provider it may be a misplaced check."""
         message = f"Unknown key `{one_line(key)}` in the test."
         if self.is_foreign:
-            self.source.problems.warn(self.source.mark, message, "Promptfoo ignores it too.")
+            self.source.problems.warn(self.source.position, message, "Promptfoo ignores it too.")
         else:
             self.source.problems.add(fields.at(key), message, suggest(key, _TEST["properties"]))
 
-    def read(self, entry: Any, mark: Position, default_name: str) -> None:
+    def read(self, entry: Any, position: Position, default_name: str) -> None:
         described = entry.get("description") if isinstance(entry, Map) else None
         name = one_line(str(described or "")) or default_name
-        with self.source.case(name, mark, self.scenarios, self.static_tests):
-            self._read_test(name, self.fields(entry, mark))
+        with self.source.case(name, position, self.scenarios, self.static_tests):
+            self._read_test(name, self.fields(entry, position))
 
     def with_defaults(self, own: Map) -> Map:
         """Join a test with the defaults: its keys and variables win, and assertions add up."""
-        test, empty = own.over(self.defaults.without("description")), Map(own.mark)
+        test, empty = own.over(self.defaults.without("description")), Map(own.position)
         for key in ("options", "vars"):
             test[key] = own.get(key, empty).over(self.defaults.get(key, empty))
         inherited = self.defaults.entries("assert")
-        test["assert"] = Seq(own.mark)
+        test["assert"] = Seq(own.position)
         for entry in (
             *(() if test["options"].get("disableDefaultAsserts") else inherited),
             *own.entries("assert"),
@@ -167,7 +167,7 @@ class Expansion:
     def _read_test(self, name: str, own: Map) -> None:
         test = self.with_defaults(own)
         variables, options, assertions = test["vars"], test["options"], list(test.entries("assert"))
-        variables.mark = own.mark
+        variables.position = own.position
         for combination in self._combinations(variables, options):
             pasted = [value for value in combination.values() if is_reference(value)]
             values = self._rendered(combination)
@@ -202,21 +202,26 @@ class Expansion:
             message = (
                 "No `skill.test` assertion: Promptfoo skips this test's checks, but we do not."
             )
-            problems.warn(test.mark, message, "Add it to `defaultTest.assert`.")
+            problems.warn(test.position, message, "Add it to `defaultTest.assert`.")
         metadata = bare({**self.defaults.get("metadata", {}), **test.get("metadata", {})})
         for prompt, ((bases, timeout), agents) in product(prompts, self.settings(test).items()):
             if prompt.is_code:
                 message = f"The prompt `{prompt.reference}` is code, which only Promptfoo can run."
-                problems.unsupported(self.source.mark, message, "Put what it gives in a text file.")
+                problems.unsupported(
+                    self.source.position, message, "Put what it gives in a text file."
+                )
                 continue
-            text = render(prompt.template, values, test.mark, problems)
+            text = render(prompt.template, values, test.position, problems)
             text = options.get("prefix", "") + text + options.get("suffix", "")
             scenario = read_scenario(name, text, values, asserted, bases, self.source)
             if not problems.count and not has_something_to_grade(scenario):
                 message = f"The test `{name}` has nothing to grade."
                 mend = "Add `should` to its `vars`, or an assertion."
                 problems.add(
-                    test.mark, message, mend, Fault.UNSUPPORTED if self.is_foreign else Fault.DEFECT
+                    test.position,
+                    message,
+                    mend,
+                    Fault.UNSUPPORTED if self.is_foreign else Fault.DEFECT,
                 )
             if self.is_foreign:
                 in_prompt = skills_among([prompt.reference, *pasted], self.source)
@@ -240,7 +245,9 @@ class Expansion:
         }
         if math.prod(map(len, lists.values())) > MOST_COMBINATIONS:
             message = f"The test's lists multiply to over the limit of {MOST_COMBINATIONS:,} tests."
-            self.source.problems.add(variables.mark, message, "Set `options.disableVarExpansion`.")
+            self.source.problems.add(
+                variables.position, message, "Set `options.disableVarExpansion`."
+            )
             return
         for values in product(*lists.values()):
             combination = variables.without()

@@ -77,18 +77,18 @@ def read_pack(
     scenarios: list[Scenario] = []
     number = 0
     for document in documents:
-        pack = read_mapping(document, _PACK, source.mark, "the Test Pack", source.problems)
+        pack = read_mapping(document, _PACK, source.position, "the Test Pack", source.problems)
         skill = source.skill(pack)
         if skill is None:
-            source.problems.add(pack.mark, "The Test Pack names no skill.", "Add `skill`.")
-        for entry, mark in pack.entries("tests"):
+            source.problems.add(pack.position, "The Test Pack names no skill.", "Add `skill`.")
+        for entry, position in pack.entries("tests"):
             number += 1
             described = entry.get("description") if isinstance(entry, Map) else None
             name = one_line(str(described or "")) or f"{source.path.stem}-{number}"
-            with source.case(name, mark, scenarios):
-                case = read_mapping(entry, _CASE, mark, "the test", source.problems)
+            with source.case(name, position, scenarios):
+                case = read_mapping(entry, _CASE, position, "the test", source.problems)
                 reader = AssertionReader(source, config_folder or source.base, case.only("prompt"))
-                own = case.get("promptfoo", Map(case.mark)).entries("assert")
+                own = case.get("promptfoo", Map(case.position)).entries("assert")
                 reader.read([*default_assertions, *own])
                 scenarios.append(_read_case(name, case, pack, skill, reader))
     return Suite(with_unique_ids(scenarios))
@@ -107,7 +107,7 @@ def _read_case(
     if routing and pack.get("builtin_distractor", True):
         distractors.append(source.catalog.at(_DISTRACTOR))
     distractors = list(dict.fromkeys(distractors))
-    source.check_skill_names(case.mark, skill, *supporting, *distractors)
+    source.check_skill_names(case.position, skill, *supporting, *distractors)
     environments = [part["environment"] for part in (pack, case) if "environment" in part]
     mocks = read_mocks(
         [entry for each in environments for entry in each.entries("mocks")], source.base, problems
@@ -127,7 +127,7 @@ def _read_case(
     return Scenario(
         id=name,
         source=str(source.path),
-        line=case.mark.line,
+        line=case.position.line,
         steps=_steps(case, source),
         subject=Subject.of_skill(skill),
         supporting_skills=supporting,

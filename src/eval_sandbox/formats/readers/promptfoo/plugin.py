@@ -14,7 +14,7 @@ from eval_sandbox.formats.readers.promptfoo.assertions import Asserted, Assertio
 from eval_sandbox.formats.readers.promptfoo.cases import read_scenario, read_static_test
 from eval_sandbox.formats.readers.promptfoo.providers import Provider, base_folders, read_provider
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import marked
+from eval_sandbox.formats.tree import positioned
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, StaticTest
 from eval_sandbox.model.text import one_line
@@ -29,7 +29,7 @@ def provider_of(
     problems: Problems | None = None,
 ) -> Provider:
     source = _source(location, problems)
-    provider = read_provider(dict(config), source.base, source.mark, source.problems, label)
+    provider = read_provider(dict(config), source.base, source.position, source.problems, label)
     source.problems.refuse_if_any()
     return provider
 
@@ -46,7 +46,7 @@ def scenario_of(
     """Build a test's scenario. It may have nothing to grade, as Promptfoo grades the rest."""
     source = _source(location, problems)
     asserted = _asserted(assertions, source)
-    name, fields = one_line(description or prompt), marked(dict(variables), source.mark)
+    name, fields = one_line(description or prompt), positioned(dict(variables), source.position)
     scenario = read_scenario(name, prompt, fields, asserted, provider.bases, source)
     source.problems.refuse_if_any()
     return replace(scenario, timeout=provider.timeout, agents=(provider.name,))
@@ -56,7 +56,10 @@ def static_test_of(
     variables: Mapping[str, Any], assertions: Sequence[Any], base_dir: str | None, location: Path
 ) -> StaticTest:
     source = _source(location)
-    fields, bases = marked(dict(variables), source.mark), base_folders(base_dir, source.base)
+    fields, bases = (
+        positioned(dict(variables), source.position),
+        base_folders(base_dir, source.base),
+    )
     test = read_static_test("static", fields, _asserted(assertions, source), bases, source)
     source.problems.refuse_if_any()
     return test
@@ -70,4 +73,4 @@ def _source(location: Path, problems: Problems | None = None) -> Source:
 
 def _asserted(assertions: Sequence[Any], source: Source) -> Asserted:
     reader = AssertionReader(source, source.base, {}, plain=False)
-    return reader.read(marked(list(assertions), source.mark).entries())
+    return reader.read(positioned(list(assertions), source.position).entries())

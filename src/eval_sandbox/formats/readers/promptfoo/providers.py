@@ -11,7 +11,7 @@ from eval_sandbox.formats.problems import Problems
 from eval_sandbox.formats.readers.promptfoo.references import first_base
 from eval_sandbox.formats.schema import ANYTHING, TEXT, TRUTH, mapping_of, read_mapping, shipped
 from eval_sandbox.formats.templates import render
-from eval_sandbox.formats.tree import Map, Position, bare, marked
+from eval_sandbox.formats.tree import Map, Position, bare, positioned
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.model.text import one_line
@@ -61,11 +61,11 @@ class Provider(NamedTuple):
 
 
 def read_provider(
-    config: Any, folder: Path, mark: Position, problems: Problems, label: str | None = None
+    config: Any, folder: Path, position: Position, problems: Problems, label: str | None = None
 ) -> Provider:
     """Read the `config` block of an agent provider. `folder` holds the Promptfoo config."""
-    written = marked(config or {}, mark)
-    fields = read_mapping(written, _CONFIG, mark, "the provider's `config`", problems)
+    written = positioned(config or {}, position)
+    fields = read_mapping(written, _CONFIG, position, "the provider's `config`", problems)
     warn_of_keys(fields, {"simulatedUser": "Name the User with `--user`."}, problems)
     bases = base_folders(fields.get("baseDir"), folder)
     timeout = min(fields.get("timeoutMs", 300_000) / 1000 or _LONGEST_TIMEOUT, _LONGEST_TIMEOUT)
@@ -106,7 +106,7 @@ def base_folders(base_dir: str | None, folder: Path) -> tuple[Path, ...]:
 
 def _expanded(word: str, fields: Map, problems: Problems) -> str:
     if re.search(r"\{\{\s*env\.", word):
-        word = render(word, {}, fields.mark, problems)
+        word = render(word, {}, fields.position, problems)
     return _VARIABLE.sub(lambda match: os.environ.get(match[1], match[2] or ""), word)
 
 

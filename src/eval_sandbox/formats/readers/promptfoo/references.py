@@ -52,27 +52,29 @@ def first_base(written: str, bases: Sequence[Path]) -> Path:
     return next((base for base in bases if os.path.exists(absolute(written, base))), bases[0])
 
 
-def referenced_files(reference: str, base: Path, mark: Position, source: Source) -> list[Path]:
+def referenced_files(reference: str, base: Path, position: Position, source: Source) -> list[Path]:
     """Return the file, or those that the glob selects. Report if there is none."""
     written = reference.removeprefix(PREFIX)
     if is_code(written):
         message = f"`{one_line(reference)}` is code, which only Promptfoo can run."
-        source.problems.unsupported(mark, message, "Put what it gives in a text or YAML file.")
+        source.problems.unsupported(position, message, "Put what it gives in a text or YAML file.")
         return []
     paths = [absolute(written, base)]
     if not os.path.exists(paths[0]):
         paths = selected_files(written, base) if is_glob(written) else []
     if not paths:
-        report_missing("file", written, base, mark, source.problems)
+        report_missing("file", written, base, position, source.problems)
     source.owned.update(paths)
     return paths
 
 
-def referenced_value(reference: str, base: Path, mark: Position, source: Source) -> Any:
+def referenced_value(reference: str, base: Path, position: Position, source: Source) -> Any:
     """Return one file's data or trimmed text. After a problem, return the reference itself."""
-    paths = referenced_files(reference, base, mark, source)
+    paths = referenced_files(reference, base, position, source)
     if len(paths) > 1:
-        source.problems.add(mark, f"`{one_line(reference)}` selects several files.", "Name one.")
+        source.problems.add(
+            position, f"`{one_line(reference)}` selects several files.", "Name one."
+        )
     elif paths:
         with source.problems.gathering():
             if paths[0].suffix.lower() in DATA_SUFFIXES:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from eval_sandbox.formats.tree import Map, marked
+from eval_sandbox.formats.tree import Map, positioned
 
 _TYPED = re.compile(r"([a-z][a-z0-9_-]*)(?:\(([0-9.]+)\))?(?::(.*))?", re.DOTALL)
 _SHORT_TYPES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
@@ -28,7 +28,7 @@ def as_test(row: Map, types: Collection[str]) -> Map:
             test.setdefault("metadata", {})[name.partition(":")[2]] = cell
         elif name != "__metric":
             test[name[2:]] = cell
-    fields: Map = marked(test, row.mark)
+    fields: Map = positioned(test, row.position)
     return fields
 
 

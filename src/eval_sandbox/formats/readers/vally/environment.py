@@ -24,7 +24,7 @@ from eval_sandbox.formats.schema import (
     shipped,
 )
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, Seq, bare, marked
+from eval_sandbox.formats.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Mock, Skill
@@ -56,7 +56,7 @@ def read_settings(source: Source) -> Map:
         if os.path.isfile(path := folder / ".vally.yaml"):
             document = read_document(path)
             return document if isinstance(document, Map) else Map(Position(str(path)))
-    return Map(source.mark)
+    return Map(source.position)
 
 
 def read_parameters(settings: Map, source: Source) -> dict[str, Any]:
@@ -67,13 +67,13 @@ def read_parameters(settings: Map, source: Source) -> dict[str, Any]:
     return {name: each[name] for each in tables if isinstance(each, Map) for name in each}
 
 
-def fill_in(value: Any, parameters: dict[str, Any], mark: Position, source: Source) -> Any:
+def fill_in(value: Any, parameters: dict[str, Any], position: Position, source: Source) -> Any:
     """Copy a value, with each `${NAME}` or `${NAME=default}` in its texts replaced."""
 
     def filled(match: re.Match[str]) -> str:
         given = parameters.get(match[1], match[2]) if match[1] else "${"
         if isinstance(given, list):
-            source.problems.unsupported(mark, f"The parameter `{match[1]}` has several values.")
+            source.problems.unsupported(position, f"The parameter `{match[1]}` has several values.")
         return match[0] if given is None else str(given)
 
     if isinstance(value, Map):
@@ -83,7 +83,7 @@ def fill_in(value: Any, parameters: dict[str, Any], mark: Position, source: Sour
         )
         return mapping
     if isinstance(value, Seq):
-        sequence = Seq(value.mark)
+        sequence = Seq(value.position)
         for item, place in value.entries():
             sequence.put(fill_in(item, parameters, place, source), place)
         return sequence
@@ -107,63 +107,63 @@ class Environment:
         problems = self.source.problems
         if holder.get("grading_environment"):
             schema = mapping_of({"files": _FILES}, others=True)
-            written, mark = holder["grading_environment"], holder.at("grading_environment")
-            self.graders_files += read_mapping(written, schema, mark, "it", problems).get(
+            written, position = holder["grading_environment"], holder.at("grading_environment")
+            self.graders_files += read_mapping(written, schema, position, "it", problems).get(
                 "files", ()
             )
         key = "agent_environment" if "agent_environment" in holder else "environment"
-        written, mark = holder.get(key), holder.at(key)
+        written, position = holder.get(key), holder.at(key)
         if isinstance(written, str):
             named = self.settings.get("environments")
             if not isinstance(named, Map) or written not in named:
-                problems.add(mark, f"`.vally.yaml` has no environment `{one_line(written)}`.")
+                problems.add(position, f"`.vally.yaml` has no environment `{one_line(written)}`.")
                 return
-            written, mark = named[written], named.at(written)
+            written, position = named[written], named.at(written)
         if written is not None:
-            self._add(read_mapping(written, _ENVIRONMENT, mark, f"`{key}`", problems))
+            self._add(read_mapping(written, _ENVIRONMENT, position, f"`{key}`", problems))
 
     def _add(self, fields: Map) -> None:
         problems = self.source.problems
-        bases = list(dict.fromkeys([Path(fields.mark.file).parent, self.source.base]))
+        bases = list(dict.fromkeys([Path(fields.position.file).parent, self.source.base]))
         refuse_keys(fields, dict.fromkeys(fields.without(*_ENVIRONMENT["properties"])), problems)
-        for written, mark in fields.entries("skills"):
-            self._add_skills(written, bases[0], mark)
+        for written, position in fields.entries("skills"):
+            self._add_skills(written, bases[0], position)
         for file in fields.get("files", ()):
             if file.get("dest_root", "workdir") != "workdir":
                 problems.unsupported(
                     file.at("dest_root"), "Files outside the workspace are not supported."
                 )
             elif "content" in file:
-                self.inputs.add_text(file.get("dest", "."), file["content"], file.mark)
+                self.inputs.add_text(file.get("dest", "."), file["content"], file.position)
             elif "src" in file:
-                self.inputs.add(file["src"], bases, file.get("dest", "."), file.mark)
+                self.inputs.add(file["src"], bases, file.get("dest", "."), file.position)
             else:
-                problems.add(file.mark, "The file has no `src`.")
+                problems.add(file.position, "The file has no `src`.")
         if "git" in fields:
             self._add_clone(fields["git"])
         self.setup += fields.get("commands", ())
         self.variables.update(bare(fields.get("env", {})))
         for name, server in fields.get("mcpServers", {}).items():
             refuse_keys(server, dict.fromkeys(("headers", "cwd")), problems)
-            mock = marked({"name": name, "kind": "mcp"}, server.mark).over(
+            mock = positioned({"name": name, "kind": "mcp"}, server.position).over(
                 server.only("command", "args", "env", "url")
             )
             self.servers.update(
-                {m.name: m for m in read_mocks([(mock, server.mark)], bases[0], problems)}
+                {m.name: m for m in read_mocks([(mock, server.position)], bases[0], problems)}
             )
 
-    def _add_skills(self, written: str, base: Path, mark: Position) -> None:
+    def _add_skills(self, written: str, base: Path, position: Position) -> None:
         path = absolute(written, base)
         folder = path.parent if path.name.lower() == "skill.md" else path
         found = skills_in(folder, self.source) or skills_named(written, self.source)[:1]
         if not found:
-            report_missing("skill", written, base, mark, self.source.problems)
+            report_missing("skill", written, base, position, self.source.problems)
         self.skills += found
 
     def _add_clone(self, git: Map) -> None:
         if "url" not in git:
             self.source.problems.unsupported(
-                git.mark, "A worktree of a local repository is not supported."
+                git.position, "A worktree of a local repository is not supported."
             )
             return
         depth = ["--depth", "1"] if git.get("shallow") is True else []
@@ -178,6 +178,6 @@ class Environment:
         is_folder = "src" in first and os.path.isdir(absolute(first["src"], self.source.base))
         if others or not is_folder or normalise(first.get("dest", "")) != ".":
             message = "`grading_environment` is supported only as one folder with `dest: .`."
-            self.source.problems.unsupported(first.mark, message)
+            self.source.problems.unsupported(first.position, message)
             return None
         return str(self.source.folder(first, "src"))

@@ -43,7 +43,7 @@ _JUDGE_SETTINGS = dict.fromkeys(
 def _output_contains(grading: Grading, config: Map, negated: bool) -> None:
     text = config.get("substring", config.get("value", ""))
     grading.reply_contains(
-        text, config.mark, negated=negated, any_case=not config.get("case_sensitive")
+        text, config.position, negated=negated, any_case=not config.get("case_sensitive")
     )
 
 
@@ -63,12 +63,12 @@ def _in_any_message(
 
 
 def _file_exists(grading: Grading, config: Map, negated: bool) -> None:
-    grading.file_exists(config["path"], config.mark, negated=negated, files_only=True)
+    grading.file_exists(config["path"], config.position, negated=negated, files_only=True)
 
 
 def _file_holds(grading: Grading, config: Map, negated: bool) -> None:
     pattern = config["pattern"] if "pattern" in config else literal(config["value"])
-    grading.file_matches(config["path"], pattern, config.mark, negated=negated)
+    grading.file_matches(config["path"], pattern, config.position, negated=negated)
 
 
 def _both_senses(
@@ -90,38 +90,42 @@ def _both_senses(
 
 
 def _completed(grading: Grading, config: Map) -> None:
-    grading.reply_matches(r"\S", config.mark)
+    grading.reply_matches(r"\S", config.position)
 
 
 def _skill_invocation(grading: Grading, config: Map) -> None:
     if not (config.get("required") or config.get("disallowed")):
-        grading.source.problems.add(config.mark, "The grader needs `required` or `disallowed`.")
+        grading.source.problems.add(config.position, "The grader needs `required` or `disallowed`.")
     grading.skills_load(config.get("required", ()), config.at("required"))
     grading.skills_do_not_load(config.get("disallowed", ()), config.at("disallowed"))
 
 
 def _tool_calls(grading: Grading, config: Map) -> None:
-    for entry, mark in config.entries("required"):
-        copilot_tools.require(grading, *_call(entry, mark, grading))
-    for entry, mark in config.entries("disallowed"):
-        copilot_tools.forbid(grading, _call(entry, mark, grading)[0])
-    sequence = [_call(entry, mark, grading)[0] for entry, mark in config.entries("sequence")]
+    for entry, position in config.entries("required"):
+        copilot_tools.require(grading, *_call(entry, position, grading))
+    for entry, position in config.entries("disallowed"):
+        copilot_tools.forbid(grading, _call(entry, position, grading)[0])
+    sequence = [
+        _call(entry, position, grading)[0] for entry, position in config.entries("sequence")
+    ]
     copilot_tools.require_in_order(grading, sequence, config.at("sequence"))
 
 
-def _call(entry: Any, mark: Position, grading: Grading) -> tuple[Call, int]:
+def _call(entry: Any, position: Position, grading: Grading) -> tuple[Call, int]:
     """Read an entry of `tool-calls`, and the least number of such calls."""
     if isinstance(entry, str):
-        return Call(entry, mark), 1
+        return Call(entry, position), 1
     problems = grading.source.problems
-    fields = read_mapping(entry, mapping_of(_CALL, "name", others=True), mark, "the call", problems)
+    fields = read_mapping(
+        entry, mapping_of(_CALL, "name", others=True), position, "the call", problems
+    )
     for key in fields.without(*_CALL):
         problems.unsupported(fields.at(key), f"`{key}` in a `tool-calls` grader is not supported.")
     arguments = dict(fields.get("args", {}))
     command, path = (fields.get(key) or arguments.pop(key, None) for key in ("command", "path"))
     call = Call(
         fields.get("name", "."),
-        mark,
+        position,
         command,
         path,
         tuple(arguments.values()),
@@ -143,7 +147,7 @@ def _run_command(grading: Grading, config: Map) -> None:
         words = ["sh", "-c", f"cd {shlex.quote(config['sub_path'])} && {shlex.join(words)}"]
     grading.command_succeeds(
         words,
-        config.mark,
+        config.position,
         seconds_in(config, "timeout", grading.source.problems) or 30,
         config.get("expected_exit_code", 0),
         [*map(literal, config.get("stdout_contains", ())), *config.get("stdout_matches", ())],
@@ -160,7 +164,7 @@ def _judged(grading: Grading, config: Map) -> None:
 
 def _pairwise(grading: Grading, config: Map) -> None:
     message = "A `pairwise` grader compares two runs, and decides no trial."
-    grading.source.problems.note(grading.source.mark, message, "Use `--baseline --pairwise`.")
+    grading.source.problems.note(grading.source.position, message, "Use `--baseline --pairwise`.")
 
 
 _SUBSTRING = {"substring": TEXT, "value": TEXT, "case_sensitive": TRUTH}
@@ -178,13 +182,13 @@ GRADERS = {
     **_both_senses("file-matches", _file_holds, ("path", "pattern")),
     **dict.fromkeys(("completed", "exit-success"), Grader(_completed)),
     "diff-empty": Grader(
-        lambda grading, config: grading.add("file.unchanged", config.mark, path=".")
+        lambda grading, config: grading.add("file.unchanged", config.position, path=".")
     ),
     "skill-invocation": Grader(_skill_invocation, {"required": TEXTS, "disallowed": TEXTS}),
     "tool-calls": Grader(_tool_calls, dict.fromkeys(("required", "disallowed", "sequence"), LIST)),
     "tool-call-count": Grader(
         lambda grading, config: copilot_tools.limit(
-            grading, config.mark, config["max"], config.get("tools", ())
+            grading, config.position, config["max"], config.get("tools", ())
         ),
         {"max": COUNT, "tools": TEXTS},
         ("max",),

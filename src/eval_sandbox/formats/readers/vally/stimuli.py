@@ -31,7 +31,7 @@ from eval_sandbox.formats.schema import (
 )
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import fixed_steps
-from eval_sandbox.formats.tree import Map, marked
+from eval_sandbox.formats.tree import Map, positioned
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, Step, Subject, Suite
 
@@ -75,17 +75,17 @@ def _read(documents: list[Any], source: Source) -> Suite:
     settings = environment.read_settings(source)
     parameters = environment.read_parameters(settings, source)
     for document in documents:
-        top = read_mapping(document, _FILE, source.mark, "the Vally file", source.problems)
+        top = read_mapping(document, _FILE, source.position, "the Vally file", source.problems)
         stimuli = list(top.entries("stimuli"))
-        top = environment.fill_in(top.without("stimuli"), parameters, source.mark, source)
+        top = environment.fill_in(top.without("stimuli"), parameters, source.position, source)
         if top.get("scoring", {}).get("threshold", 1) != 1:
             message = "`scoring.threshold` is not used: here every grader must pass."
             source.problems.note(top["scoring"].at("threshold"), message)
-        for number, (entry, mark) in enumerate(stimuli, 1):
+        for number, (entry, position) in enumerate(stimuli, 1):
             name = case_name(entry, "name") or f"{source.path.stem}-{number}"
-            with source.case(name, mark, scenarios):
-                filled = environment.fill_in(entry, parameters, mark, source)
-                fields = read_mapping(filled, _STIMULUS, mark, "the stimulus", source.problems)
+            with source.case(name, position, scenarios):
+                filled = environment.fill_in(entry, parameters, position, source)
+                fields = read_mapping(filled, _STIMULUS, position, "the stimulus", source.problems)
                 scenarios.append(_read_stimulus(name, fields, top, settings, source))
     return Suite(with_unique_ids(scenarios))
 
@@ -98,12 +98,12 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     around.add(fields)
     tags, constraints = _tags(top) | _tags(fields), _section(fields, top, "constraints")
     for key in sorted(_UNUSED.keys() & {*tags, *constraints}):
-        problems.note(source.mark, f"`{key}` is not used.", _UNUSED[key])
+        problems.note(source.position, f"`{key}` is not used.", _UNUSED[key])
     graders = [*top.get("graders", ()), *fields.get("graders", ()), *_old_graders(constraints)]
     skill = _skill(fields, top, graders, around.skills, source)
     messages = fields.get("turns") or ([fields["prompt"]] if "prompt" in fields else [])
     if not messages:
-        problems.add(fields.mark, "The stimulus has no `prompt` or `turns`.")
+        problems.add(fields.position, "The stimulus has no `prompt` or `turns`.")
     grading = Grading(source, skill, last=True, turns=len(messages), supporting=around.skills)
     grading.supporting += [
         s for n in tags.get("requiredSkills", ()) for s in skills_named(n, source)[:1]
@@ -111,12 +111,12 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     grading.is_negative = fields.get("expect_activation") is False
     steps = _graded(fixed_steps(messages), graders, grading)
     _add_rubric(fields, graders, grading)
-    defaults = _section(fields, top, "defaults").over(_section(Map(top.mark), top, "config"))
+    defaults = _section(fields, top, "defaults").over(_section(Map(top.position), top, "config"))
     timeout = seconds_in(fields.get("config", defaults).over(defaults), "timeout", problems)
     scenario = Scenario(
         id=name,
         source=str(source.path),
-        line=fields.mark.line,
+        line=fields.position.line,
         steps=steps,
         subject=Subject.of_skill(skill),
         description=fields.get("description"),
@@ -134,7 +134,7 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
 
 def _section(fields: Map, top: Map, key: str) -> Map:
     """Return the stimulus's settings under a key, over the file's."""
-    section: Map = fields.get(key, Map(fields.mark)).over(top.get(key, Map(top.mark)))
+    section: Map = fields.get(key, Map(fields.position)).over(top.get(key, Map(top.position)))
     return section
 
 
@@ -146,7 +146,7 @@ def _tags(fields: Map) -> dict[str, list[str]]:
 def _old_graders(constraints: Map) -> list[Map]:
     """Write the constraints that earlier versions graded as the graders that replaced them."""
     return [
-        marked({"type": kind, "config": {setting: constraints[key]}}, constraints.at(key))
+        positioned({"type": kind, "config": {setting: constraints[key]}}, constraints.at(key))
         for key, (kind, setting) in _OLD_CONSTRAINTS.items()
         if constraints.get(key)
     ]
@@ -172,7 +172,7 @@ def _skill(
         found = [skill for skill in installed if is_called(skill, own or "")]
     if len(set(found)) == 1:
         return found[0]
-    return skill_under_test(source, fields.mark if own else source.mark, own, files)
+    return skill_under_test(source, fields.position if own else source.position, own, files)
 
 
 def _graded(steps: tuple[Step, ...], graders: list[Map], grading: Grading) -> tuple[Step, ...]:
@@ -181,7 +181,7 @@ def _graded(steps: tuple[Step, ...], graders: list[Map], grading: Grading) -> tu
     for grader in graders:
         refuse_keys(grader, {"scope": None}, problems)
         checks, criteria = len(grading.checks), len(grading.criteria)
-        grading.translate(grader.get("type"), grader.get("config"), grader.mark, GRADERS)
+        grading.translate(grader.get("type"), grader.get("config"), grader.position, GRADERS)
         if grader.get("turn", 0) >= max(len(steps), 1):
             problems.add(
                 grader.at("turn"), f"There is no turn {grader['turn']}: they count from 0."
@@ -202,7 +202,7 @@ def _add_rubric(fields: Map, graders: list[Map], grading: Grading) -> None:
     rubric = list(fields.get("rubric", ()))
     if rubric and graders and not judges:
         message = "A `rubric` is not scored unless its stimulus has a `prompt` grader."
-        grading.source.problems.warn(grading.source.mark, message)
+        grading.source.problems.warn(grading.source.position, message)
         return
     is_bare = any(
         judge.get("config", {}).keys().isdisjoint(("prompt", "criteria")) for judge in judges
@@ -214,8 +214,8 @@ def _add_rubric(fields: Map, graders: list[Map], grading: Grading) -> None:
 def _matches(document: Any, path: Path) -> bool:
     if not has_keys(document, "stimuli") or not isinstance(document["stimuli"], list):
         return False
-    marks = {"prompt", "turns", "graders"}
-    return any(marks & each.keys() for each in mappings_in(document["stimuli"]))
+    signs = {"prompt", "turns", "graders"}
+    return any(signs & each.keys() for each in mappings_in(document["stimuli"]))
 
 
 VALLY = Format(

@@ -17,24 +17,24 @@ class _UnknownShapeError(Exception):
     """The expression is not one of those that can be translated."""
 
 
-def translate(expression: str, mark: Position, grading: Grading) -> None:
+def translate(expression: str, position: Position, grading: Grading) -> None:
     try:
         if len(expression) > _LONGEST:
             raise _UnknownShapeError
-        _require(ast.parse(expression.strip(), mode="eval").body, mark, grading)
+        _require(ast.parse(expression.strip(), mode="eval").body, position, grading)
     except (_UnknownShapeError, SyntaxError, ValueError, RecursionError):
         message = f"The assertion `{one_line(expression, 80)}` is code that only Waza can run."
-        grading.source.problems.unsupported(mark, message)
+        grading.source.problems.unsupported(position, message)
 
 
-def _require(node: ast.expr, mark: Position, grading: Grading) -> None:
+def _require(node: ast.expr, position: Position, grading: Grading) -> None:
     match node:
         case ast.BoolOp(ast.And(), values):
             for value in values:
-                _require(value, mark, grading)
+                _require(value, position, grading)
         case ast.Compare(left) if ast.unparse(left) == "len(tool_calls)":
             least, most = _bounds(node)
-            grading.add("tool.count", mark, min=least, max=most)
+            grading.add("tool.count", position, min=least, max=most)
         case ast.Compare(left) if ast.unparse(left) == "len(errors)" and _bounds(node) == (0, 0):
             pass  # a trial whose Doer met an error does not pass anyway
         case ast.Compare(ast.Name("duration_ms")):
@@ -43,11 +43,11 @@ def _require(node: ast.expr, mark: Position, grading: Grading) -> None:
                 raise _UnknownShapeError
             grading.limit_seconds(most / 1000)
         case ast.Compare(left, [ast.NotIn()], [text]):
-            grading.reply_matches(_occurrence(_text(left, {}), text), mark, negated=True)
+            grading.reply_matches(_occurrence(_text(left, {}), text), position, negated=True)
         case ast.Compare(left, [ast.In()], [text]):
-            grading.reply_matches(_occurrence(_text(left, {}), text), mark)
+            grading.reply_matches(_occurrence(_text(left, {}), text), position)
         case _:
-            grading.reply_matches(rf"\A{_test(node, {})}", mark)
+            grading.reply_matches(rf"\A{_test(node, {})}", position)
 
 
 def _test(node: ast.expr, names: Mapping[str, str]) -> str:

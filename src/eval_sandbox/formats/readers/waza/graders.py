@@ -41,8 +41,8 @@ def _list_of(settings: dict[str, Schema], required: str) -> Schema:
 def _text(grading: Grading, config: Map) -> None:
     for key, (is_pattern, negated, any_case) in _TEXT_LISTS.items():
         add = grading.reply_matches if is_pattern else grading.reply_contains
-        for text, mark in config.entries(key):
-            add(text, mark, negated=negated, any_case=any_case)
+        for text, position in config.entries(key):
+            add(text, position, negated=negated, any_case=any_case)
 
 
 def _expected(grading: Grading, config: Map) -> None:
@@ -55,15 +55,15 @@ def _expected(grading: Grading, config: Map) -> None:
         _should_load(grading, config["should_trigger"], config.at("should_trigger"))
 
 
-def _should_load(grading: Grading, should: bool, mark: Position) -> None:
+def _should_load(grading: Grading, should: bool, position: Position) -> None:
     names = [grading.skill.name] if grading.skill else []
-    (grading.skills_load if should else grading.skills_do_not_load)(names, mark)
+    (grading.skills_load if should else grading.skills_do_not_load)(names, position)
 
 
 def _trigger(grading: Grading, config: Map) -> None:
     message = "A `trigger` grader asks here whether the skill really loaded; Waza compares words."
-    grading.source.problems.note(grading.source.mark, message)
-    _should_load(grading, config["mode"] == "positive", config.mark)
+    grading.source.problems.note(grading.source.position, message)
+    _should_load(grading, config["mode"] == "positive", config.position)
 
 
 def _code(grading: Grading, config: Map) -> None:
@@ -72,29 +72,33 @@ def _code(grading: Grading, config: Map) -> None:
             config.at("language"), "Only Python assertions are read."
         )
         return
-    for expression, mark in config.entries("assertions"):
-        expressions.translate(expression, mark, grading)
+    for expression, position in config.entries("assertions"):
+        expressions.translate(expression, position, grading)
 
 
 def _file(grading: Grading, config: Map) -> None:
     for key in ("must_exist", "must_not_exist"):
-        for path, mark in config.entries(key):
-            grading.file_exists(path, mark, negated=key == "must_not_exist")
+        for path, position in config.entries(key):
+            grading.file_exists(path, position, negated=key == "must_not_exist")
     for file in config.get("content_patterns", ()):
-        grading.file_exists(file["path"], file.mark)
+        grading.file_exists(file["path"], file.position)
         for key in ("must_match", "must_not_match"):
-            for pattern, mark in file.entries(key):
-                grading.file_matches(file["path"], pattern, mark, negated=key == "must_not_match")
+            for pattern, position in file.entries(key):
+                grading.file_matches(
+                    file["path"], pattern, position, negated=key == "must_not_match"
+                )
 
 
 def _diff(grading: Grading, config: Map) -> None:
     for file in config["expected_files"]:
         refuse_keys(file, {"snapshot": None}, grading.source.problems)
-        grading.file_exists(file["path"], file.mark)
-        for fragment, mark in file.entries("contains"):
+        grading.file_exists(file["path"], file.position)
+        for fragment, position in file.entries("contains"):
             text = (fragment[1:] if fragment[0] in "+-" else fragment).strip()
             if text:
-                grading.file_matches(file["path"], literal(text), mark, negated=fragment[0] == "-")
+                grading.file_matches(
+                    file["path"], literal(text), position, negated=fragment[0] == "-"
+                )
 
 
 def _behavior(grading: Grading, config: Map) -> None:
@@ -106,10 +110,10 @@ def _behavior(grading: Grading, config: Map) -> None:
         grading.limit_tokens(config["max_tokens"])
     if config.get("max_duration_ms"):
         grading.limit_seconds(config["max_duration_ms"] / 1000)
-    for name, mark in config.entries("required_tools"):
-        copilot_tools.require(grading, Call.of_tool(name, mark))
-    for name, mark in config.entries("forbidden_tools"):
-        copilot_tools.forbid(grading, Call.of_tool(name, mark))
+    for name, position in config.entries("required_tools"):
+        copilot_tools.require(grading, Call.of_tool(name, position))
+    for name, position in config.entries("forbidden_tools"):
+        copilot_tools.forbid(grading, Call.of_tool(name, position))
 
 
 def _tool_constraint(grading: Grading, config: Map) -> None:
@@ -117,21 +121,21 @@ def _tool_constraint(grading: Grading, config: Map) -> None:
         ("expect_tools", copilot_tools.require),
         ("reject_tools", copilot_tools.forbid),
     ):
-        for entry, mark in config.entries(key):
+        for entry, position in config.entries(key):
             if isinstance(entry, str):
-                add(grading, Call.of_tool(entry, mark))
+                add(grading, Call.of_tool(entry, position))
                 continue
             refuse_keys(entry, dict.fromkeys(entry.without(*_TOOL)), grading.source.problems)
             tool, command, path, skill = (
                 f"(?i){self_contained(entry[each])}" if each in entry else None for each in _TOOL
             )
-            add(grading, Call(tool or ".", mark, command, path, (skill,) if skill else ()))
+            add(grading, Call(tool or ".", position, command, path, (skill,) if skill else ()))
 
 
 def _action_sequence(grading: Grading, config: Map) -> None:
-    calls = [Call.of_tool(name, mark) for name, mark in config.entries("expected_actions")]
+    calls = [Call.of_tool(name, position) for name, position in config.entries("expected_actions")]
     if config["matching_mode"] == "in_order_match":
-        copilot_tools.require_in_order(grading, calls, config.mark)
+        copilot_tools.require_in_order(grading, calls, config.position)
     elif config["matching_mode"] == "any_order_match":
         for name, call in {call.name: call for call in calls}.items():
             copilot_tools.require(grading, call, sum(each.name == name for each in calls))
@@ -142,16 +146,17 @@ def _action_sequence(grading: Grading, config: Map) -> None:
 
 
 def _skill_invocation(grading: Grading, config: Map) -> None:
-    required, mark = list(config.get("required_skills", ())), config.at("required_skills")
+    required, position = list(config.get("required_skills", ())), config.at("required_skills")
     mode = config.get("mode", "any_order")
     if mode == "any_order" or (mode == "in_order" and len(required) < 2):
-        grading.skills_load(required, mark)
+        grading.skills_load(required, position)
     elif mode == "in_order":
         loads = [
-            {"skill.loaded": {"skills": [name]}} for name in grading.needed_skills(required, mark)
+            {"skill.loaded": {"skills": [name]}}
+            for name in grading.needed_skills(required, position)
         ]
         if len(loads) == len(required):
-            grading.add_written({"acts.in_order": loads}, mark)
+            grading.add_written({"acts.in_order": loads}, position)
     else:
         grading.source.problems.unsupported(
             config.at("mode"), "An exact sequence of skills is not supported."
@@ -176,7 +181,7 @@ def _json_schema(grading: Grading, config: Map) -> None:
         paths = [absolute(config["schema_file"], base) for base in grading.source.folders_above()]
         path = next(filter(lambda each: each.is_file(), paths), paths[0])
         schema = read_document(grading.source.beside(path).path)
-    grading.add("output.json", config.mark, schema=bare(schema))
+    grading.add("output.json", config.position, schema=bare(schema))
 
 
 _TOOL = dict.fromkeys(("tool", "command_pattern", "path_pattern", "skill_pattern"), WORDS)

@@ -85,11 +85,11 @@ def _read(documents: list[Any], source: Source) -> Suite:
         if found is None:
             message = "No Waza suite above this task lists it, so its graders are not known."
             source.problems.unsupported(
-                source.mark, message, "Add it to the `tasks` of `eval.yaml`."
+                source.position, message, "Add it to the `tasks` of `eval.yaml`."
             )
             return Suite()
-        document, source = found, source.moved_to(Path(found.mark.file))
-    suite = read_mapping(document, _SUITE, source.mark, "the Waza suite", source.problems)
+        document, source = found, source.moved_to(Path(found.position.file))
+    suite = read_mapping(document, _SUITE, source.position, "the Waza suite", source.problems)
     refuse_keys(suite, {"tasks_from": None}, source.problems)
     scenarios: list[Scenario] = []
     for path in dict.fromkeys(_task_files(suite, source) if only is None else [only]):
@@ -102,16 +102,16 @@ def _read(documents: list[Any], source: Source) -> Suite:
 
 
 def _task_files(suite: Map, source: Source) -> Iterator[Path]:
-    for number, (entry, mark) in enumerate(suite.entries("tasks"), 1):
+    for number, (entry, position) in enumerate(suite.entries("tasks"), 1):
         if glob := _glob_in(entry):
             paths = selected_files(glob, source.base)
             if not paths:
-                source.problems.warn(mark, f"`{glob}` selects no task.")
+                source.problems.warn(position, f"`{glob}` selects no task.")
             yield from paths
         else:
-            with source.case(case_name(entry, "id", "name") or str(number), mark):
+            with source.case(case_name(entry, "id", "name") or str(number), position):
                 message = "The task stands inside the suite, where Waza does not read it either."
-                source.problems.unsupported(mark, message, "Move it to a file of its own.")
+                source.problems.unsupported(position, message, "Move it to a file of its own.")
 
 
 def _glob_in(entry: Any) -> str | None:
@@ -135,24 +135,24 @@ def _suite_of(source: Source) -> Map | None:
 
 
 def _read_task_file(path: Path, suite: Map, scenarios: list[Scenario], source: Source) -> None:
-    mark, document = Position(str(path)), None
-    with source.case(path.stem, mark):
-        document = read_document(path) or Map(mark)
+    position, document = Position(str(path)), None
+    with source.case(path.stem, position):
+        document = read_document(path) or Map(position)
     if document is not None:
         name = case_name(document, "id", "name") or path.stem
-        with source.case(name, mark, scenarios):
+        with source.case(name, position, scenarios):
             if isinstance(document, Map) and document.get("enabled") is False:
                 source.problems.add(
                     document.at("enabled"), "The task is switched off.", None, Fault.LEFT_OUT
                 )
                 return
-            task = read_mapping(document, _TASK, mark, "the task", source.problems)
+            task = read_mapping(document, _TASK, position, "the task", source.problems)
             scenarios.append(_read_task(name, task, suite, source))
 
 
 def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
-    problems, config = source.problems, suite.get("config", Map(suite.mark))
-    inputs = task.get("inputs", Map(task.mark))
+    problems, config = source.problems, suite.get("config", Map(suite.position))
+    inputs = task.get("inputs", Map(task.position))
     for fields in (suite, config, task):
         refuse_keys(fields, _UNSUPPORTED, problems)
     refuse_keys(inputs, dict.fromkeys(inputs.without(*_INPUTS)), problems)
@@ -165,16 +165,16 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
         # Earlier versions took a task's `assertions` beside `config`, and its `type` for granted.
         kind = grader.get("type", "code" if "assertions" in grader else None)
         grading.translate(
-            kind, grader.get("config") or grader.only("assertions"), grader.mark, GRADERS
+            kind, grader.get("config") or grader.only("assertions"), grader.position, GRADERS
         )
     grading.translate("expected", task.get("expected"), task.at("expected"), EXPECTED)
     if not (grading.checks or grading.criteria) and task.get("expected", {}).get("outcomes"):
         grading.reply_matches(r"\S", task["expected"].at("outcomes"))
     scenario = Scenario(
         id=name,
-        source=task.mark.file,
+        source=task.position.file,
         other_sources=(str(source.path),),
-        line=task.mark.line,
+        line=task.position.line,
         steps=fixed_steps([_prompt(inputs, source), *inputs.get("follow_up_prompts", ())]),
         subject=Subject.of_skill(skill),
         title=task.get("name"),
@@ -190,7 +190,7 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
 def _prompt(inputs: Map, source: Source) -> str:
     prompt: str = inputs.get("prompt", "")
     if "prompt_file" in inputs:
-        base = Path(inputs.mark.file).parent
+        base = Path(inputs.position.file).parent
         if os.path.isfile(path := absolute(inputs["prompt_file"], base)):
             return read_text(source.beside(path).path)
         report_missing(
@@ -206,17 +206,17 @@ def _input_files(task: Map, inputs: Map, source: Source) -> tuple[Placed, ...]:
     names = [task["context_dir"]] if "context_dir" in task else ["fixtures", ".", "evals"]
     bases = [absolute(name, folder) for folder in source.folders_above() for name in names]
     files = PlacedFiles(source)
-    context = inputs["context"] if isinstance(inputs.get("context"), Map) else Map(task.mark)
+    context = inputs["context"] if isinstance(inputs.get("context"), Map) else Map(task.position)
     fixture = context.get("fixture")
     if isinstance(fixture, str) and any(os.path.exists(absolute(fixture, base)) for base in bases):
         files.add(fixture, bases, ".", context.at("fixture"))
-    for file, mark in inputs.entries("files"):
+    for file, position in inputs.entries("files"):
         if isinstance(file, str):
-            files.add(file, bases, file, mark)
+            files.add(file, bases, file, position)
         elif "content" in file:
-            files.add_text(file.get("path", "."), file["content"], mark)
+            files.add_text(file.get("path", "."), file["content"], position)
         elif "path" in file:
-            files.add(file["path"], bases, file["path"], mark)
+            files.add(file["path"], bases, file["path"], position)
     return files.placed
 
 
