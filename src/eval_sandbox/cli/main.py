@@ -12,10 +12,15 @@ from eval_sandbox import __version__
 from eval_sandbox.cli.output import outliving_its_reader, refuse
 from eval_sandbox.model.errors import Exit, InputError, did_you_mean
 
-COMMANDS = (
-    *("init", "check", "xray", "try", "audit", "run", "resume", "regrade", "report", "compare"),
-    *("ablate", "review", "merge", "verify", "prune", "doctor", "install"),
-)
+_COMMANDS_BY_JOB = {
+    "Look at a skill": ("xray", "check", "try"),
+    "Test it": ("init", "audit", "run", "resume"),
+    "Read the results": ("report", "review", "compare", "regrade"),
+    "Make it better": ("ablate",),
+    "Keep the runs": ("merge", "verify", "prune"),
+    "Set up": ("doctor", "install"),
+}
+COMMANDS = tuple(name for names in _COMMANDS_BY_JOB.values() for name in names)
 _UNLISTED = {"promptfoo": "eval_sandbox.promptfoo.bridge"}
 """Commands for Promptfoo's loaders, which `--help` does not show."""
 
@@ -41,6 +46,17 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        longest = max(map(len, COMMANDS))
+        for job, names in _COMMANDS_BY_JOB.items():
+            rows = [
+                (name.ljust(longest), command.get_short_help_str(200))
+                for name in names
+                if (command := self.get_command(ctx, name))
+            ]
+            with formatter.section(job):
+                formatter.write_dl(rows)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS or cmd_name in _UNLISTED:
             module = _UNLISTED.get(cmd_name, f"eval_sandbox.cli.{cmd_name}")
@@ -65,6 +81,8 @@ def aes() -> None:
 
     \b
     Example:
+      aes xray my-skill
+      aes try my-skill "a prompt" --agent claude --baseline
       aes init my-skill
       aes run my-skill --agent claude --baseline --trials 5
     """
