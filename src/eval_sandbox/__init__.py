@@ -3,7 +3,7 @@
 The names in `__all__` are public. Each is imported on first use, so the command starts quickly.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "check", "load", "run", "verify"]
 
 TYPE_CHECKING = False  # type checkers take it as true, and `typing` is slow to import

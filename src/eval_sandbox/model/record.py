@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace as replace
 
-FORMAT = 1
+FORMAT = 2
 """The version of everything stored under `--out`."""
 
 T = TypeVar("T")
