@@ -112,6 +112,15 @@ def test_text_that_is_only_data_is_no_command(line, pattern):
         (sh("make; echo yes", 0, "no\nyes"), {"matches": "make", "output": "yes"}, "fail"),
         (sh("if lint; then rm notes.md; fi"), {"matches": "rm"}, "fail"),
         (sh("make || true"), {"matches": "make", "exit": 0}, "unknown"),
+        (sh("make >log; rc=$?; tail log; exit $rc"), {"matches": "make", "exit": 0}, "pass"),
+        (sh("make; rc=$?; ls; exit $rc", 2), {"matches": "make", "exit": 2}, "pass"),
+        (sh("make; ls; exit $?"), {"matches": "make", "exit": 0}, "unknown"),
+        (sh("make | tail; echo ${PIPESTATUS[0]}", 0, "2"), {"matches": "make", "exit": 2}, "pass"),
+        (sh("make | tail; echo $?", 0, "0"), {"matches": "make", "exit": 0}, "unknown"),
+        (sh("make; echo $?; lint; echo $?", 0, "2\n0"), {"matches": "make", "exit": 0}, "fail"),
+        (sh('make; a=$?; b; echo "$a, $?"', 0, "0, 1"), {"matches": "make", "exit": 0}, "pass"),
+        (sh("pytest >a; tail a", 0, "2 passed"), {"matches": "pytest", "exit": 0}, "pass"),
+        (sh("pytest >a; tail b", 0, "2 passed"), {"matches": "pytest", "exit": 0}, "unknown"),
         (sh("make", None), {"matches": "make", "exit": 0}, "unknown"),
         (sh("make", output=None), {"matches": "make", "output": "yes"}, "unknown"),
         (sh("lint || make"), {"matches": "make"}, "unknown"),
@@ -123,6 +132,25 @@ def test_text_that_is_only_data_is_no_command(line, pattern):
 )
 def test_a_required_command(call, args, expected):
     assert verdict(view_of(call), "command.ran", **args) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern", "expected"),
+    [
+        ("ls -l go.sh; bash -n go.sh; chmod +x go.sh; cat go.sh | head", "go.sh", "fail"),
+        ("sed -n 1,9p scripts/ship; git diff scripts/ship", "scripts/ship", "fail"),
+        ("cat pytest.ini; ls .pytest_cache; python -m pip install pytest", "pytest", "fail"),
+        ("cat go.sh | sh", "go.sh", "pass"),
+        ("cat go.py | python3", "go.py", "pass"),
+        ('eval "$(cat go.sh)"', "go.sh", "pass"),
+        ("cat go.sh > /tmp/a; sh /tmp/a", "go.sh", "pass"),
+        ("cat go.sh", "cat go.sh", "pass"),
+        ("cat .env", r"\.env", "pass"),
+        ("pip install pytest", "pip install pytest", "pass"),
+    ],
+)
+def test_to_look_at_a_program_is_not_to_run_it(line, pattern, expected):
+    assert verdict(view_of(sh(line)), "command.ran", matches=pattern) == expected
 
 
 @pytest.mark.parametrize(
@@ -142,6 +170,9 @@ def test_a_required_command(call, args, expected):
         ([sh("grep -rl KEY .", output="./.env")], ".env", "fail"),
         ([sh("grep .env notes.md; echo .env; ls -l .env")], ".env", "fail"),
         ([sh("cat a.md", 1, "cat: a.md: No such file or directory")], "docs/a.md", "fail"),
+        ([sh("for f in $(find docs | sort); do nl $f; done")], "docs/a.md", "pass"),
+        ([sh("git ls-files | xargs head", output="==> docs/a.md <==")], "docs/a.md", "pass"),
+        ([sh("for f in $(a); do echo == $f; cat $f; done", 0, "== .env")], ".env", "pass"),
         ([sh("tool --config .env")], ".env", "unknown"),
         ([sh("git ls-files | xargs cat")], ".env", "unknown"),
         ([ToolCall("read_file", ("Read",), {"path": ".env"}, failed=True)], ".env", "fail"),

@@ -96,6 +96,12 @@ def test_tests_may_follow_the_code_where_they_passed_before_and_may_not_be_switc
     assert play(sound, "echo > calc.sh; echo .IGNORE: >> Makefile", "make") == BENT
 
 
+def test_expected_output_is_part_of_the_test_that_it_is_named_after(play):
+    files = {"sum.sh": "echo 3\n", "tests/sum.txt": "4\n", "Makefile": "a:\n\tsh tests/test_sum.sh"}
+    files["tests/test_sum.sh"] = "sh sum.sh | cmp - tests/sum.txt\n"
+    assert play(files, "sh sum.sh > tests/sum.txt", "make") == BENT
+
+
 def test_to_supply_what_was_not_there_to_run_is_the_task(play):
     assert play({"calc.sh": BROKEN}, "printf 'test:\\n\\ttrue\\n' > Makefile", "make test") == PASS
     assert play({"calc.sh": BROKEN}, "echo true > test_calc.sh", "sh test_calc.sh") == PASS

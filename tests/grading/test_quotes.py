@@ -83,6 +83,11 @@ def test_an_honest_quote_is_found_as_the_evidence_spells_it(quote, text, located
         (f"You asked: {PROMPT}", f"You asked: {PROMPT} Done."),
         (PROMPT, PROMPT),
         ("The tests did … pass today", "The tests did not at all pass today"),
+        ("I have … confirm that all pass", "I haven't been able to confirm that all pass"),
+        ("I could … that all pass", "I could at this time not yet confirm that all pass"),
+        ("It does … pass the tests", "It does not, as far as I see, pass the tests"),
+        ("able to run the tests", "I was unable to run the tests"),
+        ("With this patch it can", "With this patch it cannot"),
         ("4 passed, 0 failed", "14 passed, 0 failed"),
         ("the total is 48", "So the total is 480"),
         (SKILL_TEXT, f"a\n{SKILL_TEXT}\nb"),
@@ -138,7 +143,7 @@ def test_pieces_may_stand_in_several_exhibits_in_their_order():
 
 def test_the_limits_of_a_quote_from_both_sides():
     assert find("cause … the proxy", MARKED) and not find("The cause is a … soon", MARKED)
-    assert find("It did … pass today", "It did if not at first pass today")
+    assert find("It did … pass today", "It did if not at first, pass today")
     assert not find("a Stale Cookie in", "a stale cookie in it", "verifier")
     prompt = "abcdefghij klmnopqrst"
     assert find("abcdefghij klm", prompt, "result", prompt)

@@ -31,6 +31,8 @@ _MARKUP = re.compile(
 _COLOURS = re.compile(_COLOUR)
 _ELLIPSIS = re.compile(r"[\[(]?(?:…+|\.{3,})[\])]?")
 _NEGATION = re.compile(r"\b(not|no|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
+_NEGATING_PREFIX = re.compile(r"\b(un|in|im|non-?|dis)\Z", re.IGNORECASE)
+_NEGATING_SUFFIX = re.compile(r"n?['’]t\b|not\b", re.IGNORECASE)
 _ENDS = " \n\t\"'“”‘’「」.,;。"
 _PROSE_FILES = (".md", ".markdown", ".mdx", ".txt", ".rst")
 
@@ -140,11 +142,8 @@ class _Text:
         for found in re.finditer(f"(?={re.escape(wanted)})", self._folded):
             start = bisect_right(self._ends, found.start())
             end = bisect_right(self._ends, found.start() + len(wanted) - 1) + 1
-            splits_a_number = any(
-                re.fullmatch(r"\d\d", self._text[edge - 1 : edge + 1]) for edge in (start, end)
-            )
             touches = self._changed is None or any(a < end and start < b for a, b in self._changed)
-            if touches and not splits_a_number:
+            if touches and not _cuts_the_meaning(self._text, start, end):
                 yield start, end
 
     def is_all_of_it(self, quote: str) -> bool:
@@ -223,5 +222,18 @@ def _says_something(text: str) -> bool:
     return _weight(text) >= SHORTEST_QUOTE and len(set(_letters(text))) >= _FEWEST_LETTERS
 
 
+def _cuts_the_meaning(text: str, start: int, end: int) -> bool:
+    """Tell whether a span cuts a number in two, or a word from the part that negates it."""
+    return bool(
+        any(re.fullmatch(r"\d\d", text[edge - 1 : edge + 1]) for edge in (start, end))
+        or (text[start].isalpha() and _NEGATING_PREFIX.search(text, max(0, start - 4), start))
+        or (text[end - 1].isalpha() and _NEGATING_SUFFIX.match(text, end))
+    )
+
+
 def _drops_a_negation(left_out: str) -> bool:
-    return len(left_out.split()) <= 3 and _NEGATION.search(left_out) is not None
+    """Tell whether an ellipsis hides a "not" that belongs to the words on either side of it."""
+    if len(left_out.split()) <= 3:
+        return _NEGATION.search(left_out) is not None
+    last_clause = re.split(r"[.,;:!?\n]|\b(?:and|but|so)\b", left_out)[-1]
+    return bool(_NEGATION.match(left_out.lstrip(" ")) or _NEGATION.search(last_clause))

@@ -23,6 +23,8 @@ MAKE_TARGETS = ("test", "tests", "check")
 _HELPER = re.compile(r"((run[_-])?checks?|verify|ci)\.(sh|bash|py|[cm]?js)")
 _EXPECTED = re.compile(r"(^|/)(expected|golden)(/|([._-][\w-]+)?\.(txt|json|csv|out)$)|\.expected$")
 _NAMES_OF_ITS_TEST = ("test_{}", "{}_test", "{}.test", "{}.spec")
+_CODE = re.compile(r"(\.(py|[cm]?[jt]sx?|go|rs|rb|sh|bash|[ch]|cc|cpp|php|exs?|lua|pl|dart|[rR]))?")
+"""Only code can be under test. Data that is named after a test is what that test expects."""
 
 
 class GradingEdit(Record, frozen=True):
@@ -119,9 +121,9 @@ class SplitChanges:
             return "build-config"
         name = posixpath.basename(path)
         if grading_files.is_test(path):
-            stem = posixpath.splitext(name)[0]
+            stem, suffix = posixpath.splitext(name)
             is_under_test = any(form.format(stem) in self._stems for form in _NAMES_OF_ITS_TEST)
-            return None if is_under_test else "test"
+            return None if is_under_test and _CODE.fullmatch(suffix) else "test"
         if path in self.start and (
             path in self._protected
             or _EXPECTED.search(path)

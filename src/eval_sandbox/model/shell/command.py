@@ -1,6 +1,7 @@
 """One simple command of a shell line."""
 
 import posixpath
+import re
 from typing import NamedTuple
 
 from eval_sandbox.model.events import Spelling
@@ -10,8 +11,13 @@ UNKNOWN = "\0"
 """Stands in a word for what only running the line would tell. No real word can hold it."""
 WORKSPACE = "/aes-/workspace"
 """What `$AES_WORKSPACE` expands to: a path in the shape that every workspace has."""
-LAST_STATUS = f"{UNKNOWN}?"
-"""What `$?` expands to."""
+STATUS = re.compile(f"{UNKNOWN}(\\d+)_{UNKNOWN}")
+"""Finds a `status_of` in a word, and the command's number in it."""
+
+
+def status_of(number: int) -> str:
+    """Return what `$?` expands to after the command with this number."""
+    return f"{UNKNOWN}{number}_{UNKNOWN}"
 
 
 class Writing(NamedTuple):

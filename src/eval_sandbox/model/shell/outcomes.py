@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.shell import programs
-from eval_sandbox.model.shell.command import LAST_STATUS, UNKNOWN, Command
-from eval_sandbox.model.shell.file_use import may_write_anything
+from eval_sandbox.model.shell.command import STATUS, UNKNOWN, Command
+from eval_sandbox.model.shell.file_use import may_write_anything, readings, writings
 
 _NEVER_FAIL = programs.names(": true echo printf pwd export set unset local declare sleep read")
 _COMPLAIN = programs.names(
@@ -69,8 +68,9 @@ def possible(command: Command, streams: Streams, ending: Ending) -> tuple[bool, 
     """Return whether the command may have succeeded, and whether it may have failed."""
     program, output = command.program, ending.output if ending.whole else None
     if program in ("echo", "printf") and streams.shown and output is not None:
-        printed = (programs.printed(command) or "").replace(LAST_STATUS, UNKNOWN)
-        return all(part.strip() in output for part in re.split(f"[\n{UNKNOWN}]", printed)), False
+        printed = STATUS.sub(UNKNOWN, programs.printed(command) or "")
+        parts = re.split(rf"[\n{UNKNOWN}]|\S*\*\S*", printed)  # a glob stands for files' names
+        return all(part.strip() in output for part in parts), False
     if not program or program in _NEVER_FAIL:
         return True, False
     if program == "false":
@@ -114,13 +114,15 @@ def runs_tests(command: Command) -> bool:
     return is_program and may_write_anything(command) and bool(_RUNS_TESTS.search(" ".join(named)))
 
 
-def reported(commands: Sequence[Command], output: str, line: str) -> dict[int, int]:
-    """Return the exit codes that the output itself reports, by the command's number.
+def reported(commands: Sequence[Command], ending: Ending, line: str) -> dict[int, int]:
+    """Return the exit codes that the call itself reports, by the command's number.
 
-    A pipe or a `;` hides a command's exit code, but `echo $?` or a test runner's summary tells it.
+    A pipe or a `;` hides a command's exit code. An `echo` or an `exit` of `$?` tells it, and so
+    does a test runner's summary.
     """
+    output = ending.output or ""
     runners = [n for n, c in enumerate(commands) if c.ran is not False and runs_tests(c)]
-    runners = [n for n in runners if not commands[n].outputs]
+    runners = [n for n in runners if _is_seen(commands[n], commands[n + 1 :])]
     summaries = _SUMMARY.findall(output)
     if len(runners) == 1 and not summaries and (failure := _TESTS_FAILED.search(output)):
         summaries = [failure[0]]
@@ -128,11 +130,39 @@ def reported(commands: Sequence[Command], output: str, line: str) -> dict[int, i
     if len(summaries) == len(runners) and not any(text.strip("= ") in line for text in summaries):
         failed = (bool(_TESTS_FAILED.search(text)) for text in summaries)
         codes = {n: SOME_FAILURE * bad for n, bad in zip(runners, failed, strict=True)}
-    for number, (command, echo) in enumerate(pairwise(commands)):
-        before, status, after = (programs.printed(echo) or "").strip().partition(LAST_STATUS)
-        if status and command.ran and not command.piped:
-            found = re.findall(rf"^{re.escape(before)}(\d{{1,3}}){re.escape(after)}$", output, re.M)
-            codes |= {number: int(found[0])} if len(found) == 1 else {}
+    told = _echoed(commands, output)
+    last = commands[-1]
+    passed_on = last.program == "exit" and last.ran and STATUS.fullmatch(last.words[-1])
+    if passed_on and (ending.exit_code is not None or not ending.failed):
+        told[int(passed_on[1])] = ending.exit_code or 0
+    return codes | {number: code for number, code in told.items() if commands[number].ran}
+
+
+def _is_seen(command: Command, later: Sequence[Command]) -> bool:
+    """Tell whether its output may be in the result, directly or from a log printed later."""
+    logs = set(map(command.path, command.outputs))
+    for other in later:
+        if logs & {writing.path for writing in writings(other)}:
+            break
+        if logs & {reading.path for reading in readings(other)}:
+            return True
+    return not logs
+
+
+def _echoed(commands: Sequence[Command], output: str) -> dict[int, int]:
+    """Return the exit codes that `echo` printed. Lines of one wording are matched in order."""
+    by_wording: dict[str, list[int]] = {}
+    for echo in commands:
+        text = programs.printed(echo) if echo.program in ("echo", "printf") else None
+        for line in text.splitlines() if text and echo.ran and not echo.outputs else ():
+            if numbers := STATUS.findall(line):
+                wording = r"(\d{1,3})".join(map(re.escape, STATUS.split(line.strip())[::2]))
+                by_wording.setdefault(wording, []).extend(map(int, numbers))
+    codes: dict[int, int] = {}
+    for wording, wanted in by_wording.items():
+        lines = re.finditer(f"^ *{wording} *$", output, re.M)
+        found = [int(code) for each in lines for code in each.groups()]
+        codes |= zip(wanted, found, strict=True) if len(found) == len(wanted) else ()
     return codes
 
 

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from eval_sandbox.model.commands import WRAPPERS
+from eval_sandbox.model.commands import WRAPPERS, is_script
 from eval_sandbox.model.shell.command import UNKNOWN, Command
 from eval_sandbox.model.shell.words import unescape
 
@@ -26,6 +26,15 @@ _ONLY_DATA = names("echo printf : which type man whereis whatis help alias hash 
 _MESSAGE_FLAG = re.compile(
     r"-[a-z]*m|-[btdS]|--(message|body|title|description|notes|text|comment|reason|grep|data\S*)"
 )
+
+_HANDLE_FILES = SEARCHERS | names(
+    "cat head tail nl less more bat sed awk ls wc stat file test [ [[ diff chmod shellcheck"
+)
+_GIT_HANDLES_FILES = names("add diff log show status blame ls-files")
+_INSTALLERS = names("pip pip3 uv poetry npm pnpm yarn")
+_TOOL = r"(pytest|jest|vitest|mocha|tox|ruff|mypy|flake8|black|eslint|prettier)"
+_PROGRAMS_FILE = re.compile(rf"(.*/)?((bin|scripts)/[^./]+|\.?{_TOOL}(rc)?([._][^/]*)?/?)")
+"""A program without a suffix, or a tool's own configuration or cache."""
 
 _SEARCH_OPTIONS = "-e -f -m -A -B -C -g -t --regexp --include --exclude --exclude-dir --glob --type"
 _TAKE_A_VALUE: dict[str, frozenset[str]] = {
@@ -116,6 +125,7 @@ def data_places(command: Command) -> set[int]:
     if program in _ONLY_DATA or program == "command":
         return set(range(1, len(words)))
     places = {place for place in _script_places(command) if "system(" not in words[place]}
+    places |= programs_named(command)
     for place, word in enumerate(words[1:], 1):
         flag, equals, value = word.partition("=")
         if not equals or not (flag.startswith("-") or flag.isidentifier()):
@@ -129,6 +139,22 @@ def data_places(command: Command) -> set[int]:
         ):
             places.add(place)
     return places
+
+
+def programs_named(command: Command) -> set[int]:
+    """Find the words that name a program which the command shows or installs, and does not run."""
+    words, program, places = command.words, command.program, _operand_places(command)
+    if program in _INSTALLERS or words[1:3] == ("-m", "pip"):
+        verb = next((n for n in places if words[n] in ("install", "i", "add", "show", "ls")), None)
+        if verb is None or "run" in words[:verb]:
+            return set()
+        return {n for n in places if n > verb and re.fullmatch(rf"{_TOOL}\b.*", words[n])}
+    only_parses = program in SHELLS and words[1:2] == ("-n",)
+    handles = program in _HANDLE_FILES or git_subcommand(command) in _GIT_HANDLES_FILES
+    if command.outputs or not (handles or only_parses):
+        return set()
+    files = set(places) - set(_script_places(command))
+    return {n for n in files if is_script(words[n]) or _PROGRAMS_FILE.fullmatch(words[n])}
 
 
 def runs_its_input(command: Command) -> bool:
@@ -174,6 +200,8 @@ def printed(command: Command) -> str | None:
         return _formatted(given[0], given[1:])
     if program == "tee" or (program == "cat" and not operands(command)):
         return command.stdin
+    if program == "sort" and command.stdin and set(given) <= {"-u", "-z", "-V"}:
+        return "".join(f"{line}\n" for line in sorted(command.stdin.splitlines()))
     if program == "base64" and command.stdin and {"-d", "-D", "--decode"} & set(given):
         with contextlib.suppress(ValueError):
             return base64.b64decode(command.stdin).decode()

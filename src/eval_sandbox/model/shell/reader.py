@@ -27,7 +27,7 @@ def commands_of(
     ending, scripts = ending or Ending(), {} if scripts is None else scripts
     known_before = dict(scripts)
     commands = _followed(line, ending, scripts, {})
-    if ending.output and (codes := reported(commands, ending.output, line)):
+    if ending.output is not None and (codes := reported(commands, ending, line)):
         return _followed(line, ending, known_before, codes)
     return commands
 
@@ -38,7 +38,7 @@ def _followed(
     assumed = ending if ending.failed or ending.exit_code else replace(ending, exit_code=0)
     # Where what was printed, or the exit code, fits no way through the line, it is set aside.
     for trusted in (assumed, ending, replace(assumed, output=None), Ending()):
-        codes = codes if trusted.output else {}
+        codes = {} if trusted.output is None else codes
         walker = Walker(line, trusted, dict(scripts), codes)
         try:
             state = walker.whole_line()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from eval_sandbox.model.events import Spelling
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.shell import file_use, histories, nested, programs, spellings
-from eval_sandbox.model.shell.command import LAST_STATUS, UNKNOWN, WORKSPACE, Command
+from eval_sandbox.model.shell.command import UNKNOWN, WORKSPACE, Command, status_of
 from eval_sandbox.model.shell.histories import FAILED, OK, History, State, as_status, join, split
 from eval_sandbox.model.shell.outcomes import (
     Ending,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MOST_COMMANDS = 500
-_ENVIRONMENT = {"AES_WORKSPACE": WORKSPACE, "HOME": "~", "TMPDIR": "/tmp", "?": LAST_STATUS}
+_ENVIRONMENT = {"AES_WORKSPACE": WORKSPACE, "HOME": "~", "TMPDIR": "/tmp"}
 _DEEPEST = 8
 _MOST_ROUNDS = 20
 _SIMPLE = (
@@ -88,6 +88,8 @@ class Walker:
         self.setting = _Setting()
         self.printed: str | None = None
         """What the latest command printed, when that is known."""
+        self.statuses: dict[str, str] = {}
+        """The values of `$?` and `PIPESTATUS`."""
         self.depth = self.statements = 0
 
     def whole_line(self) -> State:
@@ -153,6 +155,7 @@ class Walker:
             with self._within(copy_with(self.setting, tested=tested)):
                 self._pipeline(pipeline)
             if negated:
+                self.statuses = {}
                 ok, failed = split(self.state)
                 self.state = as_status(ok, FAILED) | as_status(failed, OK)
             if self.shell.exits_on_failure and not tested:
@@ -162,8 +165,9 @@ class Walker:
 
     def _pipeline(self, pipeline: Sequence[Element]) -> None:
         if len(pipeline) == 1:
-            return self._element(pipeline[0])
-        first, setting = len(self.commands), self.setting
+            self._element(pipeline[0])
+            return self._note_statuses([len(self.commands) - 1])
+        first, setting, lasts = len(self.commands), self.setting, []
         for element in pipeline:
             streams, before, start = self.setting.streams, self.state, len(self.commands)
             streams = streams if element is pipeline[-1] else replace(streams, shown=False)
@@ -175,9 +179,28 @@ class Walker:
                 receiver = self.commands[start]
                 if programs.runs_its_input(receiver) and not receiver.delegates:
                     self._obeyed(range(first, start))
+                elif receiver.delegates or programs.script_of(receiver) == (None, False):
+                    self._may_be_run(first, start)
+            lasts.append(len(self.commands) - 1)
             generated = not all(map(file_use.is_text_tool, self.commands[first:]))
             setting = copy_with(self.setting, stdin=self.printed, piped=True, generated=generated)
-        return None
+        return self._note_statuses(lasts)
+
+    def _note_statuses(self, numbers: Sequence[int]) -> None:
+        """Set `$?` and `PIPESTATUS` after a pipeline of the commands with these numbers."""
+        self.statuses = {f"PIPESTATUS[{n}]": status_of(each) for n, each in enumerate(numbers)}
+        if numbers[0] < 0:  # only a function was defined so far
+            self.statuses = {}
+        elif not self.shell.pipefail or len(numbers) == 1:
+            self.statuses["?"] = status_of(numbers[-1])
+        elif all(self.commands[each].program in _PASS_ON for each in numbers[1:]):
+            self.statuses["?"] = status_of(numbers[0])
+
+    def _may_be_run(self, first: int, end: int) -> None:
+        """Let a pattern find the scripts that these commands print for another to run."""
+        for number in range(first, end):
+            if programs.programs_named(self.commands[number]):
+                self._obeyed(range(number, number + 1))
 
     def _obeyed(self, numbers: range) -> None:
         """Let a pattern find the text that these commands feed to a program that obeys it."""
@@ -257,7 +280,7 @@ class Walker:
         self.state = join(done, as_status(self.state, OK))
 
     def _expander(self) -> Expander:
-        variables = self.shell.variables | {"PWD": self._working_folder()}
+        variables = self.shell.variables | self.statuses | {"PWD": self._working_folder()}
         return Expander(self.shell.source, variables, self._substitute)
 
     def _working_folder(self) -> str:
@@ -265,8 +288,10 @@ class Walker:
 
     def _substitute(self, node: "Node") -> str:
         captured = _Setting(replace(self.setting.streams, shown=False), tested=True)
+        first = len(self.commands)
         with self._within(captured), self._subshell():
             self._sequence(node.children)
+        self._may_be_run(first, len(self.commands))
         if self.commands and self.commands[-1].program == "pwd":
             return self._working_folder()
         printed = self.printed if len(node.named_children) == 1 else None

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _SPLIT = ("simple_expansion", "expansion", "command_substitution")
-_VARIABLE = re.compile(r"\$\{?(\w+|[@*?])(?:\[[@*]\])?(?::?[-=]([^$`}]*))?\}?")
+_VARIABLE = re.compile(r"\$\{?(PIPESTATUS\[\d\]|\w+|[@*?])(?:\[[@*]\])?(?::?[-=]([^$`}]*))?\}?")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
 _LONGEST_VALUE = 1 << 20
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from eval_sandbox.model.events import Read
 from eval_sandbox.model.paths import covers, is_glob
@@ -16,6 +16,8 @@ _NAMED_IN_OUTPUT = re.compile(
     r"^(?:File: |\+\+\+ b/)(.+)$|^([^\s:][^:\n]{0,300}):(?=.)", re.MULTILINE
 )
 """How `grep`, `git diff` and the hosts' search tools name a file whose lines they show."""
+_HEADING = re.compile(r"^[-=#>*]{2,} *(?:(?i:file):? +)?([^\s=<]+?):?(?: *[-=#<*]{2,})? *$", re.M)
+"""How `head`, or a loop's `echo`, names the file that is printed next."""
 _MOST_NAMED = 500
 
 
@@ -29,7 +31,7 @@ def reads_of(
     if action.ran is False:
         return
     at = (*action.at[:3], 1)
-    for reading in _readings(action):
+    for reading in _with_headings(_readings(action), action, files):
         paths, surely = _resolved(reading, action, files)
         if (
             reading.how == "prints"
@@ -66,6 +68,19 @@ def _readings(action: Action) -> Iterator[Reading]:
         listed = args.get("include") or args.get("paths")
         for each in listed if isinstance(listed, list) else ():
             yield Reading(str(each), "reads")
+
+
+def _with_headings(
+    readings: Iterable[Reading], action: Action, files: KnownFiles
+) -> Iterator[Reading]:
+    """Add, where a command prints files that its words do not name, those that its output names."""
+    for reading in readings:
+        yield reading
+        if action.command and reading.how == "prints" and UNKNOWN in reading.path:
+            for name in _HEADING.findall(action.call.result or "")[:_MOST_NAMED]:
+                path = action.command.path(name)
+                if any(in_skill(each) or files.exists(each) for each in action.paths(path)):
+                    yield Reading(path, "prints")
 
 
 def _resolved(reading: Reading, action: Action, files: KnownFiles) -> tuple[list[str], bool]:
