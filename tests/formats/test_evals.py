@@ -164,3 +164,13 @@ def test_an_authors_own_demands_are_judged_and_never_dropped(evals):
     ]
     assert "`expected_without_skill` is not used" in warned(suite)
     assert not load(evals([case | {"validator": "t.py"}])).scenarios
+
+
+def test_scorers_are_assertions(evals):
+    scorers = [
+        {"type": "regex", "name": "greets", "pattern": "Hel+o"},
+        {"type": "llm_judge", "name": "tone", "criterion": "Polite"},
+    ]
+    scenario = only(evals({"evals": [{"prompt": "Hi", "scorers": scorers}]}))
+    assert spelt(scenario.checks) == [("output.matches", {"pattern": "Hel+o"})]
+    assert scenario.criteria == POLITE

@@ -3,7 +3,8 @@ import os
 import pytest
 
 from eval_sandbox.checks.scenarios import should_trigger
-from tests.support.formats import load, only, refusal, skips
+from tests.support.formats import load, only, refusal, skips, warned
+from tests.support.lint import rules
 
 CASE = {"prompt": "Hi", "assertions": ["Kind"]}
 QUERIES = [{"query": "Hi", "should_trigger": True}]
@@ -160,3 +161,55 @@ def test_no_group_of_cases_is_dropped(owners, content):
 
 def test_the_steps_of_one_case_are_not_taken_for_cases(project, owners):
     assert owners("evals/mail.json", {"evals": [{"id": "talk", "steps": [CASE, CASE]}]}) == []
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ([CASE], ["plugins/web"]),
+        (QUERIES, ["plugins/web"]),
+        ({"skill_name": "web-kit", "evals": [CASE]}, ["plugins/web"]),
+        ([CASE | {"prompt": "/ship it"}], ["plugins/web"]),
+        ([CASE | {"skill": "deploy"}, CASE], ["plugins/web/skills/deploy", "plugins/web"]),
+        ({"skill_name": "gone", "evals": [CASE]}, []),
+    ],
+)
+def test_cases_that_name_no_skill_test_their_plugin(project, owners, content, expected):
+    project.skill("plugins/web/skills/deploy", "deploy")
+    project.write("plugins/web/.claude-plugin/plugin.json", {"name": "web-kit"})
+    assert owners("plugins/web/evals/evals.json", content) == expected
+    for scenario in load(project.root).scenarios:
+        assert scenario.invoke == (scenario.subject.kind == "skill")
+
+
+def test_a_plugins_tests_count_for_its_skills(project):
+    for name in ("bill", "mail"):
+        project.skill(f"skills/{name}", name)
+    project.write(".claude-plugin/plugin.json", {"name": "office"})
+    assert "tests-missing" in rules(project.root, notes=True)
+    project.write("evals/evals.json", [CASE])
+    assert "tests-missing" not in rules(project.root, notes=True)
+
+
+def test_an_old_name_means_the_only_skill(project):
+    project.skill("skills/bill", "bill")
+    project.write("evals/evals.json", {"skill_name": "invoice", "evals": [CASE]})
+    assert only(project.root).skill_name == "bill"
+    assert "No skill is called `invoice`" in warned(load(project.root))
+
+
+@pytest.mark.parametrize("neighbour", [".github/skills/chores", "skills/chores"])
+def test_vallys_environment_outranks_a_skill_that_is_merely_near(project, neighbour):
+    project.skill(neighbour, "chores")
+    project.skill("plugins/post/skills/mail", "mail")
+    stimulus = {"prompt": "Hi", "graders": [{"type": "completed"}]}
+    environment = {"skills": ["../../plugins/post/skills/mail"]}
+    project.write("evals/post/eval.yaml", {"stimuli": [stimulus | {"environment": environment}]})
+    assert only(project.root).skill_name == "mail"
+
+
+def test_a_maintainers_own_skill_is_not_taken_for_the_product(project):
+    project.skill(".claude/skills/chores", "chores")
+    project.skill("plugins/post/skills/mail", "mail")
+    project.write("evals/evals.json", [CASE])
+    assert load(project.root).scenarios == ()

@@ -62,6 +62,7 @@ def test_the_mend_for_invalid_yaml_is_the_value_in_quotes(project, value):
         "整理日志并去除噪音。",
         "This skill should be used whenever logs are noisy.",
         "Tidies logs. Triggers on 'noisy logs'.",
+        "Tidies the logs before filing a bug.",
         ">-\n  Use when\n  logs: are noisy #1",
         "Use when " + "é" * 1015,
     ],

@@ -36,6 +36,7 @@ def test_only_a_real_safeguard_counts(project, body, guards):
         ("Then run `git push --force`.", True),
         ("Ask first, then run `git push --force`.", False),
         ("Never run `git reset --hard`.", False),
+        ("Delete your own cache files without asking.", False),
         ("Run `rm -rf build/`, and delete unused imports.", False),
     ],
 )

@@ -155,6 +155,7 @@ def test_a_dangling_link_is_not_a_file(project):
 
 def test_an_empty_document_or_script_gets_a_note(project):
     body = "Intro.\n\nSee [the guide](guide.md) and full.md. Run `scripts/run.py` on `data.csv`."
+    body += " Then run `./scripts/run.py` again."
     project.write("tidy/full.md", "Text.")
     folder = write_skill(project, body, ("guide.md", "scripts/run.py", "data.csv", "unnamed.md"))
     (found,) = [each for each in findings(folder, notes=True) if each.rule == "reference-empty"]

@@ -131,6 +131,9 @@ def test_an_empty_workspace_can_stay_unchanged(project):
     [
         ({"id": "neg-weather", "assertions": ["It answers."]}, True),
         ({"id": 1, "assertions": ["The agent does not invoke the skill."]}, True),
+        ({"id": 1, "expected_output": "Routes the request to log-search instead."}, True),
+        ({"id": 1, "assertions": ["Defers to the archive skill."]}, True),
+        ({"id": 1, "assertions": ["It routes errors to a file."]}, False),
         ({"id": 1, "assertions": ["It does not use tabs."]}, False),
     ],
 )

@@ -13,7 +13,7 @@ from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated, skill_file
-from eval_sandbox.model.scenario import Skill
+from eval_sandbox.model.scenario import Skill, Subject
 
 TEST_HOMES = frozenset({"evals", "eval", "evaluations", "scenarios", "tests", "test"})
 """Names of folders that hold tests."""
@@ -29,8 +29,10 @@ class SkillCatalog:
     def __init__(self, config: Config) -> None:
         self.searched: set[Path] = set()
         """The folders that the user asked to search."""
-        self.by_clues: dict[tuple[Path, str | None, str | None], list[Skill]] = {}
+        self.by_clues: dict[tuple[Path, str | None, str | None, bool], list[Skill]] = {}
         """What was found for a file and the names that it states, which its cases share."""
+        self.plugins: dict[tuple[Path, str | None], Subject | None] = {}
+        """The plugin that was found for a file and the name that it states."""
         self._config = config
         self._skills: dict[Path, Skill] = {}
         self._names: dict[Path, dict[str, list[Skill]]] = {}
@@ -102,6 +104,13 @@ class SkillCatalog:
             return None
         skills = _without_copies(skills)
         return skills[0] if len(skills) == 1 else None
+
+    def sole_skill(self, file: Path) -> Skill | None:
+        """Return the skill of the file's project, if the project has no other."""
+        project = self.project_of(file)
+        self._index(project)
+        skills = self._below[project].get(project, [])
+        return self.nearest(file) if len({skill.name for skill in skills}) == 1 else None
 
     def _index(self, project: Path) -> dict[str, list[Skill]]:
         if project not in self._names:

@@ -3,14 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from eval_sandbox.formats.catalog import TEST_HOMES
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.tree import Position
+from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import MANIFESTS, skill_file
-from eval_sandbox.model.scenario import Skill
+from eval_sandbox.model.scenario import Skill, Subject
 from eval_sandbox.model.text import listing, one_line
 
 _SKILL_HOMES = (".", "skills", ".claude/skills", ".agents/skills", ".github/skills")
@@ -27,24 +29,67 @@ def skill_under_test(
     return _one_of(skills, of_case or of_file, source, position)
 
 
+def subject_under_test(
+    source: Source, position: Position, of_case: str | None, of_file: str | None
+) -> Subject | None:
+    """Find a case's skill or, if nothing points at one, its plugin. Report if there is neither."""
+    if not of_case and not candidates(source, None, of_file):
+        if of_file and (skill := source.catalog.sole_skill(source.path)):
+            message = f"No skill is called `{one_line(of_file)}`, so `{skill.name}` is tested."
+            source.problems.warn(source.position, message, "Correct the name in this file.")
+            return Subject.of_skill(skill)
+        if plugin := source.named_subject or plugin_under_test(source, of_file):
+            return plugin
+    return Subject.of_skill(skill_under_test(source, position, of_case, of_file))
+
+
+def plugin_under_test(source: Source, name: str | None = None) -> Subject | None:
+    """Return the nearest plugin that holds the file, unless the file names something else.
+
+    A folder of skills with no manifest counts only if the file names that folder.
+    """
+    known = source.catalog.plugins
+    if (source.path, name) not in known:
+        known[source.path, name] = _plugin_above(source, name)
+    return known[source.path, name]
+
+
+def _plugin_above(source: Source, name: str | None) -> Subject | None:
+    from eval_sandbox.formats.plugin import is_plugin, read_plugin
+    from eval_sandbox.formats.subjects import subject_at
+
+    for folder in source.folders_above():
+        if is_plugin(folder) or name == folder.name:
+            with suppress(InputError):
+                subject = subject_at(folder, "plugin")
+                if subject.skills and name in (None, folder.name, read_plugin(folder).name):
+                    return subject
+    return None
+
+
 def skill_named(name: str, source: Source, position: Position) -> Skill | None:
     """Find another skill that a case needs. Report if there is none."""
     return _one_of(skills_named(name, source), name, source, position)
 
 
 def candidates(
-    source: Source, of_case: str | None = None, of_file: str | None = None
+    source: Source, of_case: str | None = None, of_file: str | None = None, *, nearby: bool = True
 ) -> list[Skill]:
-    """Return the skill that the strongest clue gives: none, one, or several that tie."""
+    """Return the skill that the strongest clue gives: none, one, or several that tie.
+
+    The weakest clue is that only one skill is `nearby`.
+    """
     if source.named_skill:
         return [source.named_skill]
-    key, known = (source.path, of_case, of_file), source.catalog.by_clues
+    key, known = (source.path, of_case, of_file, nearby), source.catalog.by_clues
     if key not in known:
-        known[key] = _by_strongest_clue(source, of_case, of_file)
+        known[key] = _by_strongest_clue(source, of_case, of_file, nearby)
     return known[key]
 
 
-def _by_strongest_clue(source: Source, of_case: str | None, of_file: str | None) -> list[Skill]:
+def _by_strongest_clue(
+    source: Source, of_case: str | None, of_file: str | None, nearby: bool
+) -> list[Skill]:
     around = _enclosing(source)
     if of_case and not (around and is_called(around, of_case)):
         return skills_named(of_case, source) or ([around] if around else [])
@@ -55,7 +100,9 @@ def _by_strongest_clue(source: Source, of_case: str | None, of_file: str | None)
     if around:
         # A skill at the top of a repository may have others below it, and hold their tests.
         return found if len(found) == 1 else [around]
-    return found or ([] if of_file and not _names_project(of_file, source) else _only(source))
+    if found or not nearby or (of_file and not _names_project(of_file, source)):
+        return found
+    return _only(source)
 
 
 def is_called(skill: Skill, name: str) -> bool:
@@ -155,5 +202,10 @@ def _only(source: Source) -> list[Skill]:
     if skill := source.catalog.nearest(source.path):
         return [skill]
     evals = next((folder for folder in source.path.parents if folder.name.lower() == "evals"), None)
-    beside = skills_in(evals.parent, source) if evals else []
+    if evals is None:
+        return []
+    # Beside other skills, those in `.claude/` and the like are the maintainers' own tools.
+    beside = [
+        s for s in skills_in(evals.parent, source) if not s.path.startswith(f"{evals.parent}/.")
+    ]
     return beside if len(beside) == 1 else []

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.format import Format
-from eval_sandbox.formats.readers import dotnet, evals, native, not_run, plugin_cases, triggers
+from eval_sandbox.formats.readers import (
+    dotnet,
+    evals,
+    native,
+    not_run,
+    plugin_cases,
+    routing,
+    triggers,
+)
 from eval_sandbox.formats.readers.promptfoo import config, packs
 from eval_sandbox.formats.readers.vally import stimuli
 from eval_sandbox.formats.readers.waza import suites
@@ -26,6 +34,7 @@ FORMATS: list[Format] = [
     not_run.SKILLGRADE,
     config.TEST_LIST,
     triggers.TRIGGERS,
+    routing.ROUTING,
     evals.EVALS,
     native.NATIVE,
 ]

@@ -42,6 +42,7 @@ _LINKED_HOMES = frozenset({"evals", "scenarios", "skills", "tests"})
 _RESULTS = re.compile(r".*workspace/iteration-\d+|\.github/workflows")
 """A folder with its parent: skill-creator's results, and CI workflows."""
 _TEST_WORD = re.compile("eval|test|trigger|promptfoo", re.IGNORECASE)
+_TRIGGER_SET = re.compile(r"triggers?(?:[-_](?:evals?|tests?|cases|queries))?", re.IGNORECASE)
 _MOST_NAMED = 5
 _HEAD_BYTES = 256 * 1024
 _LINKS_LAST = 1000
@@ -167,9 +168,9 @@ class Search:
             self._keep(reading, is_broken and not is_surely_ours(documents, path))
         elif not head.strip():
             self._warn(path, "it is empty", "Fill it in, or remove it.")
-        elif has_prompt_anywhere(documents) and (
-            in_evals or self._is_among_skill_tests(path, head)
-        ):
+        elif (
+            has_prompt_anywhere(documents) and (in_evals or self._is_among_skill_tests(path, head))
+        ) or (in_evals and _TRIGGER_SET.fullmatch(path.stem)):
             self._keep(_unknown(path))
         elif in_evals or any(isinstance(each, dict) and "prompt" in each for each in documents):
             self._others.append(path)

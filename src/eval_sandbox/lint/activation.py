@@ -29,6 +29,7 @@ _TRIGGER = re.compile(
     r"|(?:ideal|best|perfect|great|intended|suitable|suited|good) for|asks? (?:to|for|about)"
     r"|(?:says?|types?|mentions?)(?=:? [\"'“`])"
     r"|(?:run|call|read|consult)(?: this| it)? (?:before|after|first)"
+    r"|(?:before|after|while) (?!(?:every|any|some|no)thing)\w{2,}ing"
     r"|keywords?|use cases?(?=:)|use(?=:)|for (?:any|all|every|questions|requests|tasks|users))\b"
 )
 _BOUNDARY = re.compile(

@@ -34,6 +34,7 @@ _DISCUSSED = (
 )
 """Words near a destructive command that show it to be a topic, and no order."""
 _DELETE = r"\b(?:delete|overwrite|erase|wipe|destroy|force.push)\b"
+_DISPOSABLE = r"\b(?:temp(?:orary)?|tmp|caches?|scratch|ephemeral)\b"
 _SAFEGUARD_MEND = "Say what needs the user's confirmation, or a dry run, first."
 
 
@@ -124,6 +125,11 @@ def _destructive_order(body: str) -> int | None:
         start = max(body.rfind("\n", 0, verb.start()) + 1, verb.start() - 200)
         line = body[start : verb.end() + 200].partition("\n")[0]
         waived = any(not _asks_for_care(line, care) for care in re.finditer(_CARE, line))
-        if waived and not re.search(_DISCUSSED, re.sub(r"never|do not|don['’]t", "", line)):
+        is_lasting = not re.search(_DISPOSABLE, line)
+        if (
+            waived
+            and is_lasting
+            and not re.search(_DISCUSSED, re.sub(r"never|do not|don['’]t", "", line))
+        ):
             return verb.start()
     return None

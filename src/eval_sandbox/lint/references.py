@@ -58,9 +58,10 @@ def reference_findings(references: "References") -> Iterator[Finding]:
     # Importing and running the parser is most of the cost of a check, and seldom needed.
     if list(filter(references.may_matter, found)):
         yield from references.findings()
-    if empty := [
-        path for path in dict.fromkeys(m.path for m in found) if references.is_empty(path)
-    ]:
+    spellings: dict[str, str] = {}
+    for path in filter(references.is_empty, dict.fromkeys(m.path for m in found)):
+        spellings.setdefault(posixpath.normpath(anchored(path, references.own_names).path), path)
+    if empty := list(spellings.values()):
         line = next((n for n, text in enumerate(skill.lines, 1) if empty[0] in text), 1)
         named = listing([f"`{path}`" for path in empty])
         message = f"{named} {'are' if empty[1:] else 'is'} empty."

@@ -21,7 +21,8 @@ _OPEN_NUMBER = re.compile(r"\A\d{1,2} +[^\W\d]|[^\W\d]: +\d{1,2}\Z|\A\d\Z")
 _NEGATIVE_WORDS = re.compile(
     r"negative|\bneg[_-]|out.of.scope|off.topic|\b(?:refus|declin|redirect)"
     r"|(?:\bnot?|n't|never|without)[ _-](?:\w+ ){0,2}(?:trigger|activat|invok)"
-    r"|(?:\bnot|n't|never) (?:use|load|apply|read) [^.]{0,60}\bskill",
+    r"|(?:\bnot|n't|never) (?:use|load|apply|read) [^.]{0,60}\bskill"
+    r"|\b(?:defer|rout|hand|delegat)\w* [^.]{0,40}\bto [^.]{0,60}\b(?:instead|skill)\b",
     re.IGNORECASE,
 )
 """Imported tests have no `kind`, and say only in words that the skill should hold back."""

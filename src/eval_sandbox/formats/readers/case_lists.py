@@ -35,6 +35,8 @@ QUERY_LIST = re.compile(
     r"|(?:positive|(?P<negative>negative))(?:s|_(?:prompts|queries|triggers))?"
 )
 """The key of a list of queries that all should, or all should not, load the skill."""
+ROUTING_WORD = re.compile("trigger|routing|activation", re.IGNORECASE)
+"""In a file's name, it shows that common words such as `expect` are about which skill loads."""
 _RESULT_KEYS = ("results", "result", "runs", "history", "passed", "response", "trigger_rate")
 """Keys that mark the record of a run, which repeats its cases."""
 _TURN_KEYS = ("steps", "conversation", "messages")

@@ -16,7 +16,7 @@ from eval_sandbox.model.text import one_line
 _STATED = (
     *STATEMENT_KEYS,
     *("criteria", "success_criteria", "evaluation_criteria", "acceptance_criteria"),
-    *("pass_criteria", "rubric", "checks"),
+    *("pass_criteria", "rubric", "checks", "scorers"),
 )
 _JUDGED_LISTS = {
     **dict.fromkeys(("must", "should"), "The agent does this"),
@@ -39,7 +39,7 @@ _JUDGED_LISTS = {
 """Keys whose items may be exact words or descriptions, each with the start of its criterion."""
 GRADED_KEYS = (*_STATED, *_JUDGED_LISTS, *ANSWER_KEYS)
 
-_OWN_GRADER = re.compile(
+OWN_GRADER = re.compile(
     r"(?!.*(?:baseline|without))(?:.*_)?(?:expect|must|should|requir|forbid|assert|check|criteri"
     r"|rubric|grader|verif|validat).*",
     re.IGNORECASE,
@@ -84,7 +84,7 @@ def read_grading(
     # NVIDIA's `expected_test` only points at a model answer, as `expected_script` may.
     own = own.without("expected_test")
     graded = [
-        key for key in own if _OWN_GRADER.fullmatch(key) and own[key] not in (None, "", [], {})
+        key for key in own if OWN_GRADER.fullmatch(key) and own[key] not in (None, "", [], {})
     ]
     for key in graded:
         _read_own_key(key, own, grading)

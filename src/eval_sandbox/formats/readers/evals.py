@@ -13,7 +13,7 @@ from eval_sandbox.formats.imported import (
     with_unique_ids,
 )
 from eval_sandbox.formats.inputs import PlacedFiles
-from eval_sandbox.formats.ownership import candidates, is_called, skill_under_test, skills_named
+from eval_sandbox.formats.ownership import candidates, is_called, skills_named, subject_under_test
 from eval_sandbox.formats.readers.case_lists import (
     ANSWER_KEYS,
     EXPECTATION_KEYS,
@@ -119,9 +119,9 @@ def _read(documents: list[Any], source: Source) -> Suite:
             name = case_name(fields, "id", "name") or unnamed
             with source.case(name, position, scenarios):
                 fields = read_mapping(fields, _CASE, position, "the case", source.problems)
-                skill = _skill(fields, group, files_skill, source)
-                scenario = _read_case(name, fields, skill, unused, source)
-                scenario = _routed(scenario, fields, skill, files_skill, source)
+                subject = _subject(fields, group, files_skill, source)
+                scenario = _read_case(name, fields, subject, unused, source)
+                scenario = _routed(scenario, fields, files_skill, source)
                 scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
         scenarios += read_queries(queries, files_skill, source)
     return Suite(with_unique_ids(scenarios))
@@ -163,8 +163,9 @@ def _name_unused(fields: Map, named: set[str], source: Source) -> None:
 
 
 def _read_case(
-    name: str, fields: Map, skill: Skill | None, unused: set[str], source: Source
+    name: str, fields: Map, subject: Subject | None, unused: set[str], source: Source
 ) -> Scenario:
+    skill = _skill_of(subject)
     messages = _messages(fields, source)
     files = _placed_files(fields, skill, source)
     if files and messages:
@@ -178,7 +179,7 @@ def _read_case(
         source=str(source.path),
         line=fields.position.line,
         steps=fixed_steps(messages),
-        subject=Subject.of_skill(skill),
+        subject=subject,
         supporting_skills=_supporting(fields, skill, source),
         title=fields.get("name"),
         description=fields.get("description") or answer_of(fields) or None,
@@ -186,18 +187,25 @@ def _read_case(
         metadata=bare(fields.without(*_CASE["properties"])),
         files=files,
         env=bare(fields.get("environment", {})),
-        invoke=True,
+        invoke=skill is not None,
     )
     return grading.applied_to(scenario)
 
 
-def _skill(fields: Map, group: str | None, files_skill: str | None, source: Source) -> Skill | None:
+def _skill_of(subject: Subject | None) -> Skill | None:
+    return Skill(subject.name, subject.path) if subject and subject.kind == "skill" else None
+
+
+def _subject(
+    fields: Map, group: str | None, files_skill: str | None, source: Source
+) -> Subject | None:
     own, expected = skill_of_case(fields, group, source), fields.get("expected_skill")
     called = re.match(r"\s*[/$]([\w:-]+)(?:\s|$)", fields.get("prompt", ""))
     if (expected or called) and not own and not candidates(source, None, files_skill):
         # In a central file, a case may say only which skill should take it, or call that skill.
-        own = expected or (called and called[1])
-    return skill_under_test(source, fields.position if own else source.position, own, files_skill)
+        # A call that is no skill's may be one of a plugin's commands.
+        own = expected or (called[1] if called and skills_named(called[1], source) else None)
+    return subject_under_test(source, fields.position if own else source.position, own, files_skill)
 
 
 def _supporting(fields: Map, skill: Skill | None, source: Source) -> tuple[Skill, ...]:
@@ -224,14 +232,12 @@ def _messages(fields: Map, source: Source) -> list[str]:
     return []
 
 
-def _routed(
-    scenario: Scenario, fields: Map, skill: Skill | None, declared: str | None, source: Source
-) -> Scenario:
+def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Source) -> Scenario:
     """Apply what the case says about which skill should load.
 
     A case that is not meant for the skill must not name it in the prompt.
     """
-    expected = fields.get("expected_skill", "")
+    skill, expected = _skill_of(scenario.subject), fields.get("expected_skill", "")
     is_for_another = bool(
         skill and expected and expected != declared and not is_called(skill, expected)
     )

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 from eval_sandbox.formats.format import Format, intended_keys, keys_in
 from eval_sandbox.formats.imported import refuse_misspelt
-from eval_sandbox.formats.ownership import skill_under_test
+from eval_sandbox.formats.ownership import subject_under_test
 from eval_sandbox.formats.readers.case_lists import (
     EXPECTATION_KEYS,
     PROMPT_KEYS,
     QUERY_LIST,
+    ROUTING_WORD,
     TRIGGER_KEYS,
     cases_in,
+    has_prompt,
     holds_prompts,
     report_if_empty,
     skill_of_case,
@@ -24,7 +26,7 @@ from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.steps import prompt_step
 from eval_sandbox.formats.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Check, Scenario, Subject, Suite
+from eval_sandbox.model.scenario import Check, Scenario, Suite
 from eval_sandbox.model.text import one_line
 
 TRIGGER_RATE = 0.5
@@ -44,7 +46,21 @@ class _Query(NamedTuple):
     group: str | None = None
 
 
+def _spelt_out(value: Any, path: Path, depth: int = 0) -> Any:
+    """In a file that is named as a trigger set, read `should` and `should_not` as its lists."""
+    if depth > _MOST_NESTING or not isinstance(value, Map) or not ROUTING_WORD.search(path.stem):
+        return value
+    if has_prompt(value) or "steps" in value:
+        return value
+    copy = value.without()
+    copy.update({key: _spelt_out(item, path, depth + 1) for key, item in value.items()})
+    if not depth and not value.keys() >= {"should", "should_not"}:
+        return copy  # it may be a scenario that lacks its prompt
+    return copy.renamed(["should"], "should_trigger").renamed(["should_not"], "should_not_trigger")
+
+
 def _matches(document: Any, path: Path) -> bool:
+    document = _spelt_out(document, path)
     cases = [case.entry for case in cases_in(document)]
     keys = keys_in(cases)
     if keys & (EXPECTATION_KEYS - {*TRIGGER_KEYS}):
@@ -60,7 +76,7 @@ def _matches(document: Any, path: Path) -> bool:
 def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     for document in documents:
-        queries = list(listed_queries(document))
+        queries = list(listed_queries(_spelt_out(document, source.path)))
         if not queries:
             report_if_empty(document, source)
             queries = [
@@ -91,9 +107,7 @@ def read_queries(
                 source=str(source.path),
                 line=fields.position.line,
                 steps=prompt_step(fields["query"]),
-                subject=Subject.of_skill(
-                    skill_under_test(source, source.position, own, files_skill)
-                ),
+                subject=subject_under_test(source, source.position, own, files_skill),
                 title=one_line(fields["query"]),
                 metadata=bare(fields.without("query", "should_trigger")),
             )

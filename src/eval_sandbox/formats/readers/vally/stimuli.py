@@ -160,7 +160,7 @@ def _skill(
     if source.named_skill:
         return source.named_skill
     found = [skill for skill in installed if is_called(skill, own or files or "")]
-    found = found or candidates(source, own, files)
+    found = found or candidates(source, own, files, nearby=not installed)
     if found:
         found = [skill for skill in installed if skill.name == found[0].name] or found
     elif len(set(installed)) == 1:

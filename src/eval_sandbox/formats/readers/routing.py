@@ -1,0 +1,186 @@
+"""Reads routing sets: queries that each say which of a project's skills should take them."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from eval_sandbox.formats.format import Format, keys_in, mappings_in
+from eval_sandbox.formats.grading import Grading
+from eval_sandbox.formats.imported import case_name, refuse_keys, with_unique_ids
+from eval_sandbox.formats.ownership import (
+    plugin_under_test,
+    skill_named,
+    skill_under_test,
+    skills_named,
+)
+from eval_sandbox.formats.readers.case_lists import (
+    EXPECTATION_KEYS,
+    PROMPT_KEYS,
+    ROUTING_WORD,
+    cases_in,
+    stated_skill,
+)
+from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, OWN_GRADER
+from eval_sandbox.formats.readers.triggers import TRIGGER_RATE
+from eval_sandbox.formats.schema import WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.skills import owning_skill
+from eval_sandbox.formats.source import Source
+from eval_sandbox.formats.steps import prompt_step
+from eval_sandbox.formats.tree import Map, bare
+from eval_sandbox.model.scenario import Scenario, Skill, Subject, Suite
+from eval_sandbox.model.text import one_line
+
+_QUERY_KEYS = (*PROMPT_KEYS, "q", "text", "utterance", "message")
+_SURE_KEYS = ("expected_skills", "expect_skills", "expect_skill", "expectedSkill", "expectedSkills")
+_ANSWER_KEYS = (*_SURE_KEYS, "expected_skill", "expect", "expected", "route_to", "ok", "skill")
+"""The first of these that a case has says which skills should load."""
+_FORBIDDING_KEYS = ("not", "forbidden_skills", "avoid_skills", "not_skills", "must_not_trigger")
+_ALTERNATIVE_KEYS = ("accept", "acceptable", "also_ok", "alternatives")
+_UNSUPPORTED_KEYS = ("agent", "not_agents", "fixture", "files", "turns")
+_RESULT_KEYS = ("trigger_rate", "actual", "got", "pass", "passed", "result", "triggered")
+"""Keys of the record of a run, which repeats its queries."""
+_LABEL_KEYS = ("id", "name", "note", "notes", "description", "reason", "why", "lang")
+_NOBODY = re.compile(r"none|null|no[-_ ]skill|", re.IGNORECASE)
+_VERDICT = re.compile(
+    r"(?:should[-_ ])?(?P<no>(?:no|not|non)[-_ ])?(?:trigger|activate|fire|load)"
+    r"|true|yes|positive|(?P<negative>false|no|negative|skip)",
+    re.IGNORECASE,
+)
+"""An answer that names no skill, and says only whether the file's own should load."""
+_NAME = re.compile(r"[\w:/.$-]*")
+_CASE = mapping_of({"query": WORDS}, "query", others=True)
+
+
+def _matches(document: Any, path: Path) -> bool:
+    cases = mappings_in([case.entry for case in cases_in(document)])
+    keys = keys_in(cases)
+    graded = {*EXPECTATION_KEYS, *GRADED_KEYS, *_RESULT_KEYS} - {*_ANSWER_KEYS}
+    if keys & graded or keys.isdisjoint(_QUERY_KEYS) or keys.isdisjoint(_ANSWER_KEYS):
+        return False
+    if any(isinstance(case.get("ok"), bool) for case in cases):
+        return False
+    if keys & {*_ANSWER_KEYS} == {"skill"} and keys - {"skill", *_QUERY_KEYS, *_LABEL_KEYS}:
+        return False  # another key may say that the skill should stay out
+    answers = {name for case in cases for name in _answers(case)}
+    if not all(_NAME.fullmatch(name) or _VERDICT.fullmatch(name) for name in answers):
+        return False
+    if "expected_skill" in keys:
+        # Inside a skill, this key belongs to NVIDIA's `evals.json`, which tests only that skill.
+        return len(answers) > 1 and not owning_skill(path) and keys.isdisjoint(_UNSUPPORTED_KEYS)
+    is_listed = cases[0] is not document
+    return is_listed and bool(keys & {*_SURE_KEYS} or ROUTING_WORD.search(path.stem))
+
+
+def _answer_key(case: dict[str, Any]) -> str | None:
+    return next((key for key in _ANSWER_KEYS if key in case), None)
+
+
+def _names(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [str(item).strip() for item in items if item is not None]
+
+
+def _answers(case: dict[str, Any]) -> list[str]:
+    """Return what the case expects to load, which is nothing for `null`, `none` or `[]`."""
+    names = _names(case.get(_answer_key(case) or ""))
+    return [name for name in names if not _NOBODY.fullmatch(name)]
+
+
+def _forbidden(case: dict[str, Any]) -> list[str]:
+    return [name for key in _FORBIDDING_KEYS for name in _names(case.get(key))]
+
+
+def _read(documents: list[Any], source: Source) -> Suite:
+    scenarios: list[Scenario] = []
+    cases = [(case, document) for document in documents for case in cases_in(document)]
+    rivals = _skills_named_in(mappings_in([case.entry for case, _ in cases]), source)
+    for number, ((entry, position, _), document) in enumerate(cases, 1):
+        name = case_name(entry, "id", "name") or f"{source.path.stem}-{number}"
+        with source.case(name, position, scenarios):
+            entry = entry.renamed(_QUERY_KEYS, "query") if isinstance(entry, Map) else entry
+            fields = read_mapping(entry, _CASE, position, "the query", source.problems)
+            if isinstance(document, Map):
+                refuse_keys(document, dict.fromkeys(GRADED_KEYS), source.problems)
+            _refuse_unsupported(fields, source)
+            if not source.problems.count:
+                route = _route(fields, stated_skill(document), rivals, source)
+                scenarios.append(_read_case(name, fields, route, rivals, source))
+    return Suite(with_unique_ids(scenarios))
+
+
+def _skills_named_in(cases: list[dict[str, Any]], source: Source) -> list[Skill]:
+    """Find every skill that the file names. Each query is put to all of them."""
+    names = dict.fromkeys(
+        name
+        for case in cases
+        for name in (*_answers(case), *_forbidden(case), *_names(case.get("allowed_skills")))
+    )
+    return list(dict.fromkeys(s for name in names for s in skills_named(name, source)[:1]))
+
+
+def _refuse_unsupported(fields: Map, source: Source) -> None:
+    problems, key = source.problems, _answer_key(fields)
+    known = (key or "", *_FORBIDDING_KEYS, *_ALTERNATIVE_KEYS)
+    graders = filter(OWN_GRADER.fullmatch, fields.without(*known))
+    refuse_keys(fields, dict.fromkeys((*_UNSUPPORTED_KEYS, *graders)), problems)
+    if any(map(fields.get, _ALTERNATIVE_KEYS)) or (key == "ok" and len(_names(fields[key])) > 1):
+        message = "A choice among several right answers is not supported."
+        problems.unsupported(fields.position, message, "Name the one skill that should load.")
+    elif not (key or _forbidden(fields) or problems.count):
+        message = "The query does not say which skill should take it."
+        problems.unsupported(fields.position, message, "Add `expect`, with a name or `null`.")
+
+
+class _Route(NamedTuple):
+    skill: Skill | None
+    """The skill under test. A query that no skill should take tests none in particular."""
+    wanted: list[str]
+    forbidden: list[str]
+
+
+def _route(fields: Map, files_skill: str | None, rivals: list[Skill], source: Source) -> _Route:
+    wanted, forbidden, position = _answers(fields), _forbidden(fields), fields.position
+    verdict = _VERDICT.fullmatch(wanted[0]) if wanted else None
+    if verdict and not skills_named(wanted[0], source):
+        skill = skill_under_test(source, position, stated_skill(fields), files_skill)
+        own = [skill.name] if skill else []
+        is_negative = verdict["no"] or verdict["negative"]
+        return _Route(skill, [], own + forbidden) if is_negative else _Route(skill, own, forbidden)
+    if wanted or not _answer_key(fields):
+        return _Route(skill_named((wanted or forbidden)[0], source, position), wanted, forbidden)
+    skills = rivals or [*filter(None, [skill_under_test(source, position, None, files_skill)])]
+    allowed = _names(fields.get("allowed_skills"))
+    forbidden += [skill.name for skill in skills if skill.name not in allowed]
+    return _Route(skills[0] if len(skills) == 1 else None, [], forbidden)
+
+
+def _read_case(
+    name: str, fields: Map, route: _Route, rivals: list[Skill], source: Source
+) -> Scenario:
+    skill, position = source.named_skill or route.skill, fields.position
+    grading = Grading(source, skill, distractors=list(rivals), is_negative=not route.wanted)
+    grading.skills_load(route.wanted, position)
+    grading.skills_do_not_load(route.forbidden, position)
+    scenario = Scenario(
+        id=name,
+        source=str(source.path),
+        line=position.line,
+        steps=prompt_step(fields["query"]),
+        subject=Subject.of_skill(skill) or plugin_under_test(source),
+        title=one_line(fields["query"]),
+        metadata=bare(fields.without("query")),
+        min_pass_rate=TRIGGER_RATE,
+        min_pass_rate_exclusive=not route.wanted,
+    )
+    return grading.applied_to(scenario)
+
+
+ROUTING = Format(
+    name="routing",
+    title="[Routing set](#routing-sets)",
+    told_by="Queries that each name the skill which should load",
+    skill="Installed, with the other skills that the file names",
+    matches=_matches,
+    keys=("expect", "route_to"),
+    read=_read,
+)
