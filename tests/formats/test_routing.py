@@ -2,6 +2,7 @@ import pytest
 
 from eval_sandbox.checks.scenarios import should_trigger
 from tests.support.formats import load, passes, skips
+from tests.support.lint import findings
 
 NAMES = ("bill", "mail", "file")
 OTHERS = [{"query": "B", "expect": "mail"}, {"query": "C", "expect": "file"}]
@@ -90,3 +91,9 @@ def test_a_trigger_set_may_call_its_lists_should_and_should_not(routing):
 
 def test_a_trigger_set_in_no_known_shape_is_listed(routing):
     assert "not in a format" in skips(routing({"yes": ["A"], "no": ["B"]}))[None]
+
+
+def test_a_shared_file_is_checked_once_and_counts_for_every_skill(routing):
+    cases = [{"query": "A", "expect": "bill", "not": ["mail"]}, {"query": "D"}, *OTHERS]
+    found = [each.rule for each in findings(routing(cases), notes=True)]
+    assert (found.count("test-skipped"), found.count("negative-test-missing")) == (1, 2)

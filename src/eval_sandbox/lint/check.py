@@ -62,11 +62,19 @@ def check_paths(
         from eval_sandbox.lint.owners import tests_by_owner
 
         owned = tests_by_owner(found)
+    all_tests = list(owned.values())
     reports = list(_plugin_reports(found, owned, config, disk))
-    tested_plugins = [Path(report.path) for report in reports if report.tests]
     taken = {report.path for report in reports} - found.skills.keys()
     owned = {path: own for path, own in owned.items() if path not in taken}
-    reports += _skill_reports(found, owned, tested_plugins, config, disk)
+    reports += _skill_reports(found, owned, config, disk)
+    if all_tests:
+        from eval_sandbox.lint.shared_tests import SharedTests
+
+        shared = SharedTests(all_tests)
+        reports = [
+            replace(each, findings=tuple(shared.remaining(each.path, each.name, each.findings)))
+            for each in reports
+        ]
     return _with_untested_joined(_without_accepted(reports))
 
 
@@ -92,11 +100,7 @@ def _plugin_reports(
 
 
 def _skill_reports(
-    found: Gathering,
-    owned: dict[str, Tests],
-    tested_plugins: list[Path],
-    config: Config,
-    disk: Disk,
+    found: Gathering, owned: dict[str, Tests], config: Config, disk: Disk
 ) -> Iterator[Report]:
     rivals = rivals_by_skill(found.skills.values())
     namesakes = {each.file: each for each in namesake_findings(found.skills.values())}
@@ -104,8 +108,6 @@ def _skill_reports(
         own, skill = owned.get(path, Tests()), found.skills.get(path)
         if skill:
             findings = skill_findings(skill, own, Settings(), disk)
-            if any(map(Path(path).is_relative_to, tested_plugins)):
-                findings = [each for each in findings if each.rule != "tests-missing"]
             findings += rivalry_findings(skill, rivals.get(path, []))
             findings += [namesakes[skill.path]] if skill.path in namesakes else []
         else:
