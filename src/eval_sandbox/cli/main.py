@@ -16,7 +16,10 @@ _COMMANDS_BY_JOB = {
     "Look at a skill": ("xray", "check", "try"),
     "Test it": ("init", "audit", "run", "resume"),
     "Read the results": ("report", "review", "compare", "regrade"),
-    "Make it better": ("ablate",),
+    "Make it better": (
+        "ablate",
+        "improve",
+    ),
     "Keep the runs": ("merge", "verify", "prune"),
     "Set up": ("doctor", "install"),
 }

@@ -69,7 +69,14 @@ def command(
             print_runs(store, sys.stdout)
         return Exit.PASSED
 
-    run_result = store.run_result(store.resolve(run or "latest"))
+    run_id = store.resolve(run or "latest")
+    if store.is_improvement(run_id):
+        from eval_sandbox.cli.improve import refuse_run_flags, show_stored
+
+        refuse_run_flags(store, run_id, junit, markdown, save)
+        show_stored(store, run_id, as_json, open_page)
+        return Exit.PASSED
+    run_result = store.run_result(run_id)
     if save:
         save_draft(run_result, store, save, sys.stderr)
     page = None

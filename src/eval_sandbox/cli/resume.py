@@ -20,7 +20,7 @@ from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.text import decode
 from eval_sandbox.report.progress import progress
-from eval_sandbox.store.runs import RunStore
+from eval_sandbox.store.runs import RunStore, whole_of
 
 LARGEST_REPLY = 4 << 20
 
@@ -58,22 +58,38 @@ def command(run: str, moves: tuple[str, ...], replies: tuple[BinaryIO, ...], **f
     """
     if len(moves) != len(replies):
         raise InputError("--move and --reply go together", mend="Give one --reply for each --move.")
-    answers: list[tuple[str, str] | None] = [*zip(moves, map(_read, replies), strict=True)]
+    answers = list(zip(moves, map(_read, replies), strict=True))
     out, caps = out_folder(flags["out"]), (flags["max_tokens"], flags["max_cost"])
+    store = RunStore(out.resolve())
+    run = store.resolve(run)  # another run may become `latest` meanwhile
+    if store.is_improvement(whole_of(run)):
+        return _resume_improvement(store, whole_of(run), answers, flags)
     if moves[1:]:  # else an earlier reply could make a move pending whose brief nobody has read
-        store = RunStore(out.resolve())
-        pending_trials(store, store.resolve(run), moves)
+        pending_trials(store, run, moves)
     with executor_at(flags["cluster"]) as executor:
-        for answer in answers or [None]:
+        for answer in answers or (None,):
             with progress(sys.stderr) as reporter:
                 jobs = flags["jobs"] or executor.room
                 run_result = resume(out, run, reporter, answer, *caps, jobs, executor)
-            run = run_result.run.id  # another run may become `latest` meanwhile
             if answer:
                 say(f"The reply to move {answer[0]} was accepted.", err=True)
             if run_result.stop and run_result.stop.kind == "interrupted":
                 break
     return show_run(run_result, out, flags)
+
+
+def _resume_improvement(
+    store: RunStore, run_id: str, answers: list[tuple[str, str]], flags: dict[str, Any]
+) -> Exit:
+    from eval_sandbox.analysis.improve.run import resume
+    from eval_sandbox.cli.improve import Reporter, refuse_run_flags, show
+
+    refuse_run_flags(store, run_id, flags["junit"], flags["markdown"])
+    caps = flags["max_tokens"], flags["max_cost"]
+    with executor_at(flags["cluster"]) as executor:
+        jobs = flags["jobs"] or executor.room
+        result = resume(store, run_id, Reporter(), answers, *caps, jobs, executor)
+    return show(result, store, flags["as_json"])
 
 
 def _read(reply: BinaryIO) -> str:

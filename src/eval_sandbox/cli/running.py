@@ -87,7 +87,7 @@ playing_options = together(
     sandbox_option,
     cap_options,
 )
-selecting_options = together(
+scenario_options = together(
     click.option("--id", "ids", multiple=True, metavar="GLOB", help="Only these scenarios."),
     click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only those with this tag."),
     click.option(
@@ -96,6 +96,12 @@ selecting_options = together(
         metavar="DIR",
         help="The skill under test, in place of the one that the files name.",
     ),
+)
+standalone_option = click.option(
+    "--standalone", is_flag=True, help="Install a skill without its plugin."
+)
+selecting_options = together(
+    scenario_options,
     click.option(
         "--plugin",
         type=click.Path(exists=True, path_type=Path),
@@ -108,7 +114,7 @@ selecting_options = together(
         metavar="FILE",
         help="Test this CLAUDE.md, AGENTS.md or GEMINI.md instead.",
     ),
-    click.option("--standalone", is_flag=True, help="Install a skill without its plugin."),
+    standalone_option,
 )
 showing_options = together(
     click.option("--show-holdout", is_flag=True, help="Show holdout transcripts and criteria."),

@@ -2,16 +2,16 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
-from eval_sandbox.model.run import WITH, PendingMove, Trial
+from eval_sandbox.model.run import WITH, PendingMove, Stop, Trial
 from eval_sandbox.model.skipped import skip_count, skip_lines
 from eval_sandbox.model.text import listing, one_line, plural
 from eval_sandbox.report.losses import losses
-from eval_sandbox.report.overview import Overview, nearby
+from eval_sandbox.report.overview import Overview, command_on, nearby
 from eval_sandbox.store.runs import RunStore
 
 _MOST_LINES = 10
@@ -144,22 +144,29 @@ def caveats(view: Overview) -> Iterator[Notice]:
 def next_steps(view: Overview) -> Iterator[Notice]:
     """Say why an unfinished run stopped, and how to resume it."""
     run_result = view.run_result
-    if not (run_result.stop or run_result.unplayed or run_result.moves):
-        return
-    lines = [run_result.stop.message] if run_result.stop else []
-    for move in run_result.moves:
+    if run_result.stop or run_result.unplayed or run_result.moves:
+        yield how_to_resume(view.store, view.run.id, run_result.stop, run_result.moves)
+
+
+def how_to_resume(
+    store: RunStore, run_id: str, stop: Stop | None, moves: Sequence[PendingMove]
+) -> Notice:
+    lines = [stop.message] if stop else []
+    for move in moves:
         where = f", work in {move.workspace}" if move.workspace else ""
         task = f" in {one_line(move.scenario, 40)}" if move.scenario else ""
         lines.append(f"{move.id} ({move.role}{task}): read {nearby(move.brief_file)}{where}")
-    if run_result.moves:
-        first, others = run_result.moves[0], "; the others likewise" if run_result.moves[1:] else ""
+    if moves:
+        first, others = moves[0], "; the others likewise" if moves[1:] else ""
         lines.append(f"Save the reply beside its brief, and hand it in{others}:")
-        commands = [view.command("resume", "--move", first.id, "--reply", _reply_file(first))]
+        commands = [
+            command_on(store, run_id, "resume", "--move", first.id, "--reply", _reply_file(first))
+        ]
     else:
-        cap = run_result.stop.cap if run_result.stop else None
-        commands = [view.command("resume", *((cap, "MORE") if cap else ()))]
-    title = _STOPS[run_result.stop.kind] if run_result.stop else "Not finished"
-    yield Notice("waiting", title, lines, tuple(commands))
+        cap = stop.cap if stop else None
+        commands = [command_on(store, run_id, "resume", *((cap, "MORE") if cap else ()))]
+    title = _STOPS[stop.kind] if stop else "Not finished"
+    return Notice("waiting", title, lines, tuple(commands))
 
 
 def _reply_file(move: PendingMove) -> str:

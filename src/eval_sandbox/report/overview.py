@@ -257,9 +257,13 @@ class Overview:
 
     def command(self, verb: str, *flags: str) -> str:
         """Build an `aes` command on this run, ready to paste in the working folder."""
-        out = nearby(self.store.out)
-        where = () if out == ".aes" else ("--out", out)
-        return shlex.join(("aes", verb, self.run.id, *where, *flags))
+        return command_on(self.store, self.run.id, verb, *flags)
+
+
+def command_on(store: RunStore, run_id: str, verb: str, *flags: str) -> str:
+    out = nearby(store.out)
+    where = () if out == ".aes" else ("--out", out)
+    return shlex.join(("aes", verb, run_id, *where, *flags))
 
 
 _latest: Overview | None = None

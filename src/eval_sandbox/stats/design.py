@@ -1,7 +1,7 @@
 """What a plan of trials can show at best, known before anything is spent."""
 
 from itertools import count
-from math import comb
+from math import comb, sqrt
 from typing import Literal
 
 ALPHA = 0.05
@@ -27,6 +27,20 @@ def can_decide(scenarios: int, trials: int, sequential: bool, comparisons: int =
     scenarios, trials = min(scenarios, 20), min(trials, 20)
     arrangements: int = comb(2 * trials, trials) ** scenarios
     return 2 * comparisons / arrangements <= ALPHA
+
+
+def detectable_gain(scenarios: int, trials: int, level: float = ALPHA) -> float | None:
+    """Estimate the least gain in pass rate that gets a verdict four times in five.
+
+    This is the normal approximation at rates near a half, where chance is widest, with a
+    correction for whole counts. It is `None` when not even a clean sweep would decide.
+    """
+    from statistics import NormalDist
+
+    if not can_decide(scenarios, trials, sequential=False, comparisons=round(ALPHA / level)):
+        return None
+    count, z = scenarios * trials, NormalDist().inv_cdf
+    return min(1.0, round((z(0.8) - z(level / 2)) * sqrt(0.5 / count) + 1 / count, 2))
 
 
 def trials_needed(scenarios: int, sequential: bool, comparisons: int = 1) -> int:

@@ -20,6 +20,10 @@ REVIEW = "review"
 """The `kind` of a line that holds what a person said about a run's trials."""
 PAIR = "pair"
 """The `kind` of a line that holds the Judge's comparison of two trials."""
+SPLIT = "split"
+"""The `kind` of the line that records which scenarios an improvement trains on and seals."""
+SEALED_USE = "sealed-use"
+"""The `kind` of the line that is written before a candidate meets the sealed scenarios."""
 
 _BLOCK = 1 << 14
 

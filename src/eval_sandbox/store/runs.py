@@ -149,10 +149,10 @@ class RunStore:
         write_whole(self.folder(run.id) / RUN, dumps(run).encode(), durable=True)
 
     def run(self, run_id: str) -> Run:
-        return _read(self.folder(run_id) / RUN, Run)
+        return read_record(self.folder(run_id) / RUN, Run)
 
     def evidence(self, run_id: str, trial_id: str) -> Evidence:
-        return _read(self.trial_folder(run_id, trial_id) / EVIDENCE, Evidence)
+        return read_record(self.trial_folder(run_id, trial_id) / EVIDENCE, Evidence)
 
     def add_trial(self, run_id: str, trial: Trial, evidence: Evidence) -> None:
         """Store a finished trial. The grade goes last, since it marks the trial as finished."""
@@ -163,7 +163,7 @@ class RunStore:
     def trials(self, run_id: str) -> list[Trial]:
         """List the finished trials in plan order, with those that a later attempt replaced."""
         grades = self.folder(run_id).glob(f"trials/*/{GRADE}")
-        return sorted((_read(path, Trial) for path in grades), key=plan_order)
+        return sorted((read_record(path, Trial) for path in grades), key=plan_order)
 
     def unfinished(self, run_id: str) -> list[Path]:
         folders = self.folder(run_id).glob("trials/*/")
@@ -256,7 +256,8 @@ def plan_order(trial: Trial) -> tuple[int, int]:
     return int(trial.id.partition("-")[0]), int(trial.id.partition("+")[2] or 1)
 
 
-def _read(path: Path, kind: type[T]) -> T:
+def read_record(path: Path, kind: type[T]) -> T:
+    """Load a stored file. Raises `InputError` when it is missing, damaged or too new."""
     mend = "Run `aes verify` to see what else is affected."
     try:
         data = path.read_bytes()

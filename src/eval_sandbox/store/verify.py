@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import Record
-from eval_sandbox.store.ledger import PAIR, PRUNE, REVIEW, Entry, hash_of, parse
+from eval_sandbox.store.ledger import PAIR, PRUNE, REVIEW, SEALED_USE, SPLIT, Entry, hash_of, parse
 from eval_sandbox.store.outputs import output_problems
 from eval_sandbox.store.runs import GRADE, RunStore
 
@@ -68,7 +68,7 @@ def verify(
             files.check(entry, number)
         previous, chained = entry["entry_hash"], True
         lines[entry["entry_hash"]] = number
-        if entry.get("kind") not in (PRUNE, REVIEW, PAIR):
+        if entry.get("kind") not in (PRUNE, REVIEW, PAIR, SPLIT, SEALED_USE):
             sealed.add((str(entry.get("run")), str(entry.get("trial"))))
     for name, last in heads.items():
         unsealed = [

@@ -48,7 +48,7 @@ def drive(
     schedule = Schedule(context, control, latest, play_trial, [trial.trial_key for trial in replay])
     trial_keys = list(context.plan.trial_keys() if run.trial_keys is None else run.trial_keys)
     first = _answered_trial(context, list(control.answers), schedule, trial_keys)
-    _count_spending(store, run, spend_limit, finished)
+    count_spending(store, run, spend_limit, finished)
     for trial in replay:
         if trial.grade.outcome.cause == "judge":  # the Doer's work stands
             attempt = schedule.trial_id(trial.trial_key)
@@ -124,9 +124,10 @@ def _answered_trial(
     return next((key for key in candidates if schedule.trial_id(key) == waiting), None)
 
 
-def _count_spending(
+def count_spending(
     store: RunStore, run: Run, spend_limit: SpendLimit, finished: Sequence[Trial]
 ) -> None:
+    """Charge the limit with all that earlier processes spent on the run."""
     if spend_limit.max_tokens is None and spend_limit.max_cost is None:
         return
     own = [store.trial_folder(run.id, t.id) for t in finished if t.reused_from is None]

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -32,6 +32,11 @@ def pending_trials(store: RunStore, run_id: str, answered: Sequence[str]) -> lis
     waiting = {
         move.id: folder.name for folder in folders if (move := TrialJournal(folder).pending_move())
     }
+    refuse_unless_pending(run_id, answered, waiting)
+    return [waiting[move_id] for move_id in answered]
+
+
+def refuse_unless_pending(run_id: str, answered: Sequence[str], waiting: Collection[str]) -> None:
     for place, move_id in enumerate(answered):
         if move_id not in waiting or move_id in answered[:place]:
             mend = f"Pending: {', '.join(sorted(waiting))}." if waiting else "None is pending."
@@ -40,7 +45,6 @@ def pending_trials(store: RunStore, run_id: str, answered: Sequence[str]) -> lis
                 "or its brief or workspace is gone",
                 mend=f"{mend} `aes resume {run_id}` asks for all that is still needed.",
             )
-    return [waiting[move_id] for move_id in answered]
 
 
 def ask(
