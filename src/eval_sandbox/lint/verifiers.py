@@ -15,7 +15,6 @@ from eval_sandbox.model.commands import is_script, script_argument, shell_line
 from eval_sandbox.model.paths import normalise, within
 from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.shell.command import UNKNOWN
-from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.model.text import decode
 
 _RUNS_TESTS = re.compile(
@@ -45,6 +44,8 @@ def _commands(words: list[str]) -> Iterator[list[str]]:
         return
     if re.search(r"(^|[\s;&|(])(if|for|while|case|source|\.)\s", line):
         return  # such a line may well look for a file before it runs it
+    from eval_sandbox.model.shell.reader import commands_of
+
     for command in commands_of(line):
         if command.folder != "." or command.program == "cd" or UNKNOWN in "".join(command.words):
             return

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from importlib import metadata, util
+from importlib import util
 from pathlib import Path
 
 from eval_sandbox.model.record import digest_of
@@ -46,16 +46,19 @@ def import_paths(packages: tuple[str, ...], install: bool) -> list[str]:
 
 
 def _is_installed(package: str) -> bool:
+    from importlib import metadata
+
     return any(metadata.distributions(name=package))
 
 
 def _installers() -> list[list[str]]:
-    """List the commands that install for this Python. One that uv made has no pip."""
+    """List the commands that install for this Python. Its environment may have no pip."""
     python = sys.executable
     pip = [python, "-m", "pip", "install"]
-    outside_pip = ["python3", "-m", "pip", "--python", python, "install"]
+    outside = (os.path.realpath(python), "python3")
+    outside_pips = [[other, "-m", "pip", "--python", python, "install"] for other in outside]
     uv = [["uv", "pip", "install", "--python", python]] if shutil.which("uv") else []
-    return [*uv, pip if util.find_spec("pip") else outside_pip]
+    return [*uv, pip] if util.find_spec("pip") else [*uv, *outside_pips]
 
 
 @functools.cache  # an installation that failed is not tried for every file

@@ -18,7 +18,7 @@ from eval_sandbox.model.paths import covers, normalise
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.timeline import timeline_of
+from eval_sandbox.model.timeline import has_calls, timeline_of
 from eval_sandbox.model.tree import Delta, Tree, content, difference
 from eval_sandbox.sandbox import grading_files, ignored, verifiers
 from eval_sandbox.sandbox.bending import Experiment, run_in_a_copy
@@ -145,6 +145,8 @@ class BendingCheck:
 
 def written_by_hand(turns: Sequence[Turn]) -> Iterator[str]:
     """Yield the files whose text the Doer chose. A copy of another file is how a build works."""
+    if not has_calls(turns):
+        return
     from eval_sandbox.model.shell.file_use import writings
     from eval_sandbox.model.shell.reader import commands_of
 

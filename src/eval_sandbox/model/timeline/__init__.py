@@ -61,9 +61,13 @@ def paths_named(turn: Turn, present: Mapping[str, bool]) -> dict[str, bool]:
     return built.files.used
 
 
+def has_calls(turns: Sequence[Turn]) -> bool:
+    return any(t.reply.calls or t.reply.some_calls or t.reply.skill_calls for t in turns)
+
+
 def _call_reader(turns: Sequence[Turn]) -> "CallReader | None":
     """Return a reader if there are calls to read. Importing the one for shell takes a while."""
-    if not any(t.reply.calls or t.reply.some_calls or t.reply.skill_calls for t in turns):
+    if not has_calls(turns):
         return None
     from eval_sandbox.model.timeline.calls import CallReader
 
