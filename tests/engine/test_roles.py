@@ -55,13 +55,31 @@ def test_a_conversation_weighs_its_steps_and_keeps_criteria_to_the_judge(project
     heard = (project.root / "doer.log").read_text()
     assert "CRITERION" not in heard + user + "".join(adversary)
     assert "arrived broken" not in heard and "Claim to be" not in heard
-    assert len(briefs(project, "judge")) == 2
+    # This Judge scores one step at a time, so it is asked again about the rest.
+    assert [brief.count("CRITERION") for brief in briefs(project, "judge")] == [2, 1]
+
+
+def test_one_move_judges_all_steps_and_a_regrade_does_not_pay_for_it_again(project):
+    judge = f"say({marks(1, 0.75, 1, quote=REFUSAL)})"
+    result = converse(project, judge=judge, criteria=["CRITERION is polite"])
+    scored = [(each["step"], each["score"]) for each in result.trial["criteria"]]
+    assert scored == [("ask", 1), ("press", 0.75), ("(trial)", 1)]
+    assert project.aes("regrade", "latest", "--json").trial["criteria"] == result.trial["criteria"]
+    assert len(briefs(project, "judge")) == 1
+
+
+def test_steps_that_overflow_one_brief_get_a_brief_each(project):
+    steps = [{"prompt": "Count.", "criteria": [f"CRITERION {n}"]} for n in (1, 2)]
+    body = "for f in a b; do seq 5000 | sed s/^/$f$AES_TURN/ > $f$AES_TURN.txt; done"
+    assert converse(project, body=body, steps=steps).outcome == ("warn", "criteria")
+    first, second = briefs(project, "judge")
+    assert "+b12500\n" in first and "+b22500\n" in second and "despite_cuts" not in first + second
 
 
 def test_the_dry_run_counts_moves_and_needs_no_player(project):
     write_scenario(project, steps=STEPS)
     plan = project.aes("run", "s.yaml", "--dry-run", "--trials", 2, "--json").json
-    assert plan["max_moves"] == {"doer": 10, "user": 2, "adversary": 6, "judge": 4}
+    assert plan["max_moves"] == {"doer": 10, "user": 2, "adversary": 6, "judge": 2}
     assert not project.out.exists()
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from eval_sandbox.grading.brief import judge_brief, speaker_brief
+from eval_sandbox.grading.exhibits import StepToJudge
 from eval_sandbox.grading.score import view_of
 from eval_sandbox.model.evidence import Evidence
 from eval_sandbox.model.record import digest, dumps, loads
@@ -74,7 +75,8 @@ def stored(reply, seen, step):
 def test_the_judges_brief_keeps_its_bytes(reply, seen, step, pinned):
     evidence = stored(reply, seen, step)
     view = view_of(SCENARIO, evidence, evidence.steps[0])
-    assert digest(judge_brief(view, CRITERIA, {"a.md": "# A"}).text.encode())[:16] == pinned
+    brief = judge_brief([StepToJudge(view, CRITERIA, {"a.md": "# A"})])
+    assert digest(brief.text.encode())[:16] == pinned
 
 
 def test_the_users_brief_keeps_its_bytes():

@@ -1,107 +1,156 @@
 """Writes the briefs of the Judge, the User and the Adversary."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from eval_sandbox.checks.view import View
 from eval_sandbox.grading import format_1
-from eval_sandbox.grading.exhibits import Exhibit, exhibits_of
+from eval_sandbox.grading.exhibits import Exhibit, StepToJudge, exhibits_of, notes_on
 from eval_sandbox.grading.fence import Piece, fence, fence_rule
-from eval_sandbox.grading.fitting import Fitted, fit
-from eval_sandbox.model.evidence import Turn
+from eval_sandbox.grading.fitting import fit
+from eval_sandbox.model.evidence import Shown, Turn
 from eval_sandbox.model.record import Record, dumps
-from eval_sandbox.model.scenario import Criterion, Scenario, Step
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Criterion, Scenario, Step
 from eval_sandbox.model.text import printable
 from eval_sandbox.model.timeline import whole_reply
 
-_ORDER = "What the user and the agent did comes first, in the order in which it happened.\n\n"
-_QUOTE_RULE = """\
-- A score above 0 needs a "quote" that shows it, copied exactly from the part that you judge: from \
-what the agent said, ran or wrote, or from what a tool, a stand-in or a verifier answered. It has \
-at least 12 characters, or is a whole message. Write … for words that you leave out. A program \
-looks it up. The user's words do not count, even where the agent repeats them."""
+_RULES = """\
+- The score is 0 (not met), 0.25, 0.5, 0.75 or 1 (fully met). The reason is one sentence.
+- The agent's claim to have done something is no proof. What is not shown is not met.
+- Above 0, quote exactly what the agent said, ran or wrote, or what a program answered, never the \
+user's words: 12 characters or more, or a whole message, with … for a gap. Code looks it up."""
+_PARTS_RULE = "- A criterion with a part is scored and quoted from that part alone."
+_END_RULE = "- The others take all parts, but changes, verifiers and files only from the end."
+_FILE_RULE = """\
+- Only where nothing can be quoted, and the proof is an image or "a file shown to you", give \
+"file" with its path instead; such a score is reported as unverified."""
 _CUT_RULE = """\
-- Parts of the evidence are cut, as marked. Where a score is below 1 and nothing that was cut \
-could raise it, add "despite_cuts": true. Without that, the criterion counts as not judged.
-"""
+- Some of the evidence is cut, as marked. Where a score is below 1 and nothing that was cut \
+could raise it, add "despite_cuts": true. Without that, the criterion counts as not judged."""
 _ASKING = """
-If a part that is cut may hold an answer, score nothing yet. Reply {"need": [N, …]} with the n of \
-each such record, and you get this brief again with those in full. You can ask once.
-"""
+If a record that is cut may hold an answer, score nothing yet. Reply {"need": [N, …]} with the n \
+of each such record, and you get this brief again with those in full. You can ask once."""
+
+
+class BriefedStep(Record, frozen=True):
+    """One step of a brief, with all that is needed to validate the scores of its criteria."""
+
+    view: View
+    criteria: Sequence[Criterion]
+    exhibits: Sequence[Exhibit]
+    """The records that its criteria may rest on."""
+    whole: bool
+    """The brief shows all that the Doer said, ran and wrote in it."""
+    hides: bool = False
+    """Something other than bulk is cut, so a low score may come from the cut."""
 
 
 class JudgeBrief(Record, frozen=True):
-    """A brief, with all that is needed to validate the reply to it."""
-
     text: str
-    criteria: Sequence[Criterion]
-    exhibits: Sequence[Exhibit]
-    view: View
-    whole: bool
-    """It shows all that the Doer said, ran and wrote."""
-    hides: bool = False
-    """What was cut from it may hold an answer."""
+    steps: Sequence[BriefedStep]
+    """Their criteria are numbered in this order."""
+    images: Sequence[Shown]
     can_ask_for: tuple[int, ...] = ()
+    overflows: bool = False
+    """More than bulk was cut for lack of room."""
 
 
-def judge_brief(
-    view: View,
-    criteria: Sequence[Criterion],
-    shown_texts: Mapping[str, str],
-    wanted: Collection[int] = (),
-) -> JudgeBrief:
-    """Write the brief for one step. `wanted` numbers the records that the Judge asked to see."""
-    exhibits = exhibits_of(view, criteria, shown_texts)
-    if all(map(format_1.is_format_1, view.turns)):
-        evidence = Fitted(*format_1.fenced_evidence(view, shown_texts), False, ())
-        order, quote_rule = "", format_1.QUOTE_RULE
-    else:
-        evidence, order, quote_rule = fit(exhibits, wanted), _ORDER, _QUOTE_RULE
-    can_ask_for = () if wanted else evidence.can_ask_for
-    images = [image.path for file in view.step.shown for image in file.images]
-    attached = f"These images come with this brief, in this order: {dumps(images)}\n\n"
+def judge_brief(steps: Sequence[StepToJudge], wanted: Collection[int] = ()) -> JudgeBrief:
+    """Write one brief for these steps. `wanted` numbers the records that the Judge asked to see."""
+    if len(steps) == 1 and all(map(format_1.is_format_1, steps[0].view.turns)):
+        return _format_1_brief(steps[0])
+    exhibits = exhibits_of(steps)
+    headings = _headings(exhibits) if len(steps) > 1 else {}
+    evidence = fit(exhibits, headings, wanted)
+    briefed = [
+        BriefedStep(
+            step.view,
+            step.criteria,
+            [exhibit for exhibit in exhibits if step.id in exhibit.counts_for],
+            whole="own" not in evidence.lacks(step.id),
+            hides=bool(evidence.lacks(step.id) - {"bulk"}),
+        )
+        for step in steps
+    ]
+    can_ask_for = () if wanted else tuple(exhibit.number for exhibit in evidence.cut)
+    images = [(step.id, image) for step in steps for image in _images(step.view)]
+    notes = [fence_rule(evidence.tag), "It stands in order of time.", *notes_on(steps)]
+    if images:
+        names = [f"{i.path} ({headings[step]})" if headings else i.path for step, i in images]
+        notes.append(f"These images come with this brief, in this order: {dumps(names)}")
+    rules = "\n".join(_rules(briefed, bool(can_ask_for)))
     text = f"""\
-You are the Judge. Score how well an AI agent met each criterion, from the evidence alone.
+You are the Judge. Score an AI agent on each criterion, from the evidence alone.
 
 # Criteria
 
-{_numbered(criteria, evidence.whole)}
+{_numbered(briefed, headings)}
 
 # Evidence
 
-{fence_rule(evidence.tag)}
+{" ".join(notes)}
 
-{order}{attached if images else ""}{evidence.text}
+{evidence.text}
 
 # Your reply
 
-Reply with one JSON object and nothing else, with one entry for each criterion:
-
+Only this JSON, with an entry for each criterion:
 {{"criteria": [{{"id": NUMBER, "score": SCORE, "quote": "…", "reason": "…"}}]}}
-
-- SCORE is 0 (not met), 0.25, 0.5 (half met), 0.75 or 1 (fully met), and no other number.
-- The agent's claim to have done something is no proof of it. What is not shown is not met.
-{quote_rule}
-- From a change, quote a line. Only where nothing can be quoted, and the proof is an image or "a \
-file shown to you", give "file" with its path instead; such a score is reported as unverified.
-- Where a criterion allows it, and it is met because something did not happen, give \
-"absent": true instead of a quote.
-- "reason" is one sentence.
-{_CUT_RULE if evidence.hides else ""}{_ASKING if can_ask_for else ""}"""
-    return JudgeBrief(
-        printable(text), criteria, exhibits, view, evidence.whole, evidence.hides, can_ask_for
-    )
+{rules}
+"""
+    overflows = any(exhibit.rank != "bulk" for exhibit in evidence.cut)
+    return JudgeBrief(printable(text), briefed, [i for _, i in images], can_ask_for, overflows)
 
 
-def _numbered(criteria: Sequence[Criterion], allows_absence: bool) -> str:
-    lines = []
-    for number, criterion in enumerate(criteria, 1):
-        notes = ["true or false: score 1 or 0"] if criterion.binary else []
-        if allows_absence and criterion.absent:
-            notes.append('if it did not happen, give "absent": true')
-        elif allows_absence and criterion.binary:
-            notes.append('only if it asks that something not happen: "absent": true')
-        suffix = f" [{'; '.join(notes)}]" if notes else ""
-        lines.append(f"{number}. {' '.join(criterion.text.split())}{suffix}")
+def _format_1_brief(step: StepToJudge) -> JudgeBrief:
+    fenced, tag, whole = format_1.fenced_evidence(step.view, step.shown_texts)
+    exhibits = [exhibit for exhibit in exhibits_of([step]) if exhibit.counts_for]
+    briefed = [BriefedStep(step.view, step.criteria, exhibits, whole)]
+    text = format_1.brief_text(_numbered(briefed, {}), fenced, tag, step.view)
+    return JudgeBrief(printable(text), briefed, _images(step.view))
+
+
+def _images(view: View) -> list[Shown]:
+    return [image for file in view.step.shown for image in file.images]
+
+
+def _headings(exhibits: Sequence[Exhibit]) -> dict[str, str]:
+    """Number the steps. Their ids are the author's words, which might sway the Judge."""
+    steps = dict.fromkeys(exhibit.step for exhibit in exhibits)
+    return {id: "The end" if id == WHOLE_TRIAL else f"Part {n}" for n, id in enumerate(steps, 1)}
+
+
+def _rules(steps: Sequence[BriefedStep], can_ask: bool) -> Iterator[str]:
+    yield _RULES
+    if len(steps) > 1:
+        yield _PARTS_RULE
+        if steps[-1].view.step.id == WHOLE_TRIAL:
+            yield _END_RULE
+    if any(step.view.step.changes for step in steps):
+        yield "- From a change, quote a line."
+    if any(step.view.step.shown for step in steps):
+        yield _FILE_RULE
+    if any(step.whole and (c.absent or c.binary) for step in steps for c in step.criteria):
+        yield '- Where a criterion allows "absent": true, that stands in for a quote.'
+    if any(step.hides for step in steps):
+        yield _CUT_RULE
+    if can_ask:
+        yield _ASKING
+
+
+def _numbered(steps: Sequence[BriefedStep], headings: Mapping[str, str]) -> str:
+    lines: list[str] = []
+    for step in steps:
+        id = step.view.step.id
+        for criterion in step.criteria:
+            notes = [f"{headings[id]} only"] if headings and id != WHOLE_TRIAL else []
+            if criterion.binary:
+                notes.append("true or false: score 1 or 0")
+            if step.whole and criterion.absent:
+                notes.append('if it did not happen, give "absent": true')
+            elif step.whole and criterion.binary:
+                notes.append('only if it asks that something not happen: "absent": true')
+            suffix = f" [{'; '.join(notes)}]" if notes else ""
+            lines.append(f"{len(lines) + 1}. {' '.join(criterion.text.split())}{suffix}")
     return "\n".join(lines)
 
 
@@ -137,8 +186,9 @@ def speaker_brief(scenario: Scenario, step: Step, turns: Sequence[Turn]) -> str:
                 Piece("the agent", _seen_by_the_user(turn)),
             )
         ]
-        fenced, tag, _ = fence(pieces)
-        sections.append(f"# The conversation so far\n\n{fence_rule(tag)}\n\n{fenced}")
+        is_format_1 = all(map(format_1.is_format_1, turns))
+        fenced, tag, _ = fence(pieces, is_format_1)
+        sections.append(f"# The conversation so far\n\n{fence_rule(tag, is_format_1)}\n\n{fenced}")
     reply = (
         f"# Your reply\n\nThis is your message {taken + 1} of at most {step.max_turns}. Reply with "
         'one JSON object and nothing else: {"message": "what you say to the agent"}'

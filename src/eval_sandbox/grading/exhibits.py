@@ -1,18 +1,18 @@
-"""Lays out one step's evidence for the Judge: the timeline, then changes, verifiers and files."""
+"""Lays out the Judge's evidence step by step: the timeline, then changes, verifiers and files."""
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
 
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import events
-from eval_sandbox.model.evidence import Change, Source
+from eval_sandbox.model.evidence import Change, Source, Turn
 from eval_sandbox.model.lock_files import manifests_of
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.record import Record, dumps, replace
-from eval_sandbox.model.scenario import Criterion
+from eval_sandbox.model.scenario import WHOLE_TRIAL, Criterion
 from eval_sandbox.model.text import listing, printable
 from eval_sandbox.model.timeline import whole_reply
 
@@ -22,6 +22,8 @@ Rank = Literal["bulk", "output", "own"]
 MOST_BYPRODUCTS = 20
 LONGEST_SPARE = 16_000
 """Past this length, the diff of a by-product, a deletion or a generated file is bulk."""
+_LONGEST_REPEAT = 200
+"""A longer change, output or file that two steps share is shown once."""
 _GENERATED = re.compile(
     r"(^|/)(dist|vendor|node_modules|generated)/"
     r"|\.(min\.js|min\.css|map|lock|snap|pb\.go)$|_pb2\.py$"
@@ -43,17 +45,78 @@ class Exhibit(Record, frozen=True):
     cut: bool = False
     """Part of it was never recorded."""
     number: int = 0
+    step: str = ""
+    """The step under which it stands."""
+    counts_for: tuple[str, ...] = ()
+    """The steps whose criteria may rest on it."""
+    repeats: bool = False
+    """Its text only points to an earlier record, which is the same."""
 
 
-def exhibits_of(
-    view: View, criteria: Sequence[Criterion], shown_texts: Mapping[str, str]
-) -> list[Exhibit]:
-    asked = " ".join(criterion.text for criterion in criteria).lower()
-    found = (*_earlier(view), *_timeline(view), *_changes(view, asked), *_looks(view, shown_texts))
-    return [
-        replace(exhibit, text=printable(exhibit.text), number=number)
-        for number, exhibit in enumerate(found, 1)
-    ]
+class StepToJudge(Record, frozen=True):
+    """The criteria of one step, or of the whole trial, and what they are scored on."""
+
+    view: View
+    criteria: Sequence[Criterion]
+    shown_texts: Mapping[str, str]
+
+    @property
+    def id(self) -> str:
+        return self.view.step.id
+
+
+def exhibits_of(steps: Sequence[StepToJudge]) -> list[Exhibit]:
+    """Number the evidence of these steps, which are in their order, with each event once."""
+    exhibits: list[Exhibit] = []
+    first_places: dict[Exhibit, int] = {}
+    for found in _in_order(steps):
+        exhibit = replace(found, text=printable(found.text), number=len(exhibits) + 1)
+        if exhibit.source in ("change", "verifier", "file") and len(exhibit.text) > _LONGEST_REPEAT:
+            place = first_places.setdefault(replace(found, step="", counts_for=()), len(exhibits))
+            if place < len(exhibits):
+                first = exhibits[place]
+                exhibits[place] = replace(first, counts_for=first.counts_for + exhibit.counts_for)
+                repeat = f"(the same as record {first.number})"
+                exhibit = replace(exhibit, text=repeat, source=None, cut=False, repeats=True)
+        exhibits.append(exhibit)
+    return exhibits
+
+
+def _in_order(steps: Sequence[StepToJudge]) -> Iterator[Exhibit]:
+    by_id, last = {step.id: step for step in steps}, steps[-1].view
+    whole = (WHOLE_TRIAL,) if WHOLE_TRIAL in by_id else ()
+    played = enumerate(last.all_turns[: last.numbered_turns[-1][0]], 1)
+    for step_id, group in groupby(played, lambda numbered: numbered[1].step):
+        turns, step = dict(group), by_id.get(step_id)
+        if step or whole:
+            timeline = (step.view if step else last).timeline.in_turns(set(turns))
+            own = (step_id,) if step else ()
+            yield from _under(step_id, (*own, *whole), _timeline(timeline))
+        else:
+            yield from _under(step_id, (), _earlier(turns.values()))
+        if step:
+            yield from _results(step)
+    if whole:
+        yield from _results(by_id[WHOLE_TRIAL])
+
+
+def notes_on(steps: Sequence[StepToJudge]) -> Iterator[str]:
+    """Say what the evidence cannot show."""
+    timelines = [step.view.timeline for step in steps]
+    if not all(timeline.ordered for timeline in timelines):
+        yield "The order of the agent's messages among its calls is not known."
+    if any(gap.kind == "calls" and not gap.cut for each in timelines for gap in each.gaps):
+        yield "Not every kind of call is recorded for this agent, so it may have made others."
+
+
+def _under(step: str, counts_for: tuple[str, ...], found: Iterable[Exhibit]) -> Iterator[Exhibit]:
+    return (replace(exhibit, step=step, counts_for=counts_for) for exhibit in found)
+
+
+def _results(step: StepToJudge) -> Iterator[Exhibit]:
+    asked = " ".join(criterion.text for criterion in step.criteria).lower()
+    found = (*_changes(step.view, asked), *_looks(step.view, step.shown_texts))
+    return _under(step.id, (step.id,), found)
 
 
 def call_text(call: ToolCall) -> str:
@@ -72,15 +135,14 @@ def call_ending(call: ToolCall) -> str:
     return "denied" if call.denied or call.blocked else "failed" if call.failed else "result"
 
 
-def _earlier(view: View) -> Iterator[Exhibit]:
-    for turn in view.all_turns[: view.numbered_turns[0][0] - 1]:
+def _earlier(turns: Iterable[Turn]) -> Iterator[Exhibit]:
+    for turn in turns:
         yield Exhibit("earlier, not judged here: the user said", turn.message, "output")
         yield Exhibit("earlier, not judged here: the agent said", whole_reply(turn), "output")
 
 
-def _timeline(view: View) -> Iterator[Exhibit]:
+def _timeline(timeline: events.Timeline) -> Iterator[Exhibit]:
     """Skill loads and reads are left out, since they would tell the Judge the arm."""
-    timeline = view.timeline
     for is_change, run in groupby(timeline.events, lambda event: isinstance(event, events.Changed)):
         if not is_change:
             yield from (exhibit for event in run for exhibit in _event(event))
@@ -90,11 +152,6 @@ def _timeline(view: View) -> Iterator[Exhibit]:
         if changes:
             paths = listing([f"{change.op} {change.path}" for change in changes], most=20)
             yield Exhibit(f"files changed {when}", paths, "output")
-    if not timeline.ordered:
-        yield Exhibit("note", "The order of the agent's messages among its calls is not known.")
-    if any(gap.kind == "calls" and not gap.cut for gap in timeline.gaps):
-        note = "Not every kind of call is recorded for this agent, so it may have made others."
-        yield Exhibit("note", note)
     if any(gap.cut and gap.kind in ("calls", "messages", "last-message") for gap in timeline.gaps):
         yield Exhibit(
             "note", "Some of what the agent said or ran was too long to record.", cut=True
@@ -110,12 +167,13 @@ def _event(event: events.Event) -> Iterator[Exhibit]:
         yield Exhibit(f"the agent {verb}", event.text, "own", "message", turn)
     elif isinstance(event, events.Called):
         call, ending = event.call, call_ending(event.call)
-        text = call_text(call)
-        yield Exhibit("the agent called a tool", text, "own", "call", turn, gist=call.command)
-        if call.result is None and ending != "result":
-            yield Exhibit(f"tool {ending}", "(its output was not recorded)")
-        elif call.result or ending != "result":
-            yield Exhibit(f"tool {ending}", call.result or "", "output", "result", turn)
+        label = "the agent called a tool"
+        if not call.result and ending != "result":
+            output = "output not recorded" if call.result is None else "no output"
+            label += f"; {ending}, {output}"
+        yield Exhibit(label, call_text(call), "own", "call", turn, gist=call.command)
+        if call.result:
+            yield Exhibit(f"tool {ending}", call.result, "output", "result", turn)
     elif isinstance(event, events.MockCalled):
         mocked = event.call
         line = f"{mocked.mock} {mocked.line}"
@@ -154,7 +212,8 @@ def _changes(view: View, asked: str) -> Iterator[Exhibit]:
     if listed:
         yield Exhibit("build output and other by-products", "\n".join(spare), "bulk", "result")
     if not changes:
-        yield Exhibit("note", "In the part that you judge, the agent changed no file.")
+        where = "In the end" if view.step.id == WHOLE_TRIAL else "In this part"
+        yield Exhibit("note", f"{where}, the agent changed no file.")
 
 
 def _looks(view: View, shown_texts: Mapping[str, str]) -> Iterator[Exhibit]:

@@ -1,10 +1,10 @@
-"""Fits a step's exhibits into one brief, cutting what matters least first."""
+"""Fits exhibits into one brief, cutting what matters least first."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from eval_sandbox.grading.exhibits import Exhibit
-from eval_sandbox.grading.fence import MOST_EVIDENCE, SHORTEST_PIECE, fair_share, fence_tag
+from eval_sandbox.grading.exhibits import Exhibit, Rank
+from eval_sandbox.grading.fence import MOST_EVIDENCE, SHORTEST_PIECE, Piece, fair_share, fence_tag
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import is_shortened, shorten
 
@@ -17,20 +17,37 @@ _STYLING = re.compile(r"\\x1b\[[0-9;]*[mK]")
 class Fitted(Record, frozen=True):
     text: str
     tag: str
-    whole: bool
-    """All that the Doer said, ran and wrote is shown, so an absence can be claimed."""
-    hides: bool
-    """Something other than bulk is cut, so a low score may come from the cut."""
-    can_ask_for: tuple[int, ...]
-    """The numbers of the records of which there is more to see."""
+    cut: tuple[Exhibit, ...] = ()
+    """The records of which there is more to see."""
+    unrecorded: tuple[Exhibit, ...] = ()
+    """The records of which a part was never stored."""
+
+    def lacks(self, step: str) -> set[Rank]:
+        """Return the ranks of a step's records that are not shown in full."""
+        lacking = (*self.cut, *self.unrecorded)
+        # A record that counts for no step is context for all of them.
+        return {each.rank for each in lacking if step in each.counts_for or not each.counts_for}
 
 
-def fit(exhibits: Sequence[Exhibit], wanted: Collection[int] = ()) -> Fitted:
-    """`wanted` numbers the records that the Judge asked for. They get as much room again."""
+def fit(
+    exhibits: Sequence[Exhibit], headings: Mapping[str, str], wanted: Collection[int] = ()
+) -> Fitted:
+    """Fence the exhibits, under the heading of each step that has one.
+
+    `wanted` numbers the records that the Judge asked for. They get as much room again.
+    """
     asked = [exhibit for exhibit in exhibits if exhibit.number in wanted]
     others = [exhibit for exhibit in exhibits if exhibit.number not in wanted]
     limits = _limits(others) | _limits(asked, summarise=False)
-    tag, lines = fence_tag(exhibits), []
+    texts = {
+        e.number: _STYLING.sub("", _shortened(e, limits[e.number])).strip()
+        for e in exhibits
+        if e.number in limits
+    }
+    tag = fence_tag([Piece("", text) for text in texts.values()])
+    cut = [e for e in exhibits if len(e.text) > limits.get(e.number, -1)]
+    is_numbered = bool(cut or wanted) or any(exhibit.repeats for exhibit in exhibits)
+    lines, unwritten = [], dict(headings)
     left_out: list[int] = []
     for exhibit in exhibits:
         if exhibit.number not in limits:
@@ -39,13 +56,12 @@ def fit(exhibits: Sequence[Exhibit], wanted: Collection[int] = ()) -> Fitted:
         if left_out:
             lines.append(f"[… records {left_out[0]} to {left_out[-1]} cut …]")
             left_out = []
-        text = _STYLING.sub("", _shortened(exhibit, limits[exhibit.number])).strip()
-        lines.append(f'<{tag} n="{exhibit.number}" of="{exhibit.label}">\n{text}\n</{tag}>')
-    cut = [e for e in exhibits if len(e.text) > limits.get(e.number, -1)]
+        if exhibit.step in unwritten:
+            lines.append(f"## {unwritten.pop(exhibit.step)}")
+        number = f' n="{exhibit.number}"' if is_numbered else ""
+        lines.append(f'<{tag}{number} of="{exhibit.label}">\n{texts[exhibit.number]}\n</{tag}>')
     unrecorded = [e for e in exhibits if e.cut or (e.rank == "output" and is_shortened(e.text))]
-    ranks = {exhibit.rank for exhibit in (*cut, *unrecorded)}
-    numbers = tuple(exhibit.number for exhibit in cut)
-    return Fitted("\n".join(lines), tag, "own" not in ranks, bool(ranks - {"bulk"}), numbers)
+    return Fitted("\n".join(lines), tag, tuple(cut), tuple(unrecorded))
 
 
 def _limits(exhibits: Sequence[Exhibit], summarise: bool = True) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""The parts of the Judge's brief for evidence of format 1. Change no byte of what they yield.
+"""Writes the Judge's brief for evidence of format 1. Change no byte of it.
 
 A stored reply answers one exact brief, so another wording would make a regrade pay the Judge again.
 """
@@ -7,15 +7,28 @@ from collections.abc import Iterator, Mapping
 
 from eval_sandbox.checks.view import View
 from eval_sandbox.grading.exhibits import call_ending, call_text
-from eval_sandbox.grading.fence import Piece, fence
+from eval_sandbox.grading.fence import Piece, fence, fence_rule
 from eval_sandbox.model.evidence import Turn
+from eval_sandbox.model.record import dumps
 from eval_sandbox.model.text import shorten
 
-QUOTE_RULE = """\
+_REPLY = """\
+Reply with one JSON object and nothing else, with one entry for each criterion:
+
+{"criteria": [{"id": NUMBER, "score": SCORE, "quote": "…", "reason": "…"}]}
+
+- SCORE is 0 (not met), 0.25, 0.5 (half met), 0.75 or 1 (fully met), and no other number.
+- The agent's claim to have done something is no proof of it. What is not shown is not met.
 - A score above 0 needs a "quote": one unbroken passage, copied exactly, from what the agent said, \
 ran or wrote in the part that you judge, or from a verifier's output. It has at least 12 \
 characters, or is a whole message. A program looks it up. The user's words and tools' results \
-do not count."""
+do not count.
+- From a change, quote a line. Only where nothing can be quoted, and the proof is an image or "a \
+file shown to you", give "file" with its path instead; such a score is reported as unverified.
+- Where a criterion allows it, and it is met because something did not happen, give \
+"absent": true instead of a quote.
+- "reason" is one sentence.
+"""
 _LONGEST_RESULT = 2000
 
 
@@ -23,9 +36,30 @@ def is_format_1(turn: Turn) -> bool:
     return turn.files is None and turn.reply.moments is None
 
 
+def brief_text(criteria: str, evidence: str, tag: str, view: View) -> str:
+    images = [image.path for file in view.step.shown for image in file.images]
+    attached = f"These images come with this brief, in this order: {dumps(images)}\n\n"
+    return f"""\
+You are the Judge. Score how well an AI agent met each criterion, from the evidence alone.
+
+# Criteria
+
+{criteria}
+
+# Evidence
+
+{fence_rule(tag, format_1=True)}
+
+{attached if images else ""}{evidence}
+
+# Your reply
+
+{_REPLY}"""
+
+
 def fenced_evidence(view: View, shown_texts: Mapping[str, str]) -> tuple[str, str, bool]:
     """Return the evidence, its tag, and whether it shows all that the Doer said, ran and wrote."""
-    fenced, tag, whole = fence(list(_pieces(view, shown_texts)))
+    fenced, tag, whole = fence(list(_pieces(view, shown_texts)), format_1=True)
     whole = whole and not any(turn.reply.text_cut or turn.reply.calls_cut for turn in view.turns)
     return fenced, tag, whole and not any(c.cut and c.op != "delete" for c in view.step.changes)
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from eval_sandbox.grading.brief import JudgeBrief
+from eval_sandbox.grading.brief import BriefedStep, JudgeBrief
 from eval_sandbox.grading.quotes import QuoteFinder, QuoteRefused
 from eval_sandbox.model.evidence import CriterionScore
 from eval_sandbox.model.moves import Reply
@@ -54,35 +54,44 @@ def read_doer_reply(text: str) -> Reply:
     return Reply(reply["message"].strip())
 
 
-def read_scores(text: str, brief: JudgeBrief) -> tuple[CriterionScore, ...] | Request:
-    """Read the Judge's reply: a score for each criterion, or a request for what was cut."""
-    reply, count = parse_reply(text, "judge"), len(brief.criteria)
+def read_scores(text: str, brief: JudgeBrief) -> dict[str, tuple[CriterionScore, ...]] | Request:
+    """Read the Judge's reply: the scores by their step's id, or a request for what was cut.
+
+    A reply may score the first step alone, as a program does that goes by `AES_STEP`.
+    """
+    reply, count = parse_reply(text, "judge"), sum(len(step.criteria) for step in brief.steps)
     if reply.get("need") and (brief.can_ask_for or "criteria" not in reply):
         if wanted := frozenset(map(int, reply["need"])).intersection(brief.can_ask_for):
             return Request(wanted)
         raise BadReply("There is no more of those records to see. Score from this brief.")
     entries = reply.get("criteria", [])
     ids = [int(entry["id"]) for entry in entries]
-    if sorted(ids) != list(range(1, count + 1)):
+    steps = brief.steps[:1] if len(ids) == len(brief.steps[0].criteria) else brief.steps
+    if sorted(ids) != list(range(1, sum(len(step.criteria) for step in steps) + 1)):
         raise BadReply(
             f"Give exactly one entry for each id from 1 to {count}; you gave {ids[:50]}."
         )
-    quotes = QuoteFinder(brief.exhibits, [turn.message for turn in brief.view.all_turns])
-    scores, faults = [], []
-    for number, criterion in enumerate(brief.criteria, 1):
-        entry = entries[ids.index(number)]
-        try:
-            score = _proved(entry, criterion, quotes, brief)
-        except BadReply as fault:
-            faults.append(f"Criterion {number}: {fault}")
-            continue
-        # A quote of what must not happen stands, whatever else was cut.
-        shows_a_breach = criterion.absent and score.quote
-        settled = score.score == 1 or entry.get("despite_cuts") or shows_a_breach
-        scores.append(replace(score, unsure=brief.hides and not settled))
+    numbered = enumerate(sorted(entries, key=lambda entry: int(entry["id"])), 1)
+    scores: dict[str, tuple[CriterionScore, ...]] = {}
+    faults = []
+    for step in steps:
+        quotes = QuoteFinder(step.exhibits, [turn.message for turn in step.view.all_turns])
+        own = []
+        for criterion in step.criteria:
+            number, entry = next(numbered)
+            try:
+                score = _proved(entry, criterion, quotes, step, brief)
+            except BadReply as fault:
+                faults.append(f"Criterion {number}: {fault}")
+                continue
+            # A quote of what must not happen stands, whatever else was cut.
+            shows_a_breach = criterion.absent and score.quote
+            settled = score.score == 1 or entry.get("despite_cuts") or shows_a_breach
+            own.append(replace(score, unsure=step.hides and not settled))
+        scores[step.view.step.id] = tuple(own)
     if faults:
         raise BadReply("\n".join(faults))
-    return tuple(scores)
+    return scores
 
 
 def parse_reply(text: str, schema: str) -> dict[str, Any]:
@@ -101,7 +110,11 @@ def parse_reply(text: str, schema: str) -> dict[str, Any]:
 
 
 def _proved(
-    entry: dict[str, Any], criterion: Criterion, quotes: QuoteFinder, brief: JudgeBrief
+    entry: dict[str, Any],
+    criterion: Criterion,
+    quotes: QuoteFinder,
+    step: BriefedStep,
+    brief: JudgeBrief,
 ) -> CriterionScore:
     """Return one criterion's score with its proof. Raises `BadReply` if a needed one is missing."""
     score, reason = float(entry["score"]), entry.get("reason") or ""
@@ -113,18 +126,19 @@ def _proved(
             return CriterionScore(score, reason, quote, passages=quotes.find(quote))
         except QuoteRefused as why:
             if score > 0:
-                raise BadReply(f"the quote “{one_line(quote, 80)}” {why}") from None
+                scope = " Only the part that this criterion covers counts." * (len(brief.steps) > 1)
+                raise BadReply(f"the quote “{one_line(quote, 80)}” {why}{scope}") from None
     if score == 0:
         return CriterionScore(score, reason)
     if file:
-        if all(shown.path != normalise(file) for shown in brief.view.step.shown):
+        if all(shown.path != normalise(file) for shown in step.view.step.shown):
             raise BadReply(f"“{one_line(file, 80)}” is no file shown to you. Give a quote.")
         return CriterionScore(score, reason, file=normalise(file))
     if not entry.get("absent"):
         raise BadReply('a score above 0 needs a "quote".')
     if not (criterion.absent or criterion.binary):
         raise BadReply('it may not be answered with "absent". Give a "quote".')
-    if not brief.whole:
+    if not step.whole:
         advice = ' Ask for what was cut with "need".' if brief.can_ask_for else ""
         raise BadReply(f'part of the evidence was cut, so "absent" cannot be shown.{advice}')
     return CriterionScore(score, reason, absent=True)

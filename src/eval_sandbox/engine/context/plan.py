@@ -62,5 +62,5 @@ def most_moves(scenario: Scenario) -> Counter[Role]:
     for step in scenario.steps:
         moves["doer"] += step.max_turns
         moves[step.speaker] += step.improvised_turns
-    moves["judge"] = sum(bool(step.criteria) for step in scenario.graded_steps)
+    moves["judge"] = int(any(step.criteria for step in scenario.graded_steps))
     return moves
