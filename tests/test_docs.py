@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 
 from eval_sandbox.cli.main import COMMANDS, aes
 from eval_sandbox.formats.config import load_config
-from eval_sandbox.formats.schema import shipped
+from eval_sandbox.formats.parsing.schema import shipped
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.grade import Cause
 from eval_sandbox.store.runs import RunStore

@@ -21,8 +21,8 @@ from eval_sandbox.api import Flags  # noqa: E402
 from eval_sandbox.checks.registry import CHECKS  # noqa: E402
 from eval_sandbox.checks.schema import definitions  # noqa: E402
 from eval_sandbox.cli.main import aes  # noqa: E402
+from eval_sandbox.formats.parsing.schema import shipped  # noqa: E402
 from eval_sandbox.formats.registry import FORMATS  # noqa: E402
-from eval_sandbox.formats.schema import shipped  # noqa: E402
 from eval_sandbox.lint.rules import GROUPS, RULES  # noqa: E402
 from eval_sandbox.model.hosts import HOSTS  # noqa: E402
 from eval_sandbox.model.schema import FOLDER  # noqa: E402

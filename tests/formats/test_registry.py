@@ -2,7 +2,7 @@ import pytest
 
 from eval_sandbox.formats import registry
 from eval_sandbox.formats.format import Format, has_keys
-from eval_sandbox.formats.steps import prompt_step
+from eval_sandbox.formats.parts.steps import prompt_step
 from eval_sandbox.model.scenario import Check, Scenario, Suite
 from tests.support.formats import GRADED, ids, load, refusal, skips
 

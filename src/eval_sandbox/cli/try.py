@@ -23,9 +23,9 @@ from eval_sandbox.cli.running import (
 from eval_sandbox.engine.runs.request import options_from
 from eval_sandbox.engine.runs.run import start
 from eval_sandbox.formats.config import load_config, out_folder
+from eval_sandbox.formats.parts.subjects import subject_at
 from eval_sandbox.formats.plugin import holds_plugin
 from eval_sandbox.formats.skills import read_skill
-from eval_sandbox.formats.subjects import subject_at
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.paths import MANIFESTS, skill_file
 from eval_sandbox.model.record import replace

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute, anchored, split_command
-from eval_sandbox.formats.documents import read_document
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.schema import read_mapping, shipped
-from eval_sandbox.formats.tree import Map, Position, bare
+from eval_sandbox.formats.parsing.documents import read_document
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.schema import read_mapping, shipped
+from eval_sandbox.formats.parsing.tree import Map, Position, bare
 from eval_sandbox.model.commands import needs_shell
 from eval_sandbox.model.config import Config, Price
 from eval_sandbox.model.scenario import PlayerSpec

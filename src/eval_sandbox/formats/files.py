@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.catalog import SkillCatalog
-from eval_sandbox.formats.documents import noting_files_read, read_documents
 from eval_sandbox.formats.format import Format
-from eval_sandbox.formats.problems import Fault, Faults, in_order
+from eval_sandbox.formats.parsing.documents import noting_files_read, read_documents
+from eval_sandbox.formats.parsing.problems import Fault, Faults, in_order
+from eval_sandbox.formats.parsing.tree import Position
+from eval_sandbox.formats.parts.subjects import with_subject
 from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario
 from eval_sandbox.formats.registry import format_by_name, format_by_stem, format_of
 from eval_sandbox.formats.source import SkippedCase, Source
-from eval_sandbox.formats.subjects import with_subject
-from eval_sandbox.formats.tree import Position
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.record import replace

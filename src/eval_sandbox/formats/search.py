@@ -12,10 +12,10 @@ from typing import Any
 
 from eval_sandbox.formats.catalog import FIXTURE_FOLDERS, TEST_HOMES
 from eval_sandbox.formats.config import CONFIG_NAMES
-from eval_sandbox.formats.documents import read_documents
 from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.format import Format
-from eval_sandbox.formats.problems import Fault
+from eval_sandbox.formats.parsing.documents import read_documents
+from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.readers.evals import EVALS, has_prompt_anywhere
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
 from eval_sandbox.formats.registry import (

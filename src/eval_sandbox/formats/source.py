@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from eval_sandbox.formats.catalog import SkillCatalog
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.problems import Faults, Problems
+from eval_sandbox.formats.parsing.problems import Faults, Problems
+from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.formats.skills import owning_skill
-from eval_sandbox.formats.tree import Map, Position
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.paths import is_glob, skill_file

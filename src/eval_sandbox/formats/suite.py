@@ -8,7 +8,7 @@ from pathlib import Path
 from eval_sandbox.formats.catalog import names_apart
 from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.files import Reading, ScenarioLoader
-from eval_sandbox.formats.problems import MOST_PROBLEMS, Fault
+from eval_sandbox.formats.parsing.problems import MOST_PROBLEMS, Fault
 from eval_sandbox.formats.readers.native import NATIVE
 from eval_sandbox.formats.search import UNKNOWN, Search
 from eval_sandbox.formats.skills import read_skill

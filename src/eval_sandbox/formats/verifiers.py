@@ -8,8 +8,8 @@ from pathlib import Path
 
 from eval_sandbox.checks.protection import GRADING_WORD
 from eval_sandbox.formats.commands import anchored, split_command
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.tree import Map, Position
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.model.commands import is_script, script_argument
 from eval_sandbox.model.text import one_line
 

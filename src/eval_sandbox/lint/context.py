@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from eval_sandbox.lint.disk import Disk
-from eval_sandbox.lint.documents import document_findings
-from eval_sandbox.lint.references import References, reference_findings
+from eval_sandbox.lint.paths.documents import document_findings
+from eval_sandbox.lint.paths.references import References, reference_findings
 from eval_sandbox.lint.rules import Finding, Settings, finding
 from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.hosts import CLAUDE_VARIABLES

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from eval_sandbox.formats.documents import read_documents
 from eval_sandbox.formats.files import Reading, ScenarioLoader
+from eval_sandbox.formats.parsing.documents import read_documents
 from eval_sandbox.formats.registry import format_by_stem, format_of, format_of_broken
 from eval_sandbox.formats.search import Search
 from eval_sandbox.formats.skills import read_skill

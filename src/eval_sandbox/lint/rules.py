@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from eval_sandbox.formats.tree import Position
+from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.lint.disk import read_start
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem, did_you_mean

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from eval_sandbox.formats.documents import read_document
+from eval_sandbox.formats.parsing.documents import read_document
+from eval_sandbox.formats.parsing.tree import bare
 from eval_sandbox.formats.readers.promptfoo.plugin import scenario_of
 from eval_sandbox.formats.readers.promptfoo.providers import Provider, base_folders
-from eval_sandbox.formats.tree import bare
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.grade import CheckResult, Outcome
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply, SkillLoad

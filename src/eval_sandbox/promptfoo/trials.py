@@ -5,7 +5,7 @@ import time
 from eval_sandbox.checks.view import View
 from eval_sandbox.engine.inputs.programs import programs_of
 from eval_sandbox.engine.inputs.used_files import UsedFiles
-from eval_sandbox.formats.problems import Problems
+from eval_sandbox.formats.parsing.problems import Problems
 from eval_sandbox.formats.readers.promptfoo.plugin import provider_of, scenario_of
 from eval_sandbox.formats.readers.promptfoo.providers import Provider
 from eval_sandbox.grading.checks import BUDGET, decide

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.documents import parse_json, read_document
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.schema import TRUTH, WORDS, mapping_of, read_mapping
-from eval_sandbox.formats.tree import Map, Position
+from eval_sandbox.formats.parsing.documents import parse_json, read_document
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.schema import TRUTH, WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.review import PairReview, Review, Reviews

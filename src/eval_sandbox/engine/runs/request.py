@@ -58,7 +58,7 @@ def read_request(paths: Sequence[Path], flags: Mapping[str, Any]) -> Request:
 
 def load_tests(paths: Sequence[Path], flags: Mapping[str, Any]) -> Suite:
     """Load the tests, for the subject that the flags name, if they name one."""
-    from eval_sandbox.formats.subjects import SUBJECT_KEYS, subject_at
+    from eval_sandbox.formats.parts.subjects import SUBJECT_KEYS, subject_at
     from eval_sandbox.formats.suite import load_suite  # slow, and `aes resume` reads no file
 
     given = [f"--{key}" for key in SUBJECT_KEYS if flags.get(key)]

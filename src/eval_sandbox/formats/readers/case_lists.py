@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.ownership import skills_named
+from eval_sandbox.formats.foreign.ownership import skills_named
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, Seq
 
 PROMPT_KEYS = (
     *("prompt", "question", "task", "query", "input"),

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.checks import check_pattern
-from eval_sandbox.formats.grading import Grading
-from eval_sandbox.formats.imported import literal, self_contained
-from eval_sandbox.formats.tree import Position
+from eval_sandbox.formats.foreign.grading import Grading
+from eval_sandbox.formats.foreign.imported import literal, self_contained
+from eval_sandbox.formats.parsing.tree import Position
+from eval_sandbox.formats.parts.checks import check_pattern
 from eval_sandbox.model import patterns
 
 _OURS = {

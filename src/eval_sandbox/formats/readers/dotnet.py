@@ -5,14 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.formats.foreign.grading import DONE_WELL, Grader, Grading
+from eval_sandbox.formats.foreign.imported import case_name, literal, refuse_keys, with_unique_ids
+from eval_sandbox.formats.foreign.inputs import PlacedFiles
+from eval_sandbox.formats.foreign.ownership import skill_under_test
 from eval_sandbox.formats.format import Format, has_keys, keys_in, mappings_in
-from eval_sandbox.formats.grading import DONE_WELL, Grader, Grading
-from eval_sandbox.formats.imported import case_name, literal, refuse_keys, with_unique_ids
-from eval_sandbox.formats.inputs import PlacedFiles
-from eval_sandbox.formats.ownership import skill_under_test
-from eval_sandbox.formats.readers import copilot_tools
-from eval_sandbox.formats.readers.copilot_tools import Call
-from eval_sandbox.formats.schema import (
+from eval_sandbox.formats.parsing.schema import (
     COUNT,
     LIST,
     MAPPING,
@@ -24,9 +22,11 @@ from eval_sandbox.formats.schema import (
     read_mapping,
     shipped,
 )
+from eval_sandbox.formats.parsing.tree import Map
+from eval_sandbox.formats.parts.steps import prompt_step
+from eval_sandbox.formats.readers import copilot_tools
+from eval_sandbox.formats.readers.copilot_tools import Call
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map
 from eval_sandbox.model.scenario import Placed, Scenario, Skill, Subject, Suite
 
 _FILE = mapping_of({"path": WORDS, "source": WORDS, "content": TEXT}, "path", others=True)

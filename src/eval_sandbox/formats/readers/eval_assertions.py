@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from eval_sandbox.formats.grading import Grading
-from eval_sandbox.formats.imported import literal
-from eval_sandbox.formats.problems import Fault
+from eval_sandbox.formats.foreign.grading import Grading
+from eval_sandbox.formats.foreign.imported import literal
+from eval_sandbox.formats.parsing.problems import Fault
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
 from eval_sandbox.formats.readers.case_lists import ANSWER_KEYS, STATEMENT_KEYS
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, Seq, bare
 from eval_sandbox.model.scenario import Skill
 from eval_sandbox.model.text import one_line
 

@@ -4,16 +4,32 @@ import re
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.format import Format, keys_in
-from eval_sandbox.formats.imported import (
+from eval_sandbox.formats.foreign.imported import (
     case_name,
     refuse_misspelt,
     warn_of_keys,
     warn_of_nothing_to_grade,
     with_unique_ids,
 )
-from eval_sandbox.formats.inputs import PlacedFiles
-from eval_sandbox.formats.ownership import candidates, is_called, skills_named, subject_under_test
+from eval_sandbox.formats.foreign.inputs import PlacedFiles
+from eval_sandbox.formats.foreign.ownership import (
+    candidates,
+    is_called,
+    skills_named,
+    subject_under_test,
+)
+from eval_sandbox.formats.format import Format, keys_in
+from eval_sandbox.formats.parsing.schema import (
+    ANYTHING,
+    TEXT,
+    TEXTS,
+    TRUTH,
+    mapping_of,
+    read_mapping,
+    shipped,
+)
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
+from eval_sandbox.formats.parts.steps import fixed_steps
 from eval_sandbox.formats.readers.case_lists import (
     ANSWER_KEYS,
     EXPECTATION_KEYS,
@@ -33,18 +49,7 @@ from eval_sandbox.formats.readers.case_lists import (
 from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, answer_of, read_grading
 from eval_sandbox.formats.readers.native import GRADING_KEYS, holds_check
 from eval_sandbox.formats.readers.triggers import as_trigger_test, listed_queries, read_queries
-from eval_sandbox.formats.schema import (
-    ANYTHING,
-    TEXT,
-    TEXTS,
-    TRUTH,
-    mapping_of,
-    read_mapping,
-    shipped,
-)
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import fixed_steps
-from eval_sandbox.formats.tree import Map, Position, Seq, bare
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check, Placed, Scenario, Skill, Subject, Suite
 from eval_sandbox.model.text import one_line

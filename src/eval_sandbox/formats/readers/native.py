@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.checks.registry import CHECKS
-from eval_sandbox.formats.checks import check_inside, read_checks
 from eval_sandbox.formats.format import Format, intended_keys, keys_in, mappings_in
-from eval_sandbox.formats.mocks import read_mocks
-from eval_sandbox.formats.schema import read_mapping, shipped
+from eval_sandbox.formats.parsing.schema import read_mapping, shipped
+from eval_sandbox.formats.parsing.tree import Map, Seq, bare, positioned
+from eval_sandbox.formats.parts.checks import check_inside, read_checks
+from eval_sandbox.formats.parts.mocks import read_mocks
+from eval_sandbox.formats.parts.steps import read_criteria, read_expectations, read_steps
+from eval_sandbox.formats.parts.subjects import SUBJECT_KEYS, read_subject, skills_of
 from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import read_criteria, read_expectations, read_steps
-from eval_sandbox.formats.subjects import SUBJECT_KEYS, read_subject, skills_of
-from eval_sandbox.formats.tree import Map, Seq, bare, positioned
 from eval_sandbox.formats.verifiers import Surroundings, read_bad_solutions, read_solution
 from eval_sandbox.model.scenario import Budget, Scenario, Suite
 from eval_sandbox.model.text import one_line

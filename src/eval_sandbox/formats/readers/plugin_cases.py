@@ -5,14 +5,12 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.checks import check_inside
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.documents import parse_yaml, read_document, read_text
+from eval_sandbox.formats.foreign.imported import refuse_keys, warn_of_keys
+from eval_sandbox.formats.foreign.ownership import skills_in
 from eval_sandbox.formats.format import Format, has_keys
-from eval_sandbox.formats.imported import refuse_keys, warn_of_keys
-from eval_sandbox.formats.ownership import skills_in
-from eval_sandbox.formats.readers.plugin_graders import Graders
-from eval_sandbox.formats.schema import (
+from eval_sandbox.formats.parsing.documents import parse_yaml, read_document, read_text
+from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     TEXT,
     TEXTS,
@@ -21,10 +19,12 @@ from eval_sandbox.formats.schema import (
     read_mapping,
     shipped,
 )
+from eval_sandbox.formats.parsing.tree import Map, Position, bare
+from eval_sandbox.formats.parts.checks import check_inside
+from eval_sandbox.formats.parts.steps import prompt_step
+from eval_sandbox.formats.readers.plugin_graders import Graders
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import normalise

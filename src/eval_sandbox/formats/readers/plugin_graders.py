@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from eval_sandbox.formats.checks import check_inside, check_pattern, read_checks
-from eval_sandbox.formats.schema import COUNT, TEXT, TRUTH, WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.schema import COUNT, TEXT, TRUTH, WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.tree import Map, Position, positioned
+from eval_sandbox.formats.parts.checks import check_inside, check_pattern, read_checks
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, positioned
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model import patterns
 from eval_sandbox.model.scenario import Check, Criterion, Skill

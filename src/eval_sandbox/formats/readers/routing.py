@@ -4,15 +4,18 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.format import Format, keys_in, mappings_in
-from eval_sandbox.formats.grading import Grading
-from eval_sandbox.formats.imported import case_name, refuse_keys, with_unique_ids
-from eval_sandbox.formats.ownership import (
+from eval_sandbox.formats.foreign.grading import Grading
+from eval_sandbox.formats.foreign.imported import case_name, refuse_keys, with_unique_ids
+from eval_sandbox.formats.foreign.ownership import (
     plugin_under_test,
     skill_named,
     skill_under_test,
     skills_named,
 )
+from eval_sandbox.formats.format import Format, keys_in, mappings_in
+from eval_sandbox.formats.parsing.schema import WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.tree import Map, bare
+from eval_sandbox.formats.parts.steps import prompt_step
 from eval_sandbox.formats.readers.case_lists import (
     EXPECTATION_KEYS,
     PROMPT_KEYS,
@@ -22,11 +25,8 @@ from eval_sandbox.formats.readers.case_lists import (
 )
 from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, OWN_GRADER
 from eval_sandbox.formats.readers.triggers import TRIGGER_RATE
-from eval_sandbox.formats.schema import WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map, bare
 from eval_sandbox.model.scenario import Scenario, Skill, Subject, Suite
 from eval_sandbox.model.text import one_line
 

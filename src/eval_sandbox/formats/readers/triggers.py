@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eval_sandbox.formats.foreign.imported import refuse_misspelt
+from eval_sandbox.formats.foreign.ownership import subject_under_test
 from eval_sandbox.formats.format import Format, intended_keys, keys_in
-from eval_sandbox.formats.imported import refuse_misspelt
-from eval_sandbox.formats.ownership import subject_under_test
+from eval_sandbox.formats.parsing.schema import TRUTH, WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare, positioned
+from eval_sandbox.formats.parts.steps import prompt_step
 from eval_sandbox.formats.readers.case_lists import (
     EXPECTATION_KEYS,
     PROMPT_KEYS,
@@ -21,10 +24,7 @@ from eval_sandbox.formats.readers.case_lists import (
     skill_of_case,
     stated_skill,
 )
-from eval_sandbox.formats.schema import TRUTH, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import prompt_step
-from eval_sandbox.formats.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check, Scenario, Suite
 from eval_sandbox.model.text import one_line

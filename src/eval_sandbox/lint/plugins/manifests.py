@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.formats.plugin import Plugin, listed, read_json_object
-from eval_sandbox.formats.tree import Map, Position
 from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.rules import Finding, finding, finding_at, restated
 from eval_sandbox.model.errors import InputError, did_you_mean

@@ -9,11 +9,11 @@ from typing import Any
 
 import yaml
 
-from eval_sandbox.formats.documents import read_text
+from eval_sandbox.formats.parsing.documents import read_text
 from eval_sandbox.formats.plugin import Plugin
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.lint.disk import Disk
-from eval_sandbox.lint.documents import plugin_path_findings
+from eval_sandbox.lint.paths.documents import plugin_path_findings
 from eval_sandbox.lint.plugins.programs import ROOT_VARIABLE
 from eval_sandbox.lint.rules import Finding, finding, restated
 from eval_sandbox.model.errors import InputError

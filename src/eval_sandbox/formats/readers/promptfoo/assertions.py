@@ -7,14 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.checks import read_checks
-from eval_sandbox.formats.imported import literal, refuse_keys
-from eval_sandbox.formats.readers.promptfoo.references import (
-    is_reference,
-    loader_kinds,
-    referenced_value,
-)
-from eval_sandbox.formats.schema import (
+from eval_sandbox.formats.foreign.imported import literal, refuse_keys
+from eval_sandbox.formats.foreign.templates import render
+from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     COUNT,
     TEXT,
@@ -25,9 +20,14 @@ from eval_sandbox.formats.schema import (
     read_mapping,
     suggest,
 )
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare, positioned
+from eval_sandbox.formats.parts.checks import read_checks
+from eval_sandbox.formats.readers.promptfoo.references import (
+    is_reference,
+    loader_kinds,
+    referenced_value,
+)
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.templates import render
-from eval_sandbox.formats.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.scenario import Check, Criterion

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from eval_sandbox.formats.checks import read_checks
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.imported import refuse_keys, refuse_misspelt
+from eval_sandbox.formats.foreign.imported import refuse_keys, refuse_misspelt
+from eval_sandbox.formats.parsing.schema import TEXT, mapping_of, read_mapping, shipped
+from eval_sandbox.formats.parsing.tree import Map
+from eval_sandbox.formats.parts.checks import read_checks
+from eval_sandbox.formats.parts.steps import prompt_step, read_expectations
 from eval_sandbox.formats.readers.promptfoo.assertions import STATIC_METRICS, Asserted
 from eval_sandbox.formats.readers.promptfoo.references import first_base
-from eval_sandbox.formats.schema import TEXT, mapping_of, read_mapping, shipped
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import prompt_step, read_expectations
-from eval_sandbox.formats.tree import Map
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.paths import is_glob
 from eval_sandbox.model.scenario import Budget, Scenario, StaticTest, Subject

@@ -7,14 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.documents import read_document, read_documents, read_text
-from eval_sandbox.formats.format import Format, keys_in, mappings_in
-from eval_sandbox.formats.imported import (
+from eval_sandbox.formats.foreign.imported import (
     refuse_keys,
     refuse_misspelt,
     warn_of_keys,
     with_unique_ids,
 )
+from eval_sandbox.formats.format import Format, keys_in, mappings_in
+from eval_sandbox.formats.parsing.documents import read_document, read_documents, read_text
+from eval_sandbox.formats.parsing.schema import (
+    ANYTHING,
+    LIST,
+    TEXT,
+    WORDS,
+    mapping_of,
+    read_mapping,
+    shipped,
+)
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
 from eval_sandbox.formats.readers.promptfoo.assertions import TYPES, USE_PROMPTFOO
 from eval_sandbox.formats.readers.promptfoo.expansion import Expansion, Prompt, list_bases
 from eval_sandbox.formats.readers.promptfoo.packs import read_pack
@@ -31,17 +41,7 @@ from eval_sandbox.formats.readers.promptfoo.references import (
 )
 from eval_sandbox.formats.readers.promptfoo.skills import skills_among, working_folder
 from eval_sandbox.formats.readers.promptfoo.tables import as_test
-from eval_sandbox.formats.schema import (
-    ANYTHING,
-    LIST,
-    TEXT,
-    WORDS,
-    mapping_of,
-    read_mapping,
-    shipped,
-)
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, Seq, positioned
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Suite

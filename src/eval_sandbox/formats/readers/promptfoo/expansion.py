@@ -10,8 +10,19 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.imported import refuse_keys, refuse_misspelt, warn_of_keys
-from eval_sandbox.formats.problems import Fault
+from eval_sandbox.formats.foreign.imported import refuse_keys, refuse_misspelt, warn_of_keys
+from eval_sandbox.formats.foreign.templates import render
+from eval_sandbox.formats.parsing.problems import Fault
+from eval_sandbox.formats.parsing.schema import (
+    ANYTHING,
+    TEXT,
+    TEXTS,
+    TRUTH,
+    mapping_of,
+    read_mapping,
+    suggest,
+)
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
 from eval_sandbox.formats.readers.native import has_something_to_grade
 from eval_sandbox.formats.readers.promptfoo.assertions import (
     JUDGE_SETTINGS,
@@ -29,18 +40,7 @@ from eval_sandbox.formats.readers.promptfoo.cases import (
 from eval_sandbox.formats.readers.promptfoo.providers import Provider
 from eval_sandbox.formats.readers.promptfoo.references import is_reference, referenced_value
 from eval_sandbox.formats.readers.promptfoo.skills import skills_among, with_skill
-from eval_sandbox.formats.schema import (
-    ANYTHING,
-    TEXT,
-    TEXTS,
-    TRUTH,
-    mapping_of,
-    read_mapping,
-    suggest,
-)
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.templates import render
-from eval_sandbox.formats.tree import Map, Position, Seq, bare
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.text import one_line

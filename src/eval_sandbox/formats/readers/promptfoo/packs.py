@@ -4,16 +4,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.checks import read_checks
+from eval_sandbox.formats.foreign.imported import with_unique_ids
 from eval_sandbox.formats.format import Format, has_keys, keys_in
-from eval_sandbox.formats.imported import with_unique_ids
-from eval_sandbox.formats.mocks import read_mocks
+from eval_sandbox.formats.parsing.schema import (
+    TEXT,
+    TEXTS,
+    TRUTH,
+    WORDS,
+    mapping_of,
+    read_mapping,
+    shipped,
+)
+from eval_sandbox.formats.parsing.tree import Map, Position, bare
+from eval_sandbox.formats.parts.checks import read_checks
+from eval_sandbox.formats.parts.mocks import read_mocks
+from eval_sandbox.formats.parts.steps import IMPROVISED_TURNS, prompt_step
 from eval_sandbox.formats.readers.native import holds_check, read_budget
 from eval_sandbox.formats.readers.promptfoo.assertions import AssertionReader
-from eval_sandbox.formats.schema import TEXT, TEXTS, TRUTH, WORDS, mapping_of, read_mapping, shipped
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import IMPROVISED_TURNS, prompt_step
-from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Budget, Check, Scenario, Skill, Step, Subject, Suite

@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.problems import Problems
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.tree import positioned
 from eval_sandbox.formats.readers.promptfoo.assertions import Asserted, AssertionReader
 from eval_sandbox.formats.readers.promptfoo.cases import read_scenario, read_static_test
 from eval_sandbox.formats.readers.promptfoo.providers import Provider, base_folders, read_provider
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import positioned
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, StaticTest
 from eval_sandbox.model.text import one_line

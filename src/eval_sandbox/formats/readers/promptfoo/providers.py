@@ -6,12 +6,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_sandbox.formats.commands import absolute, anchored
-from eval_sandbox.formats.imported import warn_of_keys
-from eval_sandbox.formats.problems import Problems
+from eval_sandbox.formats.foreign.imported import warn_of_keys
+from eval_sandbox.formats.foreign.templates import render
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.schema import (
+    ANYTHING,
+    TEXT,
+    TRUTH,
+    mapping_of,
+    read_mapping,
+    shipped,
+)
+from eval_sandbox.formats.parsing.tree import Map, Position, bare, positioned
 from eval_sandbox.formats.readers.promptfoo.references import first_base
-from eval_sandbox.formats.schema import ANYTHING, TEXT, TRUTH, mapping_of, read_mapping, shipped
-from eval_sandbox.formats.templates import render
-from eval_sandbox.formats.tree import Map, Position, bare, positioned
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.model.text import one_line

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.ownership import candidates, skills_named
+from eval_sandbox.formats.foreign.ownership import candidates, skills_named
+from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.formats.readers.case_lists import stated_skill
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, Subject
 

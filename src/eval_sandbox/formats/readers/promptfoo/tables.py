@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from eval_sandbox.formats.tree import Map, positioned
+from eval_sandbox.formats.parsing.tree import Map, positioned
 
 _TYPED = re.compile(r"([a-z][a-z0-9_-]*)(?:\(([0-9.]+)\))?(?::(.*))?", re.DOTALL)
 _SHORT_TYPES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.documents import read_document
-from eval_sandbox.formats.imported import refuse_keys
-from eval_sandbox.formats.inputs import PlacedFiles
-from eval_sandbox.formats.mocks import read_mocks
-from eval_sandbox.formats.ownership import skills_in, skills_named
-from eval_sandbox.formats.schema import (
+from eval_sandbox.formats.foreign.imported import refuse_keys
+from eval_sandbox.formats.foreign.inputs import PlacedFiles
+from eval_sandbox.formats.foreign.ownership import skills_in, skills_named
+from eval_sandbox.formats.parsing.documents import read_document
+from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     MAPPING,
     TEXT,
@@ -23,8 +22,9 @@ from eval_sandbox.formats.schema import (
     read_mapping,
     shipped,
 )
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare, positioned
+from eval_sandbox.formats.parts.mocks import read_mocks
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Mock, Skill

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from eval_sandbox.formats.grading import Grader, Grading
-from eval_sandbox.formats.imported import literal, seconds_in
-from eval_sandbox.formats.readers import copilot_tools
-from eval_sandbox.formats.readers.copilot_tools import Call
-from eval_sandbox.formats.schema import (
+from eval_sandbox.formats.foreign.grading import Grader, Grading
+from eval_sandbox.formats.foreign.imported import literal, seconds_in
+from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     COUNT,
     LIST,
@@ -20,7 +18,9 @@ from eval_sandbox.formats.schema import (
     mapping_of,
     read_mapping,
 )
-from eval_sandbox.formats.tree import Map, Position
+from eval_sandbox.formats.parsing.tree import Map, Position
+from eval_sandbox.formats.readers import copilot_tools
+from eval_sandbox.formats.readers.copilot_tools import Call
 
 JUDGED = ("prompt", "panel")
 """The graders that score the stimulus's rubric."""

@@ -3,21 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.format import Format, has_keys, mappings_in
-from eval_sandbox.formats.grading import DONE_WELL, Grading
-from eval_sandbox.formats.imported import (
+from eval_sandbox.formats.foreign.grading import DONE_WELL, Grading
+from eval_sandbox.formats.foreign.imported import (
     case_name,
     refuse_keys,
     seconds_in,
     warn_of_nothing_to_grade,
     with_unique_ids,
 )
-from eval_sandbox.formats.inputs import PlacedFiles
-from eval_sandbox.formats.ownership import candidates, is_called, skill_under_test, skills_named
-from eval_sandbox.formats.readers.vally import environment
-from eval_sandbox.formats.readers.vally.environment import Environment
-from eval_sandbox.formats.readers.vally.graders import GRADERS, JUDGED
-from eval_sandbox.formats.schema import (
+from eval_sandbox.formats.foreign.inputs import PlacedFiles
+from eval_sandbox.formats.foreign.ownership import (
+    candidates,
+    is_called,
+    skill_under_test,
+    skills_named,
+)
+from eval_sandbox.formats.format import Format, has_keys, mappings_in
+from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     COUNT,
     LIST,
@@ -29,9 +31,12 @@ from eval_sandbox.formats.schema import (
     mapping_of,
     read_mapping,
 )
+from eval_sandbox.formats.parsing.tree import Map, positioned
+from eval_sandbox.formats.parts.steps import fixed_steps
+from eval_sandbox.formats.readers.vally import environment
+from eval_sandbox.formats.readers.vally.environment import Environment
+from eval_sandbox.formats.readers.vally.graders import GRADERS, JUDGED
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import fixed_steps
-from eval_sandbox.formats.tree import Map, positioned
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, Step, Subject, Suite
 

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Mapping
 
-from eval_sandbox.formats.grading import Grading
-from eval_sandbox.formats.imported import literal, self_contained
-from eval_sandbox.formats.tree import Position
+from eval_sandbox.formats.foreign.grading import Grading
+from eval_sandbox.formats.foreign.imported import literal, self_contained
+from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.model.text import one_line
 
 _ANYWHERE = r"[\s\S]*?"

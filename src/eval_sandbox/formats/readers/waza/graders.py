@@ -1,13 +1,10 @@
 """Translates Waza's graders, and a task's `expected`."""
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.documents import read_document
-from eval_sandbox.formats.grading import Grader, Grading
-from eval_sandbox.formats.imported import literal, refuse_keys, self_contained
-from eval_sandbox.formats.readers import copilot_tools
-from eval_sandbox.formats.readers.copilot_tools import Call
-from eval_sandbox.formats.readers.waza import expressions
-from eval_sandbox.formats.schema import (
+from eval_sandbox.formats.foreign.grading import Grader, Grading
+from eval_sandbox.formats.foreign.imported import literal, refuse_keys, self_contained
+from eval_sandbox.formats.parsing.documents import read_document
+from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     COUNT,
     MAPPING,
@@ -18,7 +15,10 @@ from eval_sandbox.formats.schema import (
     Schema,
     mapping_of,
 )
-from eval_sandbox.formats.tree import Map, Position, bare
+from eval_sandbox.formats.parsing.tree import Map, Position, bare
+from eval_sandbox.formats.readers import copilot_tools
+from eval_sandbox.formats.readers.copilot_tools import Call
+from eval_sandbox.formats.readers.waza import expressions
 
 _TEXT_LISTS = {
     # key: whether it is a pattern, is forbidden, and ignores letter case

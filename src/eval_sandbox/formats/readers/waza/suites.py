@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute, selected_files
-from eval_sandbox.formats.documents import read_document, read_text
-from eval_sandbox.formats.format import Format, has_keys, keys_in
-from eval_sandbox.formats.grading import Grading
-from eval_sandbox.formats.imported import (
+from eval_sandbox.formats.foreign.grading import Grading
+from eval_sandbox.formats.foreign.imported import (
     case_name,
     refuse_keys,
     warn_of_nothing_to_grade,
     with_unique_ids,
 )
-from eval_sandbox.formats.inputs import PlacedFiles
-from eval_sandbox.formats.ownership import skill_under_test, skills_named
-from eval_sandbox.formats.problems import Fault
-from eval_sandbox.formats.readers.waza.graders import EXPECTED, GRADERS
-from eval_sandbox.formats.schema import (
+from eval_sandbox.formats.foreign.inputs import PlacedFiles
+from eval_sandbox.formats.foreign.ownership import skill_under_test, skills_named
+from eval_sandbox.formats.format import Format, has_keys, keys_in
+from eval_sandbox.formats.parsing.documents import read_document, read_text
+from eval_sandbox.formats.parsing.problems import Fault
+from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     LIST,
     MAPPING,
@@ -32,9 +31,10 @@ from eval_sandbox.formats.schema import (
     read_mapping,
     shipped,
 )
+from eval_sandbox.formats.parsing.tree import Map, Position, bare
+from eval_sandbox.formats.parts.steps import fixed_steps
+from eval_sandbox.formats.readers.waza.graders import EXPECTED, GRADERS
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.steps import fixed_steps
-from eval_sandbox.formats.tree import Map, Position, bare
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.scenario import Placed, Scenario, Subject, Suite

@@ -11,9 +11,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_sandbox.formats.documents import parse_yaml, unix_lines
+from eval_sandbox.formats.parsing.documents import parse_yaml, unix_lines
+from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.formats.skills import split_frontmatter
-from eval_sandbox.formats.tree import Map
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import BodyShown, DescriptionShown, LineRange
 from eval_sandbox.model.paths import skill_file

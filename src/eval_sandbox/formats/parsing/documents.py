@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.tree import Map, Position, Seq
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.text import decode, one_line
 

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from eval_sandbox.lint.mentions import Mention
+from eval_sandbox.lint.paths.mentions import Mention
 
 SHELLS = frozenset(
     {"bash", "sh", "shell", "zsh", "fish", "console", "shell-session", "powershell", "ps1", "cmd"}

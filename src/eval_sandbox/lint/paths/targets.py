@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Literal
 from urllib.parse import unquote
 
-from eval_sandbox.lint.mentions import Mention, has_extension
+from eval_sandbox.lint.paths.mentions import Mention, has_extension
 from eval_sandbox.model.record import Record
 
 READING = ("references", "reference")

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
-from eval_sandbox.formats.documents import MOST_BYTES
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.tree import Position, bare
+from eval_sandbox.formats.parsing.documents import MOST_BYTES
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.tree import Position, bare
 from eval_sandbox.model.text import one_line
 
 _SYNTAX = re.compile(r"\{[{%#]")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from eval_sandbox.formats.catalog import TEST_HOMES
 from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Position
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import MANIFESTS, skill_file
 from eval_sandbox.model.scenario import Skill, Subject
@@ -55,8 +55,8 @@ def plugin_under_test(source: Source, name: str | None = None) -> Subject | None
 
 
 def _plugin_above(source: Source, name: str | None) -> Subject | None:
+    from eval_sandbox.formats.parts.subjects import subject_at
     from eval_sandbox.formats.plugin import is_plugin, read_plugin
-    from eval_sandbox.formats.subjects import subject_at
 
     for folder in source.folders_above():
         if is_plugin(folder) or name == folder.name:

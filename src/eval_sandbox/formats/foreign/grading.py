@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.checks import read_checks
-from eval_sandbox.formats.imported import literal, self_contained
-from eval_sandbox.formats.ownership import is_called, skill_named, skills_named
-from eval_sandbox.formats.schema import Schema, mapping_of, read_mapping
+from eval_sandbox.formats.foreign.imported import literal, self_contained
+from eval_sandbox.formats.foreign.ownership import is_called, skill_named, skills_named
+from eval_sandbox.formats.parsing.schema import Schema, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.tree import Map, Position, positioned
+from eval_sandbox.formats.parts.checks import read_checks
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map, Position, positioned
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Budget, Check, Criterion, Scenario, Skill

@@ -14,8 +14,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.tree import Map, Position, Seq
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.schema import FOLDER
 from eval_sandbox.model.text import one_line, plural

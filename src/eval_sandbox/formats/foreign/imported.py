@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.tree import Map, Position
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import one_line

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from eval_sandbox.formats.checks import check_inside
 from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.parsing.tree import Position
+from eval_sandbox.formats.parts.checks import check_inside
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Position
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Placed

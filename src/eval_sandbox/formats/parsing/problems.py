@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 
-from eval_sandbox.formats.tree import Position
+from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.model.errors import InputError, Problem
 
 MOST_PROBLEMS = 100

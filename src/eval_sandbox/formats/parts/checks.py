@@ -7,9 +7,9 @@ from eval_sandbox.checks.definition import CheckType
 from eval_sandbox.checks.order import FIRST
 from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.checks.schema import arguments_schema
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.schema import read_mapping, suggest
-from eval_sandbox.formats.tree import Map, Position, Seq, bare
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.schema import read_mapping, suggest
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
 from eval_sandbox.formats.verifiers import Surroundings, verifier_command
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.patterns import compile_pattern

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.checks import read_checks
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.schema import suggest
-from eval_sandbox.formats.tree import Map, Position, Seq, positioned
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.schema import suggest
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
+from eval_sandbox.formats.parts.checks import read_checks
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Step
 from eval_sandbox.model.text import one_line

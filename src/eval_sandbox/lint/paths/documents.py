@@ -10,13 +10,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from eval_sandbox.lint import cues
 from eval_sandbox.lint.disk import Disk, read_start
-from eval_sandbox.lint.mentions import Mention, candidates, has_extension, mentions
-from eval_sandbox.lint.references import References
-from eval_sandbox.lint.rules import Finding, finding
-from eval_sandbox.lint.skill_file import MOST_BYTES, SkillFile
-from eval_sandbox.lint.targets import (
+from eval_sandbox.lint.paths import cues
+from eval_sandbox.lint.paths.mentions import Mention, candidates, has_extension, mentions
+from eval_sandbox.lint.paths.references import References
+from eval_sandbox.lint.paths.targets import (
     CONVENTIONAL,
     MADE_UP,
     MOST_PATHS,
@@ -25,6 +23,8 @@ from eval_sandbox.lint.targets import (
     Target,
     target_of,
 )
+from eval_sandbox.lint.rules import Finding, finding
+from eval_sandbox.lint.skill_file import MOST_BYTES, SkillFile
 from eval_sandbox.model.text import decode
 
 _MOST_DOCUMENTS = 300

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.checks import check_pattern
 from eval_sandbox.formats.commands import absolute, anchored
-from eval_sandbox.formats.documents import read_document
-from eval_sandbox.formats.problems import Problems
-from eval_sandbox.formats.schema import mapping_of, read_mapping, shipped, suggest
-from eval_sandbox.formats.tree import Map, Position, bare, positioned
+from eval_sandbox.formats.parsing.documents import read_document
+from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.schema import mapping_of, read_mapping, shipped, suggest
+from eval_sandbox.formats.parsing.tree import Map, Position, bare, positioned
+from eval_sandbox.formats.parts.checks import check_pattern
 from eval_sandbox.formats.verifiers import command_of, report_missing
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import one_line

@@ -12,12 +12,10 @@ from enum import IntEnum
 from functools import cached_property
 from itertools import islice
 
-from eval_sandbox.lint import cues
 from eval_sandbox.lint.disk import Disk, files_under
-from eval_sandbox.lint.mentions import Mention, candidates, has_extension, mentions
-from eval_sandbox.lint.rules import Finding, finding
-from eval_sandbox.lint.skill_file import SkillFile
-from eval_sandbox.lint.targets import (
+from eval_sandbox.lint.paths import cues
+from eval_sandbox.lint.paths.mentions import Mention, candidates, has_extension, mentions
+from eval_sandbox.lint.paths.targets import (
     BUILT,
     CONVENTIONAL,
     MADE_UP,
@@ -29,6 +27,8 @@ from eval_sandbox.lint.targets import (
     anchored,
     target_of,
 )
+from eval_sandbox.lint.rules import Finding, finding
+from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.text import listing
 

@@ -7,8 +7,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eval_sandbox.formats import documents
-from eval_sandbox.formats.documents import parse_json, parse_yaml, read_document
+from eval_sandbox.formats.parsing import documents
+from eval_sandbox.formats.parsing.documents import parse_json, parse_yaml, read_document
 from eval_sandbox.formats.skills import read_skill, split_frontmatter
 from eval_sandbox.model.errors import InputError
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.formats.plugin import holds_plugin, read_plugin
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.tree import Map
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import MANIFESTS, skill_file

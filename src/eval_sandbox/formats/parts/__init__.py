@@ -1,0 +1,1 @@
+"""Reads the parts of a scenario: its subject, steps, checks and mocks."""

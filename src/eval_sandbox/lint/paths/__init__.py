@@ -1,0 +1,1 @@
+"""Checks the paths that a skill's documents mention."""
