@@ -25,6 +25,7 @@ def test_both_hosts_get_the_same_agent(role):
 def test_the_speakers_cannot_read_the_criteria_and_the_judge_can_only_read():
     assert agent_file("user").tools == agent_file("adversary").tools == []
     assert agent_file("judge").tools == agent_file("observer").tools == ["read_file"]
+    assert agent_file("proposer").tools == ["read_file"]
 
 
 def test_there_is_no_other_file_that_a_host_would_take_for_an_agent():

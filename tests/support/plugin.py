@@ -9,7 +9,7 @@ import yaml
 from tests.support.project import REPOSITORY
 
 SKILL = REPOSITORY / "skills/eval-sandbox"
-AGENTS = ("designer", "doer", "user", "adversary", "judge", "observer")
+AGENTS = ("designer", "doer", "user", "adversary", "judge", "proposer", "observer")
 
 
 @dataclass
