@@ -15,7 +15,7 @@ SOME_TEXT = _TEXT | {
     "patternErrorMessage": "Empty text is found everywhere. Give some.",
 }
 NUMBER = {"type": "integer", "minimum": 0}
-TRUTH = {"type": "boolean"}
+BOOLEAN = {"type": "boolean"}
 
 PATH = Argument(
     "path",

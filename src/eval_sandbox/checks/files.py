@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from eval_sandbox.checks.arguments import A_PATH, COUNT, FLAGS, PATH, PATTERN, TEXT, TRUTH
+from eval_sandbox.checks.arguments import A_PATH, BOOLEAN, COUNT, FLAGS, PATH, PATTERN, TEXT
 from eval_sandbox.checks.definition import MOST_NAMED, Argument, CheckType, Decision, Files, never
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
@@ -14,8 +14,8 @@ from eval_sandbox.model.text import decode, holds, listing, plural
 GLOB = Argument(
     "glob", "Selects files. Without a `/` it matches names at any depth.", A_PATH, "paths"
 )
-FILES_ONLY = Argument("files_only", "A folder does not count, nor what lies in it.", TRUTH)
-ALLOW_EMPTY = Argument("allow_empty", "The check also holds when `glob` selects no file.", TRUTH)
+FILES_ONLY = Argument("files_only", "A folder does not count, nor what lies in it.", BOOLEAN)
+ALLOW_EMPTY = Argument("allow_empty", "The check also holds when `glob` selects no file.", BOOLEAN)
 
 
 def _find(check: Check, files: Files) -> Observation:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from eval_sandbox.checks import counting
-from eval_sandbox.checks.arguments import TRUTH
+from eval_sandbox.checks.arguments import BOOLEAN
 from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision
 from eval_sandbox.checks.view import View
 from eval_sandbox.model.events import Event, precedes
@@ -18,7 +18,7 @@ ACTS = Argument(
     {"type": "array", "items": {"type": ["object", "string"]}, "minItems": 2},
     "checks",
 )
-FIRST = Argument("first", "In `acts.in_order`: no earlier act may match this check.", TRUTH)
+FIRST = Argument("first", "In `acts.in_order`: no earlier act may match this check.", BOOLEAN)
 _UNSEEN = Event(step="", at=(sys.maxsize, 0, 0, 0), earliest=(0, 0, 0, 0), sure=False)
 """Stands for the acts that a gap in the evidence may hide, at any time."""
 _MOST_FOLLOWED = 50

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from eval_sandbox.checks import counting
-from eval_sandbox.checks.arguments import COUNT, FLAGS, MAX, MIN, PATTERN, TEXT, TRUTH, TURN
+from eval_sandbox.checks.arguments import BOOLEAN, COUNT, FLAGS, MAX, MIN, PATTERN, TEXT, TURN
 from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
@@ -15,8 +15,8 @@ from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.schema import first_violation
 from eval_sandbox.model.text import holds, one_line, plural
 
-EMBEDDED = Argument("embedded", "The JSON may stand among other text.", TRUTH)
-LAST = Argument("last", "Only the last message of a turn counts.", TRUTH)
+EMBEDDED = Argument("embedded", "The JSON may stand among other text.", BOOLEAN)
+LAST = Argument("last", "Only the last message of a turn counts.", BOOLEAN)
 SCHEMA = Argument("schema", "A JSON Schema that the JSON must fit.", {"type": "object"})
 
 

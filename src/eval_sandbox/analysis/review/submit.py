@@ -5,7 +5,7 @@ from typing import Any
 
 from eval_sandbox.formats.parsing.documents import parse_json, read_document
 from eval_sandbox.formats.parsing.problems import Problems
-from eval_sandbox.formats.parsing.schema import TRUTH, WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.schema import BOOLEAN, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
@@ -21,7 +21,7 @@ _COMMENT = {"type": ["string", "null"]}
 _VERDICT = {"type": ["string", "null"], "enum": ["pass", "fail", None]}
 _TRIAL = mapping_of({"id": WORDS, "verdict": _VERDICT, "comment": _COMMENT}, "id")
 _PAIR = mapping_of(
-    {"winner": WORDS, "loser": WORDS, "tie": TRUTH, "comment": _COMMENT}, "winner", "loser"
+    {"winner": WORDS, "loser": WORDS, "tie": BOOLEAN, "comment": _COMMENT}, "winner", "loser"
 )
 _SUBMISSION = mapping_of(
     {"trials": {"type": "array", "items": _TRIAL}, "pairs": {"type": "array", "items": _PAIR}}

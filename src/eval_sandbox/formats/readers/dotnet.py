@@ -11,12 +11,12 @@ from eval_sandbox.formats.foreign.inputs import PlacedFiles
 from eval_sandbox.formats.foreign.ownership import skill_under_test
 from eval_sandbox.formats.format import Format, has_keys, keys_in, mappings_in
 from eval_sandbox.formats.parsing.schema import (
+    BOOLEAN,
     COUNT,
     LIST,
     MAPPING,
     TEXT,
     TEXTS,
-    TRUTH,
     WORDS,
     mapping_of,
     read_mapping,
@@ -32,7 +32,7 @@ from eval_sandbox.model.scenario import Placed, Scenario, Skill, Subject, Suite
 _FILE = mapping_of({"path": WORDS, "source": WORDS, "content": TEXT}, "path", others=True)
 _SETUP = {
     "files": {"type": "array", "items": _FILE},
-    "copy_test_files": TRUTH,
+    "copy_test_files": BOOLEAN,
     **dict.fromkeys(("commands", "additional_required_skills"), TEXTS),
 }
 _SCENARIO = {
@@ -43,7 +43,7 @@ _SCENARIO = {
     **dict.fromkeys(("rubric", "expect_tools", "reject_tools"), TEXTS),
     "timeout": shipped("scenario")["properties"]["timeout"],
     "max_tokens": COUNT,
-    "expect_activation": TRUTH,
+    "expect_activation": BOOLEAN,
 }
 
 

@@ -21,9 +21,9 @@ from eval_sandbox.formats.foreign.ownership import (
 from eval_sandbox.formats.format import Format, keys_in
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
+    BOOLEAN,
     TEXT,
     TEXTS,
-    TRUTH,
     mapping_of,
     read_mapping,
     shipped,
@@ -65,7 +65,7 @@ _CASE = mapping_of(
         **dict.fromkeys((*GRADED_KEYS, *SKILL_KEYS, "files", "turns"), ANYTHING),
         "tags": TEXTS,
         "expected_skill": {"type": ["string", "null"]},
-        "should_trigger": TRUTH,
+        "should_trigger": BOOLEAN,
         "environment": shipped("scenario")["properties"]["env"],
     },
     others=True,

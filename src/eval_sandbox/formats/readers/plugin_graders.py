@@ -6,7 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from eval_sandbox.formats.parsing.schema import COUNT, TEXT, TRUTH, WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.schema import (
+    BOOLEAN,
+    COUNT,
+    TEXT,
+    WORDS,
+    mapping_of,
+    read_mapping,
+)
 from eval_sandbox.formats.parsing.tree import Map, Position, positioned
 from eval_sandbox.formats.parts.checks import check_inside, check_pattern, read_checks
 from eval_sandbox.formats.source import Source
@@ -44,7 +51,7 @@ _GRADERS = {
         {**_COMMON, "tool": WORDS, "input_match": WORDS, "min": COUNT, "max": COUNT}, "tool"
     ),
     "tool_order": mapping_of({**_COMMON, "before": _CALL, "after": _CALL}, "before", "after"),
-    "file_exists": mapping_of({**_COMMON, "path": WORDS, "exists": TRUTH}, "path"),
+    "file_exists": mapping_of({**_COMMON, "path": WORDS, "exists": BOOLEAN}, "path"),
     "llm": mapping_of({**_COMMON, "criteria": WORDS, "focus": _TARGET}, "criteria"),
 }
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from eval_sandbox.formats.foreign.imported import refuse_misspelt
 from eval_sandbox.formats.foreign.ownership import subject_under_test
 from eval_sandbox.formats.format import Format, intended_keys, keys_in
-from eval_sandbox.formats.parsing.schema import TRUTH, WORDS, mapping_of, read_mapping
+from eval_sandbox.formats.parsing.schema import BOOLEAN, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.formats.parts.steps import prompt_step
 from eval_sandbox.formats.readers.case_lists import (
@@ -31,7 +31,7 @@ from eval_sandbox.model.text import one_line
 
 TRIGGER_RATE = 0.5
 _QUERY = mapping_of(
-    {"query": WORDS, "should_trigger": TRUTH}, "query", "should_trigger", others=True
+    {"query": WORDS, "should_trigger": BOOLEAN}, "query", "should_trigger", others=True
 )
 _MOST_NESTING = 3
 

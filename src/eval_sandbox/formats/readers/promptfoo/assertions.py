@@ -11,10 +11,10 @@ from eval_sandbox.formats.foreign.imported import literal, refuse_keys
 from eval_sandbox.formats.foreign.templates import render
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
+    BOOLEAN,
     COUNT,
     TEXT,
     TEXTS,
-    TRUTH,
     WORDS,
     mapping_of,
     read_mapping,
@@ -52,7 +52,7 @@ _LIMITS = {
 _SETTINGS = mapping_of(
     {
         **dict.fromkeys((*_LIMITS, "maxSkillLines"), COUNT),
-        "requireTokenBudget": TRUTH,
+        "requireTokenBudget": BOOLEAN,
         "riskyEffects": TEXTS,
         "destructiveEffects": TEXTS,
     }

@@ -15,9 +15,9 @@ from eval_sandbox.formats.foreign.templates import render
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
+    BOOLEAN,
     TEXT,
     TEXTS,
-    TRUTH,
     mapping_of,
     read_mapping,
     suggest,
@@ -64,7 +64,7 @@ _OPTIONS = mapping_of(
                 "disableDefaultAsserts",
                 "disableConversationVar",
             ),
-            TRUTH,
+            BOOLEAN,
         ),
         "timeout": {"type": "number", "exclusiveMinimum": 0, "maximum": 86_400_000},
         **dict.fromkeys((*_UNSUPPORTED_OPTIONS, *JUDGE_SETTINGS), ANYTHING),

@@ -7,9 +7,9 @@ from typing import Any
 from eval_sandbox.formats.foreign.imported import with_unique_ids
 from eval_sandbox.formats.format import Format, has_keys, keys_in
 from eval_sandbox.formats.parsing.schema import (
+    BOOLEAN,
     TEXT,
     TEXTS,
-    TRUTH,
     WORDS,
     mapping_of,
     read_mapping,
@@ -45,7 +45,7 @@ _CONVERSATION = mapping_of(
         "max_turns": {"type": "integer", "minimum": 1, "maximum": 20},
         "scripted_user": {**TEXTS, "minItems": 1},
         "simulated_user": mapping_of(
-            {"goal": WORDS, "persona": WORDS, "allow_mocks": TRUTH}, "goal"
+            {"goal": WORDS, "persona": WORDS, "allow_mocks": BOOLEAN}, "goal"
         ),
     }
 )
@@ -69,7 +69,7 @@ _PACK = mapping_of(
     {
         **_SHARED,
         "skill": _NATIVE["skill"],
-        "builtin_distractor": TRUTH,
+        "builtin_distractor": BOOLEAN,
         "tests": {"type": "array", "minItems": 1},
     },
     "tests",

@@ -11,8 +11,8 @@ from eval_sandbox.formats.foreign.templates import render
 from eval_sandbox.formats.parsing.problems import Problems
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
+    BOOLEAN,
     TEXT,
-    TRUTH,
     mapping_of,
     read_mapping,
     shipped,
@@ -49,7 +49,7 @@ _CONFIG = mapping_of(
         ],
         "timeoutMs": {"type": "number", "minimum": 0},
         "baseDir": _PATH,
-        "isolatedHome": TRUTH,
+        "isolatedHome": BOOLEAN,
         "skillEvidence": {"type": "object"},
         "model": TEXT,
         **dict.fromkeys(("simulatedUser", *_PROMPTFOOS_OWN), ANYTHING),

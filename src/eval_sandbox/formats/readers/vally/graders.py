@@ -9,11 +9,11 @@ from eval_sandbox.formats.foreign.grading import Grader, Grading
 from eval_sandbox.formats.foreign.imported import literal, seconds_in
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
+    BOOLEAN,
     COUNT,
     LIST,
     TEXT,
     TEXTS,
-    TRUTH,
     WORDS,
     mapping_of,
     read_mapping,
@@ -82,7 +82,7 @@ def _both_senses(
     def with_sense(grading: Grading, config: Map, negated: bool) -> None:
         translate(grading, config, config.get("negate", negated))
 
-    settings = {**dict.fromkeys(required, TEXT), "negate": TRUTH, **optional}
+    settings = {**dict.fromkeys(required, TEXT), "negate": BOOLEAN, **optional}
     return {
         name: Grader(partial(with_sense, negated=name != kind), settings, required)
         for name in (kind, kind.replace("-", "-not-"))
@@ -167,7 +167,7 @@ def _pairwise(grading: Grading, config: Map) -> None:
     grading.source.problems.note(grading.source.position, message, "Use `--baseline --pairwise`.")
 
 
-_SUBSTRING = {"substring": TEXT, "value": TEXT, "case_sensitive": TRUTH}
+_SUBSTRING = {"substring": TEXT, "value": TEXT, "case_sensitive": BOOLEAN}
 _CRITERIA = {
     "type": "array",
     "items": mapping_of({"name": WORDS, "description": TEXT}, "name", others=True),

@@ -21,12 +21,12 @@ from eval_sandbox.formats.foreign.ownership import (
 from eval_sandbox.formats.format import Format, has_keys, mappings_in
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
+    BOOLEAN,
     COUNT,
     LIST,
     MAPPING,
     TEXT,
     TEXTS,
-    TRUTH,
     WORDS,
     mapping_of,
     read_mapping,
@@ -55,7 +55,7 @@ _STIMULUS = mapping_of(
         **_SHARED,
         **dict.fromkeys(("prompt", "golden_command"), WORDS),
         **dict.fromkeys(("turns", "rubric"), TEXTS),
-        "expect_activation": TRUTH,
+        "expect_activation": BOOLEAN,
     },
     others=True,
 )

@@ -6,11 +6,11 @@ from eval_sandbox.formats.foreign.imported import literal, refuse_keys, self_con
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
+    BOOLEAN,
     COUNT,
     MAPPING,
     TEXT,
     TEXTS,
-    TRUTH,
     WORDS,
     Schema,
     mapping_of,
@@ -194,7 +194,7 @@ EXPECTED = {
             **dict.fromkeys(
                 ("output_contains", "output_not_contains", "output_contains_any"), TEXTS
             ),
-            "should_trigger": TRUTH,
+            "should_trigger": BOOLEAN,
             **_NOT_GRADED,
         },
     )
@@ -235,7 +235,7 @@ GRADERS = {
     "skill_invocation": Grader(
         _skill_invocation,
         # Extra skills lower Waza's score, but do not fail the grader.
-        {"required_skills": TEXTS, "forbidden_skills": TEXTS, "mode": TEXT, "allow_extra": TRUTH},
+        {"required_skills": TEXTS, "forbidden_skills": TEXTS, "mode": TEXT, "allow_extra": BOOLEAN},
     ),
     "trigger": Grader(
         _trigger,

@@ -21,11 +21,11 @@ from eval_sandbox.formats.parsing.documents import read_document, read_text
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
+    BOOLEAN,
     LIST,
     MAPPING,
     TEXT,
     TEXTS,
-    TRUTH,
     WORDS,
     mapping_of,
     read_mapping,
@@ -61,7 +61,7 @@ _TASK = mapping_of(
     {
         **dict.fromkeys(("id", "name", "description", "context_dir"), TEXT),
         "tags": TEXTS,
-        "enabled": TRUTH,
+        "enabled": BOOLEAN,
         "timeout_seconds": _NATIVE["timeout"],
         "inputs": mapping_of(_INPUTS, others=True),
         "expected": MAPPING,
