@@ -13,8 +13,9 @@ from eval_sandbox.engine.runs.executor import Executor
 from eval_sandbox.engine.runs.request import MOST_JOBS, MOST_TRIALS
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import Exit, InputError
-from eval_sandbox.model.hosts import HOSTS, in_words
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.run import RunResult
+from eval_sandbox.model.text import in_words
 from eval_sandbox.sandbox import backends
 from eval_sandbox.store.runs import RunStore
 

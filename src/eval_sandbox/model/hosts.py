@@ -3,10 +3,10 @@
 How a host is started, and how its events are read, is in `players/hosts/NAME/`.
 """
 
-from collections.abc import Iterable
 from typing import Literal
 
 from eval_sandbox.model.record import Record
+from eval_sandbox.model.text import in_words
 
 Effect = Literal["drop", "ignore", "cut", "hide", "offer"]
 """`ignore`: the skill is listed, but without its frontmatter. `hide`: only a user can call it."""
@@ -210,12 +210,6 @@ _WORDS: dict[Effect, tuple[str, str]] = {
     "hide": ("hide", "this skill from the model"),
     "offer": ("still offer", "it"),
 }
-
-
-def in_words(names: Iterable[str], conjunction: str) -> str:
-    """Join names for a sentence: `a, b or c`."""
-    *others, last = names
-    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def handling(trait: str) -> str:

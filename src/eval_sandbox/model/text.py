@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 _UNPRINTABLE = re.compile(
@@ -62,3 +62,9 @@ def line_ranges(ranges: Sequence[tuple[int, int]]) -> str:
     spans = [str(first) if first == last else f"{first}–{last}" for first, last in ranges]
     several = len(ranges) > 1 or any(first != last for first, last in ranges)
     return f"{'lines' if several else 'line'} {', '.join(spans)}"
+
+
+def in_words(names: Iterable[str], conjunction: str) -> str:
+    """Join names for a sentence: `a, b or c`."""
+    *others, last = names
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError, did_you_mean
-from eval_sandbox.model.hosts import HOSTS, in_words
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.scenario import PlayerSpec
+from eval_sandbox.model.text import in_words
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import HOST, NOOP, REFERENCE, HostAI, Noop, Reference
 from eval_sandbox.players.command import CommandPlayer, anchor, command_line, scripts_of

@@ -12,11 +12,12 @@ from eval_sandbox.analysis.xray.probe import PROMPT, Probe, Target
 from eval_sandbox.analysis.xray.records import HostXray
 from eval_sandbox.analysis.xray.skills import users_skills
 from eval_sandbox.model.errors import InputError, SetupError, did_you_mean
-from eval_sandbox.model.hosts import EXAMPLE_HOST, HOSTS, in_words
+from eval_sandbox.model.hosts import EXAMPLE_HOST, HOSTS
 from eval_sandbox.model.moves import Move, Reply
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.sandboxes import BackendName
 from eval_sandbox.model.scenario import Skill
+from eval_sandbox.model.text import in_words
 from eval_sandbox.players.hosts import host_player, program
 from eval_sandbox.players.hosts.shown.compare import read_skill_text
 from eval_sandbox.sandbox import folders, process

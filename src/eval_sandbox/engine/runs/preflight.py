@@ -11,13 +11,13 @@ from eval_sandbox.engine.context.spending import price_of
 from eval_sandbox.model import images
 from eval_sandbox.model.config import Config, Price
 from eval_sandbox.model.errors import InputError, Problem
-from eval_sandbox.model.hosts import HOSTS, in_words
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.run import Options, PreparedScenario
 from eval_sandbox.model.sandboxes import BackendName
 from eval_sandbox.model.scenario import Scenario
-from eval_sandbox.model.text import listing, plural
+from eval_sandbox.model.text import in_words, listing, plural
 from eval_sandbox.players.builtin import REFERENCE
 from eval_sandbox.sandbox import backends
 from eval_sandbox.sandbox.secrets import SHORTEST_UNNAMED, secret_variables
