@@ -33,8 +33,8 @@ MOST_SECTIONS = 100
 _KINDS = {"skill": "skill", "plugin": "plugin", "instructions": "file"}
 
 
-class Cut(Record, frozen=True):
-    """A subject that is to be ablated."""
+class Target(Record, frozen=True):
+    """A subject, with the sections that are to be left out one at a time."""
 
     skill: Subject
     file: str
@@ -46,8 +46,8 @@ class Cut(Record, frozen=True):
         return trials_needed(self.scenarios, sequential=False, comparisons=len(self.sections))
 
 
-class Earning(Record, frozen=True):
-    """The whole skill minus the skill without one section."""
+class SectionEffect(Record, frozen=True):
+    """How much better the whole subject did than the subject without one section."""
 
     section: Section
     arm: str
@@ -70,7 +70,7 @@ class Ablation(Record, frozen=True):
     agent: str
     pass_rate: float | None
     """With the whole skill."""
-    sections: tuple[Earning, ...]
+    sections: tuple[SectionEffect, ...]
 
 
 def arm_without(section: Section) -> str:
@@ -81,9 +81,9 @@ def arm_without(section: Section) -> str:
     return f"no-{words}-L{section.line}"
 
 
-def plan(scenarios: Sequence[Scenario]) -> list[Cut]:
+def plan(scenarios: Sequence[Scenario]) -> list[Target]:
     counts = Counter(scenario.subject for scenario in scenarios if scenario.subject)
-    cuts = []
+    targets = []
     for subject, count in counts.items():
         file, what = _text_file(subject), _KINDS[subject.kind]
         if subject.kind == "plugin":
@@ -97,8 +97,8 @@ def plan(scenarios: Sequence[Scenario]) -> list[Cut]:
         if len(sections) > MOST_SECTIONS:
             message = f"it has {len(sections):,} sections, over the limit of {MOST_SECTIONS}"
             raise InputError(message, file, mend="Each one is an arm of the run: merge some.")
-        cuts.append(Cut(subject, str(file), tuple(sections), count))
-    return cuts
+        targets.append(Target(subject, str(file), tuple(sections), count))
+    return targets
 
 
 def _text_file(subject: Subject) -> Path:
@@ -118,28 +118,28 @@ def _stored(
 
 
 @contextlib.contextmanager
-def variants(cuts: Sequence[Cut]) -> Iterator[Variants]:
+def variants(targets: Sequence[Target]) -> Iterator[Variants]:
     """Write temporary copies of each subject, each lacking one section, for a run to start from."""
     arms: dict[str, dict[str, Path]] = {}
     with tempfile.TemporaryDirectory(prefix="aes-ablate-") as temporary:
-        for number, cut in enumerate(cuts):
-            with _stored(cut.skill, ()) as (stored, blobs):
-                for section in cut.sections:
+        for number, target in enumerate(targets):
+            with _stored(target.skill, ()) as (stored, blobs):
+                for section in target.sections:
                     copy = Path(temporary, f"{number}-{arm_without(section)}")
                     copy.mkdir()
-                    tree = _lacking(section, cut, blobs.tree(stored.digest or ""), blobs)
+                    tree = _lacking(section, target, blobs.tree(stored.digest or ""), blobs)
                     folders.write(copy, tree, blobs.read)
-                    if cut.skill.kind == "instructions":
-                        copy /= Path(cut.file).name
-                    arms.setdefault(arm_without(section), {})[cut.skill.key] = copy
+                    if target.skill.kind == "instructions":
+                        copy /= Path(target.file).name
+                    arms.setdefault(arm_without(section), {})[target.skill.key] = copy
         yield arms
 
 
-def _lacking(section: Section, cut: Cut, tree: Tree, blobs: Blobs) -> Tree:
+def _lacking(section: Section, target: Target, tree: Tree, blobs: Blobs) -> Tree:
     if part := section.path:
         return {path: entry for path, entry in tree.items() if not within(path, part)}
-    shorter = blobs.put(without(read_bytes(Path(cut.file)), section))
-    return tree | {Path(cut.file).name: file_entry(shorter, executable=False)}
+    shorter = blobs.put(without(read_bytes(Path(target.file)), section))
+    return tree | {Path(target.file).name: file_entry(shorter, executable=False)}
 
 
 def ablations(run_result: RunResult, blobs: Blobs) -> list[Ablation]:
@@ -177,7 +177,7 @@ def _ablation(
 ) -> Ablation:
     keys = sorted(pairings, key=lambda key: sections[key.arm].line)
     lifts = [lift(run_result, key, pairings[key]) for key in keys]
-    earnings = []
+    effects = []
     for key, alone, adjusted in zip(keys, lifts, holm([one.p for one in lifts]), strict=True):
         verdict, reason = alone.verdict, alone.reason
         if verdict != "cannot-tell" and adjusted > ALPHA:
@@ -188,8 +188,8 @@ def _ablation(
             level = alone.p * (ALPHA / adjusted) if adjusted else ALPHA / len(keys)
             answer, _ = answers.on_these_scenarios(scores_of(run_result, pairings[key]), level)
             verdict, reason = answer.verdict, answer.reason
-        earnings.append(
-            Earning(
+        effects.append(
+            SectionEffect(
                 sections[key.arm],
                 key.arm,
                 verdict,
@@ -203,4 +203,4 @@ def _ablation(
                 alone.other_side.errors,
             )
         )
-    return Ablation(skill, agent, lifts[0].with_side.rate.value, tuple(earnings))
+    return Ablation(skill, agent, lifts[0].with_side.rate.value, tuple(effects))

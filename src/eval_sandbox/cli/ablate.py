@@ -63,25 +63,25 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     if not scenarios:
         message = "there is nothing to ablate: no scenario installs a skill and grades its work"
         raise InputError(message, mend="Name the skill with `skill:`, or with --skill.")
-    cuts = ablate.plan(scenarios)
+    targets = ablate.plan(scenarios)
     options = replace(
         request.options,
-        trials=flags["trials"] or max(USUAL_TRIALS, *(cut.trials_needed for cut in cuts)),
+        trials=flags["trials"] or max(USUAL_TRIALS, *(target.trials_needed for target in targets)),
         baseline=False,
         against=None,
         until_decided=False,
         confirm=0,
     )
-    for cut in cuts:
-        if options.trials < cut.trials_needed:
+    for target in targets:
+        if options.trials < target.trials_needed:
             warn(
-                f"With {plural(len(cut.sections), 'section')} in `{cut.skill.key}`, this is too "
-                f"small ever to decide on one. Use --trials {cut.trials_needed} or more."
+                f"With {plural(len(target.sections), 'section')} in `{target.skill.key}`, this is too "
+                f"small ever to decide on one. Use --trials {target.trials_needed} or more."
             )
     if flags["dry_run"]:
-        return _show_plan(scenarios, cuts, options, flags["as_json"])
+        return _show_plan(scenarios, targets, options, flags["as_json"])
     suite = replace(suite, scenarios=scenarios, static_tests=())
-    with progress(sys.stderr) as reporter, ablate.variants(cuts) as variants:
+    with progress(sys.stderr) as reporter, ablate.variants(targets) as variants:
         run_result = start(
             suite, options, config, store.out, reporter, variants, unselected=request.found
         )
@@ -92,9 +92,9 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
 
 
 def _show_plan(
-    scenarios: Sequence[Scenario], cuts: Sequence[ablate.Cut], options: Options, as_json: bool
+    scenarios: Sequence[Scenario], targets: Sequence[ablate.Target], options: Options, as_json: bool
 ) -> Exit:
-    arms = {cut.skill: 1 + len(cut.sections) for cut in cuts}
+    arms = {target.skill: 1 + len(target.sections) for target in targets}
     moves: Counter[str] = Counter(dict.fromkeys(("doer", "user", "adversary", "judge"), 0))
     for scenario in scenarios:
         assert scenario.subject
@@ -106,13 +106,15 @@ def _show_plan(
                 "scenarios": [
                     {"skill": s.skill_name, "id": s.id, "source": s.source} for s in scenarios
                 ],
-                "skills": [{"skill": cut.skill.key, "sections": cut.sections} for cut in cuts],
+                "skills": [
+                    {"skill": target.skill.key, "sections": target.sections} for target in targets
+                ],
                 "trials": options.trials,
                 "max_moves": dict(moves),
             }
         )
     else:
-        show_plan(cuts, options.trials, moves, Screen(sys.stdout))
+        show_plan(targets, options.trials, moves, Screen(sys.stdout))
     return Exit.PASSED
 
 

@@ -9,7 +9,7 @@ from eval_sandbox.lint.accepted import Accepted, accepted_file
 from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.gather import Gathering
 from eval_sandbox.lint.rivals import Rival, namesake_findings, rivalry_findings, rivals_by_skill
-from eval_sandbox.lint.rules import Finding, Settings, finding, regraded
+from eval_sandbox.lint.rules import Finding, Settings, as_configured, finding
 from eval_sandbox.lint.skill import Tests, findings_of_tests, skill_findings
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, did_you_mean
@@ -95,7 +95,9 @@ def _plugin_reports(
         by_plugin = findings_by_plugin(found.plugins, config, disk)
         for path in sorted(by_plugin):
             own = Tests() if path in found.skills else owned.get(path, Tests())
-            findings = regraded(by_plugin[path] + findings_of_tests(own, path, Settings()), config)
+            findings = as_configured(
+                by_plugin[path] + findings_of_tests(own, path, Settings()), config
+            )
             yield Report("plugin", path, tuple(findings), len(own.scenarios), len(own.skipped))
 
 
@@ -120,7 +122,7 @@ def _skill_reports(
         yield Report(
             "skill" if skill else "other",
             path,
-            tuple(regraded(findings, config)),
+            tuple(as_configured(findings, config)),
             len(own.scenarios),
             len(own.skipped),
             skill.name if skill else None,

@@ -19,7 +19,7 @@ from eval_sandbox.lint.rules import (
     VERIFIERS,
     Finding,
     Settings,
-    regraded,
+    as_configured,
 )
 from eval_sandbox.lint.skill import Tests, skill_findings
 from eval_sandbox.lint.skill_file import read_skill_file
@@ -79,7 +79,7 @@ def grade_static(test: StaticTest, config: Config | None = None) -> list[MetricR
         if not written.get("requireTokenBudget"):
             found = [each for each in found if each.rule != "budget-missing"]
         found = [_worded(each, test) for each in found if _counts_for(each, metric)]
-        results.append(_result(metric, regraded(found, config), config))
+        results.append(_result(metric, as_configured(found, config), config))
     return results
 
 

@@ -183,7 +183,7 @@ def _check_rule_ids(config: Config) -> None:
         raise InputError(f"Unknown rule `{rule}`.", config.source, line, mend)
 
 
-def regraded(findings: Iterable[Finding], config: Config) -> list[Finding]:
+def as_configured(findings: Iterable[Finding], config: Config) -> list[Finding]:
     """Apply the severities of `aes.yaml`, drop repeats, and put the gravest findings first."""
     _check_rule_ids(config)
     kept = [

@@ -21,7 +21,7 @@ from eval_sandbox.formats.documents import parse_yaml
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.formats.tree import bare
 from eval_sandbox.lint.disk import Disk
-from eval_sandbox.lint.rules import Finding, Settings, regraded
+from eval_sandbox.lint.rules import Finding, Settings, as_configured
 from eval_sandbox.lint.skill import Tests, skill_findings
 from eval_sandbox.lint.skill_file import read_skill_file
 from eval_sandbox.model.config import Config
@@ -140,7 +140,7 @@ class Guards:
             folders.write(folder, skill.tree | skill.entries(edits), skill.blobs.read)
             file = read_skill_file(f"{folder}/{skill.main}")
             found = skill_findings(file, Tests(), Settings(), Disk())
-        graded = regraded(found, Config(rules=self._plan.rules))
+        graded = as_configured(found, Config(rules=self._plan.rules))
         return [each for each in graded if each.severity == "error"]
 
 
