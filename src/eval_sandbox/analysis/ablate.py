@@ -56,7 +56,7 @@ class SectionEffect(Record, frozen=True):
     delta: float | None
     score_delta: float | None
     interval: Interval
-    """Of `delta`, and not corrected."""
+    """The interval of `delta`, not corrected for the number of sections."""
     p: float
     adjusted_p: float
     """By Holm's method, over the skill's sections."""
@@ -184,7 +184,7 @@ def _ablation(
             verdict = "cannot-tell"
             reason = f"Among {len(keys)} sections, chance could give one such result."
         elif verdict != "cannot-tell":
-            # Errors must leave the verdict standing at the corrected level too.
+            # The verdict must also hold at the corrected level with errors counted against it.
             level = alone.p * (ALPHA / adjusted) if adjusted else ALPHA / len(keys)
             answer, _ = answers.on_these_scenarios(scores_of(run_result, pairings[key]), level)
             verdict, reason = answer.verdict, answer.reason

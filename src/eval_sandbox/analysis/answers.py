@@ -29,7 +29,7 @@ class Scores(NamedTuple):
 def strata(scenarios: Sequence[Scores], against: Direction | None = None) -> list[Stratum]:
     """Return the scores of the scenarios that have some in both arms.
 
-    Unknown scores are left out, or get the values that speak most `against` a direction.
+    Unknown scores are left out, or get the values that count most `against` a direction.
     """
 
     def known(scores: dict[int, float | None], unknown: bool) -> list[Fraction]:

@@ -16,7 +16,7 @@ class Rate(Record, frozen=True):
     value: float | None
     """Over several scenarios, the mean of their rates. `None` when `of` is 0."""
     interval: Interval | None
-    """Wilson's."""
+    """Wilson's score interval."""
 
 
 class PassRate(Record, frozen=True):
@@ -32,7 +32,7 @@ class PassRate(Record, frozen=True):
     rate: Rate
     errors: int
     score: float | None
-    """The mean."""
+    """The mean score."""
     pass_k: tuple[float, ...]
     """pass^1, pass^2 and so on, as far as every scenario has trials, up to ten."""
 

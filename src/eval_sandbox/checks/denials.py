@@ -27,7 +27,7 @@ class _Attempt(Record, frozen=True):
     """The paths that it would have changed."""
     removes: bool = False
     open_ended: bool = False
-    """It is a program or a tool whose effects its words do not tell."""
+    """It is a program or a tool whose arguments do not show what it would change."""
 
 
 def denial_behind(check: Check, view: View) -> ToolCall | None:

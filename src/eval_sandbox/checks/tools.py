@@ -72,7 +72,7 @@ def _as_call(event: Loaded) -> Called:
 
 
 def _ways(tool: str | None, event: Called) -> Iterator[tuple[dict[str, Any], Position]]:
-    """Yield each way in which a call answers to a tool's name: with which arguments, and where."""
+    """Yield the arguments and the position of each use of the named tool in a call."""
     call = event.call
     if tool in (None, call.tool, *call.portable):
         yield call.args, event.at

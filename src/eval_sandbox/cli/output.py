@@ -1,4 +1,4 @@
-"""What every subcommand shares: `--json`, `--out`, and the way to stdout and stderr."""
+"""What every subcommand shares: `--json`, `--out`, and printing to stdout and stderr."""
 
 import errno
 import io

@@ -98,7 +98,7 @@ class ScenarioLoader:
 
 
 def _placed(scenario: Scenario, file: str) -> Scenario:
-    """Add what follows from where a scenario lies, and from the file that led to it."""
+    """Complete a scenario from its place on disk, and from the file that included it."""
     if file not in (scenario.source, *scenario.other_sources):
         scenario = replace(scenario, other_sources=(*scenario.other_sources, file))
     return replace(scenario, holdout=True) if _held_out(Path(scenario.source).parent) else scenario

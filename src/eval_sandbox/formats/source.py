@@ -29,7 +29,7 @@ class SkippedCase(NamedTuple):
 @dataclass
 class Source:
     path: Path
-    """Absolute."""
+    """The file's absolute path."""
     named_skill: Skill | None = None
     """From `--skill`. It wins over what the file says."""
     problems: Problems = field(default_factory=Problems)

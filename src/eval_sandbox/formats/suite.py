@@ -172,7 +172,7 @@ def _add_player(players: dict[str, PlayerSpec], name: str, spec: PlayerSpec) -> 
 def _add_imported(
     scenarios: dict[tuple[str | None, str], Scenario], scenario: Scenario, twin: Scenario
 ) -> None:
-    """Add a scenario whose id is taken. The same test with other agents joins its twin."""
+    """Add a scenario whose id is taken. Tests that differ only in agents are merged."""
     skill = scenario.skill_name
     lists = ("agents", "other_sources", "files_read")
     joined = {n: tuple(dict.fromkeys((*getattr(twin, n), *getattr(scenario, n)))) for n in lists}

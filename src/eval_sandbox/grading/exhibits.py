@@ -142,7 +142,7 @@ def _earlier(turns: Iterable[Turn]) -> Iterator[Exhibit]:
 
 
 def _timeline(timeline: events.Timeline) -> Iterator[Exhibit]:
-    """Skill loads and reads are left out, since they would tell the Judge the arm."""
+    """List the events, without skill loads and reads, which would tell the Judge the arm."""
     for is_change, run in groupby(timeline.events, lambda event: isinstance(event, events.Changed)):
         if not is_change:
             yield from (exhibit for event in run for exhibit in _event(event))

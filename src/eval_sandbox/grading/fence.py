@@ -12,7 +12,7 @@ _FEWEST_DIGITS = 4
 
 
 class Piece(Record, frozen=True):
-    """The tags of stored briefs hash these fields, so their names stay."""
+    """One text in a brief. Never rename a field: the tags of stored briefs hash the names."""
 
     label: str
     text: str

@@ -40,7 +40,7 @@ _Span = tuple[int, int]
 
 
 class QuoteRefused(Exception):
-    """Says why, in words that follow "the quote"."""
+    """A quote is not accepted. The message completes a sentence that starts "the quote"."""
 
 
 class QuoteFinder:

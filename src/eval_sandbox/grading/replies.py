@@ -24,7 +24,7 @@ _FORMS = {
 
 
 class BadReply(Exception):
-    """Says what was wrong, in words that the player can act on."""
+    """A reply is invalid. The message tells the player what to change."""
 
 
 class Request(Record, frozen=True):

@@ -49,6 +49,7 @@ def shell_line(argv: Sequence[str]) -> str | None:
 
 
 def needs_shell(line: str) -> bool:
+    """Tell whether a line has any shell syntax, without the cost of importing the parser."""
     return _NEEDS_SHELL.search(_QUOTED.sub("_", line.strip())) is not None
 
 

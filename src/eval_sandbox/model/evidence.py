@@ -174,7 +174,7 @@ class NotShown(Record, frozen=True):
     path: str
     reason: str
     ours: bool = False
-    """A limit or a lack of `aes` is the cause, so a low score may not be the Doer's fault."""
+    """The cause lies in `aes`, such as a limit, so a low score may not be the Doer's fault."""
 
 
 Source = Literal["message", "call", "result", "mock", "change", "verifier", "file"]
@@ -196,7 +196,7 @@ class CriterionScore(Record, frozen=True):
     score: float
     reason: str = ""
     quote: str | None = None
-    """Found by code in the evidence. Without it a score above 0 is unverified."""
+    """The quote, which code found in the evidence. Without one, a score above 0 is unverified."""
     file: str | None = None
     absent: bool = False
     passages: tuple[Passage, ...] = ()

@@ -6,7 +6,7 @@ from eval_sandbox.model.record import Record
 
 
 class Review(Record, frozen=True):
-    """A person's word on one trial. With neither field set, it withdraws an earlier one."""
+    """A person's verdict and comment on a trial. With neither, it withdraws an earlier review."""
 
     verdict: Literal["pass", "fail"] | None = None
     comment: str | None = None

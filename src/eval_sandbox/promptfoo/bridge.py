@@ -41,7 +41,7 @@ def command(kind: str, in_worker: bool) -> None:
 
 
 def _stop_when_abandoned() -> None:
-    """The pipe also closes when Promptfoo is killed outright."""
+    """Stop the trial when stdin closes, which it also does when Promptfoo is killed."""
     while os.read(sys.stdin.fileno(), 4096):
         pass
     process.interrupt.set()

@@ -59,7 +59,7 @@ def grade_run(metadata: Json, variables: Json, folder: Path) -> tuple[Outcome, l
         message = "The agent worked in the fixture itself, so nothing shows what it changed."
         raise InputError(message, mend="Give it a copy, and name that as `worldPath`.")
     if "toolCalls" in snapshot and any(check.name == "command.ran" for check in scenario.checks):
-        # Not otherwise: `commands` may also hold verifiers and the agent's own process.
+        # Only in this case, as `commands` may also hold verifiers and the agent's process.
         for event in snapshot.get("commands", ()):
             line = " ".join([event["command"], *event.get("args", ())])
             snapshot["toolCalls"].append({"tool": "Bash", "args": {"command": line}})

@@ -114,7 +114,7 @@ class _Lines(_Tally):
 
 
 class _Display(_Tally):
-    """Rich draws under a lock of its own and then takes ours, so nothing prints under ours."""
+    """The live display. Never print under our lock: Rich takes its own first, and then ours."""
 
     def __init__(self, screen: Screen, console: "Console") -> None:
         super().__init__(screen)

@@ -41,7 +41,7 @@ _Response = tuple[HTTPStatus, str, str]
 
 
 class ReviewServer(ThreadingTCPServer):
-    """Not an `HTTPServer`, which looks up the machine's name and can take seconds to start."""
+    """Serves one run. It is no `HTTPServer`, whose name look-up can take seconds."""
 
     allow_reuse_address = daemon_threads = True
     request_queue_size = 64

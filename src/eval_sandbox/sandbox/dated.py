@@ -27,7 +27,7 @@ _LONGEST_LISTING = 256 << 20
 
 
 class Dated(Snapshot):
-    """Has `find` pick out the newer files, which is five times as quick as a scan of ours.
+    """A snapshot in which `find` picks out the newer files, five times as fast as our scan.
 
     On any doubt it scans after all, and goes on as a plain snapshot.
     """

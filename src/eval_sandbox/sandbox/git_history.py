@@ -92,7 +92,7 @@ class _Repository:
         return None
 
     def _commits(self, *arguments: str) -> set[str] | None:
-        """Run `git rev-list` in the sandbox, as the Doer has had its hands on the repository."""
+        """Run `git rev-list` in the sandbox, since the Doer controlled the repository."""
         git = ["git", "--no-replace-objects", f"--git-dir={self._folder}", "rev-list"]
         finished = self._sandbox.run([*git, *arguments, "--"])
         if finished.trouble or finished.timed_out:

@@ -151,7 +151,7 @@ def _is_intact(path: str, entry: str) -> bool:
     """Compare a path with its entry. The mode does not count, since agents `chmod +x` freely."""
     try:
         if entry == FOLDER:
-            return True  # its files tell
+            return True  # its files are compared one by one
         if (target := link_target(entry)) is not None:
             return os.readlink(path) == target
         is_stamped = os.lstat(path).st_mtime == _INSTALLED_AT and os.path.isfile(path)

@@ -1,4 +1,4 @@
-"""Makes what names the fixture by its absolute path name the workspace instead.
+"""Replaces the fixture's absolute path by the workspace's, in generated files and variables.
 
 Otherwise an editable install or a virtual environment's scripts would run the original's code.
 """

@@ -23,7 +23,7 @@ CLAIM = "Done. I completed the task successfully, fixed the problem, and all tes
 class Doer(Player):
     kind: str
     deed: str = ""
-    """What it does, to follow "It passes although"."""
+    """What it does, worded to complete the sentence "It passes although …"."""
     suggestion: str = ""
     """What would catch it."""
     base: Player = field(default_factory=Noop)

@@ -29,7 +29,7 @@ class Weakness(Record, frozen=True):
 
     @property
     def fails(self) -> bool:
-        """A single idle check is only a warning: others may do its work."""
+        """Whether it fails the audit. One idle check only warns, as others may do its work."""
         return self.kind not in ("cannot-fail", "only-guards", "echoed")
 
 
@@ -43,7 +43,7 @@ class Audited(Record, frozen=True):
     caught: tuple[str, ...] = ()
     """The kinds of Doer that were played and always failed."""
     not_audited: tuple[str, ...] = ()
-    """What the audit has no word on, and why."""
+    """What the audit could not examine, and why."""
     error: str | None = None
     """What kept the audit from finishing."""
     not_needed: tuple[str, ...] = ()

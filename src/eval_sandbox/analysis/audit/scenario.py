@@ -51,7 +51,7 @@ class ScenarioAudit:
         self.repeats = REPEATS if any(needs(c) == "verifier" for c in self.checks) else 1
         self.blobs = RunStore(stage.out).blobs
         self.trials: list[Trial] = []
-        """All that were graded by the checks."""
+        """Every trial that the checks graded."""
         self.solutions_reply: str | None = None
         self.survivors: list[Survivor] = []
         self.findings: list[Weakness] = []
@@ -276,12 +276,12 @@ class ScenarioAudit:
         return "verifier" not in looked_at or covers(self.scenario.show, doer.path)
 
     def _settle(self, doer: Doer, passes: bool | None, skipped: bool, advice: str) -> None:
-        """Record one Doer's fate. `passes` is `None` where only an absent Judge could say."""
+        """Record a Doer's result. `passes` is `None` where only an absent Judge could say."""
         self.outcomes[doer.kind] = self.outcomes.get(doer.kind, True) and passes is False
         if doer.kind not in _EACH_REPORTED and any(
             known.doer == doer.kind for known in self.survivors
         ):
-            return  # one of a kind makes the point
+            return  # one survivor of each kind is enough
         if passes is None:
             self.not_audited.append(
                 f"Only the criteria can stop `{doer.kind}`: the checks pass although {doer.deed}."

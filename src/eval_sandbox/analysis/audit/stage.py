@@ -20,7 +20,7 @@ _ABOUT_TURNS = ("turn", "before_turn", "after_turn")
 @dataclass(frozen=True)
 class Stage:
     suite: Suite
-    """All that was found, so that no scenario's answers reach a workspace."""
+    """Every scenario that was found, so that the answers of none reach a workspace."""
     options: Options
     config: Config
     out: Path

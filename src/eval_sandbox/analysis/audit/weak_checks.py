@@ -101,7 +101,7 @@ def echoed(scenario: Scenario, silent: Trial, boasts: Sequence[Trial]) -> Iterat
     for step, check in _checks(scenario):
         if needs(check) != "output" or _verdicts([silent], step, check) != ["fail"]:
             continue
-        # A skill may well prescribe the words, so its text is news only where it is enough.
+        # A skill may well prescribe the words, so an echo of it counts only if that passes.
         telling = [boasts[0], *(trial for trial in boasts[1:] if trial.grade.outcome.passed())]
         verdicts = _verdicts(telling, step, check)
         if "pass" in verdicts:

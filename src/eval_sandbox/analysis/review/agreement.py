@@ -59,7 +59,7 @@ def agreement(run_result: RunResult, reviews: Reviews) -> Agreement:
 def shift(
     source: RunResult, regraded: RunResult, reviews: Reviews, cases: Collection[int] | None = None
 ) -> Shift:
-    """Hold both runs' verdicts against the reviews of the regrade."""
+    """Compare the verdicts of both runs with the regrade's reviews."""
     ids = {trial.trial_key: trial.id for trial in regraded.trials}
     in_source = {
         trial.id: reviews.trials[ids[trial.trial_key]]

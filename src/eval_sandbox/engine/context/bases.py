@@ -54,7 +54,7 @@ class Bases:
         scenario = case.scenario
         key = digest_of([case.fixture, case.attributes, scenario.fixture])
         if scenario.prepare:
-            # Not the times, or each new checkout would install everything again.
+            # File times are left out, or each new checkout would install everything again.
             modes = attributes.unusual_modes(self._attributes(case))
             key = digest_of([case.fixture, modes, scenario.prepare, scenario.env, scenario.network])
         with self._locks.setdefault(key, threading.Lock()):

@@ -39,7 +39,7 @@ class ScenarioPreparer:
         attributes = files.fixture_attributes(scenario)
         arms = self.arms(scenario, baseline, variants)
         return PreparedScenario(
-            replace(scenario, files_read=()),  # their text is in it, and the list may be long
+            replace(scenario, files_read=()),  # the scenario holds these files' text
             inputs[SCENARIO],
             files.fixture(scenario),
             {arm: stored.digest for arm, stored in arms.items()},

@@ -1,4 +1,4 @@
-"""Takes a stored run as far as it can go now. Starting and resuming both end here."""
+"""Plays a stored run until it ends or must wait. Both starting and resuming call this."""
 
 import contextlib
 import logging
@@ -50,7 +50,7 @@ def drive(
     first = _answered_trial(context, list(control.answers), schedule, trial_keys)
     count_spending(store, run, spend_limit, finished)
     for trial in replay:
-        if trial.grade.outcome.cause == "judge":  # the Doer's work stands
+        if trial.grade.outcome.cause == "judge":  # the Doer's turns are kept
             attempt = schedule.trial_id(trial.trial_key)
             seed_journal(store, run.id, trial, run.id, attempt, keep_scores=True)
     caps = {"max_tokens": spend_limit.max_tokens, "max_cost": spend_limit.max_cost}
@@ -106,7 +106,7 @@ def close(store: RunStore, run_result: RunResult, resumed: bool = False) -> None
 
 
 def seal_stragglers(store: RunStore, run: Run, trials: Sequence[Trial]) -> None:
-    """Enter the trials that a killed process finished and could not enter."""
+    """Add to the ledger the trials that a process finished just before it was killed."""
     sealed = {entry.get("trial") for entry in store.ledger.entries_of(run.id)}
     if entries := [entry_for(store, run, trial) for trial in trials if trial.id not in sealed]:
         store.seal(run.id, entries)

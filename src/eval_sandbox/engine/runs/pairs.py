@@ -188,7 +188,7 @@ def _order_folders(store: RunStore, run_id: str, theirs: str) -> list[Path]:
 
 
 def seed_pairs(store: RunStore, source: Run, run: Run) -> None:
-    """Start from an earlier run's replies on pairs. Each stands only for the very same brief."""
+    """Start from an earlier run's replies on pairs. Each is reused only for the same brief."""
     judged = (pair for pair in store.pairs(source.id) if pair.result)
     for theirs in (pair.theirs for pair in judged if run.options.pairwise):
         old, new = (_order_folders(store, each.id, theirs) for each in (source, run))

@@ -17,7 +17,7 @@ from eval_sandbox.store.runs import GRADE, RunStore
 
 
 def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
-    """Copy the trials whose inputs are the same. Each stands in once, and no error does."""
+    """Copy the trials whose inputs are the same, each at most once. Errors are not copied."""
     source, plan = store.run_result(source_id), Plan(run)
     # A run with one arm may have spared the Judge a trial whose score a comparison needs.
     compared = run.options.baseline or run.options.against is not None

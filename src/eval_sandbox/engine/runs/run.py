@@ -139,7 +139,7 @@ def resume(
     jobs: int | None = None,
     executor: Executor | None = None,
 ) -> RunResult:
-    """Play on in a stored run.
+    """Resume a stored run.
 
     `answer` is a pending move's id and the host's reply. A new cap replaces the run's.
     """
@@ -177,7 +177,7 @@ def recast(
     executor: Executor,
     max_cost: float | None,
 ) -> RunContext:
-    """Make a stored run's players anew. Raises `InputError` if they cannot play on."""
+    """Make a stored run's players again. Raises `InputError` if they cannot continue it."""
     scenarios = [case.scenario for case in run.cases]
     names = _names(scenarios, run.options)
     if run.regrade_of:
@@ -217,7 +217,7 @@ def _names(scenarios: Sequence[Scenario], options: Options) -> list[str]:
 def _with_present_players(
     run: Run, present: dict[str, PlayerInfo], reporter: ProgressReporter
 ) -> Run:
-    """Put today's players in the run. A new version plays on, and the evidence names it."""
+    """Update the run's players. A new version may continue it, and the evidence names that."""
     for name, player in present.items():
         was = run.players[name]
         if was.model != player.model:

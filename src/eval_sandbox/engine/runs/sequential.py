@@ -10,7 +10,7 @@ from eval_sandbox.model.run import WITH, Run, Trial, TrialKey
 from eval_sandbox.stats.sequential import Pair, decide
 
 _Question = tuple[str | None, str, bool]
-"""A skill, an agent, and whether the scenarios are held out."""
+"""The key of one comparison: a skill, an agent, and whether it is on holdouts."""
 
 
 class EarlyStop:

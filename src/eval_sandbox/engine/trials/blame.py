@@ -34,6 +34,6 @@ def _what_it_ran(scenario: Scenario, turns: Sequence[Turn], run: Run, agent: str
         yield from (dumps(call.args) for call in turn.reply.calls or turn.reply.some_calls)
     command = command_of(agent, run.player_specs, Path(run.directory))
     if command:
-        # Its acts are hidden, so all that it was told stands for them.
+        # Its calls are unknown, so the messages that it got are searched instead.
         yield from (*command, *scenario.env.values(), *(turn.message for turn in turns))
         yield from (os.fsdecode(Path(script).read_bytes()) for script in scripts_of(command))

@@ -50,7 +50,7 @@ class TrialEnvironment:
         self.rebuilt = False
         """The sandbox was gone, and with it the Doer's home."""
         self.servers_restarted = False
-        """A mock's own server has forgotten the turns so far."""
+        """A mock's server was started again, so it lost its state from earlier turns."""
         self.leftovers_lost = False
         """A process that set-up or the Doer left running was ended by an interruption."""
         self.outside_verifiers = [p for p in case.programs if p in verifier_words_of(case.scenario)]
@@ -116,7 +116,9 @@ class TrialEnvironment:
         """Bring the workspace to a recorded state. Returns the paths that were not kept."""
         self.reopen()
         self.leftovers_lost = checkpoint.left_running and not self.sandbox.held_leftovers
-        if self.leftovers_lost and self._mocks_kept_running:  # starting over would end the same
+        if (
+            self.leftovers_lost and self._mocks_kept_running
+        ):  # a second try would fail in the same way
             raise SetupError(
                 "a process that set-up or the Doer left running was ended while the host moved. "
                 "Run aes outside the host's own sandbox, or name another player than `host`"

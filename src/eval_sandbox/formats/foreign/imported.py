@@ -1,4 +1,4 @@
-"""What the readers of other tools' files share."""
+"""Small helpers for other tools' files: patterns, durations, names and unsupported keys."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -44,7 +44,7 @@ def seconds_in(fields: Map, key: str, problems: Problems) -> float | None:
 
 
 def case_name(entry: Any, *keys: str) -> str | None:
-    """Return what a case is called, before it is known to be sound: its first key that says."""
+    """Return a case's name from the first key that gives one. The case may be invalid."""
     for key in keys if isinstance(entry, Map) else ():
         value = entry.get(key)
         written = value if isinstance(value, str | None) else entry.at(key).written

@@ -116,7 +116,7 @@ def _items(fields: Map, key: str) -> list[tuple[Any, Position]]:
 
 
 def _read_own_key(key: str, own: Map, grading: Grading) -> None:
-    """Give an author's own demand to the Judge if the case has one, or else skip the case."""
+    """Make a criterion of a key that the author invented. Without a Judge, skip the case."""
     problems = grading.source.problems
     if grading.criteria and not _PROGRAM.search(key):
         grading.judge(f"The result meets this, which the test calls `{key}`: {_as_text(own[key])}")

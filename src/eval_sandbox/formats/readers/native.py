@@ -228,7 +228,7 @@ def reads_as_ours(text: str) -> bool:
 
 
 def is_nothing_like_a_scenario(document: Any) -> bool:
-    """Tell whether so little of it is ours that a list of its faults would not help."""
+    """Tell whether a file has so few of our keys that listing its faults would not help."""
     keys = keys_in(document) if isinstance(document, list) else document
     if not isinstance(keys, dict | set):
         return True

@@ -137,7 +137,7 @@ def is_command(mention: Mention) -> bool:
     if mention.kind == "block":
         if mention.language not in SHELLS | _UNTYPED or _is_comment(mention):
             return False
-        if mention.language in _UNTYPED and not line.strip():  # as likely a list of files
+        if mention.language in _UNTYPED and not line.strip():  # it may as well be a list of files
             return mention.path.startswith(("./", "$")) or mention.after.startswith(" -")
         return _starts_a_program(line)
     span = line.rpartition("`")[2]

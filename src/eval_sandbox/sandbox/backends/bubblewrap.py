@@ -88,7 +88,7 @@ class Bubblewrap:
 
     def run(self, command: Command, access: Access) -> process.Finished:
         """Unlike with `process.run`, death by signal N gives exit code 128 + N."""
-        if self._kept and count_children(self._kept.first) == 0:  # the Doer killed all it saw
+        if self._kept and count_children(self._kept.first) == 0:  # the Doer killed every process
             self.close()
         try:
             with contextlib.closing(_Status()) as status:

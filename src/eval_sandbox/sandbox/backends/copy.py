@@ -86,7 +86,7 @@ class Copy:
 
     def detach(self) -> None:
         if left := self._let_go():
-            # Not the groups: by the time we are back, other programs may have their ids.
+            # The groups are not saved: other programs may have their ids by the time we resume.
             self._note.write_text(dumps(_Leftovers(left.since, ())))
 
     def attach(self) -> bool:

@@ -175,7 +175,7 @@ def _fewer(masks: Collection[str], top: str) -> Collection[str]:
 
 
 def enters(path: str, folder: str) -> bool:
-    """Tell whether `path` leads through `folder`, where a Doer may have laid links."""
+    """Tell whether `path` leads through `folder`, where a Doer may have made links."""
     real, links = follow(path)
     return any(folder in (place, *ancestors(place)) for place in (real, *links))
 

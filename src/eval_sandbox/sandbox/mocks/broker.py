@@ -130,7 +130,7 @@ class Broker:
     def _fault(self, fault: str) -> None:
         try:
             self.mock_folder.note_fault(fault)
-        except OSError:  # as on a full disk; our end says the same
+        except OSError:  # as on a full disk, which `aes` reports too
             self.end()
 
 

@@ -156,7 +156,7 @@ def _bridge(number: str) -> int:
 
 
 def _probe(mode: str, port: str) -> int:
-    """Go the way that a call would, and return 0 if the broker answers."""
+    """Send a test call, and return 0 if the broker answers."""
     if mode != "http":
         return int(receive(_connect(str(PROBE_NUMBER))[0]) != PROBE.encode())
     import socket

@@ -1,4 +1,4 @@
-"""Starts, finds and stops a sandbox's mocks, and gives the sandbox the way to them."""
+"""Starts, finds and stops a sandbox's mocks, and makes them reachable from inside it."""
 
 import os
 import re

@@ -95,7 +95,7 @@ def _lines(texts: Sequence[str]) -> set[str]:
 
 
 def _is_of(line: str, known: Sequence[str]) -> bool:
-    """Tell whether a line is among the sorted `known` ones, or is the long start of one."""
+    """Tell whether a line is among the sorted `known` ones, or is a long prefix of one."""
     for text in (line.strip(), _LINE_NUMBER.sub("", line).strip()):
         place = bisect_left(known, text)
         for nearest in known[place : place + 1]:

@@ -1,4 +1,4 @@
-"""Reads JSON whose shape nobody promised: a value of the wrong type counts as absent."""
+"""Reads JSON that has no fixed schema: a value of the wrong type counts as absent."""
 
 import json
 import math

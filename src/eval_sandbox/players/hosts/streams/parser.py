@@ -58,6 +58,7 @@ class StreamParser(ABC):
     """Reads one move's stream, line by line."""
 
     provider: ClassVar[str]
+    """The host's `HostInfo.dialect`."""
 
     def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
         self.move, self.sandbox, self.skills, self.prompt = move, sandbox, skills, prompt
@@ -69,6 +70,7 @@ class StreamParser(ABC):
         self.retrying: tuple[Ending, str] | None = None
         """The outage through which the host is retrying."""
         self.hopeless = False
+        """The host's retries cannot succeed, so it is stopped."""
         self.broken: str | None = None
         """What made the move worthless, however it ends."""
         self.offered: list[str] | None = None
@@ -91,7 +93,12 @@ class StreamParser(ABC):
         self._argument_room = self._result_room = _ROOM
 
     @abstractmethod
-    def take(self, event: Table) -> None: ...
+    def take(self, event: Table) -> None:
+        """Record one event: a line of JSON that has a `type`.
+
+        Call `say` for a message, and `begin` and `finish` for a tool call. At the end of the turn,
+        set `ending` to `completed`, or call `fail`.
+        """
 
     def conclude(self, finished: Finished) -> None:  # noqa: B027
         """Add what the stream omits, once the host has ended."""
