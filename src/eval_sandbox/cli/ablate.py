@@ -75,8 +75,8 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     for target in targets:
         if options.trials < target.trials_needed:
             warn(
-                f"With {plural(len(target.sections), 'section')} in `{target.skill.key}`, this is too "
-                f"small ever to decide on one. Use --trials {target.trials_needed} or more."
+                f"With {plural(len(target.sections), 'section')} in `{target.skill.key}`, this is "
+                f"too small ever to decide on one. Use --trials {target.trials_needed} or more."
             )
     if flags["dry_run"]:
         return _show_plan(scenarios, targets, options, flags["as_json"])

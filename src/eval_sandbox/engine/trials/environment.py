@@ -116,9 +116,7 @@ class TrialEnvironment:
         """Bring the workspace to a recorded state. Returns the paths that were not kept."""
         self.reopen()
         self.leftovers_lost = checkpoint.left_running and not self.sandbox.held_leftovers
-        if (
-            self.leftovers_lost and self._mocks_kept_running
-        ):  # a second try would fail in the same way
+        if self.leftovers_lost and self._mocks_kept_running:  # a retry would fail as well
             raise SetupError(
                 "a process that set-up or the Doer left running was ended while the host moved. "
                 "Run aes outside the host's own sandbox, or name another player than `host`"
