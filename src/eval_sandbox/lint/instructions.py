@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.lint.rules import Finding, Settings, finding
 from eval_sandbox.lint.skill_file import SkillFile
 from eval_sandbox.model.hosts import INTERACTIVE_TOOLS
@@ -71,6 +70,8 @@ def _watched_effects(
         message = f"Tests watch for side effects with `{check.name}`; the body has no safeguard."
         line = skill.body_start + 1
         yield finding("safeguard-missing", skill.path, line, message, _SAFEGUARD_MEND)
+    from eval_sandbox.checks.registry import CHECKS
+
     if not any(each.negated or not CHECKS[each.name].negatable for _, each in checks):
         message = f"`{check.name}` watches for a side effect, but no test forbids anything."
         mend = "Put what must not happen under `should_not`."

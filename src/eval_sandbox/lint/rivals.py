@@ -22,7 +22,8 @@ _NOTED_SIMILARITY = 0.5
 _MOST_HOLDERS = 25
 """How many skills are compared for sharing one word. The cap keeps the work linear."""
 _MOST_RIVALS = 3
-_WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W_\u3040-\u9fff]{2,}")
+_WORD = r"[\u3040-\u9fff]{2}|[^\W_\u3040-\u9fff]{2,}"
+"""Its wide ranges are slow to compile, so that is left until it is used."""
 _FILLER = re.compile(
     "an|and|any|are|as|asks?|asked|at|be|by|can|do|for|from|has|helps?|if|in|including|into|is|it"
     "|its|like|mentions?|needs?|not|of|on|or|requests?|says?|should|skills?|such|that|the|their"
@@ -43,6 +44,8 @@ class Rival(Record, frozen=True):
 def rivals_by_skill(skills: Iterable[SkillFile]) -> dict[str, list[Rival]]:
     """Map a skill's folder to its closest rivals. Copies of one skill are no rivals."""
     offered = [each for each in skills if each.text_of("description") and not each.is_user_only]
+    if len(offered) < 2:
+        return {}
     vectors = _vectors([_words(skill) for skill in offered])
     holders: dict[str, list[int]] = defaultdict(list)
     for index, vector in enumerate(vectors):
@@ -91,7 +94,7 @@ def _words(skill: SkillFile) -> set[str]:
     text = _EXCLUSION.sub(
         "", f"{skill.text_of('description')} {skill.text_of('when_to_use')}".lower()
     )
-    words = (word for word in _WORD.findall(text) if not _FILLER.fullmatch(word))
+    words = (word for word in re.findall(_WORD, text) if not _FILLER.fullmatch(word))
     return {re.sub(r"(?<=\w\w[^sui])s$", "", word) for word in words}
 
 
