@@ -27,11 +27,17 @@ _OTHER_PYTHON_FOLDERS = (
     *("/opt/homebrew/bin", "/usr/local/bin", "~/.local/bin", "~/.pyenv/versions/*/bin"),
     *("/Library/Frameworks/Python.framework/Versions/*/bin", "~/.local/share/uv/python/*/bin"),
 )
+# From 22.3 on, pip can fill another environment. That spares the seconds of installing pip there.
 _PROBE = """
 import sys, importlib.util as u
 assert sys.version_info >= (3, 11)
 import os; print(os.path.realpath(sys._base_executable))
-print("ensurepip" if u.find_spec("ensurepip") else "pip" if u.find_spec("pip") else "none")
+try:
+    import pip
+    usable = tuple(map(int, pip.__version__.split(".")[:2])) >= (22, 3)
+except (ImportError, AttributeError, ValueError):
+    usable = False
+print("pip" if usable else "ensurepip" if u.find_spec("ensurepip") else "none")
 """
 # These would send packages somewhere else, or let other modules in.
 _DIVERTING = (
