@@ -9,9 +9,12 @@ from pathlib import Path
 
 from eval_sandbox.model.hosts import HOSTS
 
+RECORDINGS = "aes-recordings"
+"""The folder beside scenario files in which `aes replay --save` keeps recordings."""
+
 NEVER_SEARCHED = frozenset(
     {".git", ".hg", ".svn", ".aes", ".aes-schemas", ".circleci", ".tox", ".venv", "__macosx"}
-    | {"node_modules", "site-packages", "__pycache__"}
+    | {"node_modules", "site-packages", "__pycache__", RECORDINGS}
 )
 """Folders, in lower case, that hold no skill or test of the user's."""
 

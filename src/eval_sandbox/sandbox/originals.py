@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.paths import skill_file, within
+from eval_sandbox.model.paths import RECORDINGS, skill_file, within
 from eval_sandbox.model.tree import FOLDER, Tree, file_entry, link_target
 from eval_sandbox.sandbox import git_links, ignored
 from eval_sandbox.sandbox.changes import differences
@@ -55,15 +55,20 @@ def mentioned_beside(script: str) -> list[str]:
 
 
 def never_copied(root: str, left_out: frozenset[str] = frozenset()) -> Skip:
-    """Return a test for the paths that a copy of `root` lacks: these, runs, and skills' `evals`."""
+    """Return a test for the paths that a copy of `root` lacks.
+
+    Those are `left_out`, runs, recordings, and skills' `evals`.
+    """
 
     def skip(path: str) -> bool:
         if path in left_out:
             return True
-        if not path.endswith((".aes", "evals")):
+        if not path.endswith((".aes", RECORDINGS, "evals")):
             return False
         folder, _, name = path.rpartition("/")
-        return name == ".aes" or (name == "evals" and skill_file(Path(root, folder)) is not None)
+        if name == "evals":
+            return skill_file(Path(root, folder)) is not None
+        return name in (".aes", RECORDINGS)
 
     return skip
 

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from eval_sandbox.model.paths import within
+from eval_sandbox.model.paths import RECORDINGS, within
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.originals import own_files
 
@@ -33,6 +33,8 @@ def is_stray(path: str) -> bool:
     name = f"/{path}"
     if name.endswith((".pyc", ".pyo")):  # outside its cache, Python imports it like source
         return "/__pycache__/" in name
+    if f"/{RECORDINGS}/" in f"{name}/":
+        return True
     return ignored.is_cache(path) or _STRAY.search(path) is not None
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.package import Package
-from eval_sandbox.model.record import digest_of, replace
+from eval_sandbox.model.record import digest_of, dumps, replace
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Places, Player
@@ -19,7 +19,8 @@ from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.host import Host, Launch
 from eval_sandbox.players.hosts.login import Loan
 from eval_sandbox.players.hosts.shown.compare import read_skill_text
-from eval_sandbox.players.hosts.shown.trial import skills_shown
+from eval_sandbox.players.hosts.shown.trial import answers_so_far, skills_seen
+from eval_sandbox.players.hosts.shown.transcript import TRANSCRIPT, Transcript
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import string, table
@@ -114,6 +115,7 @@ class CliPlayer(Player):
             launch = self._prepare(move, sandbox)
             parser = self._new_parser(launch)
             written = {skill.name: read_skill_text(skill.folders[0]) for skill in move.skills}
+            earlier = answers_so_far(self.host.wire, sandbox) if launch.resumed else []
             finished = self._run(launch, parser)
         except InputError as error:
             return Reply(ending="login", detail=sandbox.secrets.redact(str(error)))
@@ -123,9 +125,13 @@ class CliPlayer(Player):
         if finished.stderr:
             sandbox.attachments["stderr.txt"] = finished.stderr
         reply = parser.reply(finished)
-        if self.is_host and move.skills:
+        if self.is_host and launch.doer:
+            old = {answer.id for answer in earlier}
+            answers = tuple(a for a in answers_so_far(self.host.wire, sandbox) if a.id not in old)
             loaded = {load.skill for load in reply.skills_loaded or ()}
-            shown = skills_shown(self.host.wire, sandbox, move.skills, written, loaded)
+            shown, listed = skills_seen(self.host.wire, sandbox, move.skills, written, loaded)
+            transcript = Transcript(str(sandbox.root), listed, answers)
+            sandbox.attachments[TRANSCRIPT] = dumps(transcript).encode()
             user_only = (s.name for s in move.skills if self.host.is_user_only(Path(s.folders[0])))
             reply = replace(reply, skills_shown=shown, skills_user_only=tuple(user_only))
         if self.is_host and reply.ending == "completed" and not (parser.answered or reply.usage):
@@ -149,7 +155,7 @@ class CliPlayer(Player):
         if self.is_host:
             self.host.set_up(launch)
             self.host.complete_arguments(launch)
-            if move.skills:
+            if launch.doer:
                 launch.env |= self.host.wire.recording_variables(sandbox)
         else:
             if self.gets_login:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from eval_sandbox.players.hosts import files
+from eval_sandbox.players.hosts.shown.transcript import Act, Answer, in_order, result_text
 from eval_sandbox.players.hosts.shown.wire import Listed, Wire
-from eval_sandbox.players.hosts.streams.loose import parse, tables
+from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table, tables
 from eval_sandbox.sandbox.process import LONGEST_LINE
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.stub_model.messages import Call, Request, strings_in
@@ -15,6 +16,12 @@ _MOST_READ = 256 << 20
 _LIST = re.compile(r"The following skills are available[^\n]*\n\n(- (?:[^\n]+\n?)+)")
 _ENTRY = re.compile(r"^- (.+?)(?: \([^)\n]*\))?(?:: (.*))?$", re.MULTILINE)
 """`- FOLDER (NAME): DESCRIPTION`. The last two parts may each be missing."""
+_REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
+_FROM_A_HOOK = re.compile(
+    r"^\S+ hook (?:additional context|success|blocking error).*?(?=\n*</system-r|\n\n#|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
+_MAIN_AGENT = "sdk"
 
 
 class ClaudeWire(Wire):
@@ -30,6 +37,25 @@ class ClaudeWire(Wire):
     def recording_variables(self, sandbox: Sandbox) -> dict[str, str]:
         return {"OTEL_LOG_RAW_API_BODIES": f"file:{_request_folder(sandbox)}"}
 
+    def answers(self, sandbox: Sandbox) -> list[Answer]:
+        folder, found, room = _request_folder(sandbox), [], _MOST_READ
+        for line in files.records(folder / "index.jsonl"):
+            names = (Path(string(line.get(key))).name for key in ("request_file", "response_file"))
+            request, response = (files.read_plain(folder / name, LONGEST_LINE) for name in names)
+            if not request or not response or (room := room - len(request)) < 0:
+                continue  # an earlier turn's files are gone
+            messages = tables(table(parse(request)).get("messages"))
+            is_main = string(line.get("query_source")).startswith(_MAIN_AGENT)
+            acts = filter(None, map(_act, tables(table(parse(response)).get("content"))))
+            name, time = string(line.get("response_file")), string(line.get("timestamp"))
+            task = None if is_main else _task(messages)
+            found.append(Answer(name, time, task, tuple(_newly_shown(messages)), tuple(acts)))
+        return in_order(found)
+
+    def task_of(self, request: Request) -> str | None:
+        is_main = request.tools and "x-claude-code-agent-id" not in request.headers
+        return None if is_main else _task(request.body["messages"])
+
     def recorded(self, sandbox: Sandbox) -> Iterator[str]:
         """Read the request files, and delete them: each repeats the whole conversation."""
         room = _MOST_READ
@@ -42,6 +68,38 @@ class ClaudeWire(Wire):
                 yield from strings_in([m for m in messages if m.get("role") != "assistant"])
             if not path.is_dir():
                 path.unlink(missing_ok=True)
+
+
+def _act(block: Table) -> Act | None:
+    if block.get("type") == "text":
+        return Act(say=string(block.get("text")))
+    if string(block.get("type")).endswith("tool_use"):
+        return Act(call=string(block.get("name")), args=table(block, "input"))
+    return None
+
+
+def _blocks(message: Table) -> list[Table]:
+    content = message.get("content")
+    return [{"text": content}] if isinstance(content, str) else tables(content)
+
+
+def _task(messages: Sequence[Table]) -> str:
+    blocks = (block for message in messages[:1] for block in _blocks(message))
+    return _REMINDER.sub("", "".join(string(block.get("text")) for block in blocks)).strip()
+
+
+def _newly_shown(messages: Sequence[Table]) -> Iterator[str]:
+    """Yield what follows the model's last answer. Of reminders, only a hook's words count."""
+    last = max((n for n, m in enumerate(messages) if m.get("role") == "assistant"), default=-1)
+    for message in messages[last + 1 :]:
+        for block in _blocks(message):
+            is_result = block.get("type") == "tool_result"
+            text = result_text(block.get("content") if is_result else [block])
+            from_user = message.get("role") == "user"
+            for reminder in _REMINDER.findall(text) if from_user else [text]:
+                yield from _FROM_A_HOOK.findall(reminder)
+            if from_user and (rest := _REMINDER.sub("", text).strip()):
+                yield rest
 
 
 def _request_folder(sandbox: Sandbox) -> Path:

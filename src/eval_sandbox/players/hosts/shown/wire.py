@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from eval_sandbox.players.hosts.shown.transcript import Answer
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.stub_model.messages import Call, Request
 
@@ -40,6 +41,14 @@ class Wire(ABC):
     @abstractmethod
     def recorded(self, sandbox: Sandbox) -> Iterator[str]:
         """Yield the texts that the host sent in a trial, read from the host's own records."""
+
+    @abstractmethod
+    def answers(self, sandbox: Sandbox) -> list[Answer]:
+        """Read the model's answers from those records, in order. Call it before `recorded`."""
+
+    def task_of(self, request: Request) -> str | None:
+        """Return the `Answer.task` of the sub-agent that sent a request, if one did."""
+        return None
 
     def recording_variables(self, sandbox: Sandbox) -> dict[str, str]:
         """Return the variables that make the host keep those records."""
