@@ -1,5 +1,5 @@
 name: Agent Eval Sandbox
-description: Check and audit agent skills, and run the scenarios that a change touches.
+description: Check and audit agent skills, replay their recordings, and run what a change touches.
 branding:
   icon: check-circle
   color: green
@@ -9,7 +9,7 @@ inputs:
     description: Skills, scenario files or folders to search, one a line.
     default: .
   agent:
-    description: The players under test, one a line. Without one, only check and audit run.
+    description: The players under test, one a line. Without one, only check, audit and replay run.
     default: ""
   judge:
     description: The player that scores criteria.
@@ -26,6 +26,9 @@ inputs:
   audit:
     description: "`warn` keeps `aes audit` from failing the job, and `false` leaves it out."
     default: "true"
+  replay:
+    description: "`false` leaves out `aes replay`, so that recorded scenarios run too."
+    default: "true"
   out:
     description: The folder for runs, the ledger, junit.xml and summary.md.
     default: .aes
@@ -34,6 +37,9 @@ outputs:
   verdict:
     description: Of the run; `pass`, `warn`, `fail`, `error`, `waiting`, or `skipped` if none ran.
     value: ${{ steps.aes.outputs.verdict }}
+  replay:
+    description: The worst of the replays; `broken`, `stale`, `same`, or empty if none was played.
+    value: ${{ steps.aes.outputs.replay }}
   junit:
     description: The JUnit file, if scenarios ran.
     value: ${{ steps.aes.outputs.junit }}
@@ -45,7 +51,7 @@ runs:
   using: composite
   steps:
     - id: aes
-      name: Check, audit and run
+      name: Check, audit, replay and run
       shell: bash
       # Inputs reach the script as variables, so that none is ever read as shell code.
       env:
@@ -56,5 +62,6 @@ runs:
         AES_ACTION_CHANGED_SINCE: ${{ inputs.changed-since }}
         AES_ACTION_ARGS: ${{ inputs.args }}
         AES_ACTION_AUDIT: ${{ inputs.audit }}
+        AES_ACTION_REPLAY: ${{ inputs.replay }}
         AES_ACTION_OUT: ${{ inputs.out }}
       run: python3 -I "$GITHUB_ACTION_PATH/tools/action.py"

@@ -1,10 +1,11 @@
-"""The GitHub Action's one step: check, audit, run what changed, and write the job summary.
+"""The GitHub Action's one step: check, audit, replay, run what is left, and write the job summary.
 
 It starts `aes` through the launcher, so the runner needs only Python.
 """
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import json
 import os
@@ -16,6 +17,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+Json = dict[str, Any]
 
 AES = [sys.executable, str(Path(__file__).resolve().parents[1] / "aes")]
 ANNOTATION = re.compile("::(?:error|warning|notice) file=")
@@ -66,7 +69,7 @@ def aes(*arguments: str) -> tuple[int, str, str]:
     return done.returncode, done.stdout, done.stderr
 
 
-def parsed(text: str) -> dict[str, Any]:
+def parsed(text: str) -> Json:
     try:
         return dict(json.loads(text))
     except ValueError:
@@ -99,20 +102,51 @@ def audit(paths: list[str], annotations: list[str], only_warn: bool) -> int:
         for survivor in scenario["survivors"][:1]:
             text = f"`{scenario['id']}`: {survivor['message']}\n{survivor['suggestion']}"
             level = "warning" if only_warn else "error"
-            annotations.append(annotation(level, scenario["source"], scenario["line"], text))
+            annotations.append(annotation(level, "aes audit", scenario, text))
     if code and only_warn:
         annotations.append("::warning title=aes audit::It did not pass. See the job's summary.")
     return 0 if only_warn else code
 
 
-def annotation(level: str, file: str, line: int | None, text: str) -> str:
+def split_flags(words: list[str], valued: str, switches: str = "") -> tuple[list[str], list[str]]:
+    """Return the named flags among these words, with their values, and the other words."""
+    parser = argparse.ArgumentParser(prog="the `args` input", allow_abbrev=False, add_help=False)
+    for name in valued.split():
+        parser.add_argument(f"--{name}", action="append", default=[])
+    known, rest = parser.parse_known_args(words)
+    taken = [f"--{name}={value}" for name, values in vars(known).items() for value in values]
+    flags = [f"--{name}" for name in switches.split()]
+    return taken + [w for w in rest if w in flags], [w for w in rest if w not in flags]
+
+
+def replay(paths: list[str], more: list[str], annotations: list[str]) -> tuple[int, list[Json]]:
+    """Run `aes replay`. Return an exit code, for which `stale` is no failure, and the trials."""
+    shared, _ = split_flags(more, "id tag skill plugin instructions sandbox", "standalone holdout")
+    code, out, said = aes("replay", "--allow-empty", "--json", *shared, "--", *paths)
+    trials: list[Json] = parsed(out).get("trials", [])
+    if trials or code:
+        print(said, flush=True)
+        summarise("aes replay", worst(trials) or outcome(code), said)
+    for trial in trials:
+        if level := {"broken": "error", "stale": "warning"}.get(trial["replay"]):
+            text = f"`{trial['scenario']}` is {trial['replay']}: {trial['reason']}"
+            annotations.append(annotation(level, "aes replay", trial, text))
+    return (0 if worst(trials) == "stale" else code), trials
+
+
+def worst(trials: list[Json]) -> str:
+    found = {trial["replay"] for trial in trials}
+    return next((status for status in ("broken", "stale", "same") if status in found), "")
+
+
+def annotation(level: str, title: str, scenario: Json, text: str) -> str:
     def escaped(value: str, special: str) -> str:
         return value.translate({ord(each): f"%{ord(each):02X}" for each in special})
 
     # GitHub wants paths from the repository's root, wherever the step runs.
-    file = os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or ".")
-    place = "file=" + escaped(file, "%\r\n:,") + f",line={line or 1}"
-    return f"::{level} {place},title=aes audit::" + escaped(text, "%\r\n")
+    file = os.path.relpath(scenario["source"], os.environ.get("GITHUB_WORKSPACE") or ".")
+    place = "file=" + escaped(file, "%\r\n:,") + f",line={scenario.get('line') or 1}"
+    return f"::{level} {place},title={title}::" + escaped(text, "%\r\n")
 
 
 def why_not_run(has_tests: bool) -> str | None:
@@ -143,14 +177,43 @@ def selection() -> list[str]:
     return [f"--changed-since={base}", "--allow-empty"]
 
 
-def run_scenarios(paths: list[str], more: list[str]) -> tuple[int, dict[str, str]]:
+def not_settled(paths: list[str], flags: list[str], replayed: list[Json]) -> list[str] | None:
+    """Name the scenarios that are stale, and the changed ones that lack a recording.
+
+    Returns `None` if `aes run` refuses the flags, so that the run itself reports why.
+    """
+    code, out, _ = aes("run", "--dry-run", "--json", *flags, "--", *paths)
+    if code:
+        return None
+
+    def name(skill: str | None, scenario: str) -> str:
+        return f"{skill}/{scenario}" if skill else scenario
+
+    agents = lines("AGENT")
+    status = {(name(t["skill"], t["scenario"]), t["agent"]): t["replay"] for t in replayed}
+    stale = [each for (each, agent), said in status.items() if agent in agents and said != "same"]
+    changed = (name(each["skill"], each["id"]) for each in parsed(out).get("scenarios", []))
+    lacking = [each for each in changed if any((each, agent) not in status for agent in agents)]
+    return list(dict.fromkeys(stale + lacking))
+
+
+def run_scenarios(
+    paths: list[str], more: list[str], replayed: list[Json]
+) -> tuple[int, dict[str, str]]:
     out = Path(given("OUT") or ".aes").resolve()
     junit, markdown = out / "junit.xml", out / "summary.md"
     for stale in (junit, markdown):
         stale.unlink(missing_ok=True)
     players = [f"--{r.lower()}={name}" for r in ("AGENT", "JUDGE", "USER") for name in lines(r)]
     reports = [f"--out={out}", f"--junit={junit}", f"--markdown={markdown}", "--json"]
-    argv = [*AES, "run", *players, *selection(), *reports, *more, "--", *paths]
+    chosen = [*selection(), *more]
+    names = not_settled(paths, [*players, *chosen], replayed) if replayed else None
+    if names == []:
+        append("GITHUB_STEP_SUMMARY", "No scenario ran: none is stale, or changed and unrecorded.")
+        return 0, {"verdict": "skipped"}
+    if names:
+        chosen = [*(f"--id={name}" for name in names), *split_flags(more, "id")[1]]
+    argv = [*AES, "run", *players, *reports, *chosen, "--", *paths]
     done = subprocess.run(argv, stdout=subprocess.PIPE, encoding="utf-8", errors="replace")
     result = parsed(done.stdout)
     if markdown.exists():
@@ -179,12 +242,16 @@ def main(annotations: list[str]) -> int:
     code, has_tests = check(paths, annotations)
     if (mode := given("AUDIT").lower()) != "false":
         code = audit(paths, annotations, mode == "warn") or code
-    outputs = {"verdict": "skipped"}
+    outputs, replayed = {"verdict": "skipped"}, list[Json]()
+    if has_tests and not code and given("REPLAY").lower() != "false":
+        code, replayed = replay(paths, more, annotations)
     if reason := ("the steps before it failed" if code else why_not_run(has_tests)):
         print(f"No scenario ran: {reason}.")
         append("GITHUB_STEP_SUMMARY", f"No scenario ran: {reason}.")
     else:
-        code, outputs = run_scenarios(paths, more)
+        code, outputs = run_scenarios(paths, more, replayed)
+    if replayed:
+        outputs["replay"] = worst(replayed)
     for name, value in outputs.items():
         append("GITHUB_OUTPUT", f"{name}={value}")
     return code

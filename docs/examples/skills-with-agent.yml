@@ -32,7 +32,7 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -qq bubblewrap
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - id: aes
+      - id: aes # replays what is recorded, and runs what is stale or has no recording
         uses: ./.github/aes
         with:
           agent: claude

@@ -11,8 +11,8 @@ from eval_sandbox.analysis.replay.records import Replayable, Replayed, Unrecorde
 from eval_sandbox.analysis.replay.stored import NoTranscript, StoredTrial
 from eval_sandbox.engine.inputs.moved import at_present_place
 from eval_sandbox.engine.inputs.selection import Filters, select
+from eval_sandbox.engine.runs.regrade import from_their_files
 from eval_sandbox.engine.runs.request import load_tests
-from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.paths import RECORDINGS
@@ -76,7 +76,7 @@ def in_run(store: RunStore, reference: str, flags: Mapping[str, Any]) -> Found:
     stored = [case.scenario for case in at_present_place(run, store.out).cases]
     wanted = _selected(Suite(tuple(each for each in stored if each.steps)), flags)
     trials = [trial for trial in store.run_result(run_id).trials if _can_replay(run, trial)]
-    loaded: dict[object, Suite] = {}
+    found.scenarios += from_their_files(each for each in stored if each.steps)
     for index, old in enumerate(stored):
         if old not in wanted:
             continue
@@ -84,7 +84,7 @@ def in_run(store: RunStore, reference: str, flags: Mapping[str, Any]) -> Found:
         if not own:
             found.add_unrecorded(old)
             continue
-        today = _as_it_stands(old, loaded)
+        today = _as_it_stands(old, found.scenarios)
         for trial in own:
             agent = trial.trial_key.agent
             if today is None:
@@ -97,7 +97,6 @@ def in_run(store: RunStore, reference: str, flags: Mapping[str, Any]) -> Found:
                 found.replayables.append(Replayable(today, recording))
             except NoTranscript:
                 found.add_unplayable(old, agent, "the run holds no record of the model's answers")
-    found.scenarios += (each for suite in loaded.values() for each in suite.scenarios)
     return found
 
 
@@ -121,15 +120,7 @@ def _can_replay(run: Run, trial: Trial) -> bool:
     return is_host and trial.trial_key.arm == WITH and trial.grade.outcome.passed()
 
 
-def _as_it_stands(old: Scenario, loaded: dict[object, Suite]) -> Scenario | None:
-    """Load a stored scenario from its file again, for the subject that the run tested."""
-    if not os.path.isfile(old.source):
-        return None
-    subject, key = old.subject, (old.source, old.subject)
-    if key not in loaded:
-        skill = Path(subject.path) if subject and subject.kind == "skill" else None
-        paths = [Path(path) for path in old.other_sources[:1] or [old.source]]
-        loaded[key] = load_suite(paths, skill=skill, subject=None if skill else subject, lenient=True)
-    same = (s for s in loaded[key].scenarios if (s.id, s.source) == (old.id, old.source))
+def _as_it_stands(old: Scenario, present: Sequence[Scenario]) -> Scenario | None:
+    same = (each for each in present if (each.id, each.source) == (old.id, old.source))
     today = next(same, None)
     return today and replace(today, standalone=old.standalone or today.standalone)

@@ -130,7 +130,7 @@ def regrade(
         return drive(context, RunControl.from_options(options), Executor())
 
 
-def _from_their_files(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
+def from_their_files(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
     """Load each file again. A suite or config that led to a test is loaded in the test's place."""
     subjects: dict[str, list[Subject | None]] = {}
     for scenario in scenarios:
@@ -157,7 +157,7 @@ def _keys(scenario: Scenario) -> list[tuple[str | None, str]]:
 def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:
     """Load the scenarios again, by the index of their case, and warn of missing ones."""
     played = {n: case.scenario for n, case in enumerate(run.cases) if case.static is None}
-    found = list(load_suite(paths).scenarios if paths else _from_their_files(played.values()))
+    found = list(load_suite(paths).scenarios if paths else from_their_files(played.values()))
     found = list(with_min_pass_rate(Suite(tuple(found)), run.options.min_pass_rate).scenarios)
     by_key = {key: scenario for scenario in found for key in _keys(scenario)}
     edited = {
