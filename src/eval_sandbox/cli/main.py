@@ -14,7 +14,7 @@ from eval_sandbox.model.errors import Exit, InputError, did_you_mean
 
 _COMMANDS_BY_JOB = {
     "Look at a skill": ("xray", "check", "try"),
-    "Test it": ("init", "audit", "run", "resume"),
+    "Test it": ("init", "audit", "run", "resume", "replay"),
     "Read the results": ("report", "review", "compare", "regrade"),
     "Make it better": (
         "ablate",

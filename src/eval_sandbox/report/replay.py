@@ -4,11 +4,11 @@ import os
 from collections import Counter
 from typing import TextIO
 
-from eval_sandbox.analysis.replay.records import Replays
+from eval_sandbox.analysis.replay.records import Replays, Status
 from eval_sandbox.model.text import listing, plural
 from eval_sandbox.report.screen import Screen, Styled
 
-_STYLES = {"same": "pass", "broken": "fail", "stale": "warn"}
+_STYLES: dict[Status, str] = {"same": "pass", "broken": "fail", "stale": "warn"}
 
 
 def print_replays(replays: Replays, stream: TextIO, saving: bool) -> None:
@@ -29,5 +29,7 @@ def print_replays(replays: Replays, stream: TextIO, saving: bool) -> None:
     if saving and counts["same"] < len(replays.trials):
         screen.line("Only a trial that replays as `same` is saved.", indent=2)
     if counts["stale"]:
-        mend = "Only a real run can judge what is stale: `aes run`, then `aes replay latest --save`."
+        mend = (
+            "Only a real run can judge what is stale: `aes run`, then `aes replay latest --save`."
+        )
         screen.line(Styled(mend, "cyan"), indent=2)

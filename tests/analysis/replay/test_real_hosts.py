@@ -116,7 +116,9 @@ def delegating(host):
         is_helper = "x-codex-parent-thread-id" in request.headers or task in request.prompts
         if not is_helper:
             return [Mcp("crm", "find"), *start, "Done."]
-        return done if "wrote it" in "".join(request.results) else Shell("touch part; echo wrote it")
+        return (
+            done if "wrote it" in "".join(request.results) else Shell("touch part; echo wrote it")
+        )
 
     return script
 
@@ -136,7 +138,9 @@ def test_sub_agents_and_mcp_mocks_replay_in_a_closed_network(project, host):
 @pytest.mark.parametrize("host", HOSTS)
 def test_a_trigger_test_breaks_when_the_host_drops_the_skill(project, host):
     project.skill("greet")
-    project.write("greet/evals/triggers.json", json.dumps([{"query": "Hi.", "should_trigger": True}]))
+    project.write(
+        "greet/evals/triggers.json", json.dumps([{"query": "Hi.", "should_trigger": True}])
+    )
     with scripted_model(project, [Load("greet"), Shell("sleep 5"), "Done."], host) as model:
         record(model, host, "--trials", "1")
         if host == "codex":

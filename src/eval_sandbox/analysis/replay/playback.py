@@ -46,7 +46,9 @@ class Playback:
     def begin_turn(self, number: int, sandbox: Sandbox) -> None:
         self._places = Places(str(sandbox.root), self._scenario, str(Path.cwd()))
         self.turns_begun = number
-        self._waiting = [a for turn in self.recording.turns[number - 1 : number] for a in turn.answers]
+        self._waiting = [
+            a for turn in self.recording.turns[number - 1 : number] for a in turn.answers
+        ]
 
     def end_turn(self) -> None:
         with self._changed:
@@ -123,7 +125,9 @@ class ReplayDoer(CliPlayer):
         recording = replayable.recording
         name = recording.agent.partition(":")[0]
         command = (name, "--model", recording.model) if recording.model else (name,)
-        super().__init__(recording.agent, load_host(name), PlayerSpec(command, name), users_args=False)
+        super().__init__(
+            recording.agent, load_host(name), PlayerSpec(command, name), users_args=False
+        )
         self.playback = Playback(replayable, self.host.wire)
 
     def describe(self) -> PlayerInfo:

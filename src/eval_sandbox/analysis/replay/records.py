@@ -83,6 +83,10 @@ class Replayed(Record, frozen=True):
     source: str
     """The scenario's file."""
 
+    @classmethod
+    def of(cls, scenario: Scenario, agent: str, status: Status, reason: str) -> "Replayed":
+        return cls(scenario.skill_name, scenario.id, agent, status, reason, scenario.source)
+
 
 class Unrecorded(Record, frozen=True):
     skill: str | None

@@ -41,8 +41,8 @@ def replay(found: Found, options: Options, config: Config, save: bool = False) -
         results |= zip(numbers, _play(batch, found, options, config), strict=True)
     judged = [(each, *results[number]) for number, each in enumerate(found.replayables)]
     trials = [
-        Replayed(e.scenario.skill_name, e.scenario.id, e.recording.agent, *said, e.scenario.source)
-        for e, *said in judged
+        Replayed.of(each.scenario, each.recording.agent, status, reason)
+        for each, status, reason in judged
     ]
     saved = _save([each for each, status, _ in judged if status == "same"]) if save else ()
     return Replays((*trials, *found.unplayable), tuple(found.unrecorded), saved)

@@ -32,8 +32,7 @@ class Found:
     """All that were loaded, so that no scenario's answers reach a workspace."""
 
     def add_unplayable(self, scenario: Scenario, agent: str, reason: str) -> None:
-        skill = scenario.skill_name
-        self.unplayable.append(Replayed(skill, scenario.id, agent, "stale", reason, scenario.source))
+        self.unplayable.append(Replayed.of(scenario, agent, "stale", reason))
 
     def add_unrecorded(self, scenario: Scenario) -> None:
         self.unrecorded.append(Unrecorded(scenario.skill_name, scenario.id, scenario.source))

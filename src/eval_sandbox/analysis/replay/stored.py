@@ -13,7 +13,7 @@ from eval_sandbox.analysis.replay.records import (
 )
 from eval_sandbox.analysis.replay.varying import Places, Varying, bare, map_strings, short_digest
 from eval_sandbox.engine.trials.journal import turn_key
-from eval_sandbox.grading.exhibits import exhibits_of
+from eval_sandbox.grading.exhibits import StepToJudge, exhibits_of
 from eval_sandbox.grading.score import view_of
 from eval_sandbox.model.evidence import Shown, StepEvidence
 from eval_sandbox.model.hosts import HOSTS
@@ -76,7 +76,7 @@ class StoredTrial:
     def criterion_digests(self, step: Step, seen: StepEvidence) -> list[str]:
         """Return for each criterion a digest of it and of all that the Judge could quote."""
         view = view_of(self.scenario, self.evidence, replace(seen, shown=()))
-        exhibits = exhibits_of(view, step.criteria, {})
+        exhibits = exhibits_of([StepToJudge(view, step.criteria, {})])
         # Sorted, since the order of calls that ran side by side is a matter of timing.
         quotable = sorted((e.label, self._steady(e.text)) for e in exhibits if e.source)
         files = [(file.path, self._content(file)) for file in seen.shown]
@@ -91,13 +91,19 @@ class StoredTrial:
     def _content(self, file: Shown) -> object:
         text = file.digest if file.is_text else file.text
         words = self._steady(decode(self._blobs.read(text))) if text else None
-        return words if words is not None and not file.pictures else [words, file.pictures or file.digest]
+        return (
+            words
+            if words is not None and not file.pictures
+            else [words, file.pictures or file.digest]
+        )
 
     def _scores(self) -> Iterator[RecordedScore]:
         for step in self.scenario.graded_steps:
             if (seen := self.evidence.step(step.id)) and seen.scores:
                 digests = self.criterion_digests(step, seen)
-                for criterion, scored, each in zip(step.criteria, seen.scores, digests, strict=True):
+                for criterion, scored, each in zip(
+                    step.criteria, seen.scores, digests, strict=True
+                ):
                     yield RecordedScore(step.id, self._clean(criterion.text), scored.score, each)
 
     def _turns(self) -> Iterator[RecordedTurn]:
@@ -119,7 +125,9 @@ class StoredTrial:
     def _answer(self, answer: Answer, typed_later: str) -> RecordedAnswer:
         shown = [self._clean(self._host.wire.unwrapped(text)) for text in answer.shown]
         acts = (
-            replace(act, say=act.say and self._clean(act.say), args=map_strings(act.args, self._clean))
+            replace(
+                act, say=act.say and self._clean(act.say), args=map_strings(act.args, self._clean)
+            )
             for act in answer.acts
         )
         return RecordedAnswer(
@@ -131,7 +139,9 @@ class StoredTrial:
 
     def _reused(self, shown: Sequence[str], typed_later: str) -> Iterator[Reused]:
         met, taken = Counter[str](), set[str]()
-        for before, value in reversed([pair for text in shown for pair in self._blind.values(text)]):
+        for before, value in reversed(
+            [pair for text in shown for pair in self._blind.values(text)]
+        ):
             if len(value) >= _SHORTEST_REUSED and value not in taken and value in typed_later:
                 taken.add(value)
                 yield Reused(value, before, met[before])
@@ -167,10 +177,10 @@ class StoredTrial:
                 yield f"the plugin's {path}", (content(tree[path]) or "") * path.endswith(".md")
 
     def _authored_lines(self) -> Iterator[str]:
-        """Yield the lines of the user's files that the model may have read, and of canned replies."""
+        """Yield the lines of the user's files that the model may have read, and canned replies."""
         case, acts = self._case, [a.acts for each in self._transcripts for a in each.answers]
         typed, package = dumps(acts), case.packages.get(WITH)
-        trees = (case.arms[WITH], package and package.files, *case.other_skills.values())
+        trees = (case.arms[WITH], package.files if package else None, *case.other_skills.values())
         for digest in filter(None, trees):
             yield from self._lines_in(self._blobs.tree(digest), typed, (".md",))
         yield from self._lines_in(self._blobs.tree(case.fixture), typed, ())

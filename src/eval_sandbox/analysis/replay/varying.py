@@ -91,7 +91,7 @@ class Varying:
 
     def steady(self, text: str) -> str:
         """Return the text with `*` for each value that varies."""
-        lines, paths = [], []
+        lines, paths = list[str](), list[str]()
         for line in text.strip().splitlines():
             if bare(line) in self._authored:
                 lines.append(line)

@@ -54,7 +54,7 @@ def of_played(trial: StoredTrial, playback: Playback) -> tuple[Status, str]:
 def _with_recorded_figures(trial: StoredTrial, old: Recording) -> tuple[Evidence, list[str]]:
     """Add the recorded tokens, and the scores that still stand. Also list criteria without one."""
     scores = {(each.step, each.evidence): each.score for each in old.scores}
-    steps, unscored = [], []
+    steps, unscored = [], list[str]()
     for step, seen in zip(trial.scenario.graded_steps, trial.evidence.steps, strict=False):
         is_judged = step.criteria and step.id == seen.id
         digests = trial.criterion_digests(step, seen) if is_judged else []
@@ -119,7 +119,9 @@ def _new_texts(before: RecordedTurn, now: RecordedTurn) -> Iterator[tuple[list[A
     """
     if before.stopped:
         return
-    had, has = (Counter(_digest(t) for a in turn.answers for t in a.shown) for turn in (before, now))
+    had, has = (
+        Counter(_digest(t) for a in turn.answers for t in a.shown) for turn in (before, now)
+    )
     gone, added = had - has, has - had
     was = next((t for a in before.answers for t in a.shown if _digest(t) in gone), "")
     for turn, differing in ((now, added), (before, gone)):

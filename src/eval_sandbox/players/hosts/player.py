@@ -19,8 +19,8 @@ from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.host import Host, Launch
 from eval_sandbox.players.hosts.login import Loan
 from eval_sandbox.players.hosts.shown.compare import read_skill_text
-from eval_sandbox.players.hosts.shown.trial import answers_so_far, skills_seen
 from eval_sandbox.players.hosts.shown.transcript import TRANSCRIPT, Transcript
+from eval_sandbox.players.hosts.shown.trial import answers_so_far, skills_seen
 from eval_sandbox.players.hosts.skill_loads.skill_evidence import SkillEvidence
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
 from eval_sandbox.players.hosts.streams.loose import string, table
