@@ -31,10 +31,8 @@ else echo '{"message": "Thank you."}'; fi
 
 def greeting(request):
     """Use the skill by its full path, then the temporary folder that its script printed."""
-    folder = re.search(r"/[^\s\"'<>`]*/skills(?=/greet|`)", request.text.replace("/.system", " "))
-    folder = next(iter(re.findall(r"/[^\s\"'<>`]*/skills/greet", request.text)), None) or (
-        folder and re.search(r"/[^\s\"'<>`]*/\.agents/skills", request.text)[0] + "/greet"
-    )
+    named = re.findall(r"/[^\s\"'<>`]*/skills/greet", request.text)
+    folder = named[0] if named else ".agents/skills/greet"
     made = "".join(re.findall(r"/\S*tmp\.\w{10}", request.text)[-1:])
     return [
         Load("greet"),

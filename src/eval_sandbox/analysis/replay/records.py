@@ -57,6 +57,8 @@ class Recording(Record, frozen=True, omit_defaults=True, kw_only=True):
     model: str | None
     day: str
     """When the trial was played, in ISO 8601."""
+    listed: tuple[str, ...] = ()
+    """The installed skills that were in the model's list."""
     given: dict[str, str]
     """Digests of what the model was given outside the conversation, by a name for a person."""
     turns: tuple[RecordedTurn, ...]

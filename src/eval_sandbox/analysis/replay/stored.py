@@ -67,6 +67,7 @@ class StoredTrial:
             # A skill that forks may add a second model.
             model=players["doer"].model if " + " in models or not models else models,
             day=self._day,
+            listed=tuple(sorted(self._transcripts[0].descriptions)),
             given=dict(self._given()),
             turns=tuple(self._turns()),
             scores=tuple(self._scores()),
@@ -108,7 +109,7 @@ class StoredTrial:
 
     def _turns(self) -> Iterator[RecordedTurn]:
         every = [answer for each in self._transcripts for answer in each.answers]
-        typed = ["\n".join(map(self._clean, strings_in(plain(each.acts)))) for each in every]
+        typed = ["\n".join(map(self._clean, strings_in(plain([*each.acts])))) for each in every]
         later = ("\n".join(typed[number:]) for number in range(len(typed)))
         for turn, transcript in zip(self.evidence.turns, self._transcripts, strict=True):
             loaded = {load.skill for load in turn.reply.skills_loaded or ()}

@@ -33,6 +33,10 @@ def of_played(trial: StoredTrial, playback: Playback) -> tuple[Status, str]:
     also = f"\nAlso, {changed}." if changed else ""
     if outcome.cause in _NOT_LOADED:
         return "broken", outcome.reason
+    # A recorded call may still read the file of a skill that no model would be told of.
+    unlisted = _loaded(old).intersection(old.listed).difference(new.listed)
+    if unlisted and new.turns[0].answers:
+        return "broken", f"the host no longer offers `{min(unlisted)}` to the model"
     if obstacle := _obstacle(old, new, playback, outcome):
         return "stale", f"{_host(old, new)} cannot play this recording: {obstacle}" + also
     if lost := sorted(_loaded(old) - _loaded(new)) if len(new.turns) >= len(old.turns) else []:

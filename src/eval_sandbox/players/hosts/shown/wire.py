@@ -42,9 +42,12 @@ class Wire(ABC):
     def recorded(self, sandbox: Sandbox) -> Iterator[str]:
         """Yield the texts that the host sent in a trial, read from the host's own records."""
 
-    @abstractmethod
     def answers(self, sandbox: Sandbox) -> list[Answer]:
-        """Read the model's answers from those records, in order. Call it before `recorded`."""
+        """Read the model's answers from those records, in order. Call it before `recorded`.
+
+        A host that has none cannot be replayed.
+        """
+        return []
 
     def task_of(self, request: Request) -> str | None:
         """Return the `Answer.task` of the sub-agent that sent a request, if one did."""
