@@ -232,7 +232,7 @@ def test_commands_run(page, reader):
         commit(reader)
     for line in commands(page):
         words = shlex.split(line, comments=True)[1:]
-        if words[0] in ("install", "xray"):  # these need the hosts, and are tested with them
+        if words[0] in ("install", "xray", "replay"):  # these are tested with the hosts
             parse(words)
             continue
         played = runnable(words, reader)

@@ -11,8 +11,9 @@ from eval_sandbox.cli.output import json_option, out_option, print_json, warn
 from eval_sandbox.cli.running import jobs_option, sandbox_option, selecting_options
 from eval_sandbox.formats.config import load_config, out_folder
 from eval_sandbox.model.errors import Exit, InputError
-from eval_sandbox.model.hosts import HOSTS, in_words
+from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.run import Options
+from eval_sandbox.model.text import in_words
 from eval_sandbox.sandbox import backends
 from eval_sandbox.store.runs import RunStore
 
