@@ -27,6 +27,7 @@ def routing(project):
         ({"ok": ["bill"]}, "bill", ["bill"], []),
         ({"expected_skills": ["bill", "mail"]}, "bill", ["bill", "mail"], ["bill"]),
         ({"expect": "bill", "not": ["mail"]}, "bill", ["bill", "file"], ["bill", "mail"]),
+        ({"should_trigger": ["bill"], "should_not_trigger": ["mail"]}, "bill", ["bill"], NAMES),
         ({"not": ["bill"]}, "bill", ["mail"], ["bill"]),
         ({"expect": None}, None, [], ["file"]),
         ({"expect": "none", "not": ["bill"]}, None, [], ["mail"]),
@@ -91,6 +92,16 @@ def test_a_trigger_set_may_call_its_lists_should_and_should_not(routing):
 
 def test_a_trigger_set_in_no_known_shape_is_listed(routing):
     assert "not in a format" in skips(routing({"yes": ["A"], "no": ["B"]}))[None]
+
+
+def test_a_trigger_set_that_does_not_parse_is_listed(routing):
+    assert "not valid JSON" in skips(routing('[{"query": "A", "expect": "bill"},]'))[None]
+
+
+def test_names_of_skills_are_never_taken_for_queries(routing):
+    case = {"prompt": "A", "assertions": ["Kind"], "should_not_trigger": ["mail"]}
+    scenarios = load(routing({"skill": "bill", "evals": [case]}, "evals.json")).scenarios
+    assert [each.steps[0].prompt for each in scenarios] == ["A"]
 
 
 def test_a_shared_file_is_checked_once_and_counts_for_every_skill(routing):

@@ -33,8 +33,8 @@ FORMATS: list[Format] = [
     not_run.SKILL_UP,
     not_run.SKILLGRADE,
     config.TEST_LIST,
-    triggers.TRIGGERS,
     routing.ROUTING,
+    triggers.TRIGGERS,
     evals.EVALS,
     native.NATIVE,
 ]

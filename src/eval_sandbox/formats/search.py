@@ -155,6 +155,8 @@ class Search:
                 self._keep(Reading.failed(path, found.name, faults))
         elif found or (in_evals and path.suffix.lower() != ".json"):
             self._keep(Reading.failed(path, NATIVE.name, faults), not reads_as_ours(head))
+        elif in_evals and _TRIGGER_SET.fullmatch(path.stem):
+            self._keep(Reading.failed(path, UNKNOWN, faults))
         elif in_evals or path.parent == self._root:
             self._warn(path, "it does not parse")
 

@@ -34,7 +34,16 @@ _QUERY_KEYS = (*PROMPT_KEYS, "q", "text", "utterance", "message")
 _SURE_KEYS = ("expected_skills", "expect_skills", "expect_skill", "expectedSkill", "expectedSkills")
 _ANSWER_KEYS = (*_SURE_KEYS, "expected_skill", "expect", "expected", "route_to", "ok", "skill")
 """The first of these that a case has says which skills should load."""
-_FORBIDDING_KEYS = ("not", "forbidden_skills", "avoid_skills", "not_skills", "must_not_trigger")
+_FORBIDDING_KEYS = (
+    "should_not_trigger",
+    "not",
+    "forbidden_skills",
+    "avoid_skills",
+    "not_skills",
+    "must_not_trigger",
+)
+_LIST_KEYS = ("ok", "should_not_trigger")
+"""Keys that other kinds of file use for true or false."""
 _ALTERNATIVE_KEYS = ("accept", "acceptable", "also_ok", "alternatives")
 _UNSUPPORTED_KEYS = ("agent", "not_agents", "fixture", "files", "turns")
 _RESULT_KEYS = ("trigger_rate", "actual", "got", "pass", "passed", "result", "triggered")
@@ -52,14 +61,14 @@ _CASE = mapping_of({"query": WORDS}, "query", others=True)
 
 
 def _matches(document: Any, path: Path) -> bool:
-    cases = mappings_in([case.entry for case in cases_in(document)])
+    cases = mappings_in([_renamed(case.entry) for case in cases_in(document)])
     keys = keys_in(cases)
     graded = {*EXPECTATION_KEYS, *GRADED_KEYS, *_RESULT_KEYS} - {*_ANSWER_KEYS}
-    if keys & graded or keys.isdisjoint(_QUERY_KEYS) or keys.isdisjoint(_ANSWER_KEYS):
+    if keys & graded or "query" not in keys or keys.isdisjoint(_ANSWER_KEYS):
         return False
-    if any(isinstance(case.get("ok"), bool) for case in cases):
+    if any(isinstance(case.get(key), bool) for case in cases for key in _LIST_KEYS):
         return False
-    if keys & {*_ANSWER_KEYS} == {"skill"} and keys - {"skill", *_QUERY_KEYS, *_LABEL_KEYS}:
+    if keys & {*_ANSWER_KEYS} == {"skill"} and keys - {"skill", "query", *_LABEL_KEYS}:
         return False  # another key may say that the skill should stay out
     answers = {name for case in cases for name in _answers(case)}
     if not all(_NAME.fullmatch(name) or _VERDICT.fullmatch(name) for name in answers):
@@ -67,8 +76,16 @@ def _matches(document: Any, path: Path) -> bool:
     if "expected_skill" in keys:
         # Inside a skill, this key belongs to NVIDIA's `evals.json`, which tests only that skill.
         return len(answers) > 1 and not owning_skill(path) and keys.isdisjoint(_UNSUPPORTED_KEYS)
-    is_listed = cases[0] is not document
+    is_listed = cases_in(document)[0].entry is not document
     return is_listed and bool(keys & {*_SURE_KEYS} or ROUTING_WORD.search(path.stem))
+
+
+def _renamed(entry: Any) -> Any:
+    if not isinstance(entry, Map):
+        return entry
+    if isinstance(entry.get("should_trigger"), list):
+        entry = entry.renamed(["should_trigger"], "expected_skills")
+    return entry.renamed(_QUERY_KEYS, "query")
 
 
 def _answer_key(case: dict[str, Any]) -> str | None:
@@ -93,12 +110,11 @@ def _forbidden(case: dict[str, Any]) -> list[str]:
 def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     cases = [(case, document) for document in documents for case in cases_in(document)]
-    rivals = _skills_named_in(mappings_in([case.entry for case, _ in cases]), source)
+    rivals = _skills_named_in(mappings_in([_renamed(case.entry) for case, _ in cases]), source)
     for number, ((entry, position, _), document) in enumerate(cases, 1):
         name = case_name(entry, "id", "name") or f"{source.path.stem}-{number}"
         with source.case(name, position, scenarios):
-            entry = entry.renamed(_QUERY_KEYS, "query") if isinstance(entry, Map) else entry
-            fields = read_mapping(entry, _CASE, position, "the query", source.problems)
+            fields = read_mapping(_renamed(entry), _CASE, position, "the query", source.problems)
             if isinstance(document, Map):
                 refuse_keys(document, dict.fromkeys(GRADED_KEYS), source.problems)
             _refuse_unsupported(fields, source)

@@ -143,7 +143,8 @@ def listed_queries(value: Any, skill: str | None = None, depth: int = 0) -> Iter
     lists = {key: match for key in value if (match := QUERY_LIST.fullmatch(key.lower()))}
     # `positive` alone is too common a word: it counts only beside the name of a skill.
     is_sure = any(key.lower().startswith("should") for key in lists) or stated_skill(value)
-    if is_sure and any(isinstance(value[key], Seq) for key in lists):
+    # Beside a prompt, such lists name skills and not queries.
+    if is_sure and not has_prompt(value) and any(isinstance(value[key], Seq) for key in lists):
         skill = (stated_skill(value) or skill) if depth else None
         for key, match in lists.items():
             for entry, position in value.entries(key) if isinstance(value[key], Seq) else ():
