@@ -129,6 +129,13 @@ def test_gemini_denials(sandbox):
     assert [call.denied for call in replay("gemini-denied-in-yolo", sandbox).calls] == [0, 1, 1]
 
 
+def test_a_prompt_that_a_gemini_hook_blocks_is_no_failure_of_the_model(sandbox):
+    blocked = {"type": "error", "severity": "warning", "message": "Agent execution blocked: no"}
+    stream = lines(blocked, {"type": "result", "status": "success", "stats": {"models": {}}})
+    reply = read("gemini", sandbox, stream)
+    assert (reply.ending, "blocked: no" in reply.detail) == ("crashed", True)
+
+
 def test_gemini_loop_is_no_success(sandbox):
     warning = {"type": "error", "severity": "warning", "message": "Loop detected, stopping"}
     stream = lines(warning, {"type": "result", "status": "success"})

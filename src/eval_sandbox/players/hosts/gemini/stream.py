@@ -38,6 +38,7 @@ _FOOTER = re.compile(
 )
 _RETRY = re.compile(r"^Attempt \d+ failed.*", re.MULTILINE)
 _BY_A_HOOK = re.compile(r"Tool execution blocked|Agent execution stopped by hook")
+_PROMPT_BLOCKED = re.compile(r"Agent execution (blocked|stopped)")
 _NEVER_RAN = ("invalid_tool_params", "tool_not_registered")
 _NO_LOGIN = 41
 
@@ -125,6 +126,9 @@ class GeminiParser(StreamParser):
                 self.ending = "timeout"
         elif re.search(r"loop detected|context window|session turns", self.warning, re.IGNORECASE):
             self.ending, self.detail = "timeout", self.warning
+        elif _PROMPT_BLOCKED.match(self.warning) and not used:
+            self.ending = "crashed"
+            self.detail = f"Gemini ended without asking its model. {self.warning}"
         else:
             self.ending = "completed"
 
