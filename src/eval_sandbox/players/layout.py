@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
+from eval_sandbox.model.hosts import HOST_FOLDERS, HOSTS, INSTRUCTION_FILES
 from eval_sandbox.model.moves import InstalledPlugin, InstalledSkill
 from eval_sandbox.model.package import Package
 from eval_sandbox.model.paths import MANIFESTS, within
@@ -23,6 +23,14 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 _SKILLS_FOLDER = re.compile(
     rf"""(~/|HOME\}}?["']?/)?((?:{"|".join(map(re.escape, HOST_FOLDERS))})/skills)/([\w.-]+)"""
 )
+_HOME_VARIABLE = re.compile(r"""\$\{?(\w+)(?::?-[^}\s]*)?\}?["']?/skills/([\w.-]+)""")
+"""Finds a path such as `${CODEX_HOME:-~/.codex}/skills/NAME`."""
+_SKILLS_BY_VARIABLE = {
+    host.home_variable: place
+    for host in HOSTS.values()
+    for place in host.skill_folders
+    if place.startswith(f"home/.{host.name}/")
+}
 _SEARCHED = (".md", ".sh", ".py", ".js")
 _MOST_SEARCHED = 100
 _LARGE_FOLDER = 200
@@ -71,6 +79,8 @@ def lay_out(
     """Place the contents as this player's users would have them. Nothing is written yet."""
     planner, package = _Planner(player, sandbox, workspace, read), contents.package
     places = planner.places.skills
+    for tree in (*contents.skills.values(), contents.instruction_files):
+        planner.note_named_places(tree)
     if package and (folder := player.plugin_folder(package)):
         planner.add_plugin(contents, package, folder)
     elif package:
@@ -87,16 +97,18 @@ class _Planner:
     def __init__(self, player: Player, sandbox: Sandbox, workspace: Tree, read: Read) -> None:
         self.layout, self.player, self.places = Layout(), player, player.places()
         self.root, self.workspace, self.read = sandbox.root, workspace, read
+        self.named: set[str] = set()
+        """The folders in which the installed texts expect to find a skill."""
 
     def add_skill(
         self, name: str, folder: str, tree: Tree, places: tuple[str, ...], watched: bool
     ) -> None:
-        """Copy a skill to each place, and link to it from the other places that its text names."""
+        """Copy a skill to each place, and link to it from the other places that a text names."""
         copies = [f"{place}/{folder}" for place in places]
         for copy in copies:
             self._add(copy, {ITSELF: FOLDER, **tree}, name if watched else None)
-        named = self._places_named(tree, folder)
-        links = [f"{p}/{folder}" for p in self.places.aliases if p in named and p not in places]
+        aliases = (f"{place}/{folder}" for place in self.places.aliases if place not in places)
+        links = [alias for alias in aliases if alias in self.named]
         for link in links:
             self._add(link, {ITSELF: f"l:{self.root}/{copies[0]}"}, None)
         paths = tuple(f"{self.root}/{path}" for path in (*copies, *links))
@@ -125,11 +137,14 @@ class _Planner:
     ) -> None:
         """Install a package's skills one by one, with its other files where `../` leads to them."""
         tree = contents.package_files
+        skills = {inner: subtree(tree, inner) for inner in package.skills.values()}
+        for files in skills.values():
+            self.note_named_places(files)
         for name, inner in package.skills.items():
             folder = name if inner == "." else posixpath.basename(inner)
             is_named = name in contents.tested or name in contents.supporting
             if folder not in contents.skills and (is_named or self.places.chooses_skills):
-                self.add_skill(name, folder, subtree(tree, inner), places, watched=True)
+                self.add_skill(name, folder, skills[inner], places, watched=True)
         if not self.layout.skills or not self.places.chooses_skills:
             return
         first = next(iter(package.skills.values()))
@@ -151,11 +166,22 @@ class _Planner:
                     self._add_if_free(target, entry, path)
 
     def add_instructions(self, main: str, tree: Tree) -> None:
+        entry = tree[main] if self.places.chooses_skills else self._with_imports(main, tree)
         for path in self.places.instructions:
-            self._add(path, {ITSELF: tree[main]}, main)
+            self._add(path, {ITSELF: entry}, main)
         self.layout.instructions = f"{self.root}/{self.places.instructions[0]}"
         for path in tree.keys() - {main}:
             self._add_if_free(f"workspace/{path}", tree[path], path)
+
+    def _with_imports(self, main: str, tree: Tree) -> str:
+        """Return the instruction file followed by its imports, for a player that reads no files."""
+        texts = {path: decode(self.read(content(tree[path]) or "") or b"") for path in tree}
+        imports = (f"\n\nContents of {path}:\n\n{texts[path]}" for path in tree if path != main)
+        return self._generated("".join((texts[main], *imports)).encode(errors="replace"))
+
+    def _generated(self, data: bytes) -> str:
+        self.layout.generated[digest(data)] = data
+        return file_entry(digest(data), executable=False)
 
     def _without_unused_folders(self, tree: Tree, skill: str) -> Tree:
         """Drop the large top-level folders that no other file names.
@@ -182,17 +208,17 @@ class _Planner:
         if not in_fixture and path not in self.layout.pieces:
             self._add(path, {ITSELF: entry}, watched_as)
 
-    def _places_named(self, tree: Tree, folder: str) -> set[str]:
-        """Find the skill folders under which a skill's own text says that it is installed."""
+    def note_named_places(self, tree: Tree) -> None:
+        """Note the folders in which these files say that a skill is installed."""
         paths = sorted((path for path in tree if path.endswith(_SEARCHED)), key=len)
         keys = filter(None, (content(tree[path]) for path in paths[:_MOST_SEARCHED]))
         texts = (decode(data) for data in map(self.read, keys) if data and b"/skills/" in data)
-        return {
-            f"{'home' if at_home else 'workspace'}/{place}"
-            for text in texts
-            for at_home, place, name in _SKILLS_FOLDER.findall(text)
-            if name.rstrip(".") == folder
-        }
+        for text in texts:
+            for at_home, place, name in _SKILLS_FOLDER.findall(text):
+                self.named.add(f"{'home' if at_home else 'workspace'}/{place}/{name.rstrip('.')}")
+            for variable, name in _HOME_VARIABLE.findall(text):
+                if folder := _SKILLS_BY_VARIABLE.get(variable):
+                    self.named.add(f"{folder}/{name.rstrip('.')}")
 
     def _without_servers(self, entry: str, names: Collection[str]) -> str:
         """Return a copy of a manifest or an `.mcp.json` that lacks these servers.
@@ -207,6 +233,4 @@ class _Planner:
         for table in servers if isinstance(servers, list) else [servers]:
             for name in names if isinstance(table, dict) else ():
                 table.pop(name, None)
-        data = json.dumps(document, indent=2).encode()
-        self.layout.generated[digest(data)] = data
-        return file_entry(digest(data), executable=False)
+        return self._generated(json.dumps(document, indent=2).encode())
