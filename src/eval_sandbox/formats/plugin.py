@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from eval_sandbox.formats.parsing.documents import parse_json, read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
 from eval_sandbox.model.errors import InputError, Problem
-from eval_sandbox.model.paths import MANIFESTS, skill_file
+from eval_sandbox.model.paths import MANIFESTS, MARKETPLACES, skill_file
 from eval_sandbox.model.record import Record
 
 
@@ -42,6 +42,8 @@ class Plugin(Record, frozen=True):
     hooks: tuple[Section, ...]
     servers: tuple[Section, ...]
     problems: tuple[Problem, ...]
+    entry: str | None = None
+    """The marketplace entry, as JSON, that stands in for the manifest of a plugin that has none."""
 
     @property
     def safe_name(self) -> str:
@@ -69,13 +71,42 @@ def plugin_of(skill: Path) -> Plugin | None:
     for folder in (skill, *skill.parents):
         if is_plugin(folder) and skill in (plugin := read_plugin(folder)).skills:
             return plugin
+        for root, entry in _entries_without_manifest(folder):
+            if root in skill.parents and skill in (plugin := read_plugin(root, entry)).skills:
+                return plugin
         if os.path.exists(folder / ".git"):
             break
     return None
 
 
-def read_plugin(root: Path) -> Plugin:
-    return _PluginReader(Path(os.path.abspath(root))).plugin()
+def read_plugin(root: Path, entry: str | None = None) -> Plugin:
+    return _PluginReader(Path(os.path.abspath(root)), entry).plugin()
+
+
+def local_source(marketplace: Map, entry: Map) -> str | None:
+    """Return the path that a marketplace's entry names, or `None` if it names none."""
+    source, metadata = entry.get("source"), marketplace.get("metadata")
+    if isinstance(source, Map) and source.get("source") == "local":
+        source = source.get("path")
+    if not isinstance(source, str):
+        return None
+    base = metadata.get("pluginRoot") if isinstance(metadata, Map) else None
+    if isinstance(base, str) and not source.startswith("."):
+        return f"./{os.path.normpath(os.path.join(base, source))}"
+    return source
+
+
+def _entries_without_manifest(folder: Path) -> Iterator[tuple[Path, str]]:
+    """Yield the folder and the entry of each plugin that only this folder's marketplace defines."""
+    if not os.path.isfile(file := folder / MARKETPLACES["claude"]):
+        return
+    with suppress(InputError):
+        marketplace = read_json_object(file)
+        for entry, _ in listed(marketplace, "plugins"):
+            if isinstance(entry, Map) and (source := local_source(marketplace, entry)):
+                root = Path(os.path.normpath(folder / source))
+                if root.is_relative_to(folder) and not is_plugin(root):
+                    yield root, json.dumps(entry.without("source", "strict", "category", "tags"))
 
 
 def read_json_object(file: Path) -> Map:
@@ -102,14 +133,17 @@ def listed(fields: Map, key: str) -> Iterator[tuple[Any, Position]]:
 
 
 class _PluginReader:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, entry: str | None) -> None:
+        self.root, self.entry = root, entry
         self.problems: list[Problem] = []
         self.manifests = {
             host: self._parse(root / name) or Map(Position(str(root / name)))
             for host, name in MANIFESTS.items()
             if os.path.isfile(root / name)
         }
+        if entry:
+            place = Position(str(root / MANIFESTS["claude"]))
+            self.manifests["claude"] = positioned(json.loads(entry), place)
 
     def plugin(self) -> Plugin:
         names = (fields.get("name") for fields in self.manifests.values())
@@ -125,6 +159,7 @@ class _PluginReader:
             hooks,
             servers,
             tuple(dict.fromkeys(self.problems)),
+            self.entry,
         )
 
     def _parse(self, file: Path) -> Map | None:
@@ -142,8 +177,12 @@ class _PluginReader:
         return [self._path(value) for value in values if isinstance(value, str)]
 
     def _skills(self) -> Iterator[Path]:
-        """A manifest's folders add to `skills/`. Each is a skill, or holds skills."""
-        for folder in (self.root / "skills", *self._named_paths("skills")):
+        """A manifest's folders add to `skills/`. Each is a skill, or holds skills.
+
+        Several marketplace entries may share one `skills/`, so an entry's folders replace it.
+        """
+        named = self._named_paths("skills")
+        for folder in named if self.entry and named else (self.root / "skills", *named):
             if skill_file(folder):
                 yield folder
             with suppress(OSError, ValueError):

@@ -1,5 +1,6 @@
 """What of a skill, a plugin or an instruction file is stored for a run."""
 
+import json
 import subprocess
 
 import pytest
@@ -39,6 +40,7 @@ def write_all(project, folder, paths):
 
 def test_tests_and_results_are_left_out_of_a_skill_and_its_working_files_stay(project):
     project.skill(body="Run tests/helper.py, then the project's tests/. See solutions/.")
+    write_all(project, "skill", ("golden/a", "test-fixtures/a", "answer-key.md", "grading.json"))
     stay = {"tests/helper.py", "solutions/a.md", "references/evaluation.md", "scripts/eval.py"}
     go = {"tests/key.md", "eval/a.md", "eval-results/a.md", "answers/a.md", "Tests_/a", "qa/a.md"}
     write_all(project, "skill", {*stay, *go, "other/key.md", "app/main.py"})
@@ -67,6 +69,22 @@ def test_each_arm_of_a_skill_has_what_the_plugin_publishes(project):
     assert str(project.root / "plug") in case.withheld
     assert prepared(project, skill="plug/skills/ship", standalone=True)[0].packages == {}
     assert list(prepared(project, plugin="plug")[0].packages) == ["with"]
+
+
+@pytest.mark.parametrize("top", ["", "plugins/kit/"])
+def test_a_marketplace_entry_is_the_manifest_of_a_plugin_that_has_none(project, top):
+    kit = {"name": "kit", "skills": ["./skills/a", "./skills/b"], "mcpServers": {"crm": {}}}
+    entries = [{"name": "other", "skills": "./skills/c"}, kit]
+    listing = {"plugins": [{"source": f"./{top}", "strict": False, **each} for each in entries]}
+    project.write("repo/.claude-plugin/marketplace.json", listing)
+    for name in "abc":
+        project.skill(f"repo/{top}skills/{name}", name)
+    case, files = prepared(project, skill=f"repo/{top}skills/a")
+    package, manifest = case.packages["with"], ".claude-plugin/plugin.json"
+    assert (package.plugin, package.server_files) == ("kit", (manifest,))
+    shipped = names(files, package.files) - {".claude-plugin/marketplace.json"}
+    assert shipped == {manifest, "skills/a/SKILL.md", "skills/b/SKILL.md"}
+    assert json.loads(files.blobs.read(content(files.blobs.tree(package.files)[manifest]))) == kit
 
 
 def test_a_fixture_that_is_the_plugin_goes_without_its_skills(project):
@@ -105,6 +123,9 @@ def test_instructions_bring_their_imports_and_leave_the_fixture(project):
         ("notes", "/kit:notes version 2", True),
         ("notes", "Do it with $notes.", True),
         ("release-notes", "Use release-notes for version 2.", True),
+        ("release-notes", "Follow the `release-notes` instructions.", True),
+        ("release-notes", "Use your Release Notes skill.", True),
+        ("notes", "Read .claude/skills/notes/SKILL.md first.", True),
         ("notes", "Use notes from the meeting.", False),
         ("notes", "Write /notes/a.txt and /notes.md.", False),
         ("release-notes", "Write release notes in release-notes.md.", False),

@@ -11,7 +11,7 @@ from eval_sandbox.engine.inputs.subjects import SubjectReader
 from eval_sandbox.formats.plugin import plugin_of
 from eval_sandbox.model.package import Package
 from eval_sandbox.model.paths import skill_file
-from eval_sandbox.model.scenario import Skill, Subject
+from eval_sandbox.model.scenario import Skill
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.layout import Contents, Layout, lay_out
 from eval_sandbox.sandbox.originals import FolderReader
@@ -35,21 +35,20 @@ class Installer:
 
     def batches(self, skills: Sequence[Skill], standalone: bool = False) -> list[Batch]:
         """Make a batch of each plugin's skills, and as few as can be of all the others."""
-        packages: dict[Path, Package] = {}
-        shipped: defaultdict[Path, dict[str, Skill]] = defaultdict(dict)
+        packages: dict[str, Package] = {}
+        shipped: defaultdict[str, dict[str, Skill]] = defaultdict(dict)
         loose = []
         for skill in skills:
             if not standalone and (plugin := plugin_of(Path(skill.path))):
-                subject = Subject(plugin.name, str(plugin.root), "plugin")
-                package = self._subjects.stored(subject, False, None).package
+                package = self._subjects.plugin(str(plugin.root), None, plugin.entry)
                 folder = os.path.relpath(skill.path, plugin.root)
-                if package and package.skills.get(skill.name) == folder:
-                    packages[plugin.root], shipped[plugin.root][skill.name] = package, skill
+                if package.skills.get(skill.name) == folder:
+                    packages[package.files], shipped[package.files][skill.name] = package, skill
                     continue
             self._subjects.skill(skill.path)  # refuses an unreadable skill before any host starts
             loose.append(skill)
         groups = ({folder_name(each): each for each in group} for group in without_namesakes(loose))
-        return [*map(Batch, groups), *(Batch(shipped[root], packages[root]) for root in shipped)]
+        return [*map(Batch, groups), *(Batch(shipped[key], packages[key]) for key in shipped)]
 
     def install(
         self, batch: Batch, others: Sequence[Skill], player: Player, sandbox: Sandbox

@@ -17,8 +17,17 @@ _TEST_FOLDER = re.compile(
     re.IGNORECASE,
 )
 """`NAME-workspace` is where skill-creator keeps its results."""
-_DOUBTFUL_FOLDERS = ("scenarios", "benchmarks", "results", "answers", "solutions")
-"""These belong to the tests, unless a SKILL.md names them."""
+_DOUBTFUL_FOLDER = re.compile(
+    r"scenarios|benchmarks?|results|answers|solutions|goldens?|(evals?|tests?|expected)([-_.].+)?"
+    r"|.+[-_]evals?",
+    re.IGNORECASE,
+)
+_DOUBTFUL_FILE = re.compile(
+    r"(benchmark|grading|answer[-_]?keys?|expected[-_](outputs?|answers?)|(eval|test)[-_]results?)"
+    r"\.(md|txt|jsonl?|ya?ml|csv|html)",
+    re.IGNORECASE,
+)
+"""Such files and folders belong to the tests, unless a SKILL.md names them."""
 _SHIPPED_FOLDERS = frozenset(
     {"references", "reference", "scripts", "assets", "templates", "examples"}
     | {"skills", "agents", "commands", "hooks", "bin"}
@@ -37,7 +46,7 @@ def tests_in(
     tops = {".", *skills, *(posixpath.dirname(skill) or "." for skill in skills)}
     files = {*_below(root, sources), *_test_files(root)}
     texts = {skill: _text_of(root, skill) for skill in skills}
-    found = {path for top in tops for path in _test_folders(root, top, texts.values())}
+    found = {path for top in tops for path in _named_as_tests(root, top, texts.values())}
     found |= {folder for file in files if (folder := _own_folder(file, tops))}
     found = {path for path in found if not any(within(skill, path) for skill in skills)}
     named = {path for skill in skills for path in _named_by(root, skill, texts[skill], found)}
@@ -55,13 +64,14 @@ def _below(root: str, paths: Collection[str]) -> Iterator[str]:
     return (path[len(root) + 1 :] for path in paths if path.startswith(f"{root}/"))
 
 
-def _test_folders(root: str, top: str, texts: Collection[str]) -> Iterator[str]:
+def _named_as_tests(root: str, top: str, texts: Collection[str]) -> Iterator[str]:
     with suppress(OSError):
         for name in os.listdir(f"{root}/{top}"):
-            is_unused = name in _DOUBTFUL_FOLDERS and not any(f"{name}/" in text for text in texts)
-            if (is_unused or _TEST_FOLDER.fullmatch(name)) and os.path.isdir(
-                f"{root}/{top}/{name}"
-            ):
+            is_folder = os.path.isdir(f"{root}/{top}/{name}")
+            doubtful = _DOUBTFUL_FOLDER if is_folder else _DOUBTFUL_FILE
+            word = f"{name}/" if is_folder else name
+            is_unused = doubtful.fullmatch(name) and not any(word in text for text in texts)
+            if is_unused or (is_folder and _TEST_FOLDER.fullmatch(name)):
                 yield posixpath.normpath(f"{top}/{name}")
 
 

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,11 +15,11 @@ from eval_sandbox.formats.plugin import Plugin, plugin_of, read_plugin
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.hosts import HOST_FOLDERS
 from eval_sandbox.model.package import Package, StoredSubject
-from eval_sandbox.model.paths import within
+from eval_sandbox.model.paths import MANIFESTS, MARKETPLACES, within
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Subject
 from eval_sandbox.model.text import decode
-from eval_sandbox.model.tree import FOLDER, Tree, content, parents
+from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.store.blobs import Blobs
@@ -53,14 +53,14 @@ class SubjectReader:
         self.without = cache(self._without)
         self.own_paths = cache(self._own_paths)
         self.surroundings = cache(self._surroundings)
-        self._plugin = cache(self._read_plugin)
+        self.plugin = cache(self._read_plugin)
 
     def _stored(self, subject: Subject, standalone: bool, version: str | None) -> StoredSubject:
         """Store the subject, or the other version of it that lies at `version`."""
         if subject.kind == "instructions":
             return StoredSubject(self._instructions(subject, version or subject.path))
         if subject.kind == "plugin":
-            package = self._plugin(subject.path, version)
+            package = self.plugin(subject.path, version)
             return StoredSubject(package.files, package)
         digest = self.skill(subject.path, version)
         files = self.blobs.tree(digest)
@@ -78,14 +78,18 @@ class SubjectReader:
         """Return the paths that the subject is made of. A plugin's leave out its tests."""
         if subject.kind != "plugin":
             return (subject.path,)
-        return tuple(self._cover(subject.path, self._plugin(subject.path, None).files))
+        return tuple(self._cover(subject.path, self.plugin(subject.path, None).files))
 
     def _surroundings(self, subject: Subject, standalone: bool) -> tuple[list[str], str]:
         """Return the other paths that ship with the subject, and their digest."""
         if plugin := self.plugin_around(subject, standalone):
             rest = self.without(subject, standalone).package
             assert rest
-            return list(self._cover(str(plugin.root), rest.files)), rest.files
+            paths = list(self._cover(str(plugin.root), rest.files))
+            if plugin.entry:  # its manifest is made from the marketplace, which lies in or above it
+                files = (f / MARKETPLACES["claude"] for f in (plugin.root, *plugin.root.parents))
+                paths += [str(file) for file in files if file.is_file()][:1]
+            return paths, rest.files
         stored = self.stored(subject, standalone, None)
         named = self.named_outside(subject, None)
         paths = [path for path in named if os.path.exists(path) or self._is_deleted(path)]
@@ -158,11 +162,17 @@ class SubjectReader:
             if not ignored.is_cache(name) and not is_stray(name)
         }
 
-    def _read_plugin(self, path: str, version: str | None) -> Package:
-        plugin = read_plugin(Path(version or path))
+    def _read_plugin(self, path: str, version: str | None, entry: str | None = None) -> Package:
+        """Store a plugin. One that a marketplace's `entry` defines gets that as its manifest."""
+        plugin = read_plugin(Path(version or path), entry)
         inside = (folder for folder in plugin.skills if folder.is_relative_to(plugin.root))
         skills = {read_skill(f).name: os.path.relpath(f, plugin.root) for f in inside}
         tree = self._shipped(path, version, [f"{path}/{inner}" for inner in skills.values()])
+        if entry:
+            tree = _without_other_skills(tree, skills.values())
+            manifest = file_entry(self.blobs.put(entry.encode()), executable=False)
+            folder, name = posixpath.split(MANIFESTS["claude"])
+            tree |= _placed(folder, {name: manifest})
         # Git ships no empty folder, so one must not make two versions differ.
         filled = {folder for p, entry in tree.items() if entry != FOLDER for folder in parents(p)}
         tree = {p: entry for p, entry in tree.items() if entry != FOLDER or p in filled}
@@ -185,7 +195,7 @@ class SubjectReader:
         self, plugin: Plugin, subject: Subject, files: Tree | None, version: str | None = None
     ) -> Package:
         """Return the plugin with these files in place of the subject's, or without the subject."""
-        whole = self._plugin(str(plugin.root), version)
+        whole = self.plugin(str(plugin.root), version, plugin.entry)
         inner = os.path.relpath(subject.path, plugin.root)
         # A skill at the plugin's top shares its folder with the plugin's other parts.
         own = "SKILL.md" if inner == "." else inner
@@ -244,6 +254,13 @@ def _places(path: str, version: str | None) -> list[str]:
     if version and version.endswith(os.path.realpath(path)):
         return [version]
     return [version, path] if version else [path]
+
+
+def _without_other_skills(tree: Tree, own: Collection[str]) -> Tree:
+    """Drop the skills that belong to a marketplace's other entries."""
+    folders = {posixpath.dirname(path) for path in tree if path.endswith("/SKILL.md")}
+    others = {f for f in folders if not any(within(f, each) or within(each, f) for each in own)}
+    return {path: entry for path, entry in tree.items() if others.isdisjoint(parents(f"{path}/"))}
 
 
 def _plugin_around(subject: Subject, standalone: bool) -> Plugin | None:

@@ -45,15 +45,17 @@ def _named_in_prompt(scenario: Scenario, subject: Subject) -> str | None:
     text = "\n".join(f"{step.prompt or ''}\n{step.goal or ''}" for step in scenario.steps)
     for name in (*scenario.tested_skills, subject.name):
         word, kind = re.escape(name), "(skill|plugin|extension)"
+        spoken = "[- ]".join(map(re.escape, name.split("-")))
         forms = [
+            rf"skills/{word}/SKILL\.md",
             rf"(?<!\S)[/$]([\w-]+:)?{word}",
-            rf"{word}\W? {kind}",
+            rf"{spoken}\W? {kind}",
             rf"{kind} (named )?\W?{word}",
         ]
         if subject.kind == "instructions":
             forms = [word]
         elif "-" in name:
-            forms.append(rf"(use|using|invoke|load|run) (the )?\W?{word}")
+            forms.append(rf"(use|using|invoke|load|run|follow|apply) (the )?\W?{word}")
         if re.search(rf"(?<![\w-])({'|'.join(forms)})(?![\w/-]|\.\w)", text, re.IGNORECASE):
             return name
     return None

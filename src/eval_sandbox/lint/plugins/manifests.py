@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.parsing.tree import Map, Position
-from eval_sandbox.formats.plugin import Plugin, listed, read_json_object
+from eval_sandbox.formats.plugin import Plugin, listed, local_source, read_json_object
 from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.rules import Finding, finding, finding_at, restated
 from eval_sandbox.model.errors import InputError, did_you_mean
@@ -86,8 +86,6 @@ def _entries(
         mend = 'Write `"plugins": [{"name": "…", "source": "./…"}]`.'
         yield _invalid(fields, "plugins", "`plugins` is not a list of objects.", mend)
         return
-    metadata = fields.get("metadata")
-    base = metadata.get("pluginRoot") if isinstance(metadata, Map) else None
     names = set()
     for entry in entries:
         yield from _fields(host, entry, "marketplace-invalid", ("name",))
@@ -95,17 +93,12 @@ def _entries(
             message = f"Two plugins are named `{one_line(name)}`."
             yield _invalid(entry, "name", message, "Rename one, or remove it.")
         names.add(name)
-        source = entry.get("source")
-        if isinstance(source, Map):
-            if source.get("source") != "local":
-                continue  # it is fetched from elsewhere
-            source = source.get("path")
-        if not isinstance(source, str):
+        if isinstance(entry.get("source"), Map) and entry["source"].get("source") != "local":
+            continue  # it is fetched from elsewhere
+        if (source := local_source(fields, entry)) is None:
             mend = 'Name its folder: `"source": "./plugins/NAME"`.'
             yield _invalid(entry, "source", f"`{one_line(name)}` has no `source`.", mend)
             continue
-        if isinstance(base, str) and not source.startswith("."):
-            source = f"./{os.path.normpath(os.path.join(base, source))}"
         if fault := _path_fault(host, "source", source, entry.at("source"), root, disk):
             yield fault
         else:
