@@ -8,7 +8,7 @@ from eval_sandbox.analysis.improve.sealing import prompt_mark, prompts_of
 from eval_sandbox.analysis.tally import grouped
 from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.formats.skills import split_frontmatter
-from eval_sandbox.grading.exhibits import exhibits_of
+from eval_sandbox.grading.exhibits import StepToJudge, exhibits_of
 from eval_sandbox.grading.fence import Piece, fence, fence_rule, fence_tag
 from eval_sandbox.grading.replies import BadReply, parse_reply
 from eval_sandbox.grading.score import view_of
@@ -45,7 +45,7 @@ def read_proposal(text: str) -> Proposal:
 def proposer_brief(progress: Progress, store: RunStore, comments: Sequence[Piece]) -> str:
     skill, best = progress.skill, progress.best
     files = skill.files(best.edits)
-    tag = fence_tag(files)
+    tag = fence_tag([Piece(path, text) for path, text in files.items()])
     shown = "\n".join(f'<{tag} file="{path}">\n{text}</{tag}>' for path, text in files.items())
     others = [path for path, entry in skill.tree.items() if entry != FOLDER and path not in files]
     if others:
@@ -129,7 +129,7 @@ def _faults(trial: Trial) -> Iterator[str]:
 
 def _timeline(scenario: Scenario, evidence: Evidence) -> str:
     view = view_of(scenario, evidence, evidence.step(WHOLE_TRIAL) or StepEvidence(WHOLE_TRIAL))
-    exhibits = exhibits_of(view, (), {}) if evidence.turns else []
+    exhibits = exhibits_of([StepToJudge(view, (), {})]) if evidence.turns else []
     return "\n".join(f"[{e.label}] {shorten(e.text, _LONGEST_EVENT).strip()}" for e in exhibits)
 
 

@@ -17,9 +17,9 @@ from eval_sandbox.analysis.improve.versions import (
     SkillText,
 )
 from eval_sandbox.engine.inputs.answer_keys import is_test_path
-from eval_sandbox.formats.documents import parse_yaml
+from eval_sandbox.formats.parsing.documents import parse_yaml
+from eval_sandbox.formats.parsing.tree import bare
 from eval_sandbox.formats.skills import split_frontmatter
-from eval_sandbox.formats.tree import bare
 from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.rules import Finding, Settings, as_configured
 from eval_sandbox.lint.skill import Tests, skill_findings
