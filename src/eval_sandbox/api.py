@@ -18,7 +18,7 @@ from eval_sandbox.model.errors import InputError, did_you_mean
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.sandboxes import SandboxOption
 from eval_sandbox.report.data import run_json
-from eval_sandbox.report.html import write_report
+from eval_sandbox.report.web.html import write_report
 from eval_sandbox.store import verify as verifying
 from eval_sandbox.store.runs import RunStore
 

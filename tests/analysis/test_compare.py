@@ -5,7 +5,7 @@ import pytest
 from eval_sandbox.analysis.compare import compare
 from eval_sandbox.model.moves import PlayerInfo
 from eval_sandbox.model.record import replace
-from eval_sandbox.report.compare import show_comparison
+from eval_sandbox.report.commands.compare import show_comparison
 from eval_sandbox.report.screen import Screen
 from tests.support.scored import amended, scored
 

@@ -1,6 +1,6 @@
 import pytest
 
-from eval_sandbox.report import html
+from eval_sandbox.report.web import html
 from tests.support.tools import require
 
 

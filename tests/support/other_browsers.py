@@ -16,7 +16,7 @@ from pathlib import Path
 
 import httpx
 
-from eval_sandbox.report.html import write_report
+from eval_sandbox.report.web.html import write_report
 from eval_sandbox.store.reviews import reviews_of
 from tests.support.pages import Trap, prying_files, served, stored_files
 from tests.support.stored import StoredRun, scenario

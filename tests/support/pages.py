@@ -6,7 +6,7 @@ import socket
 import threading
 
 from eval_sandbox.model.evidence import Shown
-from eval_sandbox.report.server import ReviewServer
+from eval_sandbox.report.web.server import ReviewServer
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="

@@ -23,7 +23,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Options, RunResult
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import plural
-from eval_sandbox.report.ablation import show_ablations, show_plan
+from eval_sandbox.report.commands.ablation import show_ablations, show_plan
 from eval_sandbox.report.notices import next_steps
 from eval_sandbox.report.overview import overview
 from eval_sandbox.report.progress import progress
@@ -85,7 +85,7 @@ def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
         run_result = start(
             suite, options, config, store.out, reporter, variants, unselected=request.found
         )
-    from eval_sandbox.report.html import write_report
+    from eval_sandbox.report.web.html import write_report
 
     write_report(run_result, store)
     return _show(run_result, store, flags["as_json"])

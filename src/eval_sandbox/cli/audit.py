@@ -18,7 +18,7 @@ from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.run import Options
 from eval_sandbox.model.text import plural
 from eval_sandbox.players.builtin import HOST
-from eval_sandbox.report.audit import show_scenario, show_total
+from eval_sandbox.report.commands.audit import show_scenario, show_total
 from eval_sandbox.report.screen import Screen
 from eval_sandbox.sandbox import backends
 

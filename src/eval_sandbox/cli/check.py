@@ -12,7 +12,7 @@ from eval_sandbox.lint.check import accept, check_paths
 from eval_sandbox.lint.outcome import check_json, refuse_if_empty
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.text import plural
-from eval_sandbox.report.findings import annotations, show_findings, show_skills, summary
+from eval_sandbox.report.commands.findings import annotations, show_findings, show_skills, summary
 from eval_sandbox.report.screen import Screen
 
 

@@ -26,7 +26,7 @@ def command(before: str, after: str, out: Path | None, as_json: bool) -> Exit:
       aes compare 20260301-0915 latest
     """
     from eval_sandbox.analysis.compare import compare
-    from eval_sandbox.report.compare import show_comparison
+    from eval_sandbox.report.commands.compare import show_comparison
     from eval_sandbox.report.screen import Screen
     from eval_sandbox.store.runs import RunStore
 

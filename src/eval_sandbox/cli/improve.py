@@ -19,15 +19,15 @@ from eval_sandbox.engine.runs.request import read_request
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.text import listing
-from eval_sandbox.report.improvement import (
+from eval_sandbox.report.commands.improvement import (
     improvement_json,
     page_file,
     show_forecast,
     show_improvement,
 )
-from eval_sandbox.report.improvement_page import write_page
 from eval_sandbox.report.progress import progress
 from eval_sandbox.report.screen import Screen
+from eval_sandbox.report.web.improvement_page import write_page
 from eval_sandbox.store.runs import RunStore
 
 _EXITS = {"improved": Exit.PASSED, "not-proven": Exit.FAILED, "waiting": Exit.SUSPENDED}

@@ -17,7 +17,7 @@ from eval_sandbox.model.errors import Exit, InputError
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.record import plain
 from eval_sandbox.model.text import listing, one_line
-from eval_sandbox.report.findings import summary
+from eval_sandbox.report.commands.findings import summary
 
 _MOST_ERRORS = 5
 

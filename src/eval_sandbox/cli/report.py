@@ -9,10 +9,10 @@ from eval_sandbox.cli.drafts import save_draft, save_option
 from eval_sandbox.cli.output import json_option, out_option, print_json, warn
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
+from eval_sandbox.report.commands.listing import list_runs, print_runs
 from eval_sandbox.report.data import run_json
-from eval_sandbox.report.html import write_report
-from eval_sandbox.report.listing import list_runs, print_runs
 from eval_sandbox.report.terminal import print_run
+from eval_sandbox.report.web.html import write_report
 from eval_sandbox.store.runs import RunStore
 
 

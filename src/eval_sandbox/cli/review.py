@@ -13,10 +13,10 @@ from eval_sandbox.cli.browser import open_in_browser
 from eval_sandbox.cli.output import json_option, out_option, print_json, say
 from eval_sandbox.formats.config import out_folder
 from eval_sandbox.model.errors import Exit, InputError
-from eval_sandbox.report.html import write_report
 from eval_sandbox.report.overview import overview
 from eval_sandbox.report.reviews import review_json
 from eval_sandbox.report.terminal import print_reviews
+from eval_sandbox.report.web.html import write_report
 from eval_sandbox.store.runs import RunStore
 from eval_sandbox.store.verify import require_intact
 
@@ -75,7 +75,7 @@ def command(
 def _serve(
     store: RunStore, run_id: str, port: int, show_holdout: bool, *, opens: bool, as_json: bool
 ) -> None:
-    from eval_sandbox.report.server import ReviewServer
+    from eval_sandbox.report.web.server import ReviewServer
 
     try:
         server = ReviewServer(store, run_id, port, show_holdout=show_holdout)

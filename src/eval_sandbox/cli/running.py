@@ -134,7 +134,7 @@ showing_options = together(
 
 def show_run(run_result: RunResult, out: Path, flags: Mapping[str, Any]) -> Exit:
     """Write the reports that `showing_options` ask for, and give the run's exit code."""
-    from eval_sandbox.report.html import write_report
+    from eval_sandbox.report.web.html import write_report
 
     store, show_holdout = RunStore(out), flags["show_holdout"]
     write_report(run_result, store, show_holdout=show_holdout)

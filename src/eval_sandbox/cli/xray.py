@@ -57,7 +57,7 @@ def command(
     if as_json:
         print_json({"hosts": hosts})
     else:
-        from eval_sandbox.report.xray import print_xray
+        from eval_sandbox.report.commands.xray import print_xray
 
         print_xray(hosts, sys.stdout)
     if any(skill.lost for host in hosts for skill in host.skills):

@@ -16,7 +16,7 @@ from eval_sandbox.model.scenario import Suite
 from eval_sandbox.model.text import plural, printable
 from eval_sandbox.players.base import Player
 from eval_sandbox.promptfoo.calls import Json
-from eval_sandbox.report.html import write_report
+from eval_sandbox.report.web.html import write_report
 from eval_sandbox.sandbox import process
 from eval_sandbox.store.runs import RunStore
 

@@ -8,7 +8,7 @@ from eval_sandbox.analysis.improve.stored import load_improvement
 from eval_sandbox.grading.gate import gate
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.text import one_line, plural
-from eval_sandbox.report.improvement import TONES
+from eval_sandbox.report.commands.improvement import TONES
 from eval_sandbox.report.screen import Cell, Screen, Styled
 from eval_sandbox.store.runs import RunStore
 

@@ -18,8 +18,8 @@ from eval_sandbox.model.moves import Moment, Reply, SkillLoad, SkillShown, ToolC
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Stop
 from eval_sandbox.model.scenario import Criterion
-from eval_sandbox.report import html, trial_details
 from eval_sandbox.report.markdown import summary
+from eval_sandbox.report.web import html, trial_details
 from tests.support.pages import PIXEL
 from tests.support.stored import SHOWN, StoredRun, hostile_run, scenario
 

@@ -18,7 +18,7 @@ from eval_sandbox.model.text import plural, shorten
 from eval_sandbox.model.timeline import timeline
 from eval_sandbox.report.notices import evidence_of
 from eval_sandbox.report.overview import Overview
-from eval_sandbox.report.trial_files import TrialFile, content_of, files_of
+from eval_sandbox.report.web.trial_files import TrialFile, content_of, files_of
 
 MOST_DETAILS = 2_000
 _DETAIL_BYTES = 16_000_000

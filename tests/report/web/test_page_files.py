@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from eval_sandbox.model.evidence import NotShown, Output
 from eval_sandbox.model.record import replace
-from eval_sandbox.report import html, trial_details
+from eval_sandbox.report.web import html, trial_details
 from tests.support.pages import PIXEL, Trap, prying_files, served, stored_files
 from tests.support.stored import StoredRun, scenario
 

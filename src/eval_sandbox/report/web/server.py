@@ -18,9 +18,9 @@ from eval_sandbox.analysis.review.submit import submit_json
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import dumps
 from eval_sandbox.model.text import decode
-from eval_sandbox.report import html
 from eval_sandbox.report.overview import Overview
-from eval_sandbox.report.trial_details import served_part
+from eval_sandbox.report.web import html
+from eval_sandbox.report.web.trial_details import served_part
 from eval_sandbox.store.runs import RunStore
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from eval_sandbox.model.run import WITH, RunResult, Trial
 from eval_sandbox.model.text import one_line
 from eval_sandbox.report import notices, reviews, tables
 from eval_sandbox.report.overview import Overview, overview
-from eval_sandbox.report.trial_details import embedded_parts, encode, score_text
+from eval_sandbox.report.web.trial_details import embedded_parts, encode, score_text
 from eval_sandbox.report.words import points
 from eval_sandbox.store.files import PARTIAL
 from eval_sandbox.store.runs import RunStore

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eval_sandbox.analysis.improve.records import Improvement
 from eval_sandbox.model.text import listing, plural, printable
-from eval_sandbox.report import improvement as words
+from eval_sandbox.report.commands import improvement as words
 from eval_sandbox.report.overview import command_on
 from eval_sandbox.store.files import write_whole
 from eval_sandbox.store.runs import RunStore

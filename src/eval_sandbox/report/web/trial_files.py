@@ -10,7 +10,7 @@ from eval_sandbox.model.run import Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL
 from eval_sandbox.rendering import can_render, render
 from eval_sandbox.report.overview import Overview
-from eval_sandbox.report.previews import DRAWN_BY_THE_PAGE, document, preview, suffix_of
+from eval_sandbox.report.web.previews import DRAWN_BY_THE_PAGE, document, preview, suffix_of
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.outputs import outputs_of
 
