@@ -37,8 +37,10 @@ def find_strays(
     `after_pid` is the child that has just ended, whose descendants have later ids. With `since`,
     orphans that have begun since then in the sandbox's folder count too.
     """
+    if not (pids := _pids_after(after_pid)):
+        return []
     markers = {str(passing_marker(root)), *([] if only_passing else [str(root)])}
-    found = (_stray(pid, root, markers, since) for pid in _pids_after(after_pid))
+    found = (_stray(pid, root, markers, since) for pid in pids)
     return [stray for stray in found if stray]
 
 
@@ -75,7 +77,7 @@ def _pids_after(first: int) -> list[int]:
     """List the ids worth a look. Linux hands them out in order, so there they are few."""
     with contextlib.suppress(OSError, ValueError):
         with open("/proc/loadavg", "rb", buffering=0) as file:
-            last = int(file.read().split()[-1])
+            last = int(file.read(256).split()[-1])
         if first and 0 <= last - first < 200:
             return [pid for pid in range(first + 1, last + 1) if _is_outside_our_jobs(pid)]
     return _all_pids()
