@@ -17,6 +17,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HostInfo
 from eval_sandbox.model.moves import InstalledPlugin, Move
 from eval_sandbox.model.package import MCP_GRANT, Package
+from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.login import Login
@@ -89,6 +90,14 @@ class Launch:
             self.notes.append(f"{title}'s own sandbox was {state}.")
 
 
+class WarmUp(Record, frozen=True):
+    """A start of a host that fills its caches, and needs no login, model or network."""
+
+    args: tuple[str, ...]
+    keep: tuple[str, ...]
+    """Globs, from the sandbox's root, of the files that spare later starts some work."""
+
+
 class Host(ABC):
     """One host CLI. It reads the user's settings once, and serves many moves at a time."""
 
@@ -100,6 +109,7 @@ class Host(ABC):
     """How a prompt names a skill, with `{}` for its name."""
     placeholders: ClassVar[tuple[str, ...]] = ()
     """Empty files and folders that it leaves in the workspace."""
+    warm_up: ClassVar[WarmUp | None] = None
     reports_cost: bool = False
     promptfoo_passes_prompt: ClassVar[bool] = False
     """Promptfoo's adapter for it gives the prompt as an argument, and not on stdin."""

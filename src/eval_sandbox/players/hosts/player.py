@@ -16,6 +16,7 @@ from eval_sandbox.players.command import CommandPlayer, conversation, readable_f
 from eval_sandbox.players.hosts import program
 from eval_sandbox.players.hosts.addresses import model_addresses
 from eval_sandbox.players.hosts.arguments import Arguments
+from eval_sandbox.players.hosts.caches import HostCaches
 from eval_sandbox.players.hosts.host import Host, Launch
 from eval_sandbox.players.hosts.login import Loan
 from eval_sandbox.players.hosts.shown.compare import read_skill_text
@@ -41,6 +42,7 @@ class CliPlayer(Player):
         self.program = program.find(spec.command[0]) or spec.command[0]
         self.is_host = Path(spec.command[0]).name == host.info.name
         """False for a program of the user's own, whose arguments stay as they are."""
+        self._caches = HostCaches(host, self.program)
         self.promptfoo = spec.settings.get("promptfoo") is True
         # Promptfoo itself lets a wrapper script use the user's login, so we do too.
         self.gets_login = self.is_host or (self.promptfoo and not spec.settings.get("isolatedHome"))
@@ -153,6 +155,7 @@ class CliPlayer(Player):
         for server in move.mcp_servers:
             launch.readable += [word for word in server.command if os.path.isabs(word)]
         if self.is_host:
+            self._caches.install(launch)
             self.host.set_up(launch)
             self.host.complete_arguments(launch)
             if launch.doer:

@@ -16,7 +16,7 @@ from eval_sandbox.players.hosts.arguments import Arguments
 from eval_sandbox.players.hosts.codex import plugins
 from eval_sandbox.players.hosts.codex.stream import ATTEMPTS, HOME, CodexParser
 from eval_sandbox.players.hosts.codex.wire import CodexWire
-from eval_sandbox.players.hosts.host import Host, Launch, first_set, variables
+from eval_sandbox.players.hosts.host import Host, Launch, WarmUp, first_set, variables
 from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
 
@@ -46,6 +46,14 @@ class Codex(Host):
     invocation = "${} "
     promptfoo_passes_prompt = True
     placeholders = (*_GUARDED, ".aws")
+    # Its first start builds several empty databases. The server exits when its input ends.
+    warm_up = WarmUp(
+        (
+            *("app-server", "--config=analytics.enabled=false"),
+            *(f"--config=features.{name}=false" for name in _FEATURES_OFF),
+        ),
+        keep=(f"home/{HOME}/*.sqlite", f"home/{HOME}/*.sqlite-wal"),
+    )
 
     @cached_property
     def folder(self) -> Path:

@@ -14,6 +14,7 @@ from eval_sandbox.players.hosts.host import (
     STUB_KEY,
     Host,
     Launch,
+    WarmUp,
     first_set,
     output_of_helper,
     variables,
@@ -37,6 +38,7 @@ _KEPT_SETTINGS = (
 )
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 _HOME = ".pi/agent"
+_COMPILED = "tmp/node-compile-cache"
 
 
 class Pi(Host):
@@ -45,6 +47,7 @@ class Pi(Host):
     parser = PiParser
     wire = PiWire()
     invocation = "/skill:{} "
+    warm_up = WarmUp(("--offline", "--help"), keep=(f"{_COMPILED}/*/*",))
     promptfoo_skill_rule: ClassVar[Table] = {"whenAnyArgs": ["--no-skills", "-ns"]}
 
     def __init__(self) -> None:
@@ -98,7 +101,8 @@ class Pi(Host):
             {} if self.endpoint else os.environ, "|".join([_MODEL_VARIABLES, *named])
         )
         launch.env |= {"PI_OFFLINE": "1", "PI_CODING_AGENT_DIR": str(home)}
-        launch.env["NODE_DISABLE_COMPILE_CACHE"] = "1"  # it would be written anew in every trial
+        if not (sandbox.root / _COMPILED).exists():  # it would be written for this trial alone
+            launch.env["NODE_DISABLE_COMPILE_CACHE"] = "1"
         launch.model_urls += [
             string(table(custom).get("baseUrl"))
             for name, custom in table(self.models, "providers").items()
