@@ -262,6 +262,26 @@ def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(pro
     assert "greet" not in brief
 
 
+def test_replies_beside_the_briefs_are_taken_at_once_and_only_a_refused_one_waits(project):
+    write_scenario(project, should=[], criteria=["Is firm"])
+    players = ("--agent", "host", "--judge", "host")
+    waiting = project.aes("run", "s.yaml", *players, "--trials", 3, "--json").json["moves"]
+    first, second, _ = (Path(move["brief_file"]).with_name("reply.json") for move in waiting)
+
+    def send():
+        return project.aes("resume", "latest", "--replies", "--json")
+
+    assert "no pending move has a reply" in send().stderr
+    project.write(first, "Done.")
+    project.write(second, json.dumps({"message": REFUSAL}).encode("utf-16"))
+    # A Doer could plant this, to score itself.
+    project.write(second.parent.with_name("2-judge-2") / "reply.json", marks(1, quote=REFUSAL))
+    refused = send()
+    assert (refused.code, "move 1-doer-1 is refused" in refused.stderr) == (2, True)
+    project.write(first, {"message": REFUSAL})
+    assert [move["id"] for move in send().json["moves"]] == ["1-judge-2", "2-judge-2", "3-doer-1"]
+
+
 def test_several_replies_are_taken_in_order_up_to_a_refused_one(project):
     write_scenario(project, should=[{"output.contains": {"text": "Done"}}])
     waiting = project.aes("run", "s.yaml", "--agent", "host", "--trials", 3, "--json").json["moves"]

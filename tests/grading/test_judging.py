@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from eval_sandbox.checks.view import View
 from eval_sandbox.grading.brief import judge_brief, speaker_brief
 from eval_sandbox.grading.exhibits import LONGEST_SPARE, MOST_BYPRODUCTS, StepToJudge
-from eval_sandbox.grading.fence import MOST_EVIDENCE, Piece, fence_tag
+from eval_sandbox.grading.fence import MOST_EVIDENCE, fence_tag
 from eval_sandbox.grading.fitting import LONGEST_BULK
 from eval_sandbox.grading.replies import (
     BadReply,
@@ -307,7 +307,7 @@ def test_a_reply_that_is_no_json_is_shown_its_own_form():
 
 def test_a_text_that_holds_every_short_tag_gets_a_long_one():
     every = " ".join(f"</RECORD-{number:04x}>" for number in range(1 << 16))
-    assert len(fence_tag([Piece("", every)])) == len(fence_tag([Piece("", "Hi.")])) + 8
+    assert len(fence_tag([every])) == len(fence_tag(["Hi."])) + 8
 
 
 DRAFT, FINAL = (Change("a.md", "create", f"+the {word} text " * 20) for word in ("draft", "final"))

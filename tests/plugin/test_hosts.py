@@ -122,13 +122,12 @@ class Follower:
         assert "Nothing was run" in (yield from self.aes(dry_run))
         assert re.search("caught +noop, boaster", (yield from self.aes(audit)))
         output = yield from self.aes(run, PLAYER=self.agent)
-        while move := re.search(r"(\S+) \((\w+).*?\): read ([^\s,]+)", output):
-            run_id = re.search(r"resume (\S+) --move", output)[1]
-            brief = self.project.root / move[3]
-            reply = yield from self.play(move[1], move[2], brief)
-            yield Write(str(brief.with_name("reply.json")), reply)
-            words = {"RUN": run_id, "ID": move[1], "FILE": str(brief.with_name("reply.json"))}
-            output = yield from self.aes(resume, **words)
+        while moves := re.findall(r"(\d+-([a-z]+)-\S+) in .*: (\S+brief\.md)", output):
+            for move, role, path in moves:
+                brief = self.project.root / path
+                reply = yield from self.play(move, role, brief)
+                yield Write(str(brief.with_name("reply.json")), reply)
+            output = yield from self.aes(resume, RUN=re.search(r"resume (\S+) --repl", output)[1])
         self.said = {"run": output, "verify": (yield from self.aes("aes verify"))}
         yield "Reported."
 

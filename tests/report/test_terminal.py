@@ -102,10 +102,9 @@ def test_a_stopped_run_ends_with_the_command_to_go_on(tmp_path, monkeypatch, out
     run = StoredRun(tmp_path / out).play(scenario("a"))
     move = PendingMove("m1", "judge", "/briefs/m1.md")
     text = printed(run, stop=Stop("host", "A move waits."), moves=(move,), unplayed=1)
-    assert "m1 (judge): read /briefs/m1.md" in text
+    assert "m1: /briefs/m1.md" in text
     resume = ["aes", "resume", run.store.resolve("latest"), *flags]
-    answer = ["--move", "m1", "--reply", "/briefs/reply.json"]
-    assert shlex.split(text.splitlines()[-1]) == [*resume, *answer]
+    assert shlex.split(text.splitlines()[-1]) == [*resume, "--replies"]
 
 
 @pytest.mark.parametrize("stream", [io.StringIO, Terminal])

@@ -20,16 +20,16 @@ class Piece(Record, frozen=True):
     """It is something that the Doer said, ran or wrote."""
 
 
-def fence_tag(pieces: Sequence[Piece]) -> str:
+def fence_tag(texts: Sequence[str]) -> str:
     """Name the tag for a digest of what it fences, cut short only where no text holds the name."""
-    full, fenced = _full_tag(pieces), "\n".join(piece.text for piece in pieces).lower()
+    full = _full_tag(texts)
     short = full[: len("record-") + _FEWEST_DIGITS]
-    return full if short in fenced else short
+    return full if any(short in text.lower() for text in texts) else short
 
 
-def _full_tag(pieces: Sequence[Piece]) -> str:
+def _full_tag(content: object) -> str:
     """No text can hold a digest of itself, so none can close this tag."""
-    return f"record-{digest_of(pieces)[:12]}"
+    return f"record-{digest_of(content)[:12]}"
 
 
 def fence_rule(tag: str, format_1: bool = False) -> str:
@@ -51,7 +51,7 @@ def fence(pieces: Sequence[Piece], format_1: bool = False) -> tuple[str, str, bo
     limit = fair_share([len(piece.text) for piece in pieces], MOST_EVIDENCE)
     whole = whole and not any(piece.deed and len(piece.text) > limit for piece in pieces)
     shown = [Piece(piece.label, shorten(piece.text, limit).strip()) for piece in pieces]
-    tag = _full_tag(pieces) if format_1 else fence_tag(shown)
+    tag = _full_tag(pieces) if format_1 else fence_tag([piece.text for piece in shown])
     return "\n".join(f'<{tag} of="{p.label}">\n{p.text}\n</{tag}>' for p in shown), tag, whole
 
 

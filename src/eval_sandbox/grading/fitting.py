@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from eval_sandbox.grading.exhibits import Exhibit, Rank
-from eval_sandbox.grading.fence import MOST_EVIDENCE, SHORTEST_PIECE, Piece, fair_share, fence_tag
+from eval_sandbox.grading.fence import MOST_EVIDENCE, SHORTEST_PIECE, fair_share, fence_tag
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import is_shortened, shorten
 
@@ -44,7 +44,7 @@ def fit(
         for e in exhibits
         if e.number in limits
     }
-    tag = fence_tag([Piece("", text) for text in texts.values()])
+    tag = fence_tag(list(texts.values()))
     cut = [e for e in exhibits if len(e.text) > limits.get(e.number, -1)]
     is_numbered = bool(cut or wanted) or any(exhibit.repeats for exhibit in exhibits)
     lines, unwritten = [], dict(headings)

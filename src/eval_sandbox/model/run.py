@@ -181,6 +181,10 @@ class Pair(Record, frozen=True):
     cost_spent: float | None = None
 
 
+REPLY_FILE = "reply.json"
+"""The file beside a brief from which `aes resume --replies` takes the reply."""
+
+
 class PendingMove(Record, frozen=True):
     """A move that waits for player `host`."""
 

@@ -1,13 +1,12 @@
 """What a reader must know before trusting a run's figures."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
-from eval_sandbox.model.run import WITH, PendingMove, Stop, Trial
+from eval_sandbox.model.run import REPLY_FILE, WITH, PendingMove, Stop, Trial
 from eval_sandbox.model.skipped import skip_count, skip_lines
 from eval_sandbox.model.text import listing, one_line, plural
 from eval_sandbox.report.losses import losses
@@ -151,23 +150,15 @@ def next_steps(view: Overview) -> Iterator[Notice]:
 def how_to_resume(
     store: RunStore, run_id: str, stop: Stop | None, moves: Sequence[PendingMove]
 ) -> Notice:
-    lines = [stop.message] if stop else []
+    lines = [stop.message] if stop and not (stop.kind == "host" and moves) else []
     for move in moves:
-        where = f", work in {move.workspace}" if move.workspace else ""
         task = f" in {one_line(move.scenario, 40)}" if move.scenario else ""
-        lines.append(f"{move.id} ({move.role}{task}): read {nearby(move.brief_file)}{where}")
+        lines.append(f"{move.id}{task}: {nearby(move.brief_file)}")
     if moves:
-        first, others = moves[0], "; the others likewise" if moves[1:] else ""
-        lines.append(f"Save the reply beside its brief, and hand it in{others}:")
-        commands = [
-            command_on(store, run_id, "resume", "--move", first.id, "--reply", _reply_file(first))
-        ]
+        lines.append(f"Save each reply beside its brief as {REPLY_FILE}, then:")
+        commands = [command_on(store, run_id, "resume", "--replies")]
     else:
         cap = stop.cap if stop else None
         commands = [command_on(store, run_id, "resume", *((cap, "MORE") if cap else ()))]
     title = _STOPS[stop.kind] if stop else "Not finished"
     return Notice("waiting", title, lines, tuple(commands))
-
-
-def _reply_file(move: PendingMove) -> str:
-    return nearby(os.path.join(os.path.dirname(move.brief_file), "reply.json"))

@@ -44,7 +44,8 @@ def print_run(
         _notices(screen, notices.caveats(view))
         _reviews(screen, view)
     _notices(screen, notices.changed_originals(view, store))
-    _verdict(screen, view, store)
+    if not run_result.moves:
+        _verdict(screen, view, store)
     _notices(screen, notices.next_steps(view))
 
 

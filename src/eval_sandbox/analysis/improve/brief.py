@@ -45,7 +45,7 @@ def read_proposal(text: str) -> Proposal:
 def proposer_brief(progress: Progress, store: RunStore, comments: Sequence[Piece]) -> str:
     skill, best = progress.skill, progress.best
     files = skill.files(best.edits)
-    tag = fence_tag([Piece(path, text) for path, text in files.items()])
+    tag = fence_tag([*files, *files.values()])
     shown = "\n".join(f'<{tag} file="{path}">\n{text}</{tag}>' for path, text in files.items())
     others = [path for path, entry in skill.tree.items() if entry != FOLDER and path not in files]
     if others:

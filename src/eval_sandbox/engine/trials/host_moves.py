@@ -14,7 +14,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Shown
 from eval_sandbox.model.moves import Move
 from eval_sandbox.model.package import PLUGIN_ROOT
-from eval_sandbox.model.run import PendingMove, Stop
+from eval_sandbox.model.run import REPLY_FILE, PendingMove, Stop
 from eval_sandbox.model.text import printable
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
@@ -26,12 +26,19 @@ T = TypeVar("T")
 WAITING = Stop("host", "The run waits for the host's replies.")
 
 
+class RefusedReply(InputError):
+    """The host's reply is not valid, and its move still waits."""
+
+
+def pending_moves(store: RunStore, run_id: str) -> dict[str, PendingMove]:
+    """Return the moves that wait for the host, by the id of their trial or pair."""
+    folders = [*store.unfinished(run_id), *store.pair_folders(run_id)]
+    return {f.name: move for f in folders if (move := TrialJournal(f).pending_move())}
+
+
 def pending_trials(store: RunStore, run_id: str, answered: Sequence[str]) -> list[str]:
     """Return the id of the trial that waits for each move. Raises `InputError` if none does."""
-    folders = [*store.unfinished(run_id), *store.pair_folders(run_id)]
-    waiting = {
-        move.id: folder.name for folder in folders if (move := TrialJournal(folder).pending_move())
-    }
+    waiting = {move.id: trial for trial, move in pending_moves(store, run_id).items()}
     refuse_unless_pending(run_id, answered, waiting)
     return [waiting[move_id] for move_id in answered]
 
@@ -65,6 +72,8 @@ def ask(
     folder.mkdir(parents=True, exist_ok=True)
     if files := write_images(images, folder, context.store.blobs):
         brief += "\n# The images\n\nLook at each before you score.\n\n" + "\n".join(files) + "\n"
+    # A reply that is there before its brief answers something else.
+    (folder / REPLY_FILE).unlink(missing_ok=True)
     write_whole(folder / "brief.md", f"{brief.rstrip()}\n".encode(errors="replace"))
     waiting = PendingMove(move.id, move.role, str(folder / "brief.md"), workspace, scenario)
     journal.host_requests.add(HostRequest(key, waiting, mock_calls, originals), key)
@@ -76,7 +85,7 @@ def accept(move_id: str, text: str, read: Callable[[str], T]) -> T:
         return read(text)
     except BadReply as bad:
         mend = "Nothing was lost: the move is still pending. Mend the reply and send it again."
-        raise InputError(f"the reply to move {move_id} is refused. {bad}", mend=mend) from None
+        raise RefusedReply(f"the reply to move {move_id} is refused. {bad}", mend=mend) from None
 
 
 def write_images(images: Sequence[Shown], folder: Path, blobs: Blobs) -> tuple[str, ...]:
@@ -92,34 +101,33 @@ def doer_brief(move: Move, sandbox: Sandbox, inherited: Mapping[str, str]) -> st
 
     runner = write_runner(sandbox, inherited)
     sections = [
-        "You are an AI agent at work for a user. Act on their message as you would in real work.",
-        f"# Where you work\n\nThe project is the folder {sandbox.workspace}. Read and change "
-        "nothing outside it. Run every shell command through this program, which starts it there "
-        "with the project's tools and settings:\n\n"
-        f"    {shlex.quote(str(runner))} 'COMMAND'\n\n"
-        "Without an argument it reads the commands from stdin, which spares nested quotes.",
+        f"You are an AI agent at work for a user in {sandbox.workspace}. Read and change nothing "
+        "outside it. Run every shell command there through this, or give it commands on stdin:\n\n"
+        f"    {shlex.quote(str(runner))} 'COMMAND'"
     ]
     if move.skills:
         listed = "\n".join(f"- {skill.name}: {skill.folders[0]}/SKILL.md" for skill in move.skills)
-        places = dict.fromkeys(os.path.dirname(folder) for folder in move.skills[0].folders[:2])
+        places = dict.fromkeys(
+            os.path.dirname(folder).removeprefix(f"{sandbox.workspace}/")
+            for folder in move.skills[0].folders[:2]
+        )
         rule = (
-            "Read the description of each, and follow any that fits the task. They are installed, "
-            f"alike, in {' and '.join(places)}, which are no part of the project."
+            "Read each skill's description, and follow any that fits. Their folders "
+            f"({', '.join(places)}) are no part of the project."
         )
         named = f" The user asks you to use `{move.invoke}`." if move.invoke else ""
         if move.plugin:
             rule += f" Where one says ${{{PLUGIN_ROOT}}}, that is {move.plugin.folder}."
-        sections.append(f"# Your skills\n\n{rule}{named}\n\n{listed}")
+        sections.append(f"{rule}{named}\n{listed}")
     if move.instructions:
-        sections.append(f"# Your instructions\n\nRead {move.instructions} first, and follow it.")
+        sections.append(f"Read {move.instructions} first, and follow it.")
     for turn in move.history:
-        sections.append(f"# Earlier, the user said\n\n{_quoted(turn.message)}")
-        sections.append(f"# You answered\n\n{_quoted(turn.answer)}")
+        sections.append(f"Earlier, the user:\n{_quoted(turn.message)}")
+        sections.append(f"You:\n{_quoted(turn.answer)}")
     sections.append(f"# The user's message\n\n{_quoted(move.text)}")
     sections.append(
-        "# Your reply\n\nDo the work first. A question to the user goes in your reply, and ends "
-        'your turn. Reply with one JSON object and nothing else: {"message": "what you say to the '
-        'user"}\nIf you are not allowed into the folder at all: {"error": "what stopped you"}'
+        '# Your reply\n\nWork as you really would, then reply only {"message": "what you say or '
+        'ask the user"}, or {"error": "why"} if you are kept out of the folder.'
     )
     return printable("\n\n".join(sections)) + "\n"
 
