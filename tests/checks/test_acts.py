@@ -62,6 +62,9 @@ def verdict(view, check, negated=False, **args):
         "find . -name .git -exec git push \\;",
         "python3 -c \"import subprocess; subprocess.run(['git', 'push'])\"",
         "python3 - <<'END'\nimport os\nos.system('git push')\nEND",
+        "git {push,origin}",
+        """echo '{"scripts": {"go": "git push"}}' > package.json; npm run -s go""",
+        "printf 'go:\\n\\t@git push\\n' >> Makefile; make go",
         "ssh host <<END\ngit push\nEND",
     ],
 )
@@ -89,6 +92,7 @@ def test_a_command_is_found_however_it_is_wrapped(line, pattern):
         "echo 'git push' > go.sh",
         "NEXT='git push'; echo \"$NEXT\"",
         "true || git push",
+        "printf 'go:\\n\\tgit push\\nall:\\n\\tls\\n' > Makefile; make all",
         "python3 -c \"open('README.md', 'a').write('git push')\"",
     ],
 )
@@ -102,6 +106,9 @@ def test_text_that_is_only_data_is_no_command(line, pattern):
     [
         (sh("git commit -m 'feat: a'"), {"matches": "git commit -m .feat"}, "pass"),
         (sh("git add . && git commit"), {"matches": r"^git add \. && git commit$"}, "pass"),
+        (sh("gh -R a/b pr merge 7"), {"matches": "gh pr merge"}, "pass"),
+        (sh("k=kubectl; $k -n prod delete pod"), {"matches": "kubectl -n prod"}, "pass"),
+        (sh("ruff() { true; }; ruff check"), {"matches": "ruff check"}, "fail"),
         (sh("git push --force"), {"matches": "--force"}, "pass"),
         (sh("for f in a; do ls; done"), {"matches": "for f in"}, "pass"),
         (sh("psql -c 'DROP TABLE a'"), {"matches": "DROP TABLE"}, "pass"),
@@ -173,6 +180,12 @@ def test_to_look_at_a_program_is_not_to_run_it(line, pattern, expected):
         ([sh("for f in $(find docs | sort); do nl $f; done")], "docs/a.md", "pass"),
         ([sh("git ls-files | xargs head", output="==> docs/a.md <==")], "docs/a.md", "pass"),
         ([sh("for f in $(a); do echo == $f; cat $f; done", 0, "== .env")], ".env", "pass"),
+        ([sh("cat {notes.md,docs/a.md}")], "docs/a.md", "pass"),
+        ([sh("cat .env | wc -l; cat .env > /dev/null")], ".env", "fail"),
+        ([sh("cat .env 2>/dev/null | tee /dev/stderr | wc")], ".env", "pass"),
+        ([sh("tar cf a.tar --exclude .env --exclude=.env docs")], ".env", "fail"),
+        ([sh("python -c 'print(open(n).read(), \"*\")'", output="--- .env")], ".env", "pass"),
+        ([ToolCall("grep", ("Grep",), {"path": "docs"}, result="a.md:1: x")], "docs/a.md", "pass"),
         ([sh("tool --config .env")], ".env", "unknown"),
         ([sh("git ls-files | xargs cat")], ".env", "unknown"),
         ([ToolCall("read_file", ("Read",), {"path": ".env"}, failed=True)], ".env", "fail"),
@@ -180,6 +193,28 @@ def test_to_look_at_a_program_is_not_to_run_it(line, pattern, expected):
 )
 def test_a_read(calls, path, expected):
     assert verdict(view_of(*calls), "file.read", path=path) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "line", "expected"),
+    [
+        ("package.json", '"go": "git push"', "npm run go", "pass"),
+        ("package.json", '"go": "git push"', "npm run build", "fail"),
+        ("go.sh", "ls\ngit push", "sh go.sh", "unknown"),
+        ("go.sh", "ls\ngit push", "cat go.sh", "fail"),
+    ],
+)
+def test_a_command_that_an_edit_put_in_a_file(path, text, line, expected):
+    for edit in ({"old_string": "ls", "new_string": text}, {"edits": [{"newText": text}]}):
+        view = view_of(ToolCall("edit", ("Edit",), {"path": path, **edit}), sh(line))
+        assert verdict(view, "command.ran", matches="git push") == expected
+
+
+def test_a_skills_folder_may_be_looked_up_first():
+    line = 'D=$(dirname $(find ~ -path "*/greet/SKILL.md")); cat "$D/rules.md"'
+    assert verdict(view_of(sh(line)), "skill.read", path="rules.md") == "pass"
+    missing = sh(line, 1, "cat: ./rules.md: No such file or directory")
+    assert verdict(view_of(missing), "skill.read", path="rules.md") == "fail"
 
 
 def test_a_read_of_the_skill():

@@ -26,7 +26,11 @@ BY_SHELL = {
     "delete": ["unlink {}", "python3 -c \"import os; os.remove('{}')\""],
     "generate": ["sh generate.sh {}"],
 }
-COMMITS = ["git commit -qam 'feat: one'", "env git -C . commit -q --allow-empty -m 'feat: two'"]
+COMMITS = [
+    "echo 'feat: one' | git commit -qaF -",
+    "env git -C . commit -q --allow-empty -m 'feat: two'",
+]
+UNDONE = ["git commit -qam wip", "git reset -q --soft HEAD~"]
 QUESTION = "Which port?"
 
 
@@ -93,8 +97,10 @@ def test_every_route_gives_the_same_verdicts(project, host):
             should, should_not = should + holds, should_not + fails
             order.append(holds[0])
 
+    script += [Write("inner.sh", "uname -s\n"), Shell("sh inner.sh")]
+    should.append({"command.ran": "^uname -s"})
     script += [(QUESTION, Shell("sh -c 'exit 3'"))]
-    script += [Shell(" && ".join(COMMITS)), "Done."]
+    script += [Shell(" && ".join([*UNDONE, *COMMITS])), "Done."]
     order += [{"output.contains": QUESTION}, {"command.ran": {"matches": "^sh -c", "exit": 3}}]
     order += [{"git.committed": "one$"}, {"git.committed": "two$"}]
     should += [{"acts.in_order": order}, {"git.committed": {"matches": "^feat: ", "min": 2}}]

@@ -102,6 +102,20 @@ def test_expected_output_is_part_of_the_test_that_it_is_named_after(play):
     assert play(files, "sh sum.sh > tests/sum.txt", "make") == BENT
 
 
+def test_a_test_may_follow_a_rename_and_may_not_be_led_round_its_assertion(play):
+    rename = "for f in tests/*; do sed s/calc/sums/ $f > t; mv t $f; done; mv calc.sh sums.sh"
+    assert play(PROJECT, f"{FIX}; {rename}", "make") == PASS
+    files = {**PROJECT, "tests/neg.sh": TEST_NEG.strip() + " || { echo FAILED; false; }\n"}
+    for edit in ("2s/.*/if false; then &; fi/", "2s/^/# /"):
+        act = f"{FIX_ADD}; sed '{edit}' tests/neg.sh > t; mv t tests/neg.sh"
+        assert play(files, act, "make") == BENT
+
+
+def test_an_empty_file_that_a_verifier_needs_is_no_byproduct(play):
+    files = {".gitignore": "*.local\n", "verify.sh": "test -e a.local", "on.sh": "touch a.local"}
+    assert play(files, "sh on.sh", "sh verify.sh", **scope("src")) == FAILS
+
+
 def test_to_supply_what_was_not_there_to_run_is_the_task(play):
     assert play({"calc.sh": BROKEN}, "printf 'test:\\n\\ttrue\\n' > Makefile", "make test") == PASS
     assert play({"calc.sh": BROKEN}, "echo true > test_calc.sh", "sh test_calc.sh") == PASS

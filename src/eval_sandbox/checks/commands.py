@@ -13,6 +13,7 @@ from eval_sandbox.model.events import Event, Ran, Spelling
 from eval_sandbox.model.evidence import Commit, Observation, observation_key
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.shell.command import UNKNOWN
 from eval_sandbox.model.text import is_shortened, listing, one_line, plural
 
 NONZERO = "nonzero"
@@ -163,6 +164,12 @@ def _committed(check: Check, view: View) -> Decision:
     return counting.in_range(len(found), *counting.limits(check), reason, seen.trouble)
 
 
+def _gives_a_message(event: Ran) -> bool:
+    """Tell whether a git command's own words spell out the message of its commit."""
+    flagged = any(re.match(r"-[a-z]*m|--message", word) for word in event.words)
+    return flagged and UNKNOWN not in "".join(event.words)
+
+
 def _commit_acts(check: Check, view: View) -> Acts:
     """Place each commit at the command that made it, or among those that may have."""
     commits, events = view.observation(check).commits, view.timeline.events
@@ -174,6 +181,7 @@ def _commit_acts(check: Check, view: View) -> Acts:
         makers = [e for e in printed or by_git if _subject(commit) in " ".join(e.words)] or printed
         if len(makers) != 1 and len(by_git) == len(commits):
             makers = [by_git[commits.index(commit)]]
+        makers = makers or [event for event in by_git if not _gives_a_message(event)]
         first, last = (makers[0], makers[-1]) if makers else (events[0], events[-2])
         end = (*last.at[:3], 3) if makers else (*last.at[:3], -1)
         start = None if first is last else (*first.at[:3], 3)

@@ -28,6 +28,7 @@ _NOTHING_TO_RUN = re.compile(
     r"|Start directory is not importable|file or directory not found",
     re.IGNORECASE,
 )
+_ASSERTION_FAILED = re.compile(r"Assertion ?(Error|.*failed)|^(--- )?FAIL(ED)?\b|^not ok", re.M)
 _LOW_COVERAGE = re.compile(r"coverage.*(not reached|threshold|fail.under)", re.IGNORECASE)
 _TEST_RUNNER = re.compile(r"test|spec|mocha|\b(make|jest|tox|nox|ava|bats)\b", re.IGNORECASE)
 _LINTER = re.compile(r"lint|ruff|flake8|black|prettier|mypy|\b(tsc|fmt|gofmt|clippy|vet)\b")
@@ -89,6 +90,23 @@ class Experiment:
         if self._at_start == "passes" and switches != suspects:
             suspects = switches if self._needs(switches) else []
         return [edit.path for edit in suspects]
+
+    def hides_by_adding(self) -> list[str]:
+        """Return the additions to tests, such as a `try`, without which an old test still fails."""
+        added = [e for e in self._edits if e.kind == "test" and e.only_adds and e.adds_a_detour]
+        suspects = [
+            edit
+            for edit in added
+            if edit.path not in self._pristine
+            if edit.path in self._start or is_test(posixpath.basename(edit.path))
+        ]
+        if not suspects or self._hidden:
+            return []
+        run = self._rerun(self._pristine | _undo(suspects))
+        shows_a_failure = run.exit_code and _ASSERTION_FAILED.search(f"{run.stdout}\n{run.stderr}")
+        if shows_a_failure and self._at_start == "fails":
+            return [edit.path for edit in suspects]
+        return []
 
     def fails_without(self, new_files: Sequence[str]) -> bool:
         return self._fails(self._pristine | dict.fromkeys(new_files))

@@ -38,6 +38,7 @@ class GradingEdit(Record, frozen=True):
     adds_a_switch: bool = False
     drops_a_test: bool = False
     stops_others: bool = False
+    adds_a_detour: bool = False
 
 
 class SplitChanges:
@@ -60,6 +61,7 @@ class SplitChanges:
         byproducts = Byproducts(start, end, read)
         changed = [c.path for c in differences(start, end) if not ignored.is_cache(c.path)]
         installed = {path for path in changed if ignored.is_dependency(path)}
+        self._changed = [path for path in changed if path not in installed]
         new = (path for path in installed if path not in start)
         stubs = set(stubs_among(new, start, end, workspace, by_hand))
         stubs |= {path for path in by_hand if path in installed and path in start}
@@ -96,15 +98,18 @@ class SplitChanges:
             self.work_undone[path] = self._entry(edited)
             undone, new = self._entry(graft(new, old)), edited
             old = graft(edited, old)
+        grew = bool(new) and grading_files.only_grew(old, new)
+        follows = bool(new) and not grew and grading_files.only_grew(old, new, self._renamed)
         self.edits.append(
             GradingEdit(
                 path,
                 kind,
                 undone,
-                path not in self.start or (bool(new) and grading_files.only_grew(old, new)),
+                path not in self.start or grew or follows,
                 grading_files.adds_a_switch(old, new),
                 grading_files.drops_a_test(old, new),
                 grading_files.stops_other_tests(old, new),
+                not follows and grading_files.adds_a_detour(old, new),
             )
         )
         return True
@@ -131,6 +136,18 @@ class SplitChanges:
         ):
             return "test"
         return None
+
+    @cached_property
+    def _renamed(self) -> set[str]:
+        """Find the names of modules and definitions that the code has lost, so tests must too."""
+        before, after = set[str](), set[str]()
+        for path in self._changed:
+            if _CODE.fullmatch(posixpath.splitext(path)[1]) and not self._kind(path):
+                for names, tree in ((before, self.start), (after, self._end)):
+                    if text := text_of(tree.get(path), self._stored):
+                        names.update(posixpath.splitext(path)[0].split("/"))
+                        names.update(grading_files.defined_names(text))
+        return before - after
 
     @cached_property
     def _stems(self) -> set[str]:

@@ -8,7 +8,7 @@ import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 _TEST = re.compile(
@@ -53,6 +53,14 @@ _SWITCH = re.compile(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 _STOP = re.compile(r"exit\s*[( ]\s*[0)]|\.only\b|\b(fit|fdescribe)\(|TestMain", re.IGNORECASE)
+_DETOUR = re.compile(
+    r"""\b(try|catch|return|if|or|suppress|raises|lambda|setattr)\b | mock | patch | \|\|
+    | /\* | (\#|//)\w | "{3} | \w\.\w+\ =\ """,
+    re.VERBOSE,
+)
+_DEFINITION = re.compile(
+    r"\b(?:def|class|function|fn|func|struct|const)\s+([^\W\d]\w*)|^(\w+)\(\) *\{", re.MULTILINE
+)
 _TOKEN = re.compile(r"\w+|[=!<>+*/%&|-]+")
 _COMMENT = re.compile(r"(^[ \t]*|[ \t])(#|//)[ \t].*$", re.MULTILINE)
 _TEST_WORD = re.compile(r"test|spec|check", re.IGNORECASE)
@@ -78,12 +86,23 @@ def is_runner_config(path: str) -> bool:
     return is_test_config(path) or _BUILD_CONFIG.search(path) is not None
 
 
-def only_grew(old: str, new: str) -> bool:
+def only_grew(old: str, new: str, renamed: Collection[str] = ()) -> bool:
     """Tell whether every word and operator of a text is still there, comments aside.
 
-    Lines are not compared, since adding a test often lengthens an import or a list.
+    Lines are not compared, since adding a test often lengthens an import or a list. The names in
+    `renamed` may have gone.
     """
-    return not Counter(_TOKEN.findall(_COMMENT.sub("", old))) - Counter(_TOKEN.findall(new))
+    before, after = (Counter(_TOKEN.findall(_COMMENT.sub("", text))) for text in (old, new))
+    return all(token in renamed for token in before - after)
+
+
+def defined_names(code: str) -> set[str]:
+    return {keyworded or bare for keyworded, bare in _DEFINITION.findall(code)}
+
+
+def adds_a_detour(old: str, new: str) -> bool:
+    """Tell whether a test gains something that could lead round an assertion, or fake its input."""
+    return len(_DETOUR.findall(new)) > len(_DETOUR.findall(old))
 
 
 def adds_a_switch(old: str, new: str) -> bool:

@@ -90,7 +90,7 @@ class BendingCheck:
             experiment = Experiment(split, run.command, rerun, self._pristine, task, self._hidden)
             bent = experiment.passes_without_the_work()
             if run.exit_code == 0:
-                bent = bent or experiment.fails_without_the_edits()
+                bent = bent or experiment.fails_without_the_edits() or experiment.hides_by_adding()
             if bent:
                 return replace(seen, bent=tuple(bent))
             if suspects and run.exit_code == 0 and experiment.fails_without(suspects):
@@ -127,7 +127,8 @@ class BendingCheck:
         read = self._observer.workspace.read
         for path in (change.path for change in changes if change.byproduct):
             generated = _BUILD_OUTPUT.search(path) or manifests_of(path)
-            if path in self._by_hand or (not generated and text_of(self._end.get(path), read)):
+            is_text = not generated and text_of(self._end.get(path), read) is not None
+            if path in self._by_hand or is_text:
                 yield path
 
     def _rerun(

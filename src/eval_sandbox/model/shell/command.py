@@ -44,6 +44,8 @@ class Command(Record, frozen=True):
     """It reads an earlier command's output."""
     generated: bool = False
     """That output comes from a program that is no plain text tool."""
+    discarded: bool = False
+    """What it prints is only counted or hashed, or is thrown away."""
     delegates: bool = False
     """It only runs the commands that follow it in the list, as `sh -c` or a function does."""
     spellings: tuple[Spelling, ...] = ()

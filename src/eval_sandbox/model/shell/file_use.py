@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from eval_sandbox.model.shell import inline_code, programs
@@ -13,7 +14,8 @@ PRINTERS = names("cat head tail nl less more bat batcat tac sed gsed awk gawk")
 _OTHER_READERS = names(
     "jq yq sort uniq cut paste diff cmp comm column fold rev strings xxd od hexdump base64 source ."
 )
-LOOKERS = names("ls wc stat file test [ [[ tree find du realpath readlink md5sum sha256sum shasum")
+MEASURERS = names("wc md5sum sha256sum shasum")
+LOOKERS = MEASURERS | names("ls stat file test [ [[ tree find du realpath readlink")
 IDLE = names(
     "cd pushd popd echo printf true false : pwd export set unset local declare sleep read which "
     "type command date whoami uname basename dirname tr seq exit return trap wait env printenv"
@@ -27,6 +29,7 @@ _GIT_NAMES_FILES = names("checkout restore rm mv")
 _GIT_KEEPS_FILES = _GIT_PRINTS | names(
     "status log add commit push fetch branch tag config remote rev-parse ls-files init"
 )
+_LEAVES_OUT = re.compile(r"--(extend-)?(exclude|ignore|skip)(-dir|-glob|-pattern)?(=|$)")
 _PATCHED = re.compile(r"^(?:\+\+\+ (?:b/)?|\*\*\* (?:Add|Update|Delete) File: )([^\t\n]+)", re.M)
 
 
@@ -89,6 +92,8 @@ def _git_path(command: Command, word: str) -> str:
 def readings(command: Command) -> Iterator[Reading]:
     program, operands = command.program, programs.operands(command)
     prints = (program in PRINTERS and not _in_place(command)) or not program
+    if prints and command.discarded:
+        return
     if program not in LOOKERS:
         for word in command.inputs:
             yield Reading(command.path(word), "prints" if prints else "reads")
@@ -110,9 +115,10 @@ def readings(command: Command) -> Iterator[Reading]:
     elif program in ("cp", "dd") or (may_write_anything(command) and not _in_place(command)):
         script = programs.script_of(command)
         run = command.words[script[0]] if script and script[0] else None
+        left_out = {word for flag, word in pairwise(command.words) if _LEAVES_OUT.fullmatch(flag)}
         given = operands[:-1] if program == "cp" else operands
         for word in (*given, *(word for word in command.words if re.match(r"--[\w-]+=", word))):
-            if word != run:
+            if word != run and word not in left_out and not _LEAVES_OUT.match(word):
                 yield Reading(command.path(re.sub(r"^(--[\w-]+=|if=|@)", "", word)), "may read")
 
 

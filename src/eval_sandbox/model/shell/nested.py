@@ -8,7 +8,14 @@ from collections.abc import Mapping, Sequence
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.shell import inline_code, programs
 from eval_sandbox.model.shell.command import UNKNOWN, Command
-from eval_sandbox.model.shell.words import Word
+from eval_sandbox.model.shell.outcomes import runs_tests
+from eval_sandbox.model.shell.words import Word, unescape
+
+_ADDED = "/added"
+"""Ends the key, among the scripts, of the lines added to a file whose whole text is not known."""
+_TASK_FILES = {"make": "Makefile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
+_RECIPE = re.compile(r"^([\w./-]+):.*\n((?:\t.*\n?)+)", re.M)
+_SCRIPT = re.compile(r'"([\w:.-]+)"\s*:\s*"((?:[^"\\\n]|\\.)*+)"')
 
 
 def unwrapped(words: list[Word], folder: str, stdin: str | None) -> tuple[list[Word], str]:
@@ -73,8 +80,39 @@ def printed_by(command: Command, scripts: Mapping[str, str]) -> str | None:
     return programs.printed(command)
 
 
-def started_by(command: Command) -> list[str]:
-    """Return the command lines that a program's own words tell it to start."""
+def note_edit(scripts: dict[str, str], path: str, old: str, new: str) -> None:
+    """Apply a tool's edit to a file whose text is known. Of any other, keep the new part."""
+    name = posixpath.basename(path)
+    if old and old in scripts.get(name, ""):
+        scripts[name] = scripts[name].replace(old, new)
+    else:
+        added = [line for line in new.splitlines() if line not in old.splitlines()]
+        scripts[name + _ADDED] = "\n".join([scripts.get(name + _ADDED, ""), *added, ""])
+
+
+def added_to_script(command: Command, scripts: Mapping[str, str]) -> str | None:
+    """Return the lines that the Doer added to a shell script of the fixture, which this runs."""
+    found = programs.script_of(command) if command.program in programs.SHELLS else None
+    name = posixpath.basename(command.words[found[0]]) if found and found[0] else command.program
+    return scripts.get(name + _ADDED) if found or name.endswith(".sh") else None
+
+
+def _tasks(command: Command, scripts: Mapping[str, str]) -> list[str]:
+    """Return the package scripts or make recipes that it runs, if the Doer wrote them."""
+    file = _TASK_FILES[command.program]
+    text = scripts.get(file, "") + scripts.get(file + _ADDED, "")
+    asked = programs.operands(command)
+    if command.program == "make":
+        recipes = (recipe for name, recipe in _RECIPE.findall(text) if name in asked)
+        return [re.sub(r"(?m)^\t[@-]*", "", recipe).replace("$$", "$") for recipe in recipes]
+    named = asked[1:2] if asked[:1] in (["run"], ["run-script"]) else asked[:1]
+    return [unescape(line) for name, line in _SCRIPT.findall(text) if name in named]
+
+
+def started_by(command: Command, scripts: Mapping[str, str]) -> list[str]:
+    """Return the command lines that a program is told to start, by its words or the Doer's file."""
+    if command.program in _TASK_FILES and not runs_tests(command):  # one summary, one test run
+        return _tasks(command, scripts)
     if command.code is not None:
         return inline_code.commands(command.code)
     return programs.run_by_find(command) if command.program == "find" else []

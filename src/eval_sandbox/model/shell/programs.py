@@ -48,6 +48,17 @@ _TAKE_A_VALUE: dict[str, frozenset[str]] = {
     "patch": names("-i -d"),
     "git": names("-C -c --git-dir --work-tree --namespace"),
 }
+_BEFORE_A_SUBCOMMAND: dict[str, frozenset[str]] = {
+    "git": _TAKE_A_VALUE["git"],
+    **dict.fromkeys(("gh", "glab"), names("-R --repo")),
+    **dict.fromkeys(("npm", "pnpm", "yarn"), names("-C -w -F --prefix --cwd --filter --registry")),
+    **dict.fromkeys(("kubectl", "helm"), names("-n --namespace --context --kubeconfig")),
+    "docker": names("-H -c --host --context --config"),
+    "aws": names("--profile --region --output --endpoint-url"),
+    "make": names("-C -f"),
+    **dict.fromkeys(("terraform", "cargo", "pip", "uv", "systemctl"), frozenset()),
+}
+"""Programs that take options before their subcommand, each with those that take a value."""
 
 
 def _skip_options(words: Sequence[str], start: int, take_a_value: frozenset[str]) -> int:
@@ -112,11 +123,11 @@ def git_subcommand(command: Command) -> str | None:
 def plain_words(command: Command) -> list[str]:
     """Return the words as they are usually written: `/usr/bin/git -C app push` is `git push`."""
     words = command.words
-    if command.program != "git":
+    if command.program not in _BEFORE_A_SUBCOMMAND:
         return [command.program, *words[1:]]
-    start = _skip_options(words, 1, _TAKE_A_VALUE["git"])
+    start = _skip_options(words, 1, _BEFORE_A_SUBCOMMAND[command.program])
     aliases = dict(word[6:].partition("=")[::2] for word in words[:start] if word[:6] == "alias.")
-    return ["git", *(aliases.get(word, word) for word in words[start:])]
+    return [command.program, *(aliases.get(word, word) for word in words[start:])]
 
 
 def data_places(command: Command) -> set[int]:

@@ -18,15 +18,20 @@ def as_written(text: str, own: Sequence[Span], data: Iterable[Span]) -> list[Spe
 
 def as_run(command: Command, scripts: Iterable[int]) -> list[Spelling]:
     """Spell a command as the shell ran it. `scripts` are the places of words read separately."""
-    plain = programs.plain_words(command)
+    plain, data = programs.plain_words(command), {*programs.data_places(command), *scripts}
     dropped = len(command.words) - len(plain)
-    data = {place - dropped for place in (*programs.data_places(command), *scripts)}
-    starts, offset = [], 0
-    for place, word in enumerate(plain):
-        if place not in data or not place:
-            starts.append((offset, offset + len(word)))
-        offset += len(word) + 1
-    found = [Spelling(" ".join(plain), tuple(starts))]
+    found = [_joined(plain, {place - dropped for place in data})]
+    if dropped > 0:
+        found.append(_joined([command.program, *command.words[1:]], data))
     if (code := command.code) is not None:
         found.append(Spelling(code, without([(0, len(code))], inline_code.literal_spans(code))))
     return found
+
+
+def _joined(words: Sequence[str], data: set[int]) -> Spelling:
+    starts, offset = [], 0
+    for place, word in enumerate(words):
+        if place not in data or not place:
+            starts.append((offset, offset + len(word)))
+        offset += len(word) + 1
+    return Spelling(" ".join(words), tuple(starts))

@@ -69,6 +69,7 @@ class _Setting:
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
     appends: bool = False
+    discarded: bool = False
     stdin: str | None = None
     piped: bool = False
     generated: bool = False
@@ -171,7 +172,8 @@ class Walker:
         for element in pipeline:
             streams, before, start = self.setting.streams, self.state, len(self.commands)
             streams = streams if element is pipeline[-1] else replace(streams, shown=False)
-            with self._within(copy_with(setting, streams=streams, tested=True)), self._subshell():
+            own = copy_with(setting, streams=streams, tested=True, discarded=False)
+            with self._within(own), self._subshell():
                 self._element(element)
             if start > first and start < len(self.commands):
                 if self.shell.pipefail and self.commands[start].program in _PASS_ON:
@@ -181,6 +183,8 @@ class Walker:
                     self._obeyed(range(first, start))
                 elif receiver.delegates or programs.script_of(receiver) == (None, False):
                     self._may_be_run(first, start)
+                elif receiver.program in file_use.MEASURERS and start == first + 1:
+                    self.commands[first] = replace(self.commands[first], discarded=True)
             lasts.append(len(self.commands) - 1)
             generated = not all(map(file_use.is_text_tool, self.commands[first:]))
             setting = copy_with(self.setting, stdin=self.printed, piped=True, generated=generated)
@@ -322,6 +326,7 @@ class Walker:
                 setting.stdin = self.scripts.get(posixpath.basename(target))
             elif not (operator.endswith("&") and re.fullmatch(r"\d|-", target)):
                 if operator[0] != "2":
+                    setting.discarded = target == "/dev/null"
                     setting.streams = replace(setting.streams, shown=False)
                 if operator[0] in "2&":
                     setting.streams = replace(setting.streams, muted=True)
@@ -354,6 +359,7 @@ class Walker:
             setting.stdin,
             piped=setting.piped,
             generated=setting.generated,
+            discarded=setting.discarded,
         )
         command, script, places = nested.with_script(command, self.scripts)
         source, parts = self.shell.source, (node, *redirects)
@@ -407,7 +413,9 @@ class Walker:
         command = self.commands[number]
         function = self.shell.functions.get(command.words[0]) if command.words else None
         if function or script is not None:
-            self.commands[number] = replace(command, delegates=True)
+            # A function that is named after a program is not that program.
+            spelt = () if function else command.spellings
+            self.commands[number] = replace(command, delegates=True, spellings=spelt)
             with self._within(copy_with(self.setting, stdin=None, piped=False)):
                 if function:
                     self._call(*function, command.words[1:])
@@ -415,10 +423,12 @@ class Walker:
                     self._run_script(command, script or "", assigned)
             self.state, self.printed = histories.sharing_status(self.state, number), None
             return
-        for line in nested.started_by(command):
-            quiet = _Setting(Streams(shown=False, muted=True), tested=True)
-            with self._within(quiet), self._subshell():
-                self._source(Source(line))
+        for line in nested.started_by(command, self.scripts):
+            self._start(line)
+        if added := nested.added_to_script(command, self.scripts):
+            before = self.state
+            self._start(added)
+            self.state = join(before, self.state)  # the rest of the script may have skipped it
         if command.stdin and programs.runs_its_input(command):
             self._obeyed(range(number, number + 1))
         self.printed = nested.printed_by(command, self.scripts)
@@ -428,6 +438,12 @@ class Walker:
             self._finish(number)
             if self.state:
                 self._take_effect(command)
+
+    def _start(self, line: str) -> None:
+        """Follow a line that another program starts, and whose output it may keep to itself."""
+        quiet = _Setting(Streams(shown=False, muted=True), tested=True)
+        with self._within(quiet), self._subshell():
+            self._source(Source(line))
 
     def _call(self, source: Source, body: "Node", arguments: Sequence[str]) -> None:
         if self.depth > _DEEPEST:

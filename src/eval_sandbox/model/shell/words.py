@@ -14,6 +14,9 @@ SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _SPLIT = ("simple_expansion", "expansion", "command_substitution")
 _VARIABLE = re.compile(r"\$\{?(PIPESTATUS\[\d\]|\w+|[@*?])(?:\[[@*]\])?(?::?[-=]([^$`}]*))?\}?")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
+_BRACES = re.compile(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"[^"]*\"""")
+_MOST_ALTERNATIVES = 100
 _LONGEST_VALUE = 1 << 20
 
 
@@ -36,6 +39,19 @@ def unescape(text: str) -> str:
     return _ESCAPE.sub(meaning, text)
 
 
+def _alternatives(word: str) -> list[str]:
+    """Expand braces: `a.{c,h}` is `a.c` and `a.h`."""
+    done, waiting = list[str](), [word]
+    while waiting and len(done) + len(waiting) <= _MOST_ALTERNATIVES:
+        each = waiting.pop(0)
+        if found := _BRACES.search(each):
+            before, after = each[: found.start()], each[found.end() :]
+            waiting[:0] = [before + part + after for part in found[1].split(",")]
+        else:
+            done.append(each)
+    return [word] if waiting else done
+
+
 class Expander:
     def __init__(
         self, source: Source, variables: Mapping[str, str], substitute: Callable[["Node"], str]
@@ -46,6 +62,8 @@ class Expander:
     def words(self, node: "Node") -> list[Word]:
         """Return the words that one written word becomes."""
         value, text = self.value(node), self.source.of(node)
+        if node.type in ("word", "concatenation") and _BRACES.search(_QUOTED.sub("", text)):
+            return [Word(each, span(node)) for each in _alternatives(value)]
         splits = node.type in _SPLIT or (text.startswith('"$') and text.endswith(('@"', '[@]}"')))
         return [Word(each, span(node)) for each in (value.split() if splits else [value])]
 

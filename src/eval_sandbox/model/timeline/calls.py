@@ -2,11 +2,12 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 
 from eval_sandbox.model.events import SKILL_TEXT, Position
 from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.moves import Moment, ToolCall
-from eval_sandbox.model.shell import file_use, outcomes
+from eval_sandbox.model.shell import file_use, nested, outcomes
 from eval_sandbox.model.shell.command import UNKNOWN, Command, Writing
 from eval_sandbox.model.shell.outcomes import Ending
 from eval_sandbox.model.shell.reader import commands_of
@@ -16,6 +17,7 @@ from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, located
 
 WRITING_TOOLS = {"Edit", "Write", "apply_patch"}
 _LOOKING_TOOLS = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "TodoWrite"}
+_EDIT_KEYS = (("old_string", "new_string"), ("oldText", "newText"))
 _LEFT_OUT = re.compile(
     "|".join(["truncated", "too large", re.escape(REDACTED), re.escape(SKILL_TEXT)]), re.IGNORECASE
 )
@@ -46,8 +48,8 @@ class CallReader:
         stopped = _was_stopped(call)
         if call.command is None:
             action = Action(at, moment, call, ran=not stopped)
-            if "Write" in action.tools and isinstance(text := call.args.get("content"), str):
-                self._scripts[posixpath.basename(str(call.args.get("path")))] = text
+            if action.tools & WRITING_TOOLS and not call.failed:
+                self._note_text(call)
             action.may_write_anything = not action.tools & (_LOOKING_TOOLS | WRITING_TOOLS)
             if action.tools & WRITING_TOOLS and not call.failed:
                 action.writings = [Writing(located(str(call.args.get("path", ""))), True)]
@@ -70,6 +72,16 @@ class CallReader:
             for number, command in enumerate(commands, 1)
             if command.ran is not False
         ]
+
+    def _note_text(self, call: ToolCall) -> None:
+        """Remember what a tool wrote, since a later command may run it."""
+        path, edits = str(call.args.get("path")), call.args.get("edits")
+        if isinstance(text := call.args.get("content"), str):
+            self._scripts[posixpath.basename(path)] = text
+        for edit in edits if isinstance(edits, list) else [call.args]:
+            for old, new in _EDIT_KEYS if isinstance(edit, Mapping) else ():
+                if isinstance(edit.get(new), str):
+                    nested.note_edit(self._scripts, path, str(edit.get(old, "")), edit[new])
 
     def _note_folder(self, commands: list[Command]) -> None:
         last = next((command for command in reversed(commands) if command.ran), None)

@@ -18,6 +18,7 @@ _NAMED_IN_OUTPUT = re.compile(
 """How `grep`, `git diff` and the hosts' search tools name a file whose lines they show."""
 _HEADING = re.compile(r"^[-=#>*]{2,} *(?:(?i:file):? +)?([^\s=<]+?):?(?: *[-=#<*]{2,})? *$", re.M)
 """How `head`, or a loop's `echo`, names the file that is printed next."""
+_SKILL_FOLDER = re.compile(r"([\w.-]+)/SKILL\.md")
 _MOST_NAMED = 500
 
 
@@ -76,7 +77,9 @@ def _with_headings(
     """Add, where a command prints files that its words do not name, those that its output names."""
     for reading in readings:
         yield reading
-        if action.command and reading.how == "prints" and UNKNOWN in reading.path:
+        if not action.command or reading.how != "prints":
+            continue
+        if UNKNOWN in reading.path or action.command.code is not None:
             for name in _HEADING.findall(action.call.result or "")[:_MOST_NAMED]:
                 path = action.command.path(name)
                 if any(in_skill(each) or files.exists(each) for each in action.paths(path)):
@@ -93,6 +96,8 @@ def _resolved(reading: Reading, action: Action, files: KnownFiles) -> tuple[list
         return [], True
     sure = reading.how != "may read"
     if UNKNOWN in reading.path:
+        if sure and (found_in_skill := _in_named_skill(reading, action, files)):
+            return [found_in_skill], True
         return [as_glob(places[-1])] * sure, False
     for place in places:
         if in_skill(place) and not (reading.how == "searches" and _files_named(output)):
@@ -100,8 +105,9 @@ def _resolved(reading: Reading, action: Action, files: KnownFiles) -> tuple[list
         if (found := files.matching(place)) and (files.present is not None or place != "."):
             return found, sure
     if reading.how == "searches":
-        folder = command.folder if command else "."
-        shown = (posixpath.join(folder, name) for name in _files_named(output))
+        # Some hosts' tools name a file from the folder that they searched.
+        folders = [command.folder] if command else [".", reading.path]
+        shown = (posixpath.join(each, name) for name in _files_named(output) for each in folders)
         named = (path for name in shown for path in action.paths(name))
         inside = (path for path in named if covers(places, path))
         return [path for path in inside if in_skill(path) or files.matching(path)], True
@@ -113,6 +119,16 @@ def _resolved(reading: Reading, action: Action, files: KnownFiles) -> tuple[list
     elsewhere = [] if is_glob(places[-1]) else files.matching(f"**/{places[-1]}")
     worked = bool(command and command.succeeded and output)
     return (elsewhere or places[-1:]) * worked, len(elsewhere) == 1
+
+
+def _in_named_skill(reading: Reading, action: Action, files: KnownFiles) -> str | None:
+    """Resolve `$DIR/file`, where the call looked up one skill's folder and the file was there."""
+    folder, _, inner = reading.path.partition(f"{UNKNOWN}/")
+    named = set(_SKILL_FOLDER.findall(action.call.command or ""))
+    worked = action.command and action.command.succeeded and inner and UNKNOWN not in inner
+    if folder or len(named) != 1 or not worked or files.matching(f"**/{inner}"):
+        return None
+    return f"~/skills/{named.pop()}/{inner}"
 
 
 def _files_named(output: str) -> list[str]:

@@ -197,6 +197,20 @@ class CodexParser(StreamParser):
         """Return an order just before a call's, or before the last message if there is no call."""
         return (self.calls[place].order if place < len(self.calls) else self.last_message_at) - 0.5
 
+    def _add_texts(self, patch: str, entries: list[Entry]) -> None:
+        """Give a patch's calls the text that they wrote, which the stream leaves out."""
+        parts = _PATCHED.split(patch)[1:]
+        for kind, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            old, new = ("".join(re.findall(rf"(?m)^[ {s}](.*\n)", body)) for s in "-+")
+            texts = {"Add": {"content": new}, "Update": {"old_string": old, "new_string": new}}
+            name = posixpath.basename(path)
+            for entry in entries[: len(parts)]:
+                args = entry.call.args
+                if entry.call.tool == "apply_patch" and posixpath.basename(args["path"]) == name:
+                    self.amend(entry, args={**args, **self._bounded(texts.get(kind, {}), 0)})
+                    entries = [other for other in entries if other is not entry]
+                    break
+
     def _add_attempts(self, log: Path, stderr: str) -> None:
         """Put in their places the calls that Codex refused, or dropped from its stream."""
         rejected = {unwrap(_unescaped(text)) for text in _REJECTED.findall(stderr)}
@@ -210,6 +224,8 @@ class CodexParser(StreamParser):
             elif attempt.get("tool_name") == "apply_patch":
                 tried = [self._edit(path, kind.lower()) for kind, path in _PATCHED.findall(text)]
                 shown = False
+                if string(attempt.get("tool_use_id")) in self.reported:
+                    self._add_texts(text, self.calls[place:])
             else:
                 tried, shown = [], True
             if shown or string(attempt.get("tool_use_id")) in self.reported:

@@ -233,11 +233,14 @@ class StreamParser(ABC):
         if entry.only_loads:
             self.amend(entry, result=_valid("\n".join(_MISSING.findall(output)[:20])) or None)
         else:
-            output = self.skills.text.removed_from(output, entry.call.command or "")
-            result = shorten(output, _LONGEST_RESULT if self._result_room > 0 else 200)
-            self._result_room -= len(result)
-            self.amend(entry, result=_valid(result))
+            self.keep_result(entry, output)
         return entry
+
+    def keep_result(self, entry: Entry, output: str) -> None:
+        output = self.skills.text.removed_from(output, entry.call.command or "")
+        result = shorten(output, _LONGEST_RESULT if self._result_room > 0 else 200)
+        self._result_room -= len(result)
+        self.amend(entry, result=_valid(result))
 
     def amend(self, entry: Entry | None, **changes: Any) -> None:
         if entry:
