@@ -1,4 +1,4 @@
-"""Reads Gemini CLI's `stream-json` events, and its transcript for exit codes."""
+"""Reads Gemini CLI's `stream-json` events, and its transcript for what they leave out."""
 
 import posixpath
 import re
@@ -49,7 +49,7 @@ class GeminiParser(StreamParser):
     def __init__(self, move: Move, sandbox: Sandbox, skills: SkillWatch, prompt: str) -> None:
         super().__init__(move, sandbox, skills, prompt)
         self.asked: dict[str, str] = {}
-        self.commands: dict[str, Entry] = {}
+        self.incomplete: dict[str, Entry] = {}
         self.started = self.warning = ""
         self.has_last_word = False
         """The model has answered since the last tool call."""
@@ -111,8 +111,9 @@ class GeminiParser(StreamParser):
         failed, denied = failed or bool(code), denied and not hooked
         entry = self.finish(key, output, failed=failed, denied=denied, exit_code=code)
         self.amend(entry, blocked=hooked or error.get("type") in _NEVER_RAN)
-        if is_command and entry and len(self.commands) < MOST_CALLS:
-            self.commands[key] = entry
+        is_search = entry and "Grep" in entry.call.portable and not failed
+        if (is_command or is_search) and entry and len(self.incomplete) < MOST_CALLS:
+            self.incomplete[key] = entry
 
     def _result(self, event: Table) -> None:
         stats, error = table(event, "stats"), table(event, "error")
@@ -155,14 +156,14 @@ class GeminiParser(StreamParser):
 
     def _read_transcript(self) -> None:
         session = self.session.get("id", "")[:8]
-        if not session.isalnum() or (self.usage and self.has_last_word and not self.commands):
+        if not session.isalnum() or (self.usage and self.has_last_word and not self.incomplete):
             return
         answers: dict[str, Usage | None] = {}
         answered = False
         for path in (self.sandbox.home / HOME).glob(f"tmp/*/chats/session-*-{session}.jsonl"):
             for record in files.records(path):
                 for call in tables(record.get("toolCalls")):
-                    self._read_exit_code(call)
+                    self._read_outcome(call)
                 recent = string(record.get("timestamp")) >= self.started
                 if recent and record.get("type") in ("user", "gemini"):
                     answered = record["type"] == "gemini" and not record.get("toolCalls")
@@ -171,12 +172,14 @@ class GeminiParser(StreamParser):
         self.has_last_word |= answered
         self.usage = self.usage or total_usage(answers.values())
 
-    def _read_exit_code(self, call: Table) -> None:
+    def _read_outcome(self, call: Table) -> None:
         for result in tables(call.get("result")):
             output = string(table(result, "functionResponse", "response").get("output"))
-            if (found := _FOOTER.search(output[-500:])) and not found[2]:
+            entry = self.incomplete.get(string(call.get("id")))
+            if entry and entry.call.command is None:  # the stream has no search's result
+                self.keep_result(entry, output)
+            elif (found := _FOOTER.search(output[-500:])) and not found[2]:
                 code = int(found[1] or 0)
-                entry = self.commands.get(string(call.get("id")))
                 self.amend(entry, exit_code=code, failed=code != 0)
 
 
