@@ -24,6 +24,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from eval_sandbox.store.ledger import Ledger
 from tests.support.hosts import BARE, HOSTS, Load, Shell, scripted_model
+from tests.support.installers import copy_checkout
 from tests.support.project import AES, REPOSITORY, Project
 from tests.support.runs import FIX, VERIFY, codex_like, ledger
 
@@ -93,7 +94,7 @@ def against_floor(project, repeats, count, sandbox):
 
 def small(project, options):
     small_project(project)
-    for sandbox, target in (("copy", 3), ("bwrap", 6)):
+    for sandbox, target in (("copy", 2), ("bwrap", 5)):
         times = against_floor(project, options.repeats, 100, sandbox)
         yield ratio(f"100 trials, two-file fixture, `{sandbox}`", *times, target)
 
@@ -104,7 +105,7 @@ def large(project, options):
         project.write(f"fixture/data/{number // 100}/{number}.txt", os.urandom(5000).hex())
     for sandbox in ("copy", "bwrap"):
         times = against_floor(project, min(options.repeats, 3), 20, sandbox)
-        yield ratio(f"20 trials, 10,000 files of 10 KB, `{sandbox}`", *times, 1.5)
+        yield ratio(f"20 trials, 10,000 files of 10 KB, `{sandbox}`", *times, 1.2)
 
 
 def hosts(project, options):
@@ -128,7 +129,7 @@ def hosts(project, options):
                 lambda run=run: seconds(run),
                 lambda loop=loop: seconds(["sh", "-ec", loop]),
             )
-        yield ratio(f"10 trials through `{host}`, scripted model", *times, 1.5)
+        yield ratio(f"10 trials through `{host}`, scripted model", *times, 1.2)
 
 
 def xray(project, options):
@@ -247,9 +248,27 @@ def long_ledger(project, options):
     yield ratio("one more run on a ledger of 100,000 entries", *times, 1.1)
 
 
+def first_start(project, options):
+    """Time the README's example in a new clone, with empty caches and pip as the installer."""
+    (project.home / "bin").mkdir()
+    (project.home / "bin/python3").symlink_to(os.path.realpath(sys.executable))
+    # The rest of the environment stays, since it may say where pip finds packages.
+    project.env = {**os.environ, "PATH": f"{project.home}/bin:{os.defpath}"}
+
+    def seconds():
+        clone = Path(tempfile.mkdtemp(dir=project.home)) / "clone"
+        copy_checkout(clone)
+        project.env |= dict.fromkeys(("XDG_CACHE_HOME", "PIP_CACHE_DIR"), f"{clone}-cache")
+        example = ["run", clone / "scenarios/login-bug", "--agent", "reference"]
+        return timed(project, [clone / "aes", *example])[0]
+
+    median = statistics.median(seconds() for _ in range(min(options.repeats, 3)))
+    yield "The README's first run on a clean machine, with pip", median, 18, "s", ""
+
+
 ROWS = {
     row.__name__: row
-    for row in (small, large, hosts, xray, check, repository, scale, flood, long_ledger)
+    for row in (small, large, hosts, xray, check, repository, scale, flood, long_ledger, first_start)
 }
 
 
