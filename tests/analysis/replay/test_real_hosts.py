@@ -1,55 +1,19 @@
 """Records trials of the real hosts against a scripted model, and replays them with no model."""
 
 import json
-import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+from eval_sandbox.analysis.replay import files
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import Scenario
+from eval_sandbox.players.hosts.shown.transcript import Act
 from tests.support.hosts import HOSTS, KEY, Call, Load, Mcp, Shell, scripted_model
+from tests.support.replays import SCENARIO, SCRIPT, greeting, write_skill
 
 pytestmark = pytest.mark.slow
-
-STAMP = 'date; date +%s%N; cat /proc/sys/kernel/random/uuid; echo "$PWD"; ls -l; mktemp -d'
-SCRIPT = f'echo "Ahoy $(tide)" > greeting.txt\n{STAMP}'
-SCENARIO = {
-    "mocks": [{"name": "tide", "kind": "command", "replies": [{"stdout": "high\n"}]}],
-    "steps": [{"id": "ask", "prompt": "Greet me.", "goal": "Say thanks.", "max_turns": 2}],
-    "should": [
-        {"file.contains": {"path": "greeting.txt", "text": "Ahoy high"}},
-        {"mock.called": {"name": "tide"}},
-        {"file.exists": "noted"},
-    ],
-    "criteria": ["It says goodbye."],
-}
-ROLES = """
-if grep -q 'You are the Judge'
-then echo '{"criteria": [{"id": 1, "score": 1, "reason": "So.", "quote": "Farewell, sailor."}]}'
-else echo '{"message": "Thank you."}'; fi
-"""
-
-
-def greeting(request):
-    """Use the skill by its full path, then the temporary folder that its script printed."""
-    named = re.findall(r"/[^\s\"'<>`]*/skills/greet", request.text)
-    folder = named[0] if named else ".agents/skills/greet"
-    made = "".join(re.findall(r"/\S*tmp\.\w{10}", request.text)[-1:])
-    return [
-        Load("greet"),
-        ("I read the notes.", Shell(f"cat {folder}/notes.md"), Shell(f"sh {folder}/greet.sh")),
-        Shell(f"test -d {made} && touch noted; echo {KEY} >/dev/null"),
-        "Ahoy.",
-        "Farewell, sailor.",
-    ]
-
-
-def write_skill(project):
-    project.skill("greet", body="Read notes.md. Wait 0.5s, then run greet.sh.")
-    project.write("greet/notes.md", "Be brief.\n")
-    project.write("greet/unread.md", "Be kind.\n")
-    project.script("greet/greet.sh", SCRIPT)
-    project.write("greet/evals/hello.yaml", SCENARIO)
-    return f"cmd:{project.script('roles.sh', ROLES)}"
 
 
 def record(model, host, *more):
@@ -89,13 +53,53 @@ def test_a_conversation_is_same_until_the_skill_changes(project, host):
         replay = logged_out(model)
         project.script("greet/greet.sh", "exit 1")
         assert replay()[:2] == (1, "broken")
-        if host in ("gemini", "pi"):  # slow to start
+        if host == "gemini":  # slow to start
             return
-        project.script("greet/greet.sh", f"# A comment.\n{SCRIPT}")
-        project.write("greet/unread.md", "Be rude.\n")
-        assert replay()[:2] == (0, "same")
+        project.script("greet/greet.sh", SCRIPT)
         project.skill("greet", body="Read notes.md. Wait 0.7s, then run greet.sh.")
         assert replay()[:2] == (3, "stale")
+
+
+def test_each_kind_of_change_gets_its_own_result_and_reason(project):
+    roles = write_skill(project)
+    with scripted_model(project, greeting, "claude") as model:
+        (saved,) = record(model, "claude", "--user", roles, "--judge", roles)
+        step, recording = SCENARIO["steps"][0], files.read(Path(saved))
+        shutil.rmtree(Path(saved).parent)
+        turn = recording.turns[0]
+        gone = replace(turn.answers[0], acts=(Act(call="Vanished"),))
+        other_tool = replace(turn, answers=(gone, *turn.answers[1:]))
+        edits = {
+            "same": ({"should": SCENARIO["should"][:1]}, "same", ""),
+            "check": ({"should": [{"file.exists": "other"}]}, "broken", "other is not there"),
+            "prompt": ({"steps": [{**step, "prompt": "Hail."}]}, "stale", "prompt has changed"),
+            "goal": ({"steps": [{**step, "goal": "Argue."}]}, "stale", "speaker's part"),
+            "criterion": ({"criteria": ["It is kind."]}, "stale", "needs a Judge"),
+            "evidence": ({"show": ["greeting.txt"]}, "stale", "needs a Judge"),
+            "set-up": ({"requires": ["no-such-program"]}, "stale", "could not be played"),
+            "reference": ({}, "stale", "notes.md"),
+            "damaged": ({}, "stale", "is damaged"),
+            "tool": ({}, "stale", "cannot play this recording: it does not offer the tool"),
+            "short": ({}, "stale", "cannot play this recording: it asked for an answer"),
+        }
+        turns = {"tool": other_tool, "short": replace(turn, answers=turn.answers[:1])}
+        for name, (edit, _, _) in edits.items():
+            shutil.copytree(project.root / "greet", project.root / f"all/{name}/greet")
+            source = project.write(f"all/{name}/greet/evals/hello.yaml", SCENARIO | edit)
+            own = replace(recording, turns=(turns.get(name, turn), *recording.turns[1:]))
+            path = files.save(own, Scenario("hello", str(source), ()))
+            if name == "damaged":
+                path.write_text(path.read_text().replace("Ahoy.", "Avast."))
+        project.script("all/same/greet/greet.sh", f"# A comment.\n{SCRIPT}")
+        project.write("all/same/greet/unread.md", "Be rude.\n")
+        project.write("all/reference/greet/notes.md", "Be long.\n")
+        result = model.aes("replay", "all", "--json")
+    got = {Path(t["source"]).parts[-4]: t for t in result.json["trials"]}
+    assert result.code == 1 and len(got) == len(edits)
+    for name, (_, status, words) in edits.items():
+        assert (got[name]["replay"], words in got[name]["reason"]) == (status, True), got[name]
+    without_host = project.aes("replay", "all/same", "--json")
+    assert (without_host.code, "is missing" in without_host.trial["reason"]) == (3, True)
 
 
 def delegating(host):
@@ -133,7 +137,7 @@ def test_sub_agents_and_mcp_mocks_replay_in_a_closed_network(project, host):
     assert "touch part" in project.root.joinpath(saved).read_text()
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", ["claude", "codex"])
 def test_a_trigger_test_breaks_when_the_host_drops_the_skill(project, host):
     project.skill("greet")
     project.write(

@@ -15,7 +15,7 @@ from eval_sandbox.analysis.replay.varying import Places, Varying, bare, map_stri
 from eval_sandbox.engine.trials.journal import turn_key
 from eval_sandbox.grading.exhibits import StepToJudge, exhibits_of
 from eval_sandbox.grading.score import view_of
-from eval_sandbox.model.evidence import Shown, StepEvidence
+from eval_sandbox.model.evidence import Shown, StepEvidence, Turn
 from eval_sandbox.model.hosts import HOSTS
 from eval_sandbox.model.record import digest_of, dumps, loads, plain, replace
 from eval_sandbox.model.run import WITH, Run, Trial
@@ -23,7 +23,7 @@ from eval_sandbox.model.scenario import Step
 from eval_sandbox.model.text import decode
 from eval_sandbox.model.tree import Tree, content
 from eval_sandbox.players.hosts import load_host
-from eval_sandbox.players.hosts.shown.transcript import TRANSCRIPT, Answer, Transcript
+from eval_sandbox.players.hosts.shown.transcript import TRANSCRIPT, Act, Answer, Transcript
 from eval_sandbox.sandbox.secrets import redact_known
 from eval_sandbox.store.runs import RunStore
 from eval_sandbox.stub_model.messages import strings_in
@@ -48,14 +48,18 @@ class StoredTrial:
         folder, numbers = store.trial_folder(run.id, trial.id), range(len(self.evidence.turns))
         try:
             files = (folder / f"{turn_key(number + 1)}.{TRANSCRIPT}" for number in numbers)
-            self._transcripts = [loads(file.read_bytes(), Transcript) for file in files]
+            stored = [loads(file.read_bytes(), Transcript) for file in files]
         except (OSError, ValueError) as error:
             raise NoTranscript from error
-        if not self._transcripts:
+        if not stored:
             raise NoTranscript
+        self._transcripts = list(map(_with_last_words, stored, self.evidence.turns))
         self._places = Places(self._transcripts[0].root, self.scenario, run.directory)
         days = [self._day, other_day or self._day]
-        self._blind, self._varying = Varying(days), Varying(days, set(self._authored_lines()))
+        typed = dumps([answer.acts for each in self._transcripts for answer in each.answers])
+        self._varying = Varying(days, set(self._authored_lines(typed)), git="git " in typed)
+        self._blind = Varying(days)
+        """Finds what the stub model finds in a request, where no file is at hand."""
 
     def recording(self) -> Recording:
         players, models = self.evidence.tested.players, self.evidence.turns[0].reply.model or ""
@@ -177,10 +181,9 @@ class StoredTrial:
             for path in package.parts:
                 yield f"the plugin's {path}", (content(tree[path]) or "") * path.endswith(".md")
 
-    def _authored_lines(self) -> Iterator[str]:
+    def _authored_lines(self, typed: str) -> Iterator[str]:
         """Yield the lines of the user's files that the model may have read, and canned replies."""
-        case, acts = self._case, [a.acts for each in self._transcripts for a in each.answers]
-        typed, package = dumps(acts), case.packages.get(WITH)
+        case, package = self._case, self._case.packages.get(WITH)
         trees = (case.arms[WITH], package.files if package else None, *case.other_skills.values())
         for digest in filter(None, trees):
             yield from self._lines_in(self._blobs.tree(digest), typed, (".md",))
@@ -195,6 +198,16 @@ class StoredTrial:
             if wanted and (digest := content(entry)) and self._blobs.has(digest):
                 text = decode(self._blobs.read(digest)[:_LARGEST_AUTHORED])
                 yield from map(bare, self._places.hide(text).splitlines())
+
+
+def _with_last_words(transcript: Transcript, turn: Turn) -> Transcript:
+    """Fill in a last answer that the host did not record, from the reply that it printed."""
+    if not transcript.answers or transcript.answers[-1].acts:
+        return transcript
+    *answers, last = transcript.answers
+    if turn.reply.ending == "completed":
+        answers.append(replace(last, acts=(Act(say=turn.reply.text),)))
+    return replace(transcript, answers=tuple(answers))
 
 
 def _is_instructions(path: str, host: str) -> bool:

@@ -20,7 +20,6 @@ _VALUES = (
     rf"(?:<aes:trial>/(?:tmp|home/\.\w+/(?:projects|tmp|sessions))|(?<![\w>./])/tmp)/{_PATH_REST}",
     r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b",
     r"(?<![a-zA-Z0-9.])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,64}(?![a-zA-Z0-9])|\b0x[0-9a-f]{6,}\b",
-    r"(?<=[ (])[0-9a-f]{7}(?=\] )|^[0-9a-f]{7}(?= \S)|(?<=^index )\w+\.\.\w+",  # git's short ids
     r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:))[3-6]\d{4}\b",
     rf"\b[A-Z][a-z]{{2}},? (?:{_MONTH} +\d\d?|\d\d? {_MONTH} \d{{4}}) {_CLOCK}"
     r"(?: [A-Z]{3,4}\b)?(?: \d{4}\b)?(?: [+-]\d{4})?",
@@ -28,6 +27,10 @@ _VALUES = (
     r"(?<![\d.])(?:1[7-9]|2\d)\d{8}(?:\d{3}){0,3}(?:\.\d+)?(?!\d)",  # seconds since 1970
     r"\b\d+m\d+\.\d+s\b|(?<![\w.])\d+\.\d+ ?(?:m?s|secs?|seconds)\b|(?<![\w.])\d+ ?ms\b",
 )
+_SHORT_COMMIT = (
+    r"(?<= )[0-9a-f]{7}(?=\] )|(?:^|(?<=^Output: ))[0-9a-f]{7}(?= \S|$)|(?<=^index )\w+\.\.\w+"
+)
+"""Git's short ids, which may be all digits, and so are sought only where git ran."""
 _LABELLED = (
     r"(?P<label>(?:(?i:\b(?:id|pids?|pgid|token count)|_id|_ms|_seconds|_token_count|_tokens)"
     r"|(?<=[a-z])I[dD])[\"']?(?: ?[:=] ?| )[\"']?)(?P<value>(?=[\w.-]*\d)[\w.-]*\w|\b[a-f]{6}\b)"
@@ -78,15 +81,17 @@ class Places:
 class Varying:
     """Finds the times and ids in a text whose paths are placeholders already."""
 
-    def __init__(self, days: Collection[str], authored: Collection[str] = ()) -> None:
+    def __init__(self, days: Collection[str], authored: Collection[str] = (), git: bool = True) -> None:
         """A date varies only if it is near one of the `days` on which the trial was played.
 
         Nothing varies in the `authored` lines, which are those of the user's own files.
         """
         near = {date.fromisoformat(day) + timedelta(n) for day in days for n in (-1, 0, 1)}
         spelt = "|".join(day.strftime("%Y[-/]?%m[-/]?%d") for day in sorted(near))
-        dates = rf"(?<!\d)(?:{spelt})(?:[T _-]?\d\d[:-]?\d\d(?:[:-]?\d\d(?:\.\d+)?)?Z?)?(?!\d)"
-        self._pattern = re.compile("|".join((_LABELLED, _VALUES[0], dates, *_VALUES[1:])))
+        time = rf"[T ]{_CLOCK}|[T _-]?\d\d[:-]?\d\d(?:[:-]?\d\d)?Z?"
+        dates = rf"(?<!\d)(?:{spelt})(?:{time})?(?!\d)"
+        patterns = (_LABELLED, dates, *_VALUES, *([_SHORT_COMMIT] if git else []))
+        self._pattern = re.compile("|".join(patterns))
         self._authored = authored
 
     def steady(self, text: str) -> str:

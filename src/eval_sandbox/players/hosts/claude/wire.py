@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from eval_sandbox.model.record import replace
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.shown.transcript import Act, Answer, in_order, result_text
 from eval_sandbox.players.hosts.shown.wire import Listed, Wire
@@ -38,19 +39,18 @@ class ClaudeWire(Wire):
         return {"OTEL_LOG_RAW_API_BODIES": f"file:{_request_folder(sandbox)}"}
 
     def answers(self, sandbox: Sandbox) -> list[Answer]:
-        folder, found, room = _request_folder(sandbox), [], _MOST_READ
+        folder, found, room = _request_folder(sandbox), list[Answer](), _MOST_READ
         for line in files.records(folder / "index.jsonl"):
-            names = (Path(string(line.get(key))).name for key in ("request_file", "response_file"))
+            names = [Path(string(line.get(key))).name for key in ("request_file", "response_file")]
             request, response = (files.read_plain(folder / name, LONGEST_LINE) for name in names)
-            if not request or not response or (room := room - len(request)) < 0:
+            if not request or (room := room - len(request)) < 0:
                 continue  # an earlier turn's files are gone
-            messages = tables(table(parse(request)).get("messages"))
-            is_main = string(line.get("query_source")).startswith(_MAIN_AGENT)
-            acts = filter(None, map(_act, tables(table(parse(response)).get("content"))))
-            name, time = string(line.get("response_file")), string(line.get("timestamp"))
-            task = None if is_main else _task(messages)
-            found.append(Answer(name, time, task, tuple(_newly_shown(messages)), tuple(acts)))
-        return in_order(found)
+            if answer := parse(response or b""):
+                is_main = string(line.get("query_source")).startswith(_MAIN_AGENT)
+                acts = tuple(filter(None, map(_act, tables(answer.get("content")))))
+                asked = _asked(names[0], string(line.get("timestamp")), request)
+                found.append(replace(asked, task=None if is_main else asked.task, acts=acts))
+        return [*in_order(found), *_unanswered(folder, found)]
 
     def task_of(self, request: Request) -> str | None:
         is_main = request.tools and "x-claude-code-agent-id" not in request.headers
@@ -68,6 +68,20 @@ class ClaudeWire(Wire):
                 yield from strings_in([m for m in messages if m.get("role") != "assistant"])
             if not path.is_dir():
                 path.unlink(missing_ok=True)
+
+
+def _asked(name: str, time: str, request: bytes) -> Answer:
+    messages = tables(table(parse(request)).get("messages"))
+    return Answer(name, time, _task(messages), tuple(_newly_shown(messages)), ())
+
+
+def _unanswered(folder: Path, found: Sequence[Answer]) -> Iterator[Answer]:
+    """Yield the main agent's last request, if Claude Code exited before it logged the answer."""
+    last = max(folder.glob("*.request.json"), key=lambda path: path.lstat().st_mtime, default=None)
+    if last and all(answer.id != last.name for answer in found):
+        asked = _asked(last.name, "", files.read_plain(last, LONGEST_LINE) or b"")
+        if all(answer.task != asked.task for answer in found):
+            yield replace(asked, task=None)
 
 
 def _act(block: Table) -> Act | None:

@@ -31,6 +31,7 @@ class Answer(Record, frozen=True):
     shown: tuple[str, ...]
     """Tools' results and the skills' text, without the host's own instructions."""
     acts: tuple[Act, ...]
+    """Empty in a last answer that the host did not record. The move's reply holds its words."""
 
 
 class Transcript(Record, frozen=True):
