@@ -7,6 +7,7 @@ import contextlib
 import os
 import posixpath
 import re
+import stat
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
@@ -154,7 +155,8 @@ def _is_intact(path: str, entry: str) -> bool:
             return True  # its files are compared one by one
         if (target := link_target(entry)) is not None:
             return os.readlink(path) == target
-        is_stamped = os.lstat(path).st_mtime == _INSTALLED_AT and os.path.isfile(path)
+        status = os.lstat(path)
+        is_stamped = status.st_mtime == _INSTALLED_AT and stat.S_ISREG(status.st_mode)
         return is_stamped and hash_file(path) == content(entry)
     except OSError:
         return False

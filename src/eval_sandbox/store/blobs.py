@@ -13,7 +13,7 @@ from eval_sandbox.store.files import write_whole
 
 _DIGEST = re.compile("[0-9a-f]{64}")
 _SMALL = 1 << 15
-_MOST_REMEMBERED = 500
+_REMEMBERED_BYTES = 16 << 20
 
 
 class Blobs:
@@ -21,7 +21,8 @@ class Blobs:
         self.folder = folder
         self._trees: dict[str, Tree] = {}
         self._small: dict[str, bytes] = {}
-        """A cache, since every trial reads the same few files."""
+        """A cache, since every trial reads the same files."""
+        self._room = _REMEMBERED_BYTES
 
     def path(self, digest: str) -> str:
         return f"{self.folder}/{digest[:2]}/{digest[2:]}"
@@ -53,7 +54,8 @@ class Blobs:
             raise InputError("this stored file is missing", path, mend=mend) from None
         if digest_bytes(data) != digest:
             raise InputError("this stored file was changed", path, mend=mend)
-        if len(data) <= _SMALL and len(self._small) < _MOST_REMEMBERED:
+        if len(data) <= min(_SMALL, self._room):
+            self._room -= len(data)
             self._small[digest] = data
         return data
 
