@@ -58,8 +58,9 @@ class Doer:
         results = (call.result for call in reply.calls or reply.some_calls)
         require_room(sandbox.root, (reply.text, reply.detail, *results))
         workspace.reclaim()
-        subject_changed = self._installation(files).changes(self._layout.watched)
-        self._installation(files).remove()
+        installation = self._installation(files)
+        subject_changed = installation.changes(self._layout.watched)
+        installation.remove()
         workspace.touched()
         if answer is not None:
             from eval_sandbox.players.runner import files_written
