@@ -268,7 +268,18 @@ def first_start(project, options):
 
 ROWS = {
     row.__name__: row
-    for row in (small, large, hosts, xray, check, repository, scale, flood, long_ledger, first_start)
+    for row in (
+        small,
+        large,
+        hosts,
+        xray,
+        check,
+        repository,
+        scale,
+        flood,
+        long_ledger,
+        first_start,
+    )
 }
 
 

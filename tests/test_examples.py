@@ -130,4 +130,6 @@ def test_the_examples_on_acts_tell_the_right_order_from_the_wrong(project, name,
 
 def test_the_skills_pass_a_strict_check(project):
     result = project.aes("check", "--strict", EXAMPLES, "--json")
-    assert (result.code, len(result.json["skills"])) == (0, len(NAMES)), result.stdout
+    assert (result.code, len(result.json["skills"])) == (0, len([*EXAMPLES.glob("*/skill")])), (
+        result.stdout
+    )

@@ -67,8 +67,9 @@ def confirmation_lines(result: Improvement) -> Iterator[str]:
     )
     new = lift.new_scenarios
     yield f"On new scenarios: {new.verdict.replace('-', ' ')}. {new.reason}"
-    spent = "not reported" if lift.tokens_delta is None else f"{lift.tokens_delta:+,.0f}"
-    yield f"Tokens: {spent} per trial; about {result.text_tokens_delta:+,} in the skill's text."
+    spent = "unknown" if lift.tokens_delta is None else f"{lift.tokens_delta:+,.0f}"
+    text = f"about {result.text_tokens_delta:+,} in the skill's text"
+    yield f"Change in tokens: {spent} per trial, and {text}."
 
 
 def next_step(result: Improvement, store: RunStore) -> Notice | None:
