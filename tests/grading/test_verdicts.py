@@ -207,7 +207,7 @@ def test_the_grade_lists_every_check_and_score():
     def listed(**fields):
         return [(c.verdict, c.reason) for c in grade(scenario, replace(evidence, **fields)).checks]
 
-    assert [c.mark.score for c in grade(scenario, evidence).criteria] == [1, 0.5]
+    assert [c.judged.score for c in grade(scenario, evidence).criteria] == [1, 0.5]
     assert [verdict for verdict, _ in listed()] == ["pass", "pass"]
     unfinished, unstarted = "the Doer did not finish", "the Doer was not started"
     assert listed(setup_trouble="no") == listed(steps=()) == [("unknown", unfinished)] * 2

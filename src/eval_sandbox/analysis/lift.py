@@ -214,9 +214,9 @@ def _item_scores(trials: Sequence[Trial], steps: set[str]) -> dict[_ItemKey, lis
                 key: _ItemKey = (check.step, "check", check.expected)
                 scores.setdefault(key, []).append(check.verdict == "pass")
         for criterion in trial.grade.criteria:
-            if criterion.mark:
+            if criterion.judged:
                 key = (criterion.step, "criterion", criterion.text)
-                scores.setdefault(key, []).append(criterion.mark.score)
+                scores.setdefault(key, []).append(criterion.judged.score)
     return scores
 
 

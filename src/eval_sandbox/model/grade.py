@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from eval_sandbox.model.evidence import CriterionScore
 from eval_sandbox.model.record import Record
 
@@ -47,8 +49,8 @@ PRECONDITIONS = "(preconditions)"
 class CriterionResult(Record, frozen=True):
     step: str
     text: str
-    mark: CriterionScore | None
-    """`None` when it was not judged."""
+    judged: CriterionScore | None = field(name="mark")
+    """The Judge's answer; `None` when it gave none."""
 
 
 class Outcome(Record, frozen=True):

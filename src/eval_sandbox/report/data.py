@@ -98,10 +98,10 @@ def _trial(view: Overview, trial: Trial) -> dict[str, Any]:
             {
                 "step": criterion.step,
                 "text": criterion.text,
-                "score": (mark := criterion.mark) and mark.score,
-                "quote": mark and mark.quote,
-                "reason": mark and mark.reason,
-                "unverified": bool(mark and mark.score > 0 and not mark.quote),
+                "score": (judged := criterion.judged) and judged.score,
+                "quote": judged and judged.quote,
+                "reason": judged and judged.reason,
+                "unverified": bool(judged and judged.score > 0 and not judged.quote),
             }
             for criterion in trial.grade.criteria
         ],

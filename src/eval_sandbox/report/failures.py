@@ -97,9 +97,11 @@ def findings(view: Overview, store: RunStore, trial: Trial) -> Iterator[Detail]:
         reason = check.reason.partition("\n")[0] if output else check.reason
         yield Detail("got", one_line(reason, 400), _tail(output, 12))
     for criterion in criteria[:_MOST_ITEMS]:
-        assert criterion.mark is not None
+        assert criterion.judged is not None
         yield Detail("expected", _in_step(criterion.step, criterion.text))
-        yield Detail("judged", one_line(f"{criterion.mark.score:g}: {criterion.mark.reason}", 400))
+        yield Detail(
+            "judged", one_line(f"{criterion.judged.score:g}: {criterion.judged.reason}", 400)
+        )
     if more := len(checks[_MOST_ITEMS:]) + len(criteria[_MOST_ITEMS:]):
         yield Detail("", f"and {more:,} more that did not hold")
     if outcome.cause == "precondition":
@@ -142,8 +144,8 @@ def _unmet_checks(trial: Trial) -> list[CheckResult]:
 
 
 def _unmet_criteria(trial: Trial) -> list[CriterionResult]:
-    low = [one for one in trial.grade.criteria if one.mark and one.mark.score < 1]
-    return sorted(low, key=lambda one: one.mark.score if one.mark else 0)
+    low = [one for one in trial.grade.criteria if one.judged and one.judged.score < 1]
+    return sorted(low, key=lambda one: one.judged.score if one.judged else 0)
 
 
 def _in_step(step: str, text: str) -> str:

@@ -111,13 +111,15 @@ def caveats(view: Overview) -> Iterator[Notice]:
         why = "These Doers use no tools, skills or tokens, so the checks were not tried."
         lines = [*first_few(one_line(line, 200) for line in skipped), why]
         yield Notice("dim", f"Skipped: {plural(len(skipped), 'check')}", lines)
-    marks = [(trial, c.mark) for trial in view.trials for c in trial.grade.criteria if c.mark]
-    if unverified := [trial for trial, mark in marks if mark.score > 0 and mark.quote is None]:
+    scores = [(trial, c.judged) for trial in view.trials for c in trial.grade.criteria if c.judged]
+    if unverified := [
+        trial for trial, judged in scores if judged.score > 0 and judged.quote is None
+    ]:
         line = "They count, but rest on the Judge's word: an absence or a shown file has no quote."
         names = listing(
             list(dict.fromkeys(view.name(trial.trial_key.case) for trial in unverified))
         )
-        title = f"Unverified: {len(unverified):,} of {plural(len(marks), 'score')}"
+        title = f"Unverified: {len(unverified):,} of {plural(len(scores), 'score')}"
         yield Notice("warn", title, [line, f"In {names}."])
     unmatched = dict.fromkeys(
         f"{view.name(trial.trial_key.case)}: {call}"

@@ -127,7 +127,7 @@ def grounds(trial: Trial) -> list[str]:
     """Name what an overruled verdict rests on, which is what its author has to mend."""
     grade = trial.grade
     failed = [f"Check: {c.expected or c.name}" for c in grade.checks if c.verdict == "fail"]
-    scored = [(c.mark.score, c.text) for c in grade.criteria if c.mark]
+    scored = [(c.judged.score, c.text) for c in grade.criteria if c.judged]
     if grade.outcome.verdict == "fail":
         scored = [(score, text) for score, text in scored if score < 1]
     found = [*failed, *(f"The Judge gave {score:g}: {text}" for score, text in scored)]

@@ -118,8 +118,8 @@ def _faults(trial: Trial) -> Iterator[str]:
         if check.verdict == "fail":
             yield f"Failed check: {check.expected}: {check.reason}"
     for criterion in trial.grade.criteria:
-        if criterion.mark and criterion.mark.score < 1:
-            yield f"Scored {criterion.mark.score:.2g}: {criterion.text}: {criterion.mark.reason}"
+        if criterion.judged and criterion.judged.score < 1:
+            yield f"Scored {criterion.judged.score:.2g}: {criterion.text}: {criterion.judged.reason}"
     if trial.skills_loaded:
         yield f"Skills loaded: {', '.join(trial.skills_loaded)}"
     if shown := trial.shown:

@@ -203,9 +203,9 @@ def _event(event: events.Event, evidence: Evidence) -> dict[str, Any] | None:
 
 def _quoted_lines(trial: Trial) -> set[str]:
     """Return the longest line of each passage that the Judge quoted."""
-    marks = [criterion.mark for criterion in trial.grade.criteria if criterion.mark]
-    texts = [each.text for mark in marks for each in mark.passages]
-    texts += [mark.quote for mark in marks if mark.quote and not mark.passages]
+    scores = [criterion.judged for criterion in trial.grade.criteria if criterion.judged]
+    texts = [each.text for judged in scores for each in judged.passages]
+    texts += [judged.quote for judged in scores if judged.quote and not judged.passages]
     return {max(text.split("\n"), key=len).strip() for text in texts} - {""}
 
 
