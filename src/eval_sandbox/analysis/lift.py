@@ -166,10 +166,7 @@ def _why_not_comparable(
     cases: Sequence[PreparedScenario], arm: str, pairings: Sequence[Pairing]
 ) -> str | None:
     """Give the reason, if there is one, why a difference between the arms is not the subject's."""
-    if all(
-        case.arms[arm] == case.arms[WITH] and case.packages.get(arm) == case.packages.get(WITH)
-        for case in (cases[pairing.case] for pairing in pairings)
-    ):
+    if all(_is_same(cases[pairing.case], arm) for pairing in pairings):
         return "The two versions are the same, so any difference is chance."
     ours = sorted({t.model for p in pairings for t in _graded(p.ours) if t.model})
     theirs = sorted({t.model for p in pairings for t in _graded(p.theirs) if t.model})

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from eval_sandbox.formats.parsing.documents import parse_json, read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
 from eval_sandbox.model.errors import InputError, Problem
-from eval_sandbox.model.paths import MANIFESTS, MARKETPLACES, skill_file
+from eval_sandbox.model.paths import MANIFESTS, MARKETPLACES, skill_file, up_to_repository
 from eval_sandbox.model.record import Record
 
 
@@ -68,14 +68,12 @@ def holds_plugin(folder: Path) -> bool:
 
 def plugin_of(skill: Path) -> Plugin | None:
     """Return the nearest plugin of the repository that ships the skill in this folder."""
-    for folder in (skill, *skill.parents):
+    for folder in up_to_repository(skill):
         if is_plugin(folder) and skill in (plugin := read_plugin(folder)).skills:
             return plugin
         for root, entry in _entries_without_manifest(folder):
             if root in skill.parents and skill in (plugin := read_plugin(root, entry)).skills:
                 return plugin
-        if os.path.exists(folder / ".git"):
-            break
     return None
 
 

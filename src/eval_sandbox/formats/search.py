@@ -27,7 +27,7 @@ from eval_sandbox.formats.registry import (
     may_be_test,
 )
 from eval_sandbox.model.errors import InputError, Problem
-from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated
+from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated, read_start
 from eval_sandbox.model.text import decode, listing, plural
 
 UNKNOWN = "unknown"
@@ -219,11 +219,4 @@ def _unknown(path: Path, as_scenario: Reading | None = None) -> Reading:
 
 def _head(path: Path) -> str:
     """Return the start of a regular file, or nothing when it cannot be read."""
-    try:
-        if not path.is_file():
-            return ""
-        with path.open("rb") as file:
-            data = file.read(_HEAD_BYTES)
-    except OSError:
-        return ""
-    return decode(data).replace("\r", "\n")
+    return decode(read_start(str(path), _HEAD_BYTES)).replace("\r", "\n")

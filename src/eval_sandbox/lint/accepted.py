@@ -13,9 +13,9 @@ from unicodedata import normalize
 
 import msgspec
 
-from eval_sandbox.lint.disk import read_start
 from eval_sandbox.lint.rules import BUDGETS, TESTS, VERIFIERS, Finding
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.paths import read_start, up_to_repository
 from eval_sandbox.model.record import Record, plain
 from eval_sandbox.model.text import decode, one_line
 
@@ -35,11 +35,7 @@ def accepted_file(here: Path) -> Path:
 
     That place is beside the nearest `aes.yaml`, or at the top of the repository, or `here`.
     """
-    folders = []
-    for folder in (here, *here.parents):
-        folders.append(folder)
-        if os.path.lexists(folder / ".git"):
-            break
+    folders = list(up_to_repository(here))
     markers = (NAME, "aes.yaml", "aes.yml", ".git")
     marked = (folder for name in markers for folder in folders if os.path.lexists(folder / name))
     return next(marked, here) / NAME

@@ -6,8 +6,13 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
-from eval_sandbox.lint.disk import read_start
-from eval_sandbox.model.paths import MANIFESTS, MARKETPLACES, NEVER_SEARCHED, is_generated
+from eval_sandbox.model.paths import (
+    MANIFESTS,
+    MARKETPLACES,
+    NEVER_SEARCHED,
+    is_generated,
+    read_start,
+)
 from eval_sandbox.model.text import decode
 
 TEST_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", "prompt.md")

@@ -67,14 +67,3 @@ def files_under(folder: str) -> list[str]:
         if len(found) > _MOST_FILES:
             break
     return found
-
-
-def read_start(path: str, size: int) -> bytes:
-    """Read the first bytes of a regular file. Anything else gives no bytes."""
-    try:
-        if not os.path.isfile(path):
-            return b""
-        with open(path, "rb") as file:
-            return file.read(size)
-    except OSError:
-        return b""

@@ -12,11 +12,10 @@ from eval_sandbox.formats.search import Search
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.formats.suite import load_suite
 from eval_sandbox.lint.discover import TEST_SUFFIXES, skill_file_in
-from eval_sandbox.lint.disk import read_start
 from eval_sandbox.lint.skill import Tests
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
-from eval_sandbox.model.paths import NEVER_SEARCHED
+from eval_sandbox.model.paths import NEVER_SEARCHED, read_start
 from eval_sandbox.model.text import decode
 
 _HEAD_BYTES = 64_000

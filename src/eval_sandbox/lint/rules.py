@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from eval_sandbox.formats.parsing.tree import Position
-from eval_sandbox.lint.disk import read_start
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem, did_you_mean
+from eval_sandbox.model.paths import read_start
 from eval_sandbox.model.record import Record, replace
 
 Severity = Literal["error", "warning", "note"]

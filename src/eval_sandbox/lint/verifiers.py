@@ -8,11 +8,10 @@ from collections.abc import Iterator
 
 from eval_sandbox.checks.protection import GRADING_WORD, default_protection, freed_paths
 from eval_sandbox.checks.registry import needs
-from eval_sandbox.lint.disk import read_start
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.workspace import StartingFiles
 from eval_sandbox.model.commands import is_script, script_argument, shell_line
-from eval_sandbox.model.paths import normalise, within
+from eval_sandbox.model.paths import normalise, read_start, within
 from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.shell.command import UNKNOWN
 from eval_sandbox.model.text import decode

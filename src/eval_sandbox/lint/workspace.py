@@ -3,8 +3,8 @@
 import os
 from functools import cached_property
 
-from eval_sandbox.lint.disk import files_under, read_start
-from eval_sandbox.model.paths import covers, is_glob, normalise, within
+from eval_sandbox.lint.disk import files_under
+from eval_sandbox.model.paths import covers, is_glob, normalise, read_start, within
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import decode
 

@@ -3,7 +3,8 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -92,3 +93,28 @@ def is_generated(names: Collection[str]) -> bool:
     stored_runs = "runs" in names and "evidence.jsonl" in names
     our_checkout = all(name in names for name in ("aes", "action.yml", "gemini-extension.json"))
     return stored_runs or our_checkout or "pyvenv.cfg" in names or "aggregate-result.json" in names
+
+
+def read_start(path: str, size: int) -> bytes:
+    """Read the first bytes of a regular file. Anything else gives no bytes."""
+    try:
+        if not os.path.isfile(path):
+            return b""
+        with open(path, "rb") as file:
+            return file.read(size)
+    except OSError:
+        return b""
+
+
+def up_to_repository(folder: Path) -> Iterator[Path]:
+    """Yield a folder and those above it, as far as the top of its git repository if it has one."""
+    for each in (folder, *folder.parents):
+        yield each
+        if os.path.lexists(each / ".git"):
+            return
+
+
+def paths_under(ordered: Sequence[str], folder: str) -> Sequence[str]:
+    """Select the paths under a folder from a sorted list, by bisection."""
+    # `0` is the character after `/`.
+    return ordered[bisect_left(ordered, folder + "/") : bisect_left(ordered, folder + "0")]

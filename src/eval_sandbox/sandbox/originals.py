@@ -4,13 +4,12 @@ import os
 import re
 import stat
 import threading
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.paths import RECORDINGS, skill_file, within
+from eval_sandbox.model.paths import RECORDINGS, paths_under, skill_file, within
 from eval_sandbox.model.tree import FOLDER, Tree, file_entry, link_target
 from eval_sandbox.sandbox import git_links, ignored
 from eval_sandbox.sandbox.changes import differences
@@ -85,8 +84,7 @@ class FolderReader:
 
     def answers_in(self, root: str) -> list[str]:
         """List the answers that lie under `root`, relative to it."""
-        start, end = (bisect_left(self._answers, root + mark) for mark in "/0")  # 0 follows /
-        return [path[len(root) + 1 :] for path in self._answers[start:end]]
+        return [path[len(root) + 1 :] for path in paths_under(self._answers, root)]
 
     def is_answer(self, path: str) -> bool:
         return any(within(path, answer) for answer in self._answers)

@@ -1,5 +1,6 @@
 """Dicts and lists that remember where each entry was written."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -95,3 +96,10 @@ def positioned(value: Any, position: Position) -> Any:
             sequence.put(positioned(item, place), place)
         return sequence
     return value
+
+
+def as_text(value: Any, position: Position | None = None) -> str:
+    """Return a value as its author typed it where that is known, and otherwise as JSON."""
+    if isinstance(value, str):
+        return value
+    return (position and position.written) or json.dumps(value, ensure_ascii=False)

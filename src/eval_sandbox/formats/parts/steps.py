@@ -1,12 +1,11 @@
 """Reads a scenario's conversation, and what must hold of it."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from eval_sandbox.formats.parsing.problems import Problems
 from eval_sandbox.formats.parsing.schema import suggest
-from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
+from eval_sandbox.formats.parsing.tree import Map, Seq, as_text, positioned
 from eval_sandbox.formats.parts.checks import read_checks
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Criterion, Step
@@ -125,15 +124,7 @@ def _read_step(
 
 def _facts(written: Any) -> list[str]:
     if isinstance(written, Map):
-        return [f"{key}: {_as_text(value, written.at(key))}" for key, value in written.items()]
+        return [f"{key}: {as_text(value, written.at(key))}" for key, value in written.items()]
     if isinstance(written, Seq):
         return [fact for item in written for fact in _facts(item)]
     return [written] if written else []
-
-
-def _as_text(value: Any, position: Position) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else position.written or json.dumps(value, ensure_ascii=False)
-    )

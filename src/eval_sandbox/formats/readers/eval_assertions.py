@@ -7,7 +7,7 @@ from typing import Any
 from eval_sandbox.formats.foreign.grading import Grading
 from eval_sandbox.formats.foreign.imported import literal
 from eval_sandbox.formats.parsing.problems import Fault
-from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, as_text, bare
 from eval_sandbox.formats.readers.case_lists import ANSWER_KEYS, STATEMENT_KEYS
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.scenario import Skill
@@ -78,7 +78,7 @@ def read_grading(
         grading.judge(f"The result fits this description: {answer}")
     for key, start in _JUDGED_LISTS.items():
         for entry, _ in _items(fields, key):
-            grading.judge(f"{start}: {_as_text(entry)}")
+            grading.judge(f"{start}: {as_text(entry)}")
     if fields.get("expected_script"):
         grading.judge(f"The agent ran `{fields['expected_script']}`.")
     # NVIDIA's `expected_test` only points at a model answer, as `expected_script` may.
@@ -95,14 +95,8 @@ def answer_of(fields: Map) -> str:
     """Return the case's description of a good result, if it has one."""
     for key in ANSWER_KEYS:
         if fields.get(key) not in (None, "", [], {}):
-            return _as_text(fields[key], fields.at(key)).strip()
+            return as_text(fields[key], fields.at(key)).strip()
     return ""
-
-
-def _as_text(value: Any, position: Position | None = None) -> str:
-    if isinstance(value, str):
-        return value
-    return (position and position.written) or json.dumps(value, ensure_ascii=False)
 
 
 def _items(fields: Map, key: str) -> list[tuple[Any, Position]]:
@@ -111,7 +105,7 @@ def _items(fields: Map, key: str) -> list[tuple[Any, Position]]:
     if isinstance(value, Seq):
         return list(value.entries())
     if isinstance(value, Map) and value.keys().isdisjoint(("type", *_WORDING_KEYS)):
-        return [(f"{name}: {_as_text(item)}", value.at(name)) for name, item in value.items()]
+        return [(f"{name}: {as_text(item)}", value.at(name)) for name, item in value.items()]
     return [] if value in (None, "") else [(value, position)]
 
 
@@ -119,7 +113,7 @@ def _read_own_key(key: str, own: Map, grading: Grading) -> None:
     """Make a criterion of a key that the author invented. Without a Judge, skip the case."""
     problems = grading.source.problems
     if grading.criteria and not _PROGRAM.search(key):
-        grading.judge(f"The result meets this, which the test calls `{key}`: {_as_text(own[key])}")
+        grading.judge(f"The result meets this, which the test calls `{key}`: {as_text(own[key])}")
         problems.note(grading.source.position, f"`{one_line(key)}` is scored by the Judge.")
     else:
         message = f"`{one_line(key)}` is the author's own kind of check, which `aes` cannot run."
@@ -130,10 +124,10 @@ def _read_own_key(key: str, own: Map, grading: Grading) -> None:
 def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
     source = grading.source
     if not isinstance(entry, Map):
-        if isinstance(entry, Seq) or entry is None or not _as_text(entry).strip():
+        if isinstance(entry, Seq) or entry is None or not as_text(entry).strip():
             source.problems.add(position, "An assertion must be text or a mapping, and not empty.")
         else:
-            grading.judge(_as_text(entry, position))
+            grading.judge(as_text(entry, position))
         return
     kind = str(entry.get("type") or "")
     spelt = kind.lower().replace("-", "_")
@@ -151,7 +145,7 @@ def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
         return
     details = [key for key in entry.without(*_LABELS, *_WORDING_KEYS) if entry[key] != wording]
     if details:
-        wording = f"{wording.strip()} {_as_text(bare(entry.only('type', *details)))}"
+        wording = f"{wording.strip()} {as_text(bare(entry.only('type', *details)))}"
     if details and spelt not in _JUDGED_TYPES:
         message = f"Assertions of type `{one_line(kind)}` are scored by the Judge, not by code."
         source.problems.note(source.position, message)

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from eval_sandbox.lint.disk import Disk, read_start
+from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.paths import cues
 from eval_sandbox.lint.paths.mentions import Mention, candidates, has_extension, mentions
 from eval_sandbox.lint.paths.references import References
@@ -25,6 +25,7 @@ from eval_sandbox.lint.paths.targets import (
 )
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import MOST_BYTES, SkillFile
+from eval_sandbox.model.paths import read_start
 from eval_sandbox.model.text import decode
 
 _MOST_DOCUMENTS = 300

@@ -8,10 +8,11 @@ from typing import Any
 
 from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.formats.plugin import Plugin, Section, listed
-from eval_sandbox.lint.disk import Disk, read_start
+from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.paths.targets import BUILT
 from eval_sandbox.lint.rules import Finding, finding, finding_at
 from eval_sandbox.model.errors import did_you_mean
+from eval_sandbox.model.paths import read_start
 from eval_sandbox.model.text import one_line
 
 CLAUDE_EVENTS = (

@@ -7,14 +7,13 @@ import contextlib
 import os
 import pwd
 import tempfile
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import Literal
 
 from eval_sandbox.model.hosts import HOST_FOLDERS, HOSTS
-from eval_sandbox.model.paths import within
+from eval_sandbox.model.paths import paths_under, within
 from eval_sandbox.model.record import Record
 from eval_sandbox.sandbox.backends.base import Access, Command
 from eval_sandbox.sandbox.backends.toolchains import VARIABLES, Needs, follow
@@ -146,8 +145,7 @@ class View:
 
     def _closed_under(self, folder: str) -> list[str]:
         """List the outermost closed paths under a folder."""
-        start, end = (bisect_left(self._sorted, folder + mark) for mark in "/0")  # 0 follows /
-        inside = set(self._sorted[start:end])
+        inside = set(paths_under(self._sorted, folder))
         return [path for path in inside if inside.isdisjoint(ancestors(path))]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -41,6 +40,7 @@ from eval_sandbox.formats.readers.promptfoo.providers import Provider
 from eval_sandbox.formats.readers.promptfoo.references import is_reference, referenced_value
 from eval_sandbox.formats.readers.promptfoo.skills import skills_among, with_skill
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.paths import up_to_repository
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.text import one_line
@@ -272,12 +272,10 @@ class Expansion:
 def list_bases(path: Path) -> tuple[Path, ...]:
     """List the folders where a bare list's paths may start. Its config is somewhere above it."""
     folders = []
-    for folder in path.parents:
+    for folder in up_to_repository(path.parent):
         folders.append(folder)
         if folder == Path.cwd() or any(folder.glob("promptfooconfig*")):
             return (folder, *folders[:-1], Path.cwd())
-        if os.path.exists(folder / ".git"):
-            break
     return (*folders[:4], Path.cwd())
 
 
