@@ -14,7 +14,7 @@ from eval_sandbox.analysis.sections import Section, parts_of, sections_of, witho
 from eval_sandbox.analysis.tally import grouped
 from eval_sandbox.engine.inputs.prepare import Variants
 from eval_sandbox.engine.inputs.subjects import SubjectReader
-from eval_sandbox.formats.parsing.documents import read_bytes, read_text
+from eval_sandbox.formats.parsing.text_files import read_bytes, read_text
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.package import StoredSubject
 from eval_sandbox.model.paths import skill_file, within

@@ -3,7 +3,7 @@
 import json
 import re
 
-from eval_sandbox.formats.parsing.documents import unix_lines
+from eval_sandbox.formats.parsing.text_files import unix_lines
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.model.package import Package
 from eval_sandbox.model.paths import MANIFESTS

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from eval_sandbox.formats.commands import selected_files
-from eval_sandbox.formats.parsing.documents import read_bytes
+from eval_sandbox.formats.parsing.text_files import read_bytes
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError

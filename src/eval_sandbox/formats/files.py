@@ -8,8 +8,9 @@ from typing import Any
 
 from eval_sandbox.formats.catalog import SkillCatalog
 from eval_sandbox.formats.format import Format
-from eval_sandbox.formats.parsing.documents import noting_files_read, read_documents
+from eval_sandbox.formats.parsing.documents import read_documents
 from eval_sandbox.formats.parsing.problems import Fault, Faults, in_order
+from eval_sandbox.formats.parsing.text_files import noting_files_read
 from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.formats.parts.subjects import with_subject
 from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario

@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.parsing.documents import parse_json, read_text
+from eval_sandbox.formats.parsing.documents import parse_json
+from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.paths import MANIFESTS, MARKETPLACES, skill_file, up_to_repository

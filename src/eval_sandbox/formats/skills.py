@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.parsing.documents import parse_yaml, read_bytes, unix_lines
+from eval_sandbox.formats.parsing.documents import parse_yaml
+from eval_sandbox.formats.parsing.text_files import read_bytes, unix_lines
 from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file

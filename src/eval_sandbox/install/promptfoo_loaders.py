@@ -7,7 +7,7 @@ import sys
 import zlib
 from pathlib import Path
 
-from eval_sandbox.formats.parsing.documents import read_text
+from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.model.errors import InputError, Problem
 
 FOLDER = "agent-skill-evals"

@@ -11,7 +11,8 @@ from typing import Any
 from urllib.parse import quote
 
 from eval_sandbox.formats.config import load_config
-from eval_sandbox.formats.parsing.documents import parse_yaml, read_text
+from eval_sandbox.formats.parsing.documents import parse_yaml
+from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.skills import read_skill, split_frontmatter
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import skill_file

@@ -93,7 +93,7 @@ def _composed(entry: Entry) -> Entry:
 
 
 def _read(file: Path) -> list[Entry]:
-    from eval_sandbox.formats.parsing.documents import read_text
+    from eval_sandbox.formats.parsing.text_files import read_text
 
     mend = "Restore it, or delete it and run `aes check --accept`."
     try:

@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eval_sandbox.formats.parsing import documents
+from eval_sandbox.formats.parsing import text_files
 from eval_sandbox.formats.parsing.documents import parse_json, parse_yaml, read_document
 from eval_sandbox.formats.skills import read_skill, split_frontmatter
 from eval_sandbox.model.errors import InputError
@@ -103,7 +103,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(project, name, content, c
 
 
 def test_a_huge_file_and_a_pipe_are_refused(project):
-    os.truncate(project.write("big.yaml"), documents.MOST_BYTES + 1)
+    os.truncate(project.write("big.yaml"), text_files.MOST_BYTES + 1)
     os.mkfifo(project.root / "pipe.yaml")
     for name, cause in (("big.yaml", "size limit"), ("pipe.yaml", "regular file")):
         with pytest.raises(InputError, match=cause):

@@ -14,7 +14,7 @@ from eval_sandbox.analysis.audit.stage import Stage, scripted, without_checks, w
 from eval_sandbox.analysis.audit.stored import History
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.checks.scenarios import is_compared
-from eval_sandbox.formats.parsing.documents import read_bytes
+from eval_sandbox.formats.parsing.text_files import read_bytes
 from eval_sandbox.formats.plugin import read_plugin
 from eval_sandbox.grading.checks import expectation
 from eval_sandbox.model.errors import SetupError

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from eval_sandbox.formats.parsing.documents import read_bytes
+from eval_sandbox.formats.parsing.text_files import read_bytes
 from eval_sandbox.model.paths import skill_file, within
 from eval_sandbox.model.text import decode
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
-from eval_sandbox.formats.parsing.documents import MOST_BYTES
 from eval_sandbox.formats.parsing.problems import Problems
+from eval_sandbox.formats.parsing.text_files import MOST_BYTES
 from eval_sandbox.formats.parsing.tree import Position, bare
 from eval_sandbox.model.text import one_line
 

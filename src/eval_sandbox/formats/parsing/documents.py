@@ -1,27 +1,23 @@
-"""Reads text files, and parses YAML, JSON and CSV into values that know their lines.
+"""Parses YAML, JSON and CSV into values that know their lines.
 
 Values are built here from the parser's events. PyYAML's own composer recurses in C, so deep
 nesting would crash it, and its YAML 1.1 rules turn `no`, `007` and `1:30` into something else.
 ruamel.yaml is many times slower, and also reads `007` as 7.
 """
 
-import contextlib
 import io
 import json
 import math
 import re
-import stat
-from collections.abc import Iterator
-from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.formats.parsing.text_files import MOST_BYTES, read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.text import decode, one_line
+from eval_sandbox.model.text import one_line
 
-MOST_BYTES = 16 * 2**20
 MOST_DEPTH = 100
 MOST_VALUES = 1_000_000
 """Aliases count as what they stand for, here and in `MOST_CHARACTERS`."""
@@ -39,53 +35,6 @@ _STRAY_SPACE = re.compile("(?:^ *|[:-])\xa0")
 _CUT = re.compile(r" #[^\s#].*")
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _QUOTE = "Put text that holds `: ` or starts with a symbol in quotes, and check the indentation."
-
-
-_files_read: ContextVar[set[Path]] = ContextVar("files_read")
-
-
-@contextlib.contextmanager
-def noting_files_read() -> Iterator[set[Path]]:
-    """Collect the path of each text that is read in the block, so that no reader can forget one."""
-    paths: set[Path] = set()
-    token = _files_read.set(paths)
-    try:
-        yield paths
-    finally:
-        _files_read.reset(token)
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise InputError("This is not a regular file.", path)
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"The file cannot be read: {cause}.", path) from None
-    if len(data) > MOST_BYTES:
-        raise InputError(f"The file is over the size limit of {MOST_BYTES >> 20} MiB.", path)
-    return data
-
-
-def unix_lines(text: str) -> str:
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_text(path: Path) -> str:
-    """Return the file's text, with no byte order mark and with `\\n` line ends."""
-    _files_read.get(set()).add(path)
-    try:
-        return unix_lines(decode(read_bytes(path), "strict"))
-    except UnicodeDecodeError as error:
-        name = error.encoding.upper()
-        raise InputError(
-            f"The file's encoding is not valid {name} (byte 0x{error.object[error.start]:02x}).",
-            path,
-            error.object.count(b"\n", 0, error.start) + 1,
-            "Save it as UTF-8.",
-        ) from None
 
 
 def read_documents(path: Path) -> list[Any]:

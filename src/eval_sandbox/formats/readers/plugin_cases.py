@@ -9,7 +9,7 @@ from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.foreign.imported import refuse_keys, warn_of_keys
 from eval_sandbox.formats.foreign.ownership import skills_in
 from eval_sandbox.formats.format import Format, has_keys
-from eval_sandbox.formats.parsing.documents import parse_yaml, read_document, read_text
+from eval_sandbox.formats.parsing.documents import parse_yaml, read_document
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     TEXT,
@@ -19,6 +19,7 @@ from eval_sandbox.formats.parsing.schema import (
     read_mapping,
     shipped,
 )
+from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, bare
 from eval_sandbox.formats.parts.checks import check_inside
 from eval_sandbox.formats.parts.steps import prompt_step

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from eval_sandbox.formats.parsing.documents import read_text
+from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.plugin import Plugin
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.lint.disk import Disk

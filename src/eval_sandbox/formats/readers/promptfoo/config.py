@@ -14,7 +14,7 @@ from eval_sandbox.formats.foreign.imported import (
     with_unique_ids,
 )
 from eval_sandbox.formats.format import Format, keys_in, mappings_in
-from eval_sandbox.formats.parsing.documents import read_document, read_documents, read_text
+from eval_sandbox.formats.parsing.documents import read_document, read_documents
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     LIST,
@@ -24,6 +24,7 @@ from eval_sandbox.formats.parsing.schema import (
     read_mapping,
     shipped,
 )
+from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
 from eval_sandbox.formats.readers.promptfoo.assertions import TYPES, USE_PROMPTFOO
 from eval_sandbox.formats.readers.promptfoo.expansion import Expansion, Prompt, list_bases

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute, selected_files
-from eval_sandbox.formats.parsing.documents import read_document, read_text
+from eval_sandbox.formats.parsing.documents import read_document
+from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing

@@ -17,7 +17,7 @@ from eval_sandbox.formats.foreign.imported import (
 from eval_sandbox.formats.foreign.inputs import PlacedFiles
 from eval_sandbox.formats.foreign.ownership import skill_under_test, skills_named
 from eval_sandbox.formats.format import Format, has_keys, keys_in
-from eval_sandbox.formats.parsing.documents import read_document, read_text
+from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
@@ -31,6 +31,7 @@ from eval_sandbox.formats.parsing.schema import (
     read_mapping,
     shipped,
 )
+from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, bare
 from eval_sandbox.formats.parts.steps import fixed_steps
 from eval_sandbox.formats.readers.waza.graders import EXPECTED, GRADERS

@@ -11,7 +11,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_sandbox.formats.parsing.documents import parse_yaml, unix_lines
+from eval_sandbox.formats.parsing.documents import parse_yaml
+from eval_sandbox.formats.parsing.text_files import unix_lines
 from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.model.errors import InputError
