@@ -128,7 +128,7 @@ class HostAI:
 
     def aes(self, *words):
         env = self.project.env | {"PYTHONPATH": str(self.checkout / "src")}
-        env["PATH"] += os.pathsep + os.environ["PATH"]  # for the host CLIs
+        env["PATH"] = os.environ["PATH"]  # for the host CLIs
         argv = [*self.offline, sys.executable, "-m", "eval_sandbox", *words]
         return subprocess.run(argv, cwd=self.project.root, env=env, capture_output=True, text=True)
 
