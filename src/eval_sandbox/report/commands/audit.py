@@ -1,8 +1,10 @@
 """What `aes audit` shows."""
 
+from collections import defaultdict
+
 from eval_sandbox.analysis.audit.records import Audit, Audited
 from eval_sandbox.model.errors import Exit
-from eval_sandbox.model.text import plural
+from eval_sandbox.model.text import listing, plural
 from eval_sandbox.report.overview import nearby
 from eval_sandbox.report.screen import Cell, Screen, Styled
 
@@ -28,6 +30,10 @@ def _status(scenario: Audited) -> str:
     return "partly audited" if scenario.not_audited else "sound"
 
 
+def _name(scenario: Audited) -> str:
+    return f"{scenario.skill}/{scenario.id}" if scenario.skill else scenario.id
+
+
 def show_scenario(scenario: Audited, screen: Screen) -> None:
     def entry(label: str, style: str, text: str, advice: str = "") -> None:
         screen.line(Styled(label.ljust(_LABEL), style), text, indent=2, hang=_LABEL)
@@ -35,10 +41,9 @@ def show_scenario(scenario: Audited, screen: Screen) -> None:
             screen.line(Styled(advice, "cyan"), indent=2 + _LABEL)
 
     status = _status(scenario)
-    name = f"{scenario.skill}/{scenario.id}" if scenario.skill else scenario.id
     screen.line(
         Styled(status, f"bold {_STYLES[status]}"),
-        Styled(f"  {name}  ", "bold"),
+        Styled(f"  {_name(scenario)}  ", "bold"),
         Styled(nearby(scenario.source), "dim"),
     )
     for survivor in scenario.survivors:
@@ -51,14 +56,17 @@ def show_scenario(scenario: Audited, screen: Screen) -> None:
         entry("error", "error", scenario.error)
     if scenario.caught:
         entry("caught", "dim", ", ".join(scenario.caught))
-    if scenario.not_needed:
-        entry("not needed", "dim", ", ".join(scenario.not_needed))
-    for gap in scenario.not_audited:
-        entry("not audited", "dim", gap)
     screen.line()
 
 
 def show_total(audit: Audit, screen: Screen) -> None:
+    has_namesakes = len({scenario.id for scenario in audit.scenarios}) < len(audit.scenarios)
+    gaps: defaultdict[str, list[str]] = defaultdict(list)
+    for scenario in audit.scenarios:
+        for gap in scenario.not_audited:
+            gaps[gap].append(_name(scenario) if has_namesakes else scenario.id)
+    for gap, names in gaps.items():
+        screen.line(Styled(f"not audited in {listing(names, len(names))}: ", "dim"), gap, hang=2)
     statuses = [_status(scenario) for scenario in audit.scenarios]
     parts: list[Cell] = [f"{plural(len(statuses), 'scenario')}:"]
     for status, style in _STYLES.items():
