@@ -55,9 +55,7 @@ LARGEST_REPLY = 4 << 20
 @cap_options
 @cluster_option
 @showing_options
-def command(
-    run: str, moves: tuple[str, ...], replies: tuple[BinaryIO, ...], saved: bool, **flags: Any
-) -> Exit:
+def command(run: str, moves: tuple[str, ...], replies: tuple[BinaryIO, ...], **flags: Any) -> Exit:
     """Carry on with a run that was suspended, interrupted or killed.
 
     RUN is a run's id, a unique prefix of it, or `latest`.
@@ -70,6 +68,7 @@ def command(
     """
     if len(moves) != len(replies):
         raise InputError("--move and --reply go together", mend="Give one --reply for each --move.")
+    saved = flags["saved"]
     if saved and moves:
         raise InputError("--replies finds the moves itself", mend="Leave out --move and --reply.")
     answers = list(zip(moves, map(_read, replies), strict=True))

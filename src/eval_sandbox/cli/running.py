@@ -155,7 +155,8 @@ def show_run(run_result: RunResult, out: Path, flags: Mapping[str, Any]) -> Exit
 
         print_json(run_json(run_result, show_holdout=show_holdout))
     stream = sys.stderr if flags["as_json"] else sys.stdout
-    print_run(run_result, store, stream, show_holdout=show_holdout)
+    explain = not flags.get("saved")  # whoever passed --replies knows where replies go
+    print_run(run_result, store, stream, show_holdout=show_holdout, explain_replies=explain)
     if run_result.run.options.draft and not run_result.stop:
         from eval_sandbox.cli.drafts import save_draft
 

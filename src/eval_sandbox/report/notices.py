@@ -142,22 +142,28 @@ def caveats(view: Overview) -> Iterator[Notice]:
         yield Notice("dim", "Notes", first_few(view.run_result.notes))
 
 
-def next_steps(view: Overview) -> Iterator[Notice]:
+def next_steps(view: Overview, explain: bool = True) -> Iterator[Notice]:
     """Say why an unfinished run stopped, and how to resume it."""
     run_result = view.run_result
     if run_result.stop or run_result.unplayed or run_result.moves:
-        yield how_to_resume(view.store, view.run.id, run_result.stop, run_result.moves)
+        yield how_to_resume(view.store, view.run.id, run_result.stop, run_result.moves, explain)
 
 
 def how_to_resume(
-    store: RunStore, run_id: str, stop: Stop | None, moves: Sequence[PendingMove]
+    store: RunStore,
+    run_id: str,
+    stop: Stop | None,
+    moves: Sequence[PendingMove],
+    explain: bool = True,
 ) -> Notice:
+    """List what waits and the command to go on with. `explain` adds where a reply is saved."""
     lines = [stop.message] if stop and not (stop.kind == "host" and moves) else []
     for move in moves:
         task = f" in {one_line(move.scenario, 40)}" if move.scenario else ""
         lines.append(f"{move.id}{task}: {nearby(move.brief_file)}")
     if moves:
-        lines.append(f"Save each reply beside its brief as {REPLY_FILE}, then:")
+        if explain:
+            lines.append(f"Save each reply beside its brief as {REPLY_FILE}, then:")
         commands = [command_on(store, run_id, "resume", "--replies")]
     else:
         cap = stop.cap if stop else None

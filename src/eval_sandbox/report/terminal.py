@@ -22,7 +22,12 @@ _PLOT = 41
 
 
 def print_run(
-    run_result: RunResult, store: RunStore, stream: TextIO, *, show_holdout: bool = False
+    run_result: RunResult,
+    store: RunStore,
+    stream: TextIO,
+    *,
+    show_holdout: bool = False,
+    explain_replies: bool = True,
 ) -> None:
     view, screen = overview(run_result, show_holdout), Screen(stream)
     # Kept short between host moves: the host AI pays in tokens for all that is printed.
@@ -46,7 +51,7 @@ def print_run(
     _notices(screen, notices.changed_originals(view, store))
     if not run_result.moves:
         _verdict(screen, view, store)
-    _notices(screen, notices.next_steps(view))
+    _notices(screen, notices.next_steps(view, explain_replies))
 
 
 def print_reviews(view: Overview, stream: TextIO) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from eval_sandbox.checks.registry import needs, with_parts
 from eval_sandbox.checks.scenarios import is_compared, should_trigger
@@ -253,4 +254,5 @@ def true_without_work(scenarios: Sequence[Scenario], config: Config) -> Iterator
     for scenario in scenarios:
         for found in () if scenario.holdout else vacuous_checks(scenario, StartingFiles(scenario)):
             if config.rules.get(found.rule) not in ("off", "note"):
-                yield f"{found.file}:{found.line}: {found.message}"
+                file = str(found.file).removeprefix(f"{Path.cwd()}/")
+                yield f"{file}:{found.line}: {found.message}"

@@ -102,7 +102,7 @@ def doer_brief(move: Move, sandbox: Sandbox, inherited: Mapping[str, str]) -> st
     runner = write_runner(sandbox, inherited)
     sections = [
         f"You are an AI agent at work for a user in {sandbox.workspace}. Read and change nothing "
-        "outside it. Run every shell command there through this, or give it commands on stdin:\n\n"
+        "outside it. Run every shell command through this, as its argument or on stdin:\n\n"
         f"    {shlex.quote(str(runner))} 'COMMAND'"
     ]
     if move.skills:
@@ -112,8 +112,8 @@ def doer_brief(move: Move, sandbox: Sandbox, inherited: Mapping[str, str]) -> st
             for folder in move.skills[0].folders[:2]
         )
         rule = (
-            "Read each skill's description, and follow any that fits. Their folders "
-            f"({', '.join(places)}) are no part of the project."
+            f"Follow any skill whose description fits. {' and '.join(places)} are no part of the "
+            "project."
         )
         named = f" The user asks you to use `{move.invoke}`." if move.invoke else ""
         if move.plugin:
@@ -122,12 +122,12 @@ def doer_brief(move: Move, sandbox: Sandbox, inherited: Mapping[str, str]) -> st
     if move.instructions:
         sections.append(f"Read {move.instructions} first, and follow it.")
     for turn in move.history:
-        sections.append(f"Earlier, the user:\n{_quoted(turn.message)}")
+        sections.append(f"The user said:\n{_quoted(turn.message)}")
         sections.append(f"You:\n{_quoted(turn.answer)}")
     sections.append(f"# The user's message\n\n{_quoted(move.text)}")
     sections.append(
         '# Your reply\n\nWork as you really would, then reply only {"message": "what you say or '
-        'ask the user"}, or {"error": "why"} if you are kept out of the folder.'
+        'ask the user"}, or {"error": "why"} if kept out of the folder.'
     )
     return printable("\n\n".join(sections)) + "\n"
 
