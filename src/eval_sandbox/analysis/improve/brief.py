@@ -118,8 +118,8 @@ def _faults(trial: Trial) -> Iterator[str]:
         if check.verdict == "fail":
             yield f"Failed check: {check.expected}: {check.reason}"
     for criterion in trial.grade.criteria:
-        if criterion.judged and criterion.judged.score < 1:
-            yield f"Scored {criterion.judged.score:.2g}: {criterion.text}: {criterion.judged.reason}"
+        if (judged := criterion.judged) and judged.score < 1:
+            yield f"Scored {judged.score:.2g}: {criterion.text}: {judged.reason}"
     if trial.skills_loaded:
         yield f"Skills loaded: {', '.join(trial.skills_loaded)}"
     if shown := trial.shown:

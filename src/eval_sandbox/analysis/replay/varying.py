@@ -81,7 +81,9 @@ class Places:
 class Varying:
     """Finds the times and ids in a text whose paths are placeholders already."""
 
-    def __init__(self, days: Collection[str], authored: Collection[str] = (), git: bool = True) -> None:
+    def __init__(
+        self, days: Collection[str], authored: Collection[str] = (), git: bool = True
+    ) -> None:
         """A date varies only if it is near one of the `days` on which the trial was played.
 
         Nothing varies in the `authored` lines, which are those of the user's own files.
