@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from eval_sandbox.model.record import Record
 
 Target = Literal["body", "description"]
@@ -13,7 +15,7 @@ class ImprovementPlan(Record, frozen=True):
     target: Target
     rounds: int
     apply: bool = False
-    marks: tuple[tuple[str, ...], ...] = ()
+    fingerprints: tuple[tuple[str, ...], ...] = field(default=(), name="marks")
     """For each case, the digests by which the ledger knows it again after a rename."""
     off_limits: tuple[str, ...] = ()
     """Paths in the skill's folder that do not ship with it, such as its tests."""

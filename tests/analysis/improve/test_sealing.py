@@ -21,7 +21,7 @@ def prompts(side):
 
 
 def marks(side):
-    return {mark for task in side for mark in task.marks}
+    return {mark for task in side for mark in task.fingerprints}
 
 
 def test_half_are_sealed_whatever_their_names_and_order():

@@ -29,7 +29,7 @@ class History:
         self._skill = {"skill": skill.key, "folder": skill.path}
 
     def sides(self) -> tuple[set[str], set[str]]:
-        """Return the marks that were trained on, and those that were sealed."""
+        """Return the fingerprints that were trained on, and those that were sealed."""
         training: set[str] = set()
         sealed: set[str] = set()
         for entry in self._entries(SPLIT):

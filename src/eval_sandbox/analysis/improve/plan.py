@@ -59,7 +59,7 @@ def plan_improvement(
     files, history = InputFiles(None, request.found), History(store, skill)
     trained_on, sealed_before = history.sides()
     sides = split(tasks_of(scenarios, files.fixture_digest), trained_on, sealed_before)
-    use = history.next_use({mark for task in sides.sealed for mark in task.marks})
+    use = history.next_use({each for task in sides.sealed for each in task.fingerprints})
     to_add = _scenarios_to_add(sides, options.trials, level_of(use))
     _refuse_one_sided(sides, target, to_add)
     tasks = (*sides.training, *sides.sealed)
@@ -68,7 +68,7 @@ def plan_improvement(
         target,
         rounds,
         apply,
-        tuple(task.marks for task in tasks),
+        tuple(task.fingerprints for task in tasks),
         tuple(path for path in _on_disk(skill, shipped) if path not in shipped),
         tuple(p for p in _on_disk(skill, shipped) if os.path.islink(f"{skill.path}/{p}")),
         dict(config.rules),
@@ -224,7 +224,7 @@ def _warnings(
         )
     if sides.left_out:
         yield f"Left out, as variants of holdout scenarios: {listing(_ids(sides.left_out))}."
-    if seen := [task for task in sides.sealed if not trained_on.isdisjoint(task.marks)]:
+    if seen := [task for task in sides.sealed if not trained_on.isdisjoint(task.fingerprints)]:
         yield (
             f"An earlier Proposer learnt from {listing(_ids(seen))}. If you kept its edit, a gain "
             "there says little."

@@ -28,7 +28,7 @@ class Task(Record, frozen=True):
     """A digest of its id and checks, which outlasts a reworded prompt."""
 
     @property
-    def marks(self) -> tuple[str, ...]:
+    def fingerprints(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.asks, self.whole, self.named)))
 
 
@@ -75,7 +75,7 @@ def tasks_of(scenarios: Sequence[Scenario], fixture: Callable[[Scenario], str]) 
 def split(tasks: Sequence[Task], trained_on: Collection[str], sealed: Collection[str]) -> Split:
     """Seal the holdout scenarios, or else half of all. Variants of one task stay together.
 
-    `trained_on` and `sealed` are the marks that earlier improvements had on each side. Where
+    `trained_on` and `sealed` are the fingerprints that earlier improvements had on each side. Where
     nearly all prompts come from one template, only closer likeness makes two scenarios variants.
     """
     has_holdout = any(task.scenario.holdout for task in tasks)
@@ -144,10 +144,10 @@ def _by_share(
     sealed: list[Task] = []
     new = []
     for group in groups:
-        marks = {mark for task in group for mark in task.marks}
-        if not marks.isdisjoint(trained_on):
+        fingerprints = {each for task in group for each in task.fingerprints}
+        if not fingerprints.isdisjoint(trained_on):
             training += group
-        elif not marks.isdisjoint(sealed_before):
+        elif not fingerprints.isdisjoint(sealed_before):
             sealed += group
         else:
             new.append(group)

@@ -48,8 +48,13 @@ class ImprovementReporter(ProgressReporter):
 
 def marks_of(run: Run, *, sealed: bool) -> set[str]:
     assert run.improvement
-    both = zip(run.cases, run.improvement.marks, strict=True)
-    return {mark for case, marks in both if case.scenario.holdout == sealed for mark in marks}
+    both = zip(run.cases, run.improvement.fingerprints, strict=True)
+    return {
+        each
+        for case, fingerprints in both
+        if case.scenario.holdout == sealed
+        for each in fingerprints
+    }
 
 
 def history_of(context: RunContext) -> History:
