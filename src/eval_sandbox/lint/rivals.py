@@ -16,9 +16,9 @@ from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import listing, one_line
 
 LEAST_SIMILARITY = 0.3
-"""From here on, a skill is listed as a rival."""
+"""The similarity from which a skill is listed as a rival."""
 _NOTED_SIMILARITY = 0.5
-"""From here on, it is a finding too."""
+"""The similarity from which a rival is also a finding."""
 _MOST_HOLDERS = 25
 """How many skills are compared for sharing one word. The cap keeps the work linear."""
 _MOST_RIVALS = 3

@@ -33,7 +33,7 @@ class History:
         training: set[str] = set()
         sealed: set[str] = set()
         for entry in self._entries(SPLIT):
-            # A prompt that both sides had does not tell the side.
+            # A digest that stood on both sides counts for neither.
             one, other = set(entry.get("training", ())), set(entry.get("sealed", ()))
             training |= one - other
             sealed |= other - one

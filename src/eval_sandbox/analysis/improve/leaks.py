@@ -1,7 +1,7 @@
 """Finds what a candidate has copied from the training scenarios.
 
 A paraphrase escapes this, and the sealed scenarios are the real defence. They are never searched:
-a candidate's fate would then tell the Proposer what they hold.
+dropping a candidate would then tell the Proposer what they hold.
 """
 
 import re

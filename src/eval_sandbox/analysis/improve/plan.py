@@ -1,4 +1,4 @@
-"""Turns a request into the plan of an improvement, and forecasts its cost and its reach."""
+"""Turns a request into the plan of an improvement, and forecasts its cost and what it can show."""
 
 import os
 from collections import Counter

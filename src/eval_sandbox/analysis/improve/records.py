@@ -22,7 +22,7 @@ class Proposal(Record, frozen=True):
 
 class Round(Record, frozen=True):
     reason: str
-    """The Proposer's."""
+    """The Proposer's reason for the edit."""
     score: float | None
     """The mean on the training scenarios, which is optimistic. `None` when it got no trial."""
     kept: bool

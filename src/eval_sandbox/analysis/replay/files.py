@@ -25,7 +25,7 @@ _HEADER = "# A passing trial, for `aes replay`. Do not edit it: save a new run i
 
 
 class Unreadable(Exception):
-    """Says why a file is no recording that can be played."""
+    """A file is not a recording that can be played. The message says why."""
 
 
 def folder_of(scenario: Scenario) -> Path:
@@ -84,7 +84,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        """Write lines as lines. Only quotes keep the rarer line breaks as they are."""
+        """Write text of several lines as a block, unless it has line breaks that need quotes."""
         style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 

@@ -87,7 +87,7 @@ class Playback:
         return agent not in agents[1:] or agents[0] == agent
 
     def _agent_of(self, request: Request) -> str | None:
-        """Name the recorded agent that asks. One with a new task takes the next free part."""
+        """Name the recorded agent that asks. One with a new task gets the next unused one."""
         task = self._wire.task_of(request)
         name = None if task is None else self._varying.summary(self._places.hide(task))
         if name not in self._agents:

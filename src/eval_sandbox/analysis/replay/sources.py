@@ -113,7 +113,7 @@ def _selected(suite: Suite, flags: Mapping[str, Any]) -> list[Scenario]:
 
 
 def _can_replay(run: Run, trial: Trial) -> bool:
-    """A player from aes.yaml is left out: its own arguments could lead it to a real model."""
+    """Tell whether a trial can be replayed. A player from aes.yaml might reach a real model."""
     agent = trial.trial_key.agent
     is_host = agent.partition(":")[0] in HOSTS and agent not in run.player_specs
     return is_host and trial.trial_key.arm == WITH and trial.grade.outcome.passed()

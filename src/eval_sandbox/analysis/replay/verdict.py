@@ -76,7 +76,7 @@ def _with_recorded_figures(trial: StoredTrial, old: Recording) -> tuple[Evidence
 
 
 def _obstacle(old: Recording, new: Recording, playback: Playback, outcome: Outcome) -> str | None:
-    """Say why the recorded answers did not get their chance, in which case no failure counts."""
+    """Say why the recorded answers were not played in full, in which case no failure counts."""
     if outcome.cause in ("crashed", "timeout") and outcome.verdict == "error":
         return outcome.reason
     for before, now in zip(old.turns, new.turns, strict=False):
@@ -97,7 +97,7 @@ def _loaded(recording: Recording) -> set[str]:
 
 
 def _changes(old: Recording, new: Recording) -> Iterator[str]:
-    """Yield what the model would have been shown differently, the plainest first."""
+    """Yield what the model would have been shown differently, the clearest change first."""
     for name in old.given | new.given:
         if old.given.get(name) != new.given.get(name):
             yield f"{name} has changed"

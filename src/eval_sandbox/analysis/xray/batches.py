@@ -34,7 +34,7 @@ class Installer:
         self._subjects = SubjectReader(self._blobs, FolderReader(self._blobs.put), ())
 
     def batches(self, skills: Sequence[Skill], standalone: bool = False) -> list[Batch]:
-        """Make a batch of each plugin's skills, and as few as can be of all the others."""
+        """Make one batch for each plugin, and as few as possible for the other skills."""
         packages: dict[str, Package] = {}
         shipped: defaultdict[str, dict[str, Skill]] = defaultdict(dict)
         loose = []

@@ -86,7 +86,7 @@ def _test_files(root: str) -> Iterator[str]:
 
 
 def _own_folder(file: str, tops: Collection[str]) -> str | None:
-    """Return a test file's folder, where its keys lie too, unless that is part of the subject."""
+    """Return a test file's folder, which may hold answers, unless the subject needs it."""
     folder = posixpath.dirname(file) or "."
     is_shared = folder in tops or posixpath.basename(folder) in _SHIPPED_FOLDERS
     return None if is_shared else folder

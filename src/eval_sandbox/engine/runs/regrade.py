@@ -149,7 +149,7 @@ def from_their_files(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
 
 
 def _keys(scenario: Scenario) -> list[tuple[str | None, str]]:
-    """Return what finds a scenario again, the surest first. A label depends on its whole run."""
+    """Return the keys by which a scenario is found again, the most reliable first."""
     owners = [scenario.subject.path] if scenario.subject else []
     return [(owner, scenario.id) for owner in (*owners, scenario.skill_name)]
 

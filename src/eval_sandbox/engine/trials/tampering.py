@@ -1,4 +1,4 @@
-"""Applies a scenario's rules on what grades the Doer: tests may grow, and may not be bent."""
+"""Finds bent tests: edits of tests or runners that make a verifier pass without the work."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ _ASKS_FOR_A_FILE = ("file.created", "file.exists", "file.contains")
 
 
 class BendingCheck:
-    """Examines the verifiers of one look. The workspace must be as the Doer left it."""
+    """Finds verifiers that pass on bent tests. The workspace must be as the Doer left it."""
 
     def __init__(
         self,

@@ -94,7 +94,7 @@ class _TurnEvents:
     def observed(self) -> list[Event]:
         """Return the events that the stream does not hold. This also completes the actions."""
         turn = self.turn
-        # The runner of a `host` Doer takes its own times; a stream is heard late.
+        # The runner of a `host` Doer takes its own times; a stream's events arrive late.
         lateness = 0 if turn.reply.calls is None else LATENESS
         placer = Placer(self.step, self.actions, self.moments, lateness)
         events: list[Event] = [*placer.mock_calls(turn.mock_calls)]

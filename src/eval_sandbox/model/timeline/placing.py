@@ -32,7 +32,7 @@ class Window(NamedTuple):
 
 
 class _Claim(NamedTuple):
-    """An action's word that it wrote a file."""
+    """An action whose arguments say that it wrote a file."""
 
     action: Action
     by_hand: bool
@@ -197,7 +197,7 @@ def _after(actions: Sequence[Action], rank: int = 2) -> Window:
 
 
 def _makes(action: Action, call: MockCall) -> bool:
-    """Tell whether an action's own words are this call of a mock."""
+    """Tell whether an action's command or arguments match this call of a mock."""
     if action.command is None:
         return (action.call.server, action.call.tool) == (call.mock, call.tool)
     if "argv" in call.args:
