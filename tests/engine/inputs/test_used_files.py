@@ -14,6 +14,7 @@ AROUND = {
     "bin/answer.txt": "",
     "bin/seen.txt": "",
     "bin/run.log": "",
+    "bin/expected.log": "",
     "bin/rules/__init__.py": "",
     "bin/rules/__pycache__/x.pyc": "",
     "bin/data/one.json": "",
@@ -37,6 +38,12 @@ DATA = ["bin/data/one.json", "bin/data/two.json"]
         ('python3 "$DIR/../lib/common.py"', ["lib/common.py"]),
         ('sys.path.insert(0, HERE.parent.parent / "lib")', ["lib/common.py"]),
         ('os.path.join(HERE, "..", "lib")', ["lib/common.py"]),
+        ("open(HERE/'data'/'one.json')", DATA),
+        ("sys.path.insert(0, HERE.parent.parent/'lib')", ["lib/common.py"]),
+        ('cat "$(dirname "$0")"/*.txt', ["bin/answer.txt", "bin/seen.txt"]),
+        ('HERE.glob("an*.txt")', ["bin/answer.txt"]),
+        ("cat *.txt src/*.txt", []),
+        ('diff "$DIR/expected.log" run.log', ["bin/expected.log"]),
         ("python3 ROOT/lib/common.py", ["lib/common.py"]),
         ('cat "$DIR/answer.txt" > answer.txt', ["bin/answer.txt"]),
         ('echo x >> "$(dirname "$0")/seen.txt"; wc -l seen.txt', []),
@@ -51,6 +58,12 @@ def test_a_programs_text_names_what_it_uses(project, text, used):
     program = project.script("bin/main", text.replace("ROOT", str(project.root)))
     found = UsedFiles().by([str(program)])
     assert [os.path.relpath(path, project.root) for path in found] == used
+
+
+def test_a_test_uses_what_pytest_loads_for_it(project):
+    used = [project.write(f"repo/{n}") for n in ("conftest.py", "pytest.ini", "qa/conftest.py")]
+    project.write("conftest.py")
+    assert UsedFiles().by([str(project.write("repo/qa/test_a.py"))]) == list(map(str, used))
 
 
 def test_a_large_folder_is_listed_whole(project):

@@ -4,6 +4,7 @@ Nothing is run: the program's text is searched for names that exist around it. T
 rather than too little, and misses only a name that the program computes.
 """
 
+import fnmatch
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +21,14 @@ _LARGEST_PROGRAM = 1 << 20
 _STRAY = re.compile(r"(^|/)(\._[^/]*|Thumbs\.db|desktop\.ini|\.[^/]+\.sw[op])$")
 _LOG = re.compile(r"(\.(log|pid|lock)|(^|[/_.-])(logs?|calls|count|counter|trace)(\.\w+)?)$")
 _WORD = re.compile(r"[\w.-]+")
-_PATH = re.compile(r"""(?P<before>[$"']?)(?P<path>[\w./@+-]+)(?P<after>["']?)""")
+_PATH = re.compile(r"""(?P<before>[$"']?)(?P<path>[\w./@+-]+)(?=(?P<after>["']?))""")
+_GLOB = re.compile(
+    r"""(?:(?:[)}]"?|\$\w+"?)/|(?:parent|[A-Z)])\.glob\(["'])([\w.-]*\*[\w.-]*\.\w+)"""
+)
+"""Finds a glob in a folder that the program computes, which is mostly its own."""
+_SAMPLE = re.compile(r"expect|golden|want|sample|baseline|fixture", re.IGNORECASE)
+_TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.py")
+_PYTEST_FILES = ("conftest.py", "pytest.ini")
 _IMPORT = re.compile(r"^\s*(?:from\s+\.*(\w+)|import\s+([\w., ]+))|\s-m\s+(\w+)", re.MULTILINE)
 _TARGET = r"""(?:"\$\([^)]*\)"?)?[^\s;|&]*"""
 _APPENDED = re.compile(rf""">>\s*({_TARGET})|open\((.*?),\s*["']a""")
@@ -46,7 +54,8 @@ def is_program(path: str) -> bool:
 
 def is_log(path: str) -> bool:
     """Tell by its name whether a file is one that a program writes as it runs."""
-    return _LOG.search(path) is not None and not path.endswith(_CODE)
+    is_kept = path.endswith(_CODE) or _SAMPLE.search(os.path.basename(path))
+    return _LOG.search(path) is not None and not is_kept
 
 
 def holds_runs(folder: str) -> bool:
@@ -99,12 +108,23 @@ class UsedFiles:
                 text = os.fsdecode(file.read())
             for folder in {os.path.dirname(path), os.path.dirname(os.path.realpath(path))}:
                 yield from () if "\0" in text else self.named_in(text, folder)
+            if _TEST_MODULE.fullmatch(os.path.basename(path)):
+                yield from self._read_by_pytest(os.path.dirname(path))
+
+    def _read_by_pytest(self, folder: str) -> Iterator[str]:
+        """Yield the files that pytest loads unasked for a test here, up to the project's top."""
+        names = self._names_in(folder)
+        yield from (f"{folder}/{name}" for name in _PYTEST_FILES if name in names)
+        if names.isdisjoint((".git", "pytest.ini")) and os.path.dirname(folder) != folder:
+            yield from self._read_by_pytest(os.path.dirname(folder))
 
     def _mentions(self, text: str, folder: str) -> Iterator[str]:
         relative_text = re.sub(rf"{re.escape(folder)}/\S*", "", text)
         words = {p for word in _WORD.findall(relative_text) for p in (word, word.split(".")[0])}
         modules = set(_WORD.findall(" ".join(map("".join, _IMPORT.findall(text)))))
         packages = {module.split(".")[0] for module in modules}
+        for pattern in _GLOB.findall(relative_text):
+            yield from (f"{folder}/{n}" for n in fnmatch.filter(self._names_in(folder), pattern))
         for name in self._names_in(folder):
             if os.path.isdir(f"{folder}/{name}"):
                 if name in packages:
