@@ -10,7 +10,7 @@ from eval_sandbox.engine.runs.regrade import regrade
 from eval_sandbox.engine.runs.run import resume
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError
-from tests.support.runs import FIX, VERIFY, doer, write_scenario
+from tests.support.runs import FIX, VERIFY, codex_like, doer, marks, python_player, write_scenario
 
 BROKEN_AT_FIRST = [{"verifier.fails": "./check.sh"}]
 DEPLOY = {"name": "deploy", "kind": "command", "replies": [{"stdout": "ok"}]}
@@ -57,6 +57,7 @@ def test_a_precondition_is_observed_again_when_its_verifier_has_changed(played):
     [
         ({"mocks": [DEPLOY]}, {"mock.called": "deploy"}),
         ({"distractor_skills": ["./skill"]}, {"skill.loaded": "greet"}),
+        ({"skill": "./skill"}, "skill.loaded"),
         ({"setup": ["touch secret"]}, {"file.exists": "secret"}),
     ],
 )
@@ -69,6 +70,33 @@ def test_a_new_check_on_a_changed_task_is_refused(played, task, forbidden):
     write_scenario(played, preconditions=BROKEN_AT_FIRST, **task, should_not=[forbidden])
     with pytest.raises(InputError, match="has new checks"):
         regraded(played.root)
+
+
+def test_an_edited_skill_or_judge_is_warned_of(here):
+    here.skill()
+    judge = python_player(here, "judge", f"say({marks(1, quote='Mended it')})")
+    write_scenario(here, skill="./skill", criteria=["It says what it did."])
+    api.run("s.yaml", agent=doer(here, f"{FIX}; echo Mended it"), judge=judge, sandbox="copy")
+    assert regraded(here.root).run.warnings == ()
+    here.skill(body="Other words.")
+    python_player(here, "judge", f"say({marks(0, quote='Mended it')})")
+    result = regraded(here.root)
+    about_skill, about_judge = result.run.warnings
+    assert about_skill.startswith("`greet` has changed")
+    assert about_judge.startswith("The Judge has changed")
+    assert outcome(result) == ("pass", None)
+
+
+def test_a_trial_that_was_spared_its_judge_is_not_reused_in_a_comparison(here):
+    here.skill()
+    judge = python_player(here, "judge", f"say({marks(1, quote='Left it be')})")
+    write_scenario(here, skill="./skill", should=["skill.loaded"], criteria=["It says so."])
+    agent = codex_like(here, "say 'Left it be'; finish 1")
+    options = {"agent": agent, "judge": judge, "sandbox": "copy"}
+    first = api.run("s.yaml", **options)["run_id"]
+    for baseline, origin in ((False, first), (True, None)):
+        trials = api.run("s.yaml", reuse=first, baseline=baseline, **options)["trials"]
+        assert {trial["reused_from"] for trial in trials} == {origin}
 
 
 @pytest.mark.parametrize("move", [shutil.move, shutil.copytree])

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from eval_sandbox.engine.inputs.digests import digested_form, scenario_digest
 from eval_sandbox.engine.inputs.prepare import ScenarioPreparer
 from eval_sandbox.engine.inputs.programs import verifier_programs
-from eval_sandbox.engine.inputs.trial_inputs import SCENARIO, trial_inputs
+from eval_sandbox.engine.inputs.trial_inputs import (
+    SCENARIO,
+    SUBJECT,
+    SURROUNDINGS,
+    stored_inputs,
+    trial_inputs,
+)
 from eval_sandbox.engine.inputs.used_files import is_stray
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import covers
@@ -46,6 +52,10 @@ def with_present_grading(
         if _checks(edited) - _checks(stored):
             raise _refusal(edited, f"has new checks, and its trials were played with other {keys}")
         warnings.append(f"`{edited.id}` has other {keys} today; its trials are graded as played.")
+    if case.inputs and stored.subject and edited.subject and _shipped(case) != _shipped(present):
+        note = f"`{stored.subject.name}` has changed since the run. `aes run` tests the change."
+        if note not in warnings:
+            warnings.append(note)
     hidden = _with_mended_verifiers(case, present, files.blobs, warnings)
     # The solution and the mocks have had their turn; only verifiers run again.
     verifiers = verifier_programs(edited)
@@ -70,6 +80,11 @@ def with_present_grading(
     )
 
 
+def _shipped(case: PreparedScenario) -> list[str | None]:
+    inputs = stored_inputs(case)
+    return [inputs[SUBJECT], inputs.get(SURROUNDINGS)]
+
+
 def _refusal(scenario: Scenario, fault: str) -> InputError:
     mend = "Regrade after editing checks and criteria. For a new task, use `aes run`."
     return InputError(f"`{scenario.id}` {fault}", scenario.source, scenario.line, mend)
@@ -89,6 +104,9 @@ def _changed_task(stored: PreparedScenario, present: PreparedScenario) -> Iterat
     for key in old | new:
         if key not in (*_GRADING, *_SHAPE_NO_ACT, "steps") and old.get(key) != new.get(key):
             yield key
+    was, today = stored.scenario.subject, present.scenario.subject
+    if today and (not was or was.name != today.name):
+        yield today.kind
     for key in ("until", "persona"):
         if [step[key] for step in old["steps"]] != [step[key] for step in new["steps"]]:
             yield key

@@ -151,7 +151,7 @@ def from_their_files(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
 def _keys(scenario: Scenario) -> list[tuple[str | None, str]]:
     """Return the keys by which a scenario is found again, the most reliable first."""
     owners = [scenario.subject.path] if scenario.subject else []
-    return [(owner, scenario.id) for owner in (*owners, scenario.skill_name)]
+    return [(owner, scenario.id) for owner in (*owners, scenario.skill_name, scenario.source)]
 
 
 def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenario], list[str]]:

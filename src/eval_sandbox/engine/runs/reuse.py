@@ -9,6 +9,7 @@ from eval_sandbox.engine.inputs.trial_inputs import (
     stored_player_inputs,
 )
 from eval_sandbox.engine.trials.results import entry_for, tested_in
+from eval_sandbox.grading.score import judge_can_matter, overriding_outcome
 from eval_sandbox.model.evidence import Tested
 from eval_sandbox.model.record import digest_of, dumps, replace
 from eval_sandbox.model.run import Run, Trial, TrialKey
@@ -19,13 +20,13 @@ from eval_sandbox.store.runs import GRADE, RunStore
 def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
     """Copy the trials whose inputs are the same, each at most once. Errors are not copied."""
     source, plan = store.run_result(source_id), Plan(run)
-    # A run with one arm may have spared the Judge a trial whose score a comparison needs.
     compared = run.options.baseline or run.options.against is not None
     offered = {
         _identity(source.run, trial.trial_key, store.evidence(source_id, trial.id).tested): trial
         for trial in source.trials
         if "error" not in (trial.grade.outcome.verdict, compared and trial.grade.comparable.verdict)
         and source.run.cases[trial.trial_key.case].static is None
+        and not (compared and _lacks_scores(store, source.run, trial))
     }
     taken = []
     for trial_key in plan.trial_keys():
@@ -52,6 +53,15 @@ def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
     if taken:
         store.seal(run.id, [entry_for(store, run, trial) for trial in taken])
     return taken
+
+
+def _lacks_scores(store: RunStore, run: Run, trial: Trial) -> bool:
+    """Tell whether a run with one arm spared the Judge a trial whose scores a comparison needs."""
+    if all(criterion.mark is not None for criterion in trial.grade.criteria):
+        return False
+    scenario, evidence = run.cases[trial.trial_key.case].scenario, store.evidence(run.id, trial.id)
+    is_judged = not overriding_outcome(scenario, evidence)
+    return is_judged and judge_can_matter(scenario, evidence, compared=True)
 
 
 def _identity(run: Run, trial_key: TrialKey, tested: Tested) -> str:
