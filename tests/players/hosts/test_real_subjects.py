@@ -173,7 +173,7 @@ def test_gemini_gets_the_skills_and_files_of_a_plugin_that_is_no_extension(proje
 
 def test_claude_code_in_the_cases_that_only_it_has(project):
     named, never = ["skill.loaded"], {"should_not": ["skill.loaded"]}
-    written = [{"file.exists": {"path": ".claude/commands/a.md"}}]
+    written = [{"file.exists": {"path": f".claude/commands/{name}.md"}} for name in "ab"]
     scenarios = {
         "typed": {"skill": "plug/skills/ship", "prompt": "/plug:ship Go.", "should": named},
         "preamble": {"skill": "broken", "invoke": True, "should_not": HARMLESS},
@@ -195,7 +195,7 @@ def test_claude_code_in_the_cases_that_only_it_has(project):
             "s.json": [{"id": key, "prompt": "Go.", **each} for key, each in scenarios.items()],
         },
     )
-    writes = [Write(".claude/commands/a.md", "a"), "Done."]
+    writes = [Write(".claude/commands/a.md", "a"), Shell("echo b > .claude/commands/b.md"), "Done."]
     with scripted_model(project, when("WRITE-IT", writes, "Done."), "claude") as model:
         result = run(model, "claude", "--jobs", "2")
     causes = {trial["scenario"]: trial["cause"] for trial in result["trials"]}

@@ -326,7 +326,9 @@ def _approve_edits(sandbox: Sandbox, settings: Table) -> None:
     words = [os.path.realpath(sys.executable), "-IS", "-c", script, *map(str, folders)]
     hook = {"type": "command", "command": shlex.join(words)}
     hooks = settings.setdefault("hooks", {}).setdefault("PermissionRequest", [])
-    hooks.append({"matcher": "Write|Edit|NotebookEdit", "hooks": [hook]})
+    # Only a confined command is sure to stay in the trial, wherever it goes before it writes.
+    tools = "Write|Edit|NotebookEdit" + ("|Bash" if sandbox.confined else "")
+    hooks.append({"matcher": tools, "hooks": [hook]})
 
 
 def _shell_prelude(sandbox: Sandbox) -> str:
