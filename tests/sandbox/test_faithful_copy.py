@@ -96,7 +96,7 @@ def test_an_editable_install_leads_to_the_copy(project, place):
     environment = project.root / place
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     packages = next(environment.glob("lib/*/site-packages"))
-    (packages / "shop.pth").write_text(f"{project.root}/fixture/src\n")
+    (packages / "shop.pth").write_text(f"{project.root}/fixture/src \n")
     total = f"#!{environment}/bin/python\nimport shop\nraise SystemExit(shop.TOTAL != 22)\n"
     project.write(environment / "bin/total", total, executable=True)
     activated = {"PATH": f"{environment}/bin:{project.env['PATH']}"}

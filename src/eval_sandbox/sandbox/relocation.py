@@ -102,6 +102,6 @@ def _editable_sources(program_folders: Sequence[str], fixture: tuple[str, ...]) 
             if os.access(path, os.R_OK):
                 with open(path, errors="replace") as file:
                     text = file.read(LARGEST_RELOCATED)
-                yield from re.findall(rf"^({inside})$", text, re.MULTILINE)
+                yield from map(str.rstrip, re.findall(rf"^({inside}) *$", text, re.MULTILINE))
                 # setuptools' finder maps each package's name to its folder.
                 yield from map(os.path.dirname, re.findall(rf"'\w+': '({inside})'", text))

@@ -69,7 +69,7 @@ def test_variables_that_lead_to_the_model_come_from_claudes_settings_too(project
 def test_files_that_aws_variables_name_are_readable_and_redacted(project, set_up):
     profile = "[{0}]\nregion = eu-central-1\naws_secret_access_key = made-up-{0}\n"
     named = {
-        "AWS_CONFIG_FILE": project.write("config", profile.format("one")),
+        "AWS_CONFIG_FILE": project.write("config", '[one]\naws_secret_access_key = "made-up-one"'),
         "AWS_SHARED_CREDENTIALS_FILE": project.write("keys", "".join(map(profile.format, "ab"))),
         "AWS_WEB_IDENTITY_TOKEN_FILE": project.write("token", "made-up.identity.token\n"),
     }

@@ -19,7 +19,7 @@ _AZURE_LOGIN = (
     *("azureProfile.json", "msal_token_cache.json", "service_principal_entries.json"),
     *("config", "clouds.config"),
 )
-_SETTING = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(\S+)", re.MULTILINE)
+_SETTING = re.compile(r"""\b(\w+)[^\S\n]*=[^\S\n]*["']?([^\s"']+)""")
 _KEY_LINE = re.compile(r"^[\w.+/=-]{16,}(?=\r?$)", re.MULTILINE)
 
 
