@@ -28,11 +28,14 @@ out_option = click.option(
 class _MaybeUnread(io.FileIO):
     """Discards what is written once the pipe's reader or the terminal has gone away."""
 
+    _failed = False
+
     def write(self, data: Any) -> int:
         try:
-            return super().write(data)
+            return len(data) if self._failed else super().write(data)
         except OSError as error:
             if error.errno != errno.EPIPE and (error.errno != errno.EIO or self.seekable()):
+                self._failed = True  # or Python's own flush at exit would print a traceback
                 raise
             return len(data)
 
