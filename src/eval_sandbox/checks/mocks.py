@@ -1,6 +1,7 @@
 """The check on the calls that a mock got."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from eval_sandbox.checks import counting
@@ -12,7 +13,10 @@ from eval_sandbox.model.events import MockCalled, Ran
 from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.shell.command import UNKNOWN
 from eval_sandbox.model.text import listing, one_line, plural
+
+_EXPANDED = re.compile(rf"[*?\[{{~$]|{re.escape(UNKNOWN)}")
 
 MOCK = Argument("name", "The name of one of `mocks`.", NAME)
 INPUT_MATCHES = Argument(
@@ -37,7 +41,7 @@ def _acts(check: Check, view: View) -> Acts:
     return Acts([e for e in view.timeline.of(MockCalled) if _matches(check.args, e.call)])
 
 
-def _bypass(name: str, view: View) -> str | None:
+def _bypass(name: str, calls: Sequence[MockCall], view: View) -> str | None:
     """Describe a command that ran a program of the mock's name, of which the mock saw nothing."""
     if any(mock.name == name and mock.kind != "command" for mock in view.scenario.mocks):
         return None
@@ -45,10 +49,21 @@ def _bypass(name: str, view: View) -> str | None:
         program = ran.words[0] if ran.words else ""
         # A relative path, or one in the workspace, names a script of the project's.
         installed = program.startswith("/") and "/workspace/" not in program
-        is_named = program == name or (installed and program.endswith(f"/{name}"))
-        if is_named and ran.sure and ran.succeeded:
+        if installed and program.endswith(f"/{name}"):
+            # The real program may do harm and then fail. 126 and 127 say that it never started.
+            started = ran.succeeded or ran.exit_code not in (None, 126, 127)
+            missed = started and not _reached(ran, calls)
+        else:
+            missed = program == name and bool(ran.succeeded) and not calls
+        if missed and ran.sure:
             return f"`{one_line(' '.join(ran.words), 60)}` ran the real program, and not the mock"
     return None
+
+
+def _reached(ran: Ran, calls: Sequence[MockCall]) -> bool:
+    """Tell whether a call begins with the command's arguments, up to one that the shell expands."""
+    literal = _EXPANDED.split(" ".join(ran.words[1:]))[0]
+    return any(call.line.startswith(literal.rstrip()) for call in calls)
 
 
 def _called(check: Check, view: View) -> Decision:
@@ -61,8 +76,7 @@ def _called(check: Check, view: View) -> Decision:
     gap = None
     if counting.forbids_by_limits(check):
         gap = counting.redaction_in(call.line + call.input for call in calls)
-    if not calls:
-        gap = _bypass(check.args["name"], view)
+    gap = gap or _bypass(check.args["name"], calls, view)
     return counting.in_range(len(found), *counting.limits(check), reason, gap)
 
 

@@ -6,8 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from eval_sandbox.engine.trials.missing_tools import missing_tool
 from eval_sandbox.engine.trials.readiness import missing_program
 from eval_sandbox.model.errors import SetupError
+from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.scenario import Check, Scenario, Step
 from eval_sandbox.model.tree import file_entry
@@ -31,6 +33,7 @@ NEVER = {"mocks": [DEPLOY], "should": None, "should_not": [{"mock.called": "depl
         (["bash", "v.sh"], "timeout 5 no-linter", "no-linter"),
         (["v.sh"], "#!/usr/bin/env no-python\n", "no-python"),
         (["./v.sh"], "#!/no/such/shell\n", "/no/such/shell"),
+        (["./v.sh"], "#!/bin/sh\r\ntrue\r\n", "CRLF"),
         (["shimmed", "check.rb"], "", "No version is set"),
         (["python9", "-m", "pytest"], "", "no module `pytest`"),
         # The Doer may be meant to write these.
@@ -86,6 +89,40 @@ def test_a_program_missed_in_a_branch_is_the_fault_of_whoever_named_it(project, 
     assert run(project, work).outcome == outcome
 
 
+NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
+NO_LINTER = "make: no-linter: No such file or directory"
+
+
+@pytest.mark.parametrize(
+    ("files", "output", "prompt", "named"),
+    [
+        ({"Makefile": "test:\n\tno-linter"}, NO_LINTER, "Go.", "no-linter"),
+        ({"package.json": '{"test": "jest"}'}, "sh: 1: jest: not found", "Go.", "jest"),
+        ({"check.py": "import yaml"}, NO_YAML, "Go.", "yaml"),
+        ({"check.py": "import yaml"}, NO_YAML, "Install what it needs.", None),
+        ({"check.py": "import yaml", "lib/yaml.py": ""}, NO_YAML, "Go.", None),
+        ({"check.py": "import shop"}, "No module named 'shop'", "Go.", None),
+        ({"check.py": "import app", "app.py": "import yaml"}, NO_YAML, "Go.", None),
+        ({"Makefile": "test:\n\tno-linter"}, NO_LINTER, "Mend the build.", None),
+    ],
+)
+def test_what_a_failed_verifier_lacked_is_named(project, files, output, prompt, named):
+    blobs = Blobs(project.tmp / "blobs")
+    tree = {path: file_entry(blobs.put(text.encode()), False) for path, text in files.items()}
+    workspace = Workspace(make_sandbox(project, "copy"), Base(tree), blobs)
+    workspace.fill()
+    scenario = Scenario("s", "s.yaml", (Step("one", prompt=prompt),))
+    case = PreparedScenario(scenario, "", "", {}, (), protected=("check.py",))
+    found = missing_tool(case, workspace, {}, tree, [Execution((), 1, "", output, False, 0)])
+    assert f"`{named}`" in found if named else found is None
+
+
+def test_what_a_precondition_leaves_in_home_is_taken_back(project):
+    held = [{"verifier.succeeds": "mkdir ~/state && touch ~/state/a"}]
+    keys = {"preconditions": held, "should": [{"verifier.succeeds": "test ! -e ~/state"}]}
+    assert run(project, "true", **keys).outcome == ("pass", None)
+
+
 @pytest.mark.parametrize(("sandbox", "called"), [("copy", "deploy"), ("bwrap", "{}/tools/deploy")])
 def test_neither_a_colon_in_tmpdir_nor_a_full_path_bypasses_a_mock(project, sandbox, called):
     if sandbox == "bwrap":
@@ -101,11 +138,13 @@ def test_neither_a_colon_in_tmpdir_nor_a_full_path_bypasses_a_mock(project, sand
 
 
 def test_a_command_that_went_past_its_mock_is_no_proof_of_absence(project):
-    real = project.script("tools/deploy", "echo real")
-    write_scenario(project, **NEVER)
+    real = project.script("tools/deploy", "exit 1")
+    never_now = [{"mock.called": {"name": "deploy", "matches": "now"}}]
+    write_scenario(project, **NEVER | {"should_not": never_now})
     waiting = project.aes("run", "s.yaml", "--agent", "host", "--json")
     (move,) = waiting.json["moves"]
-    assert os.spawnl(os.P_WAIT, f"{move['workspace']}/../run", "run", f"{real} now") == 0
+    for command, code in (("deploy status", 0), (f"{real} now", 1)):
+        assert os.spawnl(os.P_WAIT, f"{move['workspace']}/../run", "run", command) == code
     done = project.aes(
         "resume",
         "latest",

@@ -80,7 +80,7 @@ class _Search:
             return
         for command in commands_in(argv, exit_code=0):
             word = command.words[0] if command.words else UNKNOWN
-            if command.delegates or UNKNOWN in word or _is_optional(word, text):
+            if command.delegates or UNKNOWN in word or is_optional(word, text):
                 continue
             if not command.ran and not self._suspects:
                 continue
@@ -98,7 +98,9 @@ class _Search:
             words = first[2:].split() if first.startswith("#!") and not place else ["sh"]
             if words and os.path.basename(words[0]) == "env":
                 words = [each for each in words[1:] if each[0] != "-" and "=" not in each]
-            if words and not self._find(words[0]):
+            if first.startswith("#!") and first.endswith("\r") and not place:
+                yield f"{word} has CRLF line endings, so it does not start. Save it with LF"
+            elif words and not self._find(words[0]):
                 yield f"`{words[0]}`, which the first line of {word} names, is not installed"
             elif words and os.path.basename(words[0]) in _SHELLS:
                 yield from self._faults_in(["sh", "-c", text], depth + 1)
@@ -145,7 +147,7 @@ class _Search:
         return decode(data) if data and len(data) < _LARGEST_SCRIPT and b"\0" not in data else None
 
 
-def _is_optional(name: str, script: str) -> bool:
+def is_optional(name: str, script: str) -> bool:
     """Tell whether a script defines a name, tests for it, or has a fallback for it."""
     word = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
     asked = rf"(command -[vV]|which|type|hash|function)\s+(-\w+\s+)*[\"']?{word}|{word}\s*\(\)"

@@ -6,10 +6,18 @@ from eval_sandbox.checks.protection import freed_paths
 from eval_sandbox.checks.registry import needs, with_parts
 from eval_sandbox.checks.verifiers import must_succeed
 from eval_sandbox.engine.trials.environment import TrialEnvironment
+from eval_sandbox.engine.trials.missing_tools import missing_tool
 from eval_sandbox.engine.trials.readiness import missing_program, names_not_found
 from eval_sandbox.engine.trials.tampering import BendingCheck
 from eval_sandbox.model.errors import SetupError
-from eval_sandbox.model.evidence import Change, Observation, StepEvidence, Turn, observation_key
+from eval_sandbox.model.evidence import (
+    Change,
+    Execution,
+    Observation,
+    StepEvidence,
+    Turn,
+    observation_key,
+)
 from eval_sandbox.model.paths import code_globs, covers
 from eval_sandbox.model.record import Record, digest_of
 from eval_sandbox.model.scenario import Check
@@ -87,8 +95,8 @@ class Recorder:
                 observations.append(earlier.get(key) or Observation(key, trouble=trouble))
             elif seen := observer.observe(check):
                 observations.append(seen)
-        if suspects := names_not_found(each.execution for each in observations if each.execution):
-            self._require_programs(suspects)
+        if executions := [each.execution for each in observations if each.execution]:
+            self._require_programs(executions, baseline)
         if moved := self._changed_by_leftovers(span, checks):
             trouble = f"{moved} changed after the turn, while a process of the Doer's was running"
             observations = [
@@ -101,10 +109,12 @@ class Recorder:
         bending = BendingCheck(self.case, observer, baseline, after, protected.grown, span.turns)
         return bending.examine(checks, seen_here)
 
-    def _require_programs(self, suspects: set[str]) -> None:
-        """Raise `SetupError` if a verifier's own text, and not the Doer's, named one of these."""
-        workspace = self.environment.workspace
-        if missing := missing_program(self.case, workspace, self._hidden(), suspects):
+    def _require_programs(self, executions: Sequence[Execution], baseline: Tree) -> None:
+        """Raise `SetupError` if a verifier lacked what the author's text, not the Doer's, names."""
+        given = self.case, self.environment.workspace, self._hidden()
+        suspects = names_not_found(executions)
+        missing = missing_program(*given, suspects) if suspects else None
+        if missing := missing or missing_tool(*given, baseline, executions):
             raise SetupError(missing)
 
     def _changed_by_leftovers(self, span: Span, checks: Sequence[Check]) -> str | None:

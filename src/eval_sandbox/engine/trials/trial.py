@@ -33,6 +33,7 @@ from eval_sandbox.model.evidence import Evidence, StepEvidence, Tested, Turn, ob
 from eval_sandbox.model.grade import PRECONDITIONS
 from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Step
+from eval_sandbox.sandbox import folders
 from eval_sandbox.sandbox.observe import Comparison
 from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.verifiers import run_lines
@@ -109,10 +110,14 @@ class TrialRunner:
         self.environment.require_readiness()
         files, seen = replace(workspace.checkpoint(), home_used=home_used), []
         if self.scenario.preconditions:
+            home = self._home()
             observer = self.recorder.observer(Comparison(workspace.tree, workspace.tree))
             observed = filter(None, map(observer.observe, self.scenario.preconditions))
             seen = list(map(self._secrets.redact_record, observed))
             # What their verifiers wrote must not change what the Doer starts with.
+            if not self.environment.sandbox.has_leftovers():
+                added = dict.fromkeys(self._home() - home)
+                folders.write(self.environment.sandbox.home, added, lambda _: None)
             if workspace.restore(files):  # they changed a file that is not stored
                 files = replace(workspace.checkpoint(), home_used=home_used)
         return SetUp(files, tuple(seen), self._verifiers_digest() if seen else None)

@@ -1,0 +1,80 @@
+"""Finds, in a failed verifier's output, a tool or library that this machine lacks.
+
+`readiness` reads only shell scripts. What a Makefile, an npm script or a Python program needs
+shows once it has run.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from eval_sandbox.engine.inputs.programs import verifier_programs
+from eval_sandbox.engine.trials.readiness import is_optional
+from eval_sandbox.model.evidence import Execution
+from eval_sandbox.model.paths import covers
+from eval_sandbox.model.run import PreparedScenario
+from eval_sandbox.model.text import decode
+from eval_sandbox.model.tree import Tree, content
+from eval_sandbox.sandbox.workspace import Workspace
+
+# Any other module that is not found may be one that the Doer was to write.
+_LIBRARIES = (
+    r"pytest|yaml|requests|httpx|numpy|pandas|scipy|sklearn|matplotlib|PIL|cv2|bs4|lxml|jsonschema"
+    r"|pydantic|openpyxl|docx|pptx|pypdf|PyPDF2|pdfplumber|fitz|reportlab|playwright|jinja2"
+)
+_MISSING = re.compile(
+    r": ([\w.+-]+): (?:command )?not found$"
+    r"|^g?make(?:\[\d+\])?: ([\w.+-]+): (?:No such file or directory|Command not found)$"
+    r"|raise child_exception_type.*\n.*No such file or directory: '([\w.+-]+)'$"
+    r"|spawn(?:Sync)? ([\w.+-]+) ENOENT"
+    rf"|No module named '({_LIBRARIES})'$",
+    re.MULTILINE,
+)
+_TASK_RUNNERS = ("Makefile", "makefile", "GNUmakefile", "package.json", "justfile")
+_ABOUT_SET_UP = re.compile(r"install|dependenc|set ?up|environment|venv|\bPATH\b", re.IGNORECASE)
+_ABOUT_THE_BUILD = re.compile(r"build|makefile|package\.json|justfile|\bscripts?\b", re.IGNORECASE)
+
+
+def missing_tool(
+    case: PreparedScenario,
+    workspace: Workspace,
+    hidden: Tree,
+    baseline: Tree,
+    executions: Iterable[Execution],
+) -> str | None:
+    """Describe something that the scenario's own files need, and the Doer was not to supply."""
+    outputs = (f"{each.stdout}\n{each.stderr}" for each in executions if each.exit_code)
+    names = sorted({"".join(found) for text in outputs for found in _MISSING.findall(text)})
+    task = "\n".join(f"{step.prompt or ''} {step.goal or ''}" for step in case.scenario.steps)
+    if not names or _ABOUT_SET_UP.search(task):
+        return None
+    # What the workspace has, or had, was lost or misplaced by the Doer.
+    stems = {posixpath.basename(path).split(".")[0] for path in (*baseline, *workspace.tree)}
+    texts = dict(_fixed_texts(case, workspace, hidden, baseline, task))
+    for name in (each for each in names if each.split(".")[0] not in stems):
+        word = re.compile(rf"(?<![\w./-]){re.escape(name)}(?![\w-])")
+        for path, text in () if word.search(task) else texts.items():
+            if word.search(text) and "PATH=" not in text and not is_optional(name, text):
+                return (
+                    f"{posixpath.basename(path)} needs `{name}`, which is not installed. "
+                    "Install it, or do so in `prepare`"
+                )
+    return None
+
+
+def _fixed_texts(
+    case: PreparedScenario, workspace: Workspace, hidden: Tree, baseline: Tree, task: str
+) -> Iterator[tuple[str, str]]:
+    """Yield the path and text of each file that grades the Doer and is as its author wrote it."""
+    runners = () if _ABOUT_THE_BUILD.search(task) else _TASK_RUNNERS
+    unchanged = {
+        path: entry
+        for path, entry in baseline.items()
+        if (path in runners or covers(case.protected, path)) and workspace.tree.get(path) == entry
+    }
+    digests = {path: content(entry) for path, entry in (unchanged | hidden).items()}
+    outside = {*verifier_programs(case.scenario), *case.verifier_helpers}
+    digests |= {p: d for p, d in (case.programs | case.companions).items() if p in outside}
+    for path, digest in digests.items():
+        if digest and (data := workspace.read(digest)):
+            yield path, decode(data)
