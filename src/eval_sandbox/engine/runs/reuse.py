@@ -57,7 +57,7 @@ def take_over(store: RunStore, run: Run, source_id: str) -> list[Trial]:
 
 def _lacks_scores(store: RunStore, run: Run, trial: Trial) -> bool:
     """Tell whether a run with one arm spared the Judge a trial whose scores a comparison needs."""
-    if all(criterion.mark is not None for criterion in trial.grade.criteria):
+    if all(criterion.judged is not None for criterion in trial.grade.criteria):
         return False
     scenario, evidence = run.cases[trial.trial_key.case].scenario, store.evidence(run.id, trial.id)
     is_judged = not overriding_outcome(scenario, evidence)
