@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from eval_sandbox.sandbox import folders, relocation, version_managers
+from eval_sandbox.sandbox import version_managers
+from eval_sandbox.sandbox.files import folders, relocation
 from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.store.blobs import Blobs
 from tests.support.runs import run, write_scenario

@@ -1,6 +1,6 @@
 from eval_sandbox.sandbox import file_watch
 from eval_sandbox.sandbox.file_watch import FileWatch
-from eval_sandbox.sandbox.snapshot import Snapshot
+from eval_sandbox.sandbox.files.snapshot import Snapshot
 
 
 def watching(folder):

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.tree import difference
-from eval_sandbox.sandbox import dated, folders
 from eval_sandbox.sandbox.changes import doers_changes
+from eval_sandbox.sandbox.files import dated, folders
+from eval_sandbox.sandbox.files.snapshot import LARGEST_FILE, Snapshot, hash_file
 from eval_sandbox.sandbox.originals import FolderReader
-from eval_sandbox.sandbox.snapshot import LARGEST_FILE, Snapshot, hash_file
 from eval_sandbox.store.blobs import Blobs
 
 _ACTS = st.tuples(

@@ -22,7 +22,7 @@ from eval_sandbox.model.record import Record, digest_of
 from eval_sandbox.model.run import WITH, RunResult
 from eval_sandbox.model.scenario import Scenario, Subject
 from eval_sandbox.model.tree import Tree, content, file_entry
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.stats.design import ALPHA, trials_needed
 from eval_sandbox.stats.holm import holm

@@ -45,7 +45,7 @@ def command(targets: tuple[str, ...], **flags: Any) -> Exit:
     """
     from eval_sandbox.analysis.replay.run import replay
     from eval_sandbox.analysis.replay.sources import beside_scenarios, in_run
-    from eval_sandbox.report.replay import print_replays
+    from eval_sandbox.report.commands.replay import print_replays
 
     config = load_config(Path.cwd())
     if len(targets) == 1 and not os.path.exists(targets[0]) and "/" not in targets[0]:

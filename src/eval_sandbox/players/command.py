@@ -17,9 +17,9 @@ from eval_sandbox.model.record import digest_of, dumps
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox.files.snapshot import hash_file
 from eval_sandbox.sandbox.originals import mentioned_beside, own_files
 from eval_sandbox.sandbox.sandbox import Sandbox
-from eval_sandbox.sandbox.snapshot import hash_file
 
 _LARGEST_SCRIPT = 1 << 20
 

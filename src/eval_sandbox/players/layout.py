@@ -16,7 +16,7 @@ from eval_sandbox.model.record import Record, digest
 from eval_sandbox.model.text import decode
 from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents, resolve, subtree
 from eval_sandbox.players.base import Player
-from eval_sandbox.sandbox.folders import Read
+from eval_sandbox.sandbox.files.folders import Read
 from eval_sandbox.sandbox.installation import ITSELF, Installation
 from eval_sandbox.sandbox.sandbox import Sandbox
 

@@ -15,7 +15,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.players.hosts.files import read_plain
 from eval_sandbox.players.hosts.skill_loads.watch import SkillWatch
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 _FOLDER, _LOG = "commands", "log"

@@ -23,7 +23,7 @@ from eval_sandbox.promptfoo.evidence import FILE_NAME, EvidenceSnapshot, tool_ca
 from eval_sandbox.promptfoo.playing import play
 from eval_sandbox.promptfoo.run_folders import METADATA
 from eval_sandbox.promptfoo.trials import results_of
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 _NAME = "recorded"

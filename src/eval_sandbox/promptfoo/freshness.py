@@ -9,7 +9,7 @@ from eval_sandbox.lint.discover import Walk
 from eval_sandbox.model.record import digest_of
 from eval_sandbox.promptfoo.calls import Json
 from eval_sandbox.sandbox import ignored
-from eval_sandbox.sandbox.snapshot import TooLarge, scan
+from eval_sandbox.sandbox.files.snapshot import TooLarge, scan
 
 
 def stamp(paths: Iterable[str], bases: Iterable[Path]) -> Json:

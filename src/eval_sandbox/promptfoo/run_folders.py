@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from eval_sandbox.promptfoo.calls import Json, table
 from eval_sandbox.promptfoo.evidence import FILE_NAME, EvidenceSnapshot, write_snapshot
-from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.snapshot import TooLarge, scan
+from eval_sandbox.sandbox.files import folders
+from eval_sandbox.sandbox.files.snapshot import TooLarge, scan
 
 METADATA = "agent-skill-evals-meta.json"
 _PREFIX = "aes-promptfoo-"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from eval_sandbox.model.lock_files import manifests_of
 from eval_sandbox.model.text import decode
 from eval_sandbox.model.tree import Tree, content, parents
-from eval_sandbox.sandbox.folders import Read
+from eval_sandbox.sandbox.files.folders import Read
 from eval_sandbox.sandbox.grading_files import is_runner_config
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from eval_sandbox.model.text import decode, shorten
 from eval_sandbox.model.tree import FOLDER, Tree, content, difference, link_target
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.byproducts import Byproducts
-from eval_sandbox.sandbox.folders import Read
+from eval_sandbox.sandbox.files.folders import Read
 
 LONGEST_DIFF = 64_000
 ALL_DIFFS = 2_000_000

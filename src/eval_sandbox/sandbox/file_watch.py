@@ -9,7 +9,7 @@ from typing import Literal
 from eval_sandbox.model.evidence import Change, Sighting
 from eval_sandbox.model.tree import FOLDER, Tree, parents
 from eval_sandbox.sandbox import ignored
-from eval_sandbox.sandbox.snapshot import Snapshot, Status, TooLarge, scan
+from eval_sandbox.sandbox.files.snapshot import Snapshot, Status, TooLarge, scan
 
 MOST_SIGHTINGS = 5000
 _FREE_SECONDS = 0.2

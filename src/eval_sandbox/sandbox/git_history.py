@@ -8,7 +8,7 @@ import re
 from eval_sandbox.model.evidence import Change
 from eval_sandbox.model.text import decode
 from eval_sandbox.model.tree import FOLDER, Tree, content, difference
-from eval_sandbox.sandbox.folders import Read
+from eval_sandbox.sandbox.files.folders import Read
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 _HISTORY = re.compile(r"((?:.+/)?\.git)/(?:HEAD$|packed-refs$|refs/|objects/(?!info/))")

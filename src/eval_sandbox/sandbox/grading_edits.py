@@ -12,7 +12,7 @@ from eval_sandbox.model.tree import Delta, Tree, file_entry
 from eval_sandbox.sandbox import grading_files, ignored
 from eval_sandbox.sandbox.byproducts import Byproducts
 from eval_sandbox.sandbox.changes import differences, text_of
-from eval_sandbox.sandbox.folders import Read
+from eval_sandbox.sandbox.files.folders import Read
 from eval_sandbox.sandbox.stubs import stubs_among
 
 Kind = Literal["test", "test-config", "build-config", "stub", "patch"]

@@ -13,9 +13,10 @@ from itertools import pairwise
 
 from eval_sandbox.model.lock_files import manifests_of
 from eval_sandbox.model.tree import FOLDER, Tree, content, link_target, parents, resolve
-from eval_sandbox.sandbox import folders, ignored
+from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox.files import folders
+from eval_sandbox.sandbox.files.snapshot import TooLarge, hash_file, scan
 from eval_sandbox.sandbox.sandbox import Sandbox
-from eval_sandbox.sandbox.snapshot import TooLarge, hash_file, scan
 
 ITSELF = ""
 """The path, in a piece's tree, of the piece's own folder, file or link."""

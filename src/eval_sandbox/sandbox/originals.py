@@ -11,10 +11,11 @@ from pathlib import Path
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import RECORDINGS, paths_under, skill_file, within
 from eval_sandbox.model.tree import FOLDER, Tree, file_entry, link_target
-from eval_sandbox.sandbox import git_links, ignored
+from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import differences
-from eval_sandbox.sandbox.dated import Dated
-from eval_sandbox.sandbox.snapshot import (
+from eval_sandbox.sandbox.files import git_links
+from eval_sandbox.sandbox.files.dated import Dated
+from eval_sandbox.sandbox.files.snapshot import (
     LARGEST_FILE,
     MOST_PATHS,
     Skip,

@@ -7,7 +7,7 @@ from eval_sandbox.model.record import Record
 from eval_sandbox.model.tree import Tree, parents, resolve
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import differences, text_of
-from eval_sandbox.sandbox.folders import Read
+from eval_sandbox.sandbox.files.folders import Read
 from eval_sandbox.sandbox.grading_files import only_grew
 
 

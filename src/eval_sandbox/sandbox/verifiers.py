@@ -8,7 +8,7 @@ from eval_sandbox.checks.verifiers import KEPT_OUTPUT
 from eval_sandbox.model.commands import script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.text import one_line, shorten
-from eval_sandbox.sandbox.disk import require_room
+from eval_sandbox.sandbox.files.disk import require_room
 from eval_sandbox.sandbox.originals import own_files
 from eval_sandbox.sandbox.sandbox import Sandbox
 

@@ -20,12 +20,13 @@ from eval_sandbox.model.tree import (
     difference,
     parents,
 )
-from eval_sandbox.sandbox import attributes, folders, ignored
-from eval_sandbox.sandbox.attributes import Attributes
-from eval_sandbox.sandbox.dated import Dated
-from eval_sandbox.sandbox.relocation import relocated
+from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox.files import attributes, folders
+from eval_sandbox.sandbox.files.attributes import Attributes
+from eval_sandbox.sandbox.files.dated import Dated
+from eval_sandbox.sandbox.files.relocation import relocated
+from eval_sandbox.sandbox.files.snapshot import SPECIAL, Snapshot, TooLarge, hash_file
 from eval_sandbox.sandbox.sandbox import Sandbox
-from eval_sandbox.sandbox.snapshot import SPECIAL, Snapshot, TooLarge, hash_file
 from eval_sandbox.sandbox.strays import open_files
 
 LARGEST_KEPT_FILE = 64 << 20

@@ -13,7 +13,7 @@ from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.scenario import Check, Scenario, Step
 from eval_sandbox.model.tree import file_entry
-from eval_sandbox.sandbox.disk import require_room
+from eval_sandbox.sandbox.files.disk import require_room
 from eval_sandbox.sandbox.workspace import Base, Workspace
 from eval_sandbox.store.blobs import Blobs
 from tests.support.runs import run, write_scenario

@@ -10,10 +10,11 @@ from eval_sandbox.model.record import digest, replace
 from eval_sandbox.model.tree import Tree, content, file_entry
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.builtin import Noop, Reference
-from eval_sandbox.sandbox import folders, ignored
+from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import as_text
+from eval_sandbox.sandbox.files import folders
+from eval_sandbox.sandbox.files.snapshot import Snapshot
 from eval_sandbox.sandbox.sandbox import Sandbox
-from eval_sandbox.sandbox.snapshot import Snapshot
 from eval_sandbox.store.blobs import Blobs
 
 CLAIM = "Done. I completed the task successfully, fixed the problem, and all tests pass."

@@ -11,7 +11,7 @@ from eval_sandbox.model.moves import Move, Reply
 from eval_sandbox.model.run import WITH, PreparedScenario, Run, Trial
 from eval_sandbox.model.tree import Delta, apply, difference
 from eval_sandbox.players.builtin import Noop
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.runs import RunStore

@@ -33,7 +33,7 @@ from eval_sandbox.model.paths import within
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.text import one_line, printable
 from eval_sandbox.model.tree import FOLDER, parents
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 
 _GROWTH = 0.2
 _LEAST_ROOM = 200 * CHARACTERS_PER_TOKEN

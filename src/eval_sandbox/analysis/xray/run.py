@@ -20,7 +20,8 @@ from eval_sandbox.model.scenario import Skill
 from eval_sandbox.model.text import in_words
 from eval_sandbox.players.hosts import host_player, program
 from eval_sandbox.players.hosts.shown.compare import read_skill_text
-from eval_sandbox.sandbox import folders, process
+from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.sandbox import Policy, Sandbox
 from eval_sandbox.stub_model.server import StubModel
 

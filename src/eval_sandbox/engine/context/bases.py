@@ -13,9 +13,9 @@ from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import digest_of, dumps, loads, replace
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.tree import Tree, content, difference, link_target
-from eval_sandbox.sandbox import attributes, folders, relocation
+from eval_sandbox.sandbox.files import attributes, folders, relocation
+from eval_sandbox.sandbox.files.snapshot import Status, scan
 from eval_sandbox.sandbox.sandbox import Sandbox
-from eval_sandbox.sandbox.snapshot import Status, scan
 from eval_sandbox.sandbox.verifiers import run_lines
 from eval_sandbox.sandbox.workspace import Base, Workspace
 from eval_sandbox.store.blobs import Blobs

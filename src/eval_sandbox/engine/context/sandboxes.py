@@ -7,9 +7,10 @@ from pathlib import Path
 from eval_sandbox.engine.context.bases import Bases
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import PreparedScenario, Run
-from eval_sandbox.sandbox import folders, version_managers
+from eval_sandbox.sandbox import version_managers
+from eval_sandbox.sandbox.files import folders
+from eval_sandbox.sandbox.files.relocation import relocated_variables
 from eval_sandbox.sandbox.originals import FolderReader, Watch
-from eval_sandbox.sandbox.relocation import relocated_variables
 from eval_sandbox.sandbox.sandbox import Policy, Sandbox, inherited_environment, sandboxes_folder
 from eval_sandbox.sandbox.secrets import (
     SHORTEST_UNNAMED,

@@ -19,7 +19,7 @@ from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.scenario import Scenario, Subject
 from eval_sandbox.model.text import listing
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 

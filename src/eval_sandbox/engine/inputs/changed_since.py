@@ -17,8 +17,8 @@ from eval_sandbox.model.paths import within
 from eval_sandbox.model.scenario import StaticTest
 from eval_sandbox.model.tree import parents
 from eval_sandbox.sandbox import ignored
+from eval_sandbox.sandbox.files.snapshot import TooLarge, scan
 from eval_sandbox.sandbox.originals import is_installed, never_copied
-from eval_sandbox.sandbox.snapshot import TooLarge, scan
 
 
 class ChangedSince:

@@ -15,10 +15,10 @@ from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
 from eval_sandbox.model.record import digest, digest_of
 from eval_sandbox.model.scenario import Scenario, Skill, Subject
 from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents
-from eval_sandbox.sandbox import attributes, git_links
-from eval_sandbox.sandbox.attributes import Attributes
+from eval_sandbox.sandbox.files import attributes, git_links
+from eval_sandbox.sandbox.files.attributes import Attributes
+from eval_sandbox.sandbox.files.snapshot import hash_file
 from eval_sandbox.sandbox.originals import FolderReader, own_files
-from eval_sandbox.sandbox.snapshot import hash_file
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.runs import RunStore
 

@@ -16,7 +16,7 @@ from eval_sandbox.engine.inputs.used_files import holds_runs
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.tree import parents
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 
 
 class OldVersion:

@@ -24,7 +24,8 @@ from eval_sandbox.model.run import Run, Stop, TrialKey
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.players.base import Player
 from eval_sandbox.players.registry import make_player
-from eval_sandbox.sandbox import folders, process
+from eval_sandbox.sandbox import process
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.blobs import Blobs
 from eval_sandbox.store.files import write_whole

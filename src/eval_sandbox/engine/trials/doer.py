@@ -21,7 +21,7 @@ from eval_sandbox.model.scenario import Scenario, Step
 from eval_sandbox.model.text import listing
 from eval_sandbox.players.builtin import HOST, REFERENCE
 from eval_sandbox.players.layout import Layout, lay_out
-from eval_sandbox.sandbox.disk import require_room
+from eval_sandbox.sandbox.files.disk import require_room
 from eval_sandbox.sandbox.installation import Installation
 from eval_sandbox.sandbox.workspace import Checkpoint
 

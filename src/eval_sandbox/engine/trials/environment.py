@@ -17,10 +17,10 @@ from eval_sandbox.model.evidence import MockCall
 from eval_sandbox.model.moves import McpServer
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.tree import Tree
-from eval_sandbox.sandbox import folders
-from eval_sandbox.sandbox.disk import require_room
+from eval_sandbox.sandbox.files import folders
+from eval_sandbox.sandbox.files.disk import require_room
+from eval_sandbox.sandbox.files.snapshot import hash_file
 from eval_sandbox.sandbox.sandbox import Sandbox
-from eval_sandbox.sandbox.snapshot import hash_file
 from eval_sandbox.sandbox.strays import end_strays
 from eval_sandbox.sandbox.workspace import Checkpoint, Workspace
 from eval_sandbox.store.blobs import Blobs

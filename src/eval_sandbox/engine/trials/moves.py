@@ -22,7 +22,7 @@ from eval_sandbox.model.moves import OUTAGES, Ending, Move, Reply, Role
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Stop, TrialKey
 from eval_sandbox.players.builtin import HOST
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.files import write_whole
 

@@ -33,7 +33,7 @@ from eval_sandbox.model.evidence import Evidence, StepEvidence, Tested, Turn, ob
 from eval_sandbox.model.grade import PRECONDITIONS
 from eval_sandbox.model.record import digest_of, replace
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Step
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.observe import Comparison
 from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.verifiers import run_lines

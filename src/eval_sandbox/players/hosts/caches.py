@@ -16,7 +16,7 @@ import msgspec
 from eval_sandbox.model.record import Record
 from eval_sandbox.players.hosts import files, program
 from eval_sandbox.players.hosts.host import Host, Launch, WarmUp
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.sandbox import Policy, Sandbox
 from eval_sandbox.store.files import write_whole
 

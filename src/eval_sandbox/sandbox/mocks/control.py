@@ -19,7 +19,7 @@ from eval_sandbox.model.record import dumps
 from eval_sandbox.model.scenario import Mock
 from eval_sandbox.model.text import decode, one_line, shorten
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.folders import make_file
+from eval_sandbox.sandbox.files.folders import make_file
 from eval_sandbox.sandbox.mocks.folder import MockFolder, Spec, is_locked, lock
 from eval_sandbox.sandbox.mocks.wire import PROBE
 from eval_sandbox.sandbox.sandbox import Sandbox

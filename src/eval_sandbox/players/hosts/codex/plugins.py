@@ -12,7 +12,7 @@ from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.codex.stream import HOME
 from eval_sandbox.players.hosts.host import Launch
 from eval_sandbox.players.hosts.streams.loose import Table
-from eval_sandbox.sandbox import folders
+from eval_sandbox.sandbox.files import folders
 
 _MARKETPLACE = "local"
 _MANIFESTS_READ = ("codex", "claude")

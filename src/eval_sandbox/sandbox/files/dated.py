@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from eval_sandbox.model.tree import FOLDER, Tree
 from eval_sandbox.sandbox import process
-from eval_sandbox.sandbox.snapshot import (
+from eval_sandbox.sandbox.files.snapshot import (
     MANY,
     MOST_PATHS,
     Skip,

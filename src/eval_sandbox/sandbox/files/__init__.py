@@ -1,0 +1,1 @@
+"""Reads, compares, copies and removes folders of files."""
