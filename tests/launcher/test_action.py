@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from tests.support.hosts import Load, scripted_model
 from tests.support.installers import built_cache, call, commit_all
 from tests.support.project import REPOSITORY
 from tests.support.tools import require
@@ -42,7 +43,7 @@ def step(project, tmp_path_factory):
         project.script(f"my skills/{name}/evals/solve.sh", "echo Ahoy, sailor")
     cache = built_cache(tmp_path_factory)
 
-    def run(event=None, **given):
+    def run(event=None, model=None, **given):
         inputs = {name: about["default"] for name, about in ACTION["inputs"].items()}
         inputs |= {"changed-since": "", "paths": "my skills", "agent": "reference"}
         inputs |= {name.replace("_", "-"): value for name, value in given.items()}
@@ -50,13 +51,14 @@ def step(project, tmp_path_factory):
         for name, file in files.items():
             file.write_text(json.dumps(event or {}) if name == "EVENT_PATH" else "")
         env = {
-            **project.env,
+            **(model or project).env,
             **{f"GITHUB_{name}": str(file) for name, file in files.items()},
             **{name: inputs[value.split()[1][7:]] for name, value in STEP["env"].items()},
             "GITHUB_ACTION_PATH": str(REPOSITORY),
             "XDG_CACHE_HOME": str(cache),
         }
         bash = [require("bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", STEP["run"]]
+        bash = [*(model.enter if model else ()), *bash]
         done = subprocess.run(bash, cwd=project.root, env=env, capture_output=True, text=True)
         assert "Traceback" not in done.stdout + done.stderr
         outputs = dict(line.split("=", 1) for line in files["OUTPUT"].read_text().splitlines())
@@ -95,6 +97,27 @@ def test_a_forks_pull_request_is_only_checked_and_audited(project, step, head):
     assert (job.code, job.outputs) == (0, {"verdict": "skipped"})
     assert "aes audit: passed" in job.summary and "fork" in job.summary
     assert not (project.out / "junit.xml").exists()
+
+
+def test_recordings_are_replayed_without_a_key_and_only_the_stale_run_with_one(project, step):
+    fork = {"pull_request": {"head": {"repo": None}, "base": OURS}}
+    script = [Load("greet"), Load("wave"), "Ahoy, sailor"]
+    with scripted_model(project, script, "claude") as model:
+        assert model.aes("run", "my skills", "--agent", "claude").code == 0
+        assert model.aes("replay", "latest", "--save").code == 0
+        asked = len(model.requests)
+        project.skill("my skills/wave", "wave", "Say Ahoy, and wave.")
+        keyless = step(fork, model, agent="claude", audit="false")
+        assert (keyless.code, keyless.outputs) == (0, {"verdict": "skipped", "replay": "stale"})
+        assert "\n::warning file=my skills/wave/evals/hello.yaml" in keyless.log
+        assert len(model.requests) == asked
+        job = step(None, model, agent="claude", audit="false", args="--id '*'")
+        assert (job.code, job.outputs["verdict"], cases(job)) == (0, "pass", 1)
+        assert len(model.requests) == asked + len(script)
+        failing = {"prompt": "Say hello.", "should": [{"file.exists": "gone"}]}
+        project.write("my skills/greet/evals/hello.yaml", failing)
+        broken = step(fork, model, audit="false")
+        assert (broken.code, broken.outputs["replay"]) == (1, "broken")
 
 
 def test_a_failed_check_fails_the_job_before_anything_is_spent(project, step):
@@ -141,6 +164,7 @@ def test_actionlint_accepts_the_example_and_the_action(project):
     workflow = project.write(".github/workflows/skills.yml")
     shutil.copy(REPOSITORY / "docs/examples/skills-with-agent.yml", workflow)
     shutil.copy(REPOSITORY / "docs/examples/skills.yml", workflow.with_name("first.yml"))
+    shutil.copy(REPOSITORY / "docs/examples/skills-with-replay.yml", workflow.with_name("re.yml"))
     shutil.copy(REPOSITORY / "action.yml", project.write(".github/aes/action.yml"))
     # actionlint reads only an action's inputs and outputs, so its step is linted as a workflow's.
     inputs = {

@@ -55,10 +55,10 @@ def test_a_spoilt_one_says_so(saved, spoil, words):
 
 def test_recordings_reach_no_doer_and_are_no_change_and_no_test(project):
     project.skill("greet")
-    checks = [{"output.contains": {"text": "./"}}]
+    checks = [{"output.contains": {"text": "SKILL.md"}}]
     scenario = {"prompt": "List.", "fixture": ".", "skill": "greet", "should": checks}
     sources = [project.write("outer.yaml", scenario)]
-    sources.append(project.write("greet/inner.yaml", {"prompt": "List.", "should": checks}))
+    sources.append(project.write("greet/inner.yaml", {"prompt": "List.", "skill": ".", "should": checks}))
     agent = f"cmd:{project.script('list.sh', 'find . $HOME')}"
     base = commit_all(project.root)
     for source in sources:
@@ -66,7 +66,7 @@ def test_recordings_reach_no_doer_and_are_no_change_and_no_test(project):
     unchanged = project.aes("run", ".", "--agent", agent, "--changed-since", base)
     assert (unchanged.code, "has changed since" in unchanged.stderr) == (2, True)
     ran = project.aes("run", ".", "--agent", agent, "--json")
-    assert (ran.code, len(ran.json["trials"])) == (0, 2)
+    assert (ran.code, len(ran.json["trials"])) == (0, 2), ran.stderr
     checked = project.aes("check", ".")
     assert "aes-recordings" not in ran.stdout + ran.stderr + checked.stdout + checked.stderr
     refused = project.aes("replay", "latest")

@@ -79,8 +79,13 @@ class StoredTrial:
         )
 
     def criterion_digests(self, step: Step, seen: StepEvidence) -> list[str]:
-        """Return for each criterion a digest of it and of all that the Judge could quote."""
-        view = view_of(self.scenario, self.evidence, replace(seen, shown=()))
+        """Return for each criterion a digest of it and of all that the Judge could quote.
+
+        Tools' output is left out, since it is compared as the model got it. A host's event
+        stream is the less exact record of it.
+        """
+        turns = tuple(map(_without_output, self.evidence.turns))
+        view = view_of(self.scenario, replace(self.evidence, turns=turns), replace(seen, shown=()))
         exhibits = exhibits_of([StepToJudge(view, step.criteria, {})])
         # Sorted, since the order of calls that ran side by side is a matter of timing.
         quotable = sorted((e.label, self._steady(e.text)) for e in exhibits if e.source)
@@ -208,6 +213,11 @@ def _with_last_words(transcript: Transcript, turn: Turn) -> Transcript:
     if turn.reply.ending == "completed":
         answers.append(replace(last, acts=(Act(say=turn.reply.text),)))
     return replace(transcript, answers=tuple(answers))
+
+
+def _without_output(turn: Turn) -> Turn:
+    calls = turn.reply.calls and tuple(replace(call, result="") for call in turn.reply.calls)
+    return replace(turn, reply=replace(turn.reply, calls=calls))
 
 
 def _is_instructions(path: str, host: str) -> bool:
