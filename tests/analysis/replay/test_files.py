@@ -58,7 +58,9 @@ def test_recordings_reach_no_doer_and_are_no_change_and_no_test(project):
     checks = [{"output.contains": {"text": "SKILL.md"}}]
     scenario = {"prompt": "List.", "fixture": ".", "skill": "greet", "should": checks}
     sources = [project.write("outer.yaml", scenario)]
-    sources.append(project.write("greet/inner.yaml", {"prompt": "List.", "skill": ".", "should": checks}))
+    sources.append(
+        project.write("greet/inner.yaml", {"prompt": "List.", "skill": ".", "should": checks})
+    )
     agent = f"cmd:{project.script('list.sh', 'find . $HOME')}"
     base = commit_all(project.root)
     for source in sources:
