@@ -103,7 +103,8 @@ class Follower:
         self.project, self.host, self.agent, self.scenario = project, host, agent, scenario
         self.roles, self.said = [], {}
 
-    def __call__(self, request):
+    def load(self, request):
+        """Find the launcher, and return the skill's folder."""
         if self.host == "gemini":
             request = yield Load("eval-sandbox")
         self.told = request.text
@@ -113,6 +114,24 @@ class Follower:
         folder = next(filter(None, re.search(named, self.told, re.MULTILINE).groups()))
         if self.host != "claude":
             self.launcher = self.launcher.replace("${CLAUDE_SKILL_DIR}", folder)
+        return folder
+
+    def improve(self, request):
+        folder = yield from self.load(request)
+        guide = re.search(r"To improve it, follow \[(.*?)\]", self.told)[1]
+        assert "# Improving a skill" in (yield Read(f"{folder}/{guide}")).results[-1]
+        dry_run, run, resume = commands_in(Path(folder, guide).read_text())
+        assert "smallest gain" in (yield from self.aes(dry_run, claude=self.agent))
+        output = yield from self.aes(f"{run} --rounds 1 --trials 2", claude=self.agent)
+        move, path = re.search(r"(1-proposer-1): (\S+brief\.md)", output).groups()
+        brief = self.project.root / path
+        reply = str(brief.with_name("reply.json"))
+        yield Write(reply, (yield from self.play(move, "proposer", brief)))
+        yield from self.aes(resume, RUN="latest")
+        yield "Reported."
+
+    def __call__(self, request):
+        folder = yield from self.load(request)
         assert "0 errors" in (yield from self.aes("aes check skill"))
         assert re.search(rf"ok +{self.host} .*login", (yield from self.aes("aes doctor")))
         guide = (yield Read(f"{folder}/references/scenarios.md")).results[-1]
@@ -162,6 +181,10 @@ def turns(role, brief):
     if role == "judge":
         assert GREETING in brief
         return [MARKS]
+    if role == "proposer":
+        assert "Say Ahoy." in brief
+        text = "---\nname: greet\ndescription: Use when asked to greet.\n---\nSay Aloha.\n"
+        return [json.dumps({"files": {"SKILL.md": text}, "reason": "The checks want it."})]
     if role == "doer":
         runner = re.search(r"(\S+) 'COMMAND'", brief)[1]
         return [Shell(f"{runner} 'echo Ahoy > hello.txt'"), json.dumps({"message": GREETING})]
@@ -227,6 +250,20 @@ def test_the_host_plays_every_role(project, clone, host):
         follower = Follower(project, host, "host", scenario)
         follow(model, follower, *allowed_by_the_user[host])
     assert follower.roles == ["user", "doer", "adversary", "doer", "judge"]
+
+
+@pytest.mark.parametrize("host", TYPED)
+def test_the_host_improves_a_skill(project, clone, host):
+    cases = [{"id": f"guest{n}", "prompt": f"Greet guest{n}."} for n in range(5)]
+    should = [{"output.contains": {"text": "Aloha"}}]
+    project.write("skill/evals/all.yaml", {"should": should, "scenarios": cases})
+    doer = project.script("doer.sh", "cat .agents/skills/greet/SKILL.md")
+    follower = Follower(project, host, f"cmd:{doer}", None)
+    with scripted_model(project, conversation(follower.improve, others), host) as model:
+        install(model, clone, host)
+        model.run(UNATTENDED[host], stdin=f"{TYPED[host]} improve my skill: {REQUEST}")
+        assert not model.faults
+        assert model.aes("report", "latest", "--json").json["verdict"] == "improved"
 
 
 @pytest.mark.parametrize("host", ["claude", "gemini"])
