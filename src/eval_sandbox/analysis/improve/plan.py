@@ -156,6 +156,8 @@ def _skills_beside(skill: Subject) -> list[Skill]:
     folder = Path(skill.path)
     if plugin_of(folder):  # its other skills are installed with it
         return []
+    if (folder / ".git").exists() and folder.parent.name != "skills":  # beside other projects
+        return []
     beside = (each for each in sorted(folder.parent.iterdir()) if each != folder)
     return list({s.name: s for s in map(read_skill, filter(skill_file, beside))}.values())
 
