@@ -8,6 +8,7 @@ import click
 import pytest
 import yaml
 
+from benchmarks.first_verdict import commands_of
 from eval_sandbox.cli.main import aes
 from eval_sandbox.model.grade import Cause
 from tests.support.installers import commit_all
@@ -39,6 +40,11 @@ def test_it_is_short_and_a_copy_of_its_folder_is_whole():
         for link in re.findall(r"\]\((.*?)\)", page.read_text()):
             assert (page.parent / link).resolve(strict=True).is_relative_to(SKILL)
     assert all(f"(references/{name})" in PAGES["SKILL.md"] for name in PAGES.keys() - {"SKILL.md"})
+
+
+def test_its_steps_take_five_commands_besides_the_relays():
+    typed = [line.split()[0] for line in commands_of(SKILL.parents[1])]
+    assert typed == ["xray", "check", "run", "audit", "run", "resume"]
 
 
 def test_no_host_expands_anything_but_the_skills_folder():
