@@ -100,12 +100,14 @@ def test_every_check_and_key_in_the_tables_loads(project):
         cells = re.findall(r"^\| `(.+?)` \|", text, re.MULTILINE)
         return [yaml.safe_load(cell) for cell in cells]
 
-    checks, keys = map(entries, PAGES["scenarios.md"].split("## Other keys"))
+    about_checks, rest = PAGES["scenarios.md"].split("## What is under test")
+    checks, keys = entries(about_checks), entries(rest.split("## Other keys")[1])
     assert checks and keys
     scenario = {"prompt": "Go.", "should": checks}
     scenario["mocks"] = [{"name": "gh", "kind": "command", "replies": [{"stdout": "ok"}]}]
     scenario |= {key: value for entry in keys for key, value in entry.items()}
     project.write(project.skill() / "evals/all.yaml", scenario)
+    project.script("skill/evals/half.sh", "true")
     result = project.aes("run", "skill", "--dry-run")
     assert result.code == 0, result.stderr
 
