@@ -87,6 +87,27 @@ def test_claude_loads_by_tool_and_by_reading_but_not_an_unknown_name(sandbox):
     assert (reply.calls, reply.skills_refused) == ((), ())
 
 
+@pytest.mark.parametrize(
+    ("typed", "listed", "command", "loaded"),
+    [
+        ("plug:folder", "plug:folder", "other", True),
+        ("plug:ship", "plug:folder", "other", True),
+        ("ship", "plug:folder", "other", True),
+        ("plug:folder", "plug:ship", "other", False),
+        ("plug:ship", "plug:folder", "plug:ship", False),
+        ("ship", "plug:ship", "ship", False),
+    ],
+)
+def test_a_typed_name_is_a_load_only_if_it_leads_claude_to_the_skill(
+    sandbox, typed, listed, command, loaded
+):
+    skill = replace(install(sandbox, "ship"), names=("plug:ship", "plug:folder", "ship"))
+    init = {"subtype": "init", "skills": [listed], "slash_commands": [listed, command]}
+    stream = lines({"type": "system", **init}, {"type": "result", "subtype": "success"})
+    reply = read("claude", sandbox, stream, text=f"/{typed} Go.", skills=(skill,))
+    assert [load.skill for load in reply.skills_loaded] == ["ship"] * loaded
+
+
 def test_claude_sub_agent_commands_are_calls(sandbox):
     assert commands(replay("claude-sub-agent", sandbox)) == [("wc -l app.py", 0)]
 

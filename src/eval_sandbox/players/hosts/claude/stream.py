@@ -130,7 +130,9 @@ class ClaudeParser(StreamParser):
         # A known `/name` that opens the prompt is expanded with no event of its own.
         if found := _COMMAND.match(self.prompt):
             typed, own = found[1], skills.own_name(found[1])
-            if typed in names or (own and (own in listed or typed in commands)):
+            # A listed skill also answers to its frontmatter's name, unless a command has that name.
+            is_alias = typed.rpartition(":")[2] == own and typed not in commands
+            if typed in names or (own and (is_alias if own in listed else typed in commands)):
                 self.invoked = skills.of_name(typed)
             elif own and own in model_only:
                 skills.refuse(own, f"`{own}` cannot be invoked: it is not `user-invocable`.")
