@@ -1,4 +1,4 @@
-"""A run for a person at a terminal, or for a log. The verdict comes last, where the eye lands."""
+"""Prints a run for a terminal or a log. The verdict comes last, where it is seen first."""
 
 from collections.abc import Iterable
 from typing import TextIO

@@ -1,4 +1,4 @@
-"""The one module that starts processes, and ends all that they started."""
+"""Starts processes, and ends all that they started."""
 
 import contextlib
 import logging

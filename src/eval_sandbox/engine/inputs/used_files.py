@@ -71,7 +71,7 @@ class UsedFiles:
         self._found: dict[str, list[str]] = {}
 
     def by(self, paths: Iterable[str]) -> list[str]:
-        """List what these programs and folders use or hold, at any remove."""
+        """List the files that these programs and folders use or hold, directly or not."""
         roots = list(paths)
         seen, todo = set(roots), list(roots)
         while todo:
@@ -173,7 +173,7 @@ class UsedFiles:
 
 
 def _is_skipped_folder(folder: str) -> bool:
-    """A skill is an input in its own right, and its name is often in a scripted agent's text."""
+    """Tell whether to skip a folder, such as a skill, which is an input of its own."""
     name = os.path.basename(folder)
     return (
         name in (".git", ".aes")
