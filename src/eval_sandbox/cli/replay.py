@@ -61,8 +61,9 @@ def command(targets: tuple[str, ...], **flags: Any) -> Exit:
     if not (found.replayables or found.unplayable or flags["allow_empty"]):
         mend = "Run them with a host until they pass, then use `aes replay latest --save`."
         raise InputError(f"there is nothing to replay: {lack}", mend=mend)
-    choice = backends.choose(flags["sandbox"] or config.defaults.get("sandbox", backends.AUTO))
-    if choice.obstacle and found.replayables:
+    wanted = flags["sandbox"] or config.defaults.get("sandbox", backends.AUTO)
+    choice = backends.choose(wanted if found.replayables else backends.UNCONFINED)
+    if choice.obstacle:
         warn(f"The recorded commands run without a sandbox. {choice.obstacle}")
     jobs = flags["jobs"] or config.defaults.get("jobs") or min(os.cpu_count() or 1, _MOST_JOBS)
     replays = replay(found, Options(jobs=jobs, sandbox=choice.name), config, flags["save"])
