@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from eval_sandbox.checks.scenarios import should_trigger
@@ -186,3 +188,32 @@ def test_aes_check_finds_no_fault_with_vallys_habits(vally):
 
     assert warnings(("completed", {}), ("output-contains", {"substring": "Ahoy"})) == set()
     assert warnings(("completed", {})) == {"check-true-of-prompt"}
+
+
+def test_several_installed_skills_and_none_named_are_no_guess(vally):
+    both = {"environment": {"skills": ["../skills/greet", "../skills/wave"]}}
+    suite = load(vally(("completed", {}), at="evals/x.yaml", top=both))
+    (scenario,) = suite.scenarios
+    assert scenario.subject is None and "no baseline" in warned(suite)
+    assert [skill.name for skill in scenario.supporting_skills] == ["greet", "wave"]
+
+
+def test_a_file_that_names_no_skill_tests_its_plugin(project, vally):
+    root = vally(("completed", {}), at="evals/x.yaml")
+    assert "No skill was found" in skips(root)["one"]
+    project.write(".claude-plugin/plugin.json", {"name": "desk"})
+    assert (only(root).subject.kind, only(root).subject.name) == ("plugin", "desk")
+
+
+def test_a_server_starts_in_its_folder(project, vally):
+    project.write("tools/my server/marker.txt", "here")
+    server = {"type": "stdio", "command": "sh", "args": ["-c", "cat m*"], "cwd": "tools/my server"}
+    project.write(".vally.yaml", {"environments": {"live": {"mcpServers": {"docs": server}}}})
+    (mock,) = only(vally(("completed", {}), environment="live")).mocks
+    assert subprocess.check_output([mock.settings["command"], *mock.settings["args"]]) == b"here"
+
+
+def test_wall_time_ends_a_single_turn(vally):
+    limits = ("completed", {}), ("wall-time", {"max": "2m"}), ("error-count", {"max": 0})
+    assert only(vally(*limits)).timeout == 120
+    assert "single turn" in skips(vally(*limits, turns=["One", "Two"]))["one"]

@@ -1,5 +1,6 @@
 import pytest
 
+from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.model.scenario import Budget, Placed
 from tests.support.formats import ids, load, only, passes, refusal, shell, skips, spelt
 
@@ -129,3 +130,23 @@ def test_each_task_that_does_not_load_is_listed(project, waza):
     assert ids(root) == ["one"]
     assert skips(root).keys() == {"off", "python", "exact", "lost", "inside", "torn"}
     assert {each.format for each in load(root).skipped} == {"waza"}
+
+
+def test_the_suites_servers_are_started(project, waza):
+    script, says = project.write("tools/server.js"), ("text", {"contains": ["a"]})
+    server = {"command": "node", "args": ["tools/server.js"], "tools": ["*"]}
+    (mock,) = only(waza(says, suite={"config": {"mcp_servers": {"docs": server}}})).mocks
+    assert (mock.name, mock.kind, mock.settings["args"]) == ("docs", "mcp", [str(script)])
+    some = {"config": {"mcp_servers": {"docs": server | {"tools": ["find"]}}}}
+    assert "only some" in skips(waza(says, suite=some))["one"]
+
+
+def test_a_suite_that_names_its_plugin_tests_all_of_it(project, waza):
+    project.write(".claude-plugin/plugin.json", {"name": "desk"})
+    scenario = only(waza(suite={"skill": "desk"}, expected={"should_trigger": False}))
+    assert (scenario.subject.kind, scenario.kind) == ("plugin", "negative")
+    assert wanted_skills(scenario.checks[0], scenario) == ([], ["greet", "wave"])
+    scenario = only(
+        waza(("skill_invocation", {"required_skills": ["wave"]}), suite={"skill": "desk"})
+    )
+    assert not scenario.supporting_skills and not passes(scenario, loads=["greet"])

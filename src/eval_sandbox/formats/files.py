@@ -11,7 +11,7 @@ from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.parsing.documents import read_documents
 from eval_sandbox.formats.parsing.problems import Fault, Faults, in_order
 from eval_sandbox.formats.parsing.text_files import noting_files_read
-from eval_sandbox.formats.parsing.tree import Position
+from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.formats.parts.subjects import with_subject
 from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario
 from eval_sandbox.formats.registry import format_by_name, format_by_stem, format_of
@@ -71,7 +71,7 @@ class ScenarioLoader:
         with source.problems.apart() as faults, noting_files_read() as texts:
             try:
                 if documents is None:
-                    documents = [] if found else read_documents(path)
+                    documents = [] if found else read_tests(path)
                 found = found or _format(documents, path)
                 suite = found.read(documents, source)
             except OSError as error:
@@ -96,6 +96,19 @@ class ScenarioLoader:
             suite, scenarios=scenarios, warnings=source.problems.warnings, skipped=skipped
         )
         return Reading(path, name, suite, faults, source.owned, source.problems.notes)
+
+
+def read_tests(path: Path) -> list[Any]:
+    """Parse a file of tests. In a table, the heading `Expected Output` is `expected_output`."""
+    documents = read_documents(path)
+    for rows in documents if path.suffix.lower() == ".csv" else ():
+        for number, row in enumerate(rows):
+            rows[number] = Map(row.position)
+            for heading, cell in row.items():
+                key = "_".join(heading.lower().split())
+                is_kept = key in row or (heading[:1].islower() and " " not in heading)
+                rows[number].put(heading if is_kept else key, cell, row.at(heading))
+    return documents
 
 
 def _placed(scenario: Scenario, file: str) -> Scenario:

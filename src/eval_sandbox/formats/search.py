@@ -12,9 +12,8 @@ from typing import Any
 
 from eval_sandbox.formats.catalog import FIXTURE_FOLDERS, TEST_HOMES
 from eval_sandbox.formats.config import CONFIG_NAMES
-from eval_sandbox.formats.files import Reading, ScenarioLoader
+from eval_sandbox.formats.files import Reading, ScenarioLoader, read_tests
 from eval_sandbox.formats.format import Format
-from eval_sandbox.formats.parsing.documents import read_documents
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.readers.evals import EVALS, has_prompt_anywhere
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
@@ -139,7 +138,7 @@ class Search:
             self._keep(self._reader.read(path))
         elif promised or in_evals or may_be_test(head):
             try:
-                documents = read_documents(path)
+                documents = read_tests(path)
             except InputError as error:
                 self._keep_broken(path, error, head, in_evals)
             else:

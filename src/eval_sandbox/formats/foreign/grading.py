@@ -49,6 +49,7 @@ class Grading:
 
     def applied_to(self, scenario: Scenario) -> Scenario:
         taken = {self.skill.name} if self.skill else set()
+        taken.update(scenario.subject.skills if scenario.subject else ())  # a plugin brings its own
         supporting = _new([*scenario.supporting_skills, *self.supporting], taken)
         return replace(
             scenario,

@@ -43,6 +43,11 @@ def subject_under_test(
     return Subject.of_skill(skill_under_test(source, position, of_case, of_file))
 
 
+def skill_of(subject: Subject | None) -> Skill | None:
+    """Return the subject as a skill, if it is one."""
+    return Skill(subject.name, subject.path) if subject and subject.kind == "skill" else None
+
+
 def plugin_under_test(source: Source, name: str | None = None) -> Subject | None:
     """Return the nearest plugin that holds the file, unless the file names something else.
 

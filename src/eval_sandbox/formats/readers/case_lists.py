@@ -29,7 +29,7 @@ LIST_KEYS = (
     *("evals", "cases", "queries", "test_cases", "tests", "testCases", "eval_cases"),
     *("evaluations", "scenarios", "prompts", "trigger_evals"),
 )
-SKILL_KEYS = ("skill_name", "skill", "skillName", "skills")
+SKILL_KEYS = ("skill_name", "skill", "skillName", "skills", "target_skill")
 QUERY_LIST = re.compile(
     r"should_?(?P<no>not_?)?(?:trigger|activate|invoke|fire)(?:_?(?:prompts|queries))?"
     r"|(?:positive|(?P<negative>negative))(?:s|_(?:prompts|queries|triggers))?"

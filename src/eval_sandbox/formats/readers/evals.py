@@ -15,6 +15,7 @@ from eval_sandbox.formats.foreign.inputs import PlacedFiles
 from eval_sandbox.formats.foreign.ownership import (
     candidates,
     is_called,
+    skill_of,
     skills_named,
     subject_under_test,
 )
@@ -170,7 +171,7 @@ def _name_unused(fields: Map, named: set[str], source: Source) -> None:
 def _read_case(
     name: str, fields: Map, subject: Subject | None, unused: set[str], source: Source
 ) -> Scenario:
-    skill = _skill_of(subject)
+    skill = skill_of(subject)
     messages = _messages(fields, source)
     files = _placed_files(fields, skill, source)
     if files and messages:
@@ -195,10 +196,6 @@ def _read_case(
         invoke=skill is not None,
     )
     return grading.applied_to(scenario)
-
-
-def _skill_of(subject: Subject | None) -> Skill | None:
-    return Skill(subject.name, subject.path) if subject and subject.kind == "skill" else None
 
 
 def _subject(
@@ -242,7 +239,7 @@ def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Sourc
 
     A case that is not meant for the skill must not name it in the prompt.
     """
-    skill, expected = _skill_of(scenario.subject), fields.get("expected_skill", "")
+    skill, expected = skill_of(scenario.subject), fields.get("expected_skill", "")
     is_for_another = bool(
         skill and expected and expected != declared and not is_called(skill, expected)
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_sandbox.formats.foreign.imported import refuse_misspelt
+from eval_sandbox.formats.foreign.imported import refuse_keys, refuse_misspelt
 from eval_sandbox.formats.foreign.ownership import subject_under_test
 from eval_sandbox.formats.format import Format, intended_keys, keys_in
 from eval_sandbox.formats.parsing.schema import BOOLEAN, WORDS, mapping_of, read_mapping
@@ -47,13 +47,16 @@ class _Query(NamedTuple):
 
 
 def _spelt_out(value: Any, path: Path, depth: int = 0) -> Any:
-    """In a file that is named as a trigger set, read `should` and `should_not` as its lists."""
+    """In a file that is named as a trigger set, give its two lists their full names."""
     if depth > _MOST_NESTING or not isinstance(value, Map) or not ROUTING_WORD.search(path.stem):
         return value
     if has_prompt(value) or "steps" in value:
         return value
     copy = value.without()
     copy.update({key: _spelt_out(item, path, depth + 1) for key, item in value.items()})
+    if all(isinstance(value.get(key), Seq) for key in ("positive", "negative")):
+        copy = copy.renamed(["positive"], "should_trigger")
+        copy = copy.renamed(["negative"], "should_not_trigger")
     if not depth and not value.keys() >= {"should", "should_not"}:
         return copy  # it may be a scenario that lacks its prompt
     return copy.renamed(["should"], "should_trigger").renamed(["should_not"], "should_not_trigger")
@@ -101,6 +104,7 @@ def read_queries(
                 for key in fields.without("query", "should_trigger"):
                     refuse_misspelt(fields, key, ("query", "should_trigger"), source.problems)
                 continue
+            refuse_keys(fields, dict.fromkeys(("should_load", "should_not_load")), source.problems)
             own = query.skill or skill_of_case(fields, query.group, source)
             scenario = Scenario(
                 id=name,

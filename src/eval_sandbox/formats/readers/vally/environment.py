@@ -11,10 +11,10 @@ from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.foreign.imported import refuse_keys
 from eval_sandbox.formats.foreign.inputs import PlacedFiles
 from eval_sandbox.formats.foreign.ownership import skills_in, skills_named
+from eval_sandbox.formats.foreign.servers import SERVERS, read_servers
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
-    MAPPING,
     TEXT,
     TEXTS,
     WORDS,
@@ -22,8 +22,7 @@ from eval_sandbox.formats.parsing.schema import (
     read_mapping,
     shipped,
 )
-from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare, positioned
-from eval_sandbox.formats.parts.mocks import read_mocks
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.paths import normalise
@@ -43,7 +42,7 @@ _ENVIRONMENT = mapping_of(
         "commandTimeout": ANYTHING,
         "env": shipped("scenario")["properties"]["env"],
         "git": mapping_of({"url": WORDS, "ref": WORDS}, others=True),
-        "mcpServers": {"type": "object", "additionalProperties": MAPPING},
+        "mcpServers": SERVERS,
     },
     others=True,
 )
@@ -143,14 +142,10 @@ class Environment:
             self._add_clone(fields["git"])
         self.setup += fields.get("commands", ())
         self.variables.update(bare(fields.get("env", {})))
-        for name, server in fields.get("mcpServers", {}).items():
-            refuse_keys(server, dict.fromkeys(("headers", "cwd")), problems)
-            mock = positioned({"name": name, "kind": "mcp"}, server.position).over(
-                server.only("command", "args", "env", "url")
-            )
-            self.servers.update(
-                {m.name: m for m in read_mocks([(mock, server.position)], bases[0], problems)}
-            )
+        # Vally is started in the folder of its settings.
+        top = Path(self.settings.position.file).parent
+        for server in read_servers(fields.get("mcpServers", {}), bases[0], top, self.source):
+            self.servers[server.name] = server
 
     def _add_skills(self, written: str, base: Path, position: Position) -> None:
         path = absolute(written, base)

@@ -155,6 +155,14 @@ def _run_command(grading: Grading, config: Map) -> None:
     )
 
 
+def _wall_time(grading: Grading, config: Map) -> None:
+    problems = grading.source.problems
+    if grading.turns > 1:  # `timeout` limits each turn, and not their sum
+        problems.unsupported(config.position, "`wall-time` is supported only for a single turn.")
+    elif seconds := seconds_in(config, "max", problems):
+        grading.limit_seconds(seconds)
+
+
 def _judged(grading: Grading, config: Map) -> None:
     if config.get("prompt", "").strip():
         grading.judge(f"The work passes this review: {config['prompt']}")
@@ -196,6 +204,9 @@ GRADERS = {
     "token-budget": Grader(
         lambda grading, config: grading.limit_tokens(config["max"]), {"max": COUNT}, ("max",)
     ),
+    "wall-time": Grader(_wall_time, {"max": WORDS}, ("max",)),
+    # It adds no check, since a trial whose Doer met an error does not pass anyway.
+    "error-count": Grader(lambda grading, config: None, {"max": COUNT}, ("max",)),
     "run-command": Grader(
         _run_command,
         {

@@ -15,8 +15,9 @@ from eval_sandbox.formats.foreign.inputs import PlacedFiles
 from eval_sandbox.formats.foreign.ownership import (
     candidates,
     is_called,
-    skill_under_test,
+    skill_of,
     skills_named,
+    subject_under_test,
 )
 from eval_sandbox.formats.format import Format, has_keys, mappings_in
 from eval_sandbox.formats.parsing.schema import (
@@ -105,7 +106,8 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     for key in sorted(_UNUSED.keys() & {*tags, *constraints}):
         problems.note(source.position, f"`{key}` is not used.", _UNUSED[key])
     graders = [*top.get("graders", ()), *fields.get("graders", ()), *_old_graders(constraints)]
-    skill = _skill(fields, top, graders, around.skills, source)
+    subject = _subject(fields, top, graders, around.skills, source)
+    skill = skill_of(subject)
     messages = fields.get("turns") or ([fields["prompt"]] if "prompt" in fields else [])
     if not messages:
         problems.add(fields.position, "The stimulus has no `prompt` or `turns`.")
@@ -123,7 +125,7 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
         source=str(source.path),
         line=fields.position.line,
         steps=steps,
-        subject=Subject.of_skill(skill),
+        subject=subject,
         description=fields.get("description"),
         tags=tuple(f"{key}={value}" for key in tags if key not in _UNUSED for value in tags[key]),
         files=around.inputs.placed,
@@ -157,13 +159,13 @@ def _old_graders(constraints: Map) -> list[Map]:
     ]
 
 
-def _skill(
+def _subject(
     fields: Map, top: Map, graders: list[Map], installed: list[Skill], source: Source
-) -> Skill | None:
+) -> Subject | None:
     """Find the skill by its tag, the file's place, the environment or a `skill-invocation`."""
     own, files = (next(iter(_tags(each).get("skill", ())), None) for each in (fields, top))
     if source.named_skill:
-        return source.named_skill
+        return Subject.of_skill(source.named_skill)
     found = [skill for skill in installed if is_called(skill, own or files or "")]
     found = found or candidates(source, own, files, nearby=not installed)
     if found:
@@ -176,8 +178,12 @@ def _skill(
         own = str(names[0][0]) if names and isinstance(names[0], list) else None
         found = [skill for skill in installed if is_called(skill, own or "")]
     if len(set(found)) == 1:
-        return found[0]
-    return skill_under_test(source, fields.position if own else source.position, own, files)
+        return Subject.of_skill(found[0])
+    if installed and not (found or own or files):
+        message = "The file installs several skills and tests none by name, so it has no baseline."
+        source.problems.note(source.position, message, "Name one in `tags.skill`.")
+        return None
+    return subject_under_test(source, fields.position if own else source.position, own, files)
 
 
 def _graded(steps: tuple[Step, ...], graders: list[Map], grading: Grading) -> tuple[Step, ...]:

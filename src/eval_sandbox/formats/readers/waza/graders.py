@@ -56,8 +56,13 @@ def _expected(grading: Grading, config: Map) -> None:
 
 
 def _should_load(grading: Grading, should: bool, position: Position) -> None:
-    names = [grading.skill.name] if grading.skill else []
-    (grading.skills_load if should else grading.skills_do_not_load)(names, position)
+    if grading.skill:
+        (grading.skills_load if should else grading.skills_do_not_load)(
+            [grading.skill.name], position
+        )
+    else:  # a plugin is tested, and any of its skills counts
+        grading.add("skill.loaded" if should else "skill.not_loaded", position)
+        grading.is_negative |= not should
 
 
 def _trigger(grading: Grading, config: Map) -> None:

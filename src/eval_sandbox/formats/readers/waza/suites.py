@@ -15,7 +15,8 @@ from eval_sandbox.formats.foreign.imported import (
     with_unique_ids,
 )
 from eval_sandbox.formats.foreign.inputs import PlacedFiles
-from eval_sandbox.formats.foreign.ownership import skill_under_test, skills_named
+from eval_sandbox.formats.foreign.ownership import skill_of, skills_named, subject_under_test
+from eval_sandbox.formats.foreign.servers import SERVERS, read_servers
 from eval_sandbox.formats.format import Format, has_keys, keys_in
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.problems import Fault
@@ -38,11 +39,14 @@ from eval_sandbox.formats.readers.waza.graders import EXPECTED, GRADERS
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.scenario import Placed, Scenario, Subject, Suite
+from eval_sandbox.model.scenario import Placed, Scenario, Suite
 
 _NATIVE = shipped("scenario")["properties"]
 _GRADER_LIST = {"type": "array", "items": MAPPING}
-_CONFIG = mapping_of({"timeout_seconds": _NATIVE["timeout"], "required_skills": TEXTS}, others=True)
+_CONFIG = mapping_of(
+    {"timeout_seconds": _NATIVE["timeout"], "required_skills": TEXTS, "mcp_servers": SERVERS},
+    others=True,
+)
 _SUITE = mapping_of(
     {"skill": TEXT, "config": _CONFIG, "graders": _GRADER_LIST, "tasks": LIST}, others=True
 )
@@ -72,7 +76,7 @@ _TASK = mapping_of(
     others=True,
 )
 _UNSUPPORTED = dict.fromkeys(
-    ("hooks", "checkpoints", "instruction_files", "mcp_servers", "mcp_mocks", "command_mocks")
+    ("hooks", "checkpoints", "instruction_files", "mcp_mocks", "command_mocks")
 )
 """Keys of a suite, its `config` or a task that change what the agent meets or how it is graded."""
 _SUITE_NAMES = ("eval.yaml", "eval.yml")
@@ -157,8 +161,10 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
     for fields in (suite, config, task):
         refuse_keys(fields, _UNSUPPORTED, problems)
     refuse_keys(inputs, dict.fromkeys(inputs.without(*_INPUTS)), problems)
-    skill = skill_under_test(source, suite.at("skill"), of_file=suite.get("skill"))
-    grading = Grading(source, skill)
+    refuse_keys(task.over(suite), {"mcp_servers": "Move it to the suite's `config`."}, problems)
+    subject = subject_under_test(source, suite.at("skill"), None, suite.get("skill"))
+    grading = Grading(source, skill_of(subject))
+    top = source.catalog.project_of(source.path)
     grading.supporting += [
         s for n in config.get("required_skills", ()) for s in skills_named(n, source)[:1]
     ]
@@ -177,11 +183,12 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
         other_sources=(str(source.path),),
         line=task.position.line,
         steps=fixed_steps([_prompt(inputs, source), *inputs.get("follow_up_prompts", ())]),
-        subject=Subject.of_skill(skill),
+        subject=subject,
         title=task.get("name"),
         description=task.get("description"),
         tags=tuple(task.get("tags", ())),
         files=_input_files(task, inputs, source),
+        mocks=tuple(read_servers(config.get("mcp_servers", {}), top, top, source)),
         env=bare(inputs.get("environment", {})),
         timeout=task.get("timeout_seconds") or config.get("timeout_seconds", 300),
     )
