@@ -43,7 +43,7 @@ def test_tests_and_results_are_left_out_of_a_skill_and_its_working_files_stay(pr
     write_all(project, "skill", ("golden/a", "test-fixtures/a", "answer-key.md", "grading.json"))
     stay = {"tests/helper.py", "solutions/a.md", "references/evaluation.md", "scripts/eval.py"}
     go = {"tests/key.md", "eval/a.md", "eval-results/a.md", "answers/a.md", "Tests_/a", "qa/a.md"}
-    write_all(project, "skill", {*stay, *go, "other/key.md", "app/main.py"})
+    write_all(project, "skill", {*stay, *go, "other/key.md", "app/main.py", "docs/evals/key.md"})
     project.write("skill/other/not-run.json", TASK)
     case, files = prepared(project, "skill/qa/s.json", skill="..", fixture="../app")
     assert names(files, case.arms["with"]) == {"SKILL.md", *stay}
@@ -155,3 +155,10 @@ def test_a_subject_that_cannot_be_tested_is_refused(project, keys, said):
     project.write("broken/hooks/hooks.json", '{\n"hooks": }')
     with pytest.raises(InputError, match=said):
         prepared(project, **keys)
+
+
+def test_a_dry_run_warns_when_the_baselines_prompt_names_the_skill(project):
+    project.skill()
+    project.write("s.json", {**TASK, "skill": "skill", "prompt": "Use the greet skill."})
+    plans = [project.aes("run", "s.json", "--dry-run", "--json", *f) for f in ([], ["--baseline"])]
+    assert ["names `greet`" in str(plan.json["warnings"]) for plan in plans] == [False, True]

@@ -46,7 +46,8 @@ def tests_in(
     tops = {".", *skills, *(posixpath.dirname(skill) or "." for skill in skills)}
     files = {*_below(root, sources), *_test_files(root)}
     texts = {skill: _text_of(root, skill) for skill in skills}
-    found = {path for top in tops for path in _named_as_tests(root, top, texts.values())}
+    searched = {*tops, *(f"{top}/docs" for top in tops)}
+    found = {path for top in searched for path in _named_as_tests(root, top, texts.values())}
     found |= {folder for file in files if (folder := _own_folder(file, tops))}
     found = {path for path in found if not any(within(skill, path) for skill in skills)}
     named = {path for skill in skills for path in _named_by(root, skill, texts[skill], found)}

@@ -12,6 +12,7 @@ from eval_sandbox.engine.inputs.files import InputFiles
 from eval_sandbox.engine.inputs.prepare import ScenarioPreparer
 from eval_sandbox.engine.inputs.selection import Filters, select, select_changed
 from eval_sandbox.engine.runs.preflight import agents_of, too_small, true_without_work
+from eval_sandbox.engine.runs.subject_notices import prompts_that_name_the_subject
 from eval_sandbox.formats.config import load_config
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
@@ -109,6 +110,7 @@ def preview(request: Request) -> dict[str, Any]:
         compared += [scenario] if arms > 1 else []
         listed.append({"skill": scenario.skill_name, "id": scenario.id, "source": scenario.source})
     listed += [{"skill": None, "id": t.id, "source": t.source} for t in suite.static_tests]
+    with_baseline = filter(is_compared, compared) if options.baseline else ()
     preparer, about_versions = ScenarioPreparer(InputFiles(None, request.found)), list[str]()
     with preparer.with_against(suite.scenarios, options.against, about_versions):
         pass
@@ -120,6 +122,9 @@ def preview(request: Request) -> dict[str, Any]:
         "warnings": [
             *map(str, suite.warnings),
             *about_versions,
+            *prompts_that_name_the_subject(
+                filter(is_compared, compared) if options.baseline else ()
+            ),
             *too_small(compared, options),
             *true_without_work(suite.scenarios, request.config),
         ],

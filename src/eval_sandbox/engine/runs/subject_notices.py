@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from eval_sandbox.engine.inputs.files import InputFiles
 from eval_sandbox.model.hosts import HOSTS, INSTRUCTION_FILES
@@ -18,12 +18,9 @@ def subject_notices(
     cases: Sequence[PreparedScenario], players: Mapping[str, Player], files: InputFiles
 ) -> list[str]:
     found: list[str] = []
-    named: dict[str, list[str]] = {}
     for case in cases:
         if (subject := case.scenario.subject) is None:
             continue
-        if WITHOUT in case.arms and (name := _named_in_prompt(case.scenario, subject)):
-            named.setdefault(name, []).append(case.scenario.id)
         found += _bundled_namesakes(case)
         if (package := case.packages.get(WITH)) and package.plugin:
             found += _plugin_parts_off(case, package, players)
@@ -31,13 +28,21 @@ def subject_notices(
             found += _out_of_reach(case, subject, files)
         elif subject.kind == "instructions":
             found += _replaced_instructions(case, subject)
-    found += (
+    found += prompts_that_name_the_subject(case.scenario for case in cases if WITHOUT in case.arms)
+    return list(dict.fromkeys(found))
+
+
+def prompts_that_name_the_subject(with_baseline: Iterable[Scenario]) -> list[str]:
+    named: dict[str, list[str]] = {}
+    for scenario in with_baseline:
+        if scenario.subject and (name := _named_in_prompt(scenario, scenario.subject)):
+            named.setdefault(name, []).append(scenario.id)
+    return [
         f"The prompt of {listing(ids)} names `{name}`, which the `without` arm lacks, so its "
         "failures flatter the lift. Describe only the task: `invoke: true` names a skill in the "
         "arm that has it."
         for name, ids in named.items()
-    )
-    return list(dict.fromkeys(found))
+    ]
 
 
 def _named_in_prompt(scenario: Scenario, subject: Subject) -> str | None:
