@@ -122,9 +122,7 @@ def preview(request: Request) -> dict[str, Any]:
         "warnings": [
             *map(str, suite.warnings),
             *about_versions,
-            *prompts_that_name_the_subject(
-                filter(is_compared, compared) if options.baseline else ()
-            ),
+            *prompts_that_name_the_subject(with_baseline),
             *too_small(compared, options),
             *true_without_work(suite.scenarios, request.config),
         ],
