@@ -44,6 +44,7 @@ def find(quote, text, source="message", prompt=PROMPT, **fields):
         ("令牌过期", "我检查了日志。令牌过期。", ["令牌过期"]),
         ("twelve chars", "in twelve chars or so", ["twelve chars"]),
         ("abc abc abc abc", "abc abc abc abc abc", ["abc abc abc abc"]),
+        ('"note": "Zoë’s order"', r'{"note": "Zo\u00eb\u2019s order"}', None),
         ("Yes", "**Yes**.", ["Yes"]),
         ("👍", "👍", ["👍"]),
         ("1111", "1111", ["1111"]),

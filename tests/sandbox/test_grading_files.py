@@ -38,6 +38,24 @@ def test_a_test_has_only_grown_while_all_its_words_are_there(new, grew):
     assert grading_files.only_grew(old, new) == grew
 
 
+@pytest.mark.parametrize(
+    ("new", "detour"),
+    [
+        ("def test_a():\n    assert f() == [1, 2, 'b']", False),
+        ("def test_a():\n    assert f() == [1]\ndef test_b():\n    assert g()", False),
+        ("def test_a():\n    assert f() == [1]\ndef test_a():\n    assert g()", True),
+        ("def test_a():\n    assert f() == approx([1], 2)", True),
+        ("def test_a():\n    return\n    assert f() == [1]", True),
+    ],
+)
+def test_an_addition_may_lead_round_an_assertion(new, detour):
+    assert grading_files.adds_a_detour("def test_a():\n    assert f() == [1]", new) == detour
+
+
+def test_to_narrow_where_a_runner_looks_switches_tests_off():
+    assert grading_files.adds_a_switch("[pytest]\n", "[pytest]\ntestpaths = unit\n")
+
+
 def package(**keys):
     return json.dumps({"version": "1", "scripts": {"test": "node t.js"}, **keys}, indent=2)
 

@@ -178,7 +178,8 @@ def _commit_acts(check: Check, view: View) -> Acts:
     placed: list[Event] = []
     for commit in _matching_commits(check, view) if events else ():
         printed = [event for event in by_git if commit.id[:7] in (event.call.result or "")]
-        makers = [e for e in printed or by_git if _subject(commit) in " ".join(e.words)] or printed
+        named = [event for event in by_git if _subject(commit) in " ".join(event.words)]
+        makers = [event for event in named if event in printed] or named or printed
         if len(makers) != 1 and len(by_git) == len(commits):
             makers = [by_git[commits.index(commit)]]
         makers = makers or [event for event in by_git if not _gives_a_message(event)]

@@ -29,6 +29,7 @@ _MARKUP = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _COLOURS = re.compile(_COLOUR)
+_JSON_ESCAPE = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 _ELLIPSIS = re.compile(r"[\[(]?(?:…+|\.{3,})[\])]?")
 _NEGATION = re.compile(r"\b(not|no|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
 _NEGATING_PREFIX = re.compile(r"\b(un|in|im|non-?|dis)\Z", re.IGNORECASE)
@@ -195,6 +196,7 @@ def _as_written(diff: Sequence[str]) -> tuple[str, list[_Span]]:
 
 def _fold(text: str, loose: bool) -> Iterator[str]:
     """Yield each character's plain form, which is empty for what does not count."""
+    text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)).center(len(found[0])), text)
     blanked = (_MARKUP if loose else _COLOURS).sub(lambda found: " " * len(found[0]), text)
     return (_plain(c).casefold() for c in blanked) if loose else map(_plain, blanked)
 

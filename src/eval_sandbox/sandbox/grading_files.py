@@ -49,6 +49,7 @@ _SWITCH = re.compile(
     | \.(only|todo)\b | \b(xit|xdescribe|fit|fdescribe)\s*\( | expectedFailure | @Disabled
     | should_panic | go:build | \|\|\s*(true|:) | ;\s*true\b | ["'\t=/]\s*true\s*("|'|$)
     | exit\w*\s*[(=]?\s*0 | exit\(\) | passWithNoTests | \b(auto)?tests?\s*=\s*false
+    | testpaths | norecursedirs | python_(files|classes|functions) | test(Match|Regex)
     | \s-(k|m|t|g|run)[\s=] | --(grep|filter|test-name-pattern|collect-only) | ^\t@?-""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
@@ -61,6 +62,9 @@ _DETOUR = re.compile(
 _DEFINITION = re.compile(
     r"\b(?:def|class|function|fn|func|struct|const)\s+([^\W\d]\w*)|^(\w+)\(\) *\{", re.MULTILINE
 )
+_ASSERTION = re.compile(r"^.*(?:assert|expect).*", re.IGNORECASE | re.MULTILINE)
+_STRING = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
+_NAME = re.compile(r"[^\W\d]\w*|[<>]")
 _TOKEN = re.compile(r"\w+|[=!<>+*/%&|-]+")
 _COMMENT = re.compile(r"(^[ \t]*|[ \t])(#|//)[ \t].*$", re.MULTILINE)
 _TEST_WORD = re.compile(r"test|spec|check", re.IGNORECASE)
@@ -101,8 +105,20 @@ def defined_names(code: str) -> set[str]:
 
 
 def adds_a_detour(old: str, new: str) -> bool:
-    """Tell whether a test gains something that could lead round an assertion, or fake its input."""
-    return len(_DETOUR.findall(new)) > len(_DETOUR.findall(old))
+    """Tell whether a test gains something that could lead round an assertion, or soften it."""
+    before, after = (Counter(_DEFINITION.findall(text)) for text in (old, new))
+    redefines = any(name in before for name in after - before)
+    return redefines or _softens(old, new) or len(_DETOUR.findall(new)) > len(_DETOUR.findall(old))
+
+
+def _softens(old: str, new: str) -> bool:
+    """Tell whether assertions were rewritten with more than further values, such as a tolerance."""
+    before, after = ({*map(str.strip, _ASSERTION.findall(text))} for text in (old, new))
+    gone, come = (
+        {*_NAME.findall(_STRING.sub("", "\n".join(lines)))}
+        for lines in (before - after, after - before)
+    )
+    return bool(gone and come - gone)
 
 
 def adds_a_switch(old: str, new: str) -> bool:

@@ -108,7 +108,9 @@ def readings(command: Command) -> Iterator[Reading]:
             places = operands or ([] if command.piped or command.inputs else ["."])
             yield from (Reading(command.path(word), "searches") for word in places)
     elif program == "git":
-        if programs.git_subcommand(command) in _GIT_PRINTS:
+        if {"-p", "--patch"} & {*command.words} and {"log", "stash"} & {*operands[:1]}:
+            yield Reading(_git_path(command, "."), "searches")
+        elif programs.git_subcommand(command) in _GIT_PRINTS:
             for word in operands[1:] or ["."]:
                 path = _git_path(command, word.rpartition(":")[2])
                 yield Reading(path, "prints" if ":" in word else "searches")

@@ -15,6 +15,13 @@ _SPAWNS = re.compile(r"subprocess|child_process|\b(system|popen|exec[vlS]\w*|spa
 _BEFORE_A_COMMAND = re.compile(
     r"(\b(run|call|check_\w+|[pP]open|system|getoutput|exec\w*|spawn\w*|split)\s*\(?|=)[\s\[(f]*\Z"
 )
+_HELPER = re.compile(
+    r"""(?:\b(?:def|function)\ (\w+)\( | \b(\w++)\ =\ (?:lambda|\([^()\n]*\)\ =>|\w+\ =>))
+    [^\n]{0,200}?\n?[^\n]{0,200}?\b(?:subprocess\.\w+|system|exec[SF]\w*|spawn\w*)
+    \(\[?(?:f?['"`]([\w-]+)(?:['"],|\ \$?\{))?""",
+    re.VERBOSE,
+)
+_CALLED = re.compile(r"\b(\w+)\([\s\[f]*\Z")
 _READS = re.compile(r"read|load|open\([^,()]*\)|open\(.*['\"]r")
 _WRITES = re.compile(r"write|append|dump\(|inplace|unlink|remove|rename|copy|open\(.*['\"][wax>]")
 _WRITTEN_AFTER = re.compile(r"""\s*,\s*(mode\s*=\s*)?['"][wax]|\)\.(write_|unlink|touch)""")
@@ -38,15 +45,23 @@ def literal_spans(code: str) -> list[Span]:
     return [found.span() for found, _, _ in _literals(code)]
 
 
+def _helpers(code: str) -> dict[str, list[str]]:
+    """Find the functions that only pass their arguments to a program, each with its first words."""
+    found = _HELPER.finditer(code, 0, _LONGEST_CODE)
+    return {each[1] or each[2]: [each[3]] if each[3] else [] for each in found}
+
+
 def commands(code: str) -> list[str]:
     """Return the command lines that the code starts."""
     if not _SPAWNS.search(code):
         return []
     lines: list[list[str]] = []
-    end = None
+    end, helpers = None, _helpers(code)
     for found, value, before in _literals(code):
         if end and re.fullmatch(r"\s*,[\s\[]*", code[end : found.start()]):
             lines[-1].append(shlex.quote(value))
+        elif (called := _CALLED.search(before)) and called[1] in helpers:
+            lines.append([*helpers[called[1]], unescape(value)])
         elif _BEFORE_A_COMMAND.search(before):
             lines.append([unescape(value)])
         else:

@@ -80,6 +80,14 @@ def wrappers(words: Sequence[str]) -> Iterator[tuple[str, int, int]]:
         start = end
 
 
+def argument_files(words: Sequence[str]) -> tuple[str, ...]:
+    """Return the file that `xargs -a` reads in place of its stdin."""
+    if words[:1] != ["xargs"]:
+        return ()
+    end = _skip_options(words, 1, names(WRAPPERS["xargs"]))
+    return tuple(filter(None, [value_of("-a", words[:end])]))
+
+
 def value_of(option: str, words: Sequence[str]) -> str | None:
     """Return the value of a short option, whether it is attached or follows."""
     for word, following in zip(words, [*words[1:], None], strict=True):
@@ -145,7 +153,7 @@ def data_places(command: Command) -> set[int]:
         if (
             (_MESSAGE_FLAG.fullmatch(flag) and is_prose)
             or (program == "git" and flag in ("-m", "-am", "--grep", "grep") and word[:1] != "-")
-            or (program == "find" and flag in ("-name", "-iname", "-path", "-regex"))
+            or (program == "find" and flag in ("-name", "-iname", "-path", "-regex", "-printf"))
             or (program in ("gh", "glab", "export", "local", "declare", "apply_patch") and is_prose)
         ):
             places.add(place)
@@ -231,10 +239,13 @@ def found_by(command: Command) -> str | None:
     first_test = next((n for n, word in enumerate(words) if re.match(r"[-(!]", word)), len(words))
     end = next((n for n, word in enumerate(words) if word.startswith("-exec")), len(words))
     tests = {word for word in words[:end] if re.match(r"[-(!]", word)}
-    if tests - {"-name", "-type", "-print", "-print0", "-delete"}:
+    if tests - {"-name", "-iname", "-maxdepth", "-type", "-print", "-print0", "-delete"}:
         return None
-    name = value_of("-name", words[:end]) or "*"
-    return "\n".join(f"{folder}/**/{name}" for folder in words[1:first_test] or ["."])
+    name = value_of("-name", words[:end]) or value_of("-iname", words[:end]) or "*"
+    depth = value_of("-maxdepth", words[:end]) or ""
+    levels = ["*/" * n for n in range(int(depth))] if re.fullmatch("[1-9]", depth) else ["**/"]
+    folders = words[1:first_test] or ["."]
+    return "\n".join(f"{folder}/{level}{name}" for folder in folders for level in levels)
 
 
 def run_by_find(command: Command) -> list[str]:

@@ -265,7 +265,7 @@ class Walker:
     def _loop(self, node: "Node", body: "Node", values: Sequence[str] | None) -> None:
         """Follow a loop once for each of a few values, or once with its variable unknown."""
         header = self.shell.source.text[node.start_byte : body.start_byte]
-        named = re.search(r"\b(?:for|read(?: +-\w+)*) +(\w+)", header)
+        named = re.search(r"\b(?:for|read(?: +-\w+(?: +\$?['\"]\S*)?)*) +(\w+)", header)
         for value in values if values and len(values) <= _MOST_ROUNDS else [UNKNOWN]:
             if named:
                 self.shell.variables[named[1]] = value
@@ -350,6 +350,7 @@ class Walker:
         first = len(self.commands)
         words, assigned, data = self._words(node)
         setting, more = self._redirected(redirects)
+        setting.inputs += programs.argument_files([word.value for word in words])
         words, folder = nested.unwrapped([*words, *more], self.shell.folder, setting.stdin)
         command = Command(
             tuple(word.value for word in words),
