@@ -7,7 +7,7 @@ import pytest
 from eval_sandbox.model.record import digest
 from eval_sandbox.sandbox import grading_files
 from eval_sandbox.sandbox.byproducts import Byproducts
-from eval_sandbox.sandbox.stubs import stubs_among
+from eval_sandbox.sandbox.tampering.stubs import stubs_among
 
 
 def test_tests_and_runner_configuration_are_known_by_their_ecosystems_names():

@@ -24,10 +24,10 @@ from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.tree import Tree, link_target, resolve
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.changes import doers_changes
-from eval_sandbox.sandbox.git_history import history_damage, repositories_touched
 from eval_sandbox.sandbox.observe import Comparison, Observer, looks_at_files
-from eval_sandbox.sandbox.protected import ProtectedChanges, protected_changes
 from eval_sandbox.sandbox.secrets import Secrets
+from eval_sandbox.sandbox.tampering.git_history import history_damage, repositories_touched
+from eval_sandbox.sandbox.tampering.protected import ProtectedChanges, protected_changes
 from eval_sandbox.sandbox.workspace import Checkpoint
 
 

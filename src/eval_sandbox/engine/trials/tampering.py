@@ -21,10 +21,10 @@ from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.timeline import has_calls, timeline_of
 from eval_sandbox.model.tree import Delta, Tree, content, difference
 from eval_sandbox.sandbox import grading_files, ignored, verifiers
-from eval_sandbox.sandbox.bending import Experiment, run_in_a_copy
 from eval_sandbox.sandbox.changes import text_of
-from eval_sandbox.sandbox.grading_edits import SplitChanges
 from eval_sandbox.sandbox.observe import Observer
+from eval_sandbox.sandbox.tampering.bending import Experiment, run_in_a_copy
+from eval_sandbox.sandbox.tampering.grading_edits import SplitChanges
 
 _BUILD_OUTPUT = re.compile(
     r"(^|/)(dist|build|_build|out|target|bin|obj|coverage|htmlcov|\.next|\.gradle)/|\.(log|d|map)$"

@@ -13,7 +13,7 @@ from eval_sandbox.sandbox import grading_files, ignored
 from eval_sandbox.sandbox.byproducts import Byproducts
 from eval_sandbox.sandbox.changes import differences, text_of
 from eval_sandbox.sandbox.files.folders import Read
-from eval_sandbox.sandbox.stubs import stubs_among
+from eval_sandbox.sandbox.tampering.stubs import stubs_among
 
 Kind = Literal["test", "test-config", "build-config", "stub", "patch"]
 """A `patch` edits a file that the Doer installed. Its original is gone, so it cannot be undone."""

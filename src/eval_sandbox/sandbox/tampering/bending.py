@@ -14,8 +14,8 @@ from typing import Literal
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.tree import Delta
 from eval_sandbox.sandbox.files import folders
-from eval_sandbox.sandbox.grading_edits import MAKE_TARGETS, GradingEdit, SplitChanges
 from eval_sandbox.sandbox.grading_files import is_test
+from eval_sandbox.sandbox.tampering.grading_edits import MAKE_TARGETS, GradingEdit, SplitChanges
 from eval_sandbox.sandbox.workspace import Workspace
 
 Rerun = Callable[[Delta], Execution]
