@@ -87,8 +87,13 @@ class StoredTrial:
         turns = tuple(map(_without_output, self.evidence.turns))
         view = view_of(self.scenario, replace(self.evidence, turns=turns), replace(seen, shown=()))
         exhibits = exhibits_of([StepToJudge(view, step.criteria, {})])
-        # Sorted, since the order of calls that ran side by side is a matter of timing.
-        quotable = sorted((e.label, self._steady(e.text)) for e in exhibits if e.source)
+        # Timing decides the order of calls that ran side by side, and whether a mock's label
+        # can place its call among them. So the list is sorted, and that label is left out.
+        quotable = sorted(
+            ("" if each.source == "mock" else each.label, self._steady(each.text))
+            for each in exhibits
+            if each.source
+        )
         files = [(file.path, self._content(file)) for file in seen.shown]
         return [digest_of([each, quotable, files])[:12] for each in step.criteria]
 
