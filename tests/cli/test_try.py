@@ -41,6 +41,8 @@ def test_both_arms_are_shown_nothing_passes_and_the_draft_tells_them_apart(proje
     again = project.aes(
         "run", "t", "--agent", "cmd:./agent", "--baseline", "--reuse", "latest", "--json"
     )
+    plain = project.aes("regrade", run["run_id"], "--json").json
+    assert plain["verdict"] == "ungraded" and "found again" not in str(plain["warnings"])
     regraded = project.aes("regrade", run["run_id"], "t/s.yaml", "--json")
     for graded in (again, regraded):
         found = [(t["verdict"], t["reused_from"]) for t in graded.json["trials"]]

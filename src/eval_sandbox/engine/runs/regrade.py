@@ -168,5 +168,5 @@ def _edited_scenarios(run: Run, paths: Sequence[Path]) -> tuple[dict[int, Scenar
     return edited, [
         f"`{scenario.id}` was not found again, so its stored checks and criteria are used."
         for index, scenario in played.items()
-        if index not in edited
+        if index not in edited and not scenario.ungraded  # `aes try` has no file to find
     ]
