@@ -87,7 +87,7 @@ def draft(run_result: RunResult, store: RunStore, file: Path) -> Draft:
     elif not apart:
         lacks.append("a check that sets the arms apart: they did the same, so try a harder prompt.")
     if any("text" in item.args for item in items):
-        lacks.append("your eye on each `text`: it is copied as the agent worded it. Keep the fact.")
+        lacks.append("your edit of each `text`: cut the agent's wording down to what matters.")
     if documents := _in_all(work.documents for work in ours):
         lacks.append("`criteria` for how the files under `show` must look. They need --judge.")
     fields = _task(scenario, file.parent) | ({"show": documents} if documents else {})

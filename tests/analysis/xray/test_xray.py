@@ -87,7 +87,8 @@ def test_other_skills_can_crowd_a_description_out(project):
         skill(project, name, text)
     command = ("zebra", "--agent", "claude:claude-haiku-4-5")
     alone = xray(project, ["claude"], *command)
-    assert (alone.code, alone.stdout.split("\n")[-2]) == (0, "All arrives: 1 skill, on 1 host")
+    assert alone.code == 0
+    assert alone.stdout.split("\n")[-2] == "Everything arrives: 1 skill, on 1 host"
     beside = xray(project, ["claude"], *command, "--beside", "others")
     assert beside.code == 1
     assert "the model sees only the skill's name" in beside.stdout

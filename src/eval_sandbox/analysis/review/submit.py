@@ -92,7 +92,8 @@ class _SubmissionReader:
 
     def _trial(self, item: Map, key: str) -> Trial | None:
         if (name := item[key]) not in self._trials:
-            mend = f"`aes report {self._run_id} --json` lists the ids."
+            first = "".join(f", such as `{each}`" for each in list(self._trials)[:1])
+            mend = f"`aes report {self._run_id} --json` lists the ids{first}."
             message = f"Run {self._run_id} has no trial `{one_line(name)}`."
             self._problems.add(item.at(key), message, mend)
         return self._trials.get(name)

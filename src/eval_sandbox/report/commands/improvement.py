@@ -62,8 +62,8 @@ def confirmation_lines(result: Improvement) -> Iterator[str]:
             f"with the candidate, {percent(theirs)} with the original."
         )
     yield (
-        f"{plural(len(result.sealed), 'sealed scenario')}, in fresh trials. This was use "
-        f"{result.sealed_use} of them, at which a gain needs p ≤ {result.level:.2g}."
+        f"{plural(len(result.sealed), 'sealed scenario')}, in fresh trials. This was their "
+        f"use number {result.sealed_use}, at which a gain needs p ≤ {result.level:.2g}."
     )
     new = lift.new_scenarios
     yield f"On new scenarios: {new.verdict.replace('-', ' ')}. {new.reason}"

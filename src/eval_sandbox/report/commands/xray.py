@@ -87,4 +87,4 @@ def _verdict(hosts: Sequence[HostXray]) -> Styled:
     if stuck := sum(host.trouble is not None for host in hosts):
         return Styled(f"Could not examine {stuck} of {plural(len(hosts), 'host')}", "bold error")
     where = f"{plural(len(every), 'skill')}, on {plural(len(hosts), 'host')}"
-    return Styled(f"All arrives: {where}", "bold pass")
+    return Styled(f"Everything arrives: {where}", "bold pass")
