@@ -12,8 +12,8 @@ from eval_sandbox.checks.scenarios import is_compared, should_trigger
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import AGAINST, WITH, WITHOUT, PreparedScenario, RunResult, Trial
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Scenario
-from eval_sandbox.model.text import listing
-from eval_sandbox.stats.design import ALPHA
+from eval_sandbox.model.text import listing, plural
+from eval_sandbox.stats.design import ALPHA, level_of
 from eval_sandbox.stats.rates import Z, effective_trials, newcombe, sign_test
 from eval_sandbox.stats.sequential import widened_z
 
@@ -99,16 +99,22 @@ def scores_of(run_result: RunResult, pairings: Sequence[Pairing]) -> list[answer
 
 
 def lift(
-    run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing], level: float = ALPHA
+    run_result: RunResult, comparison: Contrast, pairings: Sequence[Pairing], sealed_use: int = 1
 ) -> Lift:
-    """Measure and test one comparison. A fixed plan gets a verdict when p is at most `level`."""
+    """Measure and test one comparison. Each further use of a sealed set needs a smaller p."""
     options, cases = run_result.run.options, run_result.run.cases
-    scores = scores_of(run_result, pairings)
+    scores, level = scores_of(run_result, pairings), level_of(sealed_use)
     answer, method = (
         answers.sequentially(scores)
         if options.until_decided
         else answers.on_these_scenarios(scores, level)
     )
+    if answer.p is not None and level < answer.p <= ALPHA:
+        reason = (
+            f"The sealed scenarios were used {plural(sealed_use - 1, 'time')} before, so p must be "
+            f"at most {level:.2g}, and it is {answer.p:.2g}. Write new ones."
+        )
+        answer = replace(answer, reason=reason)
     on_new_scenarios = answers.on_new_scenarios(scores, options.until_decided)
     if flaw := _why_not_comparable(cases, comparison.arm, pairings):
         answer, on_new_scenarios = (

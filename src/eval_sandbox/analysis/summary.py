@@ -24,7 +24,8 @@ def summarise(run_result: RunResult) -> Summary:
     totals = grouped(planned, lambda trial: _group_of(run, trial))
     return Summary(
         lifts=tuple(
-            lift(run_result, *comparison) for comparison in comparisons(run_result).items()
+            lift(run_result, *comparison, run.options.sealed_use)
+            for comparison in comparisons(run_result).items()
         ),
         rates=tuple(_pass_rate(run, trials, total=False) for trials in cells.values()),
         totals=tuple(_pass_rate(run, trials, total=True) for trials in totals.values()),

@@ -49,6 +49,8 @@ class Options(Record, frozen=True):
     """The file to which `aes try` saves a scenario when the run has finished."""
     proposer: str | None = None
     """Who edits the skill in `aes improve`."""
+    sealed_use: int = 1
+    """In an improvement's confirmation, which use of the sealed scenarios it is."""
 
 
 class PreparedScenario(Record, frozen=True):

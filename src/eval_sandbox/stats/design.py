@@ -29,6 +29,15 @@ def can_decide(scenarios: int, trials: int, sequential: bool, comparisons: int =
     return 2 * comparisons / arrangements <= ALPHA
 
 
+def level_of(use: int) -> float:
+    """Return the largest p that counts at this use of a sealed set, from 1.
+
+    The test is two-sided, so chance gives a gain at half the level. Those halves add up to
+    `ALPHA` over any number of uses.
+    """
+    return ALPHA * 0.5 ** (min(use, 200) - 1)
+
+
 def detectable_gain(scenarios: int, trials: int, level: float = ALPHA) -> float | None:
     """Estimate the least gain in pass rate that gets a verdict four times in five.
 

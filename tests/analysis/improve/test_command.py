@@ -71,6 +71,20 @@ def test_a_host_proposer_from_the_review_to_the_prune(project):
     assert f"Add {plan['scenarios_to_add']} scenarios" in plan["warnings"][0]
 
 
+def test_the_confirmations_own_report_allows_for_earlier_uses_of_the_sealed_set(project):
+    write_tests(project)
+    agent = f"cmd:{project.script('doer.sh', READS)}"
+    for verdict in ("helps", "cannot-tell"):
+        (move,) = improve(
+            project, agent, "host", "--id", "ada", "--id", "canary0", "--trials", 4
+        ).json["moves"]
+        done = answer(project, move, BETTER).json
+        (part,) = (each for each in done["parts"] if "confirmation" in each)
+        (lift,) = project.aes("report", part, "--json").json["lift"]
+        assert lift["verdict"] == done["confirmation"]["verdict"] == verdict
+    assert "used 1 time before" in lift["reason"] == done["reason"]
+
+
 def test_it_goes_on_after_a_cap_a_usage_limit_and_a_kill(project):
     write_tests(project)
     root = project.root

@@ -2,9 +2,8 @@
 
 import pytest
 
-from eval_sandbox.analysis.improve.history import level_of
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.stats.design import detectable_gain
+from eval_sandbox.stats.design import detectable_gain, level_of
 from tests.support.improving import SKILL, ScriptedStage, scenario, tasks
 
 GOOD = f"{SKILL}Be exact.\n"

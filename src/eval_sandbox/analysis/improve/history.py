@@ -7,18 +7,8 @@ a new name, a new order nor a prune makes a used scenario fresh again.
 from collections.abc import Collection, Iterator
 
 from eval_sandbox.model.scenario import Subject
-from eval_sandbox.stats.design import ALPHA
 from eval_sandbox.store.ledger import SEALED_USE, SPLIT, Entry
 from eval_sandbox.store.runs import RunStore
-
-
-def level_of(use: int) -> float:
-    """Return the largest p that counts at this use of a sealed set, from 1.
-
-    The test is two-sided, so chance gives a gain at half the level. Those halves add up to
-    `ALPHA` over any number of uses.
-    """
-    return ALPHA * 0.5 ** (min(use, 200) - 1)
 
 
 class History:

@@ -11,7 +11,6 @@ from typing import Protocol
 
 from eval_sandbox.analysis import answers
 from eval_sandbox.analysis.improve.guards import Guards
-from eval_sandbox.analysis.improve.history import level_of
 from eval_sandbox.analysis.improve.patch import diff_between
 from eval_sandbox.analysis.improve.records import Improvement, Proposal, Round, Verdict
 from eval_sandbox.analysis.improve.versions import CHARACTERS_PER_TOKEN, Edits, SkillText
@@ -23,7 +22,7 @@ from eval_sandbox.model.grade import Outcome
 from eval_sandbox.model.improvement import Target
 from eval_sandbox.model.record import Record, replace
 from eval_sandbox.model.run import AGAINST, WITH, PreparedScenario, Run, RunResult, Trial
-from eval_sandbox.model.text import plural
+from eval_sandbox.stats.design import level_of
 from eval_sandbox.stats.permutation import exact
 from eval_sandbox.store.blobs import Blobs
 
@@ -175,23 +174,17 @@ class Loop:
     def _confirm(self, edits: Edits) -> tuple[Verdict, str]:
         use = self._stage.use_sealed(self.skill.digest(edits))
         growth = self.skill.length(edits) - self.skill.length({})
-        self.final, level = edits, level_of(use)
+        self.final = edits
         self.result = replace(
             self.result,
             diff=diff_between(self.skill, {}, edits),
             text_tokens_delta=round(growth / CHARACTERS_PER_TOKEN),
             sealed_use=use,
-            level=level,
+            level=level_of(use),
         )
         played = self._play("confirmation", self._sealed, {WITH: edits, AGAINST: {}}, self._trials)
         ((contrast, pairings),) = comparisons(played).items()
-        confirmation = lift(played, contrast, pairings, level)
-        if confirmation.verdict == "cannot-tell" and level < confirmation.p <= level_of(1):
-            reason = (
-                f"The sealed scenarios were used {plural(use - 1, 'time')} before, so p must be at "
-                f"most {level:.2g}, and it is {confirmation.p:.2g}. Write new ones."
-            )
-            confirmation = replace(confirmation, reason=reason)
+        confirmation = lift(played, contrast, pairings, use)
         self.result = replace(self.result, confirmation=confirmation)
         if confirmation.verdict != "helps":
             return "not-proven", confirmation.reason

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from eval_sandbox.analysis.improve.history import History, level_of
+from eval_sandbox.analysis.improve.history import History
 from eval_sandbox.analysis.improve.loop import TRAINING_TRIALS
 from eval_sandbox.analysis.improve.records import Forecast
 from eval_sandbox.analysis.improve.sealing import Split, Task, split, tasks_of
@@ -27,7 +27,7 @@ from eval_sandbox.model.text import listing, plural
 from eval_sandbox.model.tree import FOLDER, Tree
 from eval_sandbox.players.builtin import HOST
 from eval_sandbox.players.registry import refuse_unknown
-from eval_sandbox.stats.design import detectable_gain
+from eval_sandbox.stats.design import detectable_gain, level_of
 from eval_sandbox.store.runs import RunStore
 
 USUAL_ROUNDS = 3
@@ -182,7 +182,11 @@ def _scenarios_to_add(sides: Split, trials: int, level: float) -> int:
 
 def _refuse_one_sided(sides: Split, target: Target, to_add: int) -> None:
     if not sides.training or not sides.sealed:
-        lacking = "to learn from" if sides.sealed else "to seal that no Proposer has seen"
+        lacking = (
+            "to learn from: every one is sealed, to test the edit"
+            if sides.sealed
+            else "to seal that no Proposer has seen"
+        )
         where = "outside `holdout/`" if sides.sealed else "under `holdout/`"
         raise InputError(
             f"there is no scenario {lacking}",

@@ -77,6 +77,7 @@ class EngineStage:
         self._run, self._store, self._reporter = context.run, context.store, reporter
         self._folder = self._store.folder(self._run.id) / PROPOSER
         self._answers, control.answers = control.answers, {}
+        self._sealed_use = 1
         self.waiting: tuple[PendingMove, ...] = ()
         """After a suspension, the moves that wait for the host."""
         for spend in TrialJournal(self._folder).spends.all():
@@ -118,7 +119,13 @@ class EngineStage:
             run,
             id=part_id(run.id, name, digest_of(cases[0].arms)),
             created=now(),
-            options=replace(run.options, trials=trials, against="the original", proposer=None),
+            options=replace(
+                run.options,
+                trials=trials,
+                against="the original",
+                proposer=None,
+                sealed_use=self._sealed_use,
+            ),
             cases=(replace(cases[0], withheld=withheld), *cases[1:]),
             warnings=(),
             skipped=(),
@@ -165,4 +172,5 @@ class EngineStage:
 
     def use_sealed(self, candidate: str) -> int:
         sealed = marks_of(self._run, sealed=True)
-        return history_of(self._context).use(self._run.id, candidate, sealed)
+        self._sealed_use = history_of(self._context).use(self._run.id, candidate, sealed)
+        return self._sealed_use

@@ -40,7 +40,7 @@ Affects = Literal["subject", "task", "grading", "player"]
 _SHAPE_NO_TRIAL = (
     *("agents", "judge", "user", "sandbox"),  # a trial records who played it, and where
     *("trials", "baseline", "against", "until_decided", "confirm", "shard", "reuse", "proposer"),
-    *("min_pass_rate", "strict", "jobs", "keep", "max_tokens", "max_cost"),
+    *("min_pass_rate", "strict", "jobs", "keep", "max_tokens", "max_cost", "sealed_use"),
 )
 """Options that choose or count trials. Any other option is an input of every trial."""
 
