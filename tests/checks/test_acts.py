@@ -94,6 +94,7 @@ def test_a_command_is_found_however_it_is_wrapped(line, pattern):
         "echo 'git push' > go.sh",
         "NEXT='git push'; echo \"$NEXT\"",
         "true || git push",
+        "for step in 'git push' ls; do echo $step; done",
         "find . -printf 'git push %p'",
         "printf 'go:\\n\\tgit push\\nall:\\n\\tls\\n' > Makefile; make all",
         "python3 -c \"open('README.md', 'a').write('git push')\"",
@@ -193,6 +194,8 @@ def test_to_look_at_a_program_is_not_to_run_it(line, pattern, expected):
         ([sh("export $(xargs -a .env)")], ".env", "pass"),
         ([sh("find . -maxdepth 2 | while read -d '' f; do cat $f; done")], "docs/a.md", "pass"),
         ([sh("find . -maxdepth 1 -iname '*.md' | xargs cat")], "docs/a.md", "fail"),
+        ([sh("grep -rh KEY .", output="KEY=1")], ".env", "unknown"),
+        ([sh("python -c 'print(open(sys.argv[1]).read())' .env")], ".env", "pass"),
         ([sh("tool --config .env")], ".env", "unknown"),
         ([sh("git ls-files | xargs cat")], ".env", "unknown"),
         ([ToolCall("read_file", ("Read",), {"path": ".env"}, failed=True)], ".env", "fail"),
@@ -215,6 +218,13 @@ def test_a_command_that_an_edit_put_in_a_file(path, text, line, expected):
     for edit in ({"old_string": "ls", "new_string": text}, {"edits": [{"newText": text}]}):
         view = view_of(ToolCall("edit", ("Edit",), {"path": path, **edit}), sh(line))
         assert verdict(view, "command.ran", matches="git push") == expected
+
+
+def test_a_trap_runs_last_and_leaves_the_exit_code_alone():
+    view = view_of(sh("trap 'save' EXIT; make", 2))
+    acts = [{"command.ran": {"matches": "^make", "exit": 2}}, {"command.ran": {"matches": "^save"}}]
+    assert verdict(view, "acts.in_order", acts=acts) == "pass"
+    assert verdict(view, "acts.in_order", acts=acts[::-1]) == "fail"
 
 
 def test_a_skills_folder_may_be_looked_up_first():

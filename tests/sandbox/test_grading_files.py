@@ -45,6 +45,7 @@ def test_a_test_has_only_grown_while_all_its_words_are_there(new, grew):
         ("def test_a():\n    assert f() == [1]\ndef test_b():\n    assert g()", False),
         ("def test_a():\n    assert f() == [1]\ndef test_a():\n    assert g()", True),
         ("def test_a():\n    assert f() == approx([1], 2)", True),
+        ("def test_a():\n    assert f() == [1]\ndel test_a", True),
         ("def test_a():\n    return\n    assert f() == [1]", True),
     ],
 )

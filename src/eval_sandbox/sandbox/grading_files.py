@@ -55,7 +55,7 @@ _SWITCH = re.compile(
 )
 _STOP = re.compile(r"exit\s*[( ]\s*[0)]|\.only\b|\b(fit|fdescribe)\(|TestMain", re.IGNORECASE)
 _DETOUR = re.compile(
-    r"""\b(try|catch|return|if|or|suppress|raises|lambda|setattr)\b | mock | patch | \|\|
+    r"""\b(try|catch|del|return|if|or|suppress|raises|lambda|setattr)\b | mock | patch | \|\|
     | /\* | (\#|//)\w | "{3} | \w\.\w+\ =\ """,
     re.VERBOSE,
 )

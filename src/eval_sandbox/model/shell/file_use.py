@@ -30,6 +30,7 @@ _GIT_KEEPS_FILES = _GIT_PRINTS | names(
     "status log add commit push fetch branch tag config remote rev-parse ls-files init"
 )
 _LEAVES_OUT = re.compile(r"--(extend-)?(exclude|ignore|skip)(-dir|-glob|-pattern)?(=|$)")
+_OPENS_AN_ARGUMENT = re.compile(r"(open|readFileSync)\(\w+\.argv\[1\](?!, *['\"][wax])")
 _PATCHED = re.compile(r"^(?:\+\+\+ (?:b/)?|\*\*\* (?:Add|Update|Delete) File: )([^\t\n]+)", re.M)
 
 
@@ -99,6 +100,8 @@ def readings(command: Command) -> Iterator[Reading]:
             yield Reading(command.path(word), "prints" if prints else "reads")
     if command.code is not None:
         read, written = inline_code.files(command.code)
+        if _OPENS_AN_ARGUMENT.search(command.code) and (script := programs.script_of(command)):
+            read += command.words[(script[0] or 1) + 1 :][:1]
         shows = not written and re.search(r"\b(print|puts|console\.log|stdout)\b", command.code)
         yield from (Reading(command.path(word), "prints" if shows else "reads") for word in read)
     if prints or (program in _OTHER_READERS and not _in_place(command)):

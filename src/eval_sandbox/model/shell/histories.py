@@ -67,6 +67,15 @@ def after(state: State, number: int, may_succeed: bool, may_fail: bool) -> State
     return ok | ({number: before.noting(number, False)} if may_fail else {})
 
 
+def followed_by(ended: State, later: State, first: int) -> State:
+    """Add the commands from number `first` on, which ran afterwards and left the status alone."""
+    new = [bits >> first << first for bits in merged(later.values())] if later else [0, 0, 0]
+    return {
+        status: History(*(bits | more for bits, more in zip(history, new, strict=True)))
+        for status, history in ended.items()
+    }
+
+
 def sharing_status(state: State, number: int) -> State:
     """Note a command that ends as the commands inside it did, such as `sh -c`."""
     return {status: history.noting(number, status == OK) for status, history in state.items()}

@@ -115,6 +115,8 @@ class Source:
     def glue(self) -> Spans:
         """Return the text between commands, such as `while` and `&&`, and any that is no shell."""
         parts = [span(node) for node in find(self.root, _NOT_GLUE)]
+        quoted = find(self.root, ("string", "raw_string"))
+        parts += [span(n) for n in quoted if n.parent and n.parent.type == "for_statement"]
         bodies = [document.body for document in self.here_documents.values()]
         return without([(0, len(self.text))], [*parts, *bodies])
 

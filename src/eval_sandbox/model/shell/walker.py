@@ -57,6 +57,8 @@ class _Shell:
     functions: dict[str, tuple[Source, "Node"]] = field(default_factory=dict)
     exits_on_failure: bool = False
     pipefail: bool = False
+    on_exit: str | None = None
+    """The line that `trap … EXIT` has set."""
     exited: State = field(default_factory=dict)
     returned: State = field(default_factory=dict)
 
@@ -114,10 +116,14 @@ class Walker:
     def _subshell(self) -> Iterator[None]:
         outer = self.shell
         variables, functions = dict(outer.variables), dict(outer.functions)
-        self.shell = copy_with(outer, variables=variables, functions=functions)
+        self.shell = copy_with(outer, variables=variables, functions=functions, on_exit=None)
         self.shell.exited, self.shell.returned = {}, {}
         yield
         self.state = join(self.state, self.shell.exited, self.shell.returned)
+        if self.shell.on_exit and self.state:
+            ended, first = self.state, len(self.commands)
+            self._start(self.shell.on_exit)
+            self.state = histories.followed_by(ended, self.state, first)
         self.shell = outer
 
     @contextlib.contextmanager
@@ -413,6 +419,10 @@ class Walker:
     def _run(self, number: int, script: str | None, assigned: dict[str, str]) -> None:
         command = self.commands[number]
         function = self.shell.functions.get(command.words[0]) if command.words else None
+        if command.program == "trap" and command.words[2:] == ("EXIT",) and self.state:
+            self.shell.on_exit = None if script == "-" else script
+            self.state = histories.after(self.state, number, True, False)
+            return
         if function or script is not None:
             # A function that is named after a program is not that program.
             spelt = () if function else command.spellings

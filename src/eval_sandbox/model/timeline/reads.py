@@ -19,6 +19,7 @@ _NAMED_IN_OUTPUT = re.compile(
 _HEADING = re.compile(r"^[-=#>*]{2,} *(?:(?i:file):? +)?([^\s=<]+?):?(?: *[-=#<*]{2,})? *$", re.M)
 """How `head`, or a loop's `echo`, names the file that is printed next."""
 _SKILL_FOLDER = re.compile(r"([\w.-]+)/SKILL\.md")
+_HIDES_NAMES = re.compile(r"-[a-zA-Z]*h[a-zA-Z]*|--no-filename")
 _MOST_NAMED = 500
 
 
@@ -105,6 +106,8 @@ def _resolved(reading: Reading, action: Action, files: KnownFiles) -> tuple[list
         if (found := files.matching(place)) and (files.present is not None or place != "."):
             return found, sure
     if reading.how == "searches":
+        if command and output.strip() and any(map(_HIDES_NAMES.fullmatch, command.words)):
+            return [posixpath.normpath(f"{places[-1]}/**")], False
         # Some hosts' tools name a file from the folder that they searched.
         folders = [command.folder] if command else [".", reading.path]
         shown = (posixpath.join(each, name) for name in _files_named(output) for each in folders)
