@@ -150,3 +150,15 @@ def test_a_check_on_a_tool_is_steered_to_the_act(scenario):
     )
     found = [each for each in findings(skill, notes=True) if each.rule == "check-names-a-tool"]
     assert [each.mend.split("`")[1] for each in found] == ["file.changed", "command.ran"]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "expected"),
+    [("Says hello.", {"negative-test-missing"}), ("Hands the task to wave instead.", set())],
+)
+def test_evals_json_is_asked_only_for_what_it_can_say_and_lacks(project, outcome, expected):
+    project.skill("greet")
+    case = {"prompt": "Hi", "expected_output": outcome, "assertions": ["Is brief"]}
+    project.write("greet/evals/evals.json", {"evals": [case]})
+    found = set(rules(project.root, notes=True))
+    assert found & {"negative-test-missing", "budget-missing"} == expected

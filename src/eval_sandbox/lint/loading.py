@@ -7,6 +7,9 @@ from pathlib import Path
 
 from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.parsing.documents import read_documents
+from eval_sandbox.formats.readers.evals import EVALS
+from eval_sandbox.formats.readers.routing import ROUTING
+from eval_sandbox.formats.readers.triggers import TRIGGERS
 from eval_sandbox.formats.registry import format_by_stem, format_of, format_of_broken
 from eval_sandbox.formats.search import Search
 from eval_sandbox.formats.skills import read_skill
@@ -96,7 +99,14 @@ def gathered(readings: Collection[Reading]) -> Tests:
     errors = [problem for each in readings for problem in each.errors]
     warnings = [p for each in readings for p in each.suite.warnings if p not in each.notes]
     skipped = tuple(case for each in readings if not each.errors for case in each.suite.skipped)
-    return Tests(tuple(scenarios), (*errors, *_clashes(readings)), tuple(warnings), skipped=skipped)
+    budgetless = (EVALS.name, TRIGGERS.name, ROUTING.name)
+    return Tests(
+        tuple(scenarios),
+        (*errors, *_clashes(readings)),
+        tuple(warnings),
+        skipped=skipped,
+        budgetless_files=tuple(str(each.path) for each in readings if each.format in budgetless),
+    )
 
 
 def _clashes(readings: Collection[Reading]) -> tuple[Problem, ...]:

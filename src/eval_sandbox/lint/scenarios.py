@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from eval_sandbox.checks.registry import needs, with_parts
 from eval_sandbox.checks.skills import wanted_skills
@@ -36,6 +36,9 @@ def scenario_findings(scenarios: Sequence[Scenario], settings: Settings) -> Iter
         yield from verifier_findings(scenario, workspace)
         yield from _idle_limits(scenario)
     yield from _no_negative_test(scenarios, settings)
+
+
+def missing_budgets(scenarios: Iterable[Scenario]) -> Iterator[Finding]:
     unlimited: dict[str, list[Scenario]] = {}
     for scenario in scenarios:
         if scenario.budget is None:
@@ -166,7 +169,8 @@ def _is_negative(scenario: Scenario) -> bool:
     if any(scenario.installed_name in wanted_skills(check, scenario)[1] for check in loads):
         return True
     criteria = (each.text for step in scenario.graded_steps for each in step.criteria)
-    if any(map(_NEGATIVE_WORDS.search, (scenario.id, scenario.title or "", *criteria))):
+    labels = (scenario.id, scenario.title or "", scenario.description or "")
+    if any(map(_NEGATIVE_WORDS.search, (*labels, *criteria))):
         return True
     judged = any(step.criteria for step in scenario.graded_steps)
     return bool(checks) and not judged and all(check.negated for check in checks)

@@ -19,6 +19,8 @@ class Tests(Record, frozen=True):
     static: tuple[StaticTest, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     """Another tool's tests, which may be sound, but which `aes` cannot run."""
+    budgetless_files: tuple[str, ...] = ()
+    """Files whose format has no key for a token budget."""
 
 
 def skill_findings(skill: SkillFile, tests: Tests, settings: Settings, disk: Disk) -> list[Finding]:
@@ -51,7 +53,9 @@ def findings_of_tests(tests: Tests, fallback_file: str, settings: Settings) -> l
             finding("test-skipped", file, 1, f"`aes run` skips {what}.", skipped[0].reason)
         )
     if tests.scenarios:
-        from eval_sandbox.lint.scenarios import scenario_findings
+        from eval_sandbox.lint.scenarios import missing_budgets, scenario_findings
 
         found += scenario_findings(tests.scenarios, settings)
+        exempt = set(tests.budgetless_files)
+        found += missing_budgets(each for each in tests.scenarios if each.source not in exempt)
     return found
