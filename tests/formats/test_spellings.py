@@ -26,3 +26,10 @@ def test_target_skill_names_the_skill(project):
     project.skill("skills/wave", "wave")
     project.write("evals/a.yaml", {"target_skill": "wave", "positive": ["Hi"]})
     assert (ids(project.root), only(project.root).subject.name) == (["a-1"], "wave")
+
+
+def test_scenarios_for_a_repositorys_own_evaluator_are_named(project):
+    project.skill("skills/greet")
+    case = {"name": "a", "prompt": "Hi", "expected_patterns": ["Hi"], "mock_response": "Hi"}
+    project.write("tests/scenarios/greet/scenarios.yaml", {"scenarios": [case]})
+    assert [each.format for each in load(project.root).skipped] == ["microsoft-skills"]

@@ -217,3 +217,17 @@ def test_wall_time_ends_a_single_turn(vally):
     limits = ("completed", {}), ("wall-time", {"max": "2m"}), ("error-count", {"max": 0})
     assert only(vally(*limits)).timeout == 120
     assert "single turn" in skips(vally(*limits, turns=["One", "Two"]))["one"]
+
+
+def test_only_verifiers_get_the_grading_environment(project, vally):
+    project.write("evals/greet/key.txt", "Ada")
+    project.write("evals/greet/marking/mark.sh", "grep -q $(cat g/key.txt) answer.txt")
+    files = [{"src": "key.txt", "dest": "g/key.txt"}, {"src": "marking", "dest": "g"}]
+    top = {"grading_environment": {"files": files}}
+    root = vally(("run-command", {"command": "sh", "args": ["g/mark.sh"]}), top=top)
+    assert not [rule for rule in rules(root) if rule.startswith("verifier-")]
+    for doer, verdict in (("echo Ada", "pass"), ("cat g/key.txt", "fail")):
+        agent = f"cmd:{doer} > answer.txt; echo Done"
+        run = project.aes("run", ".", "--agent", agent, "--sandbox", "copy", "--json")
+        assert {trial["verdict"] for trial in run.json["trials"]} == {verdict}
+    assert "Only `run-command`" in skips(vally(("prompt", {"evidence": ["repo"]}), top=top))["one"]

@@ -32,6 +32,7 @@ FORMATS: list[Format] = [
     not_run.TESSL,
     not_run.SKILL_UP,
     not_run.SKILLGRADE,
+    not_run.MICROSOFT_SKILLS,
     config.TEST_LIST,
     routing.ROUTING,
     triggers.TRIGGERS,

@@ -86,6 +86,11 @@ class _Verifier:
     def _source(self, path: str) -> str | None:
         if os.path.isabs(path):
             return path if os.path.lexists(path) else None
+        for placed in reversed(self.scenario.hidden_files):
+            below = os.path.relpath(normalise(path), placed.at)
+            source = os.path.normpath(os.path.join(placed.source, below))
+            if not below.startswith("..") and os.path.lexists(source):
+                return source
         hidden = self.scenario.hidden and os.path.join(self.scenario.hidden, normalise(path))
         return hidden if hidden and os.path.lexists(hidden) else self.workspace.source(path)
 
@@ -136,7 +141,7 @@ class _Verifier:
 
     def _is_unprotected(self, program: str, arguments: list[str]) -> bool:
         scenario = self.scenario
-        if scenario.protect is not None or scenario.hidden:
+        if scenario.protect is not None or scenario.hidden_paths:
             return False
         if not _RUNS_TESTS.search(" ".join([os.path.basename(program), *arguments])):
             return False

@@ -166,6 +166,13 @@ class Scenario(Record, frozen=True):
     """Programs that do the task wrongly, each of which `aes audit` expects to fail."""
     ungraded: bool = False
     """It is a prompt of `aes try`, whose trials are only looked at."""
+    hidden_files: tuple[Placed, ...] = ()
+    """Files and folders that only verifiers get, laid over those of `hidden`."""
+
+    @property
+    def hidden_paths(self) -> tuple[str, ...]:
+        """The files and folders on disk that only verifiers get."""
+        return (*filter(None, [self.hidden]), *(each.source for each in self.hidden_files))
 
     @property
     def skill_name(self) -> str | None:

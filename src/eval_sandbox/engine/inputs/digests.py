@@ -46,7 +46,7 @@ _NEVER_HASHED = {
         "bad_solutions",  # only the audit runs them
         # These are paths. The files there have digests of their own.
         *("subject", "fixture", "files", "hidden", "supporting_skills", "distractor_skills"),
-        "files_read",
+        *("files_read", "hidden_files"),
     ),
     "Check": ("line",),
 }

@@ -13,7 +13,7 @@ from eval_sandbox.engine.inputs.used_files import UsedFiles, is_program, is_stra
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
 from eval_sandbox.model.record import digest, digest_of
-from eval_sandbox.model.scenario import Scenario, Skill, Subject
+from eval_sandbox.model.scenario import Placed, Scenario, Skill, Subject
 from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry, parents
 from eval_sandbox.sandbox.files import attributes, git_links
 from eval_sandbox.sandbox.files.attributes import Attributes
@@ -68,8 +68,10 @@ class InputFiles:
         others = (*scenario.supporting_skills, *scenario.distractor_skills)
         return {skill.name: self.skill(skill) for skill in others}
 
-    def hidden(self, folder: str) -> str:
-        return self._without_strays(self._folder(folder, ()))
+    def hidden(self, scenario: Scenario) -> str:
+        """Store what only verifiers get."""
+        folder = self._folder(scenario.hidden, ())
+        return self._without_strays(self._with_placed_files(folder, scenario.hidden_files))
 
     def programs(self, scenario: Scenario) -> dict[str, str]:
         return {path: self._file(path) for path in programs_of(scenario)}
@@ -86,7 +88,7 @@ class InputFiles:
         }
 
     def scenario_digest(self, scenario: Scenario) -> str:
-        hidden = self.hidden(scenario.hidden) if scenario.hidden else None
+        hidden = self.hidden(scenario) if scenario.hidden_paths else None
         named = [hidden, self.other_skills(scenario), sorted(self.companions(scenario).values())]
         return scenario_digest(scenario, self.programs(scenario), named)
 
@@ -102,7 +104,7 @@ class InputFiles:
         """Store the fixture, with the scenario's `files` laid over it."""
         key = scenario.fixture, self.left_out(scenario), scenario.files
         if key not in self._digests:
-            self._digests[key] = self._with_placed_files(self._folder(*key[:2]), scenario)
+            self._digests[key] = self._with_placed_files(self._folder(*key[:2]), scenario.files)
         return self._digests[key]
 
     def fixture_attributes(self, scenario: Scenario) -> Attributes:
@@ -170,11 +172,11 @@ class InputFiles:
             self._histories[root, paths] = any(answer.stdout for answer in answers)
         return self._histories[root, paths]
 
-    def _with_placed_files(self, digest: str, scenario: Scenario) -> str:
-        if not scenario.files:
+    def _with_placed_files(self, digest: str, files: Sequence[Placed]) -> str:
+        if not files:
             return digest
         tree = dict(self.blobs.tree(digest))
-        for placed in scenario.files:
+        for placed in files:
             tree.update(dict.fromkeys(parents(placed.at), FOLDER))
             if placed.content is not None:
                 data = placed.content.encode()
@@ -247,6 +249,6 @@ def answers_of(scenario: Scenario) -> list[str]:
         scenario.source,
         *scenario.other_sources,
         *own_files(chain(scenario.solution, *scenario.bad_solutions)),
-        *filter(None, [scenario.hidden]),
+        *scenario.hidden_paths,
     ]
     return [os.path.realpath(path) for path in paths]

@@ -45,7 +45,7 @@ class ScenarioPreparer:
             {arm: stored.digest for arm, stored in arms.items()},
             agents,
             files.other_skills(scenario),
-            files.hidden(scenario.hidden) if scenario.hidden else None,
+            files.hidden(scenario) if scenario.hidden_paths else None,
             files.programs(scenario),
             protected_paths(scenario),
             self._withheld(scenario, variants),

@@ -25,7 +25,7 @@ from eval_sandbox.store.blobs import Blobs
 _GRADING = (
     *("source", "line", "title", "description", "tags", "preconditions", "checks", "criteria"),
     *("budget", "hidden", "protect", "ignore", "show", "known_failure", "min_pass_rate"),
-    *("min_pass_rate_exclusive", "ungraded"),
+    *("min_pass_rate_exclusive", "ungraded", "hidden_files"),
 )
 """The keys that a regrade takes from the edited scenario. The others say how it was played."""
 

@@ -74,8 +74,8 @@ def trial_inputs(scenario: Scenario, files: InputFiles) -> Iterator[Input]:
         yield Input(f"skill {skill.name}", "task", (skill.path,), partial(files.skill, skill))
     if distractors := sorted(skill.name for skill in scenario.distractor_skills):
         yield Input("choice of distractors", "task", (), lambda: digest_of(distractors))
-    if hidden := scenario.hidden:
-        yield Input("hidden files", "grading", (hidden,), lambda: files.hidden(hidden))
+    if hidden := scenario.hidden_paths:
+        yield Input("hidden files", "grading", hidden, lambda: files.hidden(scenario))
     yield from _programs(VERIFIERS, "grading", verifier_paths(scenario), used)
     yield from _programs("mock programs", "task", own_paths(mock_words(scenario)), used)
     yield from _programs("set-up programs", "task", set_up_programs(scenario), used)

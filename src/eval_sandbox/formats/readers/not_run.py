@@ -73,6 +73,18 @@ SKILL_UP = Format(
     keys=("schema_version",),
     read=_skipping("skill-up", _paths_under("cases", "files")),
 )
+MICROSOFT_SKILLS = Format(
+    name="microsoft-skills",
+    title="microsoft/skills",
+    told_by="`scenarios` that have `expected_patterns` and `mock_response`",
+    matches=lambda document, path: (
+        has_keys(document, "scenarios")
+        and keys_in(document["scenarios"]) >= {"expected_patterns", "mock_response"}
+    ),
+    keys=("mock_response",),
+    # Its verdict comes from the repository's own evaluator, not from the patterns alone.
+    read=_skipping("the harness of microsoft/skills", lambda document, source: ()),
+)
 SKILLGRADE = Format(
     name="skillgrade",
     title="skillgrade",

@@ -25,8 +25,7 @@ from eval_sandbox.formats.parsing.schema import (
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
-from eval_sandbox.model.paths import normalise
-from eval_sandbox.model.scenario import Mock, Skill
+from eval_sandbox.model.scenario import Mock, Placed, Skill
 from eval_sandbox.model.text import one_line
 
 KEYS = ("environment", "agent_environment", "grading_environment")
@@ -165,14 +164,12 @@ class Environment:
         fetch = shlex.join(["git", "fetch", "-q", *depth, "--", git["url"], git.get("ref", "HEAD")])
         self.setup.insert(0, f"git init -q . && {fetch} && git checkout -q FETCH_HEAD")
 
-    def hidden_folder(self) -> str | None:
-        """Return the folder that only verifiers see, which must be one, laid over the whole."""
-        if not self.graders_files:
-            return None
-        first, *others = self.graders_files
-        is_folder = "src" in first and os.path.isdir(absolute(first["src"], self.source.base))
-        if others or not is_folder or normalise(first.get("dest", "")) != ".":
-            message = "`grading_environment` is supported only as one folder with `dest: .`."
-            self.source.problems.unsupported(first.position, message)
-            return None
-        return str(self.source.folder(first, "src"))
+    def hidden_files(self) -> tuple[Placed, ...]:
+        """Return the files of `grading_environment`, which only verifiers get."""
+        files = PlacedFiles(self.source)
+        for file in self.graders_files:
+            if "src" in file:
+                files.add(file["src"], [self.source.base], file.get("dest", "."), file.position)
+            else:
+                self.source.problems.add(file.position, "The file has no `src`.")
+        return files.placed

@@ -118,6 +118,9 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     grading.is_negative = fields.get("expect_activation") is False
     steps = _graded(fixed_steps(messages), graders, grading)
     _add_rubric(fields, graders, grading)
+    for grader in filter(_may_read_any_file, graders) if around.graders_files else ():
+        message = "Only `run-command` gets the files of `grading_environment`."
+        problems.unsupported(grader.position, message)
     defaults = _section(fields, top, "defaults").over(_section(Map(top.position), top, "config"))
     timeout = seconds_in(fields.get("config", defaults).over(defaults), "timeout", problems)
     scenario = Scenario(
@@ -129,7 +132,7 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
         description=fields.get("description"),
         tags=tuple(f"{key}={value}" for key in tags if key not in _UNUSED for value in tags[key]),
         files=around.inputs.placed,
-        hidden=around.hidden_folder(),
+        hidden_files=around.hidden_files(),
         setup=tuple(around.setup),
         env=around.variables,
         mocks=tuple(around.servers.values()),
@@ -206,6 +209,12 @@ def _graded(steps: tuple[Step, ...], graders: list[Map], grading: Grading) -> tu
             )
             del grading.checks[checks:], grading.criteria[criteria:]
     return tuple(graded)
+
+
+def _may_read_any_file(grader: Map) -> bool:
+    """Tell whether Vally would show this grader the files of `grading_environment`."""
+    evidence = grader.get("config", {}).get("evidence")
+    return grader.get("type", "").startswith("file-") or "repo" in str(evidence)
 
 
 def _add_rubric(fields: Map, graders: list[Map], grading: Grading) -> None:
