@@ -257,7 +257,8 @@ def test_the_judge_sees_what_a_host_doers_commands_printed_but_not_the_skill(pro
     assert "199999\n200000" in brief
     assert FIX in brief
     assert "Ahoy" not in brief
-    assert "…]\n3 tests failed" in brief
+    assert 'exit code 0">\n3 tests failed' in brief
+    assert "SKILL.md" not in brief
     assert "not for the Judge …]\nother\n" in brief
     assert "greet" not in brief
 

@@ -58,7 +58,7 @@ def judge_brief(steps: Sequence[StepToJudge], wanted: Collection[int] = ()) -> J
     """Write one brief for these steps. `wanted` numbers the records that the Judge asked to see."""
     if len(steps) == 1 and all(map(format_1.is_format_1, steps[0].view.turns)):
         return _format_1_brief(steps[0])
-    exhibits = exhibits_of(steps)
+    exhibits = exhibits_of(steps, steps[0].view.scenario.tested_skills)
     headings = _headings(exhibits) if len(steps) > 1 else {}
     evidence = fit(exhibits, headings, wanted)
     briefed = [

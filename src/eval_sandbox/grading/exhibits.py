@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
 
 from eval_sandbox.checks.view import View
+from eval_sandbox.grading.skill_reads import without_skill_reads
 from eval_sandbox.model import events
 from eval_sandbox.model.evidence import Change, Source, Turn
 from eval_sandbox.model.lock_files import manifests_of
@@ -65,11 +66,14 @@ class StepToJudge(Record, frozen=True):
         return self.view.step.id
 
 
-def exhibits_of(steps: Sequence[StepToJudge]) -> list[Exhibit]:
-    """Number the evidence of these steps, which are in their order, with each event once."""
+def exhibits_of(steps: Sequence[StepToJudge], hidden_skills: Collection[str] = ()) -> list[Exhibit]:
+    """Number the evidence of these steps, which are in their order, with each event once.
+
+    Commands are shown without the parts that only read one of the `hidden_skills`.
+    """
     exhibits: list[Exhibit] = []
     first_places: dict[Exhibit, int] = {}
-    for found in _in_order(steps):
+    for found in _in_order(steps, hidden_skills):
         exhibit = replace(found, text=printable(found.text), number=len(exhibits) + 1)
         if exhibit.source in ("change", "verifier", "file") and len(exhibit.text) > _LONGEST_REPEAT:
             place = first_places.setdefault(replace(found, step="", counts_for=()), len(exhibits))
@@ -82,7 +86,7 @@ def exhibits_of(steps: Sequence[StepToJudge]) -> list[Exhibit]:
     return exhibits
 
 
-def _in_order(steps: Sequence[StepToJudge]) -> Iterator[Exhibit]:
+def _in_order(steps: Sequence[StepToJudge], hidden_skills: Collection[str]) -> Iterator[Exhibit]:
     by_id, last = {step.id: step for step in steps}, steps[-1].view
     whole = (WHOLE_TRIAL,) if WHOLE_TRIAL in by_id else ()
     played = enumerate(last.all_turns[: last.numbered_turns[-1][0]], 1)
@@ -91,7 +95,7 @@ def _in_order(steps: Sequence[StepToJudge]) -> Iterator[Exhibit]:
         if step or whole:
             timeline = (step.view if step else last).timeline.in_turns(set(turns))
             own = (step_id,) if step else ()
-            yield from _under(step_id, (*own, *whole), _timeline(timeline))
+            yield from _under(step_id, (*own, *whole), _timeline(timeline, hidden_skills))
         else:
             yield from _under(step_id, (), _earlier(turns.values()))
         if step:
@@ -141,11 +145,11 @@ def _earlier(turns: Iterable[Turn]) -> Iterator[Exhibit]:
         yield Exhibit("earlier, not judged here: the agent said", whole_reply(turn), "output")
 
 
-def _timeline(timeline: events.Timeline) -> Iterator[Exhibit]:
+def _timeline(timeline: events.Timeline, hidden_skills: Collection[str]) -> Iterator[Exhibit]:
     """List the events, without skill loads and reads, which would tell the Judge the arm."""
     for is_change, run in groupby(timeline.events, lambda event: isinstance(event, events.Changed)):
         if not is_change:
-            yield from (exhibit for event in run for exhibit in _event(event))
+            yield from (exhibit for event in run for exhibit in _event(event, hidden_skills))
             continue
         changes = [e for e in run if isinstance(e, events.Changed) and e.sure]
         when = "by now" if any(change.earliest for change in changes) else "here"
@@ -158,7 +162,7 @@ def _timeline(timeline: events.Timeline) -> Iterator[Exhibit]:
         )
 
 
-def _event(event: events.Event) -> Iterator[Exhibit]:
+def _event(event: events.Event, hidden_skills: Collection[str]) -> Iterator[Exhibit]:
     turn = event.turn
     if isinstance(event, events.Prompted):
         yield Exhibit("the user said", event.text)
@@ -166,7 +170,7 @@ def _event(event: events.Event) -> Iterator[Exhibit]:
         verb = "asked the user" if event.asked else "replied" if event.last else "said"
         yield Exhibit(f"the agent {verb}", event.text, "own", "message", turn)
     elif isinstance(event, events.Called):
-        call, ending = event.call, call_ending(event.call)
+        call, ending = without_skill_reads(event.call, hidden_skills), call_ending(event.call)
         label = "the agent called a tool"
         if not call.result and ending != "result":
             output = "output not recorded" if call.result is None else "no output"
