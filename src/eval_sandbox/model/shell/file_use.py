@@ -85,6 +85,12 @@ def removes(command: Command) -> bool:
     return command.program in removers or programs.git_subcommand(command) in ("rm", "clean")
 
 
+def _resets_files(command: Command) -> bool:
+    """Tell a `git reset` that rewrites the working files from one that only moves the branch."""
+    modes = {"--hard", "--merge", "--keep"}
+    return programs.git_subcommand(command) == "reset" and not modes.isdisjoint(command.words)
+
+
 def _git_path(command: Command, word: str) -> str:
     options = command.words[: len(command.words) - len(programs.plain_words(command)) + 1]
     return command.path(posixpath.join(programs.value_of("-C", options) or "", word))
@@ -152,6 +158,6 @@ def writings(command: Command) -> Iterator[Writing]:
         yield from (Writing(command.path(word), False) for word in operands)
     elif programs.git_subcommand(command) in _GIT_NAMES_FILES:
         yield from (Writing(_git_path(command, word), False) for word in operands[1:])
-    elif programs.git_subcommand(command) in ("stash", "reset", "clean"):
+    elif programs.git_subcommand(command) in ("stash", "clean") or _resets_files(command):
         yield Writing(_git_path(command, "."), False)
     yield from (Writing(command.path(word), not command.generated) for word in named)
