@@ -5,6 +5,7 @@ import pytest
 from eval_sandbox.checks.denials import denial_behind
 from eval_sandbox.checks.view import View
 from eval_sandbox.grading.checks import decide
+from eval_sandbox.model.events import SKILL_TEXT
 from eval_sandbox.model.evidence import Change, FileLog, MockCall, Sighting, StepEvidence, Turn
 from eval_sandbox.model.moves import Moment, Reply, SkillLoad, ToolCall
 from eval_sandbox.model.scenario import Check, Scenario, Subject
@@ -230,6 +231,8 @@ def test_a_trap_runs_last_and_leaves_the_exit_code_alone():
 def test_a_skills_folder_may_be_looked_up_first():
     line = 'D=$(dirname $(find ~ -path "*/greet/SKILL.md")); cat "$D/rules.md"'
     assert verdict(view_of(sh(line)), "skill.read", path="rules.md") == "pass"
+    shown = sh(f"{line}; ls", output=SKILL_TEXT)
+    assert verdict(view_of(shown), "skill.read", path="rules.md") == "pass"
     missing = sh(line, 1, "cat: ./rules.md: No such file or directory")
     assert verdict(view_of(missing), "skill.read", path="rules.md") == "fail"
 

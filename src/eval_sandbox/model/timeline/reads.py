@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from eval_sandbox.model.events import Read
+from eval_sandbox.model.events import SKILL_TEXT, Read
 from eval_sandbox.model.paths import covers, is_glob
 from eval_sandbox.model.shell import file_use, outcomes, programs
 from eval_sandbox.model.shell.command import UNKNOWN
@@ -128,8 +128,11 @@ def _in_named_skill(reading: Reading, action: Action, files: KnownFiles) -> str 
     """Resolve `$DIR/file`, where the call looked up one skill's folder and the file was there."""
     folder, _, inner = reading.path.partition(f"{UNKNOWN}/")
     named = set(_SKILL_FOLDER.findall(action.call.command or ""))
-    worked = action.command and action.command.succeeded and inner and UNKNOWN not in inner
-    if folder or len(named) != 1 or not worked or files.matching(f"**/{inner}"):
+    # Where the skill's own text was printed, the lookup found the right folder.
+    output = action.call.result or ""
+    found = SKILL_TEXT in output or (action.command and action.command.succeeded)
+    is_named = inner and not folder and UNKNOWN not in inner and len(named) == 1
+    if not (found and is_named) or files.matching(f"**/{inner}"):
         return None
     return f"~/skills/{named.pop()}/{inner}"
 
