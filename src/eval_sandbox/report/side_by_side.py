@@ -55,7 +55,8 @@ def _column(view: Overview, trial: Trial) -> dict[str, str]:
         "ran": [one_line(each.call.command, 100) for each in called if each.call.command],
         "changed": changed,
         "reply": "\n".join(map(whole_reply, turns)).strip().splitlines(),
-        "took": [duration(trial.seconds) + tokens],
+        # Player `host` works between two commands of ours, so its time is not measured.
+        "took": [] if trial.trial_key.agent == "host" else [duration(trial.seconds) + tokens],
     }
     return {
         label: "\n".join(_first(own, _MOST_LINES.get(label, 1))) for label, own in parts.items()

@@ -218,7 +218,7 @@ def _warnings(
     if forecast.scenarios_to_add:
         size = f"{plural(len(sides.sealed), 'sealed scenario')} × {plural(options.trials, 'trial')}"
         reach = "would often miss" if forecast.smallest_gain else "can prove no gain, not even"
-        where = " under `holdout/`" if sides.sealed[0].scenario.holdout else ""
+        where = " under `holdout/`" if sides.sealed[0].scenario.holdout else " (half get sealed)"
         yield (
             f"Too few: {size} {reach} a gain of {WORTHWHILE_GAIN * 100:.0f} points. "
             f"Add {plural(forecast.scenarios_to_add, 'scenario')}{where}, or raise --trials."

@@ -98,7 +98,8 @@ def show_improvement(result: Improvement, store: RunStore, screen: Screen) -> No
             )
             if each.reason:
                 screen.quote(each.reason, indent=4)
-        screen.line(Styled(OPTIMISTIC, "dim"), indent=2)
+        if any(each.kept for each in result.rounds):
+            screen.line(Styled(OPTIMISTIC, "dim"), indent=2)
     if result.diff and not result.stop:
         screen.heading("The final candidate")
         screen.quote(shorten(result.diff, _LONGEST_DIFF).rstrip("\n"), indent=2, diff=True)
