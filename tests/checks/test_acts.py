@@ -231,7 +231,7 @@ def test_a_trap_runs_last_and_leaves_the_exit_code_alone():
 def test_a_skills_folder_may_be_looked_up_first():
     line = 'D=$(dirname $(find ~ -path "*/greet/SKILL.md")); cat "$D/rules.md"'
     assert verdict(view_of(sh(line)), "skill.read", path="rules.md") == "pass"
-    shown = sh(f"{line}; ls", output=SKILL_TEXT)
+    shown = sh(f"{line} $D/SKILL.md; ls", output=SKILL_TEXT)
     assert verdict(view_of(shown), "skill.read", path="rules.md") == "pass"
     missing = sh(line, 1, "cat: ./rules.md: No such file or directory")
     assert verdict(view_of(missing), "skill.read", path="rules.md") == "fail"

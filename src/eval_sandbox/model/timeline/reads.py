@@ -18,7 +18,7 @@ _NAMED_IN_OUTPUT = re.compile(
 """How `grep`, `git diff` and the hosts' search tools name a file whose lines they show."""
 _HEADING = re.compile(r"^[-=#>*]{2,} *(?:(?i:file):? +)?([^\s=<]+?):?(?: *[-=#<*]{2,})? *$", re.M)
 """How `head`, or a loop's `echo`, names the file that is printed next."""
-_SKILL_FOLDER = re.compile(r"([\w.-]+)/SKILL\.md")
+_SKILL_FOLDER = re.compile(r"(?<![\w$.-])([\w.-]+)/SKILL\.md")
 _HIDES_NAMES = re.compile(r"-[a-zA-Z]*h[a-zA-Z]*|--no-filename")
 _MOST_NAMED = 500
 
@@ -132,7 +132,7 @@ def _in_named_skill(reading: Reading, action: Action, files: KnownFiles) -> str 
     output = action.call.result or ""
     found = SKILL_TEXT in output or (action.command and action.command.succeeded)
     is_named = inner and not folder and UNKNOWN not in inner and len(named) == 1
-    if not (found and is_named) or files.matching(f"**/{inner}"):
+    if not (found and is_named) or not all(map(in_skill, files.matching(f"**/{inner}"))):
         return None
     return f"~/skills/{named.pop()}/{inner}"
 
