@@ -1,7 +1,7 @@
 import pytest
 
 from eval_sandbox.model.scenario import Placed
-from tests.support.formats import only, passes, shell, skips, spelt
+from tests.support.formats import load, only, passes, shell, skips, spelt, warned
 
 
 @pytest.fixture
@@ -53,3 +53,18 @@ def test_files_come_from_the_skills_folder_or_from_beside_the_test(project, dotn
 
 def test_a_limit_on_the_models_turns_skips_the_case(dotnet):
     assert "`max_turns` is not supported" in skips(dotnet(max_turns=5))["one"]
+
+
+def test_an_agents_tests_are_for_its_plugin_and_not_for_a_skill_that_it_uses(project):
+    project.skill("plugins/desk/skills/file", "file")
+    project.skill("plugins/desk/skills/sort", "sort")
+    project.write("plugins/desk/agents/clerk.agent.md", "---\nname: clerk\ndescription: d\n---\n")
+    case = {"name": "one", "prompt": "Hi", "rubric": ["Kind"]}
+    uses = {"environment": {"skills": ["../../../plugins/desk/skills/file"]}}
+    for content in ({"scenarios": [case]}, {"stimuli": [case | uses]}):
+        project.write("tests/desk/agent.clerk/eval.yaml", content)
+        suite = load(project.root)
+        assert [(s.subject.kind, s.subject.name) for s in suite.scenarios] == [("plugin", "desk")]
+        assert "not started as the agent `clerk`" in warned(suite)
+    project.write("tests/desk/agent.absent/eval.yaml", {"scenarios": [case]})
+    assert len(load(project.root).skipped) == 1

@@ -174,3 +174,31 @@ def test_scorers_are_assertions(evals):
     scenario = only(evals({"evals": [{"prompt": "Hi", "scorers": scorers}]}))
     assert spelt(scenario.checks) == [("output.matches", {"pattern": "Hel+o"})]
     assert scenario.criteria == POLITE
+
+
+@pytest.mark.parametrize(
+    ("top", "keys", "places"),
+    [
+        ({}, {"fixture": "shop"}, ["."]),
+        ({"fixture": "shop"}, {}, ["."]),
+        ({}, {"fixture_dir": "evals/fixtures/shop"}, ["."]),
+        ({}, {"fixture": "shop", "workspace_dir": "app"}, ["app"]),
+        ({}, {"fixture": "fixtures/shop", "prompt": "Read fixtures/shop"}, ["fixtures/shop"]),
+        ({}, {"fixtures": ["fixtures/shop/a.py"]}, ["fixtures/shop/a.py"]),
+        ({}, {"fixture": None}, []),
+    ],
+)
+def test_a_fixture_is_laid_in_the_workspace(project, evals, top, keys, places):
+    project.write("skill/evals/fixtures/shop/a.py")
+    suite = load(evals({**top, "evals": [{"prompt": "Hi", "assertions": ["Polite"], **keys}]}))
+    (scenario,) = suite.scenarios
+    assert [placed.at for placed in scenario.files] == places and not suite.warnings
+    assert all("evals/fixtures/shop" in placed.source for placed in scenario.files)
+    assert ("Input files" in scenario.steps[0].prompt) == (places not in ([], ["."]))
+
+
+@pytest.mark.parametrize("fixture", ["a shop with two tills", {"repo": "x"}, ".", "/etc"])
+def test_a_case_never_runs_without_its_fixture(project, evals, fixture):
+    evals([{"prompt": "Hi", "assertions": ["Polite"], "fixture": fixture}])
+    suite = load(project.root)
+    assert (len(suite.scenarios), len(suite.skipped)) == (0, 1)

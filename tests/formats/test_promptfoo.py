@@ -324,3 +324,9 @@ def test_each_test_may_tell_its_own_skill(project, foreign):
     tests = [{**ASKS, "metadata": {"skill": "pour"}}, by_path, "file://tests/*/*.yaml"]
     scenarios = load(foreign(tests, at="evals/promptfooconfig.yaml")).scenarios
     assert [scenario.subject.name for scenario in scenarios] == ["pour", "brew", "pour"]
+
+
+def test_tests_for_the_authors_own_provider_get_a_warning(foreign):
+    for provider, is_own in {"file://r.py:f": True, "exec:./r": True, "openai:a": False}.items():
+        suite = load(foreign([ASKS], providers=[provider]))
+        assert suite.scenarios and ("may fail whatever the agent does" in warned(suite)) == is_own

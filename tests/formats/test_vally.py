@@ -231,3 +231,34 @@ def test_only_verifiers_get_the_grading_environment(project, vally):
         run = project.aes("run", ".", "--agent", agent, "--sandbox", "copy", "--json")
         assert {trial["verdict"] for trial in run.json["trials"]} == {verdict}
     assert "Only `run-command`" in skips(vally(("prompt", {"evidence": ["repo"]}), top=top))["one"]
+
+
+def test_a_file_grader_is_refused_only_if_it_selects_a_hidden_file(project, vally):
+    project.write("evals/greet/marking/deep/key.md")
+    top = {"grading_environment": {"files": [{"src": "marking", "dest": "."}]}}
+    for path in ("answer.md", "*.md", "**/*.py"):
+        assert only(vally(("file-exists", {"path": path}), top=top)).hidden_files
+    for path in ("deep/key.md", "**/*.md"):
+        assert "Only `run-command`" in skips(vally(("file-exists", {"path": path}), top=top))["one"]
+
+
+@pytest.mark.parametrize("key", ["required", "disallowed"])
+def test_an_invoked_command_is_one_that_ran(vally, key):
+    rule = {"command": r"(?i)SHIP\.(sh|ps1)", "description": "ships"}
+    scenario = only(vally(("shell-command-invoked", {key: [rule]})))
+    lines = ("bash tools/ship.sh now", "cat > plan.md <<EOF\nship.sh\nEOF", "true # ship.sh")
+    ran = [passes(scenario, calls=[shell(line)]) == (key == "required") for line in lines]
+    assert ran == [True, False, False]
+    for faulty in ({}, {key: [{"description": "x"}]}, {key: ["x"]}, {key: [rule | {"cwd": "a"}]}):
+        assert list(skips(vally(("shell-command-invoked", faulty)))) == ["one"]
+
+
+def test_servers_are_tested_alone_when_no_skill_is_named(project, vally):
+    server = {"command": "sh", "args": ["-c", "pwd"], "workingDirectory": "skills"}
+    project.write(".vally.yaml", {"environments": {"live": {"mcpServers": {"docs": server}}}})
+    keys = {"at": "evals/tools/x.yaml", "environment": "live"}
+    suite = load(vally(("tool-calls", {"required": ["docs"]}), **keys))
+    (scenario,) = suite.scenarios
+    assert scenario.subject is None and "tests its MCP servers" in warned(suite)
+    assert str(project.root / "skills") in scenario.mocks[0].settings["args"][1]
+    assert "not found" in skips(vally(("completed", {}), tags={"skill": "absent"}, **keys))["one"]

@@ -72,6 +72,23 @@ def _plugin_above(source: Source, name: str | None) -> Subject | None:
     return None
 
 
+def plugin_of_tested_agent(source: Source) -> Subject | None:
+    """Return the plugin whose agent the file tests, if the file lies in `PLUGIN/agent.NAME/`."""
+    from eval_sandbox.formats.parts.subjects import subject_at
+
+    kind, _, agent = source.path.parent.name.partition(".")
+    if kind != "agent" or source.named_skill:
+        return None
+    plugin = source.catalog.project_of(source.path) / "plugins" / source.path.parent.parent.name
+    if any(os.path.isfile(plugin / "agents" / f"{agent}{end}") for end in (".agent.md", ".md")):
+        with suppress(InputError):
+            subject = source.named_subject or subject_at(plugin, "plugin")
+            message = f"The Doer is not started as the agent `{agent}`, so its plugin is tested."
+            source.problems.note(source.position, message)
+            return subject
+    return None
+
+
 def skill_named(name: str, source: Source, position: Position) -> Skill | None:
     """Find another skill that a case needs. Report if there is none."""
     return _one_of(skills_named(name, source), name, source, position)

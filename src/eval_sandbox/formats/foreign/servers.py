@@ -25,7 +25,8 @@ def read_servers(servers: Mapping[str, Map], base: Path, top: Path, source: Sour
             message = "Offering only some of a server's tools is not supported."
             source.problems.unsupported(server.at("tools"), message)
         # `Source.folder` would claim the folder, and the tests in it would not be found.
-        folder = (top / str(server["cwd"])).resolve() if server.get("cwd") else None
+        start = server.get("cwd") or server.get("workingDirectory")
+        folder = (top / str(start)).resolve() if start else None
         fields = positioned({"name": name, "kind": "mcp"}, server.position).over(
             server.only("command", "args", "env", "url")
         )

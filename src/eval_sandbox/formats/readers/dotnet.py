@@ -8,7 +8,11 @@ from typing import Any
 from eval_sandbox.formats.foreign.grading import DONE_WELL, Grader, Grading
 from eval_sandbox.formats.foreign.imported import case_name, literal, refuse_keys, with_unique_ids
 from eval_sandbox.formats.foreign.inputs import PlacedFiles
-from eval_sandbox.formats.foreign.ownership import skill_under_test
+from eval_sandbox.formats.foreign.ownership import (
+    plugin_of_tested_agent,
+    skill_of,
+    skill_under_test,
+)
 from eval_sandbox.formats.format import Format, has_keys, keys_in, mappings_in
 from eval_sandbox.formats.parsing.schema import (
     BOOLEAN,
@@ -117,12 +121,18 @@ def _read(documents: list[Any], source: Source) -> Suite:
             with source.case(name, position, scenarios):
                 schema = mapping_of(_SCENARIO, "prompt", others=True)
                 fields = read_mapping(entry, schema, position, "the scenario", source.problems)
-                skill = skill_under_test(source, source.position, of_file=top.get("skill"))
-                scenarios.append(_read_scenario(name, fields, skill, source))
+                subject = _subject(top.get("skill"), source)
+                scenarios.append(_read_scenario(name, fields, subject, source))
     return Suite(with_unique_ids(scenarios))
 
 
-def _read_scenario(name: str, fields: Map, skill: Skill | None, source: Source) -> Scenario:
+def _subject(stated: str | None, source: Source) -> Subject | None:
+    plugin = None if stated else plugin_of_tested_agent(source)
+    return plugin or Subject.of_skill(skill_under_test(source, source.position, of_file=stated))
+
+
+def _read_scenario(name: str, fields: Map, subject: Subject | None, source: Source) -> Scenario:
+    skill = skill_of(subject)
     setup = fields.get("setup", Map(fields.position))
     unknown = setup.without(*_SETUP).over(fields.without(*_SCENARIO, "id", "tags", "metadata"))
     refuse_keys(unknown, dict.fromkeys(unknown), source.problems)
@@ -146,7 +156,7 @@ def _read_scenario(name: str, fields: Map, skill: Skill | None, source: Source) 
         source=str(source.path),
         line=fields.position.line,
         steps=prompt_step(fields.get("prompt", "")),
-        subject=Subject.of_skill(skill),
+        subject=subject,
         description=fields.get("description"),
         files=_input_files(setup, skill, source),
         setup=tuple(setup.get("commands", ())),

@@ -1,9 +1,11 @@
 """Reads `evals.json` in the dialects of skill-creator, NVIDIA, BenchFlow and their imitators."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.foreign.imported import (
     case_name,
     refuse_misspelt,
@@ -60,10 +62,12 @@ _NOTES = (
     *("trap", "notes", "note", "category", "difficulty", "metadata", "comment", "rationale"),
     *("$schema", "version", "title", "eval_name", "eval_id", "type", "priority", "reason"),
 )
+_FIXTURE_KEYS = ("fixture", "fixtures", "fixture_dir", "fixture_path")
 _CASE = mapping_of(
     {
         **dict.fromkeys(("id", "name", "description", "expected_script", "prompt"), TEXT),
-        **dict.fromkeys((*GRADED_KEYS, *SKILL_KEYS, "files", "turns"), ANYTHING),
+        **dict.fromkeys((*GRADED_KEYS, *SKILL_KEYS, "files", "turns", "fixture"), ANYTHING),
+        "workspace_dir": ANYTHING,
         "tags": TEXTS,
         "expected_skill": {"type": ["string", "null"]},
         "should_trigger": BOOLEAN,
@@ -125,6 +129,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
             name = case_name(fields, "id", "name") or unnamed
             with source.case(name, position, scenarios):
                 fields = read_mapping(fields, _CASE, position, "the case", source.problems)
+                fields = fields.over(top.only("fixture"))
                 subject = _subject(fields, group, files_skill, source)
                 scenario = _read_case(name, fields, subject, unused, source)
                 scenario = _routed(scenario, fields, files_skill, source)
@@ -142,7 +147,7 @@ def _renamed(entry: Any) -> Any:
         if texts[:1] != ["prompt"] and texts
         else entry
     )
-    return entry.renamed(TRIGGER_KEYS, "should_trigger")
+    return entry.renamed(TRIGGER_KEYS, "should_trigger").renamed(_FIXTURE_KEYS, "fixture")
 
 
 def _timeout(top: Map, source: Source) -> float | None:
@@ -174,8 +179,8 @@ def _read_case(
     skill = skill_of(subject)
     messages = _messages(fields, source)
     files = _placed_files(fields, skill, source)
-    if files and messages:
-        listed = "".join(f"\n- {placed.at}" for placed in files)
+    listed = "".join(f"\n- {placed.at}" for placed in files if placed.at != ".")
+    if listed and messages:
         messages[0] = f"{messages[0].rstrip()}\n\nInput files, in the working folder:{listed}"
     own = fields.without(*_CASE["properties"], *_NOTES)
     grading, graded = read_grading(fields, own, skill, source)
@@ -265,6 +270,7 @@ def _placed_files(fields: Map, skill: Skill | None, source: Source) -> tuple[Pla
     if skill:
         roots.insert(0 if source.path.is_relative_to(skill.path) else 2, Path(skill.path))
     inputs = PlacedFiles(source)
+    _add_fixture(fields, roots, inputs, source)
     for entry, position in _file_entries(fields):
         if isinstance(entry, str):
             inputs.add_beside(entry, roots, position)
@@ -283,6 +289,25 @@ def _placed_files(fields: Map, skill: Skill | None, source: Source) -> tuple[Pla
             message = "An item of `files` must be a path, or have `path` and `content`."
             source.problems.add(position, message)
     return inputs.placed
+
+
+def _add_fixture(fields: Map, roots: list[Path], inputs: PlacedFiles, source: Source) -> None:
+    """Add the case's project. One folder is the workspace, unless the case gives it a path."""
+    given, position = fields.get("fixture"), fields.at("fixture")
+    entries = given if isinstance(given, Seq) else [given] if given else []
+    roots = [source.base / "fixtures", *roots, *(root / "fixtures" for root in roots)]
+    for entry in entries:
+        written = entry if isinstance(entry, str) else ""
+        paths = (absolute(written, base) for base in (*roots, *source.folders_above()))
+        path = next(filter(os.path.exists, paths), None) if written else None
+        if path is None:
+            message = f"The fixture `{one_line(str(entry), 60)}` was not found as a path."
+            source.problems.unsupported(position, message, "Give the path of the case's project.")
+            continue
+        is_in_prompt = "/" in written.strip("/") and written.strip("/") in fields.get("prompt", "")
+        is_workspace = path.is_dir() and len(entries) == 1 and not is_in_prompt
+        at = str(fields.get("workspace_dir") or ".") if is_workspace else None
+        inputs.add_beside(written, roots, position, at)
 
 
 def _file_entries(fields: Map) -> list[tuple[Any, Position]]:

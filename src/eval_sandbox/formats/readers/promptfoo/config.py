@@ -87,6 +87,10 @@ _CONFIG = mapping_of(
     },
     others=True,
 )
+_OWN_CODE = re.compile(
+    r"^(?:file|exec|python|golang|ruby|package|webhook|https?|wss?)(?::|$)|\.(?:[cm]?[jt]s|py)$"
+)
+"""The id of a provider that is the author's own program or service, and no model."""
 _PROVIDER = mapping_of(
     {
         "id": WORDS,
@@ -296,6 +300,13 @@ def _add_provider(fields: Map, expansion: Expansion) -> None:
     else:
         message = f"The provider `{one_line(fields['id'])}` is not one that `aes` can run."
         problems.note(fields.at("id"), message, "Name a player with `--agent`.")
+        if _OWN_CODE.search(fields["id"]):
+            message = (
+                f"The tests were written for what `{one_line(fields['id'])}` returns. It is not"
+                " run, so they may fail whatever the agent does."
+            )
+            mend = "Check that the prompts and assertions fit an agent's plain reply."
+            problems.note(fields.at("id"), message, mend)
         provider = Provider(f"promptfoo:{fields['id']}", None, base_folders(None, source.base))
     taken = [other.name for _, other in expansion.providers]
     if provider.name in taken and provider.spec:

@@ -134,6 +134,15 @@ def _call(entry: Any, position: Position, grading: Grading) -> tuple[Call, int]:
     return call, fields.get("min_count", 1)
 
 
+def _shell_command_invoked(grading: Grading, config: Map) -> None:
+    """Translate the grader of Azure's skills, which ignores here-documents and comments."""
+    if not (config.get("required") or config.get("disallowed")):
+        grading.source.problems.add(config.position, "The grader needs `required` or `disallowed`.")
+    for key, demand in (("required", copilot_tools.require), ("disallowed", copilot_tools.forbid)):
+        for rule, position in config.entries(key):
+            demand(grading, Call(rule.get("name", "^bash$"), position, rule["command"]))
+
+
 def _run_command(grading: Grading, config: Map) -> None:
     # Without `args`, the command is a line for the shell.
     words = (
@@ -180,6 +189,10 @@ _CRITERIA = {
     "type": "array",
     "items": mapping_of({"name": WORDS, "description": TEXT}, "name", others=True),
 }
+_SHELL_RULES = {
+    "type": "array",
+    "items": mapping_of({"command": WORDS, "name": WORDS, "description": TEXT}, "command"),
+}
 GRADERS = {
     **_both_senses("output-contains", _output_contains, (), **_SUBSTRING),
     **_both_senses("output-matches", _output_matches, ("pattern",)),
@@ -194,6 +207,9 @@ GRADERS = {
     ),
     "skill-invocation": Grader(_skill_invocation, {"required": TEXTS, "disallowed": TEXTS}),
     "tool-calls": Grader(_tool_calls, dict.fromkeys(("required", "disallowed", "sequence"), LIST)),
+    "shell-command-invoked": Grader(
+        _shell_command_invoked, dict.fromkeys(("required", "disallowed"), _SHELL_RULES)
+    ),
     "tool-call-count": Grader(
         lambda grading, config: copilot_tools.limit(
             grading, config.position, config["max"], config.get("tools", ())

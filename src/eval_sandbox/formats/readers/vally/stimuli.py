@@ -15,6 +15,8 @@ from eval_sandbox.formats.foreign.inputs import PlacedFiles
 from eval_sandbox.formats.foreign.ownership import (
     candidates,
     is_called,
+    plugin_of_tested_agent,
+    plugin_under_test,
     skill_of,
     skills_named,
     subject_under_test,
@@ -38,8 +40,9 @@ from eval_sandbox.formats.readers.vally import environment
 from eval_sandbox.formats.readers.vally.environment import Environment
 from eval_sandbox.formats.readers.vally.graders import GRADERS, JUDGED
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.paths import names, normalise
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Scenario, Skill, Step, Subject, Suite
+from eval_sandbox.model.scenario import Placed, Scenario, Step, Subject, Suite
 
 _SHARED = {
     **dict.fromkeys(("name", "description"), TEXT),
@@ -106,7 +109,7 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     for key in sorted(_UNUSED.keys() & {*tags, *constraints}):
         problems.note(source.position, f"`{key}` is not used.", _UNUSED[key])
     graders = [*top.get("graders", ()), *fields.get("graders", ()), *_old_graders(constraints)]
-    subject = _subject(fields, top, graders, around.skills, source)
+    subject = _subject(fields, top, graders, around, source)
     skill = skill_of(subject)
     messages = fields.get("turns") or ([fields["prompt"]] if "prompt" in fields else [])
     if not messages:
@@ -118,9 +121,11 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     grading.is_negative = fields.get("expect_activation") is False
     steps = _graded(fixed_steps(messages), graders, grading)
     _add_rubric(fields, graders, grading)
-    for grader in filter(_may_read_any_file, graders) if around.graders_files else ():
-        message = "Only `run-command` gets the files of `grading_environment`."
-        problems.unsupported(grader.position, message)
+    hidden = around.hidden_files()
+    for grader in graders:
+        if hidden and _would_read(grader, hidden):
+            message = "Only `run-command` gets the files of `grading_environment`."
+            problems.unsupported(grader.position, message)
     defaults = _section(fields, top, "defaults").over(_section(Map(top.position), top, "config"))
     timeout = seconds_in(fields.get("config", defaults).over(defaults), "timeout", problems)
     scenario = Scenario(
@@ -132,7 +137,7 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
         description=fields.get("description"),
         tags=tuple(f"{key}={value}" for key in tags if key not in _UNUSED for value in tags[key]),
         files=around.inputs.placed,
-        hidden_files=around.hidden_files(),
+        hidden_files=hidden,
         setup=tuple(around.setup),
         env=around.variables,
         mocks=tuple(around.servers.values()),
@@ -163,12 +168,15 @@ def _old_graders(constraints: Map) -> list[Map]:
 
 
 def _subject(
-    fields: Map, top: Map, graders: list[Map], installed: list[Skill], source: Source
+    fields: Map, top: Map, graders: list[Map], around: Environment, source: Source
 ) -> Subject | None:
     """Find the skill by its tag, the file's place, the environment or a `skill-invocation`."""
     own, files = (next(iter(_tags(each).get("skill", ())), None) for each in (fields, top))
     if source.named_skill:
         return Subject.of_skill(source.named_skill)
+    if not (own or files) and (plugin := plugin_of_tested_agent(source)):
+        return plugin
+    installed = around.skills
     found = [skill for skill in installed if is_called(skill, own or files or "")]
     found = found or candidates(source, own, files, nearby=not installed)
     if found:
@@ -177,14 +185,19 @@ def _subject(
         found = installed
     elif not own and not files:
         configs = [g.get("config", {}) for g in graders if g.get("type") == "skill-invocation"]
-        names = [c[key] for key in ("required", "disallowed") for c in configs if c.get(key)]
-        own = str(names[0][0]) if names and isinstance(names[0], list) else None
+        listed = [c[key] for key in ("required", "disallowed") for c in configs if c.get(key)]
+        own = str(listed[0][0]) if listed and isinstance(listed[0], list) else None
         found = [skill for skill in installed if is_called(skill, own or "")]
     if len(set(found)) == 1:
         return Subject.of_skill(found[0])
     if installed and not (found or own or files):
         message = "The file installs several skills and tests none by name, so it has no baseline."
         source.problems.note(source.position, message, "Name one in `tags.skill`.")
+        return None
+    is_unowned = not (found or own or files or source.named_subject or plugin_under_test(source))
+    if around.servers and is_unowned:
+        message = "The file names no skill, so it tests its MCP servers, and has no baseline."
+        source.problems.note(source.position, message, "To test a skill, name it in `tags.skill`.")
         return None
     return subject_under_test(source, fields.position if own else source.position, own, files)
 
@@ -211,10 +224,18 @@ def _graded(steps: tuple[Step, ...], graders: list[Map], grading: Grading) -> tu
     return tuple(graded)
 
 
-def _may_read_any_file(grader: Map) -> bool:
-    """Tell whether Vally would show this grader the files of `grading_environment`."""
-    evidence = grader.get("config", {}).get("evidence")
-    return grader.get("type", "").startswith("file-") or "repo" in str(evidence)
+def _would_read(grader: Map, hidden: tuple[Placed, ...]) -> bool:
+    """Tell whether, in Vally, this grader would read some file of `grading_environment`."""
+    config = grader.get("config", {})
+    if not grader.get("type", "").startswith("file-"):
+        return "repo" in str(config.get("evidence"))
+    paths = (
+        normalise(f"{placed.at}/{file.relative_to(placed.source).as_posix()}")
+        for placed in hidden
+        for file in (Path(placed.source), *Path(placed.source).rglob("*"))
+        if file.is_file()
+    )
+    return any(names(str(config.get("path")), path) for path in paths)
 
 
 def _add_rubric(fields: Map, graders: list[Map], grading: Grading) -> None:
