@@ -262,3 +262,9 @@ def test_servers_are_tested_alone_when_no_skill_is_named(project, vally):
     assert scenario.subject is None and "tests its MCP servers" in warned(suite)
     assert str(project.root / "skills") in scenario.mocks[0].settings["args"][1]
     assert "not found" in skips(vally(("completed", {}), tags={"skill": "absent"}, **keys))["one"]
+
+
+def test_a_tag_may_say_that_the_skill_is_not_expected(vally):
+    for value, is_negative in (("false", True), (False, True), ("true", False)):
+        scenario = only(vally(("completed", {}), tags={"expect_activation": value}))
+        assert (scenario.kind == "negative") == is_negative

@@ -118,7 +118,8 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     grading.supporting += [
         s for n in tags.get("requiredSkills", ()) for s in skills_named(n, source)[:1]
     ]
-    grading.is_negative = fields.get("expect_activation") is False
+    activation = fields.get("expect_activation", next(iter(tags.get("expect_activation", ())), ""))
+    grading.is_negative = str(activation).lower() == "false"
     steps = _graded(fixed_steps(messages), graders, grading)
     _add_rubric(fields, graders, grading)
     hidden = around.hidden_files()
@@ -155,7 +156,8 @@ def _section(fields: Map, top: Map, key: str) -> Map:
 
 def _tags(fields: Map) -> dict[str, list[str]]:
     tags = fields["tags"] if isinstance(fields.get("tags"), Map) else {}
-    return {k: list(map(str, v if isinstance(v, list) else [v])) for k, v in tags.items() if v}
+    given = {key: value for key, value in tags.items() if value or value is False}
+    return {k: list(map(str, v if isinstance(v, list) else [v])) for k, v in given.items()}
 
 
 def _old_graders(constraints: Map) -> list[Map]:
