@@ -245,6 +245,8 @@ def main(annotations: list[str]) -> int:
     outputs, replayed = {"verdict": "skipped"}, list[Json]()
     if has_tests and not code and given("REPLAY").lower() != "false":
         code, replayed = replay(paths, more, annotations)
+        if code == 2:  # bad input, such as `args` that select nothing, which a run refuses too
+            outputs["verdict"] = "error"
     if reason := ("the steps before it failed" if code else why_not_run(has_tests)):
         print(f"No scenario ran: {reason}.")
         append("GITHUB_STEP_SUMMARY", f"No scenario ran: {reason}.")

@@ -56,8 +56,8 @@ def test_the_tests_run_on_the_launchers_pins():
 def test_the_pinned_hosts_are_the_ones_called_tested():
     tested = {host.package: host.tested_version for host in HOSTS.values()}
     assert manifest("requirements/node.json")["hosts"] == tested
-    example = (REPOSITORY / "docs/examples/skills.yml").read_text()
-    assert re.findall(r"claude-code@(\S+)", example) == [HOSTS["claude"].tested_version]
+    examples = "".join(file.read_text() for file in REPOSITORY.glob("docs/examples/*.yml"))
+    assert set(re.findall(r"claude-code@(\S+)", examples)) == {HOSTS["claude"].tested_version}
 
 
 def test_pins_name_no_address():
