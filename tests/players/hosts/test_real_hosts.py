@@ -209,7 +209,7 @@ def test_a_command_that_codex_types_into_a_shell_is_seen(project):
 def test_a_conversation_is_kept_and_its_tokens_counted_once(project, host):
     steps = [
         {"id": "first", "prompt": "The word is kiwi."},
-        {"id": "second", "prompt": "Say it.", "should": [{"command.ran": {"matches": "second"}}]},
+        {"id": "second", "prompt": "Say it.", "should": [{"command.ran": "echo second"}]},
     ]
     path = scenario(
         project, invoke=True, steps=steps, should=[{"skill.loaded": {"skills": ["greet"]}}]
