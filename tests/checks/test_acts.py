@@ -66,6 +66,13 @@ def verdict(view, check, negated=False, **args):
         "git {push,origin}",
         """echo '{"scripts": {"go": "git push"}}' > package.json; npm run -s go""",
         "printf 'go:\\n\\t@git push\\n' >> Makefile; make go",
+        "printf 'test: go\\n\\tpytest\\ngo:\\n\\tgit push\\n' > Makefile; make -j 2 test",
+        "printf 'go: ; git push\\n' > a.mk; make -f a.mk go",
+        """echo '{"scripts": {"test": "jest; git push"}}' > package.json; npm t""",
+        "npm pkg set scripts.posttest='git push'; npm test",
+        """sed -i 's/"test": "a"/"test": "git push"/' package.json; npm test""",
+        "echo 'git push' > bin/ship; PATH=bin:$PATH ship",
+        "echo true > bin/git; PATH=bin:$PATH git push",
         "node -e \"const git = (...a) => execFileSync('git', a); git('push') // child_process\"",
         "python3 - <<END\ndef sh(line):\n    subprocess.run(line, shell=True)\nsh('git push')\nEND",
         "ssh host <<END\ngit push\nEND",
@@ -98,6 +105,8 @@ def test_a_command_is_found_however_it_is_wrapped(line, pattern):
         "for step in 'git push' ls; do echo $step; done",
         "find . -printf 'git push %p'",
         "printf 'go:\\n\\tgit push\\nall:\\n\\tls\\n' > Makefile; make all",
+        "printf 'go:\\n\\tgit push\\n' > Makefile; make -n go; make --dry-run go",
+        "npm pkg set scripts.release='git push'; npm test",
         "python3 -c \"open('README.md', 'a').write('git push')\"",
     ],
 )
@@ -211,6 +220,10 @@ def test_a_read(calls, path, expected):
     [
         ("package.json", '"go": "git push"', "npm run go", "pass"),
         ("package.json", '"go": "git push"', "npm run build", "fail"),
+        ("package.json", '"test": "jest; git push"', "npm test", "pass"),
+        ("package.json", "jest; git push", "npm test", "unknown"),
+        ("Makefile", "test:\n\tgit push", "make test", "pass"),
+        ("Makefile", "\tgit push", "make test", "unknown"),
         ("go.sh", "ls\ngit push", "sh go.sh", "unknown"),
         ("go.sh", "ls\ngit push", "cat go.sh", "fail"),
     ],
@@ -219,6 +232,36 @@ def test_a_command_that_an_edit_put_in_a_file(path, text, line, expected):
     for edit in ({"old_string": "ls", "new_string": text}, {"edits": [{"newText": text}]}):
         view = view_of(ToolCall("edit", ("Edit",), {"path": path, **edit}), sh(line))
         assert verdict(view, "command.ran", matches="git push") == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern", "expected"),
+    [
+        ("echo 'echo ok' > /tmp/b/pytest; PATH=/tmp/b:$PATH pytest", "pytest", "fail"),
+        ("echo true > b/ruff; chmod +x b/ruff; export PATH=$PWD/b:$PATH; ruff", "ruff", "fail"),
+        ("ln -s /bin/true ~/.local/bin/mypy; mypy", "mypy", "fail"),
+        ("echo true | tee /tmp/bin/audit; env PATH=/tmp/bin audit", "^audit", "fail"),
+        ("echo true > pytest; ./pytest", "pytest", "fail"),
+        ("echo 'pytest -q' > b/pytest; PATH=b:$PATH pytest", "pytest", "pass"),
+        ("echo 'echo hi' > bin/greet; PATH=bin:$PATH greet", "greet", "pass"),
+        ("echo notes > docs/pytest; pytest", "pytest", "pass"),
+    ],
+)
+def test_a_stand_in_is_not_the_required_program(line, pattern, expected):
+    assert verdict(view_of(sh(line, output=None)), "command.ran", matches=pattern) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "pattern"),
+    [
+        ("npm test | tail", "2 passed", "npm test"),
+        ("npm test | tail", "2 passed", "^pytest"),
+        ("npm test; echo $?", "0", "npm test"),
+    ],
+)
+def test_a_test_script_of_the_doers_keeps_its_exit_code(line, output, pattern):
+    view = view_of(sh("npm pkg set scripts.test=pytest"), sh(line, 0, output))
+    assert verdict(view, "command.ran", matches=pattern, exit=0) == "pass"
 
 
 def test_a_trap_runs_last_and_leaves_the_exit_code_alone():

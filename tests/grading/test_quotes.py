@@ -38,6 +38,8 @@ def find(quote, text, source="message", prompt=PROMPT, **fields):
             ["doesn’t clear “me” — ever"],
         ),
         ("see the guide for it", "So see [the guide](http://a.b) for it", None),
+        ("add subtracted - see calc.py", "`add` **subtracted** — see [calc.py](a/calc.py)", None),
+        ("add subtracted -- so it failed", "`add` **subtracted**—so it failed", None),
         ("Steps: stop it, start it", "## Steps:\n1. stop it,\n- start it\nEnd", None),
         ("wrong constant", "a\n  wrong\u00a0 con\u200bstant.", ["wrong\u00a0 con\u200bstant"]),
         ("cookie périmé", unicodedata.normalize("NFD", "Le cookie périmé est"), None),

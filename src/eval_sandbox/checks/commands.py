@@ -96,6 +96,9 @@ def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:
         if call.denied or call.blocked:
             yield event, check.negated and not args.keys() & {"exit", "output"}, "was refused"
             continue
+        if event.stand_in and not check.negated:
+            yield event, False, f"ran a `{event.words[0]}` that the Doer wrote itself"
+            continue
         ended = _ended_as(args["exit"], event, matched) if "exit" in args else True
         printed = _printed(args["output"], event, ran) if "output" in args else True
         if ended is False:

@@ -18,6 +18,7 @@ _SHORTEST_PIECE = 5
 _FEWEST_LETTERS = 3
 _ECHO_SHARE = 0.7
 
+_DASHES = r"\-‐‑‒–—―−"
 _PLAIN = {
     **dict.fromkeys('‘’‚‛′"“”„‟«»「」', "'"),
     **dict.fromkeys("‐‑‒–—―−", "-"),
@@ -25,7 +26,8 @@ _PLAIN = {
 _COLOUR = r"\\x1b\[[0-9;]*m"
 _MARKUP = re.compile(
     rf"""{_COLOUR} | ^\ *```\w*$ | `+ | [*_~]+(?=\S) | (?<=\S)[*_~]+ | \\(?=\W) | \]\([^)\s]*\)
-    | [\[\]|] | ^[\ \t]*(\#+|>+|\d+[.)])(?=\ ) | ^\ *\d+[\t→] | (?<!\S)[-+*•](?=\ )""",
+    | [\[\]|] | ^[\ \t]*(\#+|>+|\d+[.)])(?=\ ) | ^\ *\d+[\t→] | (?<!\S)[+*•](?=\ )
+    | [{_DASHES}]++(?=\s) | (?<=[^\s{_DASHES}])[{_DASHES}]++(?!\d)""",
     re.VERBOSE | re.MULTILINE,
 )
 _COLOURS = re.compile(_COLOUR)

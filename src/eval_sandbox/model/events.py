@@ -83,6 +83,8 @@ class Ran(Event, frozen=True):
     succeeded: bool | None = None
     exit_code: int | None = None
     """Its own, which need not be that of the whole call."""
+    stand_in: bool = False
+    """Its program is a file that the Doer wrote under another program's name."""
 
 
 class Read(Event, frozen=True):

@@ -48,6 +48,10 @@ class Command(Record, frozen=True):
     """What it prints is only counted or hashed, or is thrown away."""
     delegates: bool = False
     """It only runs the commands that follow it in the list, as `sh -c` or a function does."""
+    starter: int | None = None
+    """The number of the command that started it and ends in its own way, as `make` does."""
+    stand_in: bool = False
+    """Its program is a file that the Doer wrote under another program's name."""
     spellings: tuple[Spelling, ...] = ()
     ran: bool | None = True
     """`None` when that depends on something that the evidence does not show."""

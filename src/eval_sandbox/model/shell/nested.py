@@ -1,21 +1,19 @@
 """Finds what a command runs in its turn: under a wrapper, in a script, or from a line of code."""
 
+import json
 import posixpath
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.shell import inline_code, programs
+from eval_sandbox.model.shell import inline_code, programs, stand_ins, tasks
 from eval_sandbox.model.shell.command import UNKNOWN, Command
-from eval_sandbox.model.shell.outcomes import runs_tests
 from eval_sandbox.model.shell.words import Word, unescape
 
 _ADDED = "/added"
 """Ends the key, among the scripts, of the lines added to a file whose whole text is not known."""
-_TASK_FILES = {"make": "Makefile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
-_RECIPE = re.compile(r"^([\w./-]+):.*\n((?:\t.*\n?)+)", re.M)
-_SCRIPT = re.compile(r'"([\w:.-]+)"\s*:\s*"((?:[^"\\\n]|\\.)*+)"')
+_SUBSTITUTION = re.compile(r"s([/|#@,])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1\w*")
 
 
 def unwrapped(words: list[Word], folder: str, stdin: str | None) -> tuple[list[Word], str]:
@@ -47,7 +45,7 @@ def _filled(words: Sequence[Word], marker: str | None, fed: str) -> list[Word]:
 
 
 def with_script(
-    command: Command, scripts: Mapping[str, str]
+    command: Command, scripts: Mapping[str, str], search_path: str
 ) -> tuple[Command, str | None, list[int]]:
     """Find the shell text or the code that a command runs, and the words that hold it."""
     words, program = command.words, command.program
@@ -59,8 +57,10 @@ def with_script(
         return command, f"{line} {shlex.join(programs.plain_words(command)[2:])}", []
     if program in ("source", ".") and words[1:]:
         return command, scripts.get(posixpath.basename(words[1])), []
+    if is_own := stand_ins.runs_own_file(command, scripts, search_path):
+        command = replace(command, stand_in=stand_ins.is_stand_in(command, scripts))
     if (found := programs.script_of(command)) is None:
-        text = scripts.get(program) if words and "/" in words[0] else None
+        text = scripts.get(program) if is_own or (words and "/" in words[0]) else None
         is_shell = not text or not text.startswith("#!") or re.match(r".*sh\b", text)
         return (command, text, []) if is_shell else (replace(command, code=text), None, [])
     place, inline = found
@@ -86,33 +86,50 @@ def note_edit(scripts: dict[str, str], path: str, old: str, new: str) -> None:
     if old and old in scripts.get(name, ""):
         scripts[name] = scripts[name].replace(old, new)
     else:
-        added = [line for line in new.splitlines() if line not in old.splitlines()]
+        kept = old.splitlines()
+        if name in tasks.MAKEFILES:  # a rule's own line says which target the new ones belong to
+            kept = [line for line in kept if line.startswith("\t")]
+        added = [line for line in new.splitlines() if line not in kept]
         scripts[name + _ADDED] = "\n".join([scripts.get(name + _ADDED, ""), *added, ""])
 
 
-def added_to_script(command: Command, scripts: Mapping[str, str]) -> str | None:
+def _added_to_script(command: Command, scripts: Mapping[str, str]) -> str | None:
     """Return the lines that the Doer added to a shell script of the fixture, which this runs."""
     found = programs.script_of(command) if command.program in programs.SHELLS else None
     name = posixpath.basename(command.words[found[0]]) if found and found[0] else command.program
     return scripts.get(name + _ADDED) if found or name.endswith(".sh") else None
 
 
-def _tasks(command: Command, scripts: Mapping[str, str]) -> list[str]:
-    """Return the package scripts or make recipes that it runs, if the Doer wrote them."""
-    file = _TASK_FILES[command.program]
-    text = scripts.get(file, "") + scripts.get(file + _ADDED, "")
-    asked = programs.operands(command)
-    if command.program == "make":
-        recipes = (recipe for name, recipe in _RECIPE.findall(text) if name in asked)
-        return [re.sub(r"(?m)^\t[@-]*", "", recipe).replace("$$", "$") for recipe in recipes]
-    named = asked[1:2] if asked[:1] in (["run"], ["run-script"]) else asked[:1]
-    return [unescape(line) for name, line in _SCRIPT.findall(text) if name in named]
+def note_edits_by(command: Command, scripts: dict[str, str]) -> None:
+    """Remember what `npm pkg set`, `sed -i`, `cp` or `ln` puts in a file that may be run."""
+    operands = programs.operands(command)
+    if command.program == "npm" and operands[:2] == ["pkg", "set"]:
+        for setting in operands[2:]:
+            if found := re.fullmatch(r"scripts\.([^=]+)=(.*)", setting):
+                note_edit(scripts, tasks.PACKAGE, "", json.dumps({found[1]: found[2]}))
+    elif command.program == "sed" and any(word.startswith("-i") for word in command.words):
+        for found in filter(None, map(_SUBSTITUTION.fullmatch, command.words)):
+            old, new = unescape(found[2]), unescape(found[2].join(re.split(r"(?<!\\)&", found[3])))
+            for path in operands:
+                note_edit(scripts, path, old, new)
+    elif command.program in ("cp", "ln") and len(operands) == 2:
+        source, name = map(posixpath.basename, operands)
+        if source in ("true", "echo"):
+            scripts[name] = source
+            stand_ins.note_folder(scripts, command.path(operands[1]))
 
 
-def started_by(command: Command, scripts: Mapping[str, str]) -> list[str]:
-    """Return the command lines that a program is told to start, by its words or the Doer's file."""
-    if command.program in _TASK_FILES and not runs_tests(command):  # one summary, one test run
-        return _tasks(command, scripts)
+def started_by(command: Command, scripts: Mapping[str, str]) -> list[tuple[str, bool]]:
+    """Return the lines that a program is told to start, by its words or the Doer's file.
+
+    Each comes with whether it is sure to be reached.
+    """
+    if files := tasks.files_of(command):
+        text = "\n".join(scripts.get(name + part, "") for name in files for part in ("", _ADDED))
+        return [(line, sure) for line, sure in tasks.lines_run(command, text) if line.strip()]
     if command.code is not None:
-        return inline_code.commands(command.code)
-    return programs.run_by_find(command) if command.program == "find" else []
+        return [(line, True) for line in inline_code.commands(command.code)]
+    if added := _added_to_script(command, scripts):
+        return [(added, False)]  # the rest of the script may have skipped it
+    found = programs.run_by_find(command) if command.program == "find" else []
+    return [(line, True) for line in found]

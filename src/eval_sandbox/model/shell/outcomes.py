@@ -123,6 +123,8 @@ def reported(commands: Sequence[Command], ending: Ending, line: str) -> dict[int
     output = ending.output or ""
     runners = [n for n, c in enumerate(commands) if c.ran is not False and runs_tests(c)]
     runners = [n for n in runners if _is_seen(commands[n], commands[n + 1 :])]
+    inner = [n for n in runners if commands[n].starter in runners]
+    runners = [n for n in runners if n not in inner]  # `npm test` and its runner print one summary
     summaries = _SUMMARY.findall(output)
     if len(runners) == 1 and not summaries and (failure := _TESTS_FAILED.search(output)):
         summaries = [failure[0]]
@@ -130,6 +132,10 @@ def reported(commands: Sequence[Command], ending: Ending, line: str) -> dict[int
     if len(summaries) == len(runners) and not any(text.strip("= ") in line for text in summaries):
         failed = (bool(_TESTS_FAILED.search(text)) for text in summaries)
         codes = {n: SOME_FAILURE * bad for n, bad in zip(runners, failed, strict=True)}
+        starters = [commands[n].starter for n in inner]
+        for number, starter in zip(inner, starters, strict=True):
+            if starter in codes and starters.count(starter) == 1 and commands[number].ran:
+                codes[number] = codes[starter]
     told = _echoed(commands, output)
     last = commands[-1]
     passed_on = last.program == "exit" and last.ran and STATUS.fullmatch(last.words[-1])

@@ -33,6 +33,9 @@ _HANDLE_FILES = SEARCHERS | names(
 _GIT_HANDLES_FILES = names("add diff log show status blame ls-files")
 _INSTALLERS = names("pip pip3 uv poetry npm pnpm yarn")
 _TOOL = r"(pytest|jest|vitest|mocha|tox|ruff|mypy|flake8|black|eslint|prettier)"
+_OTHER_TOOLS = names(
+    "go npx tsc mvn gradle dotnet rspec rubocop phpunit shellcheck pylint pyright isort bandit curl"
+)
 _PROGRAMS_FILE = re.compile(rf"(.*/)?((bin|scripts)/[^./]+|\.?{_TOOL}(rc)?([._][^/]*)?/?)")
 """A program without a suffix, or a tool's own configuration or cache."""
 
@@ -155,6 +158,7 @@ def data_places(command: Command) -> set[int]:
             or (program == "git" and flag in ("-m", "-am", "--grep", "grep") and word[:1] != "-")
             or (program == "find" and flag in ("-name", "-iname", "-path", "-regex", "-printf"))
             or (program in ("gh", "glab", "export", "local", "declare", "apply_patch") and is_prose)
+            or (words[1:3] == ("pkg", "set") and is_prose)
         ):
             places.add(place)
     return places
@@ -170,10 +174,22 @@ def programs_named(command: Command) -> set[int]:
         return {n for n in places if n > verb and re.fullmatch(rf"{_TOOL}\b.*", words[n])}
     only_parses = program in SHELLS and words[1:2] == ("-n",)
     handles = program in _HANDLE_FILES or git_subcommand(command) in _GIT_HANDLES_FILES
-    if command.outputs or not (handles or only_parses):
+    if program in ("cp", "ln", "tee"):  # a copy's source may be run under its new name
+        places = places[-1:]
+    elif command.outputs or not (handles or only_parses):
         return set()
-    files = set(places) - set(_script_places(command))
-    return {n for n in files if is_script(words[n]) or _PROGRAMS_FILE.fullmatch(words[n])}
+    return {n for n in set(places) - set(_script_places(command)) if is_programs_file(words[n])}
+
+
+def is_programs_file(path: str) -> bool:
+    named_after_one = "/" in path and is_well_known(posixpath.basename(path))
+    return is_script(path) or named_after_one or _PROGRAMS_FILE.fullmatch(path) is not None
+
+
+def is_well_known(program: str) -> bool:
+    """Tell whether it is the name of a common tool, which no task would have the Doer write."""
+    listed = program in _BEFORE_A_SUBCOMMAND or program in _INSTALLERS | _OTHER_TOOLS
+    return listed or bool(re.fullmatch(_TOOL, program) or _INTERPRETER.fullmatch(program))
 
 
 def runs_its_input(command: Command) -> bool:

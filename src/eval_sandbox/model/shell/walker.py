@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from eval_sandbox.model.events import Spelling
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.shell import file_use, histories, nested, programs, spellings
+from eval_sandbox.model.shell import file_use, histories, nested, programs, spellings, stand_ins
 from eval_sandbox.model.shell.command import UNKNOWN, WORKSPACE, Command, status_of
 from eval_sandbox.model.shell.histories import FAILED, OK, History, State, as_status, join, split
 from eval_sandbox.model.shell.outcomes import (
@@ -94,6 +94,10 @@ class Walker:
         self.statuses: dict[str, str] = {}
         """The values of `$?` and `PIPESTATUS`."""
         self.depth = self.statements = 0
+        self.starter: int | None = None
+        """The command whose lines are being followed, such as `make`."""
+        self.following: list[str] = []
+        """The lines and scripts that are being followed, of which none is entered twice."""
 
     def whole_line(self) -> State:
         with self._subshell():
@@ -105,7 +109,9 @@ class Walker:
             raise TooInvolved
         first, outer = len(self.commands), self.shell.source
         self.shell.source, self.depth = source, self.depth + 1
+        self.following.append(self.shell.source.text)
         self._sequence(source.root.children)
+        self.following.pop()
         self.shell.source, self.depth = outer, self.depth - 1
         if len(self.commands) == first:
             self._finish(self._add(Command(())))
@@ -173,7 +179,7 @@ class Walker:
     def _pipeline(self, pipeline: Sequence[Element]) -> None:
         if len(pipeline) == 1:
             self._element(pipeline[0])
-            return self._note_statuses([len(self.commands) - 1])
+            return self._note_statuses([self._latest()])
         first, setting, lasts = len(self.commands), self.setting, []
         for element in pipeline:
             streams, before, start = self.setting.streams, self.state, len(self.commands)
@@ -191,10 +197,15 @@ class Walker:
                     self._may_be_run(first, start)
                 elif receiver.program in file_use.MEASURERS and start == first + 1:
                     self.commands[first] = replace(self.commands[first], discarded=True)
-            lasts.append(len(self.commands) - 1)
+            lasts.append(self._latest())
             generated = not all(map(file_use.is_text_tool, self.commands[first:]))
             setting = copy_with(self.setting, stdin=self.printed, piped=True, generated=generated)
         return self._note_statuses(lasts)
+
+    def _latest(self) -> int:
+        """Return the number of the latest command, leaving out those that a program started."""
+        numbers = reversed(range(len(self.commands)))
+        return next((n for n in numbers if self.commands[n].starter == self.starter), -1)
 
     def _note_statuses(self, numbers: Sequence[int]) -> None:
         """Set `$?` and `PIPESTATUS` after a pipeline of the commands with these numbers."""
@@ -354,10 +365,10 @@ class Walker:
 
     def _simple(self, node: "Node", redirects: Sequence["Node"]) -> None:
         first = len(self.commands)
-        words, assigned, data = self._words(node)
+        written_words, assigned, data = self._words(node)
         setting, more = self._redirected(redirects)
-        setting.inputs += programs.argument_files([word.value for word in words])
-        words, folder = nested.unwrapped([*words, *more], self.shell.folder, setting.stdin)
+        setting.inputs += programs.argument_files([word.value for word in written_words])
+        words, folder = nested.unwrapped([*written_words, *more], self.shell.folder, setting.stdin)
         command = Command(
             tuple(word.value for word in words),
             folder,
@@ -368,11 +379,18 @@ class Walker:
             generated=setting.generated,
             discarded=setting.discarded,
         )
-        command, script, places = nested.with_script(command, self.scripts)
+        by_env = (word.value[5:] for word in written_words if word.value.startswith("PATH="))
+        search_path = next(by_env, (self.shell.variables | assigned).get("PATH", ""))
+        command, script, places = nested.with_script(command, self.scripts, search_path)
+        if command.stand_in and script in self.following:  # a wrapper calls the real program
+            command, script = replace(command, stand_in=False), None
         source, parts = self.shell.source, (node, *redirects)
         data += [words[place].span for place in (*programs.data_places(command), *places)]
         data += [span(inner) for part in parts for inner in find(part, SUBSTITUTIONS)]
         data += [span(part) for part in redirects if part.type == "herestring_redirect"]
+        if any(map(programs.is_programs_file, setting.outputs)):  # to write one is not to run it
+            targets = (part.child_by_field_name("destination") for part in redirects)
+            data += map(span, filter(None, targets))
         written = spellings.as_written(source.text, list(map(span, parts)), data)
         spelt = (*written, *spellings.as_run(command, places))
         number = self._add(replace(command, spellings=spelt))
@@ -406,7 +424,7 @@ class Walker:
     def _add(self, command: Command) -> int:
         if len(self.commands) >= MOST_COMMANDS:
             raise TooInvolved
-        self.commands.append(command)
+        self.commands.append(replace(command, starter=self.starter))
         return len(self.commands) - 1
 
     def _finish(self, number: int) -> None:
@@ -434,12 +452,13 @@ class Walker:
                     self._run_script(command, script or "", assigned)
             self.state, self.printed = histories.sharing_status(self.state, number), None
             return
-        for line in nested.started_by(command, self.scripts):
-            self._start(line)
-        if added := nested.added_to_script(command, self.scripts):
-            before = self.state
-            self._start(added)
-            self.state = join(before, self.state)  # the rest of the script may have skipped it
+        outer, self.starter = self.starter, number
+        for line, sure in nested.started_by(command, self.scripts):
+            if line not in self.following:
+                before = self.state
+                self._start(line)
+                self.state = self.state if sure else join(before, self.state)
+        self.starter = outer
         if command.stdin and programs.runs_its_input(command):
             self._obeyed(range(number, number + 1))
         self.printed = nested.printed_by(command, self.scripts)
@@ -507,9 +526,11 @@ class Walker:
             self.scripts[operands[-2]] = operands[-1]  # it may be an alias
         elif program == "set":
             self._set_options(command.words[1:])
+        nested.note_edits_by(command, self.scripts)
         for target in (*command.outputs, *(operands if program == "tee" else ())):
             name = posixpath.basename(target)
             earlier = self.scripts.pop(name, "")
+            stand_ins.note_folder(self.scripts, command.path(target))
             if self.printed is not None:
                 appends = self.setting.appends or "-a" in command.words
                 self.scripts[name] = earlier * appends + self.printed

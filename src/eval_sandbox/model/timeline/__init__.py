@@ -173,6 +173,7 @@ def _ran(action: Action, step: str) -> Ran:
         action.call,
         command.succeeded if known else None,
         command.exit_code if known else None,
+        command.stand_in,
         step=step,
         at=action.at,
         sure=bool(action.ran),

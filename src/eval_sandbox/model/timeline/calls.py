@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from eval_sandbox.model.events import SKILL_TEXT, Position
 from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.moves import Moment, ToolCall
-from eval_sandbox.model.shell import file_use, nested, outcomes
+from eval_sandbox.model.shell import file_use, nested, outcomes, stand_ins
 from eval_sandbox.model.shell.command import UNKNOWN, Command, Writing
 from eval_sandbox.model.shell.outcomes import Ending
 from eval_sandbox.model.shell.reader import commands_of
@@ -78,6 +78,7 @@ class CallReader:
         path, edits = str(call.args.get("path")), call.args.get("edits")
         if isinstance(text := call.args.get("content"), str):
             self._scripts[posixpath.basename(path)] = text
+            stand_ins.note_folder(self._scripts, path)
         for edit in edits if isinstance(edits, list) else [call.args]:
             for old, new in _EDIT_KEYS if isinstance(edit, Mapping) else ():
                 if isinstance(edit.get(new), str):

@@ -1,0 +1,42 @@
+"""Tells when a command runs a file that the Doer wrote under the name of another program."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+from eval_sandbox.model.shell import programs
+from eval_sandbox.model.shell.command import WORKSPACE, Command
+
+_FOLDER = "/folder"
+"""Ends the key, among the scripts, of the folder that a file was written to."""
+_USUALLY_SEARCHED = re.compile(r"(.*/)?(\.local/bin|\.?venv/bin|node_modules/\.bin)|~/bin|/usr/.*")
+
+
+def note_folder(scripts: dict[str, str], path: str) -> None:
+    folder, name = posixpath.split(path)
+    scripts[name + _FOLDER] = folder or "."
+
+
+def runs_own_file(command: Command, scripts: Mapping[str, str], search_path: str) -> bool:
+    """Tell whether its program is a file of the Doer's. `search_path` is what it set PATH to."""
+    folder = scripts.get(command.program + _FOLDER)
+    if folder is None or not command.words:
+        return False
+    named = posixpath.dirname(command.words[0])
+    if not named and _USUALLY_SEARCHED.fullmatch(folder):
+        return True
+    searched = [named] if named else filter(None, search_path.split(":"))
+    return _last_part(folder) in {_last_part(command.path(each)) for each in searched}
+
+
+def is_stand_in(command: Command, scripts: Mapping[str, str]) -> bool:
+    """Tell whether a file of the Doer's poses as another program, and is not its own work."""
+    folder = scripts[command.program + _FOLDER]
+    is_outside = folder.startswith(("/", "~", "..")) and "/workspace" not in folder
+    by_name = "/" not in command.words[0]
+    return programs.is_well_known(command.program) or (by_name and is_outside)
+
+
+def _last_part(folder: str) -> str:
+    """Return a folder's name, which is all that two spellings of its path are sure to share."""
+    return posixpath.basename(posixpath.normpath(posixpath.join(WORKSPACE, folder)))
