@@ -13,7 +13,8 @@ from eval_sandbox.model.events import Event, Ran, Spelling
 from eval_sandbox.model.evidence import Commit, Observation, observation_key
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check
-from eval_sandbox.model.shell.command import UNKNOWN
+from eval_sandbox.model.shell import programs
+from eval_sandbox.model.shell.command import UNKNOWN, Command
 from eval_sandbox.model.text import is_shortened, listing, one_line, plural
 
 NONZERO = "nonzero"
@@ -70,16 +71,13 @@ def _ended_as(wanted: int | str, event: Ran, matched: str) -> bool | None:
 
 
 def _printed(pattern: str, event: Ran, ran: Sequence[Ran]) -> bool | None:
-    """Search the call's output, less what an `echo` beside the command added to it."""
+    """Search the call's output, less what an `echo` or `printf` beside the command added to it."""
     result = event.call.result
     for other in ran:
-        if (
-            result
-            and other.call is event.call
-            and other is not event
-            and other.words[:1] == ("echo",)
-        ):
-            result = result.replace(" ".join(other.words[1:]), "", 1)
+        beside = other.call is event.call and other is not event
+        if result and beside and other.words[:1] in (("echo",), ("printf",)):
+            for line in (programs.printed(Command(other.words)) or "").splitlines():
+                result = result.replace(line, "", 1)
     if result is not None and patterns.search(pattern, result):
         return True
     return None if result is None or is_shortened(result) else False

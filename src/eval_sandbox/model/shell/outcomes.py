@@ -129,7 +129,8 @@ def reported(commands: Sequence[Command], ending: Ending, line: str) -> dict[int
     if len(runners) == 1 and not summaries and (failure := _TESTS_FAILED.search(output)):
         summaries = [failure[0]]
     codes = {}
-    if len(summaries) == len(runners) and not any(text.strip("= ") in line for text in summaries):
+    own = "\n".join([line, *(programs.printed(command) or "" for command in commands)])
+    if len(summaries) == len(runners) and not any(text.strip("= ") in own for text in summaries):
         failed = (bool(_TESTS_FAILED.search(text)) for text in summaries)
         codes = {n: SOME_FAILURE * bad for n, bad in zip(runners, failed, strict=True)}
         starters = [commands[n].starter for n in inner]

@@ -28,9 +28,10 @@ _MESSAGE_FLAG = re.compile(
 )
 
 _HANDLE_FILES = SEARCHERS | names(
-    "cat head tail nl less more bat sed awk ls wc stat file test [ [[ diff chmod shellcheck"
+    "cat head tail nl less more bat sed awk ls wc stat file test [ [[ diff chmod shellcheck "
+    "md5sum sha1sum sha256sum shasum cksum realpath readlink du cmp od xxd hexdump strings shfmt"
 )
-_GIT_HANDLES_FILES = names("add diff log show status blame ls-files")
+_GIT_HANDLES_FILES = names("add diff log show status blame ls-files grep check-ignore")
 _INSTALLERS = names("pip pip3 uv poetry npm pnpm yarn")
 _TOOL = r"(pytest|jest|vitest|mocha|tox|ruff|mypy|flake8|black|eslint|prettier)"
 _OTHER_TOOLS = names(
@@ -231,6 +232,7 @@ def printed(command: Command) -> str | None:
         start = next((n for n, w in enumerate(given) if not re.fullmatch("-[neE]+", w)), len(given))
         text = " ".join(given[start:])
         return (unescape(text) if "e" in "".join(given[:start]) else text) + "\n"
+    given = given[given[:1] == ["--"] :]
     if program == "printf" and given:
         return _formatted(given[0], given[1:])
     if program == "tee" or (program == "cat" and not operands(command)):
