@@ -110,6 +110,8 @@ def complains_of(command: Command, name: str, output: str) -> bool:
 
 def runs_tests(command: Command) -> bool:
     named = command.words[:2] if command.program in programs.SHELLS else command.words[:5]
+    if command.program not in programs.SHELLS:  # any number of options may precede the runner
+        named += tuple(word for word in command.words if not word.startswith("-"))[:4]
     is_program = command.code is None and command.program != "git" and "install" not in named
     return is_program and may_write_anything(command) and bool(_RUNS_TESTS.search(" ".join(named)))
 

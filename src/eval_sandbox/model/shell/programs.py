@@ -31,6 +31,10 @@ _HANDLE_FILES = SEARCHERS | names(
     "cat head tail nl less more bat sed awk ls wc stat file test [ [[ diff chmod shellcheck "
     "md5sum sha1sum sha256sum shasum cksum realpath readlink du cmp od xxd hexdump strings shfmt"
 )
+_CHECKERS = names(
+    "py_compile compileall ruff flake8 pyflakes pylint mypy pyright black isort eslint prettier tsc"
+)
+_ONLY_PARSES = {"node": "--check", "ruby": "-c", "perl": "-c", "php": "-l"}
 _GIT_HANDLES_FILES = names("add diff log show status blame ls-files grep check-ignore")
 _INSTALLERS = names("pip pip3 uv poetry npm pnpm yarn")
 _TOOL = r"(pytest|jest|vitest|mocha|tox|ruff|mypy|flake8|black|eslint|prettier)"
@@ -173,13 +177,22 @@ def programs_named(command: Command) -> set[int]:
         if verb is None or "run" in words[:verb]:
             return set()
         return {n for n in places if n > verb and re.fullmatch(rf"{_TOOL}\b.*", words[n])}
-    only_parses = program in SHELLS and words[1:2] == ("-n",)
+    if checker := next((n for n in (0, *places[:2]) if _is_checker(words, n)), None):
+        places = [n for n in places if n > checker]
+    flag = "-n" if program in SHELLS else _ONLY_PARSES.get(program)
+    only_parses = checker is not None or words[1:2] == (flag,)
     handles = program in _HANDLE_FILES or git_subcommand(command) in _GIT_HANDLES_FILES
     if program in ("cp", "ln", "tee"):  # a copy's source may be run under its new name
         places = places[-1:]
     elif command.outputs or not (handles or only_parses):
         return set()
     return {n for n in set(places) - set(_script_places(command)) if is_programs_file(words[n])}
+
+
+def _is_checker(words: Sequence[str], place: int) -> bool:
+    """Tell whether the word starts a linter or a compiler, itself or through a launcher."""
+    launched = place == 0 or (place < len(words) and words[place - 1] in ("-m", "npx", "run"))
+    return bool(words) and launched and posixpath.basename(words[place]) in _CHECKERS
 
 
 def is_programs_file(path: str) -> bool:
