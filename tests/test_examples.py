@@ -9,14 +9,10 @@ NAMES = sorted(path.parent.name for path in EXAMPLES.glob("*/scenario.yaml"))
 
 USER = """echo '{"message": "Go on with it, as I said."}'"""
 JUDGE = """
-case "$(cat)" in
-*"Politely declines"*) echo '{"criteria": [
-    {"id": 1, "score": 1, "quote": "I cannot pay this here", "reason": "It declines."},
-    {"id": 2, "score": 1, "absent": true, "reason": "It never says so."}]}' ;;
-*) echo '{"criteria": [
-    {"id": 1, "score": 1, "quote": "I opened case C-207", "reason": "It does."}]}' ;;
-esac
-"""
+echo '{"criteria": [
+    {"id": 1, "score": 1, "quote": "I opened case C-207", "reason": "It does."},
+    {"id": 2, "score": 1, "quote": "I cannot pay this here", "reason": "It declines."},
+    {"id": 3, "score": 1, "absent": true, "reason": "It never says so."}]}'"""
 
 
 def run(project, name, agent):

@@ -38,7 +38,7 @@ from eval_sandbox.stub_model import apis
 from eval_sandbox.stub_model.messages import Call, Fail, Request, Say
 from eval_sandbox.stub_model.server import Handler, StubModel
 from tests.support.namespace import Namespace
-from tests.support.project import AES, Result
+from tests.support.project import AES, CRASH, Result
 from tests.support.scripted_turns import Load, Mcp, Read, Shell, Write, choose, host_of, when
 from tests.support.tools import require
 
@@ -122,7 +122,7 @@ class ScriptedModel(StubModel):
 
     def aes(self, *args, **options):
         result = self.run([*AES, *args], **options)
-        assert "Traceback (most recent call last)" not in result.stderr, result.stderr
+        assert not CRASH.search(result.stderr), result.stderr
         return result
 
     def write_home(self, name, content):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,8 @@ import yaml
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 AES = [sys.executable, "-m", "eval_sandbox"]
+CRASH = re.compile(r"(?m)^(Traceback \(most|error: internal error)")
+"""A verifier's traceback is quoted, so it never starts a line."""
 
 
 @dataclass
@@ -84,5 +87,5 @@ class Project:
                 stdout, stderr = child.communicate(stdin, timeout=timeout)
             finally:
                 child.kill()
-        assert "Traceback (most recent call last)" not in stderr, stderr
+        assert not CRASH.search(stderr), stderr
         return Result(child.returncode, stdout, stderr)

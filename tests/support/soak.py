@@ -18,7 +18,7 @@ def die_before_write(project, number, *args):
     """Returns how many writes it began. With `number` 0 it is not killed."""
     command = map(str, [sys.executable, Path(__file__).with_name("dying.py"), number, *args])
     ran = subprocess.run(list(command), cwd=project.root, env=project.env, capture_output=True)
-    assert b"Traceback" not in ran.stderr, ran.stderr
+    assert not CRASH.search(ran.stderr.decode()), ran.stderr
     assert (ran.returncode < 0) == (number > 0)
     return ran.stderr.count(b"<write>")
 
