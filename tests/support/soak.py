@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+from tests.support.project import CRASH
 from tests.support.runs import FIX, VERIFY, ledger, marks, wait_for, write_scenario
 
 REPLY = "The redirect is mended."
