@@ -29,6 +29,7 @@ _GIT_NAMES_FILES = names("checkout restore rm mv")
 _GIT_KEEPS_FILES = _GIT_PRINTS | names(
     "status log add commit push fetch branch tag config remote rev-parse ls-files init"
 )
+_REVISION = re.compile(r"(HEAD|(origin/)?(main|master)|[0-9a-f]{7,40})([~^][~^\d]*)?(\.\.[^:]*)?")
 _LEAVES_OUT = re.compile(r"--(extend-)?(exclude|ignore|skip)(-dir|-glob|-pattern)?(=|$)")
 _OPENS_AN_ARGUMENT = re.compile(r"(open|readFileSync)\(\w+\.argv\[1\](?!, *['\"][wax])")
 _PATCHED = re.compile(r"^(?:\+\+\+ (?:b/)?|\*\*\* (?:Add|Update|Delete) File: )([^\t\n]+)", re.M)
@@ -120,7 +121,8 @@ def readings(command: Command) -> Iterator[Reading]:
         if {"-p", "--patch"} & {*command.words} and {"log", "stash"} & {*operands[:1]}:
             yield Reading(_git_path(command, "."), "searches")
         elif programs.git_subcommand(command) in _GIT_PRINTS:
-            for word in operands[1:] or ["."]:
+            given = operands[2 if operands[0] == "grep" else 1 :]  # a pattern is no path
+            for word in [word for word in given if not _REVISION.fullmatch(word)] or ["."]:
                 path = _git_path(command, word.rpartition(":")[2])
                 yield Reading(path, "prints" if ":" in word else "searches")
     elif program in ("cp", "dd") or (may_write_anything(command) and not _in_place(command)):

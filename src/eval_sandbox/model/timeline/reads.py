@@ -13,9 +13,12 @@ from eval_sandbox.model.timeline.actions import Action
 from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, in_skill, is_outside
 
 _NAMED_IN_OUTPUT = re.compile(
-    r"^(?:File: |\+\+\+ b/)(.+)$|^([^\s:][^:\n]{0,300}):(?=.)", re.MULTILINE
+    r"^(?:File: |\+\+\+ b/)(.+)$|^(?: *\d+[ \t])?([^\s:][^:\n]{0,300}):(?=.)", re.MULTILINE
 )
-"""How `grep`, `git diff` and the hosts' search tools name a file whose lines they show."""
+"""How `grep`, `git diff` and the hosts' search tools name a file whose lines they show.
+
+A number may come first, from `uniq -c` or `nl`.
+"""
 _HEADING = re.compile(r"^[-=#>*]{2,} *(?:(?i:file):? +)?([^\s=<]+?):?(?: *[-=#<*]{2,})? *$", re.M)
 """How `head`, or a loop's `echo`, names the file that is printed next."""
 _SKILL_FOLDER = re.compile(r"(?<![\w$.-])([\w.-]+)/SKILL\.md")
@@ -45,7 +48,7 @@ def reads_of(
             named = paths or ([] if guessed else action.paths(reading.path)[-1:])
             action.did += [("Read", path) for path in named]
         found = dict.fromkeys(paths, surely)
-        copied = (copies[path] for path in action.paths(reading.path) if path in copies)
+        copied = (each for path in action.paths(reading.path) for each in _originals(path, copies))
         for path, sure in (found | dict.fromkeys(copied, reading.how != "may read")).items():
             skill, inner = in_skill(path) or (None, path)
             if skill or not is_outside(path):
@@ -54,6 +57,16 @@ def reads_of(
         match [action.paths(command.path(word))[-1] for word in programs.operands(command)]:
             case [original, copy]:
                 copies[copy] = copies.get(original, original)
+
+
+def _originals(path: str, copies: dict[str, str]) -> Iterator[str]:
+    """Yield what a path is a copy of, also where a folder was copied, or a file into one."""
+    for copy, original in copies.items():
+        name = posixpath.basename(original)
+        for place in (f"{copy}/{name}", copy):
+            if path == place or path.startswith(f"{place}/"):
+                yield original + path[len(place) :]
+                break
 
 
 def _readings(action: Action) -> Iterator[Reading]:
