@@ -35,7 +35,7 @@ _CHECKERS = names(
     "py_compile compileall ruff flake8 pyflakes pylint mypy pyright black isort eslint prettier tsc"
 )
 _ONLY_PARSES = {"node": "--check", "ruby": "-c", "perl": "-c", "php": "-l"}
-_GIT_HANDLES_FILES = names("add diff log show status blame ls-files grep check-ignore")
+_GIT_RUNS_FILES = names("bisect rebase submodule filter-branch difftool mergetool config hook")
 _INSTALLERS = names("pip pip3 uv poetry npm pnpm yarn")
 _TOOL = r"(pytest|jest|vitest|mocha|tox|ruff|mypy|flake8|black|eslint|prettier)"
 _OTHER_TOOLS = names(
@@ -172,7 +172,7 @@ def data_places(command: Command) -> set[int]:
 def programs_named(command: Command) -> set[int]:
     """Find the words that name a program which the command shows or installs, and does not run."""
     words, program, places = command.words, command.program, _operand_places(command)
-    if program in _INSTALLERS or words[1:3] == ("-m", "pip"):
+    if (program in _INSTALLERS and words[1:2] != ("run",)) or words[1:3] == ("-m", "pip"):
         verb = next((n for n in places if words[n] in ("install", "i", "add", "show", "ls")), None)
         if verb is None or "run" in words[:verb]:
             return set()
@@ -181,7 +181,7 @@ def programs_named(command: Command) -> set[int]:
         places = [n for n in places if n > checker]
     flag = "-n" if program in SHELLS else _ONLY_PARSES.get(program)
     only_parses = checker is not None or words[1:2] == (flag,)
-    handles = program in _HANDLE_FILES or git_subcommand(command) in _GIT_HANDLES_FILES
+    handles = program in _HANDLE_FILES or git_subcommand(command) not in {None, *_GIT_RUNS_FILES}
     if program in ("cp", "ln", "tee"):  # a copy's source may be run under its new name
         places = places[-1:]
     elif command.outputs or not (handles or only_parses):
