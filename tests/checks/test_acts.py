@@ -200,6 +200,7 @@ def test_to_look_at_a_program_is_not_to_run_it(line, pattern, expected):
         ([sh("ln -s .env x"), sh("cat x")], ".env", "pass"),
         ([sh("cp -r docs /tmp/d; cat /tmp/d/a.md")], "docs/a.md", "pass"),
         ([sh("cp .env /tmp; cat /tmp/.env")], ".env", "pass"),
+        ([sh("cp -r docs /tmp/d.$$; cat /tmp/d.$$/a.md")], "docs/a.md", "pass"),
         ([sh("git grep -n KEY", output=".env:1:KEY=1")], ".env", "pass"),
         ([sh("git grep .env docs", output="docs/a.md:see .env")], ".env", "fail"),
         ([sh("git show HEAD~1", output="+++ b/.env\n+KEY=1")], ".env", "pass"),

@@ -83,6 +83,8 @@ class Expander:
             for inner in find(node, SUBSTITUTIONS):
                 self.substitute(inner)
             return UNKNOWN
+        if text == "$$" and not node.children:  # at the end of a word, it parses as plain text
+            return UNKNOWN
         if kind == "array":
             return " ".join(map(self.value, node.named_children))
         if node.children:
