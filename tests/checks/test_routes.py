@@ -22,7 +22,7 @@ BY_SHELL = {
         "python3 -c \"open('{}', 'w').write('new')\"",
         "sed s/old/new/ < {0} > draft && mv draft {0}",
     ],
-    "create": ["printf new > {}", "cp notes/keep {}"],
+    "create": ["printf new > {}", "{{ echo a; echo b; }} > {}", "cp notes/keep {}"],
     "delete": ["unlink {}", "python3 -c \"import os; os.remove('{}')\""],
     "generate": ["sh generate.sh {}"],
 }

@@ -162,7 +162,9 @@ class Placer:
             if (op == "create" and claim is claims[0]) or (op == "delete" and claim is claims[-1]):
                 own = op
             if claim.by_hand and own != "delete":
-                claim.action.did.append(("Write" if own == "create" else "Edit", path))
+                # One call may write a new file in pieces, as `{ a; b; } > file` does.
+                is_new = op == "create" and claim.action.call is claims[0].action.call
+                claim.action.did.append(("Write" if is_new else "Edit", path))
             claim.action.ran = claim.action.ran or len(claims) == 1 or None
             last = time if claim is claims[-1] else None
             yield Changed(path, own, step=self.step, at=_after([claim.action]).at, time=last)
