@@ -9,9 +9,14 @@ from eval_sandbox.model.review import PairReview, Review, Reviews
 from eval_sandbox.store.ledger import REVIEW, hash_of
 from eval_sandbox.store.runs import RunStore
 
+_REVIEWED = "reviewed"
+"""An empty file in the folder of a reviewed run. It spares other runs a read of the ledger."""
+
 
 def reviews_of(store: RunStore, run_id: str) -> Reviews:
     """Return a run's reviews and comments as they stand, those on holdout scenarios included."""
+    if not (store.folder(run_id) / _REVIEWED).exists():
+        return Reviews()
     trials: dict[str, Review] = {}
     pairs: dict[frozenset[str], PairReview] = {}
     for entry in store.ledger.entries(f'"{REVIEW}"'):
@@ -33,6 +38,7 @@ def add_reviews(store: RunStore, run_id: str, reviews: Reviews, source: str | No
     """Append one entry. `source` is the run on which the reviews were first given."""
     if reviews:
         entry = {"kind": REVIEW, "verdict": None, "reviews": plain(reviews), "carried_from": source}
+        (store.folder(run_id) / _REVIEWED).touch()
         store.seal(run_id, [entry])
 
 
