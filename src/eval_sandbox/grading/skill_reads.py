@@ -11,8 +11,6 @@ from eval_sandbox.model.events import SKILL_TEXT
 from eval_sandbox.model.hosts import HOST_FOLDERS
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.shell import file_use, programs
-from eval_sandbox.model.shell.reader import commands_of
 
 _DOCUMENT = re.compile(
     rf"(?:^|/)(?:{'|'.join(map(re.escape, HOST_FOLDERS))})/(?:[^/]+/)*?skills/([^/]+)/.*\.md$"
@@ -59,6 +57,9 @@ def _without_documents(part: str, skills: Collection[str]) -> str | None:
     """Remove the skills' documents from a part that only prints. `None` if it prints no other."""
     if "skills/" not in part or len(part) > _LONGEST_READ or re.search("[()`]|<<", part):
         return part
+    from eval_sandbox.model.shell import file_use, programs
+    from eval_sandbox.model.shell.reader import commands_of
+
     commands = list(commands_of(part))
     is_plain = commands and part.split()[0] == commands[0].program
     if not is_plain or not all(map(file_use.only_prints, commands)):
