@@ -17,7 +17,11 @@ TYPED = {"claude": "/eval-sandbox", "codex": "$eval-sandbox", "gemini": "/eval-s
 UNATTENDED = {
     # No --allowedTools: the skill's own `allowed-tools` must let the launcher run.
     "claude": ["claude", "-p", "--permission-mode", "acceptEdits"],
-    "codex": ["codex", "exec", "-s", "workspace-write"],
+    # With /tmp writable, Codex's sandbox puts a `.git` there, which tests beside it would find.
+    "codex": [
+        *("codex", "exec", "-s", "workspace-write"),
+        *("-c", "sandbox_workspace_write.exclude_slash_tmp=true"),
+    ],
     "gemini": ["gemini", "--approval-mode", "yolo"],
 }
 REQUEST = "does my greet skill hold up? Go ahead."

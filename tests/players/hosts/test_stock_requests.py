@@ -4,6 +4,7 @@ A difference that is not listed here fails the test. `docs/hosts.md` gives the r
 """
 
 import re
+import subprocess
 
 import pytest
 
@@ -49,7 +50,10 @@ def lines_sent(request, host, base):
     for passage in PASSAGES.get(host, ()):
         text = re.sub(passage, "", text)
     # Claude Code lists some tools by name only, one to a line.
-    return [line for line in text.split("\n") if line and line not in WITHHELD_TOOLS.get(host, ())]
+    lines = [line for line in text.split("\n") if line and line not in WITHHELD_TOOLS.get(host, ())]
+    if host == "gemini":  # it lists its skills in the order in which it happened to read them
+        return sorted(sorted(re.findall(r"[\w-]+|\S", line)) for line in lines)
+    return lines
 
 
 @pytest.mark.slow
@@ -60,6 +64,11 @@ def test_only_the_documented_differences_are_left(project, host):
     project.skill(base / SKILL_FOLDERS.get(host, "workspace/.agents/skills") / "greet")
     project.write("fixture/a.txt", "a")
     project.write(base / "workspace/a.txt", "a")
+    # Each side is a repository, so that a `.git` above the test's folder changes neither.
+    for folder in (project.root / "fixture", base / "workspace"):
+        for line in ("init -q -b main", "config user.name Ada"):
+            subprocess.run(["git", *line.split()], cwd=folder, env=project.env, check=True)
+        (folder / ".git/info/exclude").write_text("/.agents\n/.claude\n")
     should = [{"output.contains": "Done."}]
     project.write(
         "s.yaml", {"skill": "./skill", "fixture": "./fixture", "prompt": "Hi.", "should": should}
