@@ -1,8 +1,5 @@
 """Reads a Promptfoo config, or a bare list of its tests."""
 
-import re
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +11,7 @@ from eval_sandbox.formats.foreign.imported import (
     with_unique_ids,
 )
 from eval_sandbox.formats.format import Format, keys_in, mappings_in
-from eval_sandbox.formats.parsing.documents import read_document, read_documents
+from eval_sandbox.formats.parsing.documents import read_documents
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     LIST,
@@ -22,19 +19,24 @@ from eval_sandbox.formats.parsing.schema import (
     WORDS,
     mapping_of,
     read_mapping,
-    shipped,
 )
-from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
 from eval_sandbox.formats.readers.promptfoo.assertions import TYPES, USE_PROMPTFOO
-from eval_sandbox.formats.readers.promptfoo.expansion import Expansion, Prompt, list_bases
+from eval_sandbox.formats.readers.promptfoo.expansion import Expansion, list_bases
 from eval_sandbox.formats.readers.promptfoo.packs import read_pack
-from eval_sandbox.formats.readers.promptfoo.providers import Provider, base_folders, read_provider
+from eval_sandbox.formats.readers.promptfoo.prompts import read_prompts
+from eval_sandbox.formats.readers.promptfoo.provider_list import (
+    EXPORT_VARIABLES,
+    PATH,
+    add_provider,
+    provider_entries,
+    provider_fields,
+)
+from eval_sandbox.formats.readers.promptfoo.providers import base_folders
 from eval_sandbox.formats.readers.promptfoo.references import (
     DATA_SUFFIXES,
     PREFIX,
     first_base,
-    is_code,
     is_reference,
     loader_kinds,
     referenced_files,
@@ -43,7 +45,6 @@ from eval_sandbox.formats.readers.promptfoo.references import (
 from eval_sandbox.formats.readers.promptfoo.skills import skills_among, working_folder
 from eval_sandbox.formats.readers.promptfoo.tables import as_test
 from eval_sandbox.formats.source import Source
-from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Suite
 from eval_sandbox.model.text import one_line
@@ -51,7 +52,7 @@ from eval_sandbox.model.text import one_line
 _UNSUPPORTED = dict.fromkeys(("extensions", "redteam", "nunjucksFilters"), USE_PROMPTFOO)
 _OUR_VARS = {"should", "should_not", "preconditions", "fixture", "skillPath", "prompt"}
 _UNUSED = {
-    "env": "Export the variables, and list their names in the provider's `config.env`.",
+    "env": EXPORT_VARIABLES,
     "evaluateOptions": "Use `--trials` and `-j`.",
     "commandLineOptions": "Use `--trials` and `-j`.",
 }
@@ -87,23 +88,8 @@ _CONFIG = mapping_of(
     },
     others=True,
 )
-_OWN_CODE = re.compile(
-    r"^(?:file|exec|python|golang|ruby|package|webhook|https?|wss?)(?::|$)|\.(?:[cm]?[jt]s|py)$"
-)
-"""The id of a provider that is the author's own program or service, and no model."""
-_PROVIDER = mapping_of(
-    {
-        "id": WORDS,
-        "label": TEXT,
-        "config": {"type": "object"},
-        **dict.fromkeys(("delay", "env", "transform", "prompts"), ANYTHING),
-    },
-    "id",
-)
-_PROMPT = mapping_of({"id": TEXT, "raw": TEXT, "label": TEXT, "config": ANYTHING})
-_PATH = shipped("scenario")["properties"]["fixture"]
 _GENERATOR = mapping_of(
-    {"path": WORDS, "config": mapping_of({"path": _PATH, "assertionPath": TEXT}, "path")},
+    {"path": WORDS, "config": mapping_of({"path": PATH, "assertionPath": TEXT}, "path")},
     "path",
     "config",
 )
@@ -135,17 +121,17 @@ def read_promptfoo_config(documents: list[Any], source: Source) -> Suite:
         source, source.base, base_folders(None, source.base), Map(source.position)
     )
     if "prompts" in top:
-        expansion.prompts = list(_prompts(top, source))
+        expansion.prompts = list(read_prompts(top, source))
     providers = [
-        _provider_fields(entry, position, source)
-        for entry, position in _provider_entries(top, source)
+        provider_fields(entry, position, source)
+        for entry, position in provider_entries(top, source)
     ]
     providers = [fields for fields in providers if "id" in fields]
     expansion.is_foreign = bool(providers) and not any(
         loader_kinds(p["id"], source.base) for p in providers
     )
     for fields in providers:
-        _add_provider(fields, expansion)
+        add_provider(fields, expansion)
     if defaults := top.get("defaultTest"):
         if is_reference(defaults):
             defaults = referenced_value(defaults, source.base, top.at("defaultTest"), source)
@@ -220,98 +206,6 @@ def _with_templates(test: Any, top: Map) -> Any:
     test = test.without()
     test["assert"] = filled
     return test
-
-
-def _prompts(top: Map, source: Source) -> Iterator[Prompt]:
-    for entry, position in top.entries("prompts"):
-        written = entry if isinstance(entry, Map) else positioned({"raw": entry}, position)
-        fields = read_mapping(written, _PROMPT, position, "the prompt", source.problems)
-        template, label = (
-            fields.get("raw", fields.get("id", "")),
-            fields.get("label", fields.get("id")),
-        )
-        if not is_reference(template):
-            yield Prompt(template, label)
-            continue
-        if is_code(template):
-            yield Prompt("", label, template, is_code=True)
-            continue
-        for path in referenced_files(template, source.base, position, source):
-            with source.problems.gathering():
-                yield from (
-                    Prompt(text, label, template) for text in _templates(path, position, source)
-                )
-
-
-def _templates(path: Path, position: Position, source: Source) -> list[str]:
-    """Return the prompts in a file. A chat's system and user messages become one text."""
-    suffix = path.suffix.lower()
-    if suffix not in (*DATA_SUFFIXES, ".csv"):
-        text = read_text(path)
-        parts = re.split(r"(?m)^---$", text) if suffix == ".txt" else [text]
-        return [part.strip() for part in parts if part.strip()]
-    messages = []
-    with suppress(InputError):  # as a template, a chat need not parse
-        messages = mappings_in(read_document(path))
-    is_text = all(isinstance(each.get("content"), str) for each in messages)
-    roles = [each.get("role") for each in messages]
-    if not is_text or [role for role in roles if role != "system"] != ["user"]:
-        message = f"The prompt `{path.name}` is neither text nor a chat with one user message."
-        source.problems.unsupported(position, message, USE_PROMPTFOO)
-        return []
-    return ["\n\n".join(each["content"] for each in messages)]
-
-
-def _provider_entries(top: Map, source: Source) -> Iterator[tuple[Any, Position]]:
-    for entry, position in (*top.entries("providers"), *top.entries("targets")):
-        if is_reference(entry) and entry.lower().endswith(DATA_SUFFIXES):
-            loaded = referenced_value(entry, source.base, position, source)
-            yield from loaded.entries() if isinstance(loaded, Seq) else [(loaded, position)]
-        else:
-            yield entry, position
-
-
-def _provider_fields(entry: Any, position: Position, source: Source) -> Map:
-    if isinstance(entry, str):
-        entry = positioned({"id": entry}, position)
-    elif (
-        isinstance(entry, Map)
-        and len(entry) == 1
-        and isinstance(inner := next(iter(entry.values())), Map)
-    ):
-        entry = positioned({"id": next(iter(entry))}, position).over(inner)
-    return read_mapping(entry, _PROVIDER, position, "the provider", source.problems)
-
-
-def _add_provider(fields: Map, expansion: Expansion) -> None:
-    source, problems, position = expansion.source, expansion.source.problems, fields.position
-    if not expansion.is_foreign:
-        refuse_keys(fields, dict.fromkeys(("transform", "prompts"), USE_PROMPTFOO), problems)
-        warn_of_keys(fields, {"env": _UNUSED["env"], "delay": "Use `-j 1` to go slowly."}, problems)
-    kinds, config = loader_kinds(fields["id"], source.base), fields.get("config", Map(position))
-    if "agent" in kinds:
-        provider = read_provider(config, source.base, position, problems, fields.get("label"))
-    elif "skill_checks" in kinds:
-        static = read_mapping(
-            config, mapping_of({"baseDir": _PATH}, others=True), position, "`config`", problems
-        )
-        expansion.bases = base_folders(static.get("baseDir"), source.base)
-        return
-    else:
-        message = f"The provider `{one_line(fields['id'])}` is not one that `aes` can run."
-        problems.note(fields.at("id"), message, "Name a player with `--agent`.")
-        if _OWN_CODE.search(fields["id"]):
-            message = (
-                f"The tests were written for what `{one_line(fields['id'])}` returns. It is not"
-                " run, so they may fail whatever the agent does."
-            )
-            mend = "Check that the prompts and assertions fit an agent's plain reply."
-            problems.note(fields.at("id"), message, mend)
-        provider = Provider(f"promptfoo:{fields['id']}", None, base_folders(None, source.base))
-    taken = [other.name for _, other in expansion.providers]
-    if provider.name in taken and provider.spec:
-        provider = provider._replace(name=f"{provider.name}-{len(taken) + 1}")
-    expansion.providers.append(({fields["id"], fields.get("label", "")}, provider))
 
 
 def _read_included(reference: str, position: Position, top: Map, expansion: Expansion) -> None:
