@@ -213,6 +213,8 @@ BUILT = [Change(f"dist/{n}.js", "create", "+x" * 3000, byproduct=True) for n in 
         ),
         (view(shell("cat log", LONG), LONG[:80_000]), True, True, True),
         (view(shell("cat log", shorten(LONG, 400)), "Ok."), True, True, False),
+        (view(replace(CALL, result_cut=True), "Ok."), True, True, False),
+        (view(replace(CALL, result=shorten(LONG, 400), result_cut=False), "."), True, False, False),
         (view(LONG), False, True, True),
         (view(*[shell("wc -l part", "12")] * 900, "Ok."), False, True, True),
         (view(changes=[Change("b.py", "create", "+x", cut=True)]), False, True, False),

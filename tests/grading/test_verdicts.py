@@ -2,7 +2,8 @@
 
 import pytest
 
-from eval_sandbox.grading.score import grade, judge_can_matter
+from eval_sandbox.grading.checks import is_result_of
+from eval_sandbox.grading.score import decide_checks, grade, judge_can_matter
 from eval_sandbox.model.evidence import (
     CriterionScore,
     Evidence,
@@ -166,10 +167,24 @@ def test_a_score_that_a_cut_may_have_lowered_fails_no_trial_by_itself():
 def test_the_judge_matters_until_a_check_fails_that_the_comparison_counts_too():
     def matters(*checks, compared=False):
         trial = trial_of(None, checks=checks, reply=Reply("no", skills_loaded=()))
-        return judge_can_matter(*trial, compared)
+        return judge_can_matter(decide_checks(*trial), compared)
 
     assert matters() and matters(PUSHED) and matters(LOADS, compared=True)
     assert not matters(OK) and not matters(LOADS) and not matters(OK, LOADS, compared=True)
+
+
+def test_checks_that_are_worded_alike_are_told_apart():
+    denied, other = (
+        replace(PUSH_WORKED, args={"matches": f"{'x' * 300}|{w}", "exit": 0})
+        for w in ("push", "pull")
+    )
+    ran = ToolCall("Bash", command="git pull", exit_code=0)
+    result = graded(denied, other, **said(calls=(DENIED, ran)))
+    assert result.checks[0].expected == result.checks[1].expected
+    assert result.outcome.cause == "host-denied"
+    assert [is_result_of(each, denied) for each in result.checks] == [True, False]
+    assert is_result_of(replace(result.checks[0], key=None), denied)
+    assert not is_result_of(replace(result.checks[0], key=None), OK)
 
 
 def test_a_failed_trial_that_went_unjudged_compares_as_failed():

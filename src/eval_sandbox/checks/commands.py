@@ -15,7 +15,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.shell import programs
 from eval_sandbox.model.shell.command import UNKNOWN, Command
-from eval_sandbox.model.text import is_shortened, listing, one_line, plural
+from eval_sandbox.model.text import listing, one_line, plural
 
 NONZERO = "nonzero"
 EXIT = Argument(
@@ -80,7 +80,7 @@ def _printed(pattern: str, event: Ran, ran: Sequence[Ran]) -> bool | None:
                 result = result.replace(line, "", 1)
     if result is not None and patterns.search(pattern, result):
         return True
-    return None if result is None or is_shortened(result) else False
+    return None if result is None or event.call.is_cut else False
 
 
 def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:

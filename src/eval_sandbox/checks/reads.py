@@ -55,7 +55,7 @@ def _skill_reads(check: Check, view: View) -> Acts:
 def _was_read(select: Callable[[Check, View], Acts]) -> Callable[[Check, View], Decision]:
     def decide(check: Check, view: View) -> Decision:
         acts, path = select(check, view), check.args["path"]
-        if acts.skipped and (acts.skipped == WITHHELD or not check.negated):
+        if acts.skipped and not (view.builtin and check.negated):
             return counting.skip(acts.skipped)
         if sure := [event.path for event in acts.events if event.sure and isinstance(event, Read)]:
             return Decision(True, f"it read {listing(list(dict.fromkeys(sure)))}")

@@ -2,13 +2,13 @@
 
 import json
 import shlex
-from typing import Literal
 
 from eval_sandbox.checks.definition import Decision
 from eval_sandbox.checks.registry import CHECKS
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
-from eval_sandbox.model.grade import CheckResult
+from eval_sandbox.model.evidence import observation_key
+from eval_sandbox.model.grade import CheckResult, CheckVerdict
 from eval_sandbox.model.moves import Usage
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Budget, Check
 from eval_sandbox.model.text import one_line
@@ -21,22 +21,31 @@ def decide(check: Check, view: View) -> CheckResult:
         decision = CHECKS[check.name].decide(check, view)
     except TimeoutError:
         decision = Decision(None, f"the pattern took more than {patterns.SECONDS} s")
-    verdict: Literal["pass", "fail", "unknown", "skipped"]
+    verdict: CheckVerdict
     if decision.true is None:
         verdict = "skipped" if decision.skipped else "unknown"
     else:
         verdict = "pass" if decision.true != check.negated else "fail"
-    return CheckResult(
-        check.name, verdict, decision.reason, expectation(check), view.step.id, check.line
-    )
+    return _result(check, view.step.id, verdict, decision.reason)
 
 
 def undecided(check: Check, step: str, reason: str) -> CheckResult:
-    return CheckResult(check.name, "unknown", reason, expectation(check), step, check.line)
+    return _result(check, step, "unknown", reason)
+
+
+def _result(check: Check, step: str, verdict: CheckVerdict, reason: str) -> CheckResult:
+    key = observation_key(check)
+    return CheckResult(check.name, verdict, reason, expectation(check), step, check.line, key)
+
+
+def is_result_of(result: CheckResult, check: Check) -> bool:
+    if result.key is None:  # an older run stored only the wording
+        return result.expected == expectation(check)
+    return result.key == observation_key(check)
 
 
 def expectation(check: Check) -> str:
-    """Describe a check much as its author wrote it. The text identifies it across trials."""
+    """Describe a check much as its author wrote it. Older runs rely on the wording."""
     if "run" in check.args:
         details = shlex.join([check.args["run"], *check.args.get("args", ())])
     else:
@@ -62,7 +71,7 @@ def decide_budget(budget: Budget, usage: Usage | None, builtin: bool) -> list[Ch
             continue
         expected = f"budget: at most {limit:,} {label} tokens"
         if isinstance(used, int):
-            verdict: Literal["pass", "fail", "unknown"] = "pass" if used <= limit else "fail"
+            verdict: CheckVerdict = "pass" if used <= limit else "fail"
             reason = f"it used {used:,} {label} tokens"
         else:
             verdict, reason = "unknown", f"the player did not report {label} tokens"

@@ -177,7 +177,7 @@ def _event(event: events.Event, hidden_skills: Collection[str]) -> Iterator[Exhi
             label += f"; {ending}, {output}"
         yield Exhibit(label, call_text(call), "own", "call", turn, gist=call.command)
         if call.result:
-            yield Exhibit(f"tool {ending}", call.result, "output", "result", turn)
+            yield Exhibit(f"tool {ending}", call.result, "output", "result", turn, cut=call.is_cut)
     elif isinstance(event, events.MockCalled):
         mocked = event.call
         line = f"{mocked.mock} {mocked.line}"
@@ -185,7 +185,9 @@ def _event(event: events.Event, hidden_skills: Collection[str]) -> Iterator[Exhi
         label += " at some time in this turn" if event.earliest else ""
         yield Exhibit(label, f"{line}\n{mocked.input}", "own", "mock", turn, gist=line)
         if mocked.reply:
-            yield Exhibit("the stand-in answered", mocked.reply, "output", "mock", turn)
+            yield Exhibit(
+                "the stand-in answered", mocked.reply, "output", "mock", turn, cut=mocked.is_cut
+            )
     elif isinstance(event, events.Refused):
         address = f"{event.connection.host}:{event.connection.port}"
         yield Exhibit("the closed network refused a connection", address, "own", "result", turn)
@@ -211,7 +213,7 @@ def _changes(view: View, asked: str) -> Iterator[Exhibit]:
         if manifests_of(path) or (is_long and (is_spare or _GENERATED.search(path))):
             rank = rank if is_asked(change) else "bulk"
         label, text = f"the agent's change: {change.op}", f"{path}\n{change.diff}"
-        cut = change.cut and change.op != "delete"
+        cut = change.cut and (change.op != "delete" or is_asked(change))
         yield Exhibit(label, text, rank, "change", path=path, gist=path, cut=cut)
     if listed:
         yield Exhibit("build output and other by-products", "\n".join(spare), "bulk", "result")
@@ -226,7 +228,8 @@ def _looks(view: View, shown_texts: Mapping[str, str]) -> Iterator[Exhibit]:
             # The command is the author's, so it stands where it cannot be quoted.
             yield Exhibit("a verifier ran", " ".join(run.command))
             output = f"{run.stdout}\n{run.stderr}"
-            yield Exhibit(f"verifier, exit code {run.exit_code}", output, "output", "verifier")
+            label = f"verifier, exit code {run.exit_code}"
+            yield Exhibit(label, output, "output", "verifier", cut=run.is_cut)
     for file in view.step.shown:
         yield Exhibit(
             "a file shown to you", f"{file.path} ({file.media_type}, {file.size:,} bytes)"

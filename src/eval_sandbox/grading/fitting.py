@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from eval_sandbox.grading.exhibits import Exhibit, Rank
 from eval_sandbox.grading.fence import MOST_EVIDENCE, SHORTEST_PIECE, fair_share, fence_tag
 from eval_sandbox.model.record import Record
-from eval_sandbox.model.text import is_shortened, shorten
+from eval_sandbox.model.text import shorten
 
 LONGEST_BULK = 2000
 _TAGS = 60
@@ -60,7 +60,7 @@ def fit(
             lines.append(f"## {unwritten.pop(exhibit.step)}")
         number = f' n="{exhibit.number}"' if is_numbered else ""
         lines.append(f'<{tag}{number} of="{exhibit.label}">\n{texts[exhibit.number]}\n</{tag}>')
-    unrecorded = [e for e in exhibits if e.cut or (e.rank == "output" and is_shortened(e.text))]
+    unrecorded = [exhibit for exhibit in exhibits if exhibit.cut]
     return Fitted("\n".join(lines), tag, tuple(cut), tuple(unrecorded))
 
 

@@ -22,6 +22,10 @@ ORDERS = 2
 _CALL = "the agent called a tool"
 
 
+class _Call(Piece, frozen=True):
+    """A piece that is a call of a tool or a mock."""
+
+
 class Work(Record, frozen=True):
     """One trial, with the files that the Judge is to see."""
 
@@ -71,10 +75,11 @@ def read_choice(text: str) -> Choice:
 
 def _side(work: Work, blinding: Blinding) -> _Side:
     pieces: list[Piece] = []
-    for label, run in groupby(_pieces(work, blinding), lambda piece: piece.label):
+    runs = groupby(_pieces(work, blinding), lambda piece: (type(piece), piece.label))
+    for (kind, label), run in runs:
         texts = [text for piece in run if (text := blinding.text(piece.text)).strip()]
         # Joined, so that many calls take no room from the files.
-        joined = ["\n\n".join(texts)] if label == _CALL and texts else texts
+        joined = ["\n\n".join(texts)] if kind is _Call and texts else texts
         pieces += [Piece(label, printable(text)) for text in joined]
     images = (image for file in work.shown for image in file.images)
     return _Side(tuple(pieces), tuple(replace(i, path=blinding.text(i.path)) for i in images))
@@ -88,9 +93,9 @@ def _pieces(work: Work, blinding: Blinding) -> Iterator[Piece]:
         elif isinstance(event, events.Said):
             yield Piece("the agent said", event.text)
         elif isinstance(event, events.Called) and not blinding.names_a_file(call_text(event.call)):
-            yield Piece(_CALL, call_text(event.call))
+            yield _Call(_CALL, call_text(event.call))
         elif isinstance(event, events.MockCalled):
-            yield Piece(_CALL, f"{event.call.mock} {event.call.line}\n{event.call.input}")
+            yield _Call(_CALL, f"{event.call.mock} {event.call.line}\n{event.call.input}")
     whole = work.evidence.step(WHOLE_TRIAL)
     for change in whole.changes if whole else ():
         if not (

@@ -8,7 +8,7 @@ from eval_sandbox.checks.registry import is_about_the_skill, needs
 from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.checks.skills import wanted_skills
 from eval_sandbox.checks.view import View
-from eval_sandbox.grading.checks import BUDGET, decide, decide_budget, expectation, undecided
+from eval_sandbox.grading.checks import BUDGET, decide, decide_budget, undecided
 from eval_sandbox.model.evidence import Evidence, Observation, StepEvidence
 from eval_sandbox.model.grade import (
     PRECONDITIONS,
@@ -20,7 +20,7 @@ from eval_sandbox.model.grade import (
 )
 from eval_sandbox.model.moves import OUTAGES, Reply, ToolCall, total_usage
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Scenario
+from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.text import listing, one_line
 
 LOWEST_CRITERION = Fraction(1, 2)
@@ -29,9 +29,20 @@ WARN_BELOW = Fraction(85, 100)
 ADVERSARIAL_WEIGHT = Fraction(3, 2)
 
 
-def grade(scenario: Scenario, evidence: Evidence) -> Grade:
+class Decided(NamedTuple):
+    """A result with the check that it is of, and what that saw. A budget has neither."""
+
+    result: CheckResult
+    check: Check | None = None
+    view: View | None = None
+
+
+def grade(
+    scenario: Scenario, evidence: Evidence, decided: Sequence[Decided] | None = None
+) -> Grade:
+    """`decided` is what `decide_checks` gave for this evidence before the Judge scored it."""
     unmet = [] if evidence.setup_trouble else unmet_preconditions(scenario, evidence.preconditions)
-    checks = _checks(scenario, evidence)
+    checks = decide_checks(scenario, evidence) if decided is None else decided
     criteria = tuple(
         CriterionResult(
             step.id, criterion.text, seen.scores[index] if seen and seen.scores else None
@@ -47,23 +58,23 @@ def grade(scenario: Scenario, evidence: Evidence) -> Grade:
         outcome = comparable = broken or Outcome("ungraded", None, None)
     elif outcome is None or comparable is None:
         outcome = _earned_outcome(scenario, evidence, checks)
-        others = _comparable(scenario, checks)
+        others = _comparable(checks)
         comparable = (
             outcome if len(others) == len(checks) else _earned_outcome(scenario, evidence, others)
         )
         asked = any(step.judge_trouble for step in evidence.steps)
         if comparable.cause == "judge" and outcome.verdict == "fail" and not asked:
             comparable = outcome
-    return Grade(outcome, comparable, (*unmet, *checks), criteria)
+    return Grade(outcome, comparable, (*unmet, *(each.result for each in checks)), criteria)
 
 
-def judge_can_matter(scenario: Scenario, evidence: Evidence, compared: bool) -> bool:
+def judge_can_matter(decided: Sequence[Decided], compared: bool) -> bool:
     """Tell whether scores could still change a trial's outcome.
 
     Arms are `compared` without the checks on skill loads, so there those settle nothing.
     """
-    failed = [check for check in _checks(scenario, evidence) if check.verdict == "fail"]
-    return not (_comparable(scenario, failed) if compared else failed)
+    counted = _comparable(decided) if compared else decided
+    return all(each.result.verdict != "fail" for each in counted)
 
 
 def unmet_preconditions(scenario: Scenario, seen: tuple[Observation, ...]) -> list[CheckResult]:
@@ -84,22 +95,22 @@ def finished(scenario: Scenario, reply: Reply) -> bool:
     return reply.ending in ("completed", "stopped")
 
 
-def _checks(scenario: Scenario, evidence: Evidence) -> list[CheckResult]:
+def decide_checks(scenario: Scenario, evidence: Evidence) -> list[Decided]:
     results = []
     for step in scenario.graded_steps:
         seen = evidence.step(step.id)
         view = view_of(scenario, evidence, seen) if seen else None
         if view and view.turns and _is_complete(scenario, evidence, view):
-            results += [decide(check, view) for check in step.checks]
+            results += [Decided(decide(check, view), check, view) for check in step.checks]
         else:
             why = "the Doer did not finish" if evidence.turns else "the Doer was not started"
-            results += [undecided(check, step.id, why) for check in step.checks]
+            results += [Decided(undecided(check, step.id, why), check) for check in step.checks]
     if scenario.budget:
         replies = [turn.reply for turn in evidence.turns]
         complete = bool(replies) and all(finished(scenario, reply) for reply in replies)
         usage = total_usage(reply.usage for reply in replies) if complete else None
         builtin = complete and evidence.tested.players["doer"].abilities.builtin
-        results += decide_budget(scenario.budget, usage, builtin)
+        results += map(Decided, decide_budget(scenario.budget, usage, builtin))
     return results
 
 
@@ -184,15 +195,14 @@ def _rightly_hidden(scenario: Scenario, reply: Reply) -> list[str]:
     return [n for n in reply.skills_user_only if n in unwanted or n not in scenario.tested_skills]
 
 
-def _earned_outcome(
-    scenario: Scenario, evidence: Evidence, checks: Sequence[CheckResult]
-) -> Outcome:
+def _earned_outcome(scenario: Scenario, evidence: Evidence, decided: Sequence[Decided]) -> Outcome:
     """Return the outcome that checks, budgets and criteria give."""
+    checks = [each.result for each in decided]
     failed = [check for check in checks if check.verdict == "fail"]
     failed_checks = [check for check in failed if check.name != BUDGET]
     score, shortfall, unjudged = _score_criteria(scenario, evidence)
     cut_may_hide = shortfall and not _score_criteria(scenario, evidence, at_best=True).shortfall
-    if denied := _denial_behind(scenario, evidence, failed_checks):
+    if denied := _denial_behind(evidence, decided):
         act = one_line(str(denied.command or denied.args.get("path") or ""), 80)
         return _error(
             "host-denied", f"the host denied {denied.tool} {act}; {_first_reason(failed)}"
@@ -218,28 +228,23 @@ def _earned_outcome(
     return Outcome("pass", None, float(score))
 
 
-def _denial_behind(
-    scenario: Scenario, evidence: Evidence, failed: Sequence[CheckResult]
-) -> ToolCall | None:
+def _denial_behind(evidence: Evidence, decided: Sequence[Decided]) -> ToolCall | None:
     """Return a denied call, if denials may explain every failed check."""
     if not any(call.denied for turn in evidence.turns for call in turn.reply.calls or ()):
         return None
     from eval_sandbox.checks.denials import denial_behind
 
-    keys = {(result.step, result.expected) for result in failed}
     causes = [
-        denial_behind(check, view_of(scenario, evidence, seen))
-        for step in scenario.graded_steps
-        for check in step.checks
-        if (step.id, expectation(check)) in keys and (seen := evidence.step(step.id))
+        denial_behind(check, view)
+        for result, check, view in decided
+        if check and view and result.verdict == "fail"
     ]
     return causes[0] if causes and all(causes) else None
 
 
-def _comparable(scenario: Scenario, results: Sequence[CheckResult]) -> list[CheckResult]:
+def _comparable(decided: Sequence[Decided]) -> list[Decided]:
     """Leave out the results that an arm without the skill cannot have."""
-    about = {expectation(check) for check in scenario.all_checks() if is_about_the_skill(check)}
-    return [result for result in results if result.expected not in about]
+    return [each for each in decided if not (each.check and is_about_the_skill(each.check))]
 
 
 class _CriteriaScore(NamedTuple):

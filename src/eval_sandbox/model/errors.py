@@ -61,8 +61,12 @@ class SetupError(Exception):
     """A trial could not be set up. The trial is an `error`; the run goes on."""
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
+def closest(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
-    close = get_close_matches(word, list(choices), n=1)
-    return f"Did you mean `{close[0]}`?" if close else None
+    return next(iter(get_close_matches(word, list(choices), n=1)), None)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
+    close = closest(word, choices)
+    return None if close is None else f"Did you mean `{close}`?"

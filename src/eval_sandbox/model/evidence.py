@@ -8,6 +8,7 @@ from eval_sandbox.model.moves import PlayerInfo, Reply, Role, Usage
 from eval_sandbox.model.record import FORMAT, Record, digest_of
 from eval_sandbox.model.sandboxes import Level
 from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.text import was_cut
 
 REDACTED = "[redacted]"
 """What stands in the evidence where a secret was."""
@@ -45,6 +46,12 @@ class Execution(Record, frozen=True):
     stderr: str = ""
     timed_out: bool = False
     seconds: float = 0
+    output_cut: bool | None = None
+
+    @property
+    def is_cut(self) -> bool:
+        """Only the start and the end of one of its streams were kept."""
+        return was_cut(self.output_cut, self.stdout, self.stderr)
 
 
 class Commit(Record, frozen=True):
@@ -86,6 +93,11 @@ class MockCall(Record, frozen=True):
     """Seconds since 1970."""
     reply: str | None = None
     """What the mock answered, shortened. `None` when that was not recorded."""
+    reply_cut: bool | None = None
+
+    @property
+    def is_cut(self) -> bool:
+        return was_cut(self.reply_cut, self.reply)
 
 
 class RefusedConnection(Record, frozen=True):

@@ -9,6 +9,7 @@ from eval_sandbox.model.record import Record
 
 Verdict = Literal["pass", "warn", "fail", "error", "ungraded"]
 """`ungraded`: a trial of `aes try` that ran to its end. It is neither a pass nor a failure."""
+CheckVerdict = Literal["pass", "fail", "unknown", "skipped"]
 Cause = Literal[
     "setup",
     "precondition",
@@ -33,14 +34,16 @@ Cause = Literal[
 class CheckResult(Record, frozen=True):
     name: str
     """The check's name, or `budget`."""
-    verdict: Literal["pass", "fail", "unknown", "skipped"]
+    verdict: CheckVerdict
     reason: str
     """What happened."""
     expected: str
-    """What was asked, in words; with `step`, it identifies the check across trials."""
+    """What was asked, in words. Reports group results by it and `step`."""
     step: str
     """A step's id, `WHOLE_TRIAL` or `PRECONDITIONS`."""
     line: int | None = None
+    key: str | None = None
+    """The check's `observation_key`. A budget has none, and neither has an older run's result."""
 
 
 PRECONDITIONS = "(preconditions)"

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from eval_sandbox.model.record import Record
+from eval_sandbox.model.text import was_cut
 
 Role = Literal["doer", "user", "adversary", "judge", "proposer"]
 
@@ -59,6 +60,12 @@ class ToolCall(Record, frozen=True):
     """It was typed into a running program, which may or may not have run it as a command."""
     blocked: bool = False
     """It never ran, for a reason that is no denial, such as a hook under test that refused it."""
+    result_cut: bool | None = None
+
+    @property
+    def is_cut(self) -> bool:
+        """`aes` kept only the start and the end of its result."""
+        return was_cut(self.result_cut, self.result)
 
 
 class SkillLoad(Record, frozen=True):

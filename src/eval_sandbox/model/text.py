@@ -25,9 +25,9 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters cut …]\n{text[-half:]}"
 
 
-def is_shortened(text: str) -> bool:
-    """Tell whether `shorten` has cut a text, which only the mark in it shows once it is stored."""
-    return _CUT_MARK.search(text) is not None
+def was_cut(recorded: bool | None, *texts: str | None) -> bool:
+    """Return what a record says of a cut. An older one says nothing, and only holds the mark."""
+    return any(_CUT_MARK.search(text or "") for text in texts) if recorded is None else recorded
 
 
 def one_line(text: str, limit: int = 120) -> str:

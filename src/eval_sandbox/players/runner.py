@@ -95,7 +95,8 @@ def with_commands(reply: Reply, move: Move, sandbox: Sandbox) -> Reply:
         else:
             shown = sandbox.secrets.redact(skills.text.removed_from(output, line))
             moments.append(Moment("call", len(calls), *times))
-            calls.append(replace(call, result=shorten(shown, _LONGEST_OUTPUT)))
+            result, cut = shorten(shown, _LONGEST_OUTPUT), len(shown) > _LONGEST_OUTPUT
+            calls.append(replace(call, result=result, result_cut=cut))
     order = (*moments, Moment("message", 0, time.time()))
     return replace(reply, some_calls=tuple(calls), skill_calls=tuple(skill_calls), moments=order)
 

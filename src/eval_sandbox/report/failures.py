@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from eval_sandbox.grading.checks import expectation
+from eval_sandbox.grading.checks import is_result_of
 from eval_sandbox.model.evidence import Evidence, observation_key
 from eval_sandbox.model.grade import PRECONDITIONS, CheckResult, CriterionResult
 from eval_sandbox.model.run import WITH, Trial
@@ -25,6 +25,7 @@ class Detail(NamedTuple):
     text: str
     quoted: str = ""
     """Lines of output or of a diff that go with it."""
+    is_diff: bool = False
 
 
 def failures(view: Overview, trials: Iterable[Trial]) -> list[list[Trial]]:
@@ -116,7 +117,7 @@ def findings(view: Overview, store: RunStore, trial: Trial) -> Iterator[Detail]:
         changes = (step and step.changes) or evidence.steps[-1].changes
         for change in changes[:_MOST_FILES]:
             what = _in_step(where, f"{change.op} {change.path}")
-            yield Detail("diff", what, _head(change.diff, 14))
+            yield Detail("diff", what, _head(change.diff, 14), is_diff=True)
         if changes[_MOST_FILES:]:
             yield Detail("", f"and {plural(len(changes) - _MOST_FILES, 'more file')}")
         elif not changes and outcome.cause == "checks" and scenario.fixture:
@@ -161,7 +162,7 @@ def _verifier_output(scenario: Scenario, result: CheckResult, evidence: Evidence
         seen = step.observations
     else:
         return ""
-    keys = {observation_key(c) for c in checks if expectation(c) == result.expected}
+    keys = {observation_key(c) for c in checks if is_result_of(result, c)}
     ran = next((one.execution for one in seen if one.key in keys), None)
     printed = (ran.stdout, ran.stderr) if ran else ()
     return "\n".join(text.rstrip() for text in printed if text.strip())

@@ -88,7 +88,7 @@ def caveats(view: Overview) -> Iterator[Notice]:
         yield Notice("warn", "Pairs that were not judged", first_few(unjudged))
     if missed := not_shown(view):
         yield Notice("warn", "Files that were not shown whole", first_few(missed))
-    if "not isolated" in view.sandbox:
+    if view.not_isolated:
         line = (
             "Player `host` was the Doer, outside any sandbox. File changes were measured; "
             "no check can see its tool calls, skill loads or tokens."

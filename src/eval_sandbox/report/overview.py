@@ -248,9 +248,14 @@ class Overview:
         return figures
 
     @property
-    def sandbox(self) -> str:
+    def not_isolated(self) -> list[str]:
+        """The agents that no sandbox held."""
         players = self.run.players
-        bare = [a for a in self.agents if a in players and not players[a].abilities.isolated]
+        return [a for a in self.agents if a in players and not players[a].abilities.isolated]
+
+    @property
+    def sandbox(self) -> str:
+        bare = self.not_isolated
         if bare and len(bare) == len(self.agents):
             return "not isolated"
         return self.run.sandbox + "".join(f"; {agent} not isolated" for agent in bare)

@@ -99,7 +99,7 @@ def _failures(screen: Screen, view: Overview, store: RunStore) -> None:
         for finding in failures.findings(view, store, trial):
             _labelled(screen, finding.label, finding.text)
             if finding.quoted:
-                screen.quote(finding.quoted, indent=2 + _LABEL, diff=finding.label == "diff")
+                screen.quote(finding.quoted, indent=2 + _LABEL, diff=finding.is_diff)
         if (advice := view.advice(trial)) not in advised:
             advised.add(advice)
             _labelled(screen, "try", Styled(advice, "cyan"))

@@ -12,7 +12,6 @@ from eval_sandbox.sandbox.files.disk import require_room
 from eval_sandbox.sandbox.originals import own_files
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-"""Characters of each stream."""
 SETUP_SECONDS = 1800
 
 # Stale bytecode can hide an edit of the same size made within the same second.
@@ -36,13 +35,15 @@ def execute(
         argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout, readable=beside, linger=linger
     )
     ended = not finished.timed_out and finished.trouble is None
+    stdout, stderr = map(sandbox.secrets.redact, (finished.text, finished.error_text))
     execution = Execution(
         tuple(argv),
         finished.exit_code if ended else None,
-        shorten(sandbox.secrets.redact(finished.text), KEPT_OUTPUT),
-        shorten(sandbox.secrets.redact(finished.error_text), KEPT_OUTPUT),
+        shorten(stdout, KEPT_OUTPUT),
+        shorten(stderr, KEPT_OUTPUT),
         finished.timed_out,
         round(finished.seconds, 3),
+        max(len(stdout), len(stderr)) > KEPT_OUTPUT,
     )
     if execution.exit_code != 0:
         require_room(sandbox.root, (execution.stdout, execution.stderr))

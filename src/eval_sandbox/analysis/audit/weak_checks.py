@@ -9,7 +9,7 @@ from eval_sandbox.analysis.audit.records import Weakness
 from eval_sandbox.analysis.tally import grouped
 from eval_sandbox.checks.protection import scope_of
 from eval_sandbox.checks.registry import needs
-from eval_sandbox.grading.checks import expectation
+from eval_sandbox.grading.checks import expectation, is_result_of
 from eval_sandbox.model.grade import PRECONDITIONS
 from eval_sandbox.model.run import Trial
 from eval_sandbox.model.scenario import Check, Scenario
@@ -21,9 +21,8 @@ _STEADY = (
 
 
 def _verdicts(trials: Sequence[Trial], step: str, check: Check) -> list[str]:
-    wanted = step, expectation(check)
     results = (result for trial in trials for result in trial.grade.checks)
-    return [result.verdict for result in results if (result.step, result.expected) == wanted]
+    return [each.verdict for each in results if each.step == step and is_result_of(each, check)]
 
 
 def _checks(scenario: Scenario) -> Iterator[tuple[str, Check]]:

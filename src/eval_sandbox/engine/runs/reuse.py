@@ -9,7 +9,7 @@ from eval_sandbox.engine.inputs.trial_inputs import (
     stored_player_inputs,
 )
 from eval_sandbox.engine.trials.results import entry_for, tested_in
-from eval_sandbox.grading.score import judge_can_matter, overriding_outcome
+from eval_sandbox.grading.score import decide_checks, judge_can_matter, overriding_outcome
 from eval_sandbox.model.evidence import Tested
 from eval_sandbox.model.record import digest_of, dumps, replace
 from eval_sandbox.model.run import Run, Trial, TrialKey
@@ -61,7 +61,7 @@ def _lacks_scores(store: RunStore, run: Run, trial: Trial) -> bool:
         return False
     scenario, evidence = run.cases[trial.trial_key.case].scenario, store.evidence(run.id, trial.id)
     is_judged = not overriding_outcome(scenario, evidence)
-    return is_judged and judge_can_matter(scenario, evidence, compared=True)
+    return is_judged and judge_can_matter(decide_checks(scenario, evidence), compared=True)
 
 
 def _identity(run: Run, trial_key: TrialKey, tested: Tested) -> str:

@@ -51,8 +51,7 @@ def play_trial(
     if case.static:
         evidence, graded = Evidence(tested), _grade_static(case.static)
     else:
-        evidence = _play(context, control, sandboxes, move_runner, tested)
-        graded = grade(case.scenario, evidence)
+        evidence, graded = _play(context, control, sandboxes, move_runner, tested)
     trial = summarised(trial_id, trial_key, run, evidence, graded)
     files = next(
         (turn.files for turn in reversed([*move_runner.journal.turns.all()])), Checkpoint()
@@ -72,7 +71,7 @@ def _play(
     sandboxes: SandboxFactory,
     move_runner: MoveRunner,
     tested: Tested,
-) -> Evidence:
+) -> tuple[Evidence, Grade]:
     run = context.run
     # A confined Doer cannot reach the originals: a change there would be the user's own edit.
     can_reach_originals = not confines(tested.sandbox) and not run.regrade_of
@@ -87,7 +86,9 @@ def _play(
         )
         environment.forget_broken_start()
         with contextlib.suppress(TryAgain):
-            return TrialRunner(context, move_runner, environment, sandboxes.secrets, tested).play()
+            runner = TrialRunner(context, move_runner, environment, sandboxes.secrets, tested)
+            evidence = runner.play()
+            return evidence, grade(runner.scenario, evidence, runner.decided)
 
 
 def tested_in(run: Run, trial_key: TrialKey) -> Tested:

@@ -22,6 +22,8 @@ from eval_sandbox.grading.brief import speaker_brief
 from eval_sandbox.grading.checks import decide
 from eval_sandbox.grading.replies import read_message
 from eval_sandbox.grading.score import (
+    Decided,
+    decide_checks,
     finished,
     judge_can_matter,
     overriding_outcome,
@@ -59,6 +61,8 @@ class TrialRunner:
         self.steps: list[StepEvidence] = []
         self.tampered: dict[str, None] = {}
         self.trouble: str | None = None
+        self.decided: list[Decided] | None = None
+        """The checks' results, if the Judge's turn needed them."""
 
     def play(self) -> Evidence:
         """Play the trial. Raises `Suspended`, `TryAgain` or `Interrupted` if it cannot finish."""
@@ -91,7 +95,8 @@ class TrialRunner:
         if overriding_outcome(scenario, evidence):
             return
         compared = options.baseline or options.against is not None
-        needed = options.judge_all or judge_can_matter(scenario, evidence, compared)
+        self.decided = decide_checks(scenario, evidence)
+        needed = options.judge_all or judge_can_matter(self.decided, compared)
         sees_images = self.tested.players["judge"].abilities.images
         renderer = FileRenderer(self.journal, self.environment.blobs, self._secrets, sees_images)
         self.steps = judge_steps(scenario, evidence, self.move_runner, renderer, needed)

@@ -16,7 +16,7 @@ from typing import Any
 
 from eval_sandbox.formats.parsing.problems import Problems
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
-from eval_sandbox.model.errors import did_you_mean
+from eval_sandbox.model.errors import closest, did_you_mean
 from eval_sandbox.model.schema import FOLDER
 from eval_sandbox.model.text import one_line, plural
 
@@ -146,8 +146,9 @@ def _fit_mapping(value: Map, schema: Schema, name: str, problems: Problems) -> M
             mend = suggest(key, properties) if properties else "Remove it."
             if item is None and " " in key:
                 mend = "Inside `{…}` a comma ends a value: put text that has one in quotes."
+            else:
+                meant.add(closest(key[:100].lower(), properties))
             problems.add(position, f"Unknown key `{one_line(key)}` in {name}.", mend)
-            meant.add(mend)
         elif wanted is True:
             fitted.put(key, item, position)
         elif (
@@ -159,7 +160,7 @@ def _fit_mapping(value: Map, schema: Schema, name: str, problems: Problems) -> M
             if item is not _REFUSED:
                 fitted.put(key, item, position)
     for key in required:
-        if key not in value and f"Did you mean `{key}`?" not in meant:
+        if key not in value and key not in meant:
             problems.add(value.position, f"`{key}` is missing from {name}.", f"Add `{key}`.")
     return fitted
 

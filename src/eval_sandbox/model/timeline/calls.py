@@ -11,7 +11,6 @@ from eval_sandbox.model.shell import file_use, nested, outcomes, stand_ins
 from eval_sandbox.model.shell.command import UNKNOWN, Command, Writing
 from eval_sandbox.model.shell.outcomes import Ending
 from eval_sandbox.model.shell.reader import commands_of
-from eval_sandbox.model.text import is_shortened
 from eval_sandbox.model.timeline.actions import Action
 from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, located
 
@@ -62,7 +61,7 @@ class CallReader:
             return answers.pop() if len(answers) == 1 else None
 
         output = None if stopped else call.result
-        whole = not is_shortened(output or "") and not _LEFT_OUT.search(output or "")
+        whole = not call.is_cut and not _LEFT_OUT.search(output or "")
         ending = Ending(call.exit_code, output, exists, call.failed, self._mocked, whole)
         commands = commands_of(call.command, ending, self._scripts)
         if call.provider == _KEEPS_ITS_FOLDER and not stopped:

@@ -65,10 +65,11 @@ class MockFolder:
     def note(self, call: MockCall, completes: str | None = None) -> str:
         """Record a call before it is answered. Return a key with which to complete the entry."""
         reply = call.reply and shorten(call.reply, _LONGEST_REPLY)
+        call = replace(call, reply=reply, reply_cut=len(call.reply or "") > _LONGEST_REPLY)
         # Files are dated by a coarser clock, which this must share to be ordered among changes.
         # Within one tick the call came first, since a caller takes longer than that to start.
         os.utime(self.record)
-        noted = replace(call, time=self.record.stat().st_ctime - 1e-6, reply=reply)
+        noted = replace(call, time=self.record.stat().st_ctime - 1e-6)
         return self._append(_Entry(completes or os.urandom(8).hex(), noted))
 
     def note_fault(self, fault: str) -> None:

@@ -238,9 +238,10 @@ class StreamParser(ABC):
 
     def keep_result(self, entry: Entry, output: str) -> None:
         output = self.skills.text.removed_from(output, entry.call.command or "")
-        result = shorten(output, _LONGEST_RESULT if self._result_room > 0 else 200)
+        limit = _LONGEST_RESULT if self._result_room > 0 else 200
+        result = shorten(output, limit)
         self._result_room -= len(result)
-        self.amend(entry, result=_valid(result))
+        self.amend(entry, result=_valid(result), result_cut=len(output) > limit)
 
     def amend(self, entry: Entry | None, **changes: Any) -> None:
         if entry:
