@@ -9,6 +9,7 @@ from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import PreparedScenario, Run
 from eval_sandbox.sandbox import version_managers
 from eval_sandbox.sandbox.files import folders
+from eval_sandbox.sandbox.files.janitor import Janitor
 from eval_sandbox.sandbox.files.relocation import relocated_variables
 from eval_sandbox.sandbox.originals import FolderReader, Watch
 from eval_sandbox.sandbox.sandbox import Policy, Sandbox, inherited_environment, sandboxes_folder
@@ -29,7 +30,7 @@ class SandboxFactory:
         """Pass the `reader` that stored the run's inputs, to spare a second scan of them."""
         self.env = inherited_environment()
         self.secrets = _secrets_of(run, self.env)
-        self.janitor = folders.Janitor()
+        self.janitor = Janitor()
         self.bases = Bases(store.blobs, self.new_root, self.sandbox_at)
         self.missing_programs: dict[tuple[str, str], str | None] = {}
         """By the digests of a scenario and its fixture, what its verifiers were found to lack."""

@@ -6,8 +6,7 @@ import os
 import shutil
 import stat
 import sys
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from eval_sandbox.model.tree import FOLDER, content, link_target, parents
@@ -112,11 +111,15 @@ def remove(path: Path | str, large: bool = False) -> None:
         with contextlib.suppress(OSError, RecursionError):
             _remove_folder(os.fspath(path))
             return
-    # These also cope with locked folders, and with any depth.
-    absolute = os.path.abspath(path)
-    if process.run(["rm", "-rf", absolute], timeout=3600, interruptible=False).exit_code:
-        process.run(["chmod", "-R", "u+rwx", absolute], timeout=3600, interruptible=False)
-        process.run(["rm", "-rf", absolute], timeout=3600, interruptible=False)
+    remove_all([os.path.abspath(path)])
+
+
+def remove_all(folders: Sequence[str]) -> None:
+    """Remove folders, given by absolute paths, with one `rm`. They may be locked or very deep."""
+    if process.run(["rm", "-rf", *folders], timeout=3600, interruptible=False).exit_code:
+        left = list(filter(is_folder, folders))  # `chmod` would follow a link
+        process.run(["chmod", "-R", "u+rwx", *left], timeout=3600, interruptible=False)
+        process.run(["rm", "-rf", *left], timeout=3600, interruptible=False)
 
 
 def _remove_folder(path: str) -> None:
@@ -128,28 +131,3 @@ def _remove_folder(path: str) -> None:
         else:
             os.unlink(entry.path)
     os.rmdir(path)
-
-
-class Janitor:
-    """Removes folders in the background, since the next trial need not wait for that."""
-
-    _AT_ONCE = 3
-
-    def __init__(self) -> None:
-        self._room = threading.Semaphore(self._AT_ONCE)
-
-    def discard(self, path: str, large: bool) -> None:
-        self._room.acquire()
-        threading.Thread(target=self._remove, args=(path, large), daemon=True).start()
-
-    def finish(self) -> None:
-        for _ in range(self._AT_ONCE):
-            self._room.acquire()
-        self._room.release(self._AT_ONCE)
-
-    def _remove(self, path: str, large: bool) -> None:
-        try:
-            with contextlib.suppress(OSError):
-                remove(path, large)
-        finally:
-            self._room.release()
