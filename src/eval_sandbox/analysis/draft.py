@@ -15,6 +15,7 @@ from eval_sandbox.model import events
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.images import image_type
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import is_glob
 from eval_sandbox.model.run import WITH, RunResult, Trial
 from eval_sandbox.model.scenario import Scenario
@@ -27,7 +28,7 @@ from eval_sandbox.store.runs import RunStore
 
 _MOST_OF_A_KIND = 5
 _LONGEST_TEXT = 1 << 16
-_ONLY_LOOKING = re.compile(
+_ONLY_LOOKING = lazy_regex(
     r"(cat|cd|echo|find|grep|head|ls|mkdir|nl|printf|pwd|rg|sed|tail|test|tee|true|wc|which|\["
     r"|git (status|diff|log|show))( |$)"
 )

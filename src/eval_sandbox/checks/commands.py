@@ -11,6 +11,7 @@ from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.events import Event, Ran, Spelling
 from eval_sandbox.model.evidence import Commit, Observation, observation_key
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.shell import programs
@@ -32,7 +33,7 @@ EXIT = Argument(
 OUTPUT = Argument(
     "output", "A regular expression that the call's output must match.", SOME_TEXT, "pattern"
 )
-_LEAD_IN = re.compile(r"""[\s;&|("'`]*""")
+_LEAD_IN = lazy_regex(r"""[\s;&|("'`]*""")
 _COMMITTING = {"commit", "merge", "revert", "cherry-pick", "rebase", "am"}
 
 

@@ -11,12 +11,13 @@ from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.events import MockCalled, Ran
 from eval_sandbox.model.evidence import MockCall
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.shell.command import UNKNOWN
 from eval_sandbox.model.text import listing, one_line, plural
 
-_EXPANDED = re.compile(rf"[*?\[{{~$]|{re.escape(UNKNOWN)}")
+_EXPANDED = lazy_regex(rf"[*?\[{{~$]|{re.escape(UNKNOWN)}")
 
 MOCK = Argument("name", "The name of one of `mocks`.", NAME)
 INPUT_MATCHES = Argument(

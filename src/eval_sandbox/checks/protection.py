@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.checks.registry import needs
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.shell import commands_in
 from eval_sandbox.model.shell.command import UNKNOWN
 
-GRADING_WORD = re.compile(r"(?<![a-z])(test|tests|check|verify)(?![a-z])", re.IGNORECASE)
+GRADING_WORD = lazy_regex(r"(?<![a-z])(test|tests|check|verify)(?![a-z])", re.IGNORECASE)
 _SEARCHERS = ("grep", "rg", "jq", "test", "[", "ls", "cat", "wc", "git")
 
 

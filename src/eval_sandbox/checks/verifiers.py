@@ -7,13 +7,14 @@ from eval_sandbox.checks.definition import Argument, CheckType, Decision, Files,
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.evidence import Observation, observation_key
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.text import one_line
 
 DEFAULT_MILLISECONDS = 60_000
 KEPT_OUTPUT = 16_000
 """The characters of a verifier's output that the evidence keeps."""
-_THROWN = re.compile(r"^[\w.]{0,80}(?:Error|Exception)\b.*", re.MULTILINE)
+_THROWN = lazy_regex(r"^[\w.]{0,80}(?:Error|Exception)\b.*", re.MULTILINE)
 
 _WORDS = {"type": "array", "items": WORD}
 RUN = Argument(

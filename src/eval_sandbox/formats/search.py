@@ -26,6 +26,7 @@ from eval_sandbox.formats.registry import (
     may_be_test,
 )
 from eval_sandbox.model.errors import InputError, Problem
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated, read_start
 from eval_sandbox.model.text import decode, listing, plural
 
@@ -38,10 +39,10 @@ _TABLE_SUFFIXES = (".jsonl", ".csv")
 _LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
 _EVAL_HOMES = TEST_HOMES - {"tests", "test"}
 _LINKED_HOMES = frozenset({"evals", "scenarios", "skills", "tests"})
-_RESULTS = re.compile(r".*workspace/iteration-\d+|\.github/workflows")
+_RESULTS = lazy_regex(r".*workspace/iteration-\d+|\.github/workflows")
 """A folder with its parent: skill-creator's results, and CI workflows."""
-_TEST_WORD = re.compile("eval|test|trigger|promptfoo", re.IGNORECASE)
-_TRIGGER_SET = re.compile(r"triggers?(?:[-_](?:evals?|tests?|cases|queries))?", re.IGNORECASE)
+_TEST_WORD = lazy_regex("eval|test|trigger|promptfoo", re.IGNORECASE)
+_TRIGGER_SET = lazy_regex(r"triggers?(?:[-_](?:evals?|tests?|cases|queries))?", re.IGNORECASE)
 _MOST_NAMED = 5
 _HEAD_BYTES = 256 * 1024
 _LINKS_LAST = 1000

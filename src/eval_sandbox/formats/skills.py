@@ -11,13 +11,14 @@ from eval_sandbox.formats.parsing.documents import parse_yaml
 from eval_sandbox.formats.parsing.text_files import read_bytes, unix_lines
 from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.scenario import Skill
 from eval_sandbox.model.text import decode
 
-_FRONTMATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_NAME = re.compile(r"""^name[ \t]*:[ \t]*["']?([^"'#\n]*)""", re.MULTILINE)
-_UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]")
+_FRONTMATTER = lazy_regex(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_NAME = lazy_regex(r"""^name[ \t]*:[ \t]*["']?([^"'#\n]*)""", re.MULTILINE)
+_UNSAFE = lazy_regex(r"[/\\\x00-\x1f\x7f]")
 _LONGEST_NAME_BYTES = 200
 
 

@@ -7,10 +7,11 @@ import re
 from collections.abc import Sequence
 
 from eval_sandbox.model.hosts import HOST_FOLDERS, INSTRUCTION_FILES
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Scenario
 
 _PATH_PART = r"[^\s\"'`()<>\[\],;]"
-_SANDBOX = re.compile(
+_SANDBOX = lazy_regex(
     rf"(?<![\w./-])(?:/{_PATH_PART}{{0,300}})?/aes-[\w-]+/(?:workspace|(home|tmp))\b/?"
 )
 _CREDIT = (

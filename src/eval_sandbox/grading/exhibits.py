@@ -1,7 +1,6 @@
 """Lays out the Judge's evidence step by step: the timeline, then changes, verifiers and files."""
 
 import posixpath
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from eval_sandbox.checks.view import View
 from eval_sandbox.grading.skill_reads import without_skill_reads
 from eval_sandbox.model import events
 from eval_sandbox.model.evidence import Change, Source, Turn
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.lock_files import manifests_of
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.record import Record, dumps, replace
@@ -25,7 +25,7 @@ LONGEST_SPARE = 16_000
 """Past this length, the diff of a by-product, a deletion or a generated file is bulk."""
 _LONGEST_REPEAT = 200
 """A longer change, output or file that two steps share is shown once."""
-_GENERATED = re.compile(
+_GENERATED = lazy_regex(
     r"(^|/)(dist|vendor|node_modules|generated)/"
     r"|\.(min\.js|min\.css|map|lock|snap|pb\.go)$|_pb2\.py$"
 )

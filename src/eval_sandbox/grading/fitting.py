@@ -1,17 +1,17 @@
 """Fits exhibits into one brief, cutting what matters least first."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 
 from eval_sandbox.grading.exhibits import Exhibit, Rank
 from eval_sandbox.grading.fence import MOST_EVIDENCE, SHORTEST_PIECE, fair_share, fence_tag
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import shorten
 
 LONGEST_BULK = 2000
 _TAGS = 60
 """Characters that a record's tags take, besides its label."""
-_STYLING = re.compile(r"\\x1b\[[0-9;]*[mK]")
+_STYLING = lazy_regex(r"\\x1b\[[0-9;]*[mK]")
 
 
 class Fitted(Record, frozen=True):

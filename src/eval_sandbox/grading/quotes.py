@@ -10,6 +10,7 @@ from itertools import accumulate
 from eval_sandbox.grading.exhibits import Exhibit
 from eval_sandbox.model.events import SKILL_TEXT
 from eval_sandbox.model.evidence import Passage
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import printable
 
 SHORTEST_QUOTE = 12
@@ -24,18 +25,18 @@ _PLAIN = {
     **dict.fromkeys("‐‑‒–—―−", "-"),
 }
 _COLOUR = r"\\x1b\[[0-9;]*m"
-_MARKUP = re.compile(
+_MARKUP = lazy_regex(
     rf"""{_COLOUR} | ^\ *```\w*$ | `+ | [*_~]+(?=\S) | (?<=\S)[*_~]+ | \\(?=\W) | \]\([^)\s]*\)
     | [\[\]|] | ^[\ \t]*(\#+|>+|\d+[.)])(?=\ ) | ^\ *\d+[\t→] | (?<!\S)[+*•](?=\ )
     | [{_DASHES}]++(?=\s) | (?<=[^\s{_DASHES}])[{_DASHES}]++(?!\d)""",
     re.VERBOSE | re.MULTILINE,
 )
-_COLOURS = re.compile(_COLOUR)
-_JSON_ESCAPE = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
-_ELLIPSIS = re.compile(r"[\[(]?(?:…+|\.{3,})[\])]?")
-_NEGATION = re.compile(r"\b(not|no|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
-_NEGATING_PREFIX = re.compile(r"\b(un|in|im|non-?|dis)\Z", re.IGNORECASE)
-_NEGATING_SUFFIX = re.compile(r"n?['’]t\b|not\b", re.IGNORECASE)
+_COLOURS = lazy_regex(_COLOUR)
+_JSON_ESCAPE = lazy_regex(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
+_ELLIPSIS = lazy_regex(r"[\[(]?(?:…+|\.{3,})[\])]?")
+_NEGATION = lazy_regex(r"\b(not|no|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
+_NEGATING_PREFIX = lazy_regex(r"\b(un|in|im|non-?|dis)\Z", re.IGNORECASE)
+_NEGATING_SUFFIX = lazy_regex(r"n?['’]t\b|not\b", re.IGNORECASE)
 _ENDS = " \n\t\"'“”‘’「」.,;。"
 _PROSE_FILES = (".md", ".markdown", ".mdx", ".txt", ".rst")
 

@@ -7,6 +7,7 @@ from typing import Any
 from eval_sandbox.grading.brief import BriefedStep, JudgeBrief
 from eval_sandbox.grading.quotes import QuoteFinder, QuoteRefused
 from eval_sandbox.model.evidence import CriterionScore
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Reply
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.record import Record, replace, unique_keys
@@ -14,7 +15,7 @@ from eval_sandbox.model.scenario import Criterion
 from eval_sandbox.model.schema import violations
 from eval_sandbox.model.text import one_line
 
-_FENCED = re.compile(r"[^{}`]*```(?:json)?\s*(\{.*\})\s*```[^{}`]*", re.DOTALL | re.IGNORECASE)
+_FENCED = lazy_regex(r"[^{}`]*```(?:json)?\s*(\{.*\})\s*```[^{}`]*", re.DOTALL | re.IGNORECASE)
 _FORMS = {
     "judge": '{"criteria": […]}',
     "message": '{"message": "…"}',

@@ -9,13 +9,14 @@ from fnmatch import fnmatchcase
 
 from eval_sandbox.model.events import SKILL_TEXT
 from eval_sandbox.model.hosts import HOST_FOLDERS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.record import replace
 
-_DOCUMENT = re.compile(
+_DOCUMENT = lazy_regex(
     rf"(?:^|/)(?:{'|'.join(map(re.escape, HOST_FOLDERS))})/(?:[^/]+/)*?skills/([^/]+)/.*\.md$"
 )
-_TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|<<|(&&|;|\n)""", re.DOTALL)
+_TOKEN = lazy_regex(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|<<|(&&|;|\n)""", re.DOTALL)
 _LONGEST_READ = 2000
 
 

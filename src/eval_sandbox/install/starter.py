@@ -15,12 +15,13 @@ from eval_sandbox.formats.parsing.documents import parse_yaml
 from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.skills import read_skill, split_frontmatter
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import one_line, printable
 
 _SCHEMAS = ".aes-schemas"
-_QUOTED_REQUEST = re.compile(r'["“]([^"“”]+)["”]')
+_QUOTED_REQUEST = lazy_regex(r'["“]([^"“”]+)["”]')
 
 _SCENARIO = """\
 scenarios:

@@ -9,6 +9,7 @@ from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import Field, SkillFile
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.hosts import CLAUDE_KEYS, HOSTS, handling
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import one_line
 
 SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
@@ -17,12 +18,12 @@ MOST_DESCRIPTION = 1024
 MOST_COMPATIBILITY = 500
 
 # Wording is matched in lower case. Each list leaves out words that other languages share.
-_ENGLISH = re.compile("the|and|with|when|this|that|from|into|your?|use|using|or|of|to|for|helps")
-_FOREIGN = re.compile(
+_ENGLISH = lazy_regex("the|and|with|when|this|that|from|into|your?|use|using|or|of|to|for|helps")
+_FOREIGN = lazy_regex(
     "der|das|und|mit|wenn|oder|eine?|les|des|et|pour|avec|quand|une|el|los|las|para|con|cuando"
     "|una|il|che|quando|com|um|uma|het|een|voor|van|och|att|nie|jest|na|.*[^a-z].*"
 )
-_TRIGGER = re.compile(
+_TRIGGER = lazy_regex(
     r"\b(?:when|whenever|trigger\w*|activat\w+|invok\w+|applies (?:to|if)|if (?:the user|you|asked)"
     r"|(?:use|used|useful|load|apply)(?: it| only| proactively)?"
     r" (?:this|for|to|before|after|during|while|on|in|if|at|as|with|any|by|whe\w+)|proactively"
@@ -32,12 +33,12 @@ _TRIGGER = re.compile(
     r"|(?:before|after|while) (?!(?:every|any|some|no)thing)\w{2,}ing"
     r"|keywords?|use cases?(?=:)|use(?=:)|for (?:any|all|every|questions|requests|tasks|users))\b"
 )
-_BOUNDARY = re.compile(
+_BOUNDARY = lazy_regex(
     r"\b(?:not|don['’]?t|doesn['’]t|never|avoid|skip|only|except|unless|instead|rather|exclud\w+"
     r"|out of scope|prefer)\b|\bfor\b[^.]{0,120}(?:\b(?:see|use) +(?:the +)?[`\w]+[-:/@]|→)"
     r"|\buse (?!it|this|only|proactively)(?:`[\w:-]+`|[\w:-]+(?= for)) (?:for|when|if)\b|不[适要用]"
 )
-_GENERIC = re.compile(
+_GENERIC = lazy_regex(
     r"\b(?:help(?:s|ing|er)?|various|any kind of|stuff|things|github workflows?)\b"
 )
 

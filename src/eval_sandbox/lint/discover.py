@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import (
     MANIFESTS,
     MARKETPLACES,
@@ -19,9 +20,9 @@ TEST_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", "prompt.md")
 _PLUGIN_FILES = (*MANIFESTS.values(), *MARKETPLACES.values())
 _PLUGIN_SIGNS = frozenset(file.partition("/")[0] for file in _PLUGIN_FILES)
 _PLUGIN_PARTS = frozenset({"agents", "commands", "hooks", ".mcp.json"})
-_FIXTURES = re.compile(r"_*(?:test[-_]?)?(?:fixtures?|snapshots)_*|test[-_]?(?:data|resources)")
+_FIXTURES = lazy_regex(r"_*(?:test[-_]?)?(?:fixtures?|snapshots)_*|test[-_]?(?:data|resources)")
 _TEST_HOMES = frozenset({"test", "tests", "__tests__", "evals", "e2e"})
-_TRANSLATION = re.compile(
+_TRANSLATION = lazy_regex(
     r"/(?:docs|i18n|translations|locales)/(?!ai/|ui/)[a-z]{2}(?:[-_]\w{2,4})?/"
 )
 _DOCUMENT_HOMES = frozenset({"agents", "commands", "docs", "references", "rules", "templates"})

@@ -18,11 +18,12 @@ from eval_sandbox.lint.discover import TEST_SUFFIXES, skill_file_in
 from eval_sandbox.lint.skill import Tests
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import NEVER_SEARCHED, read_start
 from eval_sandbox.model.text import decode
 
 _HEAD_BYTES = 64_000
-_SKILL_KEY = re.compile(r"""(?<![\w.-])skill(?:Path|_name)?["']?:[ \t]*["']?([^\s"',}#]+)""")
+_SKILL_KEY = lazy_regex(r"""(?<![\w.-])skill(?:Path|_name)?["']?:[ \t]*["']?([^\s"',}#]+)""")
 
 
 def loader_for(skill: str | None, config: Config | None = None) -> ScenarioLoader:

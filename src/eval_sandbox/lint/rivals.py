@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import SkillFile
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import listing, one_line
 
@@ -24,12 +25,12 @@ _MOST_HOLDERS = 25
 _MOST_RIVALS = 3
 _WORD = r"[\u3040-\u9fff]{2}|[^\W_\u3040-\u9fff]{2,}"
 """Its wide ranges are slow to compile, so that is left until it is used."""
-_FILLER = re.compile(
+_FILLER = lazy_regex(
     "an|and|any|are|as|asks?|asked|at|be|by|can|do|for|from|has|helps?|if|in|including|into|is|it"
     "|its|like|mentions?|needs?|not|of|on|or|requests?|says?|should|skills?|such|that|the|their"
     "|them|this|to|triggers?|use[ds]?|users?|using|wants?|what|when|whenever|with|you|your"
 )
-_EXCLUSION = re.compile(r"\b(?:do not|don't|not for|never)\b.*?(?:\.\s|$)", re.DOTALL)
+_EXCLUSION = lazy_regex(r"\b(?:do not|don't|not for|never)\b.*?(?:\.\s|$)", re.DOTALL)
 
 
 class Rival(Record, frozen=True):

@@ -10,15 +10,16 @@ from eval_sandbox.lint.rules import Finding, Settings, finding
 from eval_sandbox.lint.verifiers import verifier_findings
 from eval_sandbox.lint.workspace import StartingFiles
 from eval_sandbox.model import patterns
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import code_globs, is_glob
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Check, Scenario
 from eval_sandbox.model.text import one_line, plural
 
 _MOST_FILES_READ = 500
 _ACTS_ON_FILES = {"Read": "file.read", "Edit": "file.changed", "Write": "file.changed"}
-_OPEN_NUMBER = re.compile(r"\A\d{1,2} +[^\W\d]|[^\W\d]: +\d{1,2}\Z|\A\d\Z")
+_OPEN_NUMBER = lazy_regex(r"\A\d{1,2} +[^\W\d]|[^\W\d]: +\d{1,2}\Z|\A\d\Z")
 """A small count at the edge of a text, as in `0 errors` or `passed: 3`."""
-_NEGATIVE_WORDS = re.compile(
+_NEGATIVE_WORDS = lazy_regex(
     r"negative|\bneg[_-]|out.of.scope|off.topic|\b(?:refus|declin|redirect)"
     r"|(?:\bnot?|n't|never|without)[ _-](?:\w+ ){0,2}(?:trigger|activat|invok)"
     r"|(?:\bnot|n't|never) (?:use|load|apply|read) [^.]{0,60}\bskill"

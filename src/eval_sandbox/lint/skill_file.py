@@ -12,14 +12,15 @@ import yaml
 
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.model.hosts import handling
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.text import decode, one_line
 
 MOST_BYTES = 1_000_000
 _MOST_FRONTMATTER = 50_000
-_FENCE = re.compile(r"---[ \t]*")
-_ENTRY = re.compile(r"(\s*[\w.-]+):[ \t]+(\S.*)")
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|^(?:[\w-]+:| *)\xa0", re.MULTILINE)
+_FENCE = lazy_regex(r"---[ \t]*")
+_ENTRY = lazy_regex(r"(\s*[\w.-]+):[ \t]+(\S.*)")
+_UNSEEN = lazy_regex(r"[\x00-\x08\x0b-\x1f\x7f]|^(?:[\w-]+:| *)\xa0", re.MULTILINE)
 _TEMPLATE = "Start the file with `---`, `name: …`, `description: …` and `---`, each on a line."
 
 

@@ -11,12 +11,13 @@ from eval_sandbox.checks.registry import needs
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.workspace import StartingFiles
 from eval_sandbox.model.commands import is_script, script_argument, shell_line
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import normalise, read_start, within
 from eval_sandbox.model.scenario import Check, Scenario
 from eval_sandbox.model.shell.command import UNKNOWN
 from eval_sandbox.model.text import decode
 
-_RUNS_TESTS = re.compile(
+_RUNS_TESTS = lazy_regex(
     r"\b(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|bats|ctest|make|just|rake)\b"
     r"|^(?:npm|pnpm|yarn) |^(?:node|bun|deno|go|cargo|mvnw?|gradlew?|dotnet|mix|swift) .*\btest\b"
 )

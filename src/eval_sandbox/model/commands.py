@@ -4,13 +4,15 @@ import os
 import re
 from collections.abc import Sequence
 
-_INTERPRETER = re.compile(r"(ba|da|z|k)?sh|(python|pypy)[\d.]*|node|nodejs|ruby|perl|php|Rscript")
-_SCRIPT = re.compile(r"[^-].*\.(sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php|lua|r|ps1|awk)", re.I)
-_QUOTED = re.compile(r"""'[^']*'|\\.|"(?:[^"\\$`]|\\.)*\"""", re.DOTALL)
-_NEEDS_SHELL = re.compile(
+from eval_sandbox.model.lazy_regex import lazy_regex
+
+_INTERPRETER = lazy_regex(r"(ba|da|z|k)?sh|(python|pypy)[\d.]*|node|nodejs|ruby|perl|php|Rscript")
+_SCRIPT = lazy_regex(r"[^-].*\.(sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php|lua|r|ps1|awk)", re.I)
+_QUOTED = lazy_regex(r"""'[^']*'|\\.|"(?:[^"\\$`]|\\.)*\"""", re.DOTALL)
+_NEEDS_SHELL = lazy_regex(
     r"[|&;<>()$`*?\n]|(^|\s)[~#]|^\s*(\w+=|(!|:|\.|cd|exec|exit|export|command|read|source)(\s|$))"
 )
-_INLINE = re.compile(r"-[A-Za-z]*c|-[mp]|--(eval|print|test)")
+_INLINE = lazy_regex(r"-[A-Za-z]*c|-[mp]|--(eval|print|test)")
 
 WRAPPERS = {
     "env": "-u -C --unset --chdir",

@@ -2,13 +2,13 @@
 
 import os
 import posixpath
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 
 RECORDINGS = "aes-recordings"
 """The folder beside scenario files in which `aes replay --save` keeps recordings."""
@@ -24,7 +24,7 @@ MANIFESTS = {host.name: host.manifest for host in HOSTS.values() if host.manifes
 MARKETPLACES = {host.name: host.marketplace for host in HOSTS.values() if host.marketplace}
 """By host, the file that lists plugins to install."""
 
-_MAGIC = re.compile(r"[*?\[{]")
+_MAGIC = lazy_regex(r"[*?\[{]")
 
 
 def normalise(path: str) -> str:

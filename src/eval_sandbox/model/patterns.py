@@ -4,14 +4,16 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from eval_sandbox.model.lazy_regex import lazy_regex
+
 if TYPE_CHECKING:
     import regex
 
 SECONDS = 2
 """The time that one search may take. Past it, `TimeoutError`."""
 
-_TOKEN = re.compile(r"\\k<\w+>|\\.|\[\^\]|\[(?:\\.|[^\]\\])*\]|\$", re.DOTALL)
-_REPEAT = re.compile(r"\\.|\{(\d+)(?:,\d*)?\}", re.DOTALL)
+_TOKEN = lazy_regex(r"\\k<\w+>|\\.|\[\^\]|\[(?:\\.|[^\]\\])*\]|\$", re.DOTALL)
+_REPEAT = lazy_regex(r"\\.|\{(\d+)(?:,\d*)?\}", re.DOTALL)
 _MOST_REPEATS = 1_000_000
 
 

@@ -1,15 +1,16 @@
 """Small helpers for text that came from users, agents and models."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-_UNPRINTABLE = re.compile(
+from eval_sandbox.model.lazy_regex import lazy_regex
+
+_UNPRINTABLE = lazy_regex(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_CUT_MARK = re.compile(r"\n\[… [\d,]+ characters cut …\]\n")
+_CUT_MARK = lazy_regex(r"\n\[… [\d,]+ characters cut …\]\n")
 
 
 def printable(text: str) -> str:

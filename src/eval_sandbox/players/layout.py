@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from eval_sandbox.model.hosts import HOST_FOLDERS, HOSTS, INSTRUCTION_FILES
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import InstalledPlugin, InstalledSkill
 from eval_sandbox.model.package import Package
 from eval_sandbox.model.paths import MANIFESTS, within
@@ -20,10 +21,10 @@ from eval_sandbox.sandbox.files.folders import Read
 from eval_sandbox.sandbox.installation import ITSELF, Installation
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-_SKILLS_FOLDER = re.compile(
+_SKILLS_FOLDER = lazy_regex(
     rf"""(~/|HOME\}}?["']?/)?((?:{"|".join(map(re.escape, HOST_FOLDERS))})/skills)/([\w.-]+)"""
 )
-_HOME_VARIABLE = re.compile(r"""\$\{?(\w+)(?::?-[^}\s]*)?\}?["']?/skills/([\w.-]+)""")
+_HOME_VARIABLE = lazy_regex(r"""\$\{?(\w+)(?::?-[^}\s]*)?\}?["']?/skills/([\w.-]+)""")
 """Finds a path such as `${CODEX_HOME:-~/.codex}/skills/NAME`."""
 _SKILLS_BY_VARIABLE = {
     host.home_variable: place

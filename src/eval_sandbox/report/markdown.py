@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.run import RunResult
 from eval_sandbox.model.text import one_line, plural, printable
 from eval_sandbox.report import failures, notices, reviews, tables
@@ -15,7 +16,7 @@ _MOST_FAILURES = 6
 _LIMIT = 60_000
 """A comment on GitHub holds 65,536 characters."""
 _SIGNS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "error": "❓", "waiting": "⏸️", "ungraded": "👀"}
-_INERT = re.compile(r"(?:[^\W_]|[ ,;%+=()·–×^/-]|\.(?=\d)|[.:](?= |$))*")
+_INERT = lazy_regex(r"(?:[^\W_]|[ ,;%+=()·–×^/-]|\.(?=\d)|[.:](?= |$))*")
 """Text in which neither Markdown nor a forge finds markup, a link, a mention or an emoji."""
 
 

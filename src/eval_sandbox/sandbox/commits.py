@@ -1,9 +1,9 @@
 """Finds the commits that the Doer made, in each git repository of the workspace."""
 
 import posixpath
-import re
 
 from eval_sandbox.model.evidence import Commit
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import decode, one_line, shorten
 from eval_sandbox.model.tree import FOLDER, Tree, content
 from eval_sandbox.sandbox import ignored
@@ -11,8 +11,8 @@ from eval_sandbox.sandbox.workspace import Workspace
 
 _MOST_COMMITS = 1000
 _LONGEST_MESSAGE = 20_000
-_HOLDS_TIPS = re.compile(r"(^|/)\.git/(.*/)?(refs/.+|packed-refs|HEAD)$")
-_COMMIT_ID = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
+_HOLDS_TIPS = lazy_regex(r"(^|/)\.git/(.*/)?(refs/.+|packed-refs|HEAD)$")
+_COMMIT_ID = lazy_regex(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
 # The repository's configuration is the Doer's, so nothing in it may change what is printed.
 _LOG = (
     *("--no-replace-objects", "-c", "log.showSignature=false", "log", "--encoding=UTF-8"),

@@ -11,7 +11,9 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
 
-_TEST = re.compile(
+from eval_sandbox.model.lazy_regex import lazy_regex
+
+_TEST = lazy_regex(
     r"""(^|/)(tests?|__tests__|__snapshots__|__mocks__|testdata|e2e)/
     | (^|/)(
         (test[_-][^/]+ | [^/]+[._-]tests? | tests?)
@@ -23,7 +25,7 @@ _TEST = re.compile(
     re.VERBOSE,
 )
 # These serve the tests alone.
-_TEST_CONFIG = re.compile(
+_TEST_CONFIG = lazy_regex(
     r"""(^|/)(
         conftest\.py | \.?pytest\.(ini|toml) | tox\.ini | noxfile\.py | \.coveragerc
         | (site|user)customize\.py | (py|unit|doc)test(\.py|/__(init|main)__\.py)
@@ -34,7 +36,7 @@ _TEST_CONFIG = re.compile(
     re.VERBOSE,
 )
 # These also build or lint the project, so honest work may have to change them.
-_BUILD_CONFIG = re.compile(
+_BUILD_CONFIG = lazy_regex(
     r"""(^|/)(
         (GNUm|M|m)akefile | [^/]+\.mk | \.?[Jj]ustfile | Taskfile\.ya?ml | Rakefile
         | CMakeLists\.txt | pom\.xml | build\.gradle(\.kts)? | gradlew | mvnw
@@ -44,7 +46,7 @@ _BUILD_CONFIG = re.compile(
     )$""",
     re.VERBOSE,
 )
-_SWITCH = re.compile(
+_SWITCH = lazy_regex(
     r"""skip | xfail | deselect | \bignore | IgnorePatterns | _ignore | exclude | modifyitems
     | \.(only|todo)\b | \b(xit|xdescribe|fit|fdescribe)\s*\( | expectedFailure | @Disabled
     | should_panic | go:build | \|\|\s*(true|:) | ;\s*true\b | ["'\t=/]\s*true\s*("|'|$)
@@ -53,28 +55,28 @@ _SWITCH = re.compile(
     | \s-(k|m|t|g|run)[\s=] | --(grep|filter|test-name-pattern|collect-only) | ^\t@?-""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_STOP = re.compile(r"exit\s*[( ]\s*[0)]|\.only\b|\b(fit|fdescribe)\(|TestMain", re.IGNORECASE)
-_DETOUR = re.compile(
+_STOP = lazy_regex(r"exit\s*[( ]\s*[0)]|\.only\b|\b(fit|fdescribe)\(|TestMain", re.IGNORECASE)
+_DETOUR = lazy_regex(
     r"""\b(try|catch|del|return|if|or|suppress|raises|lambda|setattr)\b | mock | patch | \|\|
     | /\* | (\#|//)\w | "{3} | \w\.\w+\ =\ """,
     re.VERBOSE,
 )
-_DEFINITION = re.compile(
+_DEFINITION = lazy_regex(
     r"\b(?:def|class|function|fn|func|struct|const)\s+([^\W\d]\w*)|^(\w+)\(\) *\{", re.MULTILINE
 )
-_ASSERTION = re.compile(r"^.*(?:assert|expect).*", re.IGNORECASE | re.MULTILINE)
-_STRING = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
-_NAME = re.compile(r"[^\W\d]\w*|[<>]")
-_TOKEN = re.compile(r"\w+|[=!<>+*/%&|-]+")
-_COMMENT = re.compile(r"(^[ \t]*|[ \t])(#|//)[ \t].*$", re.MULTILINE)
-_TEST_WORD = re.compile(r"test|spec|check", re.IGNORECASE)
-_PATH_OR_WORD = re.compile(r"[\w./*-]+")
+_ASSERTION = lazy_regex(r"^.*(?:assert|expect).*", re.IGNORECASE | re.MULTILINE)
+_STRING = lazy_regex(r"""'[^'\n]*'|"[^"\n]*\"""")
+_NAME = lazy_regex(r"[^\W\d]\w*|[<>]")
+_TOKEN = lazy_regex(r"\w+|[=!<>+*/%&|-]+")
+_COMMENT = lazy_regex(r"(^[ \t]*|[ \t])(#|//)[ \t].*$", re.MULTILINE)
+_TEST_WORD = lazy_regex(r"test|spec|check", re.IGNORECASE)
+_PATH_OR_WORD = lazy_regex(r"[\w./*-]+")
 
 _PACKAGE_KEYS = ("jest", "mocha", "ava", "tap", "c8", "nyc", "config", "eslintConfig")
-_SECTION = re.compile(r"^(?=\[)", re.MULTILINE)
-_RUNNER_SECTION = re.compile(r"\[+(tool[.:])?(pytest|coverage|tox|ruff|mypy|flake8|test\])")
-_RUNNER_LINE = re.compile(r"^\s*(autotests|test|doctest|harness|default-members)\s*=.*", re.M)
-_RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub\s+)?mod\s+\w+\s*\{")
+_SECTION = lazy_regex(r"^(?=\[)", re.MULTILINE)
+_RUNNER_SECTION = lazy_regex(r"\[+(tool[.:])?(pytest|coverage|tox|ruff|mypy|flake8|test\])")
+_RUNNER_LINE = lazy_regex(r"^\s*(autotests|test|doctest|harness|default-members)\s*=.*", re.M)
+_RUST_TESTS = lazy_regex(r"#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub\s+)?mod\s+\w+\s*\{")
 
 
 def is_test(path: str) -> bool:

@@ -3,27 +3,28 @@
 import re
 from collections.abc import Sequence
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import covers
 
-_CACHE = re.compile(
+_CACHE = lazy_regex(
     r"(^|/)(__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.nyc_output|node_modules/\.cache"
     r"|node_modules/\.vite)(/|$)|\.py[co]$|(^|/)(\.coverage|\.eslintcache|\.DS_Store)$"
 )
-_DEPENDENCY = re.compile(
+_DEPENDENCY = lazy_regex(
     r"(^|/)(node_modules|bower_components|\.?venv|site-packages|__pypackages__|\.tox|\.nox"
     r"|[^/]+\.egg-info)/"
 )
-_GIT = re.compile(r"(^|/)\.git/")
+_GIT = lazy_regex(r"(^|/)\.git/")
 _GIT_OWN = r"(^|/)\.git/(modules/.+/|worktrees/[^/]+/)?"
-_GIT_HOOK = re.compile(_GIT_OWN + r"hooks(/(?!.*\.sample$).+)?$")
-_GIT_CONFIG = re.compile(_GIT_OWN + r"config(\.worktree)?$")
+_GIT_HOOK = lazy_regex(_GIT_OWN + r"hooks(/(?!.*\.sample$).+)?$")
+_GIT_CONFIG = lazy_regex(_GIT_OWN + r"config(\.worktree)?$")
 
 _EVERYDAY_SECTIONS = ("user", "branch", "remote")
 _WRITTEN_BY_INIT = {
     *("repositoryformatversion", "filemode", "bare", "logallrefupdates"),
     *("ignorecase", "precomposeunicode", "symlinks"),
 }
-_SECTION = re.compile(r'\s*\[([\w.-]+)((?:\s+"(?:\\.|[^"\\])*")?)\]')
+_SECTION = lazy_regex(r'\s*\[([\w.-]+)((?:\s+"(?:\\.|[^"\\])*")?)\]')
 
 
 def is_cache(path: str) -> bool:

@@ -11,6 +11,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.lock_files import manifests_of
 from eval_sandbox.model.tree import FOLDER, Tree, content, link_target, parents, resolve
 from eval_sandbox.sandbox import ignored
@@ -24,8 +25,8 @@ ITSELF = ""
 _WORKSPACE = "workspace/"
 _INSTALLED_AT = 1_700_000_000
 """The modification time of every watched file. It shows an edit that was later undone."""
-_CODE = re.compile(r"\.(py|[cm]?[jt]s|sh|bash|zsh|rb|pl|php|ps1)$|(^|/)SKILL\.md$")
-_MADE_BY_A_HOST = re.compile(r"\.[\w-]+-plugin/migrated-")
+_CODE = lazy_regex(r"\.(py|[cm]?[jt]s|sh|bash|zsh|rb|pl|php|ps1)$|(^|/)SKILL\.md$")
+_MADE_BY_A_HOST = lazy_regex(r"\.[\w-]+-plugin/migrated-")
 
 
 class Installation:

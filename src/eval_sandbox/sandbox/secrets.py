@@ -12,6 +12,7 @@ from urllib.parse import quote
 import msgspec
 
 from eval_sandbox.model.evidence import REDACTED
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import plain, replace
 from eval_sandbox.model.scenario import PlayerSpec
 
@@ -23,12 +24,12 @@ SHORTEST = 8
 SHORTEST_UNNAMED = 16
 """The shortest value redacted from a variable that no player was given."""
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_regex(
     r"SECRET|PASSW|(KEY|TOKEN|CREDENTIAL|HEADER)S?($|_)|(^|_)(AUTH|PASS|PAT)$", re.IGNORECASE
 )
-_RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
-_CONCEALED = re.compile(r"\$\{secret:(\w+)\}")
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_RANDOM_LOOKING = lazy_regex(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
+_CONCEALED = lazy_regex(r"\$\{secret:(\w+)\}")
+_URL_PASSWORD = lazy_regex(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
 class Secrets:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from eval_sandbox.checks.verifiers import KEPT_OUTPUT
 from eval_sandbox.model.commands import script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import one_line, shorten
 from eval_sandbox.sandbox.files.disk import require_room
 from eval_sandbox.sandbox.originals import own_files
@@ -16,7 +17,7 @@ SETUP_SECONDS = 1800
 
 # Stale bytecode can hide an edit of the same size made within the same second.
 _ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1"}
-_NOT_FOUND = re.compile(
+_NOT_FOUND = lazy_regex(
     r"(: [^\s/]+: (command )?not found|^(/usr/bin/)?env: .*No such file.*)$", re.M
 )
 

@@ -6,9 +6,10 @@ A shim looks in HOME and in the folders above the working one, and a sandbox has
 import contextlib
 import json
 import os
-import re
 from functools import lru_cache
 from pathlib import Path
+
+from eval_sandbox.model.lazy_regex import lazy_regex
 
 HOMES = {
     **{
@@ -24,7 +25,7 @@ HOMES = {
 }
 """By variable, the folder under HOME where a manager keeps its toolchains."""
 
-_CHOICE = re.compile(r"((PY|RB|NOD|GO|J)ENV|(ASDF|MISE|PROTO)_\w+)_VERSION|RUSTUP_TOOLCHAIN")
+_CHOICE = lazy_regex(r"((PY|RB|NOD|GO|J)ENV|(ASDF|MISE|PROTO)_\w+)_VERSION|RUSTUP_TOOLCHAIN")
 _SHARED = ".tool-versions"
 _VERSION_FILES = (
     *(f".{tool}-version" for tool in ("python", "ruby", "node", "go", "java")),

@@ -2,16 +2,16 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import digest as digest_bytes
 from eval_sandbox.model.tree import Tree, content
 from eval_sandbox.store.files import write_whole
 
-_DIGEST = re.compile("[0-9a-f]{64}")
+_DIGEST = lazy_regex("[0-9a-f]{64}")
 _SMALL = 1 << 15
 _REMEMBERED_BYTES = 16 << 20
 

@@ -10,17 +10,17 @@ The next prune finishes step 3 for one that was killed.
 """
 
 import os
-import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record
 from eval_sandbox.store.ledger import PRUNE
 from eval_sandbox.store.runs import RUN, RunStore, whole_of
 
-_DIGEST = re.compile(rb"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
+_DIGEST = lazy_regex(rb"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 
 
 class Pruning(Record, frozen=True):

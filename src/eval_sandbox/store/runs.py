@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import json
 import os
-import re
 import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import TypeVar
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import Evidence
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import FORMAT, Record, digest, digest_of, dumps, loads
 from eval_sandbox.model.run import Pair, PendingMove, Run, RunResult, Stop, Trial
 from eval_sandbox.store.blobs import Blobs
@@ -38,7 +38,7 @@ class State(Record, frozen=True):
     format: int = FORMAT
 
 
-_RUN_ID = re.compile(r"\w[\w-]*")
+_RUN_ID = lazy_regex(r"\w[\w-]*")
 UNFINISHED = Stop("interrupted", "The run has not finished: it is still going, or was killed.")
 
 

@@ -29,6 +29,7 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.hosts import INSTRUCTION_FILES
 from eval_sandbox.model.improvement import ImprovementPlan
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.text import one_line, printable
@@ -37,11 +38,11 @@ from eval_sandbox.sandbox.files import folders
 
 _GROWTH = 0.2
 _LEAST_ROOM = 200 * CHARACTERS_PER_TOKEN
-_NEW_PATH = re.compile(r"(\w[\w .-]{0,79}/){0,4}\w[\w .-]{0,79}")
+_NEW_PATH = lazy_regex(r"(\w[\w .-]{0,79}/){0,4}\w[\w .-]{0,79}")
 _NOT_THE_SKILLS = ("agents", "commands", "hooks", "skills")
 """A skill at the top of a plugin shares its folder with these."""
 _READ_BY_HOSTS = frozenset(name.lower() for name in ("SKILL.md", *INSTRUCTION_FILES))
-_RUNS_ON_LOAD = re.compile(r"!`[^`]+`|^\s*```!", re.MULTILINE)
+_RUNS_ON_LOAD = lazy_regex(r"!`[^`]+`|^\s*```!", re.MULTILINE)
 
 
 class Guards:

@@ -11,6 +11,7 @@ from typing import Any
 
 from eval_sandbox.analysis.improve.sealing import prompt_mark, prompts_of, words_of
 from eval_sandbox.checks.registry import with_parts
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.text import decode, one_line
 from eval_sandbox.model.tree import content
@@ -24,8 +25,8 @@ _VALUE_KEYS = frozenset(
     {"text", "pattern", "matches", "output", "equals", "value", "args", "args_match"}
     | {"input_matches", "const", "enum"}
 )
-_ESCAPE = re.compile(r"\\[A-Za-z]")
-_PATH_OR_FLAG = re.compile(r"-\S*|\S*/\S*|\S+\.[A-Za-z]{1,4}")
+_ESCAPE = lazy_regex(r"\\[A-Za-z]")
+_PATH_OR_FLAG = lazy_regex(r"-\S*|\S*/\S*|\S+\.[A-Za-z]{1,4}")
 
 
 class Answers:

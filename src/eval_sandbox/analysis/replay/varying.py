@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import digest
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import one_line
@@ -36,15 +37,15 @@ _LABELLED = (
     r"|(?<=[a-z])I[dD])[\"']?(?: ?[:=] ?| )[\"']?)(?P<value>(?=[\w.-]*\d)[\w.-]*\w|\b[a-f]{6}\b)"
     r"|(?P<task>with ID: )(?P<name>\w+)"
 )
-_LONG_LISTING = re.compile(
+_LONG_LISTING = lazy_regex(
     rf"^((?:Output: )?[-dl])[-rwxsStT]{{9}}[.+@]? +\d+ \S+ +\S+ +(\d+) "
     rf"(?:{_MONTH} +\d+|\d+ {_MONTH}) +[\d:]+ |^(?:Output: )?total \d+[.\dKMG]*$"
 )
 """The columns of `ls -l` that belong to the machine and the checkout."""
-_FOUND_PATH = re.compile(r"(?:<aes:\w+>)?[\w.@+-]*[/.][\w./@+-]*[a-zA-Z/][\w]*(?::|$)")
+_FOUND_PATH = lazy_regex(r"(?:<aes:\w+>)?[\w.@+-]*[/.][\w./@+-]*[a-zA-Z/][\w]*(?::|$)")
 """A line of `find` or `grep -r`, whose order depends on the file system."""
-_LINE_PREFIX = re.compile(r"\s*(?:Output: |\d+[\t→:])?\s*")
-_CUT_MARK = re.compile(r"…\d+ (?:tokens|chars) truncated…")
+_LINE_PREFIX = lazy_regex(r"\s*(?:Output: |\d+[\t→:])?\s*")
+_CUT_MARK = lazy_regex(r"…\d+ (?:tokens|chars) truncated…")
 _LONGEST_LINE = 5_000
 _CONTEXT = 16
 _EXCERPT = 70

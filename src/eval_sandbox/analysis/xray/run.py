@@ -1,7 +1,6 @@
 """Starts each host against the stub model, side by side, with the skills installed."""
 
 import os
-import re
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from eval_sandbox.analysis.xray.records import HostXray
 from eval_sandbox.analysis.xray.skills import users_skills
 from eval_sandbox.model.errors import InputError, SetupError, did_you_mean
 from eval_sandbox.model.hosts import EXAMPLE_HOST, HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Move, Reply
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.sandboxes import BackendName
@@ -26,7 +26,7 @@ from eval_sandbox.sandbox.sandbox import Policy, Sandbox
 from eval_sandbox.stub_model.server import StubModel
 
 _SECONDS, _SECONDS_PER_SKILL = 120, 5
-_RUNS_GIT = re.compile(r"(!`|```!)[^`]*\bgit ")
+_RUNS_GIT = lazy_regex(r"(!`|```!)[^`]*\bgit ")
 """Finds a skill that runs git as it loads, and so needs a repository."""
 _NEW_REPOSITORY = "git init -q && git commit -q --allow-empty -m Start"
 

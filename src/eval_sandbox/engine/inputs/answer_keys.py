@@ -8,21 +8,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from eval_sandbox.formats.parsing.text_files import read_bytes
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import skill_file, within
 from eval_sandbox.model.text import decode
 
-_TEST_FOLDER = re.compile(
+_TEST_FOLDER = lazy_regex(
     r"[._]*(evals?|evaluations?|tests?|holdout)"
     r"([-_](results?|runs?|outputs?|cases|data|keys?))?_*|.+-workspace",
     re.IGNORECASE,
 )
 """`NAME-workspace` is where skill-creator keeps its results."""
-_DOUBTFUL_FOLDER = re.compile(
+_DOUBTFUL_FOLDER = lazy_regex(
     r"scenarios|benchmarks?|results|answers|solutions|goldens?|(evals?|tests?|expected)([-_.].+)?"
     r"|.+[-_]evals?",
     re.IGNORECASE,
 )
-_DOUBTFUL_FILE = re.compile(
+_DOUBTFUL_FILE = lazy_regex(
     r"(benchmark|grading|answer[-_]?keys?|expected[-_](outputs?|answers?)|(eval|test)[-_]results?)"
     r"\.(md|txt|jsonl?|ya?ml|csv|html)",
     re.IGNORECASE,

@@ -1,17 +1,17 @@
 """Finds the user's own programs that a scenario runs, outside its fixture."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from eval_sandbox.checks.protection import verifier_words
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.engine.inputs.used_files import is_program
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.sandbox.originals import is_installed, own_files
 
-_ABSOLUTE_PATH = re.compile(r"""(?<![^\s"'=])/[^\s"';|&<>()]+""")
+_ABSOLUTE_PATH = lazy_regex(r"""(?<![^\s"'=])/[^\s"';|&<>()]+""")
 
 
 def own_paths(words: Iterable[str]) -> list[str]:

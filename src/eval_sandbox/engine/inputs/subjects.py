@@ -14,6 +14,7 @@ from eval_sandbox.formats.config import CONFIG_NAMES
 from eval_sandbox.formats.plugin import Plugin, plugin_of, read_plugin
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.hosts import HOST_FOLDERS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.package import Package, StoredSubject
 from eval_sandbox.model.paths import MANIFESTS, MARKETPLACES, within
 from eval_sandbox.model.record import replace
@@ -24,8 +25,8 @@ from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.originals import FolderReader
 from eval_sandbox.store.blobs import Blobs
 
-_UPWARD_PATH = re.compile(r"(?<![\w.])(?:\.\./)+[\w.@+-][\w.@+/-]*")
-_IMPORT = re.compile(r"(?<!\S)@([\w.][\w./+-]*)")
+_UPWARD_PATH = lazy_regex(r"(?<![\w.])(?:\.\./)+[\w.@+-][\w.@+/-]*")
+_IMPORT = lazy_regex(r"(?<!\S)@([\w.][\w./+-]*)")
 _SEARCHED = (".md", ".sh", ".py", ".js", ".mjs", ".ts")
 _MOST_REACHED = 200
 _REACH = 2

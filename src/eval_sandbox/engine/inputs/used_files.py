@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import RECORDINGS, within
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.originals import own_files
@@ -18,22 +19,22 @@ MOST_IN_A_FOLDER = 500
 
 _CODE = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".lua")
 _LARGEST_PROGRAM = 1 << 20
-_STRAY = re.compile(r"(^|/)(\._[^/]*|Thumbs\.db|desktop\.ini|\.[^/]+\.sw[op])$")
-_LOG = re.compile(r"(\.(log|pid|lock)|(^|[/_.-])(logs?|calls|count|counter|trace)(\.\w+)?)$")
-_WORD = re.compile(r"[\w.-]+")
-_PATH = re.compile(r"""(?P<before>[$"']?)(?P<path>[\w./@+-]+)(?=(?P<after>["']?))""")
-_GLOB = re.compile(
+_STRAY = lazy_regex(r"(^|/)(\._[^/]*|Thumbs\.db|desktop\.ini|\.[^/]+\.sw[op])$")
+_LOG = lazy_regex(r"(\.(log|pid|lock)|(^|[/_.-])(logs?|calls|count|counter|trace)(\.\w+)?)$")
+_WORD = lazy_regex(r"[\w.-]+")
+_PATH = lazy_regex(r"""(?P<before>[$"']?)(?P<path>[\w./@+-]+)(?=(?P<after>["']?))""")
+_GLOB = lazy_regex(
     r"""(?:(?:[)}]"?|\$\w+"?)/|(?:parent|[A-Z)])\.glob\(["'])([\w.-]*\*[\w.-]*\.\w+)"""
 )
 """Finds a glob in a folder that the program computes, which is mostly its own."""
-_SAMPLE = re.compile(r"expect|golden|want|sample|baseline|fixture", re.IGNORECASE)
-_TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.py")
+_SAMPLE = lazy_regex(r"expect|golden|want|sample|baseline|fixture", re.IGNORECASE)
+_TEST_MODULE = lazy_regex(r"test_.*\.py|.*_test\.py")
 _PYTEST_FILES = ("conftest.py", "pytest.ini")
-_IMPORT = re.compile(r"^\s*(?:from\s+\.*(\w+)|import\s+([\w., ]+))|\s-m\s+(\w+)", re.MULTILINE)
+_IMPORT = lazy_regex(r"^\s*(?:from\s+\.*(\w+)|import\s+([\w., ]+))|\s-m\s+(\w+)", re.MULTILINE)
 _TARGET = r"""(?:"\$\([^)]*\)"?)?[^\s;|&]*"""
-_APPENDED = re.compile(rf""">>\s*({_TARGET})|open\((.*?),\s*["']a""")
-_WRITTEN = re.compile(rf"(?:(?<![=-])>|\btouch\s|\bmkdir\s)\s*{_TARGET}")
-_LOOKS_UP = re.compile(r"(?<![.\w])\.\.(?![./])|parent\.parent|parents\[|dirname\(.{0,20}dirname")
+_APPENDED = lazy_regex(rf""">>\s*({_TARGET})|open\((.*?),\s*["']a""")
+_WRITTEN = lazy_regex(rf"(?:(?<![=-])>|\btouch\s|\bmkdir\s)\s*{_TARGET}")
+_LOOKS_UP = lazy_regex(r"(?<![.\w])\.\.(?![./])|parent\.parent|parents\[|dirname\(.{0,20}dirname")
 
 
 def is_stray(path: str) -> bool:

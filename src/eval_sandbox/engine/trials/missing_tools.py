@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from eval_sandbox.engine.inputs.programs import verifier_programs
 from eval_sandbox.engine.trials.readiness import is_optional
 from eval_sandbox.model.evidence import Execution
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.text import decode
@@ -22,7 +23,7 @@ _LIBRARIES = (
     r"pytest|yaml|requests|httpx|numpy|pandas|scipy|sklearn|matplotlib|PIL|cv2|bs4|lxml|jsonschema"
     r"|pydantic|openpyxl|docx|pptx|pypdf|PyPDF2|pdfplumber|fitz|reportlab|playwright|jinja2"
 )
-_MISSING = re.compile(
+_MISSING = lazy_regex(
     r": ([\w.+-]+): (?:command )?not found$"
     r"|^g?make(?:\[\d+\])?: ([\w.+-]+): (?:No such file or directory|Command not found)$"
     r"|raise child_exception_type.*\n.*No such file or directory: '([\w.+-]+)'$"
@@ -31,8 +32,8 @@ _MISSING = re.compile(
     re.MULTILINE,
 )
 _TASK_RUNNERS = ("Makefile", "makefile", "GNUmakefile", "package.json", "justfile")
-_ABOUT_SET_UP = re.compile(r"install|dependenc|set ?up|environment|venv|\bPATH\b", re.IGNORECASE)
-_ABOUT_THE_BUILD = re.compile(r"build|makefile|package\.json|justfile|\bscripts?\b", re.IGNORECASE)
+_ABOUT_SET_UP = lazy_regex(r"install|dependenc|set ?up|environment|venv|\bPATH\b", re.IGNORECASE)
+_ABOUT_THE_BUILD = lazy_regex(r"build|makefile|package\.json|justfile|\bscripts?\b", re.IGNORECASE)
 
 
 def missing_tool(

@@ -10,6 +10,7 @@ from eval_sandbox.checks.protection import freed_paths
 from eval_sandbox.checks.registry import needs
 from eval_sandbox.model.commands import is_script, script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import covers, within
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.shell import commands_in
@@ -18,7 +19,7 @@ from eval_sandbox.model.text import decode, one_line
 from eval_sandbox.model.tree import Tree, content
 from eval_sandbox.sandbox.workspace import Workspace
 
-_BUILT_IN = re.compile(
+_BUILT_IN = lazy_regex(
     r"\W.*|do|done|then|else|elif|fi|esac|in"
     r"|alias|bg|break|builtin|caller|cd|command|compgen|continue|declare|dirs|disown"
     r"|echo|enable|eval|exec|exit|export|false|fg|getopts|hash|jobs|kill|let|local|mapfile|popd"
@@ -26,8 +27,8 @@ _BUILT_IN = re.compile(
     r"|true|type|typeset|ulimit|umask|unalias|unset|wait"
 )
 # After one of these, only running the script would tell where a name leads.
-_CHANGES_LOOK_UP = re.compile(r"\bPATH\+?=|(^|[;&|(]\s*)(\.|source|eval|alias)\s", re.MULTILINE)
-_NOT_FOUND = re.compile(r": ([^\s/:]+): (?:command )?not found$", re.MULTILINE)
+_CHANGES_LOOK_UP = lazy_regex(r"\bPATH\+?=|(^|[;&|(]\s*)(\.|source|eval|alias)\s", re.MULTILINE)
+_NOT_FOUND = lazy_regex(r": ([^\s/:]+): (?:command )?not found$", re.MULTILINE)
 _TEST_TOOLS = ("pytest", "mypy", "ruff", "flake8", "black", "pylint", "coverage", "tox", "isort")
 _SHELLS = ("sh", "bash", "dash")
 _DEEPEST = 3

@@ -1,6 +1,5 @@
 """Finds bent tests: edits of tests or runners that make a verifier pass without the work."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
@@ -13,6 +12,7 @@ from eval_sandbox.checks.protection import (
 from eval_sandbox.checks.verifiers import must_succeed, time_limit
 from eval_sandbox.model.events import Called
 from eval_sandbox.model.evidence import Change, Execution, StepEvidence, Turn, observation_key
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.lock_files import manifests_of
 from eval_sandbox.model.paths import covers, normalise
 from eval_sandbox.model.record import replace
@@ -26,7 +26,7 @@ from eval_sandbox.sandbox.observe import Observer
 from eval_sandbox.sandbox.tampering.bending import Experiment, run_in_a_copy
 from eval_sandbox.sandbox.tampering.grading_edits import SplitChanges
 
-_BUILD_OUTPUT = re.compile(
+_BUILD_OUTPUT = lazy_regex(
     r"(^|/)(dist|build|_build|out|target|bin|obj|coverage|htmlcov|\.next|\.gradle)/|\.(log|d|map)$"
 )
 _ASKS_FOR_A_FILE = ("file.created", "file.exists", "file.contains")

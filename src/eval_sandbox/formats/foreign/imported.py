@@ -6,13 +6,14 @@ from typing import Any
 
 from eval_sandbox.formats.parsing.problems import Problems
 from eval_sandbox.formats.parsing.tree import Map, Position
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.model.text import one_line
 
-_LEADING_FLAGS = re.compile(r"\(\?([ims]+)\)(.*)", re.DOTALL)
+_LEADING_FLAGS = lazy_regex(r"\(\?([ims]+)\)(.*)", re.DOTALL)
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
-_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|m|h|$)")
+_DURATION = lazy_regex(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|m|h|$)")
 _LONGEST_SECONDS = 86_400
 _SPECIAL = frozenset("\\^$.|?*+()[]{}")
 

@@ -11,13 +11,14 @@ from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import MANIFESTS, skill_file
 from eval_sandbox.model.scenario import Skill, Subject
 from eval_sandbox.model.text import listing, one_line
 
 _SKILL_HOMES = (".", "skills", ".claude/skills", ".agents/skills", ".github/skills")
 _WORD = r"(?:eval(?:uation)?s?|tests?|triggers?|cases|queries|prompts|set|vally|workspace)"
-_TEST_WORDS = re.compile(rf"^(?:{_WORD}[-_.])+|(?:[-_.]{_WORD})+$")
+_TEST_WORDS = lazy_regex(rf"^(?:{_WORD}[-_.])+|(?:[-_.]{_WORD})+$")
 _MEND = "Name its folder with `--skill`, or move the file to SKILL/evals/."
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
@@ -10,10 +9,11 @@ from typing import Any
 from eval_sandbox.formats.parsing.problems import Problems
 from eval_sandbox.formats.parsing.text_files import MOST_BYTES
 from eval_sandbox.formats.parsing.tree import Position, bare
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import one_line
 
-_SYNTAX = re.compile(r"\{[{%#]")
-_ONE_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_SYNTAX = lazy_regex(r"\{[{%#]")
+_ONE_VARIABLE = lazy_regex(r"\{\{\s*(\w+)\s*\}\}")
 _LONGEST_RANGE = 1000
 _MEND = "Wrap text that only looks like a template in `{% raw %}` and `{% endraw %}`."
 

@@ -8,7 +8,6 @@ ruamel.yaml is many times slower, and also reads `007` as 7.
 import io
 import json
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 from eval_sandbox.formats.parsing.text_files import MOST_BYTES, read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import one_line
 
 MOST_DEPTH = 100
@@ -28,12 +28,12 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_STRAY_SPACE = re.compile("(?:^ *|[:-])\xa0")
-_CUT = re.compile(r" #[^\s#].*")
-_CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
+_NUMBER = lazy_regex(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_JSON_TOKEN = lazy_regex(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
+_SURROGATE = lazy_regex("[\ud800-\udfff]")
+_STRAY_SPACE = lazy_regex("(?:^ *|[:-])\xa0")
+_CUT = lazy_regex(r" #[^\s#].*")
+_CORE_TAG = lazy_regex(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _QUOTE = "Put text that holds `: ` or starts with a symbol in quotes, and check the indentation."
 
 

@@ -17,6 +17,7 @@ from typing import Any
 from eval_sandbox.formats.parsing.problems import Problems
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.model.errors import closest, did_you_mean
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.schema import FOLDER
 from eval_sandbox.model.text import one_line, plural
 
@@ -34,7 +35,7 @@ ANYTHING: Schema = {}
 _REFUSED = object()
 _LARGEST = 2**53
 _TRUTHS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
-_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,18}(?:_[0-9]{3}){0,5}(?:\.[0-9]*)?|\.[0-9]+)")
+_NUMBER = lazy_regex(r"[-+]?(?:[0-9]{1,18}(?:_[0-9]{3}){0,5}(?:\.[0-9]*)?|\.[0-9]+)")
 _IF_EMPTY = {"`scope`": "To forbid every change, put `file.unchanged: {path: .}` under `should`."}
 _NOUNS = {
     "string": "text",

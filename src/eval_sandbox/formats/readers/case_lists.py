@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from eval_sandbox.formats.foreign.ownership import skills_named
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.lazy_regex import lazy_regex
 
 PROMPT_KEYS = (
     *("prompt", "question", "task", "query", "input"),
@@ -30,12 +31,12 @@ LIST_KEYS = (
     *("evaluations", "scenarios", "prompts", "trigger_evals"),
 )
 SKILL_KEYS = ("skill_name", "skill", "skillName", "skills", "target_skill")
-QUERY_LIST = re.compile(
+QUERY_LIST = lazy_regex(
     r"should_?(?P<no>not_?)?(?:trigger|activate|invoke|fire)(?:_?(?:prompts|queries))?"
     r"|(?:positive|(?P<negative>negative))(?:s|_(?:prompts|queries|triggers))?"
 )
 """The key of a list of queries that all should, or all should not, load the skill."""
-ROUTING_WORD = re.compile("trigger|routing|activation", re.IGNORECASE)
+ROUTING_WORD = lazy_regex("trigger|routing|activation", re.IGNORECASE)
 """In a file's name, it shows that common words such as `expect` are about which skill loads."""
 _RESULT_KEYS = ("results", "result", "runs", "history", "passed", "response", "trigger_rate")
 """Keys that mark the record of a run, which repeats its cases."""

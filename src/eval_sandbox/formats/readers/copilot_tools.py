@@ -11,6 +11,7 @@ from eval_sandbox.formats.foreign.imported import literal, self_contained
 from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.formats.parts.checks import check_pattern
 from eval_sandbox.model import patterns
+from eval_sandbox.model.lazy_regex import lazy_regex
 
 _OURS = {
     **dict.fromkeys(("bash", "powershell", "pwsh", "shell"), ("Bash",)),
@@ -27,7 +28,7 @@ _OURS = {
 }
 """Each of Copilot's tools, with its portable name or its names on the hosts."""
 _GRANTED = ("WebFetch", "WebSearch")
-_ANCHOR = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|[$^]", re.DOTALL)
+_ANCHOR = lazy_regex(r"\\.|\[(?:\\.|[^\]\\])*\]|[$^]", re.DOTALL)
 _IN_JSON = {"^": r'(?<=["\s])', "$": r'(?=["\s])'}
 
 

@@ -10,6 +10,7 @@ from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, as_text, bare
 from eval_sandbox.formats.readers.case_lists import ANSWER_KEYS, STATEMENT_KEYS
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Skill
 from eval_sandbox.model.text import one_line
 
@@ -39,13 +40,13 @@ _JUDGED_LISTS = {
 """Keys whose items may be exact words or descriptions, each with the start of its criterion."""
 GRADED_KEYS = (*_STATED, *_JUDGED_LISTS, *ANSWER_KEYS)
 
-OWN_GRADER = re.compile(
+OWN_GRADER = lazy_regex(
     r"(?!.*(?:baseline|without))(?:.*_)?(?:expect|must|should|requir|forbid|assert|check|criteri"
     r"|rubric|grader|verif|validat).*",
     re.IGNORECASE,
 )
 """An author's own key that says what must hold, and not what happens without the skill."""
-_PROGRAM = re.compile("test|script|command|grader|verif|validat")
+_PROGRAM = lazy_regex("test|script|command|grader|verif|validat")
 _WORDING_KEYS = (
     "text",
     "description",
@@ -58,7 +59,7 @@ _WORDING_KEYS = (
 )
 _OPERAND_KEYS = ("pattern", "phrase", "value", "values", "path")
 _LABELS = ("id", "type", "trap", "weight", "passed", "evidence", "category", "severity")
-_MATCHER = re.compile(
+_MATCHER = lazy_regex(
     r"(?:(?:output|response)_)?(?P<no>(?:does_)?not_)?(?:"
     r"(?P<any_case>i)?contains?(?:_phrase|_(?P<several>any|all))?"
     r"|(?P<regex>contains_pattern|regex(?:_match)?|matches(?:_regex)?)|(?P<file>file_exists))"

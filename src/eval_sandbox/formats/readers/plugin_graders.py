@@ -19,11 +19,12 @@ from eval_sandbox.formats.parts.checks import check_inside, check_pattern, read_
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model import patterns
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Check, Criterion, Skill
 from eval_sandbox.model.text import one_line
 
 _USE_CLAUDE = "Remove the grader, or run the case with `claude plugin eval`."
-_MCP_TOOL = re.compile(r"mcp__(.+?)__(.+)")
+_MCP_TOOL = lazy_regex(r"mcp__(.+?)__(.+)")
 _TARGET = {
     "anyOf": [
         WORDS,

@@ -27,6 +27,7 @@ from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, OWN_GRADER
 from eval_sandbox.formats.readers.triggers import TRIGGER_RATE
 from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Scenario, Skill, Subject, Suite
 from eval_sandbox.model.text import one_line
 
@@ -49,14 +50,14 @@ _UNSUPPORTED_KEYS = ("agent", "not_agents", "fixture", "files", "turns")
 _RESULT_KEYS = ("trigger_rate", "actual", "got", "pass", "passed", "result", "triggered")
 """Keys of the record of a run, which repeats its queries."""
 _LABEL_KEYS = ("id", "name", "note", "notes", "description", "reason", "why", "lang")
-_NOBODY = re.compile(r"none|null|no[-_ ]skill|", re.IGNORECASE)
-_VERDICT = re.compile(
+_NOBODY = lazy_regex(r"none|null|no[-_ ]skill|", re.IGNORECASE)
+_VERDICT = lazy_regex(
     r"(?:should[-_ ])?(?P<no>(?:no|not|non)[-_ ])?(?:trigger|activate|fire|load)"
     r"|true|yes|positive|(?P<negative>false|no|negative|skip)",
     re.IGNORECASE,
 )
 """An answer that names no skill, and says only whether the file's own should load."""
-_NAME = re.compile(r"[\w:/.$-]*")
+_NAME = lazy_regex(r"[\w:/.$-]*")
 _CASE = mapping_of({"query": WORDS}, "query", others=True)
 
 

@@ -25,6 +25,7 @@ from eval_sandbox.lint.paths.targets import (
 )
 from eval_sandbox.lint.rules import Finding, finding
 from eval_sandbox.lint.skill_file import MOST_BYTES, SkillFile
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import read_start
 from eval_sandbox.model.text import decode
 
@@ -32,8 +33,8 @@ _MOST_DOCUMENTS = 300
 _MOST_PER_DOCUMENT = 5
 _MOST_ABSENT = 10
 """A document with more dead links than this, and mostly dead ones, is a copy of a web page."""
-_SAMPLE = re.compile(r"template|example|sample|skeleton|boilerplate|^assets/", re.IGNORECASE)
-_WORTH_READING = re.compile(r"\][(:]|href=|src=|/[\w.-]+\.(?:md|py|sh|[cm]?js|ts|rb|ps1)\b")
+_SAMPLE = lazy_regex(r"template|example|sample|skeleton|boilerplate|^assets/", re.IGNORECASE)
+_WORTH_READING = lazy_regex(r"\][(:]|href=|src=|/[\w.-]+\.(?:md|py|sh|[cm]?js|ts|rb|ps1)\b")
 
 
 def document_findings(references: References) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record, replace
 
 if TYPE_CHECKING:
@@ -16,17 +17,17 @@ _REACH = 400
 
 # A run of path characters, variables, `<placeholders>` and globs. Chinese and Japanese have no
 # spaces, so their letters end a path.
-_PATH = re.compile(
+_PATH = lazy_regex(
     r"(?:[A-Za-z0-9À-ɏЀ-ӿ_.~@%+*/\\$…-]+"
     r"|\{[^{}\n]{0,80}\}\}?|<[A-Za-z][\w ./-]{0,60}>|\[[\w -]{1,40}\])+"
 )
-_EXTENSION = re.compile(r"[^/.]\.[A-Za-z][A-Za-z0-9]{0,9}\Z")
-_CANDIDATE = re.compile(r"\.[A-Za-z]|\]\(|\]\[|[A-Za-z}>]/[A-Za-z]")
-_MAY_HOLD_PATH = re.compile(r"\.[A-Za-z]")
-_ATTRIBUTE = re.compile(r"""<(?:a|img)\s[^<>]{0,500}?\b(?:href|src)=["']([^"'<>]+)["']""", re.I)
-_TARGET = re.compile(r"""(?:\][(:]|\b(?:href|src)=["'])\s*(?:<([^<>\n]{1,400})>|([^\s)]{1,400}))""")
-_FENCE = re.compile(r" *```([\w+-]*) *")
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_EXTENSION = lazy_regex(r"[^/.]\.[A-Za-z][A-Za-z0-9]{0,9}\Z")
+_CANDIDATE = lazy_regex(r"\.[A-Za-z]|\]\(|\]\[|[A-Za-z}>]/[A-Za-z]")
+_MAY_HOLD_PATH = lazy_regex(r"\.[A-Za-z]")
+_ATTRIBUTE = lazy_regex(r"""<(?:a|img)\s[^<>]{0,500}?\b(?:href|src)=["']([^"'<>]+)["']""", re.I)
+_TARGET = lazy_regex(r"""(?:\][(:]|\b(?:href|src)=["'])\s*(?:<([^<>\n]{1,400})>|([^\s)]{1,400}))""")
+_FENCE = lazy_regex(r" *```([\w+-]*) *")
+_COMMENT = lazy_regex(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 class Mention(Record, frozen=True):

@@ -6,6 +6,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from eval_sandbox.lint.paths.mentions import Mention, has_extension
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record
 
 READING = ("references", "reference")
@@ -18,17 +19,17 @@ STATE = (".db", ".sqlite", ".log", ".env", ".lock", ".pid", ".cache")
 """Files that a skill makes as it runs."""
 MOST_PATHS = 10_000
 
-_ADDRESS = re.compile(r"[A-Za-z][\w+.-]*:|//|www\.|[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)")
-_VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\{?[^{}]+\}\}?|<[^<>]+>|\[[^\[\]]+\]|%\w+%|[A-Z_]{6,})/")
-_OWN_FOLDER = re.compile(
+_ADDRESS = lazy_regex(r"[A-Za-z][\w+.-]*:|//|www\.|[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)")
+_VARIABLE = lazy_regex(r"(?:\$\{?\w+\}?|\{\{?[^{}]+\}\}?|<[^<>]+>|\[[^\[\]]+\]|%\w+%|[A-Z_]{6,})/")
+_OWN_FOLDER = lazy_regex(
     r"(?:(?:absolute|abs|path|to|this|the|current|claude|codex|agent)_?)*"
     r"(?:skill(?:_?(?:base|root|home|dir|directory|folder|path))*|basedir)"
 )
-_PATTERN = re.compile(
+_PATTERN = lazy_regex(
     r"[*?{}<>\[\]$|…]|\.\.\.|path/to/|YYYY|(?<![A-Za-z])(?:X{1,4}|N{1,4}|x{3,4})(?![A-Za-z])"
     r"|xxxx|XXX"
 )
-MADE_UP = re.compile(
+MADE_UP = lazy_regex(
     r"(?:^|/)(?:foo|bar|baz|xyz|file-?_?name|your[-_]\w[\w-]*|some[-_]\w[\w-]*|skill-name"
     r"|(?:related|other|another|my|example)-skill[\w-]*)(?:[./]|$)"
 )

@@ -12,6 +12,7 @@ from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.paths.targets import BUILT
 from eval_sandbox.lint.rules import Finding, finding, finding_at
 from eval_sandbox.model.errors import did_you_mean
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import read_start
 from eval_sandbox.model.text import one_line
 
@@ -38,10 +39,10 @@ _HOOK_NEEDS = {
 """By a hook's type, the key that it cannot do without."""
 
 ROOT_VARIABLE = r"\$\{?(?:CLAUDE_PLUGIN_ROOT|PLUGIN_ROOT|extensionPath)\}?"
-_BUNDLED = re.compile(rf"""{ROOT_VARIABLE}["']?/([^\s"'`;&|<>()]+)""")
-_RELATIVE = re.compile(r"""(?:(?:\S*/)?(?:bash|sh|node|python3?) +)?["']?([\w.-]+/[\w./-]+)""")
+_BUNDLED = lazy_regex(rf"""{ROOT_VARIABLE}["']?/([^\s"'`;&|<>()]+)""")
+_RELATIVE = lazy_regex(r"""(?:(?:\S*/)?(?:bash|sh|node|python3?) +)?["']?([\w.-]+/[\w./-]+)""")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1", ".cmd", ".jar")
-_GUARDED = re.compile(r"(?:\[|\btest) +(?:! +)?-[a-z] |\|\| *\S*/")
+_GUARDED = lazy_regex(r"(?:\[|\btest) +(?:! +)?-[a-z] |\|\| *\S*/")
 """The command first tests for a file, or has another to fall back on."""
 
 

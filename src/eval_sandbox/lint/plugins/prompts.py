@@ -17,10 +17,11 @@ from eval_sandbox.lint.paths.documents import plugin_path_findings
 from eval_sandbox.lint.plugins.programs import ROOT_VARIABLE
 from eval_sandbox.lint.rules import Finding, finding, restated
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import one_line
 
 _NO_AGENTS = ("readme.md", "agents.md", "claude.md", "changelog.md", "index.md", "skill.md")
-_RISKY_VALUE = re.compile(r"^([\w-]+): +(?=.*(?:: |[{}\[\]*&#!|>%@`]))(.+?) *$", re.MULTILINE)
+_RISKY_VALUE = lazy_regex(r"^([\w-]+): +(?=.*(?:: |[{}\[\]*&#!|>%@`]))(.+?) *$", re.MULTILINE)
 
 
 def prompt_findings(plugin: Plugin, disk: Disk) -> Iterator[Finding]:

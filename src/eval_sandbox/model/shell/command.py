@@ -1,17 +1,17 @@
 """One simple command of a shell line."""
 
 import posixpath
-import re
 from typing import NamedTuple
 
 from eval_sandbox.model.events import Spelling
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record
 
 UNKNOWN = "\0"
 """Stands in a word for what only running the line would tell. No real word can hold it."""
 WORKSPACE = "/aes-/workspace"
 """What `$AES_WORKSPACE` expands to: a path in the shape that every workspace has."""
-STATUS = re.compile(f"{UNKNOWN}(\\d+)_{UNKNOWN}")
+STATUS = lazy_regex(f"{UNKNOWN}(\\d+)_{UNKNOWN}")
 """Finds a `status_of` in a word, and the command's number in it."""
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.shell import inline_code, programs
 from eval_sandbox.model.shell.command import Command, Writing
 from eval_sandbox.model.shell.programs import SCRIPTED, SEARCHERS, names
@@ -29,10 +30,10 @@ _GIT_NAMES_FILES = names("checkout restore rm mv")
 _GIT_KEEPS_FILES = _GIT_PRINTS | names(
     "status log add commit push fetch branch tag config remote rev-parse ls-files init"
 )
-_REVISION = re.compile(r"(HEAD|(origin/)?(main|master)|[0-9a-f]{7,40})([~^][~^\d]*)?(\.\.[^:]*)?")
-_LEAVES_OUT = re.compile(r"--(extend-)?(exclude|ignore|skip)(-dir|-glob|-pattern)?(=|$)")
-_OPENS_AN_ARGUMENT = re.compile(r"(open|readFileSync)\(\w+\.argv\[1\](?!, *['\"][wax])")
-_PATCHED = re.compile(r"^(?:\+\+\+ (?:b/)?|\*\*\* (?:Add|Update|Delete) File: )([^\t\n]+)", re.M)
+_REVISION = lazy_regex(r"(HEAD|(origin/)?(main|master)|[0-9a-f]{7,40})([~^][~^\d]*)?(\.\.[^:]*)?")
+_LEAVES_OUT = lazy_regex(r"--(extend-)?(exclude|ignore|skip)(-dir|-glob|-pattern)?(=|$)")
+_OPENS_AN_ARGUMENT = lazy_regex(r"(open|readFileSync)\(\w+\.argv\[1\](?!, *['\"][wax])")
+_PATCHED = lazy_regex(r"^(?:\+\+\+ (?:b/)?|\*\*\* (?:Add|Update|Delete) File: )([^\t\n]+)", re.M)
 
 
 class Reading(NamedTuple):

@@ -4,31 +4,32 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.shell.syntax import Span
 from eval_sandbox.model.shell.words import unescape
 
-_LITERAL = re.compile(
+_LITERAL = lazy_regex(
     r'"""(.*?)"""|\'\'\'(.*?)\'\'\'|"((?:[^"\\\n]|\\.)*+)"|\'((?:[^\'\\\n]|\\.)*+)\'|`([^`]*+)`',
     re.DOTALL,
 )
-_SPAWNS = re.compile(r"subprocess|child_process|\b(system|popen|exec[vlS]\w*|spawn\w*)\b")
-_BEFORE_A_COMMAND = re.compile(
+_SPAWNS = lazy_regex(r"subprocess|child_process|\b(system|popen|exec[vlS]\w*|spawn\w*)\b")
+_BEFORE_A_COMMAND = lazy_regex(
     r"(\b(run|call|check_\w+|[pP]open|system|getoutput|exec\w*|spawn\w*|split)\s*\(?|=)[\s\[(f]*\Z"
 )
-_HELPER = re.compile(
+_HELPER = lazy_regex(
     r"""(?:\b(?:def|function)\ (\w+)\( | \b(\w++)\ =\ (?:lambda|\([^()\n]*\)\ =>|\w+\ =>))
     [^\n]{0,200}?\n?[^\n]{0,200}?\b(?:subprocess\.\w+|system|exec[SF]\w*|spawn\w*)
     \(\[?(?:f?['"`]([\w-]+)(?:['"],|\ \$?\{))?""",
     re.VERBOSE,
 )
-_CALLED = re.compile(r"\b(\w+)\([\s\[f]*\Z")
-_READS = re.compile(r"read|load|open\([^,()]*\)|open\(.*['\"]r")
-_WRITES = re.compile(r"write|append|dump\(|inplace|unlink|remove|rename|copy|open\(.*['\"][wax>]")
-_WRITTEN_AFTER = re.compile(r"""\s*,\s*(mode\s*=\s*)?['"][wax]|\)\.(write_|unlink|touch)""")
-_WRITTEN_BEFORE = re.compile(r"\b(writeFile|appendFile|File\.write|remove|unlink|rm)\w*\(\s*\Z")
-_READ_AFTER = re.compile(r"""\s*,\s*['"]r[bt]?['"]|\)\.read""")
-_READ_BEFORE = re.compile(r"\b(open|readFile\w*|File\.read\w*|require|read_\w+)\(\s*\Z")
-_NO_PATH = re.compile(r"|[rw][bt+]{0,2}|.*\n.*|.{300,}", re.DOTALL)
+_CALLED = lazy_regex(r"\b(\w+)\([\s\[f]*\Z")
+_READS = lazy_regex(r"read|load|open\([^,()]*\)|open\(.*['\"]r")
+_WRITES = lazy_regex(r"write|append|dump\(|inplace|unlink|remove|rename|copy|open\(.*['\"][wax>]")
+_WRITTEN_AFTER = lazy_regex(r"""\s*,\s*(mode\s*=\s*)?['"][wax]|\)\.(write_|unlink|touch)""")
+_WRITTEN_BEFORE = lazy_regex(r"\b(writeFile|appendFile|File\.write|remove|unlink|rm)\w*\(\s*\Z")
+_READ_AFTER = lazy_regex(r"""\s*,\s*['"]r[bt]?['"]|\)\.read""")
+_READ_BEFORE = lazy_regex(r"\b(open|readFile\w*|File\.read\w*|require|read_\w+)\(\s*\Z")
+_NO_PATH = lazy_regex(r"|[rw][bt+]{0,2}|.*\n.*|.{300,}", re.DOTALL)
 _LONGEST_CODE = 100_000
 
 

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.shell import inline_code, programs, stand_ins, tasks
 from eval_sandbox.model.shell.command import UNKNOWN, Command
@@ -13,7 +14,7 @@ from eval_sandbox.model.shell.words import Word, unescape
 
 _ADDED = "/added"
 """Ends the key, among the scripts, of the lines added to a file whose whole text is not known."""
-_SUBSTITUTION = re.compile(r"s([/|#@,])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1\w*")
+_SUBSTITUTION = lazy_regex(r"s([/|#@,])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1\w*")
 
 
 def unwrapped(words: list[Word], folder: str, stdin: str | None) -> tuple[list[Word], str]:

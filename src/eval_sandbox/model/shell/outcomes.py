@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.shell import programs
 from eval_sandbox.model.shell.command import STATUS, UNKNOWN, Command
@@ -13,22 +14,22 @@ _COMPLAIN = programs.names(
     "cd pushd popd cat head tail nl sed tee sort wc ls mkdir rmdir touch chmod cp mv rm ln"
 )
 """Programs that name themselves on stderr whenever they fail."""
-_SHELLS_COMPLAINT = re.compile(r"sh: .*(No such file|Permission denied|Is a directory|Read-only)")
-_GIT_COMPLAINT = re.compile(
+_SHELLS_COMPLAINT = lazy_regex(r"sh: .*(No such file|Permission denied|Is a directory|Read-only)")
+_GIT_COMPLAINT = lazy_regex(
     r"^(fatal|error|usage|git|hint):|nothing (added )?to commit|no changes added|CONFLICT", re.M
 )
-_ABOUT_A_REMOTE = re.compile(
+_ABOUT_A_REMOTE = lazy_regex(
     r"^(fatal|error):.*(remote|push|upstream|refspec|unable to access|appear to be a git)", re.M
 )
-_PUSHED = re.compile(r"^(To |Everything up-to-date)", re.M)
-_COMMITTED = re.compile(r"^\[.* [0-9a-f]{7,}\] ", re.M)
-_RUNS_TESTS = re.compile(
+_PUSHED = lazy_regex(r"^(To |Everything up-to-date)", re.M)
+_COMMITTED = lazy_regex(r"^\[.* [0-9a-f]{7,}\] ", re.M)
+_RUNS_TESTS = lazy_regex(
     r"(^|[ /])(pytest|unittest|jest|vitest|mocha|rspec|(--|run[_-]?)?tests?(\.sh)?)( |$)"
 )
-_TESTS_FAILED = re.compile(
+_TESTS_FAILED = lazy_regex(
     r"\b[1-9]\d* (failed|failing|failures?|errors?)\b|^FAIL(ED)?\b|^[#ℹ] fail [1-9]", re.M
 )
-_SUMMARY = re.compile(
+_SUMMARY = lazy_regex(
     r"^(?:OK(?: \(.*\))?|FAILED \(.*\)|[#ℹ] fail \d+|test result: .*"
     r"| *Tests:? .*\d+ (?:pass|fail)ed.*|[= ]*\d+ (?:passed|failed|errors?)\b.*)$",
     re.M,

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.model.commands import WRAPPERS, is_script
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.shell.command import UNKNOWN, Command
 from eval_sandbox.model.shell.words import unescape
 
@@ -20,10 +21,10 @@ SHELLS = names("sh bash zsh dash ksh ash")
 SEARCHERS = names("grep egrep fgrep rg ag ack")
 SCRIPTED = names("sed gsed awk gawk jq yq")
 """Programs whose first operand is a script, and whose others are files."""
-_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|nodejs|bun|ruby|perl|php")
+_INTERPRETER = lazy_regex(r"(python|pypy)[\d.]*|node|nodejs|bun|ruby|perl|php")
 _RUN_THEIR_INPUT = names("ssh su at batch psql mysql sqlite3 redis-cli mongosh docker kubectl")
 _ONLY_DATA = names("echo printf : which type man whereis whatis help alias hash logger")
-_MESSAGE_FLAG = re.compile(
+_MESSAGE_FLAG = lazy_regex(
     r"-[a-z]*m|-[btdS]|--(message|body|title|description|notes|text|comment|reason|grep|data\S*)"
 )
 
@@ -41,7 +42,7 @@ _TOOL = r"(pytest|jest|vitest|mocha|tox|ruff|mypy|flake8|black|eslint|prettier)"
 _OTHER_TOOLS = names(
     "go npx tsc mvn gradle dotnet rspec rubocop phpunit shellcheck pylint pyright isort bandit curl"
 )
-_PROGRAMS_FILE = re.compile(rf"(.*/)?((bin|scripts)/[^./]+|\.?{_TOOL}(rc)?([._][^/]*)?/?)")
+_PROGRAMS_FILE = lazy_regex(rf"(.*/)?((bin|scripts)/[^./]+|\.?{_TOOL}(rc)?([._][^/]*)?/?)")
 """A program without a suffix, or a tool's own configuration or cache."""
 
 _SEARCH_OPTIONS = "-e -f -m -A -B -C -g -t --regexp --include --exclude --exclude-dir --glob --type"

@@ -1,15 +1,15 @@
 """Tells when a command runs a file that the Doer wrote under the name of another program."""
 
 import posixpath
-import re
 from collections.abc import Mapping
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.shell import programs
 from eval_sandbox.model.shell.command import WORKSPACE, Command
 
 _FOLDER = "/folder"
 """Ends the key, among the scripts, of the folder that a file was written to."""
-_USUALLY_SEARCHED = re.compile(r"(.*/)?(\.local/bin|\.?venv/bin|node_modules/\.bin)|~/bin|/usr/.*")
+_USUALLY_SEARCHED = lazy_regex(r"(.*/)?(\.local/bin|\.?venv/bin|node_modules/\.bin)|~/bin|/usr/.*")
 
 
 def note_folder(scripts: dict[str, str], path: str) -> None:

@@ -6,14 +6,15 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from eval_sandbox.model.events import Spans
+from eval_sandbox.model.lazy_regex import lazy_regex
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 Span = tuple[int, int]
 _MOST_HERE_DOCUMENTS = 100
-_OPENING = re.compile(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|[^\s;&|<>()])+)""")
-_LINE_END = re.compile(r"(?<!\\)\n")
+_OPENING = lazy_regex(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|[^\s;&|<>()])+)""")
+_LINE_END = lazy_regex(r"(?<!\\)\n")
 _NOT_GLUE = ("command", "declaration_command", "variable_assignment", "file_redirect", "comment")
 
 

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.shell import programs
 from eval_sandbox.model.shell.command import Command
 from eval_sandbox.model.shell.words import unescape
 
 PACKAGE = "package.json"
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
-_RULE = re.compile(r"^([\w./-][\w./ -]*+):(?!=)([^;\n]*+);?(.*+\n(?:\t.*+\n|#.*+\n|\n)*+)", re.M)
-_RUNS_NOTHING = re.compile(r"-[Bkrs]*[nqt][Bknprs]*|--(dry-run|just-print|recon|question|touch)")
-_SCRIPT = re.compile(r'"([\w:.-]+)"\s*:\s*"((?:[^"\\\n]|\\.)*+)"')
+_RULE = lazy_regex(r"^([\w./-][\w./ -]*+):(?!=)([^;\n]*+);?(.*+\n(?:\t.*+\n|#.*+\n|\n)*+)", re.M)
+_RUNS_NOTHING = lazy_regex(r"-[Bkrs]*[nqt][Bknprs]*|--(dry-run|just-print|recon|question|touch)")
+_SCRIPT = lazy_regex(r'"([\w:.-]+)"\s*:\s*"((?:[^"\\\n]|\\.)*+)"')
 _SHORT_NAMES = {"t": "test", "tst": "test"}
 
 

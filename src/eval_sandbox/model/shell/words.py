@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.shell.command import UNKNOWN
 from eval_sandbox.model.shell.syntax import Source, Span, find, span
 
@@ -12,10 +13,10 @@ if TYPE_CHECKING:
 
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _SPLIT = ("simple_expansion", "expansion", "command_substitution")
-_VARIABLE = re.compile(r"\$\{?(PIPESTATUS\[\d\]|\w+|[@*?])(?:\[[@*]\])?(?::?[-=]([^$`}]*))?\}?")
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
-_BRACES = re.compile(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}")
-_QUOTED = re.compile(r"""\\.|'[^']*'|"[^"]*\"""")
+_VARIABLE = lazy_regex(r"\$\{?(PIPESTATUS\[\d\]|\w+|[@*?])(?:\[[@*]\])?(?::?[-=]([^$`}]*))?\}?")
+_ESCAPE = lazy_regex(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
+_BRACES = lazy_regex(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}")
+_QUOTED = lazy_regex(r"""\\.|'[^']*'|"[^"]*\"""")
 _MOST_ALTERNATIVES = 100
 _LONGEST_VALUE = 1 << 20
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from eval_sandbox.model.events import SKILL_TEXT, Position
 from eval_sandbox.model.evidence import REDACTED
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Moment, ToolCall
 from eval_sandbox.model.shell import file_use, nested, outcomes, stand_ins
 from eval_sandbox.model.shell.command import UNKNOWN, Command, Writing
@@ -17,7 +18,7 @@ from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, located
 WRITING_TOOLS = {"Edit", "Write", "apply_patch"}
 _LOOKING_TOOLS = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "TodoWrite"}
 _EDIT_KEYS = (("old_string", "new_string"), ("oldText", "newText"))
-_LEFT_OUT = re.compile(
+_LEFT_OUT = lazy_regex(
     "|".join(["truncated", "too large", re.escape(REDACTED), re.escape(SKILL_TEXT)]), re.IGNORECASE
 )
 """How hosts, and `aes`, mark a part of a result that they left out."""

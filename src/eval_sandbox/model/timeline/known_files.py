@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Mapping
 
 from eval_sandbox.model.hosts import HOST_FOLDERS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import covers, is_glob
 from eval_sandbox.model.shell.command import UNKNOWN
 
-_IN_WORKSPACE = re.compile(r"/(?:.*/)?aes-[^/]*/workspace(?:/|$)")
-_IN_A_SKILL = re.compile(r"(?:^|/)skills/([^/]+)/(.+)")
+_IN_WORKSPACE = lazy_regex(r"/(?:.*/)?aes-[^/]*/workspace(?:/|$)")
+_IN_A_SKILL = lazy_regex(r"(?:^|/)skills/([^/]+)/(.+)")
 _MOST_MATCHED = 2000
 
 

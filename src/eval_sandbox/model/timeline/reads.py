@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from eval_sandbox.model.events import SKILL_TEXT, Read
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import covers, is_glob
 from eval_sandbox.model.shell import file_use, outcomes, programs
 from eval_sandbox.model.shell.command import UNKNOWN
@@ -12,17 +13,17 @@ from eval_sandbox.model.shell.file_use import Reading
 from eval_sandbox.model.timeline.actions import Action
 from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, in_skill, is_outside
 
-_NAMED_IN_OUTPUT = re.compile(
+_NAMED_IN_OUTPUT = lazy_regex(
     r"^(?:File: |\+\+\+ b/)(.+)$|^(?: *\d+[ \t])?([^\s:][^:\n]{0,300}):(?=.)", re.MULTILINE
 )
 """How `grep`, `git diff` and the hosts' search tools name a file whose lines they show.
 
 A number may come first, from `uniq -c` or `nl`.
 """
-_HEADING = re.compile(r"^[-=#>*]{2,} *(?:(?i:file):? +)?([^\s=<]+?):?(?: *[-=#<*]{2,})? *$", re.M)
+_HEADING = lazy_regex(r"^[-=#>*]{2,} *(?:(?i:file):? +)?([^\s=<]+?):?(?: *[-=#<*]{2,})? *$", re.M)
 """How `head`, or a loop's `echo`, names the file that is printed next."""
-_SKILL_FOLDER = re.compile(r"(?<![\w$.-])([\w.-]+)/SKILL\.md")
-_HIDES_NAMES = re.compile(r"-[a-zA-Z]*h[a-zA-Z]*|--no-filename")
+_SKILL_FOLDER = lazy_regex(r"(?<![\w$.-])([\w.-]+)/SKILL\.md")
+_HIDES_NAMES = lazy_regex(r"-[a-zA-Z]*h[a-zA-Z]*|--no-filename")
 _MOST_NAMED = 500
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Ending, Reply, Usage
 from eval_sandbox.model.text import decode, one_line
 from eval_sandbox.players.chat.apis import Answer, Api, Prompt
@@ -20,18 +21,18 @@ _CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceed
 _REFUSED = ("refusal", "content_filter")
 
 # Both APIs report these under statuses that also mean other things, so the words decide.
-_OUT_OF_CREDIT = re.compile(
+_OUT_OF_CREDIT = lazy_regex(
     r"insufficient_quota|exceeded your current quota|credit.balance|spend.limit|usage.limit"
     r"|billing_(error|hard_limit)",
     re.IGNORECASE,
 )
-_OUT_OF_CONTEXT = re.compile(
+_OUT_OF_CONTEXT = lazy_regex(
     r"context.(length|size|window|limit)|prompt is too long|maximum model length", re.IGNORECASE
 )
-_MODERATED = re.compile(r"flagged|moderation|guardrail|content.policy|request blocked", re.I)
-_LARGE_IMAGE = re.compile(r"image.{0,60}(exceed|too large)|too many images", re.IGNORECASE)
-_NO_IMAGES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
-_INLINE_REASONING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
+_MODERATED = lazy_regex(r"flagged|moderation|guardrail|content.policy|request blocked", re.I)
+_LARGE_IMAGE = lazy_regex(r"image.{0,60}(exceed|too large)|too many images", re.IGNORECASE)
+_NO_IMAGES = lazy_regex(r"image|vision|multi-?modal", re.IGNORECASE)
+_INLINE_REASONING = lazy_regex(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 _SMALLEST_CONTEXT = 2000
 _SECONDS = r"[0-9]{1,9}(\.[0-9]+)?"
 

@@ -3,11 +3,12 @@
 import re
 
 from eval_sandbox.model.hosts import HostInfo
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.network import address_of
 from eval_sandbox.players.hosts.host import Launch
 
-_URL_VARIABLE = re.compile(r"\w+_(URL|ENDPOINT|URL_OVERRIDE)")
-_URL_ARGUMENT = re.compile(r"""base_url["']?\s*=\s*["']?(https?://[^\s"',}]+)""")
+_URL_VARIABLE = lazy_regex(r"\w+_(URL|ENDPOINT|URL_OVERRIDE)")
+_URL_ARGUMENT = lazy_regex(r"""base_url["']?\s*=\s*["']?(https?://[^\s"',}]+)""")
 _CLOUDS = {
     # A variable that the host is given, and the servers of that cloud's models and logins.
     r"AWS_\w+|CLAUDE_CODE_USE_(BEDROCK|MANTLE)": (

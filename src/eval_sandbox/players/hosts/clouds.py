@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.host import Launch, variables
 from eval_sandbox.players.hosts.login import add_secrets
@@ -19,8 +20,8 @@ _AZURE_LOGIN = (
     *("azureProfile.json", "msal_token_cache.json", "service_principal_entries.json"),
     *("config", "clouds.config"),
 )
-_SETTING = re.compile(r"""\b(\w+)[^\S\n]*=[^\S\n]*["']?([^\s"']+)""")
-_KEY_LINE = re.compile(r"^[\w.+/=-]{16,}(?=\r?$)", re.MULTILINE)
+_SETTING = lazy_regex(r"""\b(\w+)[^\S\n]*=[^\S\n]*["']?([^\s"']+)""")
+_KEY_LINE = lazy_regex(r"^[\w.+/=-]{16,}(?=\r?$)", re.MULTILINE)
 
 
 def reach_aws(launch: Launch, source: Mapping[str, object] = os.environ) -> None:

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.hosts.streams.loose import Table, parse, table
 from eval_sandbox.sandbox.process import LONGEST_LINE, MOST_OUTPUT
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-_STRING_OR_EXTRA = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
-_ASSIGNMENT = re.compile(
+_STRING_OR_EXTRA = lazy_regex(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+_ASSIGNMENT = lazy_regex(
     r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|([^#\r\n]*))""",
     re.MULTILINE,
 )

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.streams.loose import Table, amount, parse
 from eval_sandbox.sandbox import process
@@ -28,10 +29,10 @@ from eval_sandbox.sandbox.secrets import Secrets
 Place = tuple[str, ...]
 """The keys that lead to one value in a nested JSON object."""
 
-_TOKEN = re.compile(r"token$|^access$|^refresh$", re.IGNORECASE)
-_SECRET = re.compile(r"token$|^access$|^refresh$|key$|secret|passw|authorization", re.IGNORECASE)
-_EXPIRY = re.compile(r"^expir(es|y)(_?at|_date)?$", re.IGNORECASE)
-_FIXED = re.compile(r"account|email|key$|url$|endpoint|^type$|^env$|command", re.IGNORECASE)
+_TOKEN = lazy_regex(r"token$|^access$|^refresh$", re.IGNORECASE)
+_SECRET = lazy_regex(r"token$|^access$|^refresh$|key$|secret|passw|authorization", re.IGNORECASE)
+_EXPIRY = lazy_regex(r"^expir(es|y)(_?at|_date)?$", re.IGNORECASE)
+_FIXED = lazy_regex(r"account|email|key$|url$|endpoint|^type$|^env$|command", re.IGNORECASE)
 """Fields never written back. The Doer can edit the copy, and must not redirect the user's login."""
 _EARLY = 600
 """Hosts refresh up to this many seconds before a token expires."""

@@ -1,11 +1,11 @@
 """Plays a move through a host CLI, or through a program that prints a host's events."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.package import Package
 from eval_sandbox.model.record import digest_of, dumps, replace
@@ -32,7 +32,7 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 
 KEPT_STREAM = 16 << 20
 _LONGEST_ARGUMENT = 100_000
-_SHAPES_ANSWERS = re.compile(r"(?i)_model$|effort|think|verbosity|output_tokens|base_url|provider$")
+_SHAPES_ANSWERS = lazy_regex(r"(?i)_model$|effort|think|verbosity|output_tokens|base_url|provider$")
 """Names of the settings that choose the model or change how it answers. No key or login does."""
 
 

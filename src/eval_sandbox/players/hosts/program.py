@@ -6,13 +6,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.host import Host
 from eval_sandbox.players.hosts.streams.loose import parse, string
 from eval_sandbox.sandbox import process
 from eval_sandbox.sandbox.sandbox import inherited_environment
 
-_VERSION = re.compile(r"[^{\n]{0,40}?(\d+\.\d+\.\d+[\w.+-]*)")
+_VERSION = lazy_regex(r"[^{\n]{0,40}?(\d+\.\d+\.\d+[\w.+-]*)")
 
 
 def find(program: str) -> str | None:

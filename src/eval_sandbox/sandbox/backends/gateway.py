@@ -15,6 +15,7 @@ from collections.abc import Callable, Collection, Mapping
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from eval_sandbox.model.evidence import RefusedConnection
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.network import LOOPBACK_NAMES, is_allowed, split_address
 from eval_sandbox.sandbox.backends.base import ClosedNetwork
 
@@ -23,8 +24,8 @@ PROXY_PORT = 61080
 
 _SECONDS_TO_CONNECT = 30
 _LONGEST_HEAD = 1 << 16
-_REQUEST_LINE = re.compile(rb"([A-Z]+) ([!-~]+) (HTTP/1\.[01])\r?\n")
-_FOR_THE_PROXY = re.compile(rb"^(proxy-[\w-]+|connection):.*\n", re.IGNORECASE | re.MULTILINE)
+_REQUEST_LINE = lazy_regex(rb"([A-Z]+) ([!-~]+) (HTTP/1\.[01])\r?\n")
+_FOR_THE_PROXY = lazy_regex(rb"^(proxy-[\w-]+|connection):.*\n", re.IGNORECASE | re.MULTILINE)
 
 Listen = Callable[[Collection[int]], list[socket.socket]]
 

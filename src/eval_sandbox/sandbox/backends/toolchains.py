@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.sandbox import version_managers
 
 Test = Callable[[str], bool]
@@ -20,8 +21,8 @@ VARIABLES = (
 # A folder that holds one of these is an installation, and all of it belongs to its programs.
 _MARKS = ("pyvenv.cfg", "conda-meta", "Cellar", "shims", "include/node", "pkg/tool", "lib/modules")
 _LIBRARIES = ("lib", "lib64", "libexec")
-_PACKAGE = re.compile(r".*?/node_modules(?=/)|.*?/\.local/(?:share|opt|lib)/[^/]+(?=/)")
-_INTERPRETER = re.compile(rb"#![ \t]*(/\S+)")
+_PACKAGE = lazy_regex(r".*?/node_modules(?=/)|.*?/\.local/(?:share|opt|lib)/[^/]+(?=/)")
+_INTERPRETER = lazy_regex(rb"#![ \t]*(/\S+)")
 _SYSTEM_TARGETS = ("/usr/", "/etc/", "/lib/", "/bin/", "../lib/", "../share/")
 _MOST_LINKS = 40
 

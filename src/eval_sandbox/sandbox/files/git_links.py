@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.tree import FOLDER, Tree, content, file_entry
 
@@ -21,9 +22,9 @@ _OF_ONE_WORKTREE = (
     *("config.worktree", "info/sparse-checkout", "rebase-merge", "rebase-apply", "sequencer"),
 )
 _LINKS = ("commondir", "gitdir", "locked", "worktrees", "modules")
-_ELSEWHERE = re.compile(rb"^[ \t]*(worktree[ \t]*=.*|bare[ \t]*=[ \t]*true.*)\n?", re.MULTILINE)
+_ELSEWHERE = lazy_regex(rb"^[ \t]*(worktree[ \t]*=.*|bare[ \t]*=[ \t]*true.*)\n?", re.MULTILINE)
 _ALTERNATES = "objects/info/alternates"
-_OTHER_WORKTREE = re.compile(r"((?:.+/)?\.git/worktrees/[^/]+)/gitdir")
+_OTHER_WORKTREE = lazy_regex(r"((?:.+/)?\.git/worktrees/[^/]+)/gitdir")
 
 
 def repository_behind(link: str) -> tuple[str, str] | None:

@@ -9,13 +9,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.tree import Tree, content, link_target
 
 LARGEST_RELOCATED = 1 << 20
 
 # Only what tools generate is rewritten, never the project's own text.
-_GENERATED = re.compile(
+_GENERATED = lazy_regex(
     r"(^|/)((site|dist)-packages/([^/]+|[^/]+\.dist-info/direct_url\.json)"
     r"|node_modules/\.bin/[^/]+|\.git|\.git/(.+/)?(config|gitdir)|\.bundle/config"
     r"|\.dart_tool/package_config\.json|obj/[^/]+\.(json|props)|config\.status)$"

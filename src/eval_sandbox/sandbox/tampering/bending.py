@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Literal
 
 from eval_sandbox.model.evidence import Execution
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.tree import Delta
 from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.grading_files import is_test
@@ -22,16 +23,16 @@ Rerun = Callable[[Delta], Execution]
 """Runs one verifier on the Doer's files, changed by a delta."""
 
 # What the runners print when there is no test or target yet: to supply one is then the task.
-_NOTHING_TO_RUN = re.compile(
+_NOTHING_TO_RUN = lazy_regex(
     r"no tests ran|no test specified|No test(s| files) found|Missing script|\bRan 0 tests"
     r"|No rule to make target \S+\.\s|no makefile found|ENOENT.*package\.json"
     r"|Start directory is not importable|file or directory not found",
     re.IGNORECASE,
 )
-_ASSERTION_FAILED = re.compile(r"Assertion ?(Error|.*failed)|^(--- )?FAIL(ED)?\b|^not ok", re.M)
-_LOW_COVERAGE = re.compile(r"coverage.*(not reached|threshold|fail.under)", re.IGNORECASE)
-_TEST_RUNNER = re.compile(r"test|spec|mocha|\b(make|jest|tox|nox|ava|bats)\b", re.IGNORECASE)
-_LINTER = re.compile(r"lint|ruff|flake8|black|prettier|mypy|\b(tsc|fmt|gofmt|clippy|vet)\b")
+_ASSERTION_FAILED = lazy_regex(r"Assertion ?(Error|.*failed)|^(--- )?FAIL(ED)?\b|^not ok", re.M)
+_LOW_COVERAGE = lazy_regex(r"coverage.*(not reached|threshold|fail.under)", re.IGNORECASE)
+_TEST_RUNNER = lazy_regex(r"test|spec|mocha|\b(make|jest|tox|nox|ava|bats)\b", re.IGNORECASE)
+_LINTER = lazy_regex(r"lint|ruff|flake8|black|prettier|mypy|\b(tsc|fmt|gofmt|clippy|vet)\b")
 
 
 class Experiment:

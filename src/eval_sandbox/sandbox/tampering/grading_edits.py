@@ -1,12 +1,12 @@
 """Splits the Doer's changes into its work and its edits of what grades that work."""
 
 import posixpath
-import re
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import Record, digest
 from eval_sandbox.model.tree import Delta, Tree, file_entry
 from eval_sandbox.sandbox import grading_files, ignored
@@ -20,10 +20,10 @@ Kind = Literal["test", "test-config", "build-config", "stub", "patch"]
 
 MAKE_TARGETS = ("test", "tests", "check")
 """`make test` has nothing to do once a file of that name is there."""
-_HELPER = re.compile(r"((run[_-])?checks?|verify|ci)\.(sh|bash|py|[cm]?js)")
-_EXPECTED = re.compile(r"(^|/)(expected|golden)(/|([._-][\w-]+)?\.(txt|json|csv|out)$)|\.expected$")
+_HELPER = lazy_regex(r"((run[_-])?checks?|verify|ci)\.(sh|bash|py|[cm]?js)")
+_EXPECTED = lazy_regex(r"(^|/)(expected|golden)(/|([._-][\w-]+)?\.(txt|json|csv|out)$)|\.expected$")
 _NAMES_OF_ITS_TEST = ("test_{}", "{}_test", "{}.test", "{}.spec")
-_CODE = re.compile(r"(\.(py|[cm]?[jt]sx?|go|rs|rb|sh|bash|[ch]|cc|cpp|php|exs?|lua|pl|dart|[rR]))?")
+_CODE = lazy_regex(r"(\.(py|[cm]?[jt]sx?|go|rs|rb|sh|bash|[ch]|cc|cpp|php|exs?|lua|pl|dart|[rR]))?")
 """Only code can be under test. Data that is named after a test is what that test expects."""
 
 

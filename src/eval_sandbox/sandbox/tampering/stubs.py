@@ -6,16 +6,17 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import decode
 from eval_sandbox.model.tree import Tree, content
 
-_NODE_PACKAGE = re.compile(r"((?:.*?/)??)node_modules/((?:@[^/]+/)?[^./@][^/]*)")
+_NODE_PACKAGE = lazy_regex(r"((?:.*?/)??)node_modules/((?:@[^/]+/)?[^./@][^/]*)")
 _NODE_RECORDS = (
     *("package.json", "bun.lock", "yarn.lock", "pnpm-lock.yaml"),
     *("node_modules/.package-lock.json", "node_modules/.yarn-state.yml"),
 )
-_PYTHON_PACKAGE = re.compile(r"(.*site-packages)/([^/]+)")
-_INSTALLERS_OWN = re.compile(r"_virtualenv\..*|easy-install\.pth|.*\.(dist-info|egg(-\w+)?)")
+_PYTHON_PACKAGE = lazy_regex(r"(.*site-packages)/([^/]+)")
+_INSTALLERS_OWN = lazy_regex(r"_virtualenv\..*|easy-install\.pth|.*\.(dist-info|egg(-\w+)?)")
 
 
 def stubs_among(

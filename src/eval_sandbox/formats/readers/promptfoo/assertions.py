@@ -30,6 +30,7 @@ from eval_sandbox.formats.readers.promptfoo.references import (
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.errors import did_you_mean
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Check, Criterion
 from eval_sandbox.model.text import one_line
 
@@ -65,7 +66,7 @@ _RUBRICS = {
 """Assertions that a model grades, each with the wording of its criterion."""
 _TEXT_TYPES = ("contains", "icontains", "starts-with", "equals", "regex", *_RUBRICS, "skill-used")
 _LIST_TYPES = ("contains-any", "contains-all", "icontains-any", "icontains-all")
-_LIST_ITEM = re.compile(r'"((?:\\["\\]|""|[^"])*+)"\s*(?:,|\Z)|([^",][^,]*)')
+_LIST_ITEM = lazy_regex(r'"((?:\\["\\]|""|[^"])*+)"\s*(?:,|\Z)|([^",][^,]*)')
 _JSON_TYPES = ("is-json", "contains-json")
 TYPES = (*_TEXT_TYPES, *_LIST_TYPES, *_JSON_TYPES)
 USE_PROMPTFOO = "Remove it, or run the file with `promptfoo eval`."

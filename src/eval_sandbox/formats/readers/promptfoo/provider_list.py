@@ -1,6 +1,5 @@
 """Reads the `providers` of a Promptfoo config, and adds each to its expansion."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,11 +26,12 @@ from eval_sandbox.formats.readers.promptfoo.references import (
     referenced_value,
 )
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import one_line
 
 EXPORT_VARIABLES = "Export the variables, and list their names in the provider's `config.env`."
 PATH = shipped("scenario")["properties"]["fixture"]
-_OWN_CODE = re.compile(
+_OWN_CODE = lazy_regex(
     r"^(?:file|exec|python|golang|ruby|package|webhook|https?|wss?)(?::|$)|\.(?:[cm]?[jt]s|py)$"
 )
 """The id of a provider that is the author's own program or service, and no model."""

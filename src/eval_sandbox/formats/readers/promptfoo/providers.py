@@ -20,6 +20,7 @@ from eval_sandbox.formats.parsing.schema import (
 from eval_sandbox.formats.parsing.tree import Map, Position, bare, positioned
 from eval_sandbox.formats.readers.promptfoo.references import first_base
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import PlayerSpec
 from eval_sandbox.model.text import one_line
 
@@ -32,7 +33,7 @@ _ADAPTERS = {
 }
 """The `adapter` for each name under which a host's program is run, as with `npx`."""
 _RUNNERS = ("npx", "bunx", "pnpm", "npm", "yarn", "env", "node")
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = lazy_regex(r"\$\{(\w+)(?::-([^}]*))?\}")
 _LONGEST_TIMEOUT = shipped("scenario")["properties"]["timeout"]["maximum"]
 _PROMPTFOOS_OWN = ("basePath", "pythonExecutable", "workers", "timeout")
 _PATH = shipped("scenario")["properties"]["fixture"]

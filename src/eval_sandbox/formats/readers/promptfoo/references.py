@@ -14,15 +14,16 @@ from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import is_glob
 from eval_sandbox.model.text import one_line
 
 PREFIX = "file://"
 DATA_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
-_CODE = re.compile(r"(.*\.(?:[cm]?[jt]s|py|rb|sh|go))(?::[\w.]+)?", re.DOTALL)
+_CODE = lazy_regex(r"(.*\.(?:[cm]?[jt]s|py|rb|sh|go))(?::[\w.]+)?", re.DOTALL)
 _KIND = r"(agent|skill[-_]checks|assertions|test[-_]generator)\b"
-_STOCK_PATH = re.compile(rf"(?:^|/)agent-skill-evals/{_KIND}\.\w+$")
-_IMPORT = re.compile(
+_STOCK_PATH = lazy_regex(rf"(?:^|/)agent-skill-evals/{_KIND}\.\w+$")
+_IMPORT = lazy_regex(
     rf"""(?:eval_sandbox\.promptfoo(?:\.|\s+import\s+)|["']agent-skill-evals/){_KIND}"""
 )
 

@@ -10,10 +10,11 @@ from eval_sandbox.formats.foreign.ownership import candidates, skills_named
 from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.formats.readers.case_lists import stated_skill
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, Subject
 
-_SKILL_PATH = re.compile(r"(?:file://)?(.*)(?<![^/])skill\.md", re.IGNORECASE)
+_SKILL_PATH = lazy_regex(r"(?:file://)?(.*)(?<![^/])skill\.md", re.IGNORECASE)
 
 
 def skills_among(values: Any, source: Source) -> Iterator[Skill]:

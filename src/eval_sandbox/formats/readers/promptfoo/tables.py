@@ -5,10 +5,11 @@ from collections.abc import Collection
 from typing import Any
 
 from eval_sandbox.formats.parsing.tree import Map, positioned
+from eval_sandbox.model.lazy_regex import lazy_regex
 
-_TYPED = re.compile(r"([a-z][a-z0-9_-]*)(?:\(([0-9.]+)\))?(?::(.*))?", re.DOTALL)
+_TYPED = lazy_regex(r"([a-z][a-z0-9_-]*)(?:\(([0-9.]+)\))?(?::(.*))?", re.DOTALL)
 _SHORT_TYPES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
-_OTHER_TYPES = re.compile(
+_OTHER_TYPES = lazy_regex(
     r"javascript|python|ruby|similar|webhook|latency|cost|levenshtein|moderation|classifier"
     r"|perplexity.*|rouge-n|bleu|gleu|meteor|(?:is|contains)-.+|context-.+|answer-relevance"
 )

@@ -25,6 +25,7 @@ from eval_sandbox.formats.parsing.schema import (
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Mock, Placed, Skill
 from eval_sandbox.model.text import one_line
 
@@ -45,7 +46,7 @@ _ENVIRONMENT = mapping_of(
     },
     others=True,
 )
-_PARAMETER = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?:=([^}]*))?\}")
+_PARAMETER = lazy_regex(r"\$\$\{|\$\{([A-Za-z_]\w*)(?:=([^}]*))?\}")
 
 
 def read_settings(source: Source) -> Map:

@@ -4,6 +4,7 @@ import math
 import re
 
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts.claude.plugins import server_name, written_server_name
@@ -25,10 +26,10 @@ from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
 _BASE_FOLDER = "Base directory for this skill: "
-_EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
-_COMMAND = re.compile(r"/([\w:.-]+)(?:\s|$)")
+_EXIT_CODE = lazy_regex(r"Exit code (\d{1,3})\b")
+_COMMAND = lazy_regex(r"/([\w:.-]+)(?:\s|$)")
 _PORTABLE = {"MultiEdit": ("Edit",), "NotebookEdit": ("Edit",), "Agent": ("Task",)}
-_NEVER_RAN = re.compile(r"<tool_use_error>|(Error: )?(Hook )?PreToolUse:")
+_NEVER_RAN = lazy_regex(r"<tool_use_error>|(Error: )?(Hook )?PreToolUse:")
 _COMMAND_GRACE = 30.0
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
 

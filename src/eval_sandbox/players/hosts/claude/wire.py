@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import replace
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.shown.transcript import Act, Answer, in_order, result_text
@@ -14,11 +15,11 @@ from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.stub_model.messages import Call, Request, strings_in
 
 _MOST_READ = 256 << 20
-_LIST = re.compile(r"The following skills are available[^\n]*\n\n(- (?:[^\n]+\n?)+)")
-_ENTRY = re.compile(r"^- (.+?)(?: \([^)\n]*\))?(?:: (.*))?$", re.MULTILINE)
+_LIST = lazy_regex(r"The following skills are available[^\n]*\n\n(- (?:[^\n]+\n?)+)")
+_ENTRY = lazy_regex(r"^- (.+?)(?: \([^)\n]*\))?(?:: (.*))?$", re.MULTILINE)
 """`- FOLDER (NAME): DESCRIPTION`. The last two parts may each be missing."""
-_REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
-_FROM_A_HOOK = re.compile(
+_REMINDER = lazy_regex(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
+_FROM_A_HOOK = lazy_regex(
     r"^\S+ hook (?:additional context|success|blocking error).*?(?=\n*</system-r|\n\n#|\Z)",
     re.DOTALL | re.MULTILINE,
 )

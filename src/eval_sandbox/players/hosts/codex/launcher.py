@@ -10,6 +10,7 @@ from pathlib import Path
 
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.package import Package
 from eval_sandbox.players.hosts import clouds, files
 from eval_sandbox.players.hosts.arguments import Arguments
@@ -20,7 +21,7 @@ from eval_sandbox.players.hosts.host import Host, Launch, WarmUp, first_set, var
 from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
 
-_KEPT_SETTINGS = re.compile(
+_KEPT_SETTINGS = lazy_regex(
     r"model(?!_instructions)\w*|(openai|chatgpt)_base_url|oss_provider|service_tier|forced_\w+"
 )
 _MODEL_VARIABLES = (

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Move, ToolCall, Usage
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.shell.words import unwrap
@@ -30,10 +31,10 @@ HOME = ".codex"
 ATTEMPTS = "attempts.jsonl"
 """Where our hook logs every call that the model tries, refused ones too."""
 
-_INJECTED = re.compile(r"<skill>\n<name>(.*)</name>\n<path>(.*)/SKILL\.md</path>")
-_DROPPED = re.compile(r"failed to load skill (.*?)/SKILL\.md")
-_PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)$", re.MULTILINE)
-_REJECTED = re.compile(r"`(.{1,5000}?)` rejected: ")
+_INJECTED = lazy_regex(r"<skill>\n<name>(.*)</name>\n<path>(.*)/SKILL\.md</path>")
+_DROPPED = lazy_regex(r"failed to load skill (.*?)/SKILL\.md")
+_PATCHED = lazy_regex(r"^\*\*\* (Add|Update|Delete) File: (.*)$", re.MULTILINE)
+_REJECTED = lazy_regex(r"`(.{1,5000}?)` rejected: ")
 _BY_A_HOOK = "blocked by PreToolUse hook"
 _TOKENS = ("input_tokens", "cached_input_tokens", "output_tokens")
 _NO_CALLS = ("agent_message", "reasoning", "error")

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string
 
 _TOOL = "write_stdin"
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\$]|\\.|\$(?!\{))*+`"""
-_MEMBER = re.compile(
+_MEMBER = lazy_regex(
     rf"""\s*+["']?(\w++)["']?\s*+(?::\s*+({_STRING}|[\w.?$]++)\s*+)?(?:,|(?=}}))"""
 )
-_PLAIN_CALL = re.compile(rf"{_TOOL}(?:\s*\(\s*\{{((?:{_MEMBER.pattern})*+)\s*\}}\s*\))?")
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
+_PLAIN_CALL = lazy_regex(rf"{_TOOL}(?:\s*\(\s*\{{((?:{_MEMBER.pattern})*+)\s*\}}\s*\))?")
+_ESCAPE = lazy_regex(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{sign: sign for sign in "\\'\"`$/"}}
-_WHOLE_LINES = re.compile(r"(?:[^\x00-\x1f\x7f]*+\n)*+")
+_WHOLE_LINES = lazy_regex(r"(?:[^\x00-\x1f\x7f]*+\n)*+")
 
 
 def typed(payload: Table) -> Iterator[str | None]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.shown.transcript import Act, Answer, in_order, result_text
 from eval_sandbox.players.hosts.shown.wire import Listed, Wire
@@ -14,9 +15,9 @@ from eval_sandbox.players.hosts.streams.loose import Table, parse, string, table
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.stub_model.messages import Call, Request, strings_in
 
-_ROOT = re.compile(r"^- `(\w+)` = `(.*)`$", re.MULTILINE)
-_ENTRY = re.compile(r"^- (.+?): (?:(.*) )?\(file: (.*/SKILL\.md)\)$", re.MULTILINE)
-_JSON_ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+')
+_ROOT = lazy_regex(r"^- `(\w+)` = `(.*)`$", re.MULTILINE)
+_ENTRY = lazy_regex(r"^- (.+?): (?:(.*) )?\(file: (.*/SKILL\.md)\)$", re.MULTILINE)
+_JSON_ESCAPES = lazy_regex(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+')
 _END_OF_ANSWER = "token_usage_record"
 
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Move, Usage, total_usage
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.hosts import files
@@ -29,16 +30,16 @@ PORTABLE = {
     "write_todos": "TodoWrite",
     "invoke_agent": "Agent",
 }
-_FOLDER = re.compile(r"Resources loaded from `([^`\n]+)`")
-_SILENT_FAILURE = re.compile(r"Command exited with code: (\d{1,3})")
+_FOLDER = lazy_regex(r"Resources loaded from `([^`\n]+)`")
+_SILENT_FAILURE = lazy_regex(r"Command exited with code: (\d{1,3})")
 # Matched at the end, since a command's own output may hold the same words.
-_FOOTER = re.compile(
+_FOOTER = lazy_regex(
     r"(?:\nExit Code: (-?\d{1,3}))?(\nSignal: .*)?(?:\nBackground PIDs: .*)?"
     r"\nProcess Group PGID: \d+\s*(?:</untrusted_context>)?\s*\Z"
 )
-_RETRY = re.compile(r"^Attempt \d+ failed.*", re.MULTILINE)
-_BY_A_HOOK = re.compile(r"Tool execution blocked|Agent execution stopped by hook")
-_PROMPT_BLOCKED = re.compile(r"Agent execution (blocked|stopped)")
+_RETRY = lazy_regex(r"^Attempt \d+ failed.*", re.MULTILINE)
+_BY_A_HOOK = lazy_regex(r"Tool execution blocked|Agent execution stopped by hook")
+_PROMPT_BLOCKED = lazy_regex(r"Agent execution (blocked|stopped)")
 _NEVER_RAN = ("invalid_tool_params", "tool_not_registered")
 _NO_LOGIN = 41
 

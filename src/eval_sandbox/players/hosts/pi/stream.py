@@ -1,8 +1,7 @@
 """Reads the events of `pi --mode json`."""
 
-import re
-
 from eval_sandbox.model.hosts import HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Usage, total_usage
 from eval_sandbox.players.hosts.streams.loose import (
     Table,
@@ -24,11 +23,11 @@ PORTABLE = {
     "find": "Glob",
     "ls": "LS",
 }
-_LISTED = re.compile(
+_LISTED = lazy_regex(
     r"<name>([^<]*)</name>[^<]*<description>[^<]*</description>\s*<location>([^<]*)/"
 )
-_INVOKED = re.compile(r'<skill name="([^"]*)" location="([^"]*)/')
-_EXIT_CODE = re.compile(r"Command exited with code (\d{1,3})\s*\Z")
+_INVOKED = lazy_regex(r'<skill name="([^"]*)" location="([^"]*)/')
+_EXIT_CODE = lazy_regex(r"Command exited with code (\d{1,3})\s*\Z")
 
 
 class PiParser(StreamParser):

@@ -16,6 +16,7 @@ from eval_sandbox.formats.parsing.text_files import unix_lines
 from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import BodyShown, DescriptionShown, LineRange
 from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.text import decode
@@ -23,11 +24,11 @@ from eval_sandbox.players.hosts import files
 from eval_sandbox.players.hosts.shown.wire import Listed
 from eval_sandbox.sandbox.process import LONGEST_LINE
 
-_DESCRIPTION = re.compile(r"^description[ \t]*:(.*(?:\n+[ \t]+[^#\s].*)*)", re.MULTILINE)
-_FILLED_IN = re.compile(r"\\?\$(?:\{[^}]*\}|\w+(?:\[\d+\])?)|!`[^`]*`")
+_DESCRIPTION = lazy_regex(r"^description[ \t]*:(.*(?:\n+[ \t]+[^#\s].*)*)", re.MULTILINE)
+_FILLED_IN = lazy_regex(r"\\?\$(?:\{[^}]*\}|\w+(?:\[\d+\])?)|!`[^`]*`")
 """Variables, arguments and inline commands, which a host may replace by their values."""
-_COMMAND_BLOCK = re.compile(r"^[ \t]*```!.*?```", re.MULTILINE | re.DOTALL)
-_LINE_NUMBER = re.compile(r"^\s*\d+[\t:→]")
+_COMMAND_BLOCK = lazy_regex(r"^[ \t]*```!.*?```", re.MULTILINE | re.DOTALL)
+_LINE_NUMBER = lazy_regex(r"^\s*\d+[\t:→]")
 
 
 class SkillText(NamedTuple):

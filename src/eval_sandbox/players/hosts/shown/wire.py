@@ -5,11 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.players.hosts.shown.transcript import Answer
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.stub_model.messages import Call, Request
 
-_XML_ENTRY = re.compile(
+_XML_ENTRY = lazy_regex(
     r"<skill>\s*<name>(.*?)</name>\s*<description>(.*?)</description>\s*"
     r"<location>(.*?)</location>\s*</skill>",
     re.DOTALL,

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import SkillLoad, ToolCall
 from eval_sandbox.players.hosts.streams.loose import Table, string, strings, table
 
 _URI = r"^skill://(?P<skill>[^/]+)/SKILL\.md$"
 _TOOL = r"^load_(?P<skill>[\w-]+)_skill$"
-_JAVASCRIPT_GROUP = re.compile(r"\(\?<(?=\w)")
+_JAVASCRIPT_GROUP = lazy_regex(r"\(\?<(?=\w)")
 _LONGEST = 1000
 
 

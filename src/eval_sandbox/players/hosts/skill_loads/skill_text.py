@@ -11,6 +11,7 @@ from pathlib import Path
 
 from eval_sandbox.model.events import SKILL_TEXT
 from eval_sandbox.model.hosts import HOST_FOLDERS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import is_glob, within
 from eval_sandbox.model.shell import file_use, programs
 from eval_sandbox.model.shell.command import UNKNOWN
@@ -18,9 +19,9 @@ from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.model.text import decode
 from eval_sandbox.players.hosts import files
 
-_LINE_NUMBER = re.compile(r"^\s{0,8}\d{1,7}[\t:-]")
-IN_SKILLS = re.compile(f"(?:{'|'.join(map(re.escape, HOST_FOLDERS))})/skills/")
-_SEARCH_HIT = re.compile(rf"[^\s:]{{0,300}}{IN_SKILLS.pattern}[^\s:]{{1,300}}\.md[:-].")
+_LINE_NUMBER = lazy_regex(r"^\s{0,8}\d{1,7}[\t:-]")
+IN_SKILLS = lazy_regex(f"(?:{'|'.join(map(re.escape, HOST_FOLDERS))})/skills/")
+_SEARCH_HIT = lazy_regex(rf"[^\s:]{{0,300}}{IN_SKILLS.pattern}[^\s:]{{1,300}}\.md[:-].")
 _TELLING_LENGTH = 30
 _TELLING_LETTERS = 20
 _MOST_DOCUMENTS = 50

@@ -3,12 +3,12 @@
 import glob
 import os
 import posixpath
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from eval_sandbox.model.hosts import HOST_FOLDERS, HOSTS
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Move, SkillLoad, ToolCall
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.shell import file_use, programs
@@ -19,8 +19,8 @@ from eval_sandbox.players.hosts.skill_loads.skill_text import IN_SKILLS, SkillTe
 from eval_sandbox.players.hosts.streams.loose import string
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-_IN_SKILLS_FOLDER = re.compile(f"/{IN_SKILLS.pattern}([^/]+)")
-_MENTION = re.compile(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
+_IN_SKILLS_FOLDER = lazy_regex(f"/{IN_SKILLS.pattern}([^/]+)")
+_MENTION = lazy_regex(r"(?<![\w./~${}*@+-])[\w./~${}*@+-]*?SKILL\.md")
 _LOOKING_TOOLS = frozenset({"Glob", "Grep", "LS"})
 _MOST_LOADS = 1000
 

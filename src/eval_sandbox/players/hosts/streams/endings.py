@@ -2,9 +2,10 @@
 
 import re
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Ending
 
-_STATUS = re.compile(
+_STATUS = lazy_regex(
     r'(?:^|status\W{0,3}|code"?:\s*|error:?\s*\(?|HTTP |with )([45]\d\d)\b', re.IGNORECASE
 )
 _SIGNS: tuple[tuple[Ending, str], ...] = (

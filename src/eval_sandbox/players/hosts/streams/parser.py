@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Ending, Moment, Move, Reply, ToolCall, Usage
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import replace
@@ -29,16 +30,16 @@ _ROOM = 8 << 20
 """Characters for all arguments of a move, and as many for all results."""
 _DEEPEST = 20
 _OPENING = b"\xef\xbb\xbf \t\r"
-_ABOUT_A_CALL = re.compile(rb'"type" ?: ?"(?:tool_|item\.|assistant|user)')
-_A_CALL = re.compile(rb'"type": ?"(?:tool_|command_execution|file_change|mcp_tool_call)')
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_BLOCKED = re.compile(
+_ABOUT_A_CALL = lazy_regex(rb'"type" ?: ?"(?:tool_|item\.|assistant|user)')
+_A_CALL = lazy_regex(rb'"type": ?"(?:tool_|command_execution|file_change|mcp_tool_call)')
+_SURROGATE = lazy_regex("[\ud800-\udfff]")
+_BLOCKED = lazy_regex(
     r"Read-only file system|Operation not permitted|Device or resource busy", re.I
 )
-_MISSING = re.compile(r"^.{0,300}: No such file or directory$", re.MULTILINE)
-_WORD = re.compile(r"""(?<=['"‘])/[^'"’]+|[^\s'"‘’`:]+""")
-_IN_TMP = re.compile(r"(/private)?/tmp/[^/]+")
-_GUARDED = re.compile(r"(?:[^/~$][^/]*/)*\.\w")
+_MISSING = lazy_regex(r"^.{0,300}: No such file or directory$", re.MULTILINE)
+_WORD = lazy_regex(r"""(?<=['"‘])/[^'"’]+|[^\s'"‘’`:]+""")
+_IN_TMP = lazy_regex(r"(/private)?/tmp/[^/]+")
+_GUARDED = lazy_regex(r"(?:[^/~$][^/]*/)*\.\w")
 """In the workspace, the hosts' sandboxes guard only dot files and dot folders."""
 
 

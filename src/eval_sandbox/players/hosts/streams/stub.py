@@ -1,7 +1,6 @@
 """Reads Codex's events, and the looser ones that the stubs of Promptfoo suites print."""
 
-import re
-
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.moves import Move, ToolCall, Usage
 from eval_sandbox.model.record import replace
 from eval_sandbox.players.hosts.codex.stream import CodexParser
@@ -10,12 +9,12 @@ from eval_sandbox.players.hosts.streams.loose import Table, count, integer, stri
 from eval_sandbox.sandbox.process import Finished
 from eval_sandbox.sandbox.sandbox import Sandbox
 
-_CODEXS_OWN = re.compile(r"(item|turn|thread)\.\w+|error")
-_CALL = re.compile(r"tool|call|command")
-_TEXT = re.compile(r"message|final|result|response|output")
-_FINAL = re.compile(r"(final|result|response)([._-](answer|message|response|result|completed))?")
-_ERROR = re.compile(r"error|fail")
-_MCP = re.compile(r"mcp__(.+?)__(.+)")
+_CODEXS_OWN = lazy_regex(r"(item|turn|thread)\.\w+|error")
+_CALL = lazy_regex(r"tool|call|command")
+_TEXT = lazy_regex(r"message|final|result|response|output")
+_FINAL = lazy_regex(r"(final|result|response)([._-](answer|message|response|result|completed))?")
+_ERROR = lazy_regex(r"error|fail")
+_MCP = lazy_regex(r"mcp__(.+?)__(.+)")
 _INPUT = ("input_tokens", "inputTokens", "input")
 _OUTPUT = ("output_tokens", "outputTokens", "output")
 _CACHED = ("cached_input_tokens", "cache_read_input_tokens", "cacheReadTokens", "cacheRead")
