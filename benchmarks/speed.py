@@ -29,16 +29,21 @@ from tests.support.project import AES, REPOSITORY, Project
 from tests.support.runs import FIX, VERIFY, codex_like, ledger
 
 FLOOR = """
+wrap=$2
 lane() {
   i=0
   while [ $i -lt $1 ]; do
     cp -r fixture "$TMPDIR/$2"; cd "$TMPDIR/$2"
-    ./verify.sh; "$OLDPWD/agent.sh"; ./verify.sh || exit 1
+    $wrap ./verify.sh; $wrap "$OLDPWD/agent.sh"; $wrap ./verify.sh || exit 1
     cd "$OLDPWD"; rm -r "$TMPDIR/$2"; i=$((i + 1))
   done
 }
 lane $1 a & lane $1 b && wait $!
 """
+LEAST_CONFINEMENT = (
+    "bwrap --unshare-user --unshare-pid --unshare-ipc --ro-bind / / --dev /dev --proc /proc "
+    "--tmpfs /root --tmpfs /home --tmpfs /run --bind {project} {project}"
+)
 
 
 def timed(project, argv, codes=(0,)):
@@ -97,6 +102,23 @@ def small(project, options):
     for sandbox, target in (("copy", 2), ("bwrap", 5)):
         times = against_floor(project, options.repeats, 100, sandbox)
         yield ratio(f"100 trials, two-file fixture, `{sandbox}`", *times, target)
+
+
+def bounds(project, options):
+    """What parts of the small trials cost alone. Each is set against the whole's target."""
+    small_project(project)
+    floor = ["sh", "-c", FLOOR, "floor", 50]
+    wrap = LEAST_CONFINEMENT.format(project=project.root.parent)
+    plain, confined, least, one = medians(
+        options.repeats,
+        lambda: timed(project, floor)[0],
+        lambda: timed(project, [*floor, wrap])[0],
+        lambda: timed(project, [sys.executable, Path(__file__).with_name("least_work.py"), 100])[0],
+        lambda: trials(project, 1)[0],
+    )
+    yield ratio("100 trials' file and process work alone, in Python", least, plain, 2)
+    yield ratio("starting `aes` and playing one trial", one, plain, 2)
+    yield ratio("the floor with its programs under the least `bwrap`", confined, plain, 5)
 
 
 def large(project, options):
@@ -270,6 +292,7 @@ ROWS = {
     row.__name__: row
     for row in (
         small,
+        bounds,
         large,
         hosts,
         xray,
