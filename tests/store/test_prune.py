@@ -1,6 +1,5 @@
 """`aes prune` deletes what it is told to, and nothing that another run rests on."""
 
-import itertools
 import os
 import shutil
 
@@ -11,57 +10,32 @@ from eval_sandbox.store.prune import prune
 from eval_sandbox.store.runs import RunStore
 from eval_sandbox.store.verify import verify
 from tests.support.runs import FIX, doer, ledger, run, write_scenario
-
-
-class Killed(BaseException):
-    pass
+from tests.support.soak import die_before_write
 
 
 def blobs(out):
     return set(RunStore(out).blobs.digests())
 
 
-def prune_until(step, out, runs, monkeypatch):
-    """Prune, and stop just before the given write or deletion. Return whether it got through."""
-    count = itertools.count(1)
-
-    def fatal(function):
-        def counted(*args, **keys):
-            if next(count) >= step:
-                raise Killed
-            return function(*args, **keys)
-
-        return counted
-
-    with monkeypatch.context() as patch:
-        for name in ("write", "fsync", "unlink", "rmdir"):
-            patch.setattr(os, name, fatal(getattr(os, name)))
-        try:
-            prune(RunStore(out), runs)
-        except Killed:
-            return False
-    return True
-
-
-def test_a_kill_before_any_step_spares_the_runs_that_share_files(project, tmp_path, monkeypatch):
+def test_a_kill_before_any_step_spares_the_runs_that_share_files(project, tmp_path):
     source = run(project, FIX).json["run_id"]
     reused = run(project, FIX, "--reuse", source).json["run_id"]
     regraded = project.aes("regrade", source, "--json").json["run_id"]
     shared = blobs(project.out)
     other = run(project, f"{FIX}; echo only here > new.txt").json["run_id"]
     assert blobs(project.out) > shared
-    for step in itertools.count(1):
+    whole = shutil.copytree(project.out, tmp_path / "whole")
+    steps = die_before_write(project, 0, "prune", source, other, "--out", whole)
+    assert steps > 15
+    for step in range(1, steps + 1):
         out = shutil.copytree(project.out, tmp_path / str(step))
-        finished = prune_until(step, out, [source, other], monkeypatch)
+        die_before_write(project, step, "prune", source, other, "--out", out)
         store = RunStore(out)
         assert verify(store).problems == (), step
         assert {reused, regraded} <= set(store.ids()) and shared <= blobs(out), step
         left = sorted({source, other} & set(store.ids()))
         prune(store, left, keep=0 if left else 2)
         assert (sorted(os.listdir(out / "runs")), blobs(out)) == ([reused, regraded], shared)
-        if finished:
-            break
-    assert step > 15
     assert project.aes("regrade", reused, "--out", out, "--json").json["verdict"] == "pass"
 
 

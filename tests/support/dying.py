@@ -23,6 +23,7 @@ if __name__ == "__main__":
     count, fatal = itertools.count(1), int(sys.argv.pop(1))
     tempfile.gettempdir()  # its first call writes a probe, which is none of ours
     # All stored files are written through these; a rename also ends each whole-file write.
-    for name in ("write", "replace", "rename", "fsync"):
+    deletions = ("unlink", "rmdir") if sys.argv[1] == "prune" else ()
+    for name in ("write", "replace", "rename", "fsync", *deletions):
         setattr(os, name, die_before(getattr(os, name), count, fatal))
     main()
