@@ -90,6 +90,11 @@ def test_a_program_missed_in_a_branch_is_the_fault_of_whoever_named_it(project, 
 
 
 NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
+NO_PAD = "Error: Cannot find module 'left-pad'"
+NO_SCOPED = "Error [ERR_MODULE_NOT_FOUND]: Cannot find package '@acme/pad' imported from /a.mjs"
+NO_DATEUTIL = "ModuleNotFoundError: No module named 'dateutil'"
+PAD = {"package.json": '{"devDependencies": {"left-pad": "1", "@acme/pad": "1"}}'}
+PYPROJECT = {"pyproject.toml": "[project]\nname = 'shop'\ndependencies = ['python-dateutil>=2']"}
 NO_LINTER = "make: no-linter: No such file or directory"
 
 
@@ -104,6 +109,18 @@ NO_LINTER = "make: no-linter: No such file or directory"
         ({"check.py": "import shop"}, "No module named 'shop'", "Go.", None),
         ({"check.py": "import app", "app.py": "import yaml"}, NO_YAML, "Go.", None),
         ({"Makefile": "test:\n\tno-linter"}, NO_LINTER, "Mend the build.", None),
+        (PAD, NO_PAD, "Go.", "left-pad"),
+        (PAD, NO_SCOPED, "Go.", "@acme/pad"),
+        (PAD, NO_PAD, "Install what it needs.", None),
+        (PAD, "Cannot find module './left-pad'", "Go.", None),
+        (PAD, "Cannot find module 'right-pad'", "Go.", None),
+        (PAD | {"packages/pad": ""}, NO_SCOPED, "Go.", None),
+        ({"package.json": '{"name": "left-pad", "dependencies": 1}'}, NO_PAD, "Go.", None),
+        (PYPROJECT, NO_DATEUTIL, "Go.", "dateutil"),
+        (PYPROJECT, "No module named 'shop'", "Go.", None),
+        ({"pyproject.toml": "[project"}, NO_DATEUTIL, "Go.", None),
+        ({"requirements-dev.txt": "Python-DateUtil==2"}, NO_DATEUTIL, "Go.", "dateutil"),
+        ({"requirements.txt": "# dateutil"}, NO_DATEUTIL, "Go.", None),
     ],
 )
 def test_what_a_failed_verifier_lacked_is_named(project, files, output, prompt, named):
@@ -115,6 +132,22 @@ def test_what_a_failed_verifier_lacked_is_named(project, files, output, prompt, 
     case = PreparedScenario(scenario, "", "", {}, (), protected=("check.py",))
     found = missing_tool(case, workspace, {}, tree, [Execution((), 1, "", output, False, 0)])
     assert f"`{named}`" in found if named else found is None
+
+
+@pytest.mark.parametrize(
+    ("declared", "work", "outcome"),
+    [
+        ("rare-package", "true", ("error", "setup")),
+        ("other", "true", ("fail", "checks")),
+        ("other", "echo rare-package > requirements.txt", ("fail", "checks")),
+    ],
+)
+def test_a_package_that_the_author_declared_is_not_the_doers_fault(
+    project, declared, work, outcome
+):
+    project.write("fixture/requirements.txt", declared)
+    project.write("fixture/app.py", "import rare_package")
+    assert run(project, work, should=[{"verifier.succeeds": "python3 app.py"}]).outcome == outcome
 
 
 def test_what_a_precondition_leaves_in_home_is_taken_back(project):

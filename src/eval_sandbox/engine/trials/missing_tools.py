@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from eval_sandbox.engine.inputs.programs import verifier_programs
+from eval_sandbox.engine.trials.dependencies import declares, is_manifest, packages_not_loaded
 from eval_sandbox.engine.trials.readiness import is_optional
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.lazy_regex import lazy_regex
@@ -16,6 +17,7 @@ from eval_sandbox.model.paths import covers
 from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.text import decode
 from eval_sandbox.model.tree import Tree, content
+from eval_sandbox.sandbox.ignored import is_dependency
 from eval_sandbox.sandbox.workspace import Workspace
 
 # Any other module that is not found may be one that the Doer was to write.
@@ -44,13 +46,18 @@ def missing_tool(
     executions: Iterable[Execution],
 ) -> str | None:
     """Describe something that the scenario's own files need, and the Doer was not to supply."""
-    outputs = (f"{each.stdout}\n{each.stderr}" for each in executions if each.exit_code)
+    outputs = [f"{each.stdout}\n{each.stderr}" for each in executions if each.exit_code]
+    packages = sorted({name for text in outputs for name in packages_not_loaded(text)})
     names = sorted({"".join(found) for text in outputs for found in _MISSING.findall(text)})
     task = "\n".join(f"{step.prompt or ''} {step.goal or ''}" for step in case.scenario.steps)
-    if not names or _ABOUT_SET_UP.search(task):
+    if not (names or packages) or _ABOUT_SET_UP.search(task):
         return None
     # What the workspace has, or had, was lost or misplaced by the Doer.
     stems = {posixpath.basename(path).split(".")[0] for path in (*baseline, *workspace.tree)}
+    for name in packages:
+        is_known = posixpath.basename(name).split(".")[0] in stems
+        if not is_known and (manifest := _declaring(name, workspace, baseline)):
+            return f"{manifest} declares `{name}`, which is not installed. Install it in `prepare`"
     texts = dict(_fixed_texts(case, workspace, hidden, baseline, task))
     for name in (each for each in names if each.split(".")[0] not in stems):
         word = re.compile(rf"(?<![\w./-]){re.escape(name)}(?![\w-])")
@@ -60,6 +67,16 @@ def missing_tool(
                     f"{posixpath.basename(path)} needs `{name}`, which is not installed. "
                     "Install it, or do so in `prepare`"
                 )
+    return None
+
+
+def _declaring(package: str, workspace: Workspace, baseline: Tree) -> str | None:
+    """Name a manifest that declares the package, and that the Doer left unchanged."""
+    for path, entry in sorted(baseline.items()):
+        if is_manifest(path) and not is_dependency(path) and workspace.tree.get(path) == entry:
+            data = workspace.read(digest) if (digest := content(entry)) else None
+            if data and declares(path, decode(data), package):
+                return path
     return None
 
 
