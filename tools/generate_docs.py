@@ -6,14 +6,24 @@ Run it after changing a flag, a check, a rule, a host or a schema: `python tools
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(CHECKOUT / "src"))
+
+if __name__ == "__main__" and not all(map(find_spec, ("click", "msgspec"))):
+    # This Python lacks the package's dependencies, so start again in the one that `./test` uses.
+    sys.path.append(str(CHECKOUT / "skills/eval-sandbox/scripts"))
+    import toolchain
+
+    python = toolchain.python_tools() / "python"
+    os.execv(python, [python, __file__])
 
 import click  # noqa: E402
 
@@ -125,6 +135,15 @@ def complete_config(config: dict[str, Any]) -> None:
     config["properties"]["defaults"]["properties"]["sandbox"]["enum"] = backends.choices()
 
 
+def complete_scenario(scenario: dict[str, Any]) -> None:
+    scenario["$defs"].update(definitions())
+    # An item of `scenarios` takes the same keys as the top of the file.
+    own = (key for key in scenario["properties"] if key not in ("scenarios", "$schema"))
+    scenario["$defs"]["scenario"]["properties"] = {
+        key: {"$ref": f"#/properties/{key}"} for key in own
+    }
+
+
 def sandboxes() -> str:
     def yes(holds: bool) -> str:
         return "yes" if holds else "no"
@@ -138,7 +157,7 @@ def sandboxes() -> str:
 
 SCHEMAS: dict[str, Callable[[dict[str, Any]], None]] = {
     "config": complete_config,
-    "scenario": lambda scenario: scenario["$defs"].update(definitions()),
+    "scenario": complete_scenario,
 }
 """For each shipped schema, a function that rewrites the parts that come from a registry."""
 
