@@ -25,6 +25,7 @@ def test_a_format_is_one_record(project, monkeypatch):
         "Toy",
         "`riddles`",
         read,
+        skill="Installed",
         matches=lambda d, _: has_keys(d, "riddles"),
         keys=("riddles",),
     )

@@ -18,13 +18,13 @@ def by_host(rows):
 
 def test_a_bare_machine_gets_a_mend_for_everything(project):
     health = doctor(project)
-    assert [host["found"] for host in health["hosts"]] == [False] * 4
+    assert [host["found"] for host in health["hosts"]] == [False] * len(HOSTS)
     assert all("npm install" in host["mends"][0] for host in health["hosts"])
     assert health["sandbox"]["level"] == "copy"
     assert "bubblewrap" in health["sandbox"]["mend"]
     shown = project.aes("doctor", env={"PATH": str(project.root)}).stdout
     assert "Run `aes install gemini`." in shown
-    assert shown.count("not found") == 4
+    assert shown.count("not found") == len(HOSTS)
     assert "--agent host" in shown
 
 
@@ -33,7 +33,7 @@ def test_versions_and_logins_are_told_without_showing_a_key(project):
     project.script("codex", "echo codex-cli 9.9.9")
     project.script("gemini", "exit 1")
     health = doctor(project, ANTHROPIC_API_KEY="dummy-key-0123456789")
-    claude, codex, gemini, _ = health["hosts"]
+    claude, codex, gemini = map(by_host(health["hosts"]).get, ("claude", "codex", "gemini"))
     assert (claude["tested"], claude["mends"]) == (True, [])
     assert "ANTHROPIC_API_KEY" in claude["login"]
     assert (codex["version"], codex["tested"], codex["login"]) == ("9.9.9", False, None)
