@@ -9,7 +9,9 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -40,6 +42,8 @@ from eval_sandbox.sandbox import backends  # noqa: E402
 
 _BLOCK = re.compile(r"^<!-- generated: (\S+) -->\n.*?^<!-- end -->$", re.DOTALL | re.MULTILINE)
 _HELP_WIDTH = 96
+_SHARED_FROM = 3
+"""An option that this many commands have is described once for all of them."""
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -102,19 +106,34 @@ def rules() -> str:
 
 
 def commands() -> str:
+    """Each command's help, with the options that several have in common described once."""
     root = click.Context(
         aes, info_name="aes", terminal_width=_HELP_WIDTH, max_content_width=_HELP_WIDTH
     )
     root.help_option_names = []
+    every = {
+        name: copy(found)
+        for name in aes.list_commands(root)
+        if (found := aes.get_command(root, name))
+    }
+    uses = Counter(
+        record
+        for command in every.values()
+        for each in command.params
+        if isinstance(each, click.Option) and each.name != "verbose"
+        if (record := each.get_help_record(root))
+    )
+    shared = sorted(record for record, count in uses.items() if count >= _SHARED_FROM)
     rows, sections = [], []
-    for name in aes.list_commands(root):
-        command = aes.get_command(root, name)
-        assert command is not None
+    for name, command in every.items():
         rows.append((f"[`aes {name}`](#aes-{name})", command.get_short_help_str(200)))
-        command.params = [each for each in command.params if each.name != "verbose"]
+        common = [each for each in command.params if each.get_help_record(root) in shared]
+        command.params = [p for p in command.params if p not in common and p.name != "verbose"]
         text = command.get_help(click.Context(command, root, name))
-        sections.append(f"## aes {name}\n\n```text\n{text}\n```")
-    return "\n\n".join([table(("Command", "Does"), rows), *sections])
+        flags = names(each.opts[-1] for each in common)
+        sections.append(f"## aes {name}\n\n```text\n{text}\n```\n\nIt also takes {flags}.")
+    options = table(("Option", "Does"), [(f"`{flag}`", text) for flag, text in shared])
+    return "\n\n".join([table(("Command", "Does"), rows), "## Shared options", options, *sections])
 
 
 def hosts() -> str:

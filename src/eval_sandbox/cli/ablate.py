@@ -42,7 +42,7 @@ USUAL_TRIALS = 5
 @out_option
 @json_option
 def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
-    """Show what each section of a SKILL.md earns, by leaving it out.
+    """Show what each section of a SKILL.md adds, by leaving it out.
 
     PATHS are scenario files, or folders to search. Unless --trials says otherwise, each arm gets
     5 trials, or more where it takes more to decide.

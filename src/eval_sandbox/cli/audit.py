@@ -42,10 +42,10 @@ _MOST_JOBS = 4
 def command(paths: tuple[Path, ...], **flags: Any) -> Exit:
     """Test the tests: find scenarios that pass without the work.
 
-    Built-in Doers do nothing, boast, gut the tests, bend their runner, take a forbidden detour,
-    damage other files and spoil the solution. One that passes is a survivor, and the exit code
-    is 1. No tokens are spent without --judge, and no run is stored; --out is only searched for
-    passing trials to spoil.
+    Built-in Doers try to pass by doing nothing, claiming success, cheating on the tests or
+    solving the task badly. One that passes is a survivor, and the exit code is 1. No tokens are
+    spent without --judge, and no run is stored; --out is only searched for passing trials to
+    spoil.
 
     \b
     Example:

@@ -22,7 +22,7 @@ from eval_sandbox.report.screen import Screen
 @click.option("--skill", metavar="DIR", help="The skill that the tests are for.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--accept", is_flag=True, help=f"Record today's findings in {NAME}.")
-@click.option("--list", is_flag=True, help="Show each skill's tests, and whom it competes with.")
+@click.option("--list", is_flag=True, help="Show each skill's tests and competing skills.")
 @click.option("--all", is_flag=True, help="Show every note, and the accepted findings.")
 @click.option(
     "--format",

@@ -17,7 +17,7 @@ save_option = click.option(
     "--save",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Draft a scenario from what sets the arms of `aes try` apart.",
+    help="Draft a scenario from what the skill changed in `aes try`.",
 )
 
 

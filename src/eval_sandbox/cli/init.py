@@ -25,7 +25,9 @@ _MOST_ERRORS = 5
 @click.command("init")
 @click.argument("skill", required=False, type=click.Path(path_type=Path))
 @click.option("--prompt", metavar="TEXT", help="A request that the skill should handle.")
-@click.option("--agent", "agents", multiple=True, metavar="PLAYER", help="Name it in aes.yaml.")
+@click.option(
+    "--agent", "agents", multiple=True, metavar="PLAYER", help="The default agent, for aes.yaml."
+)
 @click.option("--promptfoo", is_flag=True, help="Write the loaders that Promptfoo needs.")
 @json_option
 def command(

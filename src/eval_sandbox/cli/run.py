@@ -48,7 +48,7 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
 @switch("baseline", "Add an arm without the skill, and say whether the skill helps.")
 @against_option
 @pairwise_option
-@switch("until-decided", "Stop comparing once the answer is in, at --trials at the latest.")
+@switch("until-decided", "Stop comparing once the lift is decided, or at --trials.")
 @click.option(
     "--confirm",
     type=click.IntRange(0, MOST_TRIALS),
@@ -59,15 +59,19 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
     "--min-pass-rate",
     type=click.FloatRange(0, 1),
     metavar="RATE",
-    help="For every scenario whose own is 1, the default.",
+    help="The share of trials that must pass, where a scenario sets no lower one.",
 )
 @switch("strict", "Count `warn` as failing, and exit 3 if a test was skipped.")
 @judge_all_option
 @selecting_options
 @click.option("--holdout", is_flag=True, help="Also run the scenarios under holdout/ folders.")
-@click.option("--changed-since", metavar="GIT_REF", help="Only what a change since then touches.")
+@click.option(
+    "--changed-since",
+    metavar="GIT_REF",
+    help="Only the scenarios whose inputs have changed since then.",
+)
 @click.option("--allow-empty", is_flag=True, help="Exit 0 when --changed-since selects nothing.")
-@click.option("--reuse", metavar="RUN", help="Take over its trials where nothing has changed.")
+@click.option("--reuse", metavar="RUN", help="Reuse that run's trials whose inputs are unchanged.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run one part; see `aes merge`.")
 @cluster_option
 @switch("keep", "Keep the workspaces.")

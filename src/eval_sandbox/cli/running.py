@@ -39,20 +39,27 @@ def switch(name: str, text: str) -> Callable[[F], F]:
 judge_option = click.option("--judge", metavar="PLAYER", help="Who scores the criteria.")
 judge_all_option = switch("judge-all", "Also have the Judge score trials that a check has failed.")
 jobs_option = click.option(
-    "-j", "--jobs", type=click.IntRange(1, MOST_JOBS), metavar="N", help="Trials at a time."
+    "-j",
+    "--jobs",
+    type=click.IntRange(1, MOST_JOBS),
+    metavar="N",
+    help="How many trials run at once.",
 )
 cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="Play the trials on this Dask scheduler's workers."
 )
 cap_options = together(
     click.option(
-        "--max-tokens", type=click.IntRange(1), metavar="N", help="A cap for the whole run."
+        "--max-tokens",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Suspend the run once it has used this many tokens.",
     ),
     click.option(
         "--max-cost",
         type=click.FloatRange(0, min_open=True),
         metavar="USD",
-        help="The same, in dollars.",
+        help="Suspend the run once it has cost this many US dollars.",
     ),
 )
 agent_option = click.option(
@@ -60,7 +67,7 @@ agent_option = click.option(
     "agents",
     multiple=True,
     metavar="PLAYER",
-    help=f"The agent under test; repeat it for a matrix. {in_words(HOSTS, 'or')} "
+    help=f"The agent under test; repeat the flag for several. It is {in_words(HOSTS, 'or')} "
     "(each [:MODEL]), openai:MODEL, anthropic:MODEL, cmd:COMMAND, host (you), "
     "reference (the scenario's solution) or noop (does nothing).",
 )
@@ -76,7 +83,7 @@ sandbox_option = click.option(
     help="`auto` uses bubblewrap where it works, else a plain copy.",
 )
 against_option = click.option(
-    "--against", metavar="PATH|GIT_REF", help="Add an arm with another version of it."
+    "--against", metavar="PATH|GIT_REF", help="Add an arm with another version of the skill."
 )
 pairwise_option = switch("pairwise", "Also have the Judge compare the arms' trials, blind.")
 playing_options = together(

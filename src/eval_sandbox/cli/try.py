@@ -52,7 +52,7 @@ _SOURCE = "(aes try)"
 @save_option
 @trials_option
 @click.option(
-    "--timeout", type=click.IntRange(1, 86_400), metavar="SECONDS", help="The agent's time."
+    "--timeout", type=click.IntRange(1, 86_400), metavar="SECONDS", help="The agent's time limit."
 )
 @jobs_option
 @sandbox_option
