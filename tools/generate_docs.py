@@ -24,7 +24,7 @@ if __name__ == "__main__" and not all(map(find_spec, ("click", "msgspec"))):
     sys.path.append(str(CHECKOUT / "skills/eval-sandbox/scripts"))
     import toolchain
 
-    python = toolchain.python_tools() / "python"
+    python = str(toolchain.python_tools() / "python")
     os.execv(python, [python, __file__])
 
 import click  # noqa: E402
