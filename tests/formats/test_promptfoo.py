@@ -5,6 +5,7 @@ from eval_sandbox.formats.readers.promptfoo.plugin import provider_of, scenario_
 from eval_sandbox.model import patterns
 from eval_sandbox.model.scenario import Budget, Criterion, PlayerSpec
 from tests.support.formats import ids, load, only, passes, refusal, skips, spelt, warned
+from tests.support.lint import rules
 
 AGENT = "file://./agent-skill-evals/agent.js"
 CODEX = {"command": "codex", "args": ["exec", "--json", "-"]}
@@ -330,3 +331,50 @@ def test_tests_for_the_authors_own_provider_get_a_warning(foreign):
     for provider, is_own in {"file://r.py:f": True, "exec:./r": True, "openai:a": False}.items():
         suite = load(foreign([ASKS], providers=[provider]))
         assert suite.scenarios and ("may fail whatever the agent does" in warned(suite)) == is_own
+
+
+@pytest.mark.parametrize(
+    ("code", "good", "bad"),
+    [
+        ("output.includes('a.b')", "x a.b", "axb"),
+        ("output.toLowerCase().includes('hot') && output.length < 5", "HOT!", "HOT!!"),
+        ("return /t[e/]a/i.test(output) &&\n!/^Sure/.test(output);", "A TEA", "Sure, tea"),
+        ("output.includes('a') || output.includes('b') && output.length >= 2", "a", "b"),
+        ("!(output.includes('a') || /b$/.test(output))", "bc", "cb"),
+    ],
+)
+def test_javascript_that_only_searches_the_reply(foreign, code, good, bad):
+    scenario = only(foreign([{**ASKS, "assert": [{"type": "javascript", "value": code}]}]))
+    assert passes(scenario, good) and not passes(scenario, bad)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "output.includes('a') ? 1 : 0",
+        "!output.length > 3",
+        "output.toLowerCase().includes('A')",
+        "/(a)\\1/.test(output)",
+        "return\n/a/.test(output)",
+        "(" * 500,
+    ],
+)
+def test_other_javascript_is_skipped(foreign, code):
+    root = foreign([{**ASKS, "assert": [{"type": "javascript", "value": code}]}])
+    assert "`javascript` are not supported" in skips(root)["test-1"]
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [("Hi,contains: a\nYo,contains: b\n", "q"), ("q,wanted\nHi,a\n", "__expected")],
+)
+def test_a_bad_table_is_mended_in_its_own_terms(project, foreign, table, column):
+    project.write("evals/brew/t.csv", table)
+    assert f"must head a column `{column}`" in skips(foreign("file://t.csv"))["t-1"]
+
+
+def test_our_budget_key_is_not_suggested_for_another_tools_file(project, foreign):
+    project.write("evals/brew/t.yaml", [ASKS])
+    root = foreign(["file://t.yaml", ASKS])
+    assert "negative-test-missing" in rules(root, notes=True)
+    assert "budget-missing" not in rules(root, notes=True)

@@ -14,6 +14,7 @@ from eval_sandbox.formats.parsing.text_files import noting_files_read
 from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.formats.parts.subjects import with_subject
 from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario
+from eval_sandbox.formats.readers.promptfoo.packs import TEST_PACK
 from eval_sandbox.formats.registry import format_by_name, format_by_stem, format_of
 from eval_sandbox.formats.source import SkippedCase, Source
 from eval_sandbox.model.config import Config
@@ -38,6 +39,8 @@ class Reading:
     """Files and folders that are parts of this file's tests, and so not tests themselves."""
     notes: set[Problem] = field(default_factory=set)
     """Those of the suite's warnings that find no fault with the file."""
+    takes_our_keys: bool = False
+    """The file is written for `aes` or for agent-skill-evals, so advice may name their keys."""
 
     @classmethod
     def failed(cls, path: Path, format_name: str, faults: Faults) -> "Reading":
@@ -95,7 +98,8 @@ class ScenarioLoader:
         suite = replace(
             suite, scenarios=scenarios, warnings=source.problems.warnings, skipped=skipped
         )
-        return Reading(path, name, suite, faults, source.owned, source.problems.notes)
+        is_ours = source.takes_our_keys or found in (NATIVE, TEST_PACK)
+        return Reading(path, name, suite, faults, source.owned, source.problems.notes, is_ours)
 
 
 def read_tests(path: Path) -> list[Any]:

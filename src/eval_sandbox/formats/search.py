@@ -27,7 +27,7 @@ from eval_sandbox.formats.registry import (
 )
 from eval_sandbox.model.errors import InputError, Problem
 from eval_sandbox.model.lazy_regex import lazy_regex
-from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated, read_start
+from eval_sandbox.model.paths import NEVER_SEARCHED, is_generated, read_start, skill_file
 from eval_sandbox.model.text import decode, listing, plural
 
 UNKNOWN = "unknown"
@@ -35,13 +35,15 @@ UNKNOWN = "unknown"
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _TABLE_SUFFIXES = (".jsonl", ".csv")
-"""Mostly data and logs, so they are read only in a folder of evals."""
+"""Mostly data and logs, so they are read only in a folder of evals, or of a skill's tests."""
 _LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
 _EVAL_HOMES = TEST_HOMES - {"tests", "test"}
+_EVALS_FOLDER = lazy_regex(r".+[-_]evals|evaluation")
 _LINKED_HOMES = frozenset({"evals", "scenarios", "skills", "tests"})
 _RESULTS = lazy_regex(r".*workspace/iteration-\d+|\.github/workflows")
 """A folder with its parent: skill-creator's results, and CI workflows."""
 _TEST_WORD = lazy_regex("eval|test|trigger|promptfoo", re.IGNORECASE)
+_TEST_NAME = lazy_regex(r"(?<![a-z])(?:tests?|cases|benchmarks?)(?![a-z])", re.IGNORECASE)
 _TRIGGER_SET = lazy_regex(r"triggers?(?:[-_](?:evals?|tests?|cases|queries))?", re.IGNORECASE)
 _MOST_NAMED = 5
 _HEAD_BYTES = 256 * 1024
@@ -104,13 +106,15 @@ class Search:
             return []
         below = [part.lower() for part in folder.parts[len(self._root.parts) :]]
         in_evals = not _EVAL_HOMES.isdisjoint([self._root.name.lower(), *below])
+        in_evals = in_evals or any(map(_EVALS_FOLDER.fullmatch, below))
+        takes_tables = in_evals or self._is_a_skills_test(folder)
         folders = []
         for entry in entries:
             name = entry.name.lower()
             if os.path.isdir(entry):
                 if name not in NEVER_SEARCHED and not _RESULTS.fullmatch(f"{folder.name}/{name}"):
                     folders.append(folder / entry.name)
-            elif self._is_candidate(name, in_evals):
+            elif self._is_candidate(name, takes_tables):
                 # A scenario may well be called `fixture`.
                 above = below[:-1] if name.startswith("scenario.") else below
                 self._consider(folder / entry.name, in_evals, not FIXTURE_FOLDERS.isdisjoint(above))
@@ -120,10 +124,10 @@ class Search:
             return []
         return [child for child in folders if not self._is_excluded(child)]
 
-    def _is_candidate(self, name: str, in_evals: bool) -> bool:
+    def _is_candidate(self, name: str, takes_tables: bool) -> bool:
         if name in CONFIG_NAMES or name.startswith(("._", ".#")):  # the last two are editors' files
             return False
-        suffixes = _SUFFIXES + _TABLE_SUFFIXES if in_evals else _SUFFIXES
+        suffixes = _SUFFIXES + _TABLE_SUFFIXES if takes_tables else _SUFFIXES
         return name.endswith(suffixes) or name in self._markers
 
     def _consider(self, path: Path, in_evals: bool, in_fixture: bool) -> None:
@@ -162,7 +166,8 @@ class Search:
 
     def _read_if_test(self, path: Path, documents: list[Any], head: str, in_evals: bool) -> None:
         found: Format | None = format_of(documents, path) or format_by_stem(path)
-        if found is EVALS and not in_evals and "skill" not in head and "eval" not in path.stem:
+        is_for_a_skill = in_evals or "skill" in head or "eval" in path.stem
+        if found is EVALS and not (is_for_a_skill or self._is_a_skills_test(path)):
             self._warn(path, "it holds questions, but names no skill")
         elif found:
             reading = self._reader.read(path, documents)
@@ -176,6 +181,12 @@ class Search:
             self._keep(_unknown(path))
         elif in_evals or any(isinstance(each, dict) and "prompt" in each for each in documents):
             self._others.append(path)
+
+    def _is_a_skills_test(self, path: Path) -> bool:
+        """Tell whether the path lies in a skill's folder, and has a word like `test` below it."""
+        names = path.relative_to(self._root).parts
+        places = [place for place, name in enumerate(names) if _TEST_NAME.search(name)]
+        return any(skill_file(self._root.joinpath(*names[:place])) for place in places)
 
     def _is_among_skill_tests(self, path: Path, head: str) -> bool:
         return "skill" in head and not TEST_HOMES.isdisjoint(path.relative_to(self._root).parts)

@@ -39,6 +39,8 @@ class Source:
     skipped: list[SkippedCase] = field(default_factory=list)
     named_subject: Subject | None = None
     """From `--plugin` or `--instructions`. It wins over what the file says."""
+    takes_our_keys: bool = False
+    """The reader found the file to be written for `aes` or for agent-skill-evals."""
 
     @property
     def base(self) -> Path:

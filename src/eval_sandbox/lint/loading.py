@@ -7,9 +7,6 @@ from pathlib import Path
 
 from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.parsing.documents import read_documents
-from eval_sandbox.formats.readers.evals import EVALS
-from eval_sandbox.formats.readers.routing import ROUTING
-from eval_sandbox.formats.readers.triggers import TRIGGERS
 from eval_sandbox.formats.registry import format_by_stem, format_of, format_of_broken
 from eval_sandbox.formats.search import Search
 from eval_sandbox.formats.skills import read_skill
@@ -100,13 +97,13 @@ def gathered(readings: Collection[Reading]) -> Tests:
     errors = [problem for each in readings for problem in each.errors]
     warnings = [p for each in readings for p in each.suite.warnings if p not in each.notes]
     skipped = tuple(case for each in readings if not each.errors for case in each.suite.skipped)
-    budgetless = (EVALS.name, TRIGGERS.name, ROUTING.name)
+    foreign = [each for each in readings if not each.takes_our_keys]
     return Tests(
         tuple(scenarios),
         (*errors, *_clashes(readings)),
         tuple(warnings),
         skipped=skipped,
-        budgetless_files=tuple(str(each.path) for each in readings if each.format in budgetless),
+        budgetless_files=tuple({s.source: None for each in foreign for s in each.suite.scenarios}),
     )
 
 

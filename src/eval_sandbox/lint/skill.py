@@ -20,7 +20,7 @@ class Tests(Record, frozen=True):
     skipped: tuple[Skipped, ...] = ()
     """Another tool's tests, which may be sound, but which `aes` cannot run."""
     budgetless_files: tuple[str, ...] = ()
-    """Files whose format has no key for a token budget."""
+    """Other tools' files, which cannot take our key for a token budget."""
 
 
 def skill_findings(skill: SkillFile, tests: Tests, settings: Settings, disk: Disk) -> list[Finding]:

@@ -13,6 +13,8 @@ from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Placed
 from eval_sandbox.model.text import one_line
 
+_INPUT_HOMES = ("files", "fixtures", "inputs")
+
 
 class PlacedFiles:
     """Each file comes from within the project, and goes to a path within the workspace."""
@@ -52,7 +54,7 @@ class PlacedFiles:
         """
         climbs = normalise(written).split("/")[0] in ("", "..", "~")
         bases = roots if climbs else [*roots, *self._source.folders_above()]
-        path = self._find(written, bases, position)
+        path = self._find(written if climbs else self._moved(written, bases), bases, position)
         if path is None:
             return
         at = normalise(at or (path.name if climbs else written))
@@ -62,10 +64,24 @@ class PlacedFiles:
         elif self._source.path.is_relative_to(path):
             message = f"The input `{one_line(written)}` would hand the Doer this file's answers."
             self._problems.add(position, message, "Name the inputs one by one.")
-        elif any(each.at == at and each.source != str(path) for each in self._placed):
+        elif path.is_file() and any(
+            each.at == at and each.source != str(path) for each in self._placed
+        ):
             self._problems.add(position, f"Two input files are named `{at}`.", "Rename one.")
         else:
             self._place(path, at, position)
+
+    def _moved(self, written: str, bases: Sequence[Path]) -> str:
+        """Mend a path that starts in the author's old layout, or in the folder of inputs."""
+        parts = normalise(written).split("/")
+        if any(os.path.exists(absolute(written, base)) for base in bases):
+            return written
+        # A tail counts only if it leads into the test's own folder, where no stranger lies.
+        tails = ["/".join(parts[start:]) for start in range(1, len(parts) - 1)]
+        paths = [absolute(tail, base) for tail in tails for base in bases]
+        paths += [absolute(written, self._source.base / home) for home in _INPUT_HOMES]
+        own = (path for path in paths if path.is_relative_to(self._source.base))
+        return str(next(filter(os.path.exists, own), written))
 
     def _find(self, written: str, bases: Sequence[Path], position: Position) -> Path | None:
         path = next(filter(os.path.exists, (absolute(written, base) for base in bases)), None)

@@ -31,9 +31,17 @@ def skill_under_test(
 
 
 def subject_under_test(
-    source: Source, position: Position, of_case: str | None, of_file: str | None
+    source: Source,
+    position: Position,
+    of_case: str | None,
+    of_file: str | None,
+    *,
+    or_all: bool = False,
 ) -> Subject | None:
-    """Find a case's skill or, if nothing points at one, its plugin. Report if there is neither."""
+    """Find a case's skill or, if nothing points at one, its plugin. Report if there is neither.
+
+    With `or_all`, the skills beside the file's folder do for a plugin, even with no manifest.
+    """
     if not of_case and not candidates(source, None, of_file):
         if of_file and (skill := source.catalog.sole_skill(source.path)):
             message = f"No skill is called `{one_line(of_file)}`, so `{skill.name}` is tested."
@@ -41,7 +49,16 @@ def subject_under_test(
             return Subject.of_skill(skill)
         if plugin := source.named_subject or plugin_under_test(source, of_file):
             return plugin
+        if or_all and not of_file and (plugin := _skills_beside(source)):
+            message = "A case names no skill, so it runs with all the skills beside its folder."
+            source.problems.note(source.position, message, "To test one, give the case a `skill`.")
+            return plugin
     return Subject.of_skill(skill_under_test(source, position, of_case, of_file))
+
+
+def _skills_beside(source: Source) -> Subject | None:
+    folder = next((each for each in source.folders_above() if (each / "skills").is_dir()), None)
+    return plugin_under_test(source, folder.name) if folder else None
 
 
 def skill_of(subject: Subject | None) -> Skill | None:

@@ -1,46 +1,26 @@
-"""The keys and the outer shape that `evals.json` and trigger sets share."""
+"""Finds the cases in `evals.json` and in trigger sets, however they are grouped."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from eval_sandbox.formats.foreign.ownership import skills_named
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
+from eval_sandbox.formats.readers.case_keys import SKILL_KEYS, expects, has_prompt
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.lazy_regex import lazy_regex
 
-PROMPT_KEYS = (
-    *("prompt", "question", "task", "query", "input"),
-    *("user_prompt", "user_input", "user_message", "user_request", "request"),
-)
-TRIGGER_KEYS = (
-    "should_trigger",
-    "shouldTrigger",
-    "should_activate",
-    "expect_trigger",
-    "expected_trigger",
-)
-STATEMENT_KEYS = (
-    *("assertions", "expectations", "expected_behavior", "expected_behaviour"),
-    *("expected_behaviors", "expected_behaviours", "expectedBehavior", "expected_outcomes"),
-)
-ANSWER_KEYS = ("expected_output", "ground_truth", "expectedOutput", "expected_outcome", "expected")
-EXPECTATION_KEYS = frozenset({*STATEMENT_KEYS, *ANSWER_KEYS[:-1], *TRIGGER_KEYS, "expected_skill"})
 LIST_KEYS = (
     *("evals", "cases", "queries", "test_cases", "tests", "testCases", "eval_cases"),
     *("evaluations", "scenarios", "prompts", "trigger_evals"),
 )
-SKILL_KEYS = ("skill_name", "skill", "skillName", "skills", "target_skill")
 QUERY_LIST = lazy_regex(
     r"should_?(?P<no>not_?)?(?:trigger|activate|invoke|fire)(?:_?(?:prompts|queries))?"
     r"|(?:positive|(?P<negative>negative))(?:s|_(?:prompts|queries|triggers))?"
 )
 """The key of a list of queries that all should, or all should not, load the skill."""
-ROUTING_WORD = lazy_regex("trigger|routing|activation", re.IGNORECASE)
-"""In a file's name, it shows that common words such as `expect` are about which skill loads."""
 _RESULT_KEYS = ("results", "result", "runs", "history", "passed", "response", "trigger_rate")
 """Keys that mark the record of a run, which repeats its cases."""
-_TURN_KEYS = ("steps", "conversation", "messages")
+_TURN_KEYS = ("steps", "conversation", "messages", "expects")
 """Keys whose items are parts of one case, though each may look like a case."""
 _MOST_NESTING = 3
 
@@ -109,10 +89,6 @@ def grouped_cases(document: Map, key: str) -> Iterator[ListedCase]:
     return _cases(document.only(key), None, _MOST_NESTING)
 
 
-def has_prompt(fields: Any) -> bool:
-    return isinstance(fields, dict) and not fields.keys().isdisjoint((*PROMPT_KEYS, "turns"))
-
-
 def holds_prompts(items: list[Any]) -> bool:
     return any(map(has_prompt, items))
 
@@ -120,7 +96,7 @@ def holds_prompts(items: list[Any]) -> bool:
 def _is_surely_a_case(value: Any) -> bool:
     if not has_prompt(value) or not value.keys().isdisjoint(_RESULT_KEYS):
         return False
-    return not EXPECTATION_KEYS.isdisjoint(value)
+    return expects(value)
 
 
 def report_if_empty(document: Any, source: Source) -> None:

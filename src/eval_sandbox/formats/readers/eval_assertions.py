@@ -8,7 +8,14 @@ from eval_sandbox.formats.foreign.grading import Grading
 from eval_sandbox.formats.foreign.imported import literal
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, as_text, bare
-from eval_sandbox.formats.readers.case_lists import ANSWER_KEYS, STATEMENT_KEYS
+from eval_sandbox.formats.readers.case_keys import (
+    ANSWER_KEYS,
+    STATEMENT_KEYS,
+    holds_sentence,
+    is_against,
+    is_demand,
+    spelt,
+)
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.scenario import Skill
@@ -40,13 +47,15 @@ _JUDGED_LISTS = {
 """Keys whose items may be exact words or descriptions, each with the start of its criterion."""
 GRADED_KEYS = (*_STATED, *_JUDGED_LISTS, *ANSWER_KEYS)
 
-OWN_GRADER = lazy_regex(
-    r"(?!.*(?:baseline|without))(?:.*_)?(?:expect|must|should|requir|forbid|assert|check|criteri"
-    r"|rubric|grader|verif|validat).*",
-    re.IGNORECASE,
+_PROGRAM = lazy_regex(
+    r"(?:^|_)(?:tests?|scripts?|commands?|cmd|graders?|verif\w*|validat\w*)(?:_|$)"
 )
-"""An author's own key that says what must hold, and not what happens without the skill."""
-_PROGRAM = lazy_regex("test|script|command|grader|verif|validat")
+_SEEN = lazy_regex(
+    r"(?:^|_)(?:contain|includ|exclud|mention|keyword|term|phrase|word|string|substring|text|section"
+    r"|heading|topic|concept|point|pattern|signal|file|artifact|tool|command|action|behavio)"
+)
+"""Words of a key whose items a Judge can look for, though they are no sentences."""
+_SHARED = lazy_regex(r"(?:global|common|shared|default|universal)_\w+")
 _WORDING_KEYS = (
     "text",
     "description",
@@ -77,6 +86,8 @@ def read_grading(
             _read_assertion(entry, position, grading)
     if (answer := answer_of(fields)) and not (grading.checks or grading.criteria):
         grading.judge(f"The result fits this description: {answer}")
+    elif isinstance(fields.get("expected"), Seq | Map):
+        own = own.over(fields.only("expected"))
     for key, start in _JUDGED_LISTS.items():
         for entry, _ in _items(fields, key):
             grading.judge(f"{start}: {as_text(entry)}")
@@ -84,12 +95,27 @@ def read_grading(
         grading.judge(f"The agent ran `{fields['expected_script']}`.")
     # NVIDIA's `expected_test` only points at a model answer, as `expected_script` may.
     own = own.without("expected_test")
-    graded = [
-        key for key in own if OWN_GRADER.fullmatch(key) and own[key] not in (None, "", [], {})
-    ]
+    graded = [key for key in own if is_demand(key) and own[key] not in (None, "", [], {})]
+    is_judged = bool(grading.criteria) or any(
+        holds_sentence(own[key]) or _SEEN.search(spelt(key)) for key in graded
+    )
     for key in graded:
-        _read_own_key(key, own, grading)
+        _read_own_key(key, own, is_judged, grading)
     return grading, graded
+
+
+def shared_statements(top: Any) -> Map:
+    """Return a file's own lists of what must hold, which hold for each of its cases."""
+    if not isinstance(top, Map):
+        return Map(Position(""))
+    keys = [
+        key
+        for key in top
+        if key in GRADED_KEYS or (_SHARED.fullmatch(spelt(key)) and is_demand(key))
+    ]
+    return top.only(
+        *(key for key in keys if isinstance(top[key], Seq) and holds_sentence(top[key]))
+    )
 
 
 def answer_of(fields: Map) -> str:
@@ -110,11 +136,14 @@ def _items(fields: Map, key: str) -> list[tuple[Any, Position]]:
     return [] if value in (None, "") else [(value, position)]
 
 
-def _read_own_key(key: str, own: Map, grading: Grading) -> None:
-    """Make a criterion of a key that the author invented. Without a Judge, skip the case."""
-    problems = grading.source.problems
-    if grading.criteria and not _PROGRAM.search(key):
-        grading.judge(f"The result meets this, which the test calls `{key}`: {as_text(own[key])}")
+def _read_own_key(key: str, own: Map, is_judged: bool, grading: Grading) -> None:
+    """Make criteria of a key that the author invented. If no Judge can weigh it, skip the case."""
+    problems, value = grading.source.problems, own[key]
+    is_about_acts = re.match(r"(?:expected|required|forbidden|must\w*)_commands$", spelt(key))
+    if is_judged and (is_about_acts or holds_sentence(value) or not _PROGRAM.search(spelt(key))):
+        verb = "avoids" if is_against(key) and isinstance(value, Seq | str) else "meets"
+        for item in value if isinstance(value, Seq) and holds_sentence(value) else [value]:
+            grading.judge(f"The result {verb} this, which the test calls `{key}`: {as_text(item)}")
         problems.note(grading.source.position, f"`{one_line(key)}` is scored by the Judge.")
     else:
         message = f"`{one_line(key)}` is the author's own kind of check, which `aes` cannot run."
@@ -131,10 +160,10 @@ def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
             grading.judge(as_text(entry, position))
         return
     kind = str(entry.get("type") or "")
-    spelt = kind.lower().replace("-", "_")
-    if _read_matcher(spelt, entry, position, grading):
+    plain = kind.lower().replace("-", "_")
+    if _read_matcher(plain, entry, position, grading):
         return
-    keys = (*_WORDING_KEYS, "value") if spelt in _JUDGED_TYPES[1:] else _WORDING_KEYS
+    keys = (*_WORDING_KEYS, "value") if plain in _JUDGED_TYPES[1:] else _WORDING_KEYS
     wording = next(
         (entry[key] for key in keys if isinstance(entry.get(key), str) and entry[key].strip()), ""
     )
@@ -147,7 +176,7 @@ def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
     details = [key for key in entry.without(*_LABELS, *_WORDING_KEYS) if entry[key] != wording]
     if details:
         wording = f"{wording.strip()} {as_text(bare(entry.only('type', *details)))}"
-    if details and spelt not in _JUDGED_TYPES:
+    if details and plain not in _JUDGED_TYPES:
         message = f"Assertions of type `{one_line(kind)}` are scored by the Judge, not by code."
         source.problems.note(source.position, message)
     grading.judge(wording)

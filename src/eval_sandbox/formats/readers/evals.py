@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.foreign.grading import Grading
 from eval_sandbox.formats.foreign.imported import (
     case_name,
     refuse_misspelt,
@@ -13,7 +14,6 @@ from eval_sandbox.formats.foreign.imported import (
     warn_of_nothing_to_grade,
     with_unique_ids,
 )
-from eval_sandbox.formats.foreign.inputs import PlacedFiles
 from eval_sandbox.formats.foreign.ownership import (
     candidates,
     is_called,
@@ -21,7 +21,7 @@ from eval_sandbox.formats.foreign.ownership import (
     skills_named,
     subject_under_test,
 )
-from eval_sandbox.formats.format import Format, keys_in
+from eval_sandbox.formats.format import Format, intended_keys, keys_in, mappings_in
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     BOOLEAN,
@@ -31,30 +31,48 @@ from eval_sandbox.formats.parsing.schema import (
     read_mapping,
     shipped,
 )
-from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare
+from eval_sandbox.formats.parsing.tree import Map, Seq, bare
 from eval_sandbox.formats.parts.steps import fixed_steps
-from eval_sandbox.formats.readers.case_lists import (
+from eval_sandbox.formats.readers.case_keys import (
     ANSWER_KEYS,
     EXPECTATION_KEYS,
+    NOBODY,
     PROMPT_KEYS,
     SKILL_KEYS,
     STATEMENT_KEYS,
-    TRIGGER_KEYS,
+    TURN_KEYS,
+    has_prompt,
+    holds_sentence,
+    is_against,
+    is_demand,
+    plain_case,
+    prompt_key,
+    spelt,
+    states_result,
+)
+from eval_sandbox.formats.readers.case_lists import (
     cases_in,
     grouped_cases,
-    has_prompt,
     holds_prompts,
     list_key,
     report_if_empty,
     skill_of_case,
     stated_skill,
 )
-from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, answer_of, read_grading
+from eval_sandbox.formats.readers.eval_assertions import (
+    GRADED_KEYS,
+    answer_of,
+    read_grading,
+    shared_statements,
+)
+from eval_sandbox.formats.readers.eval_files import placed_files, with_inputs_named
+from eval_sandbox.formats.readers.eval_messages import Message, read_messages
 from eval_sandbox.formats.readers.native import GRADING_KEYS, holds_check
 from eval_sandbox.formats.readers.triggers import as_trigger_test, listed_queries, read_queries
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Check, Placed, Scenario, Skill, Subject, Suite
+from eval_sandbox.model.scenario import Check, Scenario, Skill, Step, Subject, Suite
 from eval_sandbox.model.text import one_line
 
 _VITAL_KEYS = (*PROMPT_KEYS[:4], *STATEMENT_KEYS[:5], *ANSWER_KEYS[:2], "files", "should_trigger")
@@ -62,12 +80,14 @@ _NOTES = (
     *("trap", "notes", "note", "category", "difficulty", "metadata", "comment", "rationale"),
     *("$schema", "version", "title", "eval_name", "eval_id", "type", "priority", "reason"),
 )
-_FIXTURE_KEYS = ("fixture", "fixtures", "fixture_dir", "fixture_path")
+_EXPECTED_SKILLS = ("expect_skills", "expect_skill")
+_CALL = lazy_regex(r"(?<![\w/.])[/$]([\w:-]+)(?![\w/-])")
 _CASE = mapping_of(
     {
-        **dict.fromkeys(("id", "name", "description", "expected_script", "prompt"), TEXT),
-        **dict.fromkeys((*GRADED_KEYS, *SKILL_KEYS, "files", "turns", "fixture"), ANYTHING),
-        "workspace_dir": ANYTHING,
+        **dict.fromkeys(("id", "name", "description", "expected_script"), TEXT),
+        **dict.fromkeys((*GRADED_KEYS, *SKILL_KEYS, "prompt", "files", "fixture"), ANYTHING),
+        **dict.fromkeys(("workspace_dir", "overlay"), ANYTHING),
+        "expected_skills": TEXTS,
         "tags": TEXTS,
         "expected_skill": {"type": ["string", "null"]},
         "should_trigger": BOOLEAN,
@@ -80,11 +100,15 @@ _DEFAULTS = mapping_of({"timeout_sec": shipped("scenario")["properties"]["timeou
 
 def _matches(document: Any, path: Path) -> bool:
     cases = [case.entry for case in cases_in(document)]
-    keys, key = keys_in(cases), list_key(document)
+    is_ours = _may_be_scenarios(document, mappings_in(cases), path)
+    plain = mappings_in(cases if is_ours else [plain_case(case, path) for case in cases])
+    keys, key = keys_in(plain), list_key(document)
     asks, expects = holds_prompts(cases), bool(keys & EXPECTATION_KEYS)
+    if asks and not (expects or is_ours or holds_check(document)):
+        expects = any(map(states_result, plain)) or bool(shared_statements(document))
     if cases and cases[0] is document:
         # One case in a file. skill-creator copies each case into its results as `eval_metadata`.
-        is_ours = keys & GRADING_KEYS or (expects and holds_check(document))
+        is_ours = bool(is_ours and keys & GRADING_KEYS) or (expects and holds_check(document))
         return asks and expects and not is_ours and path.stem != "eval_metadata"
     if asks and (expects or any(listed_queries(document))):
         return "trigger_rate" not in keys and not (
@@ -95,6 +119,29 @@ def _matches(document: Any, path: Path) -> bool:
     is_labelled = key and ("skill_name" in document or (key == "evals" and asks))
     names_skill = asks and bool(stated_skill(document) or keys & {*SKILL_KEYS})
     return bool(is_labelled or (names_skill and key != "prompts") or path.stem.lower() == "evals")
+
+
+def _may_be_scenarios(document: Any, cases: list[dict[str, Any]], path: Path) -> bool:
+    """Tell whether the cases may be in our own format, with a misspelt key at worst."""
+    if list_key(document) not in (None, "scenarios") or not holds_prompts(cases):
+        return list_key(document) in (None, "scenarios")
+    parts = [*cases, *mappings_in([document])]
+    lists = [part[key] for part in parts for key in ("should", "should_not") if key in part]
+    if "steps" in keys_in(parts) or not all(map(holds_sentence, lists)):
+        return True
+    ours = set(shipped("scenario")["properties"])
+    others = {key for key in keys_in(parts) - ours if not intended_keys([key], ours)}
+    if any(map(is_demand, others)) and not intended_keys(keys_in(parts), {*GRADING_KEYS}):
+        return False
+    if cases[0] is document:
+        return len(others) < 2 or not others.isdisjoint(("graders", "judge"))
+    names = filter(None, map(stated_skill, parts))
+    if any(
+        re.fullmatch(r"[\w:-]+", name) and not os.path.exists(path.parent / name) for name in names
+    ):
+        return False  # our `skill` is a path
+    # One stray key in one place is more likely a slip than another tool's habit.
+    return sum(len(others.intersection(part)) for part in parts) < max(2, len(cases))
 
 
 def has_prompt_anywhere(value: Any, depth: int = 5) -> bool:
@@ -117,37 +164,43 @@ def _read(documents: list[Any], source: Source) -> Suite:
         top = document if isinstance(document, Map) and not is_single else Map(source.position)
         files_skill, timeout = stated_skill(top), _timeout(top, source)
         queries = [] if is_single else list(listed_queries(document))
+        shared = shared_statements(top)
         if not queries:
             lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
-            _name_unused(top.without(*lists, "defaults"), unused, source)
+            _name_unused(top.without(*lists, *shared, "defaults"), unused, source)
         for entry, position, group in cases:
             if not has_prompt(entry) and any(listed_queries(entry)):
                 continue
             number += 1
-            fields = _renamed(entry)
             unnamed = source.path.stem if is_single and len(documents) == 1 else str(number)
-            name = case_name(fields, "id", "name") or unnamed
+            name = case_name(entry, "id", "name") or unnamed
             with source.case(name, position, scenarios):
+                fields = _renamed(plain_case(entry, source.path), source)
                 fields = read_mapping(fields, _CASE, position, "the case", source.problems)
                 fields = fields.over(top.only("fixture"))
-                subject = _subject(fields, group, files_skill, source)
-                scenario = _read_case(name, fields, subject, unused, source)
+                subject = _subject(fields.over(shared), group, files_skill, source)
+                scenario = _read_case(name, fields, shared, subject, unused, source)
                 scenario = _routed(scenario, fields, files_skill, source)
                 scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
         scenarios += read_queries(queries, files_skill, source)
     return Suite(with_unique_ids(scenarios))
 
 
-def _renamed(entry: Any) -> Any:
+def _renamed(entry: Any, source: Source) -> Any:
     if not isinstance(entry, Map):
         return entry
-    texts = [key for key in PROMPT_KEYS if isinstance(entry.get(key), str) and entry[key].strip()]
-    entry = (
-        entry.without("prompt").renamed(texts, "prompt")
-        if texts[:1] != ["prompt"] and texts
-        else entry
-    )
-    return entry.renamed(TRIGGER_KEYS, "should_trigger").renamed(_FIXTURE_KEYS, "fixture")
+    entry = with_inputs_named(entry, source)
+    if (key := prompt_key(entry)) and key != "prompt":
+        entry = entry.without("prompt").renamed([key], "prompt")
+    entry = entry.renamed(_EXPECTED_SKILLS, "expected_skills")
+    for key in entry.only(*SKILL_KEYS, "expected_skill", "expected_skills"):
+        value = entry[key]
+        if (isinstance(value, str) and value and NOBODY.fullmatch(value)) or (
+            key == "expected_skills" and value == []
+        ):
+            position, entry = entry.at(key), entry.without(key)
+            entry.put("expected_skill", None, position)
+    return entry
 
 
 def _timeout(top: Map, source: Source) -> float | None:
@@ -174,45 +227,93 @@ def _name_unused(fields: Map, named: set[str], source: Source) -> None:
 
 
 def _read_case(
-    name: str, fields: Map, subject: Subject | None, unused: set[str], source: Source
+    name: str, fields: Map, shared: Map, subject: Subject | None, unused: set[str], source: Source
 ) -> Scenario:
     skill = skill_of(subject)
-    messages = _messages(fields, source)
-    files = _placed_files(fields, skill, source)
+    messages, said = read_messages(fields, source)
+    files = placed_files(fields, skill, source)
     listed = "".join(f"\n- {placed.at}" for placed in files if placed.at != ".")
     if listed and messages:
-        messages[0] = f"{messages[0].rstrip()}\n\nInput files, in the working folder:{listed}"
-    own = fields.without(*_CASE["properties"], *_NOTES)
-    grading, graded = read_grading(fields, own, skill, source)
-    _name_unused(fields.without(*graded), unused, source)
+        text = f"{messages[0].text.rstrip()}\n\nInput files, in the working folder:{listed}"
+        messages[0] = messages[0]._replace(text=text)
+    loads = [key for key in fields if _is_about_skills(key)]
+    grading = _grading(fields.without(*said, *loads), skill, unused, source)
+    if shared:
+        more = _grading(shared, skill, unused, source)
+        grading.checks += more.checks
+        grading.criteria += more.criteria
+    _read_loads(fields.only(*loads), grading)
     scenario = Scenario(
         id=name,
         source=str(source.path),
         line=fields.position.line,
-        steps=fixed_steps(messages),
+        steps=_steps(messages, skill, unused, source),
         subject=subject,
         supporting_skills=_supporting(fields, skill, source),
         title=fields.get("name"),
         description=fields.get("description") or answer_of(fields) or None,
         tags=tuple(fields.get("tags", ())),
-        metadata=bare(fields.without(*_CASE["properties"])),
+        metadata=bare(fields.without(*_CASE["properties"], *TURN_KEYS)),
         files=files,
         env=bare(fields.get("environment", {})),
-        invoke=skill is not None,
+        invoke=skill is not None and not fields.get("expected_skills"),
     )
     return grading.applied_to(scenario)
+
+
+def _grading(fields: Map, skill: Skill | None, unused: set[str], source: Source) -> Grading:
+    own = fields.without(*_CASE["properties"], *_NOTES)
+    grading, graded = read_grading(fields, own, skill, source)
+    _name_unused(fields.without(*graded), unused, source)
+    return grading
+
+
+def _steps(
+    messages: list[Message], skill: Skill | None, unused: set[str], source: Source
+) -> tuple[Step, ...]:
+    steps = fixed_steps([message.text for message in messages])
+    gradings = [_grading(message.fields, skill, unused, source) for message in messages]
+    return tuple(
+        replace(step, checks=tuple(grading.checks), criteria=tuple(grading.criteria))
+        for step, grading in zip(steps, gradings, strict=True)
+    )
+
+
+def _is_about_skills(key: str) -> bool:
+    """Tell whether the key lists skills that must load, or that must not."""
+    return key == "expected_skills" or (is_against(key) and spelt(key).endswith("_skills"))
+
+
+def _read_loads(fields: Map, grading: Grading) -> None:
+    for key, value in fields.items():
+        names = [str(name) for name in (value if isinstance(value, Seq) else [value]) if name]
+        if is_against(key):
+            grading.skills_do_not_load(names, fields.at(key))
+        else:
+            grading.skills_load(names, fields.at(key))
 
 
 def _subject(
     fields: Map, group: str | None, files_skill: str | None, source: Source
 ) -> Subject | None:
-    own, expected = skill_of_case(fields, group, source), fields.get("expected_skill")
-    called = re.match(r"\s*[/$]([\w:-]+)(?:\s|$)", fields.get("prompt", ""))
-    if (expected or called) and not own and not candidates(source, None, files_skill):
-        # In a central file, a case may say only which skill should take it, or call that skill.
-        # A call that is no skill's may be one of a plugin's commands.
-        own = expected or (called[1] if called and skills_named(called[1], source) else None)
-    return subject_under_test(source, fields.position if own else source.position, own, files_skill)
+    own = skill_of_case(fields, group, source)
+    if not own and not candidates(source, None, files_skill):
+        own = fields.get("expected_skill") or next(_hinted_skills(fields, source), None)
+    position = fields.position if own else source.position
+    # Whichever skill does the work, the result can be graded. That is not so of "it loads".
+    is_graded = states_result(fields) or not fields.keys().isdisjoint(GRADED_KEYS)
+    return subject_under_test(source, position, own, files_skill, or_all=is_graded)
+
+
+def _hinted_skills(fields: Map, source: Source) -> Iterator[str]:
+    """Yield the skills that a case of a central file points at: by a key, or by a call."""
+    keys = [key for key in fields if "skill" in spelt(key) and not is_against(key)]
+    values = [fields[key] for key in keys if not spelt(key).startswith("allowed")]
+    names = [value[0] if isinstance(value, Seq) and value else value for value in values]
+    # A call that is no skill's may be one of a plugin's commands, or a path.
+    for name in (*names, *_CALL.findall(str(fields.get("prompt")))):
+        if isinstance(name, str) and skills_named(name, source):
+            yield name
 
 
 def _supporting(fields: Map, skill: Skill | None, source: Source) -> tuple[Skill, ...]:
@@ -220,23 +321,6 @@ def _supporting(fields: Map, skill: Skill | None, source: Source) -> tuple[Skill
     names = fields["skills"][1:] if isinstance(fields.get("skills"), Seq) else []
     found = [each for name in names for each in skills_named(str(name), source)[:1]]
     return tuple({each.name: each for each in found if skill and each.name != skill.name}.values())
-
-
-def _messages(fields: Map, source: Source) -> list[str]:
-    if fields.get("prompt", "").strip():
-        if fields.get("turns"):
-            warn_of_keys(fields, {"turns": "Give `prompt` or `turns`, not both."}, source.problems)
-        return [fields["prompt"]]
-    turns = fields.get("turns")
-    if turns and isinstance(turns, Seq) and all(isinstance(turn, str) for turn in turns):
-        return list(turns)
-    if turns:
-        source.problems.unsupported(fields.at("turns"), "`turns` is read only as a list of text.")
-    else:
-        source.problems.add(
-            fields.position, "The case's prompt is missing or empty.", "Add `prompt`."
-        )
-    return []
 
 
 def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Source) -> Scenario:
@@ -263,66 +347,6 @@ def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Sourc
         source.problems.note(fields.at("expected_skill"), message, "It runs with no skill named.")
         return replace(scenario, invoke=False)
     return scenario
-
-
-def _placed_files(fields: Map, skill: Skill | None, source: Source) -> tuple[Placed, ...]:
-    roots = [source.base, source.base.parent]
-    if skill:
-        roots.insert(0 if source.path.is_relative_to(skill.path) else 2, Path(skill.path))
-    inputs = PlacedFiles(source)
-    _add_fixture(fields, roots, inputs, source)
-    for entry, position in _file_entries(fields):
-        if isinstance(entry, str):
-            inputs.add_beside(entry, roots, position)
-            continue
-        entry = (
-            entry.renamed(("name", "filename", "dest", "target"), "path")
-            if isinstance(entry, Map)
-            else {}
-        )
-        at, origin = entry.get("path"), entry.get("source") or entry.get("src")
-        if isinstance(at, str) and isinstance(entry.get("content"), str):
-            inputs.add_text(at, entry["content"], position)
-        elif isinstance(origin or at, str) and isinstance(at, str | None):
-            inputs.add_beside(str(origin or at), roots, position, at if origin else None)
-        else:
-            message = "An item of `files` must be a path, or have `path` and `content`."
-            source.problems.add(position, message)
-    return inputs.placed
-
-
-def _add_fixture(fields: Map, roots: list[Path], inputs: PlacedFiles, source: Source) -> None:
-    """Add the case's project. One folder is the workspace, unless the case gives it a path."""
-    given, position = fields.get("fixture"), fields.at("fixture")
-    entries = given if isinstance(given, Seq) else [given] if given else []
-    roots = [source.base / "fixtures", *roots, *(root / "fixtures" for root in roots)]
-    for entry in entries:
-        written = entry if isinstance(entry, str) else ""
-        paths = (absolute(written, base) for base in (*roots, *source.folders_above()))
-        path = next(filter(os.path.exists, paths), None) if written else None
-        if path is None:
-            message = f"The fixture `{one_line(str(entry), 60)}` was not found as a path."
-            source.problems.unsupported(position, message, "Give the path of the case's project.")
-            continue
-        is_in_prompt = "/" in written.strip("/") and written.strip("/") in fields.get("prompt", "")
-        is_workspace = path.is_dir() and len(entries) == 1 and not is_in_prompt
-        at = str(fields.get("workspace_dir") or ".") if is_workspace else None
-        inputs.add_beside(written, roots, position, at)
-
-
-def _file_entries(fields: Map) -> list[tuple[Any, Position]]:
-    files, position = fields.get("files"), fields.at("files")
-    if isinstance(files, Seq):
-        return list(files.entries())
-    if isinstance(files, Map) and "path" not in files:
-        return [(_inline(path, files), files.at(path)) for path in files]
-    return [(files, position)] if files else []
-
-
-def _inline(path: str, files: Map) -> Map:
-    entry = Map(files.at(path))
-    entry.update(path=path, content=files[path])
-    return entry
 
 
 EVALS = Format(

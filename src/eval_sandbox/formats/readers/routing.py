@@ -1,6 +1,5 @@
 """Reads routing sets: queries that each say which of a project's skills should take them."""
 
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,14 +15,20 @@ from eval_sandbox.formats.format import Format, keys_in, mappings_in
 from eval_sandbox.formats.parsing.schema import WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.parsing.tree import Map, bare
 from eval_sandbox.formats.parts.steps import prompt_step
-from eval_sandbox.formats.readers.case_lists import (
+from eval_sandbox.formats.readers.case_keys import (
     EXPECTATION_KEYS,
+    NOBODY,
     PROMPT_KEYS,
-    ROUTING_WORD,
-    cases_in,
-    stated_skill,
+    VERDICT,
+    is_about_routing,
+    is_against,
+    is_demand,
+    prompt_key,
+    spelt,
+    states_result,
 )
-from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, OWN_GRADER
+from eval_sandbox.formats.readers.case_lists import cases_in, stated_skill
+from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, shared_statements
 from eval_sandbox.formats.readers.triggers import TRIGGER_RATE
 from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
@@ -43,6 +48,10 @@ _FORBIDDING_KEYS = (
     "not_skills",
     "must_not_trigger",
 )
+_LIKE_AN_ANSWER = lazy_regex(
+    r"(?:want(?:s|ed)?|target|primary|winner|gold|correct|intended|owner|routes?|should_route"
+    r"|expect(?:s|ed)?)(?:_(?:to|primary|route|target|owner|winner))?(?:_skills?)?"
+)
 _LIST_KEYS = ("ok", "should_not_trigger")
 """Keys that other kinds of file use for true or false."""
 _ALTERNATIVE_KEYS = ("accept", "acceptable", "also_ok", "alternatives")
@@ -50,13 +59,6 @@ _UNSUPPORTED_KEYS = ("agent", "not_agents", "fixture", "files", "turns")
 _RESULT_KEYS = ("trigger_rate", "actual", "got", "pass", "passed", "result", "triggered")
 """Keys of the record of a run, which repeats its queries."""
 _LABEL_KEYS = ("id", "name", "note", "notes", "description", "reason", "why", "lang")
-_NOBODY = lazy_regex(r"none|null|no[-_ ]skill|", re.IGNORECASE)
-_VERDICT = lazy_regex(
-    r"(?:should[-_ ])?(?P<no>(?:no|not|non)[-_ ])?(?:trigger|activate|fire|load)"
-    r"|true|yes|positive|(?P<negative>false|no|negative|skip)",
-    re.IGNORECASE,
-)
-"""An answer that names no skill, and says only whether the file's own should load."""
 _NAME = lazy_regex(r"[\w:/.$-]*")
 _CASE = mapping_of({"query": WORDS}, "query", others=True)
 
@@ -67,18 +69,21 @@ def _matches(document: Any, path: Path) -> bool:
     graded = {*EXPECTATION_KEYS, *GRADED_KEYS, *_RESULT_KEYS} - {*_ANSWER_KEYS}
     if keys & graded or "query" not in keys or keys.isdisjoint(_ANSWER_KEYS):
         return False
+    # The reader of `evals.json` takes cases that ask for more than which skill loads.
+    if any(map(states_result, cases)) or (keys & {*_SURE_KEYS} and shared_statements(document)):
+        return False
     if any(isinstance(case.get(key), bool) for case in cases for key in _LIST_KEYS):
         return False
     if keys & {*_ANSWER_KEYS} == {"skill"} and keys - {"skill", "query", *_LABEL_KEYS}:
         return False  # another key may say that the skill should stay out
     answers = {name for case in cases for name in _answers(case)}
-    if not all(_NAME.fullmatch(name) or _VERDICT.fullmatch(name) for name in answers):
+    if not all(_NAME.fullmatch(name) or VERDICT.fullmatch(name) for name in answers):
         return False
     if "expected_skill" in keys:
         # Inside a skill, this key belongs to NVIDIA's `evals.json`, which tests only that skill.
         return len(answers) > 1 and not owning_skill(path) and keys.isdisjoint(_UNSUPPORTED_KEYS)
     is_listed = cases_in(document)[0].entry is not document
-    return is_listed and bool(keys & {*_SURE_KEYS} or ROUTING_WORD.search(path.stem))
+    return is_listed and bool(keys & {*_SURE_KEYS} or is_about_routing(path))
 
 
 def _renamed(entry: Any) -> Any:
@@ -86,7 +91,17 @@ def _renamed(entry: Any) -> Any:
         return entry
     if isinstance(entry.get("should_trigger"), list):
         entry = entry.renamed(["should_trigger"], "expected_skills")
-    return entry.renamed(_QUERY_KEYS, "query")
+    names = [key for key in entry if all(map(_NAME.fullmatch, _names(entry[key])))]
+    if entry.keys().isdisjoint(_ANSWER_KEYS[:-1]):
+        # A list goes first, since a single name beside it is only its head.
+        likely = [key for key in names if _LIKE_AN_ANSWER.fullmatch(spelt(key))]
+        entry = entry.renamed(
+            sorted(likely, key=lambda key: not isinstance(entry[key], list)), "expect"
+        )
+    if entry.keys().isdisjoint(_FORBIDDING_KEYS):
+        against = [key for key in names if is_against(key) and isinstance(entry[key], list | str)]
+        entry = entry.renamed([key for key in against if key not in _UNSUPPORTED_KEYS], "not")
+    return entry.renamed((*_QUERY_KEYS, prompt_key(entry) or ""), "query")
 
 
 def _answer_key(case: dict[str, Any]) -> str | None:
@@ -101,7 +116,7 @@ def _names(value: Any) -> list[str]:
 def _answers(case: dict[str, Any]) -> list[str]:
     """Return what the case expects to load, which is nothing for `null`, `none` or `[]`."""
     names = _names(case.get(_answer_key(case) or ""))
-    return [name for name in names if not _NOBODY.fullmatch(name)]
+    return [name for name in names if not NOBODY.fullmatch(name)]
 
 
 def _forbidden(case: dict[str, Any]) -> list[str]:
@@ -130,7 +145,12 @@ def _skills_named_in(cases: list[dict[str, Any]], source: Source) -> list[Skill]
     names = dict.fromkeys(
         name
         for case in cases
-        for name in (*_answers(case), *_forbidden(case), *_names(case.get("allowed_skills")))
+        for name in (
+            *_answers(case),
+            *_forbidden(case),
+            *_names(case.get("allowed_skills")),
+            *_names(case.get("trap")),
+        )
     )
     return list(dict.fromkeys(s for name in names for s in skills_named(name, source)[:1]))
 
@@ -138,7 +158,7 @@ def _skills_named_in(cases: list[dict[str, Any]], source: Source) -> list[Skill]
 def _refuse_unsupported(fields: Map, source: Source) -> None:
     problems, key = source.problems, _answer_key(fields)
     known = (key or "", *_FORBIDDING_KEYS, *_ALTERNATIVE_KEYS)
-    graders = filter(OWN_GRADER.fullmatch, fields.without(*known))
+    graders = filter(is_demand, fields.without(*known))
     refuse_keys(fields, dict.fromkeys((*_UNSUPPORTED_KEYS, *graders)), problems)
     if any(map(fields.get, _ALTERNATIVE_KEYS)) or (key == "ok" and len(_names(fields[key])) > 1):
         message = "A choice among several right answers is not supported."
@@ -157,7 +177,7 @@ class _Route(NamedTuple):
 
 def _route(fields: Map, files_skill: str | None, rivals: list[Skill], source: Source) -> _Route:
     wanted, forbidden, position = _answers(fields), _forbidden(fields), fields.position
-    verdict = _VERDICT.fullmatch(wanted[0]) if wanted else None
+    verdict = VERDICT.fullmatch(wanted[0]) if wanted else None
     if verdict and not skills_named(wanted[0], source):
         skill = skill_under_test(source, position, stated_skill(fields), files_skill)
         own = [skill.name] if skill else []

@@ -11,14 +11,19 @@ from eval_sandbox.formats.format import Format, intended_keys, keys_in
 from eval_sandbox.formats.parsing.schema import BOOLEAN, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.formats.parts.steps import prompt_step
-from eval_sandbox.formats.readers.case_lists import (
+from eval_sandbox.formats.readers.case_keys import (
     EXPECTATION_KEYS,
     PROMPT_KEYS,
-    QUERY_LIST,
-    ROUTING_WORD,
     TRIGGER_KEYS,
-    cases_in,
     has_prompt,
+    is_about_routing,
+    plain_case,
+    prompt_key,
+    states_result,
+)
+from eval_sandbox.formats.readers.case_lists import (
+    QUERY_LIST,
+    cases_in,
     holds_prompts,
     report_if_empty,
     skill_of_case,
@@ -48,7 +53,7 @@ class _Query(NamedTuple):
 
 def _spelt_out(value: Any, path: Path, depth: int = 0) -> Any:
     """In a file that is named as a trigger set, give its two lists their full names."""
-    if depth > _MOST_NESTING or not isinstance(value, Map) or not ROUTING_WORD.search(path.stem):
+    if depth > _MOST_NESTING or not isinstance(value, Map) or not is_about_routing(path):
         return value
     if has_prompt(value) or "steps" in value:
         return value
@@ -64,16 +69,18 @@ def _spelt_out(value: Any, path: Path, depth: int = 0) -> Any:
 
 def _matches(document: Any, path: Path) -> bool:
     document = _spelt_out(document, path)
-    cases = [case.entry for case in cases_in(document)]
+    cases = [plain_case(case.entry, path) for case in cases_in(document)]
     keys = keys_in(cases)
     if keys & (EXPECTATION_KEYS - {*TRIGGER_KEYS}):
         return False
     if any(listed_queries(document)):
         return not holds_prompts(cases)  # the reader of `evals.json` takes a file that has both
+    if any(map(states_result, cases)):
+        return False
     if "query" in keys:
         # With a rate, it is the result of a run.
         return "trigger_rate" not in keys and bool(intended_keys(keys, {*TRIGGER_KEYS}))
-    return "should_trigger" in keys and not keys & {*PROMPT_KEYS}
+    return "should_trigger" in keys and not keys & {*PROMPT_KEYS, "steps", "turns"}
 
 
 def _read(documents: list[Any], source: Source) -> Suite:
@@ -126,9 +133,8 @@ def _fields(query: _Query, source: Source) -> Map:
         entry = entry if isinstance(entry, Map) else positioned({"query": entry}, query.position)
         entry = entry.over(positioned({"should_trigger": query.should_trigger}, query.position))
     if isinstance(entry, Map):
-        entry = entry.renamed((*PROMPT_KEYS, "text"), "query").renamed(
-            TRIGGER_KEYS, "should_trigger"
-        )
+        entry = plain_case(entry, source.path)
+        entry = entry.renamed([prompt_key(entry) or "text"], "query")
     return read_mapping(entry, _QUERY, query.position, "the query", source.problems)
 
 

@@ -22,6 +22,7 @@ from eval_sandbox.formats.parsing.schema import (
 )
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.formats.parts.checks import read_checks
+from eval_sandbox.formats.readers.promptfoo.javascript import as_pattern
 from eval_sandbox.formats.readers.promptfoo.references import (
     is_reference,
     loader_kinds,
@@ -172,6 +173,11 @@ class AssertionReader:
                 fields.at("weight"), "An assertion with `weight: 0` cannot fail, and is left out."
             )
             return
+        code = str(fields.get("value"))
+        is_plain_code = kind == "javascript" and not fields.get("threshold")
+        if is_plain_code and "{{" not in code and (pattern := as_pattern(code)):
+            self._add_checks("regex", pattern, negated, fields.position)
+            return
         if kind not in TYPES:
             message = f"Assertions of type `{one_line(fields['type'])}` are not supported."
             problems.unsupported(
@@ -199,10 +205,13 @@ class AssertionReader:
             text = f"This is not true of the reply: {text}" if negated else text
             self.asserted.criteria.append(Criterion(text.strip(), binary=True))
         else:
-            entries = positioned(_as_checks(kind, value, negated), fields.position).entries()
-            self.asserted.checks += read_checks(
-                entries, Surroundings(self.folder), problems, negated=negated
-            )
+            self._add_checks(kind, value, negated, fields.position)
+
+    def _add_checks(self, kind: str, value: Any, negated: bool, position: Position) -> None:
+        entries = positioned(_as_checks(kind, value, negated), position).entries()
+        self.asserted.checks += read_checks(
+            entries, Surroundings(self.folder), self.source.problems, negated=negated
+        )
 
     def _value(self, value: Any, position: Position) -> Any:
         if is_reference(value):

@@ -181,6 +181,7 @@ def _use_foreign_settings(configs: list[Map], expansion: Expansion) -> None:
 
 def _suite(expansion: Expansion) -> Suite:
     source = expansion.source
+    source.takes_our_keys = not expansion.is_foreign
     if not (
         expansion.scenarios or expansion.static_tests or source.problems.count or source.skipped
     ):

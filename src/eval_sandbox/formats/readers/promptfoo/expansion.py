@@ -40,12 +40,15 @@ from eval_sandbox.formats.readers.promptfoo.providers import Provider
 from eval_sandbox.formats.readers.promptfoo.references import is_reference, referenced_value
 from eval_sandbox.formats.readers.promptfoo.skills import skills_among, with_skill
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import up_to_repository
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Skill, StaticTest
 from eval_sandbox.model.text import one_line
 
 MOST_COMBINATIONS = 1000
+_VARIABLE = lazy_regex(r"\{\{\s*(\w+)")
+_HEADING = "The table's first line must head a column `{}`, and this row must fill it."
 _UNSUPPORTED = dict.fromkeys(
     ("threshold", "provider", "providerOutput", "assertScoringFunction"), USE_PROMPTFOO
 )
@@ -203,6 +206,7 @@ class Expansion:
                 "No `skill.test` assertion: Promptfoo skips this test's checks, but we do not."
             )
             problems.warn(test.position, message, "Add it to `defaultTest.assert`.")
+        is_row = test.position.file.lower().endswith(".csv")
         metadata = bare({**self.defaults.get("metadata", {}), **test.get("metadata", {})})
         for prompt, ((bases, timeout), agents) in product(prompts, self.settings(test).items()):
             if prompt.is_code:
@@ -213,10 +217,24 @@ class Expansion:
                 continue
             text = render(prompt.template, values, test.position, problems)
             text = options.get("prefix", "") + text + options.get("suffix", "")
+            if not text.strip() and (name_used := _VARIABLE.search(prompt.template)):
+                message = f"The test's prompt is empty: it has no `{name_used[1]}`."
+                mend = (
+                    _HEADING.format(name_used[1])
+                    if is_row
+                    else f"Add `{name_used[1]}` to its `vars`."
+                )
+                problems.add(test.position, message, mend)
+                continue
             scenario = read_scenario(name, text, values, asserted, bases, self.source)
             if not problems.count and not has_something_to_grade(scenario):
                 message = f"The test `{name}` has nothing to grade."
-                mend = "Add `should` to its `vars`, or an assertion."
+                mend = (
+                    "Add `assert`."
+                    if self.is_foreign
+                    else "Add `should` to its `vars`, or an assertion."
+                )
+                mend = _HEADING.format("__expected") if is_row else mend
                 problems.add(
                     test.position,
                     message,

@@ -1,0 +1,204 @@
+"""Cases in an author's own words load by general rules, and never in part."""
+
+import pytest
+
+from eval_sandbox.checks.scenarios import should_trigger
+from tests.support.formats import load, only, passes, refusal, skips, spelt, warned
+
+KIND = "Greets the user kindly"
+CASE = {"prompt": "Hi", "assertions": [KIND]}
+
+
+@pytest.fixture
+def cases(project):
+    for name in ("bill", "mail"):
+        project.skill(f"skills/{name}", name)
+
+    def write(content, path="skills/bill/evals/cases.json"):
+        project.write(path, content)
+        return project.root
+
+    return write
+
+
+def criteria(scenario):
+    return [each.text for step in scenario.graded_steps for each in step.criteria]
+
+
+@pytest.mark.parametrize("key", ["userPrompt", "test_query", "user", "message", "User-Request"])
+def test_the_prompt_is_known_by_its_words(cases, key):
+    assert only(cases([{key: "Hi", "assertions": [KIND]}])).steps[0].prompt == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("key", "verb"),
+    [
+        *((key, "meets") for key in ("expect", "passIf", "required_actions", "key_points")),
+        *((key, "meets") for key in ("expected_failure", "must_not_miss", "verification")),
+        *((key, "avoids") for key in ("fail_if", "red_flags", "mustNever", "forbidden_actions")),
+    ],
+)
+def test_a_demand_in_words_is_judged_the_right_way_round(cases, key, verb):
+    scenario = only(cases({"cases": [{"prompt": "Hi", key: [KIND, "Signs off at last"]}]}))
+    start = f"The result {verb} this, which the test calls `{key}`: "
+    assert criteria(scenario) == [start + KIND, start + "Signs off at last"]
+
+
+@pytest.mark.parametrize(
+    "demand", [{"expected_lane": "fast"}, {"verify": "python3 check.py out"}, {"grader": "a.py"}]
+)
+def test_a_label_or_a_program_is_not_left_to_the_judge(cases, demand):
+    root = cases({"evals": [{"id": "odd", "prompt": "Hi", **demand}, CASE]})
+    assert "author's own kind of check" in skips(root)["odd"]
+
+
+def test_what_a_file_demands_holds_for_each_case(cases):
+    more = {"criteria": ["Is never rude"], "global_must_not": ["Makes up a price"]}
+    assert len(criteria(only(cases({**more, "cases": [CASE | {"expected": ["Waves"]}]})))) == 4
+
+
+def test_a_trigger_query_keeps_its_other_demands(cases):
+    query = {"query": "Hi", "should_trigger": False, "must": [KIND]}
+    scenario = only(cases([query]))
+    assert (spelt(scenario.checks), len(scenario.criteria)) == ([("skill.not_loaded", {})], 1)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"type": "should_not_trigger"},
+        {"should_not_trigger": True},
+        {"expected_skill": False},
+        {"expectedActivation": False},
+        {"expect": {"trigger": False}},
+        {"expected_skills": []},
+        {"skill": "none"},
+    ],
+)
+def test_a_negative_case_is_known_in_any_words(cases, keys):
+    scenario = only(cases([CASE | keys]))
+    assert (scenario.invoke, spelt(scenario.checks)) == (False, [("skill.not_loaded", {})])
+
+
+def test_negative_means_no_trigger_only_in_a_trigger_set(cases):
+    assert only(cases([CASE | {"type": "negative"}])).invoke
+    queries = [{"prompt": "Hi", "type": each} for each in ("positive", "negative")]
+    scenarios = load(cases(queries, "skills/mail/evals/triggers.json") / "skills/mail").scenarios
+    assert list(map(should_trigger, scenarios)) == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("keys", "messages"),
+    [
+        ({"prompt": "Hi", "context": "At sea"}, ["Hi\n\nContext:\nAt sea"]),
+        ({"task": "Trim it", "input": "A  b"}, ["Trim it\n\nInput:\nA  b"]),
+        ({"input": {"user_prompt": "Hi", "now": "noon"}}, ["Hi\n\nNow:\nnoon"]),
+        ({"prompt": "Hi", "followup": "More"}, ["Hi", "More"]),
+        ({"prompt": "Hi", "turns": ["Hi", "More"]}, ["Hi", "More"]),
+        ({"messages": [{"role": "user", "content": "Hi"}, {"user": "More"}]}, ["Hi", "More"]),
+        ({"prompt_file": "asks/a.md"}, ["From a file"]),
+    ],
+)
+def test_all_that_the_user_gives_reaches_the_doer(project, cases, keys, messages):
+    project.write("skills/bill/evals/asks/a.md", "From a file\n")
+    suite = load(cases([{**keys, "assertions": [KIND]}]))
+    assert ([step.prompt for step in suite.scenarios[0].steps], suite.warnings) == (messages, ())
+
+
+def test_an_agents_earlier_turns_are_quoted(cases):
+    said = [("user", "Hi"), ("assistant", "Ahoy"), ("user", "Why?")]
+    turns = [{"role": role, "content": text} for role, text in said]
+    (step,) = only(cases([{"messages": turns, "assertions": [KIND]}])).steps
+    assert step.prompt.startswith("Why?") and "Ahoy" in step.prompt
+
+
+def test_steps_that_share_a_machine_are_not_taken_for_cases(cases):
+    steps = [{"query": text, "checks": [KIND]} for text in ("Start it", "Stop it")]
+    assert list(skips(cases({"skills": ["bill"], "expects": steps}))) == [None]
+
+
+def test_a_turn_keeps_its_own_assertions(cases):
+    steps = only(cases({"evals": [{"turns": [CASE, {"prompt": "More"}]}]})).steps
+    assert [len(step.criteria) for step in steps] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "places"),
+    [
+        ({"input_files": ["a.csv"]}, ["a.csv"]),
+        ({"files": ["old/evals/fixtures/a.csv"]}, ["old/evals/fixtures/a.csv"]),
+        ({"files": ["a.csv"], "attachments": "shop/b.py"}, ["a.csv", "shop/b.py"]),
+        ({"repo": "shop", "overlay": "paint"}, [".", "."]),
+        ({"repo": "a small shop"}, []),
+        ({"expected_files": ["a.csv"], "golden_fixture": "shop"}, []),
+    ],
+)
+def test_inputs_are_known_by_their_words(project, cases, keys, places):
+    for path in ("a.csv", "shop/b.py", "paint/c.css"):
+        project.write(f"skills/bill/evals/fixtures/{path}")
+    assert [placed.at for placed in only(cases([CASE | keys])).files] == places
+
+
+@pytest.mark.parametrize(
+    "keys", [{"attachments": ["x/skills/mail/SKILL.md"]}, {"rubric_file": "a.md"}]
+)
+def test_a_case_never_runs_without_an_input(cases, keys):
+    assert "does not exist" in skips(cases([CASE | keys]))["1"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"explicit_skill": "mail"},
+        {"expected_skills": ["mail"]},
+        {"expect": {"skill": "mail"}},
+        {"prompt": "Look in /bill/a, then use $mail."},
+    ],
+)
+def test_a_central_case_points_at_its_skill(cases, keys):
+    assert only(cases([CASE | keys], "evals/cases.json")).skill_name == "mail"
+
+
+def test_a_case_may_ask_for_loads_and_a_result(cases):
+    case = CASE | {"expected_skills": ["mail"], "forbidden_skills": ["bill"]}
+    scenario = only(cases([case], "evals/cases.json"))
+    loads = (["mail"], [], ["mail", "bill"])
+    assert [passes(scenario, loads=each) for each in loads] == [True, False, False]
+    assert not scenario.invoke and criteria(scenario) == [KIND]
+
+
+def test_a_case_that_names_no_skill_runs_with_them_all(cases):
+    suite = load(cases([CASE], "evals/cases.json"))
+    assert suite.scenarios[0].subject.skills == ("bill", "mail")
+    assert "all the skills" in warned(suite)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"want": ["mail"], "unexpectedSkills": ["bill"]}, {"target": "mail", "never": "bill"}]
+)
+def test_a_routing_answer_is_known_by_its_words(cases, keys):
+    scenario = only(cases([{"prompt": "Hi", "type": "negative", **keys}], "evals/routing/a.json"))
+    assert passes(scenario, loads=["mail"]) and not passes(scenario, loads=["mail", "bill"])
+
+
+@pytest.mark.parametrize(
+    ("path", "count"),
+    [
+        ("skills/bill/test-prompts.json", 1),
+        ("skills/bill/tests/a.jsonl", 1),
+        ("smoke-evals/bill.json", 1),
+        ("skills/bill/references/faq.json", 0),
+        ("tests/bill.json", 0),
+    ],
+)
+def test_where_cases_may_lie(cases, path, count):
+    line = '{"prompt": "Hi", "expected": "Greets the user kindly"}'
+    assert len(load(cases(line if path[-1] == "l" else f"[{line}]", path)).scenarios) == count
+
+
+def test_criteria_among_an_authors_own_keys_are_no_broken_scenario(cases):
+    case = {"prompt": "Hi", "criteria": [KIND], "risk": "low"}
+    assert len(load(cases([case, case])).scenarios) == 2
+    assert "`risk`" in refusal(cases([case]) / "skills/bill/evals/cases.json")
+    ours = case | {"should": ["skill.loaded"]}
+    assert "`risk`" in refusal(cases([ours, ours]) / "skills/bill/evals/cases.json")
