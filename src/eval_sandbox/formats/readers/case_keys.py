@@ -113,7 +113,7 @@ def prompt_key(case: Any) -> str | None:
     """Return the key of a case's prompt. A word like `text` counts only beside an expectation."""
     if not isinstance(case, dict):
         return None
-    keys = {spelt(key): key for key in case}
+    keys: dict[str, str] = {spelt(key): key for key in case}
     sure = [keys[key] for key in PROMPT_KEYS if key in keys]
     texts = [key for key in sure if isinstance(case[key], str) and case[key].strip()]
     if sure:
