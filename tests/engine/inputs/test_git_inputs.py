@@ -141,3 +141,11 @@ def test_a_skill_that_is_a_repository_ignores_the_one_around_it(here):
     here.write("new.md")
     assert is_selected()
     assert tree_of_skill(here, "HEAD") == before
+
+
+def test_outside_a_repository_against_asks_for_a_folder(project):
+    project.skill()
+    project.write("s.yaml", {"skill": "./skill", "prompt": "Go.", "should": [{"file.exists": "a"}]})
+    result = project.aes("run", "s.yaml", "--agent", "noop", "--against", "HEAD")
+    assert result.code == 2
+    assert "no git repository" in result.stderr and "path of a copy" in result.stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from eval_sandbox.engine.inputs.changes import Changes
 from eval_sandbox.engine.inputs.files import InputFiles
-from eval_sandbox.engine.inputs.git import repository_meant, require_commit
+from eval_sandbox.engine.inputs.git import nearest_repository, repository_meant, require_commit
 from eval_sandbox.engine.inputs.old_version import OldVersion
 from eval_sandbox.engine.inputs.trial_inputs import trial_inputs
 from eval_sandbox.engine.inputs.used_files import UsedFiles
@@ -99,6 +99,12 @@ def _from_git(
 ) -> OtherVersions:
     @cache
     def repository(top: Path) -> tuple[OldVersion, InputFiles]:
+        if not nearest_repository(top):
+            raise InputError(
+                f"--against {reference} is no folder or file, and this is in no git repository",
+                top,
+                mend="Give the path of a copy of the other version.",
+            )
         changes = Changes(top, require_commit(top, reference, "--against"))
         with_deleted = InputFiles(None, list(tested.values()), UsedFiles(changes.deleted_in))
         return OldVersion(changes, scratch, files.answers), with_deleted
