@@ -4,8 +4,9 @@ import pytest
 
 from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.model.moves import ToolCall
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Budget, Placed
-from tests.support.formats import load, only, passes, refusal, shell, skips, spelt, warned
+from tests.support.formats import load, only, passes, refusal, shell, skips, spelt, verdicts, warned
 from tests.support.lint import rules
 
 VIEW = ToolCall("Read", ("Read",), {"path": "src/app.py"})
@@ -54,14 +55,31 @@ def test_graders_of_the_reply_keep_their_meaning(vally, kind, config, good, bad)
         ({"name": "view", "path": r"\.py$"}, [VIEW], [shell("true")]),
         ({"name": "view", "args": {"path": r"^src/"}}, [VIEW], [DOCS]),
         ("cloud-docs", [DOCS], [VIEW]),
+        ({"name": "view", "path": "/src/app"}, [VIEW], [replace(VIEW, args={"path": "mysrc/app"})]),
+        ({"name": ".*", "args": {"command": r"[\s\S]*"}}, [shell("true")], [VIEW]),
+        (
+            {"name": "docs", "args": {"tier": "^GA$"}},
+            [replace(DOCS, args={"tier": "GA"})],
+            [replace(DOCS, args={"tier": "not GA", "note": "GA"})],
+        ),
+        (
+            {"name": "docs", "result": "^No new"},
+            [replace(DOCS, result="No new plan")],
+            [replace(DOCS, result="A plan"), replace(VIEW, result="No new plan")],
+        ),
+        (
+            {"name": "bash", "command": "make", "result": "ok"},
+            [replace(shell("make"), result="ok")],
+            [replace(shell("make"), result="bad")],
+        ),
         ("view|docs", [VIEW], [shell("true")]),
     ],
 )
 def test_copilots_tools_mean_ours(vally, entry, good, bad):
     for key in ("required", "disallowed"):
         scenario = only(vally(("tool-calls", {key: [entry]})))
-        verdicts = passes(scenario, calls=good), passes(scenario, calls=bad)
-        assert verdicts == (key == "required", key != "required")
+        found = passes(scenario, calls=good), passes(scenario, calls=bad)
+        assert found == (key == "required", key != "required")
 
 
 def test_counts_and_limits(vally):
@@ -155,6 +173,10 @@ def test_files_and_commands_are_graded_in_a_real_trial(project, vally):
         "a folder is no file": ("file-exists", {"path": "d"}, "fail"),
         "a file is": ("file-exists", {"path": "*/a.md"}, "pass"),
         "changed": ("diff-empty", {}, "fail"),
+        "added": ("diff-contains", {"pattern": r"(?m)^\+Ada$"}, "pass"),
+        "not removed": ("diff-contains", {"value": "-Ada"}, "fail"),
+        "named in the diff": ("diff-not-contains", {"value": "b/d/a.md"}, "fail"),
+        "not in the diff": ("diff-not-contains", {"value": "Bob"}, "pass"),
         "printed": ("run-command", {"command": "cat d/*", "stdout_matches": "(?i)ADA"}, "pass"),
         "not printed": ("run-command", {"command": "cat d/*", "stdout_contains": "Bob"}, "fail"),
         "forbidden": ("run-command", {"command": "cat d/*", "stdout_not_matches": "A"}, "fail"),
@@ -216,7 +238,20 @@ def test_a_server_starts_in_its_folder(project, vally):
 def test_wall_time_ends_a_single_turn(vally):
     limits = ("completed", {}), ("wall-time", {"max": "2m"}), ("error-count", {"max": 0})
     assert only(vally(*limits)).timeout == 120
-    assert "single turn" in skips(vally(*limits, turns=["One", "Two"]))["one"]
+
+
+def test_wall_time_sums_the_turns_or_limits_the_one_that_it_names(project, vally):
+    def limit(seconds, **turn):
+        return {"type": "wall-time", "config": {"max": f"{seconds}s"}, **turn}
+
+    graders = {"sum": limit(1.1), "roomy": limit(60), "second": limit(0.3, turn=1)}
+    stimuli = [{"name": n, "turns": ["a", "b"], "graders": [g]} for n, g in graders.items()]
+    project.write("evals/greet/eval.yaml", {"stimuli": stimuli})
+    assert verdicts(project, "sleep 0.6; echo Done") == {
+        "sum": "fail",
+        "roomy": "pass",
+        "second": "fail",
+    }
 
 
 def test_only_verifiers_get_the_grading_environment(project, vally):
@@ -268,3 +303,119 @@ def test_a_tag_may_say_that_the_skill_is_not_expected(vally):
     for value, is_negative in (("false", True), (False, True), ("true", False)):
         scenario = only(vally(("completed", {}), tags={"expect_activation": value}))
         assert (scenario.kind == "negative") == is_negative
+
+
+@pytest.mark.parametrize("key", ["required", "disallowed"])
+def test_a_result_that_was_not_recorded_decides_nothing(vally, key):
+    scenario = only(vally(("tool-calls", {key: [{"name": "docs", "result": "plan"}]})))
+    for call in (DOCS, replace(DOCS, result="a", result_cut=True)):
+        assert not passes(scenario, calls=[call])
+
+
+def test_an_order_of_a_servers_tools(vally):
+    scenario = only(vally(("tool-calls", {"sequence": ["cloud-docs", "bash", "ship"]})))
+    calls = [DOCS, shell("true"), ToolCall("ship", server="cloud")]
+    assert passes(scenario, calls=calls) and "mcp" in scenario.tools
+    assert not passes(scenario, calls=calls[::-1]) and not passes(scenario, calls=calls[:2])
+
+
+@pytest.mark.parametrize(
+    ("config", "calls", "holds"),
+    [
+        ({}, "a1 a1 b2 a1", True),
+        ({}, "a1 b1 c1", False),
+        ({}, "a1 b2 a1 b2 a1 b2", False),
+        ({}, "a1 b2 a1 b2 a1", True),
+        ({}, "a b c", True),
+        ({"match": "name-args"}, "a1 b1 c1", True),
+        ({"match": "name-args"}, "a1 a2 a3", False),
+        ({"tools": ["view"]}, "a1 a1 a1", True),
+        ({"tools": ["^bash$"]}, "a1 a1 a1", False),
+    ],
+)
+def test_repeats(vally, config, calls, holds):
+    made = [replace(shell(each[0]), result=each[1:]) for each in calls.split()]
+    scenario = only(vally(("max-repeat", {"max": 2, **config})))
+    assert passes(scenario, calls=made) == holds
+
+
+def test_repeats_of_outputs_that_were_not_recorded_are_not_ruled_out(vally):
+    assert not passes(only(vally(("max-repeat", {"max": 2}))), calls=[shell("a")] * 3)
+    assert "`match:" in skips(vally(("max-repeat", {"max": 2, "match": "name"})))["one"]
+
+
+def test_a_rubric_is_judged_on_the_turn_that_its_grader_names(vally):
+    graders = [{"type": "prompt", "turn": 0}]
+    scenario = only(vally(turns=["One", "Two"], graders=graders, rubric=["Kind"]))
+    assert [len(step.criteria) for step in scenario.graded_steps] == [1, 0, 0]
+
+
+MARKER = """
+import json, os
+given = json.load(open(os.environ["EVALUATE_GRADER_INPUT"]))["trajectory"]
+holds = given["output"].strip() == 'Say "Ada"' and os.path.exists(given["workDir"] + "/made")
+part = {"name": "n", "kind": "code", "passed": True, "score": 1, "evidence": "e"}
+print(json.dumps(part | {"passed": holds, "details": [part]}))
+"""
+
+
+def test_a_program_gives_its_verdict_by_its_exit_code_or_as_json(project, vally):
+    project.write("evals/greet/marking/mark.py", MARKER)
+    project.write("evals/greet/marking/mark.sh", 'test -f "$EVALUATE_WORKSPACE/$1"')
+    programs = {
+        "json": {"program": "python3", "args": [".marking/mark.py"]},
+        "exit": {"program": "sh", "args": ["mark.sh", "made"], "sub_path": ".marking"},
+        "chatter": {"program": "echo fine", "shell": True},
+    }
+    stimuli = [
+        {"name": name, "prompt": "Hi", "graders": [{"type": "program", "config": config}]}
+        for name, config in programs.items()
+    ]
+    hidden = {"files": [{"src": "marking", "dest": ".marking"}]}
+    project.write("evals/greet/eval.yaml", {"stimuli": stimuli, "grading_environment": hidden})
+    right = verdicts(project, """touch made; echo 'Say "Ada"'""")
+    assert right == {"json": "pass", "exit": "pass", "chatter": "fail"}
+    assert set(verdicts(project, """echo 'Say "Ada"'""").values()) == {"fail"}
+    assert verdicts(project, "touch made; echo Bob")["json"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("code", "part"),
+    [
+        ("const calls = input.trajectory?.events ?? []", "events"),
+        ("const { output, metrics } = given", "metrics"),
+        ('given["trajectory"].get("diff")', "diff"),
+        ("input.trajectory.endReason", "endReason"),
+        ("process.env.EVALUATE_ASSETS", "EVALUATE_ASSETS"),
+    ],
+)
+def test_a_program_that_reads_more_of_vallys_record_is_skipped(project, vally, code, part):
+    project.write("evals/greet/marking/mark.js", "read(process.env.EVALUATE_GRADER_INPUT)")
+    project.write("evals/greet/marking/lib/helper.js", code)
+    top = {"grading_environment": {"files": [{"src": "marking", "dest": "g"}]}}
+    root = vally(("program", {"program": "node", "args": ["g/mark.js"]}), top=top)
+    assert f"reads `{part}`" in skips(root)["one"]
+
+
+@pytest.mark.parametrize("how", ["source", "url"])
+def test_the_workspace_is_a_checkout_with_the_tests_files_over_it(project, vally, how):
+    clone = project.write("cache/app/a.txt", "first").parent
+    project.write("cache/app/b.txt", "first")
+    commit = "git -c user.name=A -c user.email=a@example.invalid commit -qam"
+    history = f"git init -q; git add .; {commit} 1; git tag v1; echo later > a.txt; {commit} 2"
+    subprocess.run(
+        ["sh", "-ec", f"{history}; echo dirty > a.txt; touch stray"], cwd=clone, check=True
+    )
+    project.write("evals/greet/own.txt", "own")
+    place = "../../cache/app" if how == "source" else f"file://{clone}"
+    around = {"git": {how: place, "ref": "v1"}, "files": [{"src": "own.txt", "dest": "b.txt"}]}
+    seen = ("output-matches", {"pattern": r"^firstown M b\.txt\s*$"})
+    vally(seen, ("diff-empty", {}), environment=around)
+    assert verdicts(project, "cat a.txt b.txt; git status --short") == {"one": "pass"}
+    assert (clone / "a.txt").read_text() == "dirty\n"
+
+
+@pytest.mark.parametrize(("source", "cause"), [("../..", "its answers"), ("gone", "no clone")])
+def test_a_worktree_that_cannot_be_made(vally, source, cause):
+    around = {"git": {"type": "worktree", "source": source, "ref": "main"}}
+    assert cause in skips(vally(("completed", {}), environment=around))["one"]

@@ -1,8 +1,22 @@
 import pytest
 
 from eval_sandbox.checks.skills import wanted_skills
+from eval_sandbox.model.matching import is_subset
 from eval_sandbox.model.scenario import Budget, Placed
-from tests.support.formats import ids, load, only, passes, refusal, shell, skips, spelt
+from eval_sandbox.sandbox.mocks.folder import as_json, fitting
+from tests.support.formats import (
+    ids,
+    load,
+    only,
+    passes,
+    refusal,
+    shell,
+    skips,
+    spelt,
+    verdicts,
+    warned,
+)
+from tests.support.sandboxes import require_bubblewrap
 
 SUITE = {"skill": "greet", "config": {"timeout_seconds": 60}, "tasks": ["tasks/*.yaml"]}
 
@@ -82,8 +96,8 @@ def test_expected_and_the_suites_graders_hold_too(waza):
     calm = {"graders": [{"type": "text", "config": {"not_contains": ["panic"]}}]}
     expected = {"output_contains_any": ["A", "B"], "should_trigger": True, "behavior": {"x": 1}}
     scenario = only(waza(suite=calm, expected=expected))
-    verdicts = [passes(scenario, text, loads=["greet"]) for text in ("b", "c", "b PANIC")]
-    assert (verdicts, passes(scenario, "b")) == ([True, False, False], False)
+    found = [passes(scenario, text, loads=["greet"]) for text in ("b", "c", "b PANIC")]
+    assert (found, passes(scenario, "b")) == ([True, False, False], False)
 
 
 def test_tools_and_files(waza):
@@ -150,3 +164,152 @@ def test_a_suite_that_names_its_plugin_tests_all_of_it(project, waza):
         waza(("skill_invocation", {"required_skills": ["wave"]}), suite={"skill": "desk"})
     )
     assert not scenario.supporting_skills and not passes(scenario, loads=["greet"])
+
+
+SAYS = ("text", {"contains": ["Ada"]})
+
+
+def test_a_limit_of_no_calls_is_a_limit_only_in_tool_calls(waza):
+    call = [shell("true")]
+    assert not passes(only(waza(("tool_calls", {"max_calls": 0}))), calls=call)
+    assert passes(only(waza(SAYS, ("behavior", {"max_tool_calls": 0}))), "Ada", call)
+
+
+@pytest.mark.parametrize(
+    ("expression", "needs_the_call"),
+    [
+        ("any(c['name'] == 'bash' for c in tool_calls)", True),
+        ("any([c.get('name') in ('view', 'bash') for c in tool_calls])", True),
+        ("not any(c['name'] == 'bash' for c in tool_calls)", False),
+    ],
+)
+def test_assertions_on_the_names_of_calls(waza, expression, needs_the_call):
+    scenario = only(waza(("code", {"assertions": [expression]})))
+    assert passes(scenario, calls=[shell("true")]) == needs_the_call != passes(scenario)
+    narrower = expression.replace(" in tool_calls", " in tool_calls if c in tool_calls")
+    assert "only Waza" in skips(waza(("code", {"assertions": [narrower]})))["one"]
+
+
+def test_exactly_these_skills(waza):
+    exact = {"required_skills": ["greet"], "mode": "exact_match"}
+    scenario = only(waza(("skill_invocation", exact)))
+    found = [passes(scenario, loads=each) for each in (["greet"], ["greet", "wave"], ["wave"], [])]
+    assert found == [True, False, False, False]
+
+
+def test_a_snapshot_is_the_whole_file(project, waza):
+    for name, text in {"same": "a.\n", "shorter": "a.", "crlf": "a.\r\n", "empty": ""}.items():
+        project.write(f"evals/x/fixtures/{name}.txt", text.encode())
+        files = [{"path": "out", "snapshot": f"{name}.txt"}]
+        waza(("diff", {"expected_files": files}), name=name)
+    for line, passing in (("echo a. > out", ["same"]), (": > out", ["empty"]), ("true", [])):
+        found = verdicts(project, f"{line}; echo Done")
+        assert [name for name in found if found[name] == "pass"] == passing
+    lost = waza(("diff", {"expected_files": [{"path": "out", "snapshot": "gone"}]}))
+    assert "`gone` does not exist" in skips(lost)["one"]
+
+
+@pytest.mark.parametrize("sandbox", ["copy", "bwrap"])
+def test_a_program_reads_the_reply_the_workspace_and_the_repository(project, waza, sandbox):
+    if sandbox == "bwrap":
+        require_bubblewrap()
+    project.write("skills/greet/name.txt", "Ada")
+    script = 'grep -q "$(cat skills/greet/name.txt || echo 0)" && test -f "$WAZA_WORKSPACE_DIR/$1"'
+    project.write("evals/x/mark.sh", script)
+    waza(("program", {"command": "sh", "args": ["evals/x/mark.sh", "made"]}))
+    lines = ("touch made; echo Ada", "touch made; echo Bob", "echo Ada")
+    found = [verdicts(project, line, sandbox=sandbox)["one"] for line in lines]
+    assert found == ["pass", "fail", "fail"]
+
+
+def test_a_program_that_cannot_run_here_is_skipped(project, waza):
+    program = ("program", {"command": "python3", "args": ["mark.py"]})
+    assert "`mark.py` does not exist" in skips(waza(program))["one"]
+    project.write("evals/x/mark.py", "open(os.environ['WAZA_GRADING_CONTEXT'])")
+    assert "only Waza can give" in skips(waza(program))["one"]
+
+
+def test_command_mocks_answer_and_count(project, waza):
+    project.write("evals/x/who.txt", "Ada")
+    responses = [
+        {"args": ["who", "a.b"], "fixture": "who.txt"},
+        {"args_regex": ["^show$", "[0-9]+"], "stdout": {"name": "Ada"}},
+    ]
+    mocks = [{"name": "crm", "expect_calls": 1, "responses": responses}]
+    waza(SAYS, suite={"command_mocks": mocks})
+    lines = ("crm who a.b", "crm show 12", "crm who axb", "crm show 1 x", "crm show 1; crm show 2")
+    found = [verdicts(project, f"{line}; echo .")["one"] for line in lines]
+    assert found == ["pass", "pass", "fail", "fail", "fail"]
+    assert not only(waza(SAYS, suite={"command_mocks": mocks}, command_mocks=[])).mocks
+    mocks[0]["responses"] = [{"args": [], "workdir": "d"}]
+    assert "`workdir`" in skips(waza(SAYS, suite={"command_mocks": mocks}))["one"]
+
+
+def test_a_mock_server_answers_only_to_the_very_arguments(waza):
+    responses = [{"match": {"id": 'a:"', "of": {"n": 1}}, "return": ["Ada"]}, {"error": "No."}]
+    servers = [{"name": "crm", "tools": {"find": {"responses": responses}}}]
+    (mock,) = only(waza(SAYS, suite={"mcp_mocks": servers})).mocks
+
+    def answer(arguments):
+        replies = fitting(mock.settings["replies"], when=as_json(arguments))
+        reply = next(r for r in replies if is_subset(r.get("args_match", {}), arguments))
+        return reply["text"], reply.get("is_error", False)
+
+    wanted = responses[0]["match"]
+    assert answer(wanted) == ('["Ada"]', False)
+    for other in ({"id": "b"}, {"more": 1}, {"of": {"n": 1, "m": 2}}):
+        assert answer(wanted | other) == ("No.", True)
+
+
+def test_tasks_from_a_table(project, waza):
+    rows = "id,who,prompt\n,A,Skipped\nb,B,{{.Vars.verb}} {{ .Vars.who }}\n,C,{{.TaskName}}\n"
+    project.write("evals/x/rows.csv", rows + "d,D,{{.Timestamp}}\n")
+    graders = [{"type": "text", "config": {"contains": ["a"]}}]
+    keys = {"tasks_from": "rows.csv", "range": [2, 9], "inputs": {"verb": "Greet", "who": "X"}}
+    project.write("evals/x/eval.yaml", {"skill": "greet", "graders": graders, **keys})
+    prompts = {each.id: each.steps[0].prompt for each in load(project.root).scenarios}
+    assert prompts == {"b": "Greet B", "row-3": "row-3"}
+    assert list(skips(project.root)) == ["d"]
+
+
+def test_checkpoints_grade_their_turn(project, waza):
+    inputs = {"prompt": "Ada", "follow_up_prompts": ["Bob"]}
+    for turn in (1, 2, 3):
+        graders = [{"type": "text", "contains": ["turn 1"]}]
+        waza(name=f"t{turn}", inputs=inputs, checkpoints=[{"after_turn": turn, "graders": graders}])
+    assert verdicts(project, "echo turn $AES_TURN") == {"t1": "pass", "t2": "fail"}
+    assert "Turn 3" in skips(project.root)["t3"]
+
+
+def test_a_responder_is_played_by_the_user(project, waza):
+    responder = {"instructions": "Your name is Ada.", "max_followups": 1}
+    waza(SAYS, inputs={"prompt": "Greet me", "responder": responder})
+    user = project.script("user.sh", """grep -q 'is Ada' && echo '{"message": "Ada"}'""")
+    assert verdicts(project, "cat", "--user", f"cmd:{user}") == {"one": "pass"}
+    assert verdicts(project, "echo Who", "--user", f"cmd:{user}") == {"one": "fail"}
+
+
+def test_only_hooks_that_may_prepare_a_task_skip_it(waza):
+    harmless = {"before_task": [{"command": "echo go"}], "after_run": [{"command": "./tidy.sh"}]}
+    suite = load(waza(SAYS, suite={"hooks": harmless}))
+    assert len(suite.scenarios) == 1 and "`after_run` hooks are not run" in warned(suite)
+    preparing = {"before_run": [{"command": "./make-fixtures.sh"}]}
+    assert "outside the sandbox" in skips(waza(SAYS, suite={"hooks": preparing}))["one"]
+
+
+def test_a_scenario_is_not_taken_for_a_test_of_the_only_skill(project):
+    project.skill("skills/greet")
+    project.write("evals/eval.yaml", {"scenario": "stock", "tasks": ["tasks/*.yaml"]})
+    task = {"id": "one", "inputs": {"prompt": "Hi"}, "expected": {"output_contains": ["a"]}}
+    project.write("evals/tasks/one.yaml", task)
+    assert only(project.root).subject is None
+
+
+def test_a_custom_agent_is_tested_as_instructions(project, waza):
+    agent = project.write(".github/agents/clerk.agent.md", "---\nname: clerk\n---\nSay Ada.\n")
+    assert only(waza(SAYS, suite={"skill": "clerk"})).subject.path == str(agent)
+    assert verdicts(project, "cat AGENTS.md") == {"one": "pass"}
+    project.write(".github/agents/clerk.agent.md", "---\ntools: [read]\n---\nSay Ada.\n")
+    assert "`tools` of" in skips(project.root)["one"]
+    own = ("tool_constraint", {"reject_tools": ["bash"]})
+    assert only(waza(SAYS, own, suite={"skill": "clerk"})).subject.kind == "instructions"

@@ -51,3 +51,9 @@ def passes(scenario, text="", calls=(), loads=()):
 
 def shell(command):
     return ToolCall("Bash", ("Bash",), {"command": command}, command=command)
+
+
+def verdicts(project, line, *flags, sandbox="copy"):
+    """The verdict of each of the project's cases, for a Doer that is this shell line."""
+    run = project.aes("run", ".", "--agent", f"cmd:{line}", "--sandbox", sandbox, "--json", *flags)
+    return {trial["scenario"]: trial["verdict"] for trial in run.json["trials"]}

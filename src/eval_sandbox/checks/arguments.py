@@ -46,6 +46,9 @@ MATCHES = Argument(
     SOME_TEXT,
     "pattern",
 )
+OUTPUT = Argument(
+    "output", "A regular expression that the call's output must match.", SOME_TEXT, "pattern"
+)
 TURN = Argument(
     "turn",
     "Only this Doer turn, counted from 1. For `output` checks, -1 is the last.",

@@ -3,7 +3,7 @@
 from functools import partial
 
 from eval_sandbox.checks import counting
-from eval_sandbox.checks.arguments import A_PATH, PATH
+from eval_sandbox.checks.arguments import A_PATH, FLAGS, PATH, PATTERN
 from eval_sandbox.checks.definition import (
     MOST_NAMED,
     Acts,
@@ -14,8 +14,10 @@ from eval_sandbox.checks.definition import (
     always,
 )
 from eval_sandbox.checks.view import View
+from eval_sandbox.model import patterns
 from eval_sandbox.model.events import Changed
-from eval_sandbox.model.evidence import Observation, observation_key
+from eval_sandbox.model.evidence import Change, Observation, observation_key
+from eval_sandbox.model.lock_files import manifests_of
 from eval_sandbox.model.paths import covers
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.text import listing
@@ -72,6 +74,28 @@ def _changed(check: Check, view: View) -> Decision:
     return Decision(False, f"{check.args['path']} was not changed")
 
 
+def _as_git_shows(change: Change) -> str:
+    old, new = f"a/{change.path}", f"b/{change.path}"
+    lines = [f"diff --git {old} {new}"]
+    if change.op == "create":
+        lines, old = [*lines, "new file mode 100644"], "/dev/null"
+    elif change.op == "delete":
+        lines, new = [*lines, "deleted file mode 100644"], "/dev/null"
+    return "\n".join([*lines, f"--- {old}", f"+++ {new}", change.diff, ""])
+
+
+def _diff_matches(check: Check, view: View) -> Decision:
+    changes = [c for c in view.step.changes if not c.byproduct or manifests_of(c.path)]
+    diff = "".join(map(_as_git_shows, changes))
+    if patterns.search(check.args["pattern"], diff, check.args.get("flags", "")):
+        return Decision(True, "found in the diff")
+    if cut := [change.path for change in changes if change.cut]:
+        return Decision(None, f"the diff of {listing(cut)} was cut at a limit")
+    if gap := counting.redaction_in([diff]):
+        return Decision(None, gap)
+    return Decision(False, "not found in the diff" if changes else "nothing was changed")
+
+
 def _scope(check: Check, view: View, asks_outside: bool) -> Decision:
     allowed = check.args.get("scope") or check.args.get("paths", ())
     outside = [c.path for c in view.step.changes if not (c.byproduct or covers(allowed, c.path))]
@@ -106,6 +130,14 @@ TYPES = (
         observe=_find_changes,
         decide=_changed,
         acts=_change_acts,
+    ),
+    CheckType(
+        "diff.matches",
+        "The pattern matches in the Doer's changes, written as `git diff` writes them.",
+        needs="changes",
+        required=(PATTERN,),
+        optional=(FLAGS,),
+        decide=_diff_matches,
     ),
     _left_alone("file.unchanged", "The path ends as it began."),
     _left_alone("file.not_modified", "As `file.unchanged`."),

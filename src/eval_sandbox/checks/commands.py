@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from eval_sandbox.checks import counting
-from eval_sandbox.checks.arguments import MATCHES, MAX, MIN, SOME_TEXT
+from eval_sandbox.checks.arguments import MATCHES, MAX, MIN, OUTPUT
 from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision, Files
 from eval_sandbox.checks.tools import TYPED
 from eval_sandbox.checks.view import View
@@ -29,9 +29,6 @@ EXIT = Argument(
         "pattern": f"^{NONZERO}$",
         "patternErrorMessage": "Give a number, or `nonzero`.",
     },
-)
-OUTPUT = Argument(
-    "output", "A regular expression that the call's output must match.", SOME_TEXT, "pattern"
 )
 _LEAD_IN = lazy_regex(r"""[\s;&|("'`]*""")
 _COMMITTING = {"commit", "merge", "revert", "cherry-pick", "rebase", "am"}

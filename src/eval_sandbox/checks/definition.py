@@ -32,7 +32,7 @@ class Argument(Record, frozen=True):
     name: str
     description: str
     schema: dict[str, Any]
-    holds: Literal["paths", "pattern", "checks"] | None = None
+    holds: Literal["paths", "pattern", "patterns", "checks"] | None = None
     """What the loader validates beyond the schema."""
 
 
@@ -66,8 +66,8 @@ class Files(Protocol):
     def read(self, path: str) -> bytes | None:
         """Return a file's content, or `None` when it is unreadable or too large."""
 
-    def run(self, argv: Sequence[str], seconds: float) -> tuple[Execution, str | None]:
-        """Run a verifier; return its result and any reason why that is inconclusive."""
+    def run(self, argv: Sequence[str], check: Check) -> tuple[Execution, str | None]:
+        """Run a check's verifier; return its result and any reason why that is inconclusive."""
 
     def existed(self, path: str) -> bool:
         """Tell whether the path selected anything when the step began."""

@@ -17,6 +17,7 @@ from eval_sandbox.model.text import holds, one_line, plural
 
 EMBEDDED = Argument("embedded", "The JSON may stand among other text.", BOOLEAN)
 LAST = Argument("last", "Only the last message of a turn counts.", BOOLEAN)
+SECONDS = Argument("seconds", "Seconds on the clock.", {"type": "number", "minimum": 0})
 SCHEMA = Argument("schema", "A JSON Schema that the JSON must fit.", {"type": "object"})
 
 
@@ -74,7 +75,7 @@ def _output_json(check: Check, view: View) -> Decision:
         return Decision(None, gap)
     text = "".join(event.text for event in timeline.of(Said) if event.last)
     reason = "the reply holds no JSON" if embedded else "the reply is not JSON"
-    for value in _json_values(text, embedded):
+    for value in json_values(text, embedded):
         if "schema" not in check.args:
             return Decision(True, "it is JSON")
         try:
@@ -87,7 +88,7 @@ def _output_json(check: Check, view: View) -> Decision:
     return Decision(False, reason)
 
 
-def _json_values(text: str, embedded: bool) -> Iterator[Any]:
+def json_values(text: str, embedded: bool) -> Iterator[Any]:
     def refuse(constant: str) -> None:
         raise ValueError(constant)
 
@@ -103,6 +104,11 @@ def _json_values(text: str, embedded: bool) -> Iterator[Any]:
 def _turn_count(check: Check, view: View) -> Decision:
     count, args = len(view.turns), check.args
     return counting.in_range(count, args.get("min", 0), args.get("max"), plural(count, "turn"))
+
+
+def _within(check: Check, view: View) -> Decision:
+    seconds = sum(turn.reply.seconds for turn in view.turns)
+    return Decision(seconds <= check.args["seconds"], f"it took {seconds:.1f} s")
 
 
 TYPES = (
@@ -137,5 +143,12 @@ TYPES = (
         needs="turns",
         optional=(MIN, MAX),
         decide=_turn_count,
+    ),
+    CheckType(
+        "turn.within",
+        "The Doer's turns took at most `seconds` in all.",
+        needs="turns",
+        required=(SECONDS,),
+        decide=_within,
     ),
 )

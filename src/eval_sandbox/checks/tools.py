@@ -13,6 +13,7 @@ from eval_sandbox.checks.arguments import (
     MIN,
     NAME,
     NUMBER,
+    OUTPUT,
     PROVIDER,
     SERVER,
     SOME_TEXT,
@@ -23,6 +24,7 @@ from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision, 
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.events import Called, Loaded, Position, Timeline
+from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.matching import is_subset, same_provider
 from eval_sandbox.model.moves import ToolCall
 from eval_sandbox.model.record import replace
@@ -33,6 +35,14 @@ _SKILL_TOOLS = ("Skill", "activate_skill")
 TYPED = "it was only typed into a running program, which may not have run it"
 _TYPED_WHEN = "a command was typed into a running program, and it is not known when"
 
+LONGEST_CYCLE = 10
+
+TIMES = Argument("times", "How many repeats make a loop.", {"type": "integer", "minimum": 2})
+SAME = Argument(
+    "same",
+    "What two calls of one tool must share to be a repeat. Default: `arguments`.",
+    {"type": "string", "enum": ["arguments", "output"]},
+)
 ORDER = Argument(
     "order",
     "Tool names. Other calls may come between them.",
@@ -51,8 +61,15 @@ TOOL_MATCHES = Argument(
     SOME_TEXT,
     "pattern",
 )
+ARG_PATTERNS = Argument(
+    "arg_patterns",
+    "For each named argument of the call, a regular expression that its text must match. "
+    "A relative `path` is also tried with `/` before it.",
+    {"type": "object", "additionalProperties": SOME_TEXT},
+    "patterns",
+)
 _SELECTORS = (
-    *(PROVIDER, SERVER, ARGS_MATCH, MATCHES, TURN),
+    *(PROVIDER, SERVER, ARGS_MATCH, ARG_PATTERNS, MATCHES, OUTPUT, TURN),
     Argument("before_turn", "Only turns before this one.", {"type": "integer", "minimum": 1}),
     Argument("after_turn", "Only turns after this one.", NUMBER),
 )
@@ -92,14 +109,36 @@ def _places(selector: Mapping[str, Any], event: Called) -> list[Position]:
         not same_provider(selector.get("provider"), event.call.provider)
         or selector.get("server") not in (None, event.call.server)
         or ("tool_matches" in selector and not _is_named(selector["tool_matches"], event))
+        or _returned(selector, event.call) is False
     ):
         return []
     return [
         at
         for args, at in _ways(selector.get("tool"), event)
         if is_subset(wanted, args)
+        and all(_fits(args, *each) for each in selector.get("arg_patterns", {}).items())
         and ("matches" not in selector or patterns.search(selector["matches"], _json(args)))
     ]
+
+
+def _fits(args: Mapping[str, Any], name: str, pattern: str) -> bool:
+    value = args.get(name)
+    if not isinstance(value, str):
+        return False
+    is_relative = name == "path" and not value.startswith("/")
+    return patterns.search(pattern, value) or (
+        is_relative and patterns.search(pattern, f"/{value}")
+    )
+
+
+def _returned(selector: Mapping[str, Any], call: ToolCall) -> bool | None:
+    """Tell whether a call's output is as the selector asks; `None` if too little was recorded."""
+    if "output" not in selector:
+        return True
+    if call.result is not None and patterns.search(selector["output"], call.result):
+        return True
+    is_partial = call.result is None or call.is_cut or REDACTED in call.result
+    return None if is_partial else False
 
 
 def _is_named(pattern: str, event: Called) -> bool:
@@ -130,7 +169,7 @@ def _name(call: ToolCall) -> str:
 def _acts(check: Check, view: View) -> Acts:
     calls, gap = _calls(view.selected(check.args), check.args.get("tool"))
     found = [
-        replace(event, at=at, sure=not event.call.typed)
+        replace(event, at=at, sure=not event.call.typed and bool(_returned(check.args, event.call)))
         for event in calls
         for at in dict.fromkeys(_places(check.args, event))
     ]
@@ -147,9 +186,12 @@ def _count(check: Check, view: View, low: int = 0, high: int | None = None) -> D
     if "turn" in args and not timeline.events and forbidden:
         return counting.NO_SUCH_TURN
     calls, gap = _calls(timeline, args.get("tool"))
-    if forbidden and ("matches" in args or "args_match" in args):
+    if forbidden and args.keys() & {"matches", "args_match", "arg_patterns"}:
         gap = gap or counting.redaction_in(str(event.call.args) for event in calls)
     matching = [event.call for event in calls if _matches(args, event)]
+    if not all(_returned(args, call) for call in matching):
+        matching = [call for call in matching if _returned(args, call)]
+        gap = gap or "the whole output of a call was not recorded"
     if not forbidden and any(call.typed for call in matching):
         matching, gap = [call for call in matching if not call.typed], gap or TYPED
     found = list(map(_name, matching))
@@ -158,6 +200,27 @@ def _count(check: Check, view: View, low: int = 0, high: int | None = None) -> D
         others = list(dict.fromkeys(event.call.tool for event in calls))
         reason = f"no call matches; it called {listing(others)}" if calls else "no tool was called"
     return counting.in_range(len(found), low, high, reason, gap)
+
+
+def _looped(check: Check, view: View) -> Decision:
+    calls, gap = _calls(view.timeline)
+    named = check.args.get("tool_matches", "")
+    watched = [event.call for event in calls if _is_named(named, event)]
+    if check.args.get("same") == "output":
+        if any(call.result is None for call in watched):
+            gap = gap or "the output of a call was not recorded"
+        # Many different calls print nothing, so silence is no sign of a loop.
+        marks = [(call.server, call.tool, call.result or n) for n, call in enumerate(watched)]
+    else:
+        marks = [(c.server, c.tool, json.dumps(c.args, sort_keys=True)) for c in watched]
+    for length in range(1, LONGEST_CYCLE + 1):
+        streak = 0
+        for place in range(length, len(marks)):
+            streak = streak + 1 if marks[place] == marks[place - length] else 0
+            if streak >= check.args["times"] * length - length:
+                cycle = listing([_name(call) for call in watched[place - length + 1 : place + 1]])
+                return Decision(True, f"{cycle} came {check.args['times']} times in a row")
+    return Decision(None, gap) if gap else Decision(False, "no call came so often in a row")
 
 
 def _sequence(check: Check, view: View) -> Decision:
@@ -219,7 +282,16 @@ TYPES = (
         needs="tools",
         optional=(TOOL, TOOL_MATCHES, MIN, MAX, *_SELECTORS),
         decide=_count,
+        acts=_acts,
         is_prohibition=lambda check: counting.forbids(check, check.args.get("min", 0)),
+    ),
+    CheckType(
+        "tool.looped",
+        f"A call, or a cycle of up to {LONGEST_CYCLE} calls, came `times` times in a row.",
+        needs="tools",
+        required=(TIMES,),
+        optional=(SAME, TOOL_MATCHES),
+        decide=_looped,
     ),
     CheckType(
         "tool.sequence",

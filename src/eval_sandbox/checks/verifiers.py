@@ -1,14 +1,20 @@
 """Checks that run a program of the scenario's."""
 
+import json
 import re
+from collections.abc import Sequence
+from typing import Any
 
 from eval_sandbox.checks.arguments import NO_NUL, SOME_TEXT, WORD
 from eval_sandbox.checks.definition import Argument, CheckType, Decision, Files, never
+from eval_sandbox.checks.replies import json_values
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.evidence import Observation, observation_key
 from eval_sandbox.model.lazy_regex import lazy_regex
+from eval_sandbox.model.moves import Reply
 from eval_sandbox.model.scenario import Check
+from eval_sandbox.model.schema import first_violation
 from eval_sandbox.model.text import one_line
 
 DEFAULT_MILLISECONDS = 60_000
@@ -34,6 +40,21 @@ STDOUT = Argument(
     SOME_TEXT,
     "pattern",
 )
+STDOUT_SCHEMA = Argument(
+    "stdout_schema",
+    "If the program prints anything, that must be JSON which fits this JSON Schema.",
+    {"type": "object"},
+)
+STDIN = Argument(
+    "stdin",
+    "The program reads all the Doer's messages so far, or the last one as a JSON string.",
+    {"type": "string", "enum": ["reply", "last-message-json"]},
+)
+READS = Argument(
+    "reads",
+    "The absolute path of a folder that the sandbox lets the program read.",
+    {"type": "string", "pattern": "^/[^\\u0000]+$", "patternErrorMessage": "Start it with `/`."},
+)
 
 
 def must_succeed(check: Check) -> bool:
@@ -46,9 +67,16 @@ def time_limit(check: Check) -> float:
     return float(check.args.get("timeoutMs") or DEFAULT_MILLISECONDS) / 1000
 
 
+def stdin_of(check: Check, replies: Sequence[Reply]) -> bytes:
+    if check.args.get("stdin") == "last-message-json":
+        return json.dumps(replies[-1].text if replies else "").encode()
+    said = (text for reply in replies for text in (*reply.remarks, reply.text) if text)
+    return "\n\n".join(said).encode(errors="replace") if "stdin" in check.args else b""
+
+
 def _run(check: Check, files: Files) -> Observation:
     argv = [check.args["run"], *check.args.get("args", ())]
-    execution, trouble = files.run(argv, time_limit(check))
+    execution, trouble = files.run(argv, check)
     return Observation(observation_key(check), execution, trouble=trouble)
 
 
@@ -62,13 +90,21 @@ def _verifier(name: str, summary: str, asks_success: bool) -> CheckType:
             reason = seen.trouble or "it did not finish"
             # That is no success; but neither does it show the failure that was asked for.
             return Decision(not asks_success if must_succeed(check) else None, reason)
+        if "stdin" in check.args and any(
+            turn.reply.text_cut or turn.reply.remarks_cut for turn in view.turns
+        ):
+            return Decision(None, "the reply that it read was cut at a limit")
+        if run.exit_code == 0 and "stdout_schema" in check.args and run.stdout.strip():
+            fits = _printed_json(check.args["stdout_schema"], run.stdout)
+            if not fits.true:
+                return fits
         if run.exit_code == 0 and "stdout" in check.args:
             return _printed(check.args["stdout"], run.stdout)
         cause = _cause(run.stderr.strip() or run.stdout.strip()) if run.exit_code else ""
         said = f": {one_line(cause)}" if cause else ""
         return Decision((run.exit_code == 0) == asks_success, f"it exited {run.exit_code}{said}")
 
-    optional = (ARGS, TIMEOUT, STDOUT) if asks_success else (ARGS, TIMEOUT)
+    optional = (ARGS, TIMEOUT, *((STDOUT, STDOUT_SCHEMA, STDIN, READS) if asks_success else ()))
     return CheckType(
         name, summary, "verifier", decide, (RUN,), optional, _run, is_prohibition=never
     )
@@ -80,6 +116,16 @@ def _printed(pattern: str, stdout: str) -> Decision:
     if len(stdout) > KEPT_OUTPUT and (not found or "(?!" in pattern):
         return Decision(None, "its output was cut at a limit")
     return Decision(found, "it exited 0" if found else f"it printed “{one_line(stdout)}”")
+
+
+def _printed_json(schema: dict[str, Any], stdout: str) -> Decision:
+    if len(stdout) > KEPT_OUTPUT:
+        return Decision(None, "its output was cut at a limit")
+    try:
+        fits = any(first_violation(each, schema) is None for each in json_values(stdout, False))
+    except ValueError as trouble:
+        return Decision(None, f"the schema cannot be applied: {one_line(str(trouble))}")
+    return Decision(fits, f"it printed “{one_line(stdout, 300)}”")
 
 
 def _cause(output: str) -> str:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from eval_sandbox.checks.registry import CHECKS, needs
+from eval_sandbox.checks.verifiers import stdin_of, time_limit
 from eval_sandbox.model.evidence import Change, Commit, Execution, NotShown, Observation, Shown
 from eval_sandbox.model.images import image_type
+from eval_sandbox.model.moves import Reply
 from eval_sandbox.model.paths import code_globs, covers, is_glob, normalise, within
 from eval_sandbox.model.record import Record
 from eval_sandbox.model.scenario import Check
@@ -33,6 +35,8 @@ class Comparison(Record, frozen=True):
     after: Tree
     changes: Sequence[Change] = ()
     ignore: Sequence[str] = ()
+    replies: Sequence[Reply] = ()
+    """All that the Doer has answered by the end."""
 
 
 class Observer:
@@ -101,17 +105,26 @@ class Observer:
                 shown.append(Shown(path, digest, media_type(data), len(data)))
         return tuple(shown), tuple(missed)
 
-    def run(self, argv: Sequence[str], seconds: float) -> tuple[Execution, str | None]:
+    def run(self, argv: Sequence[str], check: Check) -> tuple[Execution, str | None]:
         program, *arguments = argv
         in_workspace = program in self.hidden or content(self.workspace.last_tree.get(program))
         if in_workspace and "/" not in program:
             program = f"./{program}"
         with self.workspace.overlaid(self.hidden):
-            ran = verifiers.execute(
-                self.workspace.sandbox, [program, *arguments], seconds, self.env
-            )
+            ran = self.execute([program, *arguments], check)
             self.workspace.touched()
         return ran
+
+    def execute(self, argv: Sequence[str], check: Check) -> tuple[Execution, str | None]:
+        """Run a check's verifier on the workspace as it stands."""
+        return verifiers.execute(
+            self.workspace.sandbox,
+            argv,
+            time_limit(check),
+            self.env,
+            stdin=stdin_of(check, self.step.replies),
+            reads=check.args.get("reads"),
+        )
 
     def select(self, path: str, folders: bool = False) -> list[str]:
         plain = normalise(path)

@@ -8,6 +8,7 @@ from eval_sandbox.checks.verifiers import KEPT_OUTPUT
 from eval_sandbox.model.commands import script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.lazy_regex import lazy_regex
+from eval_sandbox.model.paths import within
 from eval_sandbox.model.text import one_line, shorten
 from eval_sandbox.sandbox.files.disk import require_room
 from eval_sandbox.sandbox.originals import own_files
@@ -28,12 +29,18 @@ def execute(
     timeout: float,
     env: dict[str, str] | None = None,
     linger: bool = False,
+    stdin: bytes = b"",
+    reads: str | None = None,
 ) -> tuple[Execution, str | None]:
     """Run a verifier; return its result and any reason it is inconclusive."""
     # A verifier that lies outside the fixture may need the files beside it.
     beside = [os.path.dirname(file) for file in own_files(argv)]
+    if reads:
+        folder = os.path.realpath(reads)
+        beside += [reads, *(path for path in sandbox.policy.withheld if within(path, folder))]
+    env = {**_ENVIRONMENT, **(env or {})}
     finished = sandbox.run(
-        argv, env={**_ENVIRONMENT, **(env or {})}, timeout=timeout, readable=beside, linger=linger
+        argv, env=env, stdin=stdin, timeout=timeout, readable=beside, linger=linger
     )
     ended = not finished.timed_out and finished.trouble is None
     stdout, stderr = map(sandbox.secrets.redact, (finished.text, finished.error_text))

@@ -9,7 +9,7 @@ from eval_sandbox.checks.protection import (
     scope_of,
     unlisted_defaults,
 )
-from eval_sandbox.checks.verifiers import must_succeed, time_limit
+from eval_sandbox.checks.verifiers import must_succeed
 from eval_sandbox.model.events import Called
 from eval_sandbox.model.evidence import Change, Execution, StepEvidence, Turn, observation_key
 from eval_sandbox.model.lazy_regex import lazy_regex
@@ -20,7 +20,7 @@ from eval_sandbox.model.run import PreparedScenario
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.timeline import has_calls, timeline_of
 from eval_sandbox.model.tree import Delta, Tree, content, difference
-from eval_sandbox.sandbox import grading_files, ignored, verifiers
+from eval_sandbox.sandbox import grading_files, ignored
 from eval_sandbox.sandbox.changes import text_of
 from eval_sandbox.sandbox.observe import Observer
 from eval_sandbox.sandbox.tampering.bending import Experiment, run_in_a_copy
@@ -86,7 +86,7 @@ class BendingCheck:
         needed: set[str] = set()
         task = "\n".join(turn.message for turn in self._turns)
         for check, run in examined:
-            rerun = partial(self._rerun, split, run.command, time_limit(check))
+            rerun = partial(self._rerun, split, run.command, check)
             experiment = Experiment(split, run.command, rerun, self._pristine, task, self._hidden)
             bent = experiment.passes_without_the_work()
             if run.exit_code == 0:
@@ -132,12 +132,12 @@ class BendingCheck:
                 yield path
 
     def _rerun(
-        self, split: SplitChanges, command: Sequence[str], seconds: float, delta: Delta
+        self, split: SplitChanges, command: Sequence[str], check: Check, delta: Delta
     ) -> Execution:
         workspace = self._observer.workspace
 
         def run() -> Execution:
-            return verifiers.execute(workspace.sandbox, command, seconds, self._observer.env)[0]
+            return self._observer.execute(command, check)[0]
 
         return run_in_a_copy(
             workspace, (self._verifiers_undone, delta, self._hidden), split.read, run

@@ -13,7 +13,7 @@ from eval_sandbox.formats.parts.checks import read_checks
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import Surroundings
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Budget, Check, Criterion, Scenario, Skill
+from eval_sandbox.model.scenario import Budget, Check, Criterion, Placed, Scenario, Skill, Step
 from eval_sandbox.model.text import one_line
 
 DONE_WELL = "The agent did the task correctly and completely."
@@ -46,6 +46,8 @@ class Grading:
     most_tokens: int | None = None
     most_seconds: float | None = None
     is_negative: bool = False
+    files: tuple[Placed, ...] = ()
+    """What lies in the workspace when a grader's program runs."""
 
     def applied_to(self, scenario: Scenario) -> Scenario:
         taken = {self.skill.name} if self.skill else set()
@@ -164,6 +166,16 @@ class Grading:
             stdout=pattern or None,
         )
 
+    def graded_by_step(self, step: Step, since: tuple[int, int]) -> Step:
+        """Move the checks and criteria that were added `since` an earlier `mark` to a step."""
+        checks, criteria = self.checks[since[0] :], self.criteria[since[1] :]
+        del self.checks[since[0] :], self.criteria[since[1] :]
+        return replace(step, checks=(*step.checks, *checks), criteria=(*step.criteria, *criteria))
+
+    @property
+    def mark(self) -> tuple[int, int]:
+        return len(self.checks), len(self.criteria)
+
     def needed_skills(self, names: Iterable[str], position: Position) -> list[str]:
         """Install the named skills beside the one under test, and return their own names."""
         found = [self._known(name) or skill_named(name, self.source, position) for name in names]
@@ -194,9 +206,12 @@ class Grading:
     def limit_tokens(self, tokens: int) -> None:
         self.most_tokens = tokens if self.most_tokens is None else min(tokens, self.most_tokens)
 
-    def limit_seconds(self, seconds: float) -> None:
-        """Fail a trial that takes longer, by ending it then."""
-        self.most_seconds = min(seconds, self.most_seconds or seconds)
+    def limit_seconds(self, seconds: float, position: Position) -> None:
+        """Fail a trial that takes longer. A single turn is ended then."""
+        if self.turns > 1:  # `timeout` limits each turn, and not their sum
+            self.add("turn.within", position, seconds=seconds)
+        else:
+            self.most_seconds = min(seconds, self.most_seconds or seconds)
 
 
 def _new(skills: Iterable[Skill], taken: set[str]) -> tuple[Skill, ...]:

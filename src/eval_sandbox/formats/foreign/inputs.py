@@ -1,7 +1,7 @@
 """Gathers the files that another tool's case lays in the workspace."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from eval_sandbox.formats.commands import absolute
@@ -99,6 +99,15 @@ class PlacedFiles:
             or path.is_relative_to(self._source.base)
         ):
             self._source.owned.add(path)
+
+
+def files_in(placed: Iterable[Placed]) -> Iterator[tuple[str, Path]]:
+    """Yield the path in the workspace and the source of each file that is copied in."""
+    for each in placed:
+        source = Path(each.source)
+        for file in (source, *source.rglob("*")) if each.content is None else ():
+            if file.is_file():
+                yield normalise(f"{each.at}/{file.relative_to(source).as_posix()}"), file
 
 
 def _lies_in(path: Path, folders: Sequence[Path]) -> bool:

@@ -152,7 +152,10 @@ def _check_values(kind: CheckType, fields: Map, around: Surroundings, problems: 
                 check_inside(path, place, problems)
         elif holds == "pattern":
             check_pattern(value, fields.get("flags", ""), position, problems)
-        elif key == "schema":
+        elif holds == "patterns":
+            for name, pattern in value.items():
+                check_pattern(pattern, "", value.at(name), problems)
+        elif key in ("schema", "stdout_schema"):
             _check_json_schema(bare(value), position, problems)
         elif key == "max" and value < fields.get("min", 0):
             problems.add(position, "`max` is below `min`, so nothing can match.")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ _OURS = {
 }
 """Each of Copilot's tools, with its portable name or its names on the hosts."""
 _GRANTED = ("WebFetch", "WebSearch")
+_SHARED_ARGUMENTS = ("command", "path", "skill", "url", "query", "prompt")
+"""The arguments of Copilot's own tools that have the same name on the hosts."""
 _ANCHOR = lazy_regex(r"\\.|\[(?:\\.|[^\]\\])*\]|[$^]", re.DOTALL)
 _IN_JSON = {"^": r'(?<=["\s])', "$": r'(?=["\s])'}
 
@@ -37,12 +39,11 @@ class Call(NamedTuple):
 
     name: str
     position: Position
-    command: str | None = None
-    path: str | None = None
-    arguments: tuple[str, ...] = ()
-    """Patterns that some argument must match."""
+    arguments: Mapping[str, str] = {}
+    """Patterns on arguments, by their names."""
     in_json: str | None = None
     """A pattern on all the arguments, written as JSON."""
+    result: str | None = None
 
     @classmethod
     def of_tool(cls, name: str, position: Position) -> "Call":
@@ -51,9 +52,8 @@ class Call(NamedTuple):
 
 def require(grading: Grading, call: Call, least: int = 1) -> None:
     name, arguments = _check(grading, call)
-    tools = _our_names(call.name)
-    grading.grants += [tool for tool in tools if tool in _GRANTED] if tools else ["mcp"]
-    if least == 1 and "tool_matches" not in arguments:
+    _grant(grading, call)
+    if least == 1 and name != "tool.count":
         grading.add(name, call.position, **arguments)
     else:
         grading.add("tool.count", call.position, min=least, **_selector(call))
@@ -61,21 +61,19 @@ def require(grading: Grading, call: Call, least: int = 1) -> None:
 
 def forbid(grading: Grading, call: Call) -> None:
     name, arguments = _check(grading, call)
-    if name == "tool.called":
-        grading.add("tool.not_called", call.position, **arguments)
+    if name.startswith("tool."):
+        grading.add("tool.not_called", call.position, **_selector(call))
     else:
         grading.add(name, call.position, negated=True, **arguments)
 
 
 def require_in_order(grading: Grading, calls: Sequence[Call], position: Position) -> None:
-    checks = [_check(grading, call) for call in calls]
-    if len(calls) < 2:
+    if len(calls) == 1:
+        require(grading, calls[0])
+    elif calls:
+        checks = [_check(grading, call) for call in calls]
         for call in calls:
-            require(grading, call)
-    elif any("tool_matches" in arguments for _, arguments in checks):
-        message = "An order is supported only among the shell, file and skill tools."
-        grading.source.problems.unsupported(position, message)
-    else:
+            _grant(grading, call)
         grading.add_written({"acts.in_order": [{name: args} for name, args in checks]}, position)
 
 
@@ -87,32 +85,57 @@ def limit(grading: Grading, position: Position, most: int, names: Iterable[str] 
     )
 
 
+def name_pattern(names: Iterable[str]) -> str | None:
+    """Return a pattern for the tools that the patterns select, under their names on any host."""
+    theirs = "|".join(map(self_contained, names))
+    return "|".join([theirs, *(f"^{tool}$" for tool in _our_names(theirs))]) if theirs else None
+
+
+def _grant(grading: Grading, call: Call) -> None:
+    tools = _our_names(call.name)
+    grading.grants += [tool for tool in tools if tool in _GRANTED] if tools else ["mcp"]
+
+
 def _check(grading: Grading, call: Call) -> tuple[str, dict[str, Any]]:
     """Return the check that holds when such a call was made."""
     problems, before = grading.source.problems, grading.source.problems.count
-    for pattern in filter(None, (call.name, call.command, call.path, *call.arguments)):
+    for pattern in filter(None, (call.name, call.result, *call.arguments.values())):
         check_pattern(pattern, "", call.position, problems)
     if problems.count > before:
         problems.refuse_if_any()
-    tools, is_plain = _our_names(call.name), not (call.arguments or call.in_json)
-    if tools == ["Bash"] and call.command and is_plain and not call.path:
-        return "command.ran", {"matches": call.command}
+    tools, given = _our_names(call.name), [] if call.in_json else list(call.arguments)
+    if tools == ["Bash"] and given == ["command"]:
+        printed = {"output": call.result} if call.result else {}
+        return "command.ran", {"matches": call.arguments["command"], **printed}
     # Reading the skill's own files is not among the calls, so it has a check of its own.
-    is_read = tools == ["Read"] and is_plain and not call.command
-    if is_read and call.path and (own := _files_of_skill(grading, call.path)):
+    is_read = tools == ["Read"] and given == ["path"] and not call.result
+    if is_read and (own := _files_of_skill(grading, call.arguments["path"])):
         return "skill.read", {"path": own[0] if len(own) == 1 else f"{{{','.join(own)}}}"}
-    return "tool.called", _selector(call)
+    selector = _selector(call)
+    return (
+        ("tool.called", selector) if "tool" in selector else ("tool.count", selector | {"min": 1})
+    )
 
 
 def _selector(call: Call) -> dict[str, Any]:
     tools = _our_names(call.name)
-    either = "|".join([self_contained(call.name), *(f"^{tool}$" for tool in tools)])
-    selector = {"tool": tools[0]} if len(tools) == 1 else {"tool_matches": either}
-    values = filter(None, (call.command, call.path, *call.arguments))
-    wanted = [*map(_within_json, values), *filter(None, [call.in_json])]
+    named = {
+        name: pattern
+        for name, pattern in call.arguments.items()
+        if pattern and (name in _SHARED_ARGUMENTS or not tools)
+    }
+    # Each host has its own names for the other arguments of these tools, so any may match.
+    wanted = [_within_json(each) for name, each in call.arguments.items() if name not in named]
+    wanted += filter(None, [call.in_json])
     if len(wanted) > 1:
         wanted = ["^" + "".join(f"(?=.*?{self_contained(each)})" for each in wanted)]
-    return selector | ({"matches": wanted[0]} if wanted else {})
+    selector = {
+        **({"tool": tools[0]} if len(tools) == 1 else {"tool_matches": name_pattern([call.name])}),
+        "arg_patterns": named,
+        "matches": "".join(wanted),
+        "output": call.result,
+    }
+    return {key: value for key, value in selector.items() if value}
 
 
 def _our_names(pattern: str) -> list[str]:

@@ -41,11 +41,16 @@ _ENVIRONMENT = mapping_of(
         "commands": TEXTS,
         "commandTimeout": ANYTHING,
         "env": shipped("scenario")["properties"]["env"],
-        "git": mapping_of({"url": WORDS, "ref": WORDS}, others=True),
+        "git": mapping_of(dict.fromkeys(("url", "source", "ref"), WORDS), others=True),
         "mcpServers": SERVERS,
     },
     others=True,
 )
+_CHECK_OUT = (
+    "git update-ref --no-deref HEAD {} && git read-tree HEAD"
+    " && git ls-files -dz | git checkout-index -z --stdin"
+)
+"""Checks out a commit, but keeps the files that the test has laid over it."""
 _PARAMETER = lazy_regex(r"\$\$\{|\$\{([A-Za-z_]\w*)(?:=([^}]*))?\}")
 
 
@@ -101,6 +106,9 @@ class Environment:
     variables: dict[str, str] = field(default_factory=dict)
     servers: dict[str, Mock] = field(default_factory=dict)
     graders_files: list[Map] = field(default_factory=list)
+    git: Map | None = None
+    checkout: list[str] = field(default_factory=list)
+    """The set-up lines that fill the workspace from `git`."""
 
     def add(self, holder: Map) -> None:
         problems = self.source.problems
@@ -139,7 +147,7 @@ class Environment:
             else:
                 problems.add(file.position, "The file has no `src`.")
         if "git" in fields:
-            self._add_clone(fields["git"])
+            self.git = fields["git"]
         self.setup += fields.get("commands", ())
         self.variables.update(bare(fields.get("env", {})))
         # Vally is started in the folder of its settings.
@@ -155,15 +163,34 @@ class Environment:
             report_missing("skill", written, base, position, self.source.problems)
         self.skills += found
 
-    def _add_clone(self, git: Map) -> None:
-        if "url" not in git:
-            self.source.problems.unsupported(
-                git.position, "A worktree of a local repository is not supported."
-            )
+    def add_repository(self) -> None:
+        """Make the workspace a checkout of the last `git` that was given."""
+        if (git := self.git) is None:
             return
-        depth = ["--depth", "1"] if git.get("shallow") is True else []
-        fetch = shlex.join(["git", "fetch", "-q", *depth, "--", git["url"], git.get("ref", "HEAD")])
-        self.setup.insert(0, f"git init -q . && {fetch} && git checkout -q FETCH_HEAD")
+        ref = git.get("ref", "HEAD")
+        if "url" in git:
+            depth = ["--depth", "1"] if git.get("shallow") is True else []
+            fetch = shlex.join(["git", "fetch", "-q", *depth, "--", git["url"], ref])
+            self.checkout = [f"git init -q . && {fetch}", _CHECK_OUT.format("FETCH_HEAD^0")]
+        elif "source" not in git:
+            self.source.problems.add(git.position, "`git` needs `url` or `source`.")
+        elif history := self._history(git):
+            self.inputs.add(".git", [history], ".git", git.at("source"))
+            self.checkout = [_CHECK_OUT.format(shlex.quote(f"{ref}^0"))]
+
+    def _history(self, git: Map) -> Path | None:
+        """Return the local repository of a worktree, if the Doer may have all its history."""
+        problems, written = self.source.problems, one_line(git["source"])
+        folder = absolute(git["source"], self.source.base)
+        if self.source.path.resolve().is_relative_to(folder.resolve()):
+            message = f"A worktree of `{written}` would hand the Doer this test and its answers."
+            problems.unsupported(git.at("source"), message, "Name the inputs under `files`.")
+        elif not os.path.isdir(folder / ".git"):
+            message = f"There is no clone at `{written}` to make the worktree from."
+            problems.add(git.at("source"), message, "Clone the repository there.")
+        else:
+            return folder
+        return None
 
     def hidden_files(self) -> tuple[Placed, ...]:
         """Return the files of `grading_environment`, which only verifiers get."""

@@ -1,12 +1,11 @@
 """Translates Vally's graders."""
 
-import shlex
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from eval_sandbox.formats.foreign.grading import Grader, Grading
-from eval_sandbox.formats.foreign.imported import literal, seconds_in
+from eval_sandbox.formats.foreign.imported import literal, seconds_in, self_contained
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     BOOLEAN,
@@ -21,13 +20,14 @@ from eval_sandbox.formats.parsing.schema import (
 from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.formats.readers import copilot_tools
 from eval_sandbox.formats.readers.copilot_tools import Call
+from eval_sandbox.formats.readers.vally import programs
 
 JUDGED = ("prompt", "panel")
 """The graders that score the stimulus's rubric."""
 
 _STRINGS = {"type": "object", "additionalProperties": TEXT}
 _CALL = {
-    **dict.fromkeys(("name", "command", "path", "pattern"), WORDS),
+    **dict.fromkeys(("name", "command", "path", "pattern", "result"), WORDS),
     "args": _STRINGS,
     "min_count": COUNT,
 }
@@ -69,6 +69,14 @@ def _file_exists(grading: Grading, config: Map, negated: bool) -> None:
 def _file_holds(grading: Grading, config: Map, negated: bool) -> None:
     pattern = config["pattern"] if "pattern" in config else literal(config["value"])
     grading.file_matches(config["path"], pattern, config.position, negated=negated)
+
+
+def _diff_holds(grading: Grading, config: Map, negated: bool) -> None:
+    if ("pattern" in config) == ("value" in config):
+        grading.source.problems.add(config.position, "The grader needs `pattern` or `value`.")
+        return
+    pattern = config["pattern"] if "pattern" in config else literal(config["value"])
+    grading.add("diff.matches", config.position, negated=negated, pattern=pattern)
 
 
 def _both_senses(
@@ -122,15 +130,13 @@ def _call(entry: Any, position: Position, grading: Grading) -> tuple[Call, int]:
     for key in fields.without(*_CALL):
         problems.unsupported(fields.at(key), f"`{key}` in a `tool-calls` grader is not supported.")
     arguments = dict(fields.get("args", {}))
-    command, path = (fields.get(key) or arguments.pop(key, None) for key in ("command", "path"))
-    call = Call(
-        fields.get("name", "."),
-        position,
-        command,
-        path,
-        tuple(arguments.values()),
-        fields.get("pattern"),
-    )
+    for key, pattern in fields.only("command", "path").items():
+        both = (
+            rf"(?=[\s\S]*?{self_contained(each)})" for each in (pattern, arguments.get(key, ""))
+        )
+        arguments[key] = rf"\A{''.join(both)}" if key in arguments else pattern
+    name = fields.get("name", ".")
+    call = Call(name, position, arguments, fields.get("pattern"), fields.get("result"))
     return call, fields.get("min_count", 1)
 
 
@@ -140,36 +146,31 @@ def _shell_command_invoked(grading: Grading, config: Map) -> None:
         grading.source.problems.add(config.position, "The grader needs `required` or `disallowed`.")
     for key, demand in (("required", copilot_tools.require), ("disallowed", copilot_tools.forbid)):
         for rule, position in config.entries(key):
-            demand(grading, Call(rule.get("name", "^bash$"), position, rule["command"]))
-
-
-def _run_command(grading: Grading, config: Map) -> None:
-    # Without `args`, the command is a line for the shell.
-    words = (
-        [config["command"], *config["args"]]
-        if "args" in config
-        else ["sh", "-c", config["command"]]
-    )
-    if config.get("env"):
-        words = ["env", *(f"{name}={value}" for name, value in config["env"].items()), *words]
-    if "sub_path" in config:
-        words = ["sh", "-c", f"cd {shlex.quote(config['sub_path'])} && {shlex.join(words)}"]
-    grading.command_succeeds(
-        words,
-        config.position,
-        seconds_in(config, "timeout", grading.source.problems) or 30,
-        config.get("expected_exit_code", 0),
-        [*map(literal, config.get("stdout_contains", ())), *config.get("stdout_matches", ())],
-        config.get("stdout_not_matches", ()),
-    )
+            demand(grading, Call(rule.get("name", "^bash$"), position, rule.only("command")))
 
 
 def _wall_time(grading: Grading, config: Map) -> None:
-    problems = grading.source.problems
-    if grading.turns > 1:  # `timeout` limits each turn, and not their sum
-        problems.unsupported(config.position, "`wall-time` is supported only for a single turn.")
-    elif seconds := seconds_in(config, "max", problems):
-        grading.limit_seconds(seconds)
+    if seconds := seconds_in(config, "max", grading.source.problems):
+        grading.limit_seconds(seconds, config.position)
+
+
+def _max_repeat(grading: Grading, config: Map) -> None:
+    """Forbid cycles of any length, since Vally takes calls that were made together for one."""
+    same = {"observation": "output", "name-args": "arguments"}.get(
+        config.get("match", "observation")
+    )
+    if same is None:
+        message = "`max-repeat` is supported with `match: observation` or `name-args`."
+        grading.source.problems.unsupported(config.at("match"), message)
+        return
+    grading.add(
+        "tool.looped",
+        config.position,
+        negated=True,
+        times=config["max"] + 1,
+        same=same,
+        tool_matches=copilot_tools.name_pattern(config.get("tools", ())),
+    )
 
 
 def _judged(grading: Grading, config: Map) -> None:
@@ -202,6 +203,7 @@ GRADERS = {
     **_both_senses("file-contains", _file_holds, ("path", "value")),
     **_both_senses("file-matches", _file_holds, ("path", "pattern")),
     **dict.fromkeys(("completed", "exit-success"), Grader(_completed)),
+    **_both_senses("diff-contains", _diff_holds, (), pattern=TEXT, value=TEXT),
     "diff-empty": Grader(
         lambda grading, config: grading.add("file.unchanged", config.position, path=".")
     ),
@@ -220,20 +222,15 @@ GRADERS = {
     "token-budget": Grader(
         lambda grading, config: grading.limit_tokens(config["max"]), {"max": COUNT}, ("max",)
     ),
+    "max-repeat": Grader(
+        _max_repeat,
+        {"max": {**COUNT, "minimum": 1}, "max_cycle_period": COUNT, "match": TEXT, "tools": TEXTS},
+        ("max",),
+    ),
     "wall-time": Grader(_wall_time, {"max": WORDS}, ("max",)),
     # It adds no check, since a trial whose Doer met an error does not pass anyway.
     "error-count": Grader(lambda grading, config: None, {"max": COUNT}, ("max",)),
-    "run-command": Grader(
-        _run_command,
-        {
-            **dict.fromkeys(("command", "sub_path", "timeout"), WORDS),
-            **dict.fromkeys(("stdout_contains", "stdout_matches", "stdout_not_matches"), TEXTS),
-            "args": {"type": "array", "items": TEXT},
-            "expected_exit_code": COUNT,
-            "env": _STRINGS,
-        },
-        ("command",),
-    ),
+    **programs.GRADERS,
     **dict.fromkeys(
         JUDGED, Grader(_judged, {"prompt": TEXT, "criteria": _CRITERIA, **_JUDGE_SETTINGS})
     ),

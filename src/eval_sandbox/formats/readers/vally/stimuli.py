@@ -11,7 +11,7 @@ from eval_sandbox.formats.foreign.imported import (
     warn_of_nothing_to_grade,
     with_unique_ids,
 )
-from eval_sandbox.formats.foreign.inputs import PlacedFiles
+from eval_sandbox.formats.foreign.inputs import PlacedFiles, files_in
 from eval_sandbox.formats.foreign.ownership import (
     candidates,
     is_called,
@@ -40,8 +40,7 @@ from eval_sandbox.formats.readers.vally import environment
 from eval_sandbox.formats.readers.vally.environment import Environment
 from eval_sandbox.formats.readers.vally.graders import GRADERS, JUDGED
 from eval_sandbox.formats.source import Source
-from eval_sandbox.model.paths import names, normalise
-from eval_sandbox.model.record import replace
+from eval_sandbox.model.paths import names
 from eval_sandbox.model.scenario import Placed, Scenario, Step, Subject, Suite
 
 _SHARED = {
@@ -105,6 +104,7 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     around = Environment(source, settings, PlacedFiles(source))
     around.add(top)
     around.add(fields)
+    around.add_repository()
     tags, constraints = _tags(top) | _tags(fields), _section(fields, top, "constraints")
     for key in sorted(_UNUSED.keys() & {*tags, *constraints}):
         problems.note(source.position, f"`{key}` is not used.", _UNUSED[key])
@@ -120,12 +120,12 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
     ]
     activation = fields.get("expect_activation", next(iter(tags.get("expect_activation", ())), ""))
     grading.is_negative = str(activation).lower() == "false"
-    steps = _graded(fixed_steps(messages), graders, grading)
-    _add_rubric(fields, graders, grading)
     hidden = around.hidden_files()
+    grading.files = (*around.inputs.placed, *hidden)
+    steps = _graded(fixed_steps(messages), graders, list(fields.get("rubric", ())), grading)
     for grader in graders:
         if hidden and _would_read(grader, hidden):
-            message = "Only `run-command` gets the files of `grading_environment`."
+            message = "Only `run-command` and `program` get the files of `grading_environment`."
             problems.unsupported(grader.position, message)
     defaults = _section(fields, top, "defaults").over(_section(Map(top.position), top, "config"))
     timeout = seconds_in(fields.get("config", defaults).over(defaults), "timeout", problems)
@@ -139,7 +139,7 @@ def _read_stimulus(name: str, fields: Map, top: Map, settings: Map, source: Sour
         tags=tuple(f"{key}={value}" for key in tags if key not in _UNUSED for value in tags[key]),
         files=around.inputs.placed,
         hidden_files=hidden,
-        setup=tuple(around.setup),
+        setup=(*around.checkout, *around.setup),
         env=around.variables,
         mocks=tuple(around.servers.values()),
         solution=("sh", "-c", fields["golden_command"]) if "golden_command" in fields else (),
@@ -204,25 +204,31 @@ def _subject(
     return subject_under_test(source, fields.position if own else source.position, own, files)
 
 
-def _graded(steps: tuple[Step, ...], graders: list[Map], grading: Grading) -> tuple[Step, ...]:
+def _graded(
+    steps: tuple[Step, ...], graders: list[Map], rubric: list[str], grading: Grading
+) -> tuple[Step, ...]:
     """Translate the graders. One that has a `turn` becomes the checks of that turn's step."""
     graded, problems = list(steps), grading.source.problems
     for grader in graders:
         refuse_keys(grader, {"scope": None}, problems)
-        checks, criteria = len(grading.checks), len(grading.criteria)
+        mark = grading.mark
         grading.translate(grader.get("type"), grader.get("config"), grader.position, GRADERS)
+        if grader.get("type") in JUDGED:
+            is_bare = grader.get("config", {}).keys().isdisjoint(("prompt", "criteria"))
+            for text in rubric or ([DONE_WELL] if is_bare else []):
+                grading.judge(text)
         if grader.get("turn", 0) >= max(len(steps), 1):
             problems.add(
                 grader.at("turn"), f"There is no turn {grader['turn']}: they count from 0."
             )
         elif "turn" in grader and len(steps) > 1:
-            step = graded[grader["turn"]]
-            graded[grader["turn"]] = replace(
-                step,
-                checks=(*step.checks, *grading.checks[checks:]),
-                criteria=(*step.criteria, *grading.criteria[criteria:]),
-            )
-            del grading.checks[checks:], grading.criteria[criteria:]
+            graded[grader["turn"]] = grading.graded_by_step(graded[grader["turn"]], mark)
+    if not graders:
+        for text in rubric:
+            grading.judge(text)
+    elif rubric and not any(grader.get("type") in JUDGED for grader in graders):
+        message = "A `rubric` is not scored unless its stimulus has a `prompt` grader."
+        problems.warn(grading.source.position, message)
     return tuple(graded)
 
 
@@ -231,27 +237,7 @@ def _would_read(grader: Map, hidden: tuple[Placed, ...]) -> bool:
     config = grader.get("config", {})
     if not grader.get("type", "").startswith("file-"):
         return "repo" in str(config.get("evidence"))
-    paths = (
-        normalise(f"{placed.at}/{file.relative_to(placed.source).as_posix()}")
-        for placed in hidden
-        for file in (Path(placed.source), *Path(placed.source).rglob("*"))
-        if file.is_file()
-    )
-    return any(names(str(config.get("path")), path) for path in paths)
-
-
-def _add_rubric(fields: Map, graders: list[Map], grading: Grading) -> None:
-    judges = [grader for grader in graders if grader.get("type") in JUDGED]
-    rubric = list(fields.get("rubric", ()))
-    if rubric and graders and not judges:
-        message = "A `rubric` is not scored unless its stimulus has a `prompt` grader."
-        grading.source.problems.warn(grading.source.position, message)
-        return
-    is_bare = any(
-        judge.get("config", {}).keys().isdisjoint(("prompt", "criteria")) for judge in judges
-    )
-    for text in rubric or ([DONE_WELL] if is_bare else []):
-        grading.judge(text)
+    return any(names(str(config.get("path")), path) for path, _ in files_in(hidden))
 
 
 def _matches(document: Any, path: Path) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from eval_sandbox.formats.foreign.grading import Grading
 from eval_sandbox.formats.foreign.imported import literal, self_contained
 from eval_sandbox.formats.parsing.tree import Position
+from eval_sandbox.formats.readers import copilot_tools
+from eval_sandbox.formats.readers.copilot_tools import Call
 from eval_sandbox.model.text import one_line
 
 _ANYWHERE = r"[\s\S]*?"
@@ -41,13 +43,42 @@ def _require(node: ast.expr, position: Position, grading: Grading) -> None:
             least, most = _bounds(node)
             if least or not most:
                 raise _UnknownShapeError
-            grading.limit_seconds(most / 1000)
+            grading.limit_seconds(most / 1000, position)
+        case ast.Call(ast.Name("any"), [each], []) if _goes_through_calls(each):
+            copilot_tools.require(grading, _call(each, position))
+        case ast.UnaryOp(ast.Not(), ast.Call(ast.Name("any"), [each], [])) if _goes_through_calls(
+            each
+        ):
+            copilot_tools.forbid(grading, _call(each, position))
         case ast.Compare(left, [ast.NotIn()], [text]):
             grading.reply_matches(_occurrence(_text(left, {}), text), position, negated=True)
         case ast.Compare(left, [ast.In()], [text]):
             grading.reply_matches(_occurrence(_text(left, {}), text), position)
         case _:
             grading.reply_matches(rf"\A{_test(node, {})}", position)
+
+
+def _goes_through_calls(each: ast.expr) -> bool:
+    return ast.unparse(each).endswith((" in tool_calls)", " in tool_calls]"))
+
+
+def _call(each: ast.expr, position: Position) -> Call:
+    """Read `call['name'] == 'bash' for call in tool_calls`, or the same with `in` and a list."""
+    match each:
+        case ast.GeneratorExp(test, [loop]) | ast.ListComp(test, [loop]) if not loop.ifs:
+            call = ast.unparse(loop.target)
+        case _:
+            raise _UnknownShapeError
+    match test:
+        case ast.Compare(left, [ast.Eq()], [name]):
+            names = [name]
+        case ast.Compare(left, [ast.In()], [ast.List(names) | ast.Tuple(names)]) if names:
+            pass
+        case _:
+            raise _UnknownShapeError
+    if ast.unparse(left) not in (f"{call}['name']", f"{call}.get('name')"):
+        raise _UnknownShapeError
+    return Call(f"^(?:{'|'.join(literal(_text(name, {})) for name in names)})$", position)
 
 
 def _test(node: ast.expr, names: Mapping[str, str]) -> str:

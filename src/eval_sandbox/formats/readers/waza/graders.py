@@ -1,8 +1,12 @@
 """Translates Waza's graders, and a task's `expected`."""
 
+import os
+import shlex
+
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.foreign.grading import Grader, Grading
 from eval_sandbox.formats.foreign.imported import literal, refuse_keys, self_contained
+from eval_sandbox.formats.foreign.programs import paths_in, text_of
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
@@ -15,10 +19,14 @@ from eval_sandbox.formats.parsing.schema import (
     Schema,
     mapping_of,
 )
+from eval_sandbox.formats.parsing.text_files import read_bytes, read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, bare
 from eval_sandbox.formats.readers import copilot_tools
 from eval_sandbox.formats.readers.copilot_tools import Call
 from eval_sandbox.formats.readers.waza import expressions
+from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.commands import is_script, script_argument
+from eval_sandbox.model.text import decode
 
 _TEXT_LISTS = {
     # key: whether it is a pattern, is forbidden, and ignores letter case
@@ -96,8 +104,9 @@ def _file(grading: Grading, config: Map) -> None:
 
 def _diff(grading: Grading, config: Map) -> None:
     for file in config["expected_files"]:
-        refuse_keys(file, {"snapshot": None}, grading.source.problems)
         grading.file_exists(file["path"], file.position)
+        if "snapshot" in file:
+            _snapshot(grading, file, config.get("context_dir"))
         for fragment, position in file.entries("contains"):
             text = (fragment[1:] if fragment[0] in "+-" else fragment).strip()
             if text:
@@ -106,15 +115,56 @@ def _diff(grading: Grading, config: Map) -> None:
                 )
 
 
+def _snapshot(grading: Grading, file: Map, folder: str | None) -> None:
+    source, position = grading.source, file.at("snapshot")
+    homes = [folder] if folder else ["fixtures", "."]
+    paths = [absolute(file["snapshot"], base / h) for base in source.folders_above() for h in homes]
+    path = next(filter(os.path.isfile, paths), None)
+    if path is None:
+        report_missing("snapshot", file["snapshot"], source.base, position, source.problems)
+        return
+    read_text(source.beside(path).path)  # refuses what is not text, and notes it as an input
+    text = decode(read_bytes(path))  # with its own line ends
+    pattern = rf"\A{literal(text)}\Z" if text else r"[\s\S]"
+    grading.file_matches(file["path"], pattern, position, negated=not text)
+
+
+def _program(grading: Grading, config: Map) -> None:
+    """Run it where Waza would be started: in the highest folder from which its paths lead."""
+    source, words = grading.source, [config["command"], *config.get("args", ())]
+    folders, named = source.folders_above(), paths_in(words)
+    relative = [path for path in named if not os.path.isabs(path)]
+    homes = (f for f in reversed(folders) if any(os.path.isfile(f / path) for path in relative))
+    home = next(homes, folders[-1])
+    for word in (words[0], words[script_argument(words) or 0]):
+        if ("/" in word or is_script(word)) and not os.path.isfile(home / word):
+            report_missing("program", word, home, config.position, source.problems)
+            return
+    code = [*words, *(text_of(home / path) for path in named)]
+    if any("WAZA_GRADING_CONTEXT" in text for text in code):
+        message = "The `program` grader reads `WAZA_GRADING_CONTEXT`, which only Waza can give it."
+        source.problems.unsupported(config.position, message)
+        return
+    start = f'export WAZA_WORKSPACE_DIR="$PWD"; cd {shlex.quote(str(home))}'
+    grading.add(
+        "verifier.succeeds",
+        config.position,
+        run=["sh", "-c", f"{start} && {shlex.join(words)}"],
+        timeoutMs=(config.get("timeout") or 30) * 1000,
+        stdin="reply",
+        reads=str(folders[-1]),
+    )
+
+
 def _behavior(grading: Grading, config: Map) -> None:
-    """Translate limits on the agent's conduct. A limit of 0 is none."""
+    """Translate limits on the agent's conduct. A limit of 0 is none, but for `max_calls`."""
     for key, name in (("max_tool_calls", "max"), ("max_calls", "max"), ("min_calls", "min")):
-        if config.get(key):
+        if config.get(key) or (key == "max_calls" and key in config):
             grading.add("tool.count", config.at(key), **{name: config[key]})
     if config.get("max_tokens"):
         grading.limit_tokens(config["max_tokens"])
     if config.get("max_duration_ms"):
-        grading.limit_seconds(config["max_duration_ms"] / 1000)
+        grading.limit_seconds(config["max_duration_ms"] / 1000, config.at("max_duration_ms"))
     for name, position in config.entries("required_tools"):
         copilot_tools.require(grading, Call.of_tool(name, position))
     for name, position in config.entries("forbidden_tools"):
@@ -131,10 +181,11 @@ def _tool_constraint(grading: Grading, config: Map) -> None:
                 add(grading, Call.of_tool(entry, position))
                 continue
             refuse_keys(entry, dict.fromkeys(entry.without(*_TOOL)), grading.source.problems)
-            tool, command, path, skill = (
-                f"(?i){self_contained(entry[each])}" if each in entry else None for each in _TOOL
-            )
-            add(grading, Call(tool or ".", position, command, path, (skill,) if skill else ()))
+            wanted = {
+                key.removesuffix("_pattern"): f"(?i){self_contained(pattern)}"
+                for key, pattern in entry.only(*_TOOL).items()
+            }
+            add(grading, Call(wanted.pop("tool", "."), position, wanted))
 
 
 def _action_sequence(grading: Grading, config: Map) -> None:
@@ -153,19 +204,17 @@ def _action_sequence(grading: Grading, config: Map) -> None:
 def _skill_invocation(grading: Grading, config: Map) -> None:
     required, position = list(config.get("required_skills", ())), config.at("required_skills")
     mode = config.get("mode", "any_order")
-    if mode == "any_order" or (mode == "in_order" and len(required) < 2):
+    if mode == "any_order" or len(required) < 2:
         grading.skills_load(required, position)
-    elif mode == "in_order":
+    else:
         loads = [
             {"skill.loaded": {"skills": [name]}}
             for name in grading.needed_skills(required, position)
         ]
         if len(loads) == len(required):
             grading.add_written({"acts.in_order": loads}, position)
-    else:
-        grading.source.problems.unsupported(
-            config.at("mode"), "An exact sequence of skills is not supported."
-        )
+    if mode == "exact_match" and required:
+        grading.add("tool.count", position, tool="Skill", max=len(required))
     grading.skills_do_not_load(config.get("forbidden_skills", ()), config.at("forbidden_skills"))
 
 
@@ -219,10 +268,17 @@ GRADERS = {
     "diff": Grader(
         _diff,
         {
-            "expected_files": _list_of({"path": WORDS, "contains": TEXTS}, "path"),
+            "expected_files": _list_of(
+                {"path": WORDS, "snapshot": WORDS, "contains": TEXTS}, "path"
+            ),
             "context_dir": TEXT,
         },
         ("expected_files",),
+    ),
+    "program": Grader(
+        _program,
+        {"command": WORDS, "args": {"type": "array", "items": TEXT}, "timeout": COUNT},
+        ("command",),
     ),
     **dict.fromkeys(
         ("behavior", "tool_calls"),
@@ -240,7 +296,11 @@ GRADERS = {
     "skill_invocation": Grader(
         _skill_invocation,
         # Extra skills lower Waza's score, but do not fail the grader.
-        {"required_skills": TEXTS, "forbidden_skills": TEXTS, "mode": TEXT, "allow_extra": BOOLEAN},
+        {
+            **dict.fromkeys(("required_skills", "forbidden_skills"), TEXTS),
+            "mode": {**TEXT, "enum": ["any_order", "in_order", "exact_match"]},
+            "allow_extra": BOOLEAN,
+        },
     ),
     "trigger": Grader(
         _trigger,

@@ -15,14 +15,15 @@ from eval_sandbox.formats.foreign.imported import (
     with_unique_ids,
 )
 from eval_sandbox.formats.foreign.inputs import PlacedFiles
-from eval_sandbox.formats.foreign.ownership import skill_of, skills_named, subject_under_test
+from eval_sandbox.formats.foreign.ownership import skill_of, skills_named
 from eval_sandbox.formats.foreign.servers import SERVERS, read_servers
-from eval_sandbox.formats.format import Format, has_keys, keys_in
+from eval_sandbox.formats.format import Format, has_keys, keys_in, mappings_in
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     BOOLEAN,
+    COUNT,
     LIST,
     MAPPING,
     TEXT,
@@ -35,24 +36,45 @@ from eval_sandbox.formats.parsing.schema import (
 from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, bare
 from eval_sandbox.formats.parts.steps import fixed_steps
+from eval_sandbox.formats.readers.waza import mocks, tables
 from eval_sandbox.formats.readers.waza.graders import EXPECTED, GRADERS
+from eval_sandbox.formats.readers.waza.targets import target_of
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
-from eval_sandbox.model.scenario import Placed, Scenario, Suite
+from eval_sandbox.model.record import replace
+from eval_sandbox.model.scenario import Placed, Scenario, Step, Suite
+from eval_sandbox.model.text import one_line
 
 _NATIVE = shipped("scenario")["properties"]
 _GRADER_LIST = {"type": "array", "items": MAPPING}
 _CONFIG = mapping_of(
-    {"timeout_seconds": _NATIVE["timeout"], "required_skills": TEXTS, "mcp_servers": SERVERS},
+    {
+        **dict.fromkeys(("required_skills", "skill_directories"), TEXTS),
+        "timeout_seconds": _NATIVE["timeout"],
+        "mcp_servers": SERVERS,
+    },
     others=True,
 )
 _SUITE = mapping_of(
-    {"skill": TEXT, "config": _CONFIG, "graders": _GRADER_LIST, "tasks": LIST}, others=True
+    {
+        **dict.fromkeys(("skill", "tasks_from"), TEXT),
+        **dict.fromkeys(("inputs", "hooks"), MAPPING),
+        **mocks.KEYS,
+        "config": _CONFIG,
+        "graders": _GRADER_LIST,
+        "tasks": LIST,
+        "range": {"type": "array", "items": COUNT},
+    },
+    others=True,
 )
 _INPUTS = {
     **dict.fromkeys(("prompt", "prompt_file"), TEXT),
     "follow_up_prompts": TEXTS,
+    "responder": mapping_of(
+        {"instructions": WORDS, "max_followups": COUNT, "model": TEXT},
+        *("instructions", "max_followups"),
+    ),
     "context": ANYTHING,
     "environment": _NATIVE["env"],
     "files": {
@@ -71,14 +93,17 @@ _TASK = mapping_of(
         "inputs": mapping_of(_INPUTS, others=True),
         "expected": MAPPING,
         "graders": _GRADER_LIST,
+        "checkpoints": {
+            "type": "array",
+            "items": mapping_of(
+                {"after_turn": COUNT, "graders": _GRADER_LIST, "on_failure": TEXT}, "after_turn"
+            ),
+        },
+        **mocks.KEYS,
     },
     "inputs",
     others=True,
 )
-_UNSUPPORTED = dict.fromkeys(
-    ("hooks", "checkpoints", "instruction_files", "mcp_mocks", "command_mocks")
-)
-"""Keys of a suite, its `config` or a task that change what the agent meets or how it is graded."""
 _SUITE_NAMES = ("eval.yaml", "eval.yml")
 
 
@@ -95,12 +120,18 @@ def _read(documents: list[Any], source: Source) -> Suite:
             return Suite()
         document, source = found, source.moved_to(Path(found.position.file))
     suite = read_mapping(document, _SUITE, source.position, "the Waza suite", source.problems)
-    refuse_keys(suite, {"tasks_from": None}, source.problems)
     scenarios: list[Scenario] = []
-    for path in dict.fromkeys(_task_files(suite, source) if only is None else [only]):
-        if only is None:
+    if only:
+        _read_task_file(only, suite, scenarios, source)
+    elif suite.get("tasks_from"):
+        for key, name, row in tables.named_rows(suite, source):
+            with source.case(key, row.position, scenarios):
+                task = tables.as_task(name, row, suite, source)
+                scenarios.append(_read_task(key, task, suite, source))
+    else:
+        for path in dict.fromkeys(_task_files(suite, source)):
             source.owned.add(path)
-        _read_task_file(path, suite, scenarios, source)
+            _read_task_file(path, suite, scenarios, source)
     if not (scenarios or source.skipped or source.problems.count):
         source.problems.add(suite.at("tasks"), "The suite has no tasks.", "Add one under `tasks`.")
     return Suite(with_unique_ids(scenarios))
@@ -159,21 +190,20 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
     problems, config = source.problems, suite.get("config", Map(suite.position))
     inputs = task.get("inputs", Map(task.position))
     for fields in (suite, config, task):
-        refuse_keys(fields, _UNSUPPORTED, problems)
+        refuse_keys(fields, {"instruction_files": None}, problems)
+    _check_hooks(suite.get("hooks", Map(suite.position)), source)
     refuse_keys(inputs, dict.fromkeys(inputs.without(*_INPUTS)), problems)
     refuse_keys(task.over(suite), {"mcp_servers": "Move it to the suite's `config`."}, problems)
-    subject = subject_under_test(source, suite.at("skill"), None, suite.get("skill"))
-    grading = Grading(source, skill_of(subject))
+    graders = [*suite.get("graders", ()), *task.get("graders", ())]
+    subject, steps = target_of(suite, graders, source), _steps(inputs, source)
+    grading = Grading(source, skill_of(subject), turns=sum(step.max_turns for step in steps))
     top = source.catalog.project_of(source.path)
     grading.supporting += [
         s for n in config.get("required_skills", ()) for s in skills_named(n, source)[:1]
     ]
-    for grader in (*suite.get("graders", ()), *task.get("graders", ())):
-        # Earlier versions took a task's `assertions` beside `config`, and its `type` for granted.
-        kind = grader.get("type", "code" if "assertions" in grader else None)
-        grading.translate(
-            kind, grader.get("config") or grader.only("assertions"), grader.position, GRADERS
-        )
+    steps = _with_checkpoints(steps, task, grading)
+    _translate(graders, grading)
+    grading.checks += mocks.expected_calls(task.over(suite))
     grading.translate("expected", task.get("expected"), task.at("expected"), EXPECTED)
     if not (grading.checks or grading.criteria) and task.get("expected", {}).get("outcomes"):
         grading.reply_matches(r"\S", task["expected"].at("outcomes"))
@@ -182,17 +212,69 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
         source=task.position.file,
         other_sources=(str(source.path),),
         line=task.position.line,
-        steps=fixed_steps([_prompt(inputs, source), *inputs.get("follow_up_prompts", ())]),
+        steps=steps,
         subject=subject,
         title=task.get("name"),
         description=task.get("description"),
         tags=tuple(task.get("tags", ())),
         files=_input_files(task, inputs, source),
-        mocks=tuple(read_servers(config.get("mcp_servers", {}), top, top, source)),
+        mocks=(
+            *read_servers(config.get("mcp_servers", {}), top, top, source),
+            *mocks.mocks_in(task.over(suite), source),
+        ),
         env=bare(inputs.get("environment", {})),
         timeout=task.get("timeout_seconds") or config.get("timeout_seconds", 300),
     )
     return warn_of_nothing_to_grade(grading.applied_to(scenario), problems)
+
+
+def _translate(graders: list[Map], grading: Grading) -> None:
+    for grader in graders:
+        # Earlier versions took a task's `assertions` beside `config`, and its `type` for granted.
+        kind = grader.get("type", "code" if "assertions" in grader else None)
+        beside = grader.without("type", "name", "description", "weight", "config")
+        grading.translate(kind, grader.get("config") or beside, grader.position, GRADERS)
+
+
+def _check_hooks(hooks: Map, source: Source) -> None:
+    """Refuse hooks that may prepare a task. They run on the user's machine, outside any sandbox."""
+    for key, entries in hooks.items():
+        commands = [str(each.get("command")) for each in mappings_in(entries)]
+        if key.startswith("after_") or all(each.startswith("echo ") for each in commands):
+            source.problems.note(hooks.at(key), f"The `{one_line(key)}` hooks are not run.")
+        else:
+            message = f"The `{one_line(key)}` hooks would run outside the sandbox."
+            source.problems.unsupported(hooks.at(key), message, "Run them, then remove the key.")
+
+
+def _steps(inputs: Map, source: Source) -> tuple[Step, ...]:
+    steps = fixed_steps([_prompt(inputs, source), *inputs.get("follow_up_prompts", ())])
+    if "responder" not in inputs:
+        return steps
+    if len(steps) > 1:
+        message = "Give `responder` or `follow_up_prompts`, not both."
+        source.problems.add(inputs.at("responder"), message)
+    responder = inputs["responder"]
+    answered = replace(
+        steps[0],
+        goal="Answer the agent's questions from what you know. Stop when it has none left.",
+        facts=(responder.get("instructions", ""),),
+        max_turns=responder.get("max_followups", 0) + 1,
+    )
+    return (answered,)
+
+
+def _with_checkpoints(steps: tuple[Step, ...], task: Map, grading: Grading) -> tuple[Step, ...]:
+    graded, problems = list(steps), grading.source.problems
+    for checkpoint in task.get("checkpoints", ()):
+        turn, mark = checkpoint.get("after_turn", 1), grading.mark
+        if not 0 < turn <= len(steps) or steps[0].improvised_turns:
+            message = f"Turn {turn} is not among the task's fixed prompts."
+            problems.unsupported(checkpoint.at("after_turn"), message)
+            continue
+        _translate(checkpoint.get("graders", []), grading)
+        graded[turn - 1] = grading.graded_by_step(graded[turn - 1], mark)
+    return tuple(graded)
 
 
 def _prompt(inputs: Map, source: Source) -> str:
@@ -239,14 +321,16 @@ def _is_task(document: Any) -> bool:
 
 
 def _is_suite(document: Any) -> bool:
-    if has_keys(document, "skill", "tasks_from"):
+    if has_keys(document, "tasks_from") and document.keys() & {"skill", "scenario", "metrics"}:
         return True
     if not has_keys(document, "tasks") or not isinstance(document["tasks"], list):
         return False
     is_waza = "metrics" in document or has_keys(document.get("config"), "trials_per_task")
     is_listed = any(map(_glob_in, document["tasks"]))
     is_inline = bool(keys_in(document["tasks"]) & {"inputs", "validators"})
-    return sum([is_waza, "skill" in document, is_listed or is_inline]) >= 2
+    return (
+        sum([is_waza, bool(document.keys() & {"skill", "scenario"}), is_listed or is_inline]) >= 2
+    )
 
 
 WAZA = Format(
