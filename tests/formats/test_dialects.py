@@ -34,7 +34,10 @@ def test_the_prompt_is_known_by_its_words(cases, key):
     ("key", "verb"),
     [
         *((key, "meets") for key in ("expect", "passIf", "required_actions", "key_points")),
-        *((key, "meets") for key in ("expected_failure", "must_not_miss", "verification")),
+        *(
+            (key, "meets")
+            for key in ("expected_failure", "must_not_miss", "verification", "humanReview")
+        ),
         *((key, "avoids") for key in ("fail_if", "red_flags", "mustNever", "forbidden_actions")),
     ],
 )
@@ -52,6 +55,30 @@ def test_a_label_or_a_program_is_not_left_to_the_judge(cases, demand):
     assert "author's own kind of check" in skips(root)["odd"]
 
 
+@pytest.mark.parametrize(
+    "demand", [{"expected_keywords": ["tax"]}, {"expect": {"contains": ["tax"]}}]
+)
+def test_words_to_look_for_are_judged(cases, demand):
+    (criterion,) = criteria(only(cases([{"prompt": "Hi", **demand}])))
+    assert "tax" in criterion
+
+
+def test_a_patterns_flag_and_a_question_are_read(cases):
+    assertions = [{"type": "regex", "value": "a+", "flags": "i"}, {"question": "Is it kind?"}]
+    scenario = only(cases([CASE | {"assertions": assertions}]))
+    assert passes(scenario, "A") and not passes(scenario, "b")
+    assert criteria(scenario) == ["Is it kind?"]
+
+
+def test_bare_prompts_are_listed_with_the_reason(cases):
+    assert "no key that `aes` can grade" in skips(cases([{"user_request": "Hi"}]))[None]
+
+
+def test_a_label_beside_a_trigger_query_is_named(cases):
+    query = {"query": "Hi", "should_trigger": True, "expected_lane": "fast"}
+    assert "`expected_lane` is not graded" in warned(load(cases([query])))
+
+
 def test_what_a_file_demands_holds_for_each_case(cases):
     more = {"criteria": ["Is never rude"], "global_must_not": ["Makes up a price"]}
     assert len(criteria(only(cases({**more, "cases": [CASE | {"expected": ["Waves"]}]})))) == 4
@@ -67,6 +94,7 @@ def test_a_trigger_query_keeps_its_other_demands(cases):
     "keys",
     [
         {"type": "should_not_trigger"},
+        {"prompt_type": "anti_trigger"},
         {"should_not_trigger": True},
         {"expected_skill": False},
         {"expectedActivation": False},
@@ -174,7 +202,8 @@ def test_a_case_that_names_no_skill_runs_with_them_all(cases):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"want": ["mail"], "unexpectedSkills": ["bill"]}, {"target": "mail", "never": "bill"}]
+    "keys",
+    [{"want": ["mail"], "unexpectedSkills": ["bill"]}, {"target": "mail", "excluded": "bill"}],
 )
 def test_a_routing_answer_is_known_by_its_words(cases, keys):
     scenario = only(cases([{"prompt": "Hi", "type": "negative", **keys}], "evals/routing/a.json"))

@@ -15,7 +15,7 @@ from eval_sandbox.formats.config import CONFIG_NAMES
 from eval_sandbox.formats.files import Reading, ScenarioLoader, read_tests
 from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.parsing.problems import Fault
-from eval_sandbox.formats.readers.evals import EVALS, has_prompt_anywhere
+from eval_sandbox.formats.readers.evals import EVALS, has_only_prompts, has_prompt_anywhere
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
 from eval_sandbox.formats.registry import (
     FORMATS,
@@ -178,7 +178,8 @@ class Search:
         elif (
             has_prompt_anywhere(documents) and (in_evals or self._is_among_skill_tests(path, head))
         ) or (in_evals and _TRIGGER_SET.fullmatch(path.stem)):
-            self._keep(_unknown(path))
+            is_bare = all(map(has_only_prompts, documents))
+            self._keep(_ungraded(path) if documents and is_bare else _unknown(path))
         elif in_evals or any(isinstance(each, dict) and "prompt" in each for each in documents):
             self._others.append(path)
 
@@ -226,6 +227,12 @@ def _unknown(path: Path, as_scenario: Reading | None = None) -> Reading:
     return Reading.failed(
         path, UNKNOWN, {Problem(message, str(path), mend=mend): Fault.UNSUPPORTED}
     )
+
+
+def _ungraded(path: Path) -> Reading:
+    message = "It has prompts, but no key that `aes` can grade them by."
+    problem = Problem(message, str(path), mend="Say what must hold in each case's `assertions`.")
+    return Reading.failed(path, UNKNOWN, {problem: Fault.UNSUPPORTED})
 
 
 def _head(path: Path) -> str:

@@ -25,7 +25,7 @@ _ROUTING_WORD = lazy_regex("trigger|rout(?:ing|er)|activation|discovery|selectio
 _ROUTING_FOLDER = lazy_regex(r"(?:trigger(?:s|ing)?|routing|activation)(?:[-_](?:eval|test)s?)?")
 NOBODY = lazy_regex(r"none|null|no[-_ ]skill|", re.IGNORECASE)
 VERDICT = lazy_regex(
-    r"(?:(?:should|must)[-_ ]?)?(?P<no>(?:no|not|non|do[-_ ]not)[-_ ]?)?"
+    r"(?:(?:should|must)[-_ ]?)?(?P<no>(?:no|not|non|anti|do[-_ ]not)[-_ ]?)?"
     r"(?:trigger|activate|fire|load|invoke)"
     r"|(?P<vague>true|yes|positive|(?P<negative>false|no|negative|skip))",
     re.IGNORECASE,
@@ -43,10 +43,10 @@ _LOADS = lazy_regex(
     r"(?:trigger(?:s|ed)?|activat(?:e[sd]?|ion)|invo(?:ked?|cation)|fires?|(?:use|load)_skill)"
     r"(?:_skill|_expected)?|should_load|expect(?:ed)?_skill"
 )
-_LABEL_KEYS = ("type", "kind", "category", "label", "group")
+_LABEL = lazy_regex(r"(?:\w+_)?(?:type|kind|category|label|group)")
 _AGAINST = lazy_regex(
     r"(?:^|_)(?:not|never|no|anti|avoids?|forbid\w*|prohibit\w*|disallow\w*|banned|unacceptable"
-    r"|unexpected|unwanted|excludes?|absent)(?:_|$)"
+    r"|unexpected|unwanted|exclude[sd]?|absent)(?:_|$)"
     # With a word such as `expected` before it, a failure is what must happen.
     r"|^(?:(?:critical|fatal|hard|auto)_(?:errors|fail\w*)|fail(?:s|ures?|ing)?|reject_if|red_flags?)"
     r"(?:_|$)"
@@ -59,6 +59,16 @@ _DEMAND = lazy_regex(
 )
 _ASIDE = lazy_regex(r"baseline|without|no_skill|(?:^|_)(?:notes?|why|reason|rationale)(?:_|$)")
 """Words of a key that explains the case, or says what happens without the skill."""
+_MAY_DEMAND = lazy_regex(
+    r"(?:human|manual|llm|qualitative|semantic|desired)_\w+|review_(?:questions|points)"
+    r"|judge|grading|evaluation|observe|outcomes?|behaviou?rs|pass|ideal"
+)
+"""Keys that are demands when they hold sentences, and otherwise settings or labels."""
+_SEEN = lazy_regex(
+    r"(?:^|_)(?:contain|includ|exclud|mention|keyword|term|phrase|word|string|substring|text|section"
+    r"|heading|topic|concept|point|pattern|signal|artifact|tool|command|action|behavio)"
+)
+"""Words of a key whose items a Judge can look for, though they are no sentences."""
 _SENTENCE = lazy_regex(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
 _COMMAND = lazy_regex(
     r"(?:\./\S+|python3?|node|(?:ba)?sh|np[mx]|pytest|grep|test|make|uv|go|cargo|jq|diff) "
@@ -84,11 +94,12 @@ def is_against(key: str) -> bool:
     return bool(_AGAINST.search(spelt(key))) and not _DOUBLE_NEGATIVE.search(spelt(key))
 
 
-@lru_cache(maxsize=4096)
-def is_demand(key: str) -> bool:
+def is_demand(key: str, value: Any = None) -> bool:
     """Tell whether the key says what must hold, or what must not."""
     plain = spelt(key)
-    return bool(_DEMAND.search(plain) or _AGAINST.search(plain)) and not _ASIDE.search(plain)
+    is_likely = _MAY_DEMAND.fullmatch(plain) and holds_sentence(value)
+    is_said = is_likely or _DEMAND.search(plain) or _AGAINST.search(plain)
+    return bool(is_said) and not _ASIDE.search(plain)
 
 
 def holds_sentence(value: Any) -> bool:
@@ -98,11 +109,17 @@ def holds_sentence(value: Any) -> bool:
     return isinstance(value, str) and bool(_SENTENCE.search(value)) and not _COMMAND.match(value)
 
 
+def can_be_judged(key: str, value: Any) -> bool:
+    """Tell whether a demand holds sentences, or words to look for."""
+    inner = value.items() if isinstance(value, dict) else ()
+    is_seen = value and _SEEN.search(spelt(key))
+    return bool(is_seen) or holds_sentence(value) or any(can_be_judged(*each) for each in inner)
+
+
 def states_result(case: Any) -> bool:
-    """Tell whether a case says in words what its result must be."""
-    return isinstance(case, dict) and any(
-        is_demand(key) and holds_sentence(value) for key, value in case.items()
-    )
+    """Tell whether a case says what its result must be, in a way that a Judge can weigh."""
+    items = case.items() if isinstance(case, dict) else ()
+    return any(is_demand(key, value) and can_be_judged(key, value) for key, value in items)
 
 
 def expects(case: dict[str, Any]) -> bool:
@@ -150,7 +167,7 @@ def plain_case(case: Any, path: Path) -> Any:
     for key, value in case.items():
         if match := _loads(key, case):
             return _saying(case.without(key), value != bool(match["no"]), case, key)
-    for key in _LABEL_KEYS:
+    for key in filter(_LABEL.fullmatch, case):
         match = VERDICT.fullmatch(case[key]) if isinstance(case.get(key), str) else None
         # Elsewhere `negative` may be a request to refuse, and `trigger` only a kind of test.
         is_sure = match and (match["no"] or match[0].lower().startswith(("should", "must")))

@@ -11,6 +11,7 @@ from eval_sandbox.formats.parsing.tree import Map, Position, Seq, as_text, bare
 from eval_sandbox.formats.readers.case_keys import (
     ANSWER_KEYS,
     STATEMENT_KEYS,
+    can_be_judged,
     holds_sentence,
     is_against,
     is_demand,
@@ -50,11 +51,6 @@ GRADED_KEYS = (*_STATED, *_JUDGED_LISTS, *ANSWER_KEYS)
 _PROGRAM = lazy_regex(
     r"(?:^|_)(?:tests?|scripts?|commands?|cmd|graders?|verif\w*|validat\w*)(?:_|$)"
 )
-_SEEN = lazy_regex(
-    r"(?:^|_)(?:contain|includ|exclud|mention|keyword|term|phrase|word|string|substring|text|section"
-    r"|heading|topic|concept|point|pattern|signal|file|artifact|tool|command|action|behavio)"
-)
-"""Words of a key whose items a Judge can look for, though they are no sentences."""
 _SHARED = lazy_regex(r"(?:global|common|shared|default|universal)_\w+")
 _WORDING_KEYS = (
     "text",
@@ -95,10 +91,8 @@ def read_grading(
         grading.judge(f"The agent ran `{fields['expected_script']}`.")
     # NVIDIA's `expected_test` only points at a model answer, as `expected_script` may.
     own = own.without("expected_test")
-    graded = [key for key in own if is_demand(key) and own[key] not in (None, "", [], {})]
-    is_judged = bool(grading.criteria) or any(
-        holds_sentence(own[key]) or _SEEN.search(spelt(key)) for key in graded
-    )
+    graded = [key for key in own if is_demand(key, own[key]) and own[key] not in (None, "", [], {})]
+    is_judged = bool(grading.criteria) or any(can_be_judged(key, own[key]) for key in graded)
     for key in graded:
         _read_own_key(key, own, is_judged, grading)
     return grading, graded
@@ -163,7 +157,8 @@ def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
     plain = kind.lower().replace("-", "_")
     if _read_matcher(plain, entry, position, grading):
         return
-    keys = (*_WORDING_KEYS, "value") if plain in _JUDGED_TYPES[1:] else _WORDING_KEYS
+    keys = [*_WORDING_KEYS, "value"] if plain in _JUDGED_TYPES[1:] else [*_WORDING_KEYS]
+    keys += [key for key in entry if key in ("question", "statement", "expectation", "requirement")]
     wording = next(
         (entry[key] for key in keys if isinstance(entry.get(key), str) and entry[key].strip()), ""
     )
@@ -187,7 +182,10 @@ def _read_matcher(kind: str, entry: Map, position: Position, grading: Grading) -
     match = _MATCHER.fullmatch(kind)
     key = next((key for key in _OPERAND_KEYS if entry.get(key)), None)
     plain = entry.without("target") if entry.get("target") in ("output", "response") else entry
-    if not (match and key) or plain.without(key, "case_sensitive", *_LABELS, *_WORDING_KEYS):
+    plain = plain.without("flags") if entry.get("flags") in ("i", "") else plain
+    if not (match and key) or plain.without(
+        key, "case_sensitive", "ignore_case", *_LABELS, *_WORDING_KEYS
+    ):
         return False
     values = entry[key] if match["several"] and isinstance(entry[key], Seq) else [entry[key]]
     if not all(isinstance(value, str) and value for value in values) or (key == "path") > bool(
@@ -196,7 +194,10 @@ def _read_matcher(kind: str, entry: Map, position: Position, grading: Grading) -
         return False
     negated, any_case = (
         bool(match["no"]),
-        bool(match["any_case"]) or entry.get("case_sensitive") is False,
+        bool(match["any_case"])
+        or entry.get("case_sensitive") is False
+        or entry.get("flags") == "i"
+        or entry.get("ignore_case") is True,
     )
     if match["file"]:
         grading.file_exists(values[0], position, negated=negated)

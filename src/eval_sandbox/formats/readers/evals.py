@@ -144,11 +144,19 @@ def _may_be_scenarios(document: Any, cases: list[dict[str, Any]], path: Path) ->
     return sum(len(others.intersection(part)) for part in parts) < max(2, len(cases))
 
 
+def has_only_prompts(document: Any) -> bool:
+    """Tell whether a file lists prompts, and says nothing of what should come of them."""
+    cases = [case.entry for case in cases_in(document)]
+    says = any(is_demand(key) or "skill" in key for key in keys_in(cases))
+    return bool(cases) and cases[0] is not document and all(map(has_prompt, cases)) and not says
+
+
 def has_prompt_anywhere(value: Any, depth: int = 5) -> bool:
     """Tell whether some mapping in the value has a prompt, as any tool's test does."""
     if not depth or not isinstance(value, dict | list):
         return False
-    if isinstance(value, dict) and not value.keys().isdisjoint(("prompts", *PROMPT_KEYS[:4])):
+    keys = ("prompts", *PROMPT_KEYS[:4], *(key for key in PROMPT_KEYS if "user" in key))
+    if isinstance(value, dict) and not value.keys().isdisjoint(keys):
         return True
     items = value.values() if isinstance(value, dict) else value
     return any(has_prompt_anywhere(item, depth - 1) for item in items)

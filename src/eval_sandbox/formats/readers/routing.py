@@ -20,12 +20,12 @@ from eval_sandbox.formats.readers.case_keys import (
     NOBODY,
     PROMPT_KEYS,
     VERDICT,
+    holds_sentence,
     is_about_routing,
     is_against,
     is_demand,
     prompt_key,
     spelt,
-    states_result,
 )
 from eval_sandbox.formats.readers.case_lists import cases_in, stated_skill
 from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, shared_statements
@@ -70,7 +70,10 @@ def _matches(document: Any, path: Path) -> bool:
     if keys & graded or "query" not in keys or keys.isdisjoint(_ANSWER_KEYS):
         return False
     # The reader of `evals.json` takes cases that ask for more than which skill loads.
-    if any(map(states_result, cases)) or (keys & {*_SURE_KEYS} and shared_statements(document)):
+    is_graded = any(
+        is_demand(k, v) and holds_sentence(v) for case in cases for k, v in case.items()
+    )
+    if is_graded or (keys & {*_SURE_KEYS} and shared_statements(document)):
         return False
     if any(isinstance(case.get(key), bool) for case in cases for key in _LIST_KEYS):
         return False

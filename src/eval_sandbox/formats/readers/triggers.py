@@ -17,6 +17,7 @@ from eval_sandbox.formats.readers.case_keys import (
     TRIGGER_KEYS,
     has_prompt,
     is_about_routing,
+    is_demand,
     plain_case,
     prompt_key,
     states_result,
@@ -112,6 +113,9 @@ def read_queries(
                     refuse_misspelt(fields, key, ("query", "should_trigger"), source.problems)
                 continue
             refuse_keys(fields, dict.fromkeys(("should_load", "should_not_load")), source.problems)
+            for key in filter(is_demand, fields.without("should_trigger")):
+                message = f"`{one_line(key)}` is not graded: a query asks only if the skill loads."
+                source.problems.note(source.position, message)
             own = query.skill or skill_of_case(fields, query.group, source)
             scenario = Scenario(
                 id=name,
