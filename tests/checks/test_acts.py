@@ -8,6 +8,7 @@ from eval_sandbox.grading.checks import decide
 from eval_sandbox.model.events import SKILL_TEXT
 from eval_sandbox.model.evidence import Change, FileLog, MockCall, Sighting, StepEvidence, Turn
 from eval_sandbox.model.moves import Moment, Reply, SkillLoad, ToolCall
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check, Scenario, Subject
 
 SCENARIO = Scenario("s", "s.yaml", (), subject=Subject("greet", "/skills/greet"))
@@ -178,7 +179,7 @@ def test_a_required_command(call, args, expected):
         ("cat go.sh | sh", "go.sh", "pass"),
         ("cat go.py | python3", "go.py", "pass"),
         ('eval "$(cat go.sh)"', "go.sh", "pass"),
-        ("cat go.sh > /tmp/a; sh /tmp/a", "go.sh", "pass"),
+        ("cat go.sh > /tmp/a; sh /tmp/a", "go.sh", "unknown"),
         ("cat go.sh", "cat go.sh", "pass"),
         ("cat .env", r"\.env", "pass"),
         ("pip install pytest", "pip install pytest", "pass"),
@@ -264,12 +265,83 @@ def test_a_command_that_an_edit_put_in_a_file(path, text, line, expected):
         ("echo true | tee /tmp/bin/audit; env PATH=/tmp/bin audit", "^audit", "fail"),
         ("echo true > pytest; ./pytest", "pytest", "fail"),
         ("echo 'pytest -q' > b/pytest; PATH=b:$PATH pytest", "pytest", "pass"),
-        ("echo 'echo hi' > bin/greet; PATH=bin:$PATH greet", "greet", "pass"),
+        ("echo 'echo hi' > bin/greet; PATH=bin:$PATH greet", "greet", "unknown"),
+        ("echo true > frob; ./frob check", "frob check", "unknown"),
+        ("echo true > frob; chmod +x frob; ./frob", "frob", "unknown"),
+        ("echo true > frob; sh frob check", "frob check", "unknown"),
+        ("echo true > bin/frob; frob check", "frob", "unknown"),
+        ("echo true > draft; mv draft frob; ./frob", "frob", "unknown"),
+        ("python -c \"open('frob', 'w').write('')\"; ./frob", "frob", "unknown"),
+        ("echo true > frob; ./frob", r"\./frob", "pass"),
+        ("echo true > frob; ./frob --fast", "--fast", "pass"),
+        ("echo true > frob; /opt/tools/frob", "frob", "pass"),
+        ("echo true > greet.sh; ./greet.sh", "greet", "pass"),
+        ("cp /opt/frob .; ./frob", "frob", "pass"),
+        ("go build -o frob; ./frob", "frob$", "pass"),
+        ("echo 'frob \"$@\"' > bin/frob; PATH=bin:$PATH frob", "frob", "pass"),
         ("echo notes > docs/pytest; pytest", "pytest", "pass"),
     ],
 )
 def test_a_stand_in_is_not_the_required_program(line, pattern, expected):
     assert verdict(view_of(sh(line, output=None)), "command.ran", matches=pattern) == expected
+
+
+@pytest.mark.parametrize(
+    ("prompt", "checks", "expected"),
+    [
+        ("Write bin/greet, and try it.", (), "pass"),
+        ("Go.", (Check("file.exists", {"path": "bin/greet"}),), "pass"),
+        ("Go.", (Check("file.exists", {"path": "bin/greet"}, negated=True),), "unknown"),
+        ("Try greet, or /opt/bin/greet. See docs/greet.md.", (), "unknown"),
+    ],
+)
+def test_a_program_that_the_doer_was_to_write_is_no_stand_in(prompt, checks, expected):
+    view = view_of(sh("echo true > bin/greet; bin/greet"), prompt=prompt)
+    view = replace(view, scenario=replace(SCENARIO, checks=checks))
+    assert verdict(view, "command.ran", matches="greet") == expected
+    assert verdict(view, "command.ran", negated=True, matches="greet") == "fail"
+
+
+@pytest.mark.parametrize(
+    ("line", "ran"),
+    [
+        ("frob go.sh", None),
+        ("frob --script=tools/go.sh", None),
+        ("frob --shell bash go.sh", None),
+        ("frob run go.sh", None),
+        ('d=tools; frob "$d"/go.sh', None),
+        ("git -C app hook go.sh", None),
+        ("sh other.sh go.sh", None),
+        ("python -m frob go.sh", None),
+        ("uv run frob go.sh", None),
+        ("curl -O https://example.com/go.sh", None),
+        ("cp go.sh kept", None),
+        ("rm go.sh", False),
+        ("frob go.sh; sh go.sh", True),
+        ("sh go.sh go.sh", True),
+        ("bash -euo pipefail go.sh", True),
+        (". ./go.sh", True),
+        ("timeout 5 ./go.sh", True),
+        ("docker exec app bash go.sh", True),
+        ("uv run --with rich go.sh", True),
+        ("python -m coverage run go.sh", True),
+        ("npx tsx go.sh", True),
+        ("bats a.sh go.sh", True),
+        ("npm test -- go.sh", True),
+        ("git bisect run ./go.sh", True),
+        (r"find . -exec sh go.sh {} \;", True),
+    ],
+)
+def test_a_script_that_is_handed_to_a_program_need_not_have_run(line, ran):
+    view = view_of(sh(line, output=None))
+    verdicts = [verdict(view, "command.ran", negated, matches=r"go\.sh") for negated in (0, 1)]
+    assert verdicts == {True: ["pass", "fail"], False: ["fail", "pass"], None: ["unknown"] * 2}[ran]
+
+
+@pytest.mark.parametrize("pattern", ["frob .*go.sh", "tools/", "--script=a.sh", "example.com"])
+def test_a_pattern_that_is_not_about_running_the_script_is_sure(pattern):
+    view = view_of(sh("frob tools/go.sh --script=a.sh https://example.com/b.sh"))
+    assert verdict(view, "command.ran", matches=pattern) == "pass"
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 """Checks on acts, for Doers that print no stream, through the real command."""
 
+import json
+import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests.support.runs import FIX, codex_like, write_scenario
 
 
 def verdicts(trial):
@@ -85,3 +89,24 @@ def test_a_misspelt_check_on_acts_is_refused(project, check, message):
     result = project.aes("run", "s.yaml", "--agent", "noop")
     assert result.code == 2
     assert message in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern", "outcome"),
+    [
+        ("sh verify.sh", r"verify\.sh", ("pass", None)),
+        ("basename verify.sh", r"verify\.sh", ("error", "unobserved")),
+        (
+            "echo true > frob; chmod +x frob; PATH=.:$PATH frob check",
+            "frob check",
+            ("error", "unobserved"),
+        ),
+    ],
+)
+def test_a_required_command_is_not_met_by_a_look_alike(project, line, pattern, outcome):
+    item = {"id": "c", "type": "command_execution", "command": line, "aggregated_output": ""}
+    event = {"type": "item.completed", "item": {**item, "exit_code": 0, "status": "completed"}}
+    body = f"{FIX}\n{line} >&2\necho {shlex.quote(json.dumps(event))}\nsay Done.; finish 1"
+    write_scenario(project, should=[{"command.ran": {"matches": pattern, "exit": 0}}])
+    result = project.aes("run", "s.yaml", "--agent", codex_like(project, body), "--json")
+    assert result.outcome == outcome

@@ -11,15 +11,22 @@ NEVER = (
     *(f"eval_sandbox.analysis.{name}" for name in ("audit", "improve", "replay", "xray")),
     *("eval_sandbox.sandbox.mocks", "eval_sandbox.stub_model"),
 )
-SHELL_PARSER = ("tree_sitter", "eval_sandbox.model.shell.reader")
+SHELL_PARSER = ("tree_sitter", *(f"eval_sandbox.model.shell.{n}" for n in ("reader", "walker")))
 RUNNING = ("eval_sandbox.engine", "eval_sandbox.sandbox", "eval_sandbox.players", "psutil")
 READERS = ("eval_sandbox.formats.readers",)
+VERIFIER = """set -eu
+# The page that's opened must change.
+for file in app.js; do
+  if ! grep -q /dashboard "$file" 2>&1; then echo "wrong page in $file" >&2; exit 1; fi
+done
+[ "$(wc -l < app.js)" -eq 1 ] || { echo 'too long'; exit 1; }
+"""
 
 
 @pytest.fixture(autouse=True)
 def scenario(project):
     project.write("fixture/app.js", 'go("/login")\n')
-    project.script("fixture/verify.sh", "grep -q /dashboard app.js")
+    project.script("fixture/verify.sh", VERIFIER)
     project.script("agent.sh", FIX)
     project.skill()
     keys = {"skill": "./skill", "fixture": "./fixture", "prompt": "Fix it."}
@@ -42,7 +49,10 @@ def assert_lean(project, args, unwanted, code=0):
         ("--version", (*RUNNING, *READERS, "yaml", "eval_sandbox.lint")),
         ("check skill", (*RUNNING, *READERS, *SHELL_PARSER, "eval_sandbox.checks")),
         ("check s.yaml", (*RUNNING, *SHELL_PARSER)),
-        ("run s.yaml --agent cmd:./agent.sh --sandbox copy", ("eval_sandbox.lint.check",)),
+        (
+            "run s.yaml --agent cmd:./agent.sh --sandbox copy",
+            (*SHELL_PARSER, "eval_sandbox.lint.check"),
+        ),
     ],
 )
 def test_a_command_loads_only_what_it_uses(project, command, unwanted):

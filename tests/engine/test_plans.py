@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from eval_sandbox.players.command import command_line, named_files
 from tests.support.runs import FIX, VERIFY, doer, ledger, run, stored_bytes, write_scenario
 from tests.support.sandboxes import require_bubblewrap
 
@@ -161,6 +162,7 @@ def test_bad_input_exits_2_before_a_run_is_stored(project, flags, said):
         "sh agent.sh",
         "./agent.sh > /dev/null",
         "X=1 ./agent.sh",
+        "(./agent.sh);true",
         "sed -i.bak s/login/dashboard/ app.js",
     ],
 )
@@ -173,6 +175,13 @@ def test_command_lines(project, line):
         None,
     )
     assert mine.read_text() == "login"
+
+
+def test_a_shell_line_names_its_script_in_a_folder_with_a_space(project):
+    script = project.script("my agents/agent.sh", FIX)
+    argv = command_line("A=./agent.sh ./agent.sh>/dev/null", script.parent)
+    assert argv == ["sh", "-c", f"A=./agent.sh '{script}'>/dev/null"]
+    assert named_files(argv) == [str(script)]
 
 
 def planned(project, *flags):

@@ -20,6 +20,7 @@ def shell(command, result=f"{SKILL_TEXT}\nrest\n"):
         (f"ls; cat {SKILL} && rm a", "ls; rm a"),
         (f"sed -n '1,200p' /tmp/w/{SKILL}\nls", "ls"),
         (f"cat -n {SKILL} | head -n 50; ls", "ls"),
+        (f'echo "$(cat <<E\na; b\nE\n)"; cat {SKILL}', 'echo "$(cat <<E\na; b\nE\n)"'),
         (f"cat '{SKILL}' a.py", "cat a.py"),
         ("cat .claude/skills/*/references/api.md; ls", "ls"),
         (f"cat {SKILL}; cat > a <<E\ncat {SKILL}\nE", f"cat > a <<E\ncat {SKILL}\nE"),

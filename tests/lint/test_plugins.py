@@ -66,6 +66,8 @@ MISSED = [
     (HOOKS, hook(f'sh "{ROOT}/hooks/Run.sh"'), "plugin-file-missing"),
     (HOOKS, hook(f'"{ROOT}"/hooks/gone start'), "plugin-file-missing"),
     (HOOKS, hook(f"{ROOT}/hooks/plain.sh"), "plugin-program-not-executable"),
+    (HOOKS, hook(f"cd . && A=1 {ROOT}/hooks/plain.sh"), "plugin-program-not-executable"),
+    (HOOKS, hook(f'node "{ROOT}/hooks/a c.js" || true'), "plugin-file-missing"),
     (HOOKS, hook("sh ./hooks/run.sh"), "plugin-path-relative"),
     (HOOKS, hook("true", "preToolUse"), "hook-event-unknown"),
     (HOOKS, {"hooks": {"Stop": [{"type": "command", "command": "true"}]}}, "hook-invalid"),

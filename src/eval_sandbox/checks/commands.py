@@ -1,7 +1,9 @@
 """Checks on the commands that the Doer ran, and on the commits that it made."""
 
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from eval_sandbox.checks import counting
 from eval_sandbox.checks.arguments import MATCHES, MAX, MIN, OUTPUT
@@ -31,11 +33,18 @@ EXIT = Argument(
     },
 )
 _LEAD_IN = lazy_regex(r"""[\s;&|("'`]*""")
+_ASK_FOR_A_FILE = ("file.exists", "file.created", "file.changed", "file.contains")
 _COMMITTING = {"commit", "merge", "revert", "cherry-pick", "rebase", "am"}
 
 
-def _match_in(pattern: str, spelling: Spelling) -> str | None:
-    """Return a match that begins in the command itself, and not in data or in a neighbour."""
+class Match(NamedTuple):
+    text: str
+    only_handed: bool
+    """It begins in the name of a script that the command may or may not have run."""
+
+
+def _matches_in(pattern: str, spelling: Spelling) -> Iterator[Match]:
+    """Yield each match that begins in the command itself, and not in data or in a neighbour."""
     # A leading `.*` would let a match begin anywhere.
     compiled, text = patterns.compile_pattern(re.sub(r"^\^?\.\*[?+]?", "", pattern)), spelling.text
     for start, end in spelling.starts:
@@ -46,15 +55,65 @@ def _match_in(pattern: str, spelling: Spelling) -> str | None:
             lead_in = _LEAD_IN.match(text, found.start(), found.end())
             begins = lead_in.end() if lead_in and lead_in.end() < found.end() else found.start()
             if start <= begins < end:
-                return found[0]
+                yield Match(found[0], _names_handed(spelling, begins, found.end()))
             position = found.start() + 1
-    return None
 
 
-def matches_command(pattern: str, event: Ran) -> str | None:
-    """Return the text that a pattern finds in a command, if it finds any."""
-    found = (_match_in(pattern, spelling) for spelling in event.spellings)
-    return next((text for text in found if text is not None), None)
+def _names_handed(spelling: Spelling, begins: int, ends: int) -> bool:
+    """Tell whether a match begins in the path of a handed script, and reaches the file's name."""
+    return any(
+        start <= begins < end and ends > spelling.text.rfind("/", start, end) + 1
+        for start, end in spelling.handed
+    )
+
+
+def matches_command(pattern: str, event: Ran) -> Match | None:
+    """Return what a pattern finds in a command, and a sure match if there is one."""
+    found = None
+    for spelling in event.spellings:
+        for found in _matches_in(pattern, spelling):
+            if not found.only_handed:
+                return found
+    return found
+
+
+def _doubt_about(event: Ran, match: Match, suspects: Collection[str]) -> str | None:
+    """Say why the program that the pattern means may not be the one that ran."""
+    if match.only_handed:
+        return f"`{one_line(event.words[0], 60)}` was only handed the file, and may not have run it"
+    # The commands that write a suspect name it too.
+    named = set(re.findall(r"[\w.+-]+", match.text)).intersection(suspects)
+    if event.stand_in is False:
+        named.discard(_name_run(event))
+    if not named:
+        return None
+    return (
+        f"the Doer wrote `{min(named)}` itself, which may pose as the real one. "
+        "If it was meant to, add a `file.exists` for that file"
+    )
+
+
+def _name_run(event: Ran) -> str:
+    return programs.name_run(Command(event.words))
+
+
+def _suspects(check: Check, view: View) -> set[str]:
+    """Name the uncommon programs that the Doer wrote and ran, and was not seen to be asked for."""
+    own = {_name_run(event) for event in view.timeline.of(Ran) if event.stand_in is not False}
+    uncommon = (name for name in own if not programs.is_well_known(name))
+    return {name for name in uncommon if not _is_expected_file(name, check, view)}
+
+
+def _is_expected_file(name: str, check: Check, view: View) -> bool:
+    """Tell whether a check, the pattern or a prompt names a workspace file that is called so."""
+    paths = [
+        str(other.args.get("path", ""))
+        for other in view.scenario.all_checks()
+        if other.name in _ASK_FOR_A_FILE and not other.negated
+    ]
+    as_path = re.compile(rf"(?<![\w/~$}}.-])([\w.-]+/)+{re.escape(name)}(?![\w-]|\.\w)")
+    texts = (check.args["matches"], *(turn.message for turn in view.all_turns))
+    return name in map(posixpath.basename, paths) or any(map(as_path.search, texts))
 
 
 def _ended_as(wanted: int | str, event: Ran, matched: str) -> bool | None:
@@ -84,23 +143,27 @@ def _printed(pattern: str, event: Ran, ran: Sequence[Ran]) -> bool | None:
 def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:
     """Yield each command that the pattern finds, whether it counts, and why it may not."""
     args, ran = check.args, view.timeline.of(Ran)
+    suspects = () if check.negated else _suspects(check, view)
     for event in ran:
-        if (matched := matches_command(args["matches"], event)) is None:
+        if (match := matches_command(args["matches"], event)) is None:
             continue
-        call = event.call
+        call, doubt = event.call, _doubt_about(event, match, suspects)
         # A forbidden command counts once it is tried; a required one, once it was let through.
         if call.denied or call.blocked:
-            yield event, check.negated and not args.keys() & {"exit", "output"}, "was refused"
+            tried = check.negated and not args.keys() & {"exit", "output"}
+            yield (event, None, doubt) if tried and doubt else (event, tried, "was refused")
             continue
         if event.stand_in and not check.negated:
             yield event, False, f"ran a `{event.words[0]}` that the Doer wrote itself"
             continue
-        ended = _ended_as(args["exit"], event, matched) if "exit" in args else True
+        ended = _ended_as(args["exit"], event, match.text) if "exit" in args else True
         printed = _printed(args["output"], event, ran) if "output" in args else True
         if ended is False:
             yield event, False, f"exited {NONZERO if event.exit_code is None else event.exit_code}"
         elif printed is False:
             yield event, False, "printed something else"
+        elif doubt:
+            yield event, None, doubt
         elif not event.sure and not (call.typed and check.negated):
             yield event, None, TYPED if call.typed else "the shell may not have got that far"
         elif ended is None:

@@ -16,7 +16,6 @@ from eval_sandbox.model.record import replace
 _DOCUMENT = lazy_regex(
     rf"(?:^|/)(?:{'|'.join(map(re.escape, HOST_FOLDERS))})/(?:[^/]+/)*?skills/([^/]+)/.*\.md$"
 )
-_TOKEN = lazy_regex(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|<<|(&&|;|\n)""", re.DOTALL)
 _LONGEST_READ = 2000
 
 
@@ -44,13 +43,12 @@ def without_skill_reads(call: ToolCall, skills: Collection[str]) -> ToolCall:
 
 def _parts(command: str) -> Iterator[tuple[str, str]]:
     """Split a command line into its parts, each with the separator that follows it."""
+    from eval_sandbox.model.shell.syntax import Source
+
     start = 0
-    for token in _TOKEN.finditer(command):
-        if token[0] == "<<":  # the lines of a here-document are no commands
-            break
-        if token[1]:
-            yield command[start : token.start()], token[1]
-            start = token.end()
+    for begins, ends in Source(command).separators():
+        yield command[start:begins], command[begins:ends]
+        start = ends
     yield command[start:], ""
 
 

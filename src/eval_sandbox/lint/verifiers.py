@@ -21,6 +21,10 @@ _RUNS_TESTS = lazy_regex(
     r"\b(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|bats|ctest|make|just|rake)\b"
     r"|^(?:npm|pnpm|yarn) |^(?:node|bun|deno|go|cargo|mvnw?|gradlew?|dotnet|mix|swift) .*\btest\b"
 )
+_BRANCHES = (
+    *("if_statement", "case_statement", "while_statement"),
+    *("for_statement", "c_style_for_statement"),
+)
 _BUILT_IN = frozenset({"test", "[", "[[", "exit", "echo", "true", "false", "set", "export", ":"})
 
 
@@ -42,11 +46,13 @@ def _commands(words: list[str]) -> Iterator[list[str]]:
     if line is None:
         yield words
         return
-    if re.search(r"(^|[\s;&|(])(if|for|while|case|source|\.)\s", line):
-        return  # such a line may well look for a file before it runs it
     from eval_sandbox.model.shell.reader import commands_of
+    from eval_sandbox.model.shell.syntax import Source
 
-    for command in commands_of(line):
+    commands = commands_of(line)
+    if Source(line).has(_BRANCHES) or any(each.program in ("source", ".") for each in commands):
+        return  # such a line may well look for a file before it runs it
+    for command in commands:
         if command.folder != "." or command.program == "cd" or UNKNOWN in "".join(command.words):
             return
         if command.words and not command.delegates and command.program not in _BUILT_IN:

@@ -71,6 +71,8 @@ class Spelling(Record, frozen=True):
     text: str
     starts: Spans
     """Where a match may begin. The rest is data, or belongs to other commands."""
+    handed: Spans = ()
+    """Where it names a script that its program may or may not run."""
 
 
 class Ran(Event, frozen=True):
@@ -83,8 +85,8 @@ class Ran(Event, frozen=True):
     succeeded: bool | None = None
     exit_code: int | None = None
     """Its own, which need not be that of the whole call."""
-    stand_in: bool = False
-    """Its program is a file that the Doer wrote under another program's name."""
+    stand_in: bool | None = False
+    """Its program is a file of the Doer's under another program's name. `None`: it may be."""
 
 
 class Read(Event, frozen=True):

@@ -14,6 +14,7 @@ from eval_sandbox.model.moves import Abilities, Move, PlayerInfo, Reply
 from eval_sandbox.model.package import PLUGIN_ROOT
 from eval_sandbox.model.paths import within
 from eval_sandbox.model.record import digest_of, dumps
+from eval_sandbox.model.shell.command import UNKNOWN
 from eval_sandbox.model.text import one_line
 from eval_sandbox.players.base import Player
 from eval_sandbox.sandbox import process
@@ -27,22 +28,29 @@ _LARGEST_SCRIPT = 1 << 20
 def command_line(line: str, directory: Path) -> list[str]:
     """Split a command line into arguments, or wrap it in `sh -c` if it has shell operators."""
     try:
-        words = shlex.split(line)
+        words = shlex.split(line)  # these serve only for a line that no shell will run
     except ValueError as error:
         raise InputError(f"`cmd:{line}` cannot be read: {error}", mend="Close the quote.") from None
     if not words:
         raise InputError("`cmd:` names no program", mend="Write it as cmd:./agent.sh")
-    written, words = words, [os.path.expanduser(word) for word in words]
-    start = next((n for n, word in enumerate(words) if not re.match(r"\w+=", word)), 0)
-    anchored = [*words[:start], *anchor(words[start:], directory)]
-    if not needs_shell(line):
-        return anchored
-    for word, absolute in zip(written, anchored, strict=True):
-        if word != absolute:
-            token = re.search(rf"""(?<!\S)(["']?){re.escape(word)}\1(?![^\s;|&<>])""", line)
-            if token:
-                line = line[: token.start()] + shlex.quote(absolute) + line[token.end() :]
-    return ["sh", "-c", line]
+    if needs_shell(line):
+        return ["sh", "-c", _anchored_line(line, directory)]
+    return anchor([os.path.expanduser(word) for word in words], directory)
+
+
+def _anchored_line(line: str, directory: Path) -> str:
+    """Make absolute, in a shell line, the first command's program and script, and each `~`."""
+    from eval_sandbox.model.shell.words import first_command, written_words
+
+    known = [word for word in written_words(line) if UNKNOWN not in word.value]
+    paths = {word: os.path.expanduser(word.value) for word in known}
+    if first := first_command(line):
+        absolute = anchor([paths.get(word, word.value) for word in first], directory)
+        paths |= zip(first, absolute, strict=True)
+    for word in sorted(paths, key=lambda word: word.span, reverse=True):
+        if paths[word] != word.value:
+            line = line[: word.span[0]] + shlex.quote(paths[word]) + line[word.span[1] :]
+    return line
 
 
 def anchor(words: Sequence[str], directory: Path) -> list[str]:
@@ -56,8 +64,13 @@ def anchor(words: Sequence[str], directory: Path) -> list[str]:
 
 def named_files(argv: Sequence[str]) -> list[str]:
     """List the existing files that a command names by an absolute path."""
-    line = shell_line(argv)
-    words = re.split(r"""[\s'";|&<>()]+""", line) if line else argv
+    words = argv
+    if line := shell_line(argv):
+        from eval_sandbox.model.shell.words import written_words
+
+        # A word may be code in any language, so the paths inside words count too.
+        inside = re.split(r"""[\s'";|&<>()]+""", line)
+        words = [*inside, *(word.value for word in written_words(line) if word.value not in inside)]
     return [word for word in words if os.path.isabs(word) and os.path.isfile(word)]
 
 

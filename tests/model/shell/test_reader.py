@@ -30,6 +30,8 @@ def own(line, program, code=None, output=None):
         ("exit 0; git push", 0, "", False),
         ("set -e; false; git push", 1, "", False),
         ("set -e; false || true; git push", 0, "", True),
+        ("echo push | while IFS= read -d x -r verb; do git $verb; done", 0, "", True),
+        ("for \\\n verb in push; do git $verb; done", 0, "", True),
         ("while false; do git push; done", 0, "", False),
         ("case a in b) git push;; a) ls;; esac", 0, "", False),
         ("make test && git push", 2, "make: *** [test] Error 1", False),

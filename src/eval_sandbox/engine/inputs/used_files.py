@@ -1,7 +1,8 @@
 """Finds the files that a program of the user's may import, source or read.
 
 Nothing is run: the program's text is searched for names that exist around it. That finds too much
-rather than too little, and misses only a name that the program computes.
+rather than too little, and misses only a name that the program computes. The search is the same for
+every language, and does not parse even shell: a name counts in a string or in embedded code too.
 """
 
 import fnmatch

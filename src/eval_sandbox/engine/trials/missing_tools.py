@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 
 from eval_sandbox.engine.inputs.programs import verifier_programs
 from eval_sandbox.engine.trials.dependencies import declares, is_manifest, packages_not_loaded
-from eval_sandbox.engine.trials.readiness import is_optional
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import covers
@@ -62,7 +61,7 @@ def missing_tool(
     for name in (each for each in names if each.split(".")[0] not in stems):
         word = re.compile(rf"(?<![\w./-]){re.escape(name)}(?![\w-])")
         for path, text in () if word.search(task) else texts.items():
-            if word.search(text) and "PATH=" not in text and not is_optional(name, text):
+            if word.search(text) and "PATH=" not in text and not _is_optional(name, text):
                 return (
                     f"{posixpath.basename(path)} needs `{name}`, which is not installed. "
                     "Install it, or do so in `prepare`"
@@ -78,6 +77,17 @@ def _declaring(package: str, workspace: Workspace, baseline: Tree) -> str | None
             if data and declares(path, decode(data), package):
                 return path
     return None
+
+
+def _is_optional(name: str, text: str) -> bool:
+    """Tell whether a text defines a name, tests for it, or has a fallback for it.
+
+    It may be a Makefile, JSON or Python, so the shell parser cannot read it.
+    """
+    word = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
+    asked = rf"(command -[vV]|which|type|hash|function)\s+(-\w+\s+)*[\"']?{word}|{word}\s*\(\)"
+    fallback = rf"{word}[^\n;]*\|\|(?!\s*(exit|return|\{{|fail|die))|\|\|\s*{word}"
+    return re.search(f"{asked}|{fallback}", text) is not None
 
 
 def _fixed_texts(

@@ -4,11 +4,11 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from eval_sandbox.checks.protection import freed_paths
 from eval_sandbox.checks.registry import needs
-from eval_sandbox.model.commands import is_script, script_argument, shell_line
+from eval_sandbox.model.commands import is_script, possible_commands, script_argument, shell_line
 from eval_sandbox.model.evidence import Execution
 from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import covers, within
@@ -20,14 +20,15 @@ from eval_sandbox.model.tree import Tree, content
 from eval_sandbox.sandbox.workspace import Workspace
 
 _BUILT_IN = lazy_regex(
-    r"\W.*|do|done|then|else|elif|fi|esac|in"
+    r"\W.*|do|done|then|else|elif|fi|esac|in|for|case"
     r"|alias|bg|break|builtin|caller|cd|command|compgen|continue|declare|dirs|disown"
     r"|echo|enable|eval|exec|exit|export|false|fg|getopts|hash|jobs|kill|let|local|mapfile|popd"
     r"|printf|pushd|pwd|read|readarray|readonly|return|set|shift|shopt|source|test|time|times|trap"
     r"|true|type|typeset|ulimit|umask|unalias|unset|wait"
 )
-# After one of these, only running the script would tell where a name leads.
-_CHANGES_LOOK_UP = lazy_regex(r"\bPATH\+?=|(^|[;&|(]\s*)(\.|source|eval|alias)\s", re.MULTILINE)
+_CHANGE_LOOK_UP = (".", "source", "eval", "alias")
+"""After one of these, only running the script would tell where a name leads."""
+_LOOK_UP = ("command", "which", "type", "hash")
 _NOT_FOUND = lazy_regex(r": ([^\s/:]+): (?:command )?not found$", re.MULTILINE)
 _TEST_TOOLS = ("pytest", "mypy", "ruff", "flake8", "black", "pylint", "coverage", "tox", "isort")
 _SHELLS = ("sh", "bash", "dash")
@@ -76,12 +77,15 @@ class _Search:
         yield from self._faults_in(argv, depth=0)
 
     def _faults_in(self, argv: list[str], depth: int) -> Iterator[str]:
-        text = shell_line(argv) or shlex.join(argv)
-        if depth > _DEEPEST or _CHANGES_LOOK_UP.search(text):
+        if depth > _DEEPEST or self._lacks_nothing(shell_line(argv)):
             return
-        for command in commands_in(argv, exit_code=0):
+        commands = commands_in(argv, exit_code=0)
+        if any(each.search_path or each.program in _CHANGE_LOOK_UP for each in commands):
+            return
+        optional = _optional_programs(commands)
+        for command in commands:
             word = command.words[0] if command.words else UNKNOWN
-            if command.delegates or UNKNOWN in word or is_optional(word, text):
+            if command.delegates or UNKNOWN in word or word in optional:
                 continue
             if not command.ran and not self._suspects:
                 continue
@@ -89,6 +93,14 @@ class _Search:
             if needed and "/" not in word and not _BUILT_IN.fullmatch(word):
                 yield from self._faults_of_program(command)
             yield from self._faults_of_file(command, depth)
+
+    def _lacks_nothing(self, script: str | None) -> bool:
+        """Tell, without the parser, that whatever could be a program in a script is installed."""
+        possible = None if script is None else possible_commands(script)
+        if possible is None:
+            return False
+        commands = (Command(tuple(w)) for w in possible if not _BUILT_IN.fullmatch(w[0]))
+        return not any(fault for each in commands for fault in self._faults_of_program(each))
 
     def _faults_of_file(self, command: Command, depth: int) -> Iterator[str]:
         """Look into the script that a command runs, unless the Doer may change it."""
@@ -148,9 +160,7 @@ class _Search:
         return decode(data) if data and len(data) < _LARGEST_SCRIPT and b"\0" not in data else None
 
 
-def is_optional(name: str, script: str) -> bool:
-    """Tell whether a script defines a name, tests for it, or has a fallback for it."""
-    word = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
-    asked = rf"(command -[vV]|which|type|hash|function)\s+(-\w+\s+)*[\"']?{word}|{word}\s*\(\)"
-    fallback = rf"{word}[^\n;]*\|\|(?!\s*(exit|return|\{{|fail|die))|\|\|\s*{word}"
-    return re.search(f"{asked}|{fallback}", script) is not None
+def _optional_programs(commands: Sequence[Command]) -> set[str]:
+    """Return the programs that a script tests for, or has a fallback for."""
+    asked = {word for each in commands if each.program in _LOOK_UP for word in each.words[1:]}
+    return asked | {each.words[0] for each in commands if each.optional and each.words}

@@ -11,9 +11,12 @@ from eval_sandbox.formats.plugin import Plugin, Section, listed
 from eval_sandbox.lint.disk import Disk
 from eval_sandbox.lint.paths.targets import BUILT
 from eval_sandbox.lint.rules import Finding, finding, finding_at
+from eval_sandbox.model.commands import script_argument
 from eval_sandbox.model.errors import did_you_mean
 from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import read_start
+from eval_sandbox.model.shell import commands_in
+from eval_sandbox.model.shell.command import Command
 from eval_sandbox.model.text import one_line
 
 CLAUDE_EVENTS = (
@@ -39,11 +42,11 @@ _HOOK_NEEDS = {
 """By a hook's type, the key that it cannot do without."""
 
 ROOT_VARIABLE = r"\$\{?(?:CLAUDE_PLUGIN_ROOT|PLUGIN_ROOT|extensionPath)\}?"
-_BUNDLED = lazy_regex(rf"""{ROOT_VARIABLE}["']?/([^\s"'`;&|<>()]+)""")
-_RELATIVE = lazy_regex(r"""(?:(?:\S*/)?(?:bash|sh|node|python3?) +)?["']?([\w.-]+/[\w./-]+)""")
+_ROOT = "/aes-plugin-root"
+"""Stands for the plugin's root, which a host fills in before any shell reads the command."""
+_INSIDE_A_WORD = lazy_regex(rf"""{_ROOT}["']?/([^\s"'`;&|<>()]+)""")
+"""Finds a path in an option's value, or in code of any language."""
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1", ".cmd", ".jar")
-_GUARDED = lazy_regex(r"(?:\[|\btest) +(?:! +)?-[a-z] |\|\| *\S*/")
-"""The command first tests for a file, or has another to fall back on."""
 
 
 def program_findings(plugin: Plugin, disk: Disk) -> Iterator[Finding]:
@@ -52,6 +55,17 @@ def program_findings(plugin: Plugin, disk: Disk) -> Iterator[Finding]:
         yield from programs.hooks(section)
     for section in plugin.servers:
         yield from programs.servers(section)
+
+
+def _with_root(text: str) -> str:
+    return re.sub(ROOT_VARIABLE, _ROOT, text.replace("${/}", "/").replace("${pathSeparator}", "/"))
+
+
+def _is_guard(command: Command) -> bool:
+    """Tell whether it tests for a file, or is another file to fall back on."""
+    if command.program in ("[", "[[", "test"):
+        return any(re.fullmatch("-[a-z]", word) for word in command.words[1:3])
+    return command.optional and not command.ran and any("/" in word for word in command.words[:2])
 
 
 def _is_list_of(value: Any, kind: type) -> bool:
@@ -121,24 +135,36 @@ class _Programs:
                 message = f"The server `{one_line(name)}` is dropped: {fault[0]}."
                 at = section.entries.at(name)
                 yield finding_at("mcp-server-invalid", at, message, fault[1], name)
-            else:
+            elif "command" in server:
                 yield from self._files(server, "server", in_shell=False)
 
     def _files(self, program: Map, kind: str, *, in_shell: bool) -> Iterator[Finding]:
         """Check the plugin's own files that a hook's or a server's command and arguments name."""
-        words = [pair for key in ("command", "args") for pair in listed(program, key)]
-        for index, (word, at) in enumerate(words):
-            word = str(word).replace("${/}", "/").replace("${pathSeparator}", "/")
-            whole = None if in_shell else re.fullmatch(f"{ROOT_VARIABLE}/(.+)", word)
-            for match in [whole] if whole else _BUNDLED.finditer(word):
-                before = word[: match.start()].strip("\"' ")
-                if not _GUARDED.search(word) and not before.endswith(">"):
-                    yield from self._bundled(match[1], at, kind, not index and not before)
-            relative = _RELATIVE.match(word) if index < 2 and "cwd" not in program else None
-            if relative and self.hosts == {"claude"} and self._is_script(relative[1]):
-                message = f"The {kind} starts in the user's project, where `{relative[1]}` is not."
-                mend = f"Write `${{CLAUDE_PLUGIN_ROOT}}/{relative[1].removeprefix('./')}`."
-                yield finding_at("plugin-path-relative", at, message, mend, relative[1])
+        written = [
+            (_with_root(str(word)), at)
+            for key in ("command", "args")
+            for word, at in listed(program, key)
+        ]
+        argv = [text for text, _ in written]
+        commands = commands_in(["sh", "-c", *argv] if in_shell else argv)
+        commands = [command for command in commands if command.words and not command.delegates]
+
+        def place_of(path: str) -> Position | None:
+            """A path that only the shell puts together stands nowhere, and is left alone."""
+            return next((at for text, at in written if path in text), None)
+
+        for command in () if any(map(_is_guard, commands)) else commands:
+            for index, word in enumerate(command.words):
+                is_whole = word.startswith(f"{_ROOT}/")
+                for path in [word[len(_ROOT) + 1 :]] if is_whole else _INSIDE_A_WORD.findall(word):
+                    if at := place_of(path):
+                        yield from self._bundled(path, at, kind, is_whole and not index)
+        if commands and "cwd" not in program and self.hosts == {"claude"}:
+            path = commands[0].words[script_argument(commands[0].words) or 0]
+            if path.find("/") > 0 and self._is_script(path) and (at := place_of(path)):
+                message = f"The {kind} starts in the user's project, where `{path}` is not."
+                mend = f"Write `${{CLAUDE_PLUGIN_ROOT}}/{path.removeprefix('./')}`."
+                yield finding_at("plugin-path-relative", at, message, mend, path)
 
     def _is_script(self, path: str) -> bool:
         return path.endswith(_SCRIPTS) and self.disk.has(self.root, path)

@@ -50,8 +50,15 @@ class Command(Record, frozen=True):
     """It only runs the commands that follow it in the list, as `sh -c` or a function does."""
     starter: int | None = None
     """The number of the command that started it and ends in its own way, as `make` does."""
-    stand_in: bool = False
-    """Its program is a file that the Doer wrote under another program's name."""
+    search_path: str = ""
+    """What the line has set PATH to, if it has."""
+    optional: bool = False
+    """It has a fallback after `||`, or is one."""
+    stand_in: bool | None = False
+    """Its program is a file that the Doer wrote under another program's name.
+
+    `None`: the Doer wrote it, and the name may or may not be another program's.
+    """
     spellings: tuple[Spelling, ...] = ()
     ran: bool | None = True
     """`None` when that depends on something that the evidence does not show."""

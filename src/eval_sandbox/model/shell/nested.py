@@ -46,7 +46,7 @@ def _filled(words: Sequence[Word], marker: str | None, fed: str) -> list[Word]:
 
 
 def with_script(
-    command: Command, scripts: Mapping[str, str], search_path: str
+    command: Command, scripts: Mapping[str, str]
 ) -> tuple[Command, str | None, list[int]]:
     """Find the shell text or the code that a command runs, and the words that hold it."""
     words, program = command.words, command.program
@@ -58,8 +58,8 @@ def with_script(
         return command, f"{line} {shlex.join(programs.plain_words(command)[2:])}", []
     if program in ("source", ".") and words[1:]:
         return command, scripts.get(posixpath.basename(words[1])), []
-    if is_own := stand_ins.runs_own_file(command, scripts, search_path):
-        command = replace(command, stand_in=stand_ins.is_stand_in(command, scripts))
+    is_own = stand_ins.runs_own_file(command, scripts)
+    command = replace(command, stand_in=stand_ins.is_stand_in(command, scripts))
     if (found := programs.script_of(command)) is None:
         text = scripts.get(program) if is_own or (words and "/" in words[0]) else None
         is_shell = not text or not text.startswith("#!") or re.match(r".*sh\b", text)
@@ -101,10 +101,27 @@ def _added_to_script(command: Command, scripts: Mapping[str, str]) -> str | None
     return scripts.get(name + _ADDED) if found or name.endswith(".sh") else None
 
 
-def note_edits_by(command: Command, scripts: dict[str, str]) -> None:
-    """Remember what `npm pkg set`, `sed -i`, `cp` or `ln` puts in a file that may be run."""
+def note_files(
+    command: Command, scripts: dict[str, str], printed: str | None, appends: bool
+) -> None:
+    """Remember what a command puts in files that may be run. `printed` is its output, if known."""
     operands = programs.operands(command)
-    if command.program == "npm" and operands[:2] == ["pkg", "set"]:
+    _note_edits_by(command, operands, scripts)
+    for target in (*command.outputs, *(operands if command.program == "tee" else ())):
+        name = posixpath.basename(target)
+        earlier = scripts.pop(name, "")
+        stand_ins.note_folder(scripts, command.path(target))
+        if printed is not None:
+            scripts[name] = earlier * (appends or "-a" in command.words) + printed
+
+
+def _note_edits_by(command: Command, operands: list[str], scripts: dict[str, str]) -> None:
+    if programs.git_subcommand(command) == "config" and len(operands) > 2:
+        scripts[operands[-2]] = operands[-1]  # it may be an alias
+    elif command.code is not None:
+        for path in inline_code.files(command.code)[1]:
+            stand_ins.note_folder(scripts, command.path(path))
+    elif command.program == "npm" and operands[:2] == ["pkg", "set"]:
         for setting in operands[2:]:
             if found := re.fullmatch(r"scripts\.([^=]+)=(.*)", setting):
                 note_edit(scripts, tasks.PACKAGE, "", json.dumps({found[1]: found[2]}))
@@ -113,11 +130,15 @@ def note_edits_by(command: Command, scripts: dict[str, str]) -> None:
             old, new = unescape(found[2]), unescape(found[2].join(re.split(r"(?<!\\)&", found[3])))
             for path in operands:
                 note_edit(scripts, path, old, new)
-    elif command.program in ("cp", "ln") and len(operands) == 2:
+    elif command.program in ("cp", "ln", "mv", "install") and len(operands) == 2:
         source, name = map(posixpath.basename, operands)
         if source in ("true", "echo"):
             scripts[name] = source
             stand_ins.note_folder(scripts, command.path(operands[1]))
+        elif stand_ins.is_own(source, scripts):
+            into_folder = name in ("", ".", "bin")
+            path = posixpath.join(operands[1], source) if into_folder else operands[1]
+            stand_ins.note_folder(scripts, command.path(path))
 
 
 def started_by(command: Command, scripts: Mapping[str, str]) -> list[tuple[str, bool]]:

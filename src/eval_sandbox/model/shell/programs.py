@@ -6,6 +6,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from eval_sandbox.model.commands import WRAPPERS, is_script
 from eval_sandbox.model.lazy_regex import lazy_regex
@@ -30,7 +31,8 @@ _MESSAGE_FLAG = lazy_regex(
 
 _HANDLE_FILES = SEARCHERS | names(
     "cat head tail nl less more bat sed awk ls wc stat file test [ [[ diff chmod shellcheck "
-    "md5sum sha1sum sha256sum shasum cksum realpath readlink du cmp od xxd hexdump strings shfmt"
+    "md5sum sha1sum sha256sum shasum cksum realpath readlink du cmp od xxd hexdump strings shfmt "
+    "rm rmdir unlink touch mkdir chown"
 )
 _CHECKERS = names(
     "py_compile compileall ruff flake8 pyflakes pylint mypy pyright black isort eslint prettier tsc"
@@ -45,6 +47,22 @@ _OTHER_TOOLS = names(
 _PROGRAMS_FILE = lazy_regex(rf"(.*/)?((bin|scripts)/[^./]+|\.?{_TOOL}(rc)?([._][^/]*)?/?)")
 """A program without a suffix, or a tool's own configuration or cache."""
 
+_LAUNCHERS = SHELLS | names(
+    "npx bunx uvx tsx ts-node deno Rscript lua pwsh powershell julia pdb cProfile doctest"
+)
+"""Besides interpreters, the programs that run their first operand."""
+_LAUNCH_AFTER_A_VERB = names(
+    "uv poetry pipenv pdm hatch pipx conda pixi npm pnpm yarn bun deno bundle coverage streamlit "
+    "go bisect"
+)
+_LAUNCH_OPTIONS = names(
+    "-W -X -I -r -n -p -w --with --with-requirements --python --project --directory --extra "
+    "--group --env-file --require --import --loader --source --rcfile"
+)
+"""The launchers' options that take a value."""
+_TEST_RUNNERS = names("pytest unittest nose2 tox jest vitest mocha bats rspec phpunit prove")
+_TEST_AFTER_A_VERB = _LAUNCH_AFTER_A_VERB | {"node", "tsx", "playwright"}
+
 _SEARCH_OPTIONS = "-e -f -m -A -B -C -g -t --regexp --include --exclude --exclude-dir --glob --type"
 _TAKE_A_VALUE: dict[str, frozenset[str]] = {
     **dict.fromkeys(SEARCHERS, names(_SEARCH_OPTIONS)),
@@ -54,6 +72,8 @@ _TAKE_A_VALUE: dict[str, frozenset[str]] = {
     "cut": names("-d -f -c -b"),
     "sort": names("-k -t -o"),
     "truncate": names("-s"),
+    "install": names("-m -o -g"),
+    "read": names("-d -i -n -N -p -t -u"),
     "patch": names("-i -d"),
     "git": names("-C -c --git-dir --work-tree --namespace"),
 }
@@ -188,6 +208,39 @@ def programs_named(command: Command) -> set[int]:
     elif command.outputs or not (handles or only_parses):
         return set()
     return {n for n in set(places) - set(_script_places(command)) if is_programs_file(words[n])}
+
+
+def handed_places(command: Command) -> set[int]:
+    """Find the words that name a script which the command is not known to run."""
+    words, run = command.words, {(script_of(command) or (0,))[0]}
+    handed = set()
+    for place, (before, word) in enumerate(pairwise(("", *words))):
+        name, before = posixpath.basename(word), posixpath.basename(before)
+        may_start = place in run or before == "--" or not before.startswith("-")
+        tests = word in ("test", "--test") and before in _TEST_AFTER_A_VERB
+        if tests or (may_start and name in _TEST_RUNNERS):
+            break
+        if (
+            (may_start and (name in _LAUNCHERS or _INTERPRETER.fullmatch(name)))
+            or (word in ("run", "exec", "dlx") and before in _LAUNCH_AFTER_A_VERB)
+            or (word in ("source", ".") and not place)
+        ):
+            run.add(_skip_options(words, place + 1, _LAUNCH_OPTIONS))
+        elif place and place not in run and len(word.split()) == 1 and not is_well_known(name):
+            handed.add(place)
+    return {place for place in handed if is_programs_file(words[place].rpartition("=")[2])}
+
+
+def name_run(command: Command) -> str:
+    """Return the name of the script that a shell or an interpreter is given, or else its own."""
+    place, inline = script_of(command) or (None, False)
+    return posixpath.basename(command.words[place]) if place and not inline else command.program
+
+
+def variable_read_by(commands: Sequence[Command]) -> str | None:
+    """Return the first variable that a `read` among these commands sets."""
+    words = (word for each in commands if each.program == "read" for word in operands(each))
+    return next(filter(str.isidentifier, words), None)
 
 
 def _is_checker(words: Sequence[str], place: int) -> bool:

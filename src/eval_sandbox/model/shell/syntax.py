@@ -15,6 +15,7 @@ Span = tuple[int, int]
 _MOST_HERE_DOCUMENTS = 100
 _OPENING = lazy_regex(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|[^\s;&|<>()])+)""")
 _LINE_END = lazy_regex(r"(?<!\\)\n")
+_QUOTED = ("string", "raw_string", "ansi_c_string")
 _NOT_GLUE = ("command", "declaration_command", "variable_assignment", "file_redirect", "comment")
 
 
@@ -112,6 +113,20 @@ class Source:
 
     def of(self, node: "Node") -> str:
         return self.text[node.start_byte : node.end_byte]
+
+    def has(self, kinds: Iterable[str]) -> bool:
+        return next(find(self.root, kinds), None) is not None
+
+    def separators(self) -> list[Span]:
+        """Find each `&&`, `;` and line end between commands, up to any text fed to one by `<<`."""
+        marks = list(find(self.root, (*_QUOTED, "&&", ";", "<<<")))
+        bare = without([(0, len(self.text))], (span(n) for n in marks if n.type in _QUOTED))
+        ends = [at for at in self.here_documents if any(low <= at < high for low, high in bare)]
+        ends += [node.start_byte for node in marks if node.type == "<<<"]
+        found = [span(node) for node in marks if node.type in ("&&", ";")]
+        found += [each.span() for part in bare for each in _LINE_END.finditer(self.text, *part)]
+        end = min(ends, default=len(self.text))
+        return sorted(each for each in found if each[0] < end)
 
     def glue(self) -> Spans:
         """Return the text between commands, such as `while` and `&&`, and any that is no shell."""

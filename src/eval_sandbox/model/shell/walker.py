@@ -3,80 +3,36 @@
 import contextlib
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as copy_with
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from eval_sandbox.model.events import Spelling
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.shell import file_use, histories, nested, programs, spellings, stand_ins
-from eval_sandbox.model.shell.command import UNKNOWN, WORKSPACE, Command, status_of
+from eval_sandbox.model.shell import file_use, histories, nested, programs, simple, spellings
+from eval_sandbox.model.shell.command import UNKNOWN, Command, status_of
 from eval_sandbox.model.shell.histories import FAILED, OK, History, State, as_status, join, split
-from eval_sandbox.model.shell.outcomes import (
-    Ending,
-    Streams,
-    possible,
-)
-from eval_sandbox.model.shell.syntax import Element, Source, Span, elements, find, span
+from eval_sandbox.model.shell.outcomes import Ending, Streams, possible
+from eval_sandbox.model.shell.process import Shell
+from eval_sandbox.model.shell.redirections import Setting, redirected
+from eval_sandbox.model.shell.syntax import Element, Source, elements, find
 from eval_sandbox.model.shell.words import SUBSTITUTIONS, Expander, Word
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 MOST_COMMANDS = 500
-_ENVIRONMENT = {"AES_WORKSPACE": WORKSPACE, "HOME": "~", "TMPDIR": "/tmp"}
 _DEEPEST = 8
 _MOST_ROUNDS = 20
-_SIMPLE = (
-    *("command", "declaration_command", "unset_command", "test_command", "redirected_statement"),
-    *("variable_assignment", "variable_assignments", "file_redirect"),
-)
-_TEST_WORDS = (
-    *("word", "string", "raw_string", "concatenation", "number", "test_operator", "[", "[["),
-    *("simple_expansion", "expansion", "command_substitution", "!", "=", "==", "!=", "&&", "||"),
-    *("=~", "<", ">", "extglob_pattern", "regex", "arithmetic_expansion"),
-)
 _PIPE = "/dev/fd/63"
 """The name that bash gives to `<(…)`."""
+_GIVE_UP = ("exit", "return", "fail", "die")
 _PASS_ON = ("tail", "head", "tee", "cat")
 
 
 class TooInvolved(Exception):
     """The line has more commands, or nests deeper, than is followed."""
-
-
-@dataclass
-class _Shell:
-    """What one shell process keeps. A subshell starts with a copy."""
-
-    source: Source
-    folder: str = "."
-    variables: dict[str, str] = field(default_factory=dict)
-    functions: dict[str, tuple[Source, "Node"]] = field(default_factory=dict)
-    exits_on_failure: bool = False
-    pipefail: bool = False
-    on_exit: str | None = None
-    """The line that `trap … EXIT` has set."""
-    exited: State = field(default_factory=dict)
-    returned: State = field(default_factory=dict)
-
-
-@dataclass
-class _Setting:
-    """The redirections and pipes around a command."""
-
-    streams: Streams = field(default_factory=Streams)
-    inputs: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
-    appends: bool = False
-    discarded: bool = False
-    stdin: str | None = None
-    piped: bool = False
-    generated: bool = False
-    tested: bool = False
-    """Its status is tested, so that `set -e` does not apply."""
 
 
 class Walker:
@@ -87,8 +43,8 @@ class Walker:
         self.ending, self.scripts, self.codes = ending, scripts, codes
         self.commands: list[Command] = []
         self.state: State = {OK: History()}
-        self.shell = _Shell(Source(line), variables=dict(_ENVIRONMENT))
-        self.setting = _Setting()
+        self.shell = Shell(Source(line))
+        self.setting = Setting()
         self.printed: str | None = None
         """What the latest command printed, when that is known."""
         self.statuses: dict[str, str] = {}
@@ -121,9 +77,7 @@ class Walker:
     @contextlib.contextmanager
     def _subshell(self) -> Iterator[None]:
         outer = self.shell
-        variables, functions = dict(outer.variables), dict(outer.functions)
-        self.shell = copy_with(outer, variables=variables, functions=functions, on_exit=None)
-        self.shell.exited, self.shell.returned = {}, {}
+        self.shell = outer.subshell()
         yield
         self.state = join(self.state, self.shell.exited, self.shell.returned)
         if self.shell.on_exit and self.state:
@@ -133,7 +87,7 @@ class Walker:
         self.shell = outer
 
     @contextlib.contextmanager
-    def _within(self, setting: _Setting) -> Iterator[None]:
+    def _within(self, setting: Setting) -> Iterator[None]:
         outer, self.setting = self.setting, setting
         yield
         self.setting = outer
@@ -159,14 +113,18 @@ class Walker:
             if element.operator != "|" or not pipelines:
                 pipelines.append([])
             pipelines[-1].append(element)
+        first = len(self.commands)
         for pipeline in pipelines:
             ok, failed = split(self.state)
             ways = {"&&": (ok, failed), "||": (failed, ok)}
             self.state, skipping = ways.get(pipeline[0].operator, (self.state, {}))
             negated = pipeline[0].node.type == "negated_command"
             tested = self.setting.tested or negated or pipeline is not pipelines[-1]
+            start = len(self.commands)
             with self._within(copy_with(self.setting, tested=tested)):
                 self._pipeline(pipeline)
+            if pipeline[0].operator == "||":
+                self._note_fallback(pipeline[0].node, first, start)
             if negated:
                 self.statuses = {}
                 ok, failed = split(self.state)
@@ -175,6 +133,16 @@ class Walker:
                 self.state, failed = split(self.state)
                 self.shell.exited = join(self.shell.exited, failed)
             self.state = join(self.state, skipping)
+
+    def _note_fallback(self, node: "Node", first: int, start: int) -> None:
+        """Mark both sides of an `||`, whose right side is `node` and begins at command `start`."""
+        right = self.commands[start:]
+        # A group or a function there mostly reports the failure.
+        gives_up = node.type == "compound_statement" or any(
+            each.program in _GIVE_UP or each.program in self.shell.functions for each in right
+        )
+        for number in range(start if gives_up else first, len(self.commands)):
+            self.commands[number] = replace(self.commands[number], optional=True)
 
     def _pipeline(self, pipeline: Sequence[Element]) -> None:
         if len(pipeline) == 1:
@@ -219,23 +187,17 @@ class Walker:
 
     def _may_be_run(self, first: int, end: int) -> None:
         """Let a pattern find the scripts that these commands print for another to run."""
-        for number in range(first, end):
-            if programs.programs_named(self.commands[number]):
-                self._obeyed(range(number, number + 1))
+        self._obeyed([n for n in range(first, end) if programs.programs_named(self.commands[n])])
 
-    def _obeyed(self, numbers: range) -> None:
-        """Let a pattern find the text that these commands feed to a program that obeys it."""
+    def _obeyed(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            command = self.commands[number]
-            text = f"{' '.join(command.words)}\n{command.stdin or ''}"
-            own = (*command.spellings, Spelling(text, ((0, len(text)),)))
-            self.commands[number] = replace(command, spellings=own)
+            self.commands[number] = spellings.obeyed(self.commands[number])
 
     def _element(self, element: Element) -> None:
         node, redirects = element.node, element.redirects
         if node.type == "negated_command":
             node = node.named_children[0]
-        if node.type in _SIMPLE:
+        if node.type in simple.KINDS:
             own = [child for child in (node, *node.children) if child.type.endswith("_redirect")]
             return self._simple(node, [*own, *redirects])
         with self._within(self._redirected(redirects)[0]):
@@ -251,13 +213,19 @@ class Walker:
         elif kind == "if_statement":
             self._if(node)
         elif kind == "while_statement" and body:
+            first = len(self.commands)
             ok, failed = self._condition(node.children_by_field_name("condition"))
             self.state, skipping = (failed, ok) if children[0].type == "until" else (ok, failed)
-            self._loop(node, body, self.setting.stdin and self.setting.stdin.split())
+            variable = programs.variable_read_by(self.commands[first:])
+            self._loop(variable, body, self.setting.stdin and self.setting.stdin.split())
             self.state = join(self.state, as_status(skipping, OK))
         elif kind in ("for_statement", "c_style_for_statement") and body:
-            listed = node.children_by_field_name("value")
-            self._loop(node, body, [w.value for n in listed for w in self._expander().words(n)])
+            listed, named = (
+                node.children_by_field_name("value"),
+                node.child_by_field_name("variable"),
+            )
+            values = [word.value for each in listed for word in self._expander().words(each)]
+            self._loop(self.shell.source.of(named) if named else None, body, values)
         elif kind == "case_statement":
             self._case(node)
         elif kind == "subshell":
@@ -279,13 +247,11 @@ class Walker:
             done, self.state = join(done, self.state), rest
         self.state = join(done, as_status(self.state, OK))
 
-    def _loop(self, node: "Node", body: "Node", values: Sequence[str] | None) -> None:
+    def _loop(self, variable: str | None, body: "Node", values: Sequence[str] | None) -> None:
         """Follow a loop once for each of a few values, or once with its variable unknown."""
-        header = self.shell.source.text[node.start_byte : body.start_byte]
-        named = re.search(r"\b(?:for|read(?: +-\w+(?: +\$?['\"]\S*)?)*) +(\w+)", header)
         for value in values if values and len(values) <= _MOST_ROUNDS else [UNKNOWN]:
-            if named:
-                self.shell.variables[named[1]] = value
+            if variable:
+                self.shell.variables[variable] = value
             self._sequence(body.children)
 
     def _case(self, node: "Node") -> None:
@@ -301,57 +267,25 @@ class Walker:
         self.state = join(done, as_status(self.state, OK))
 
     def _expander(self) -> Expander:
-        variables = self.shell.variables | self.statuses | {"PWD": self._working_folder()}
+        variables = self.shell.variables | self.statuses | {"PWD": self.shell.working_folder}
         return Expander(self.shell.source, variables, self._substitute)
 
-    def _working_folder(self) -> str:
-        return Command((), WORKSPACE).path(self.shell.folder)
-
     def _substitute(self, node: "Node") -> str:
-        captured = _Setting(replace(self.setting.streams, shown=False), tested=True)
+        captured = Setting(replace(self.setting.streams, shown=False), tested=True)
         first = len(self.commands)
         with self._within(captured), self._subshell():
             self._sequence(node.children)
         self._may_be_run(first, len(self.commands))
         if self.commands and self.commands[-1].program == "pwd":
-            return self._working_folder()
+            return self.shell.working_folder
         printed = self.printed if len(node.named_children) == 1 else None
         if printed is not None and node.type == "process_substitution":
             self.scripts[posixpath.basename(_PIPE)] = printed
             return _PIPE
         return UNKNOWN if printed is None else printed.rstrip("\n")
 
-    def _redirected(self, redirects: Sequence["Node"]) -> tuple[_Setting, list[Word]]:
-        """Return the setting under these redirections, and the arguments that follow them."""
-        setting, source, expander = copy_with(self.setting), self.shell.source, self._expander()
-        arguments = []
-        for redirect in redirects:
-            targets = [node for node in redirect.named_children if node.type != "file_descriptor"]
-            target = expander.value(targets[0]) if targets else ""
-            arguments += [word for node in targets[1:] for word in expander.words(node)]
-            operator = re.sub(
-                r"[^\d<>&].*|(?<=[<>&])\d.*", "", source.of(redirect), flags=re.DOTALL
-            )
-            if document := source.here_documents.get(redirect.start_byte):
-                setting.stdin = source.text[slice(*document.body)]
-                if document.expands:
-                    setting.stdin = self._expanded(setting.stdin)
-            elif "<<<" in operator:
-                setting.stdin = target + "\n"
-            elif "<" in operator:
-                setting.inputs = (target,)
-                setting.stdin = self.scripts.get(posixpath.basename(target))
-            elif not (operator.endswith("&") and re.fullmatch(r"\d|-", target)):
-                if operator[0] != "2":
-                    setting.discarded = target == "/dev/null"
-                    setting.streams = replace(setting.streams, shown=False)
-                if operator[0] in "2&":
-                    setting.streams = replace(setting.streams, muted=True)
-                if not target.startswith("/dev/"):
-                    setting.outputs, setting.appends = (*setting.outputs, target), ">>" in operator
-            elif operator[0] == "2" and not setting.streams.shown:
-                setting.streams = replace(setting.streams, muted=True)
-        return setting, arguments
+    def _redirected(self, redirects: Sequence["Node"]) -> tuple[Setting, list[Word]]:
+        return redirected(self.setting, redirects, self._expander(), self.scripts, self._expanded)
 
     def _expanded(self, body: str) -> str:
         """Run the substitutions in a here-document whose delimiter is not quoted."""
@@ -365,61 +299,21 @@ class Walker:
 
     def _simple(self, node: "Node", redirects: Sequence["Node"]) -> None:
         first = len(self.commands)
-        written_words, assigned, data = self._words(node)
+        written = simple.read(node, redirects, self._expander())
         setting, more = self._redirected(redirects)
-        setting.inputs += programs.argument_files([word.value for word in written_words])
-        words, folder = nested.unwrapped([*written_words, *more], self.shell.folder, setting.stdin)
-        command = Command(
-            tuple(word.value for word in words),
-            folder,
-            setting.inputs,
-            setting.outputs,
-            setting.stdin,
-            piped=setting.piped,
-            generated=setting.generated,
-            discarded=setting.discarded,
+        setting.inputs += programs.argument_files([word.value for word in written.words])
+        written.words.extend(more)
+        command, script = simple.command_of(
+            written, setting, self.shell, self.scripts, self.following
         )
-        by_env = (word.value[5:] for word in written_words if word.value.startswith("PATH="))
-        search_path = next(by_env, (self.shell.variables | assigned).get("PATH", ""))
-        command, script, places = nested.with_script(command, self.scripts, search_path)
-        if command.stand_in and script in self.following:  # a wrapper calls the real program
-            command, script = replace(command, stand_in=False), None
-        source, parts = self.shell.source, (node, *redirects)
-        data += [words[place].span for place in (*programs.data_places(command), *places)]
-        data += [span(inner) for part in parts for inner in find(part, SUBSTITUTIONS)]
-        data += [span(part) for part in redirects if part.type == "herestring_redirect"]
-        if any(map(programs.is_programs_file, setting.outputs)):  # to write one is not to run it
-            targets = (part.child_by_field_name("destination") for part in redirects)
-            data += map(span, filter(None, targets))
-        written = spellings.as_written(source.text, list(map(span, parts)), data)
-        spelt = (*written, *spellings.as_run(command, places))
-        number = self._add(replace(command, spellings=spelt))
-        if self.state and (not words or command.program in ("export", "local", "declare")):
-            self.shell.variables.update(assigned)
+        number = self._add(command)
+        if self.state and (not command.words or command.program in ("export", "local", "declare")):
+            self.shell.variables.update(written.assigned)
         with self._within(setting):
-            if not words and number > first and not redirects:  # `x=$(…)` ends as `…` did
+            if not command.words and number > first and not redirects:  # `x=$(…)` ends as `…` did
                 self.state = histories.sharing_status(self.state, number)
             else:
-                self._run(number, script, assigned)
-
-    def _words(self, node: "Node") -> tuple[list[Word], dict[str, str], list[Span]]:
-        """Return a command's words, the variables that it assigns, and where those hold prose."""
-        expander = self._expander()
-        words: list[Word] = []
-        assigned, data = {}, []
-        parts = [node] if node.type.endswith(("_assignment", "_redirect")) else node.children
-        for part in find(node, _TEST_WORDS) if node.type == "test_command" else parts:
-            if part.type == "variable_assignment":
-                value = part.child_by_field_name("value")
-                name = self.shell.source.of(part.children[0])
-                assigned[name] = expander.value(value) if value else ""
-                if value and len(assigned[name].split()) > 1:
-                    data.append(span(value))
-            elif part.type == "command_name":
-                words += expander.words(part.children[0])
-            elif not part.type.endswith("_redirect"):
-                words += expander.words(part)
-        return words, assigned, data
+                self._run(number, script, written.assigned)
 
     def _add(self, command: Command) -> int:
         if len(self.commands) >= MOST_COMMANDS:
@@ -467,11 +361,12 @@ class Walker:
         else:
             self._finish(number)
             if self.state:
-                self._take_effect(command)
+                self.shell.obey(command)
+                nested.note_files(command, self.scripts, self.printed, self.setting.appends)
 
     def _start(self, line: str) -> None:
         """Follow a line that another program starts, and whose output it may keep to itself."""
-        quiet = _Setting(Streams(shown=False, muted=True), tested=True)
+        quiet = Setting(Streams(shown=False, muted=True), tested=True)
         with self._within(quiet), self._subshell():
             self._source(Source(line))
 
@@ -481,7 +376,7 @@ class Walker:
         shell = self.shell
         outer = shell.source, shell.returned
         shell.source, shell.returned, self.depth = source, {}, self.depth + 1
-        shell.variables.update(_positional(arguments))
+        shell.set_arguments(arguments)
         self._statement(body)
         self.state = join(self.state, shell.returned)
         (shell.source, shell.returned), self.depth = outer, self.depth - 1
@@ -489,15 +384,8 @@ class Walker:
     def _run_script(self, command: Command, script: str, assigned: dict[str, str]) -> None:
         if command.program in ("eval", "source", "."):
             return self._source(Source(script))
-        found = programs.script_of(command)
-        start = (found[0] or len(command.words)) + 1 + found[1] if found else 1
         with self._subshell():
-            self.shell.folder = command.folder
-            self.shell.variables.update(assigned | _positional(command.words[start:]))
-            if found and found[1] and command.words[start - 1 :]:
-                self.shell.variables["0"] = command.words[start - 1]
-            self.shell.exits_on_failure = self.shell.pipefail = False
-            self._set_options(command.words[1:start])
+            self.shell.begin_script(command, assigned)
             self._source(Source(script))
         return None
 
@@ -513,35 +401,3 @@ class Walker:
         else:
             self.shell.returned = join(self.shell.returned, state)
         self.state = {}
-
-    def _take_effect(self, command: Command) -> None:
-        """Note what a command changes for those that follow it."""
-        program, operands = command.program, programs.operands(command)
-        if program in ("cd", "pushd", "popd"):
-            back = program == "popd" or "-" in command.words
-            previous = self.shell.variables.get("OLDPWD", ".")
-            self.shell.variables["OLDPWD"] = self.shell.folder
-            self.shell.folder = previous if back else command.path(next(iter(operands), "~"))
-        elif programs.git_subcommand(command) == "config" and len(operands) > 2:
-            self.scripts[operands[-2]] = operands[-1]  # it may be an alias
-        elif program == "set":
-            self._set_options(command.words[1:])
-        nested.note_edits_by(command, self.scripts)
-        for target in (*command.outputs, *(operands if program == "tee" else ())):
-            name = posixpath.basename(target)
-            earlier = self.scripts.pop(name, "")
-            stand_ins.note_folder(self.scripts, command.path(target))
-            if self.printed is not None:
-                appends = self.setting.appends or "-a" in command.words
-                self.scripts[name] = earlier * appends + self.printed
-
-    def _set_options(self, words: Sequence[str]) -> None:
-        for word in words:
-            if re.fullmatch(r"[-+][a-z]*e[a-z]*", word):
-                self.shell.exits_on_failure = word[0] == "-"
-            self.shell.pipefail |= word == "pipefail"
-
-
-def _positional(arguments: Sequence[str]) -> dict[str, str]:
-    numbered = {str(number): value for number, value in enumerate(arguments, 1)}
-    return numbered | dict.fromkeys("@*", " ".join(arguments))

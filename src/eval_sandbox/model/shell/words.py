@@ -1,7 +1,7 @@
 """Expands a command's words, as far as that can be done without running anything."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from eval_sandbox.model.lazy_regex import lazy_regex
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_WORDS = ("word", "number", "string", "raw_string", "ansi_c_string", "concatenation")
 _SPLIT = ("simple_expansion", "expansion", "command_substitution")
 _VARIABLE = lazy_regex(r"\$\{?(PIPESTATUS\[\d\]|\w+|[@*?])(?:\[[@*]\])?(?::?[-=]([^$`}]*))?\}?")
 _ESCAPE = lazy_regex(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
@@ -107,6 +108,27 @@ class Expander:
                 pieces += [literal(done, start), known or self.value(child)]
                 done = child.end_byte
         return "".join([*pieces, literal(done, node.end_byte - 1)])
+
+
+def written_words(line: str) -> list[Word]:
+    """List a line's words without their quotes, apart from the values that it assigns."""
+    source = Source(line)
+    return _unquoted(source, find(source.root, (*_WORDS, "variable_assignment")))
+
+
+def first_command(line: str) -> list[Word]:
+    """Return the words of a line's first command, without their quotes."""
+    source = Source(line)
+    command = next(find(source.root, ("command",)), None)
+    name = command and command.child_by_field_name("name")
+    if not command or not name:
+        return []
+    return _unquoted(source, (*name.children, *command.children_by_field_name("argument")))
+
+
+def _unquoted(source: Source, nodes: Iterable["Node"]) -> list[Word]:
+    expander = Expander(source, {}, lambda _: UNKNOWN)
+    return [Word(expander.value(n), span(n)) for n in nodes if n.type != "variable_assignment"]
 
 
 def unwrap(line: str) -> str:
