@@ -419,3 +419,9 @@ def test_the_workspace_is_a_checkout_with_the_tests_files_over_it(project, vally
 def test_a_worktree_that_cannot_be_made(vally, source, cause):
     around = {"git": {"type": "worktree", "source": source, "ref": "main"}}
     assert cause in skips(vally(("completed", {}), environment=around))["one"]
+
+
+def test_the_reply_is_the_parents_alone(vally):
+    says = {"type": "output-contains", "config": {"value": "a"}}
+    assert passes(only(vally(graders=[says | {"scope": "parent"}])), "a")
+    assert "`scope`" in skips(vally(graders=[says | {"scope": "subagent"}]))["one"]

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from eval_sandbox.checks.skills import wanted_skills
@@ -16,6 +18,7 @@ from tests.support.formats import (
     verdicts,
     warned,
 )
+from tests.support.lint import rules
 from tests.support.sandboxes import require_bubblewrap
 
 SUITE = {"skill": "greet", "config": {"timeout_seconds": 60}, "tasks": ["tasks/*.yaml"]}
@@ -209,6 +212,13 @@ def test_a_snapshot_is_the_whole_file(project, waza):
     assert "`gone` does not exist" in skips(lost)["one"]
 
 
+def test_a_snapshot_that_is_the_input_asks_for_no_change(project, waza):
+    project.write("evals/x/fixtures/a.txt", "a")
+    files = [{"path": "a.txt", "snapshot": "evals/x/fixtures/a.txt"}]
+    root = waza(("diff", {"expected_files": files}), inputs={"prompt": "Hi", "files": ["a.txt"]})
+    assert spelt(only(root).checks) == [("file.unchanged", {"path": "a.txt"})]
+
+
 @pytest.mark.parametrize("sandbox", ["copy", "bwrap"])
 def test_a_program_reads_the_reply_the_workspace_and_the_repository(project, waza, sandbox):
     if sandbox == "bwrap":
@@ -313,3 +323,39 @@ def test_a_custom_agent_is_tested_as_instructions(project, waza):
     assert "`tools` of" in skips(project.root)["one"]
     own = ("tool_constraint", {"reject_tools": ["bash"]})
     assert only(waza(SAYS, own, suite={"skill": "clerk"})).subject.kind == "instructions"
+
+
+@pytest.mark.parametrize(
+    ("language", "expression"),
+    [
+        ("python", "len(output) > 1 and len([w for w in output.split() if w.istitle()]) == 2"),
+        ("python", "re.search('Ada|é', output.lower())"),
+        ("javascript", r"/^Ada É\w+$/.test(output.trim()) && !output.includes('errors')"),
+    ],
+)
+def test_any_assertion_on_the_reply_alone_is_run(project, waza, language, expression):
+    if language == "javascript" and not shutil.which("node"):
+        pytest.skip("needs Node")
+    waza(("code", {"language": language, "assertions": [expression]}))
+    assert "verifier-unprotected" not in rules(project.root)
+    assert verdicts(project, "echo Ada Éva") == {"one": "pass"}
+    assert verdicts(project, "echo 'exit()' > re.py; echo Ada") == {"one": "fail"}
+
+
+@pytest.mark.parametrize(
+    ("language", "expression"),
+    [("python", "len(transcript) > 1"), ("javascript", "tool_calls.length < 3")],
+)
+def test_an_assertion_on_wazas_own_record_is_skipped(waza, language, expression):
+    root = waza(("code", {"language": language, "assertions": [expression]}))
+    assert "Waza" in skips(root)["one"]
+
+
+def test_the_skills_that_the_suite_offers(waza):
+    def beside(**config):
+        root = waza(SAYS, suite={"config": {"skill_directories": ["../../skills"], **config}})
+        return [[skill.name for skill in s.supporting_skills] for s in load(root).scenarios]
+
+    assert beside() == [["wave"]]
+    assert beside(disabled_skills=["wave"]) == [[]]
+    assert beside(disabled_skills=["*"]) == []

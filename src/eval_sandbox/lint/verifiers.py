@@ -78,7 +78,7 @@ class _Verifier:
             at = script_argument([program, *arguments])
             if at and is_script(script := arguments[at - 1]):
                 yield from self._file(script, runs=False, may_be_built=position > 0)
-            if self._is_unprotected(program, arguments):
+            if "stdin" not in self.check.args and self._is_unprotected(program, arguments):
                 yield self._finding(
                     "verifier-unprotected",
                     f"Nothing that `{shlex.join([program, *arguments])}` reads is protected:"

@@ -196,6 +196,7 @@ def _nothing_protected(case: PreparedScenario, blobs: Blobs) -> bool:
         check
         for check in scenario.all_checks()
         if needs(check) == "verifier" and check.args["run"] not in _READ_ONLY_TOOLS
+        if "stdin" not in check.args
     ]
     if not verifiers or scenario.protect is not None or case.hidden:
         return False

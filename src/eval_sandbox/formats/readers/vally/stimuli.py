@@ -68,6 +68,7 @@ _OLD_CONSTRAINTS = {
     "expect_skills": ("skill-invocation", "required"),
     "reject_skills": ("skill-invocation", "disallowed"),
 }
+_OF_REPLY = ("output-", "transcript-")
 _UNUSED = {
     **dict.fromkeys(
         ("max_turns", "max_tokens", "max_agent_duration"), "The Doer is limited by `timeout`."
@@ -210,7 +211,9 @@ def _graded(
     """Translate the graders. One that has a `turn` becomes the checks of that turn's step."""
     graded, problems = list(steps), grading.source.problems
     for grader in graders:
-        refuse_keys(grader, {"scope": None}, problems)
+        # What a sub-agent says is no part of our reply, but its calls are among the Doer's.
+        if grader.get("scope") != "parent" or not grader.get("type", "").startswith(_OF_REPLY):
+            refuse_keys(grader, {"scope": None}, problems)
         mark = grading.mark
         grading.translate(grader.get("type"), grader.get("config"), grader.position, GRADERS)
         if grader.get("type") in JUDGED:

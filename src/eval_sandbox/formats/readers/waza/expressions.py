@@ -1,4 +1,4 @@
-"""Translates the Python assertions of Waza's `code` grader. It parses them and runs nothing."""
+"""Translates the Python assertions of Waza's `code` grader. Reading them runs nothing."""
 
 import ast
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from eval_sandbox.formats.foreign.imported import literal, self_contained
 from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.formats.readers import copilot_tools
 from eval_sandbox.formats.readers.copilot_tools import Call
+from eval_sandbox.formats.readers.waza import scripts
 from eval_sandbox.model.text import one_line
 
 _ANYWHERE = r"[\s\S]*?"
@@ -50,6 +51,17 @@ def _require(node: ast.expr, position: Position, grading: Grading) -> None:
             each
         ):
             copilot_tools.forbid(grading, _call(each, position))
+        case _:
+            try:
+                _require_of_reply(node, position, grading)
+            except _UnknownShapeError:
+                if not scripts.python_reads_only_output(node):
+                    raise
+                scripts.run_python(ast.unparse(node), position, grading)
+
+
+def _require_of_reply(node: ast.expr, position: Position, grading: Grading) -> None:
+    match node:
         case ast.Compare(left, [ast.NotIn()], [text]):
             grading.reply_matches(_occurrence(_text(left, {}), text), position, negated=True)
         case ast.Compare(left, [ast.In()], [text]):
@@ -109,8 +121,10 @@ def _test(node: ast.expr, names: Mapping[str, str]) -> str:
         case ast.Call(
             ast.Attribute(ast.Name("re"), "search" | "match" as how), [pattern, text, *flags], []
         ):
-            start = _ANYWHERE if how == "search" else ""
-            return f"(?={start}(?{_flags(text, flags)}:{self_contained(_text(pattern, names))}))"
+            start, written = _ANYWHERE if how == "search" else "", _text(pattern, names)
+            if not (_is_output(text) or written == written.lower()):
+                raise _UnknownShapeError  # ignoring case would let its capitals match
+            return f"(?={start}(?{_flags(text, flags)}:{self_contained(written)}))"
     raise _UnknownShapeError
 
 

@@ -6,6 +6,7 @@ import shlex
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.foreign.grading import Grader, Grading
 from eval_sandbox.formats.foreign.imported import literal, refuse_keys, self_contained
+from eval_sandbox.formats.foreign.inputs import files_in
 from eval_sandbox.formats.foreign.programs import paths_in, text_of
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.schema import (
@@ -23,9 +24,10 @@ from eval_sandbox.formats.parsing.text_files import read_bytes, read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, bare
 from eval_sandbox.formats.readers import copilot_tools
 from eval_sandbox.formats.readers.copilot_tools import Call
-from eval_sandbox.formats.readers.waza import expressions
+from eval_sandbox.formats.readers.waza import expressions, scripts
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.commands import is_script, script_argument
+from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.text import decode
 
 _TEXT_LISTS = {
@@ -80,13 +82,10 @@ def _trigger(grading: Grading, config: Map) -> None:
 
 
 def _code(grading: Grading, config: Map) -> None:
-    if config.get("language", "python") != "python":
-        grading.source.problems.unsupported(
-            config.at("language"), "Only Python assertions are read."
-        )
-        return
+    is_python = config.get("language", "python") == "python"
+    translate = expressions.translate if is_python else scripts.run_javascript
     for expression, position in config.entries("assertions"):
-        expressions.translate(expression, position, grading)
+        translate(expression, position, grading)
 
 
 def _file(grading: Grading, config: Map) -> None:
@@ -104,9 +103,10 @@ def _file(grading: Grading, config: Map) -> None:
 
 def _diff(grading: Grading, config: Map) -> None:
     for file in config["expected_files"]:
-        grading.file_exists(file["path"], file.position)
         if "snapshot" in file:
             _snapshot(grading, file, config.get("context_dir"))
+        else:
+            grading.file_exists(file["path"], file.position)
         for fragment, position in file.entries("contains"):
             text = (fragment[1:] if fragment[0] in "+-" else fragment).strip()
             if text:
@@ -123,6 +123,10 @@ def _snapshot(grading: Grading, file: Map, folder: str | None) -> None:
     if path is None:
         report_missing("snapshot", file["snapshot"], source.base, position, source.problems)
         return
+    if dict(files_in(grading.files)).get(normalise(file["path"])) == path:
+        grading.add("file.unchanged", position, path=file["path"])
+        return
+    grading.file_exists(file["path"], file.position)
     read_text(source.beside(path).path)  # refuses what is not text, and notes it as an input
     text = decode(read_bytes(path))  # with its own line ends
     pattern = rf"\A{literal(text)}\Z" if text else r"[\s\S]"
@@ -255,7 +259,11 @@ EXPECTED = {
 }
 GRADERS = {
     **dict.fromkeys(("text", "regex", "keyword"), Grader(_text, dict.fromkeys(_TEXT_LISTS, TEXTS))),
-    "code": Grader(_code, {"assertions": TEXTS, "language": TEXT}, ("assertions",)),
+    "code": Grader(
+        _code,
+        {"assertions": TEXTS, "language": {**TEXT, "enum": ["python", "javascript"]}},
+        ("assertions",),
+    ),
     "file": Grader(
         _file,
         {

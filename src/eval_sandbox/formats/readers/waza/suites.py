@@ -15,7 +15,7 @@ from eval_sandbox.formats.foreign.imported import (
     with_unique_ids,
 )
 from eval_sandbox.formats.foreign.inputs import PlacedFiles
-from eval_sandbox.formats.foreign.ownership import skill_of, skills_named
+from eval_sandbox.formats.foreign.ownership import skill_of
 from eval_sandbox.formats.foreign.servers import SERVERS, read_servers
 from eval_sandbox.formats.format import Format, has_keys, keys_in, mappings_in
 from eval_sandbox.formats.parsing.documents import read_document
@@ -38,7 +38,7 @@ from eval_sandbox.formats.parsing.tree import Map, Position, bare
 from eval_sandbox.formats.parts.steps import fixed_steps
 from eval_sandbox.formats.readers.waza import mocks, tables
 from eval_sandbox.formats.readers.waza.graders import EXPECTED, GRADERS
-from eval_sandbox.formats.readers.waza.targets import target_of
+from eval_sandbox.formats.readers.waza.targets import skills_beside, target_of
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
@@ -48,9 +48,10 @@ from eval_sandbox.model.text import one_line
 
 _NATIVE = shipped("scenario")["properties"]
 _GRADER_LIST = {"type": "array", "items": MAPPING}
+_SKILL_LISTS = dict.fromkeys(("required_skills", "skill_directories", "disabled_skills"), TEXTS)
 _CONFIG = mapping_of(
     {
-        **dict.fromkeys(("required_skills", "skill_directories"), TEXTS),
+        **_SKILL_LISTS,
         "timeout_seconds": _NATIVE["timeout"],
         "mcp_servers": SERVERS,
     },
@@ -87,6 +88,7 @@ _INPUTS = {
 _TASK = mapping_of(
     {
         **dict.fromkeys(("id", "name", "description", "context_dir"), TEXT),
+        **_SKILL_LISTS,
         "tags": TEXTS,
         "enabled": BOOLEAN,
         "timeout_seconds": _NATIVE["timeout"],
@@ -198,9 +200,8 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
     subject, steps = target_of(suite, graders, source), _steps(inputs, source)
     grading = Grading(source, skill_of(subject), turns=sum(step.max_turns for step in steps))
     top = source.catalog.project_of(source.path)
-    grading.supporting += [
-        s for n in config.get("required_skills", ()) for s in skills_named(n, source)[:1]
-    ]
+    grading.supporting += skills_beside(subject, task.over(config), source)
+    grading.files = _input_files(task, inputs, source)
     steps = _with_checkpoints(steps, task, grading)
     _translate(graders, grading)
     grading.checks += mocks.expected_calls(task.over(suite))
@@ -217,7 +218,7 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
         title=task.get("name"),
         description=task.get("description"),
         tags=tuple(task.get("tags", ())),
-        files=_input_files(task, inputs, source),
+        files=grading.files,
         mocks=(
             *read_servers(config.get("mcp_servers", {}), top, top, source),
             *mocks.mocks_in(task.over(suite), source),

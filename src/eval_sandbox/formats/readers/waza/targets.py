@@ -4,11 +4,18 @@ import os
 from pathlib import Path
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.foreign.ownership import candidates, skills_named, subject_under_test
+from eval_sandbox.formats.foreign.ownership import (
+    candidates,
+    is_called,
+    skill_of,
+    skills_in,
+    skills_named,
+    subject_under_test,
+)
 from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.formats.source import Source
-from eval_sandbox.model.scenario import Subject
+from eval_sandbox.model.scenario import Skill, Subject
 
 _AGENT = ".agent.md"
 
@@ -24,6 +31,24 @@ def target_of(suite: Map, graders: list[Map], source: Source) -> Subject | None:
         if not is_skill and (agent := _agent(name, folders or [], source)):
             return _as_instructions(agent, graders, source)
     return subject_under_test(source, suite.at("skill"), None, suite.get("skill"))
+
+
+def skills_beside(subject: Subject | None, settings: Map, source: Source) -> list[Skill]:
+    """Return the other skills that Waza would offer. Report if it would withhold the tested one."""
+
+    def is_disabled(skill: Skill) -> bool:
+        names = (Path(each).name for each in settings.get("disabled_skills", ()))
+        return any(name == "*" or is_called(skill, name) for name in names)
+
+    if (tested := skill_of(subject)) and is_disabled(tested):
+        message = f"The suite runs without `{tested.name}`, which it is to test."
+        source.problems.unsupported(settings.at("disabled_skills"), message, "Use `--baseline`.")
+    skills = [s for n in settings.get("required_skills", ()) for s in skills_named(n, source)[:1]]
+    project = source.catalog.project_of(source.path)
+    for written in settings.get("skill_directories", ()):
+        folder = absolute(written, source.base)
+        skills += skills_in(folder, source) if folder.is_relative_to(project) else ()
+    return [skill for skill in skills if not is_disabled(skill)]
 
 
 def _agent(name: str, folders: list[str], source: Source) -> Path | None:
