@@ -421,6 +421,12 @@ def test_a_worktree_that_cannot_be_made(vally, source, cause):
     assert cause in skips(vally(("completed", {}), environment=around))["one"]
 
 
+def test_a_worktree_comes_from_within_the_project(project, vally):
+    (project.root.parent / "elsewhere/.git").mkdir(parents=True)
+    around = {"git": {"type": "worktree", "source": "../../../elsewhere", "ref": "main"}}
+    assert "outside the project" in skips(vally(("completed", {}), environment=around))["one"]
+
+
 def test_the_reply_is_the_parents_alone(vally):
     says = {"type": "output-contains", "config": {"value": "a"}}
     assert passes(only(vally(graders=[says | {"scope": "parent"}])), "a")

@@ -174,12 +174,12 @@ class Environment:
             self.checkout = [f"git init -q . && {fetch}", _CHECK_OUT.format("FETCH_HEAD^0")]
         elif "source" not in git:
             self.source.problems.add(git.position, "`git` needs `url` or `source`.")
-        elif history := self._history(git):
-            self.inputs.add(".git", [history], ".git", git.at("source"))
+        elif self._is_fit_for_a_worktree(git):
+            self.inputs.add(f"{git['source']}/.git", [self.source.base], ".git", git.at("source"))
             self.checkout = [_CHECK_OUT.format(shlex.quote(f"{ref}^0"))]
 
-    def _history(self, git: Map) -> Path | None:
-        """Return the local repository of a worktree, if the Doer may have all its history."""
+    def _is_fit_for_a_worktree(self, git: Map) -> bool:
+        """Tell whether `source` is a clone whose whole history the Doer may have, or report."""
         problems, written = self.source.problems, one_line(git["source"])
         folder = absolute(git["source"], self.source.base)
         if self.source.path.resolve().is_relative_to(folder.resolve()):
@@ -189,8 +189,8 @@ class Environment:
             message = f"There is no clone at `{written}` to make the worktree from."
             problems.add(git.at("source"), message, "Clone the repository there.")
         else:
-            return folder
-        return None
+            return True
+        return False
 
     def hidden_files(self) -> tuple[Placed, ...]:
         """Return the files of `grading_environment`, which only verifiers get."""
