@@ -1,6 +1,7 @@
 import pytest
 
 from eval_sandbox.grading.blinding import Blinding
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Scenario, Step, Subject
 
 
@@ -36,3 +37,22 @@ def test_instructions_are_hidden_under_the_name_of_every_host():
     blinding = Blinding(scenario("AGENTS.md", kind="instructions"))
     assert blinding.names_a_file("cat CLAUDE.md")
     assert blinding.text("Tabs, according to GEMINI.md") == "Tabs, "
+
+
+def test_what_counts_as_a_file_of_the_subject():
+    paths = ("SKILL.md", "/a/brand-deck/scripts/go", "skills/brand-deck", "CLAUDE.md")
+    assert list(map(Blinding(scenario()).names_a_file, paths)) == [True, True, True, False]
+
+
+def test_a_plugin_is_hidden_under_its_own_name_and_its_longest_one():
+    subject = Subject("desk", "/me/desk", "plugin", skills=("desk-tidy",))
+    blinding = Blinding(replace(scenario(), subject=subject))
+    assert (blinding.text("Ran desk now"), blinding.text("Ran desk-tidy now")) == ("Ran now",) * 2
+    assert Blinding(replace(scenario(), subject=None)).text("/t/aes-1/home/a") == "/home/a"
+
+
+def test_the_words_of_the_task_stay():
+    assert Blinding(scenario(prompt="List my skills")).text("One skill.") == "One skill."
+    by_goal = replace(scenario("commit"), steps=(Step("1", goal="Have it commit"),))
+    assert Blinding(by_goal).text("I commit it") == "I commit it"
+    assert Blinding(scenario("commit"), ["I commit it"]).text("I commit it") == "I it"

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 
 from eval_sandbox.analysis.summary import summarise
-from eval_sandbox.grading.gate import gate, tally
+from eval_sandbox.grading.gate import Gate, Row, gate, tally
 from eval_sandbox.model.errors import Exit
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.run import Stop
@@ -135,3 +135,24 @@ def test_a_tally_takes_its_trials_as_all_there_are_unless_told_otherwise():
     result = scored({"s": {"with": [0]}}, scenarios={"s": {"min_pass_rate": 0.5}}, confirm=1)
     assert tally(result.run, result.trials)[0].verdict == "fail"
     assert tally(result.run, result.trials, finished=False)[0].verdict == "warn"
+
+
+def test_trials_that_are_only_looked_at_pass_the_gate_unless_one_broke_off():
+    def looked_at(*scores):
+        return gate(scored({"s": {"with": scores}}, scenarios={"s": {"ungraded": True}}))
+
+    agent = looked_at(1).rows[0].agent
+    assert agent and looked_at(1) == Gate(
+        "ungraded", Exit.PASSED, (Row(0, agent, 0, 0, 0, "ungraded"),)
+    )
+    assert looked_at(1, None).rows == (Row(0, agent, 0, 0, 1, "error"),)
+
+
+def test_rows_follow_the_order_in_which_the_agents_were_given():
+    result = scored({"s": {"with": (1, 1)}})
+    run = replace(result.run, cases=(replace(result.run.cases[0], agents=("z", "a")),))
+    trials = [
+        replace(trial, trial_key=replace(trial.trial_key, agent=agent))
+        for trial, agent in zip(result.trials, "az", strict=True)
+    ]
+    assert [row.agent for row in tally(run, trials)] == ["z", "a"]

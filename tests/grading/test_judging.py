@@ -28,30 +28,17 @@ from eval_sandbox.model.evidence import (
     Shown,
     StepEvidence,
 )
-from eval_sandbox.model.moves import Moment, Reply, SkillLoad, ToolCall
+from eval_sandbox.model.moves import Reply, SkillLoad, ToolCall
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import WHOLE_TRIAL, Criterion, Scenario, Step
 from eval_sandbox.model.text import shorten
-from tests.support.evidence import turn
+from tests.support.evidence import played
 
 PLAIN, ABSENT, BINARY = Criterion("c"), Criterion("c", absent=True), Criterion("c", binary=True)
 DIFF = (
     "@@ -1,2 +1,3 @@\n an untouched line\n-the removed line\n+the first new line\n+the second one"
 )
 CALL = ToolCall("Bash", args={"command": 'echo "a long command"'}, result="a result of the tool")
-
-
-def played(*acts, step="main", **fields):
-    """A turn of messages and calls in this order. The last act is the reply."""
-    lists = {"message": [], "call": []}
-    moments = []
-    for time, act in enumerate(acts):
-        kind = "message" if isinstance(act, str) else "call"
-        moments.append(Moment(kind, len(lists[kind]), time, time))
-        lists[kind].append(act)
-    *remarks, text = lists["message"]
-    fields = {"calls": tuple(lists["call"]), "moments": tuple(moments), **fields}
-    return turn(step=step, text=text, remarks=tuple(remarks), **fields)
 
 
 def view(*acts, changes=(), **fields):

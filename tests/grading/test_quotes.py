@@ -170,3 +170,18 @@ def test_a_refusal_says_why():
     for quote, why in (("the login", "says too little"), ("the login fails", "only repeats")):
         with pytest.raises(QuoteRefused, match=why):
             finder.find(quote)
+
+
+def test_an_ellipsis_may_not_hide_a_not_among_three_words():
+    assert find("the tests … passed today", "the tests did not, really passed today") is None
+    assert find("the tests … passed today", "the tests did not, it really passed today")
+
+
+def test_a_line_that_only_touches_an_added_one_is_unchanged():
+    diff = "a.py\n@@ -1 +1,2 @@\n an untouched line\n+added"
+    assert find("an untouched line", diff, "change", path="a.py") is None
+
+
+def test_a_diff_of_prose_is_quoted_without_its_markup():
+    diff = "a.md\n@@ -0,0 +1 @@\n+It is a **stale** cookie"
+    assert find("is a stale cookie", diff, "change", path="a.md") == ["is a **stale** cookie"]

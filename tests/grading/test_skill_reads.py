@@ -3,6 +3,7 @@ import pytest
 from eval_sandbox.grading.skill_reads import without_skill_reads
 from eval_sandbox.model.events import SKILL_TEXT
 from eval_sandbox.model.moves import ToolCall
+from eval_sandbox.model.record import replace
 
 SKILL = ".agents/skills/greet/SKILL.md"
 
@@ -52,3 +53,23 @@ def test_every_other_act_stays(command):
 def test_a_read_that_failed_stays_since_the_rest_never_ran():
     call = shell(f"cat {SKILL} && pytest", "cat: No such file or directory")
     assert without_skill_reads(call, ["greet"]) == call
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_a_read_whose_result_is_not_recorded_goes_unless_the_call_failed(failed):
+    call = replace(shell(f"cat {SKILL}; ls", None), failed=failed)
+    assert without_skill_reads(call, ["greet"]).command == (call.command if failed else "ls")
+
+
+@pytest.mark.parametrize(
+    ("part", "stays"),
+    [
+        (f"cat {SKILL}".ljust(2000), False),
+        (f"cat {SKILL}".ljust(2001), True),
+        (f"cat {SKILL} $(cat a)", True),
+        (f"sudo cat {SKILL}", True),
+    ],
+    ids=["longest", "too long", "nested", "wrapped"],
+)
+def test_only_a_short_and_plain_read_is_left_out(part, stays):
+    assert (SKILL in without_skill_reads(shell(f"{part}; ls"), ["greet"]).command) == stays

@@ -2,7 +2,7 @@
 
 import pytest
 
-from eval_sandbox.grading.checks import is_result_of
+from eval_sandbox.grading.checks import decide_budget, expectation, is_result_of
 from eval_sandbox.grading.score import decide_checks, grade, judge_can_matter
 from eval_sandbox.model.evidence import (
     CriterionScore,
@@ -11,7 +11,7 @@ from eval_sandbox.model.evidence import (
     StepEvidence,
     observation_key,
 )
-from eval_sandbox.model.grade import Outcome
+from eval_sandbox.model.grade import PRECONDITIONS, CheckResult, Outcome
 from eval_sandbox.model.moves import Abilities, PlayerInfo, Reply, SkillLoad, ToolCall, Usage
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import (
@@ -263,3 +263,70 @@ def test_a_skill_that_only_a_user_may_call_need_not_be_offered_unless_it_must_lo
     assert graded(OK, Check("skill.not_loaded"), **said(**hidden)).outcome.cause is None
     keys = beside_a_distractor(skills_offered=("greet",), skills_user_only=("other",))
     assert graded(OK, **keys).outcome.cause is None
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [
+        (Check("skill.loaded"), "should: skill.loaded"),
+        (Check("x", {"b": "é", "a": ["é"]}, negated=True), 'should not: x a: ["é"], b: é'),
+        (Check("x", {"run": "sh", "args": ["a b"]}), "should: x sh 'a b'"),
+        (Check("x", {"run": "make"}), "should: x make"),
+        (Check("x", {"run": "m" * 301}), f"should: x {'m' * 299}…"),
+    ],
+)
+def test_an_expectation_keeps_the_wording_that_older_runs_stored(check, expected):
+    assert expectation(check) == expected
+
+
+def test_a_result_says_what_it_is_of():
+    check, key = replace(OK, line=7), observation_key(OK)
+    (held,), reason = graded(check, **said()).checks, "found in the reply"
+    assert held == CheckResult(OK.name, "pass", reason, expectation(OK), WHOLE_TRIAL, 7, key)
+    assert graded(check, **said(ending="crashed")).checks[0].step == WHOLE_TRIAL
+    assert graded(OK, **precondition(0)).checks[0].step == PRECONDITIONS
+    criteria = graded(criteria=(Criterion("Is kind."),)).criteria
+    assert [(each.step, each.text) for each in criteria] == [(WHOLE_TRIAL, "Is kind.")]
+
+
+def test_each_limit_of_a_budget_has_a_result():
+    budget, asked = Budget(max_cached_tokens=5), "budget: at most 5 cached tokens"
+    assert decide_budget(budget, Usage(9, 6, 1), False) == [
+        CheckResult("budget", "fail", "it used 6 cached tokens", asked, WHOLE_TRIAL)
+    ]
+    assert [each.verdict for each in decide_budget(Budget(0, 0, 0, 0), None, True)] == ["pass"] * 4
+
+
+def test_a_budget_holds_for_a_trigger_that_ran_out_of_time_after_its_load():
+    keys = spent(1, ending="timeout", skills_loaded=GREET)
+    assert [each.verdict for each in graded(LOADS, **keys).checks][-1] == "pass"
+
+
+def test_a_trial_that_is_only_looked_at_never_fails():
+    assert graded(ungraded=True).outcome == Outcome("ungraded", None, None)
+    late = graded(ungraded=True, **said(ending="timeout"))
+    assert late.outcome == late.comparable == Outcome("error", "timeout", None, late.outcome.reason)
+
+
+def test_checks_that_were_decided_are_not_decided_again():
+    scenario, evidence = trial_of([1], checks=(OK,), reply=Reply("ok"))
+    earlier = decide_checks(scenario, replace(evidence, turns=(turn(text="no"),)))
+    assert grade(scenario, evidence, earlier).outcome.cause == "checks"
+
+
+def test_an_arm_without_the_skill_is_not_asked_to_read_it():
+    read = Check("skill.read", {"path": "a.md"})
+    withheld = {"withheld_skill": "greet", "skills_installed": ()}
+    assert graded(read, **said(calls=()), evidence=withheld).checks[0].verdict == "skipped"
+
+
+def test_an_unfinished_step_leaves_no_check_on_the_skill_in_the_comparison():
+    scenario, evidence = trial_of([1], checks=(LOADS,), reply=Reply("ok", "crashed"))
+    assert [each.check for each in decide_checks(scenario, evidence)] == [LOADS]
+
+
+def test_an_outcome_gives_its_reason():
+    assert graded(OK, evidence={"tampered": ("a.sh",)}).outcome.reason.endswith(": a.sh")
+    assert "was cut" in grade(*trial_of([1, 0], unsure=True)).outcome.reason
+    denied = replace(DENIED, command="git push " + "x" * 99)
+    assert f"git push {'x' * 70}…;" in graded(PUSH_WORKED, **said(calls=(denied,))).outcome.reason

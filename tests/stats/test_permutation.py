@@ -132,3 +132,9 @@ def test_an_exact_answer_stops_at_its_budget(monkeypatch):
     for many in ([([ONE], [ZERO])] * 14, [(list(map(Fraction, range(6))), [Fraction(7)] * 6)]):
         assert permutation_test(many).method != "exact"
     assert permutation_test([([ONE], [ZERO])] * 13).method == "exact"
+
+
+def test_a_bound_keeps_the_direction(monkeypatch):
+    monkeypatch.setattr(permutation._Work, "left", 0)
+    result = permutation_test([([Fraction(0)] * 30, [Fraction(1)] * 30)])
+    assert (result.sign, result.method) == (-1, "bound")

@@ -1,4 +1,5 @@
 from itertools import combinations
+from math import hypot
 
 import pytest
 from scipy.stats import binomtest
@@ -46,3 +47,13 @@ def test_holm_steps_down_and_never_falls():
 
 def test_wilson_reaches_its_ends_exactly():
     assert {(wilson(0, n)[0], wilson(1, n)[1]) for n in range(1, 60)} == {(0, 1)}
+
+
+def test_an_interval_of_a_difference_takes_its_level_on_both_sides():
+    (a_low, a_high), (b_low, b_high) = wilson(0.7, 10, 3), wilson(0.4, 20, 3)
+    expected = 0.3 - hypot(0.7 - a_low, b_high - 0.4), 0.3 + hypot(a_high - 0.7, 0.4 - b_low)
+    assert newcombe(0.7, 10, 0.4, 20, 3) == pytest.approx(expected)
+
+
+def test_no_pass_has_a_lower_bound_of_exactly_zero():
+    assert {wilson(0, trials)[0] for trials in range(1, 200)} == {0}

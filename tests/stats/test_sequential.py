@@ -4,8 +4,9 @@ from itertools import product
 from math import exp, factorial, sqrt
 
 import pytest
+from scipy.stats import norm
 
-from eval_sandbox.stats.design import can_decide, trials_needed
+from eval_sandbox.stats.design import can_decide, detectable_gain, level_of, trials_needed
 from eval_sandbox.stats.sequential import decide, weigh, widened_z
 
 WIN, LOSS, TIE = (1, 0), (0, 1), (1, 1)
@@ -57,3 +58,20 @@ def test_the_widened_quantile_is_where_the_normal_mixture_reaches_twenty():
     for pairs in (2, 10, 100):
         mixture = exp(widened_z(pairs) ** 2 * pairs / (2 * (pairs + 1))) / sqrt(pairs + 1)
         assert mixture == pytest.approx(20)
+
+
+def test_each_use_of_a_sealed_set_halves_the_level():
+    assert [level_of(use) for use in (1, 2, 3)] == [0.05, 0.025, 0.0125]
+
+
+@pytest.mark.parametrize(("scenarios", "trials", "level"), [(10, 5, 0.05), (40, 5, 0.0125)])
+def test_the_detectable_gain_is_the_normal_approximation(scenarios, trials, level):
+    count = scenarios * trials
+    gain = (norm.ppf(0.8) + norm.isf(level / 2)) * sqrt(0.5 / count) + 1 / count
+    assert detectable_gain(scenarios, trials, level) == round(gain, 2)
+
+
+def test_a_plan_that_is_too_small_detects_only_a_clean_sweep_or_nothing():
+    plans = (1, 3), (1, 4), (1, 4, 0.025), (1, 5, 0.025)
+    assert [detectable_gain(*plan) for plan in plans] == [None, 1, None, 1]
+    assert [trials_needed(1, False, comparisons) for comparisons in (1, 2)] == [4, 5]

@@ -12,6 +12,7 @@ from eval_sandbox.model.scenario import Scenario
 from eval_sandbox.sandbox.originals import is_installed, own_files
 
 _ABSOLUTE_PATH = lazy_regex(r"""(?<![^\s"'=])/[^\s"';|&<>()]+""")
+"""Finds paths in any text, such as a variable's value or code inside a shell line."""
 
 
 def own_paths(words: Iterable[str]) -> list[str]:
