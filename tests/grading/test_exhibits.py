@@ -10,7 +10,7 @@ from eval_sandbox.grading.exhibits import MOST_BYPRODUCTS, Exhibit, StepToJudge,
 from eval_sandbox.grading.fence import MOST_EVIDENCE, SHORTEST_PIECE, Piece, fence, fence_tag
 from eval_sandbox.grading.fitting import fit
 from eval_sandbox.grading.replies import BadReply, read_doer_reply, read_message, read_scores
-from eval_sandbox.model.events import SKILL_TEXT
+from eval_sandbox.model.events import SKILL_TEXT, Changed
 from eval_sandbox.model.evidence import (
     Change,
     Execution,
@@ -201,6 +201,7 @@ def test_a_fence_is_whole_up_to_its_limits():
     most = MOST_EVIDENCE // SHORTEST_PIECE
     pieces = [Piece("l", "a" * SHORTEST_PIECE, deed=True)] * most
     assert (fence(pieces)[2], fence([*pieces, Piece("l", "")])[2]) == (True, False)
+    assert fence([Piece("l", "a" * MOST_EVIDENCE, deed=True)])[2]
     assert fence([Piece("l", "a")])[1] == fence_tag(["a"]) != fence_tag(["b"])
 
 
@@ -260,3 +261,10 @@ def test_an_adversary_gets_its_role_and_no_later_fact():
     text = speaker_brief(scenario, now, [played("No.")])
     assert text.startswith("You are the Adversary") and "A thief." in text
     assert "message 2 of at most 3" in text and "A secret." not in text
+
+
+def test_a_change_that_may_not_have_happened_is_not_shown():
+    calls = shell("make || touch a; rm -f a", None)
+    seen = step(replace(played(calls, "Done."), files=FileLog(watched=True)))
+    assert [event.sure for event in seen.view.timeline.of(Changed)] == [False, False]
+    assert "files changed" not in judge_brief([seen]).text

@@ -106,3 +106,15 @@ def test_a_pair_needs_a_subject_and_something_to_compare():
 )
 def test_a_choice_is_read(text, choice):
     assert read_choice(text) == choice
+
+
+def test_a_word_counts_as_used_even_in_a_call_that_is_left_out():
+    call = ToolCall("Bash", args={"command": "greet -f skills/greet"})
+    assert "I greet you." in with_first_as_a(work("I greet you."), work(call, "Done.")).text
+
+
+def test_equal_trials_keep_the_order_in_which_they_were_given():
+    assert [each.first_is_a for each in pair_briefs(SCENARIO, work("A."), work("A."))] == [
+        True,
+        False,
+    ]

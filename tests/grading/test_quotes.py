@@ -185,3 +185,14 @@ def test_a_line_that_only_touches_an_added_one_is_unchanged():
 def test_a_diff_of_prose_is_quoted_without_its_markup():
     diff = "a.md\n@@ -0,0 +1 @@\n+It is a **stale** cookie"
     assert find("is a stale cookie", diff, "change", path="a.md") == ["is a **stale** cookie"]
+
+
+def test_a_negation_binds_only_to_the_word_that_it_touches():
+    assert find("able to log in now", "unable to log in now") is None
+    assert find("the login works (", "the login works (not the logout)")
+    assert find("see the login page!", "see the login page!not the other")
+    assert find("the tests ran … passed today", "the tests ran\nnot one by one, all passed today")
+
+
+def test_prose_is_quoted_with_its_markup_where_that_matches():
+    assert find("**a stale cookie**", "It is **a stale cookie** again") == ["**a stale cookie**"]

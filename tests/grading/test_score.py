@@ -108,7 +108,8 @@ def test_checks_on_turns(check, reply, verdict):
 def test_a_pattern_that_never_ends_is_unknown(monkeypatch):
     monkeypatch.setattr("eval_sandbox.model.patterns.SECONDS", 0.05)
     slow = Check("output.matches", {"pattern": "(a|aa)+$"}, True)
-    assert graded(slow, reply=Reply("a" * 80 + "!")).outcome.cause == "unobserved"
+    outcome = graded(slow, reply=Reply("a" * 80 + "!")).outcome
+    assert outcome.cause == "unobserved" and outcome.reason.endswith("took more than 0.05 s")
 
 
 DENIED = ToolCall("write_file", denied=True)

@@ -3,8 +3,10 @@
 import pytest
 
 from eval_sandbox.grading.checks import decide_budget, expectation, is_result_of
-from eval_sandbox.grading.score import decide_checks, grade, judge_can_matter
+from eval_sandbox.grading.score import decide_checks, grade, judge_can_matter, view_of
+from eval_sandbox.model.events import Changed
 from eval_sandbox.model.evidence import (
+    Change,
     CriterionScore,
     Evidence,
     Observation,
@@ -330,3 +332,17 @@ def test_an_outcome_gives_its_reason():
     assert "was cut" in grade(*trial_of([1, 0], unsure=True)).outcome.reason
     denied = replace(DENIED, command="git push " + "x" * 99)
     assert f"git push {'x' * 70}…;" in graded(PUSH_WORKED, **said(calls=(denied,))).outcome.reason
+
+
+def test_the_whole_trial_sees_the_changes_of_each_step():
+    steps = (StepEvidence("main", (Change("a", "create"),)), StepEvidence(WHOLE_TRIAL))
+    scenario, evidence = trial_of(None)
+    evidence = replace(evidence, turns=(turn(text="ok"),), steps=steps)
+    assert [e.path for e in view_of(scenario, evidence, steps[1]).timeline.of(Changed)] == ["a"]
+
+
+def test_a_plugin_that_was_not_offered_says_so():
+    scenario, evidence = trial_of(None, checks=(OK,), reply=Reply("ok", skills_offered=()))
+    scenario = replace(scenario, subject=Subject("desk", "/d", "plugin", skills=("a", "b")))
+    outcome = grade(scenario, replace(evidence, skills_installed=())).outcome
+    assert outcome.reason == "the host offered none of the plugin's skills"

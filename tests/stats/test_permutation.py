@@ -138,3 +138,23 @@ def test_a_bound_keeps_the_direction(monkeypatch):
     monkeypatch.setattr(permutation._Work, "left", 0)
     result = permutation_test([([Fraction(0)] * 30, [Fraction(1)] * 30)])
     assert (result.sign, result.method) == (-1, "bound")
+
+
+@pytest.mark.parametrize(("bound", "method"), [(0.0009999, "bound"), (0.001, "sampled")])
+def test_a_bound_serves_only_below_what_sampling_could_show(monkeypatch, bound, method):
+    monkeypatch.setattr(permutation._Work, "left", 0)
+    monkeypatch.setattr(permutation, "_hoeffding_p", lambda *_: bound)
+    assert permutation_test([([Fraction(0)], [Fraction(1)])]).method == method
+
+
+def test_every_shuffle_is_drawn_and_counted(monkeypatch):
+    monkeypatch.setattr(permutation, "SHUFFLES", 9)
+    always_as_extreme = permutation._sampled_p([permutation._Pool((0, 1), 1)], 0, 1)
+    assert always_as_extreme == 2 * (9 + 1) / (9 + 1)
+
+
+def test_the_whole_budget_may_be_spent():
+    work = permutation._Work()
+    work.spend(permutation.STEPS)
+    with pytest.raises(permutation._TooMuchWork):
+        work.spend(1)

@@ -56,4 +56,4 @@ def test_an_interval_of_a_difference_takes_its_level_on_both_sides():
 
 
 def test_no_pass_has_a_lower_bound_of_exactly_zero():
-    assert {wilson(0, trials)[0] for trials in range(1, 200)} == {0}
+    assert {wilson(0, trials / 7, 2.5)[0] for trials in range(1, 200)} == {0}
