@@ -231,3 +231,55 @@ def test_criteria_among_an_authors_own_keys_are_no_broken_scenario(cases):
     assert "`risk`" in refusal(cases([case]) / "skills/bill/evals/cases.json")
     ours = case | {"should": ["skill.loaded"]}
     assert "`risk`" in refusal(cases([ours, ours]) / "skills/bill/evals/cases.json")
+
+
+@pytest.mark.parametrize("key", ["judge_context", "ground_truth_context", "referenceContext"])
+def test_what_is_for_the_grader_stays_out_of_the_prompt(cases, key):
+    suite = load(cases([CASE | {key: "It is 42"}]))
+    assert suite.scenarios[0].steps[0].prompt == "Hi" and f"`{key}` is not used" in warned(suite)
+
+
+@pytest.mark.parametrize(
+    ("keys", "misplaced"),
+    [
+        ({"input": {"query": "Hi", "expected_output": "It is 42"}}, "expected_output"),
+        ({"input": {"query": "Hi", "files": ["a.csv"]}}, "files"),
+        ({"turns": [CASE, {"role": "assistant", "content": "Ahoy"}, "More"]}, "assertions"),
+        ({"turns": [{"prompt": "Hi", "should_trigger": False}, "More"]}, "should_trigger"),
+        ({"turns": ["Hi", {"prompt": "More", "attachments": ["a.csv"]}]}, "attachments"),
+    ],
+)
+def test_nothing_inside_a_prompt_or_a_turn_is_dropped_or_given_away(cases, keys, misplaced):
+    root = cases({"evals": [{**keys, "assertions": [KIND]}]})
+    assert f"`{misplaced}` is not supported inside" in skips(root)["1"]
+
+
+def test_a_files_and_a_groups_demands_hold_for_their_cases(project, cases):
+    project.write("skills/bill/evals/fixtures/shop/b.py")
+    group = {"name": "g", "must_not_include": ["TODO"], "fixture": "shop", "cases": [CASE]}
+    typed = [{"type": "contains", "value": "Ada"}]
+    groups = [group, {"name": "h", "cases": [CASE]}]
+    suite = load(cases({"assertions": typed, "rubric": "Out of five", "groups": groups}))
+    found = [(len(criteria(s)), len(s.files), passes(s, "Bob")) for s in suite.scenarios]
+    assert found == [(2, 1, False), (1, 0, False)]
+    assert "`rubric` is not used" in warned(suite)
+
+
+@pytest.mark.parametrize("key", ["distractor_skill", "competing_skills", "related_skills"])
+def test_a_rival_is_not_taken_for_the_skill_under_test(cases, key):
+    assert only(cases([CASE | {key: "mail"}], "evals/cases.json")).subject.kind == "plugin"
+
+
+def test_a_skill_is_not_named_in_a_case_that_forbids_skills(cases):
+    assert not only(cases([CASE | {"forbidden_skills": ["bill"]}])).invoke
+
+
+def test_a_query_that_also_states_a_result_must_still_load_the_skill(cases):
+    scenario = only(cases([{"query": "Hi", "should_trigger": True, "must_say": KIND}]))
+    assert (scenario.invoke, spelt(scenario.checks)) == (False, [("skill.loaded", {})])
+    assert len(scenario.criteria) == 1
+
+
+def test_a_sentence_under_a_key_with_no_is_not_turned_round(cases):
+    (criterion,) = criteria(only(cases([{"prompt": "Hi", "no_regressions": "Old tests pass"}])))
+    assert criterion.startswith("The result meets this")

@@ -59,6 +59,10 @@ _DEMAND = lazy_regex(
 )
 _ASIDE = lazy_regex(r"baseline|without|no_skill|(?:^|_)(?:notes?|why|reason|rationale)(?:_|$)")
 """Words of a key that explains the case, or says what happens without the skill."""
+_FOR_GRADER = lazy_regex(
+    r"(?:^|_)(?:judg(?:e|ing)|grad(?:er|ing)|scor(?:er|ing)|evaluat(?:or|ion)|reviewer|hidden|truth"
+    r"|reference|solution|oracle|gold(?:en)?|ideal|correct)(?:_|$)|^answer(?:_|$)"
+)
 _MAY_DEMAND = lazy_regex(
     r"(?:human|manual|llm|qualitative|semantic|desired)_\w+|review_(?:questions|points)"
     r"|judge|grading|evaluation|observe|outcomes?|behaviou?rs|pass|ideal"
@@ -100,6 +104,11 @@ def is_demand(key: str, value: Any = None) -> bool:
     is_likely = _MAY_DEMAND.fullmatch(plain) and holds_sentence(value)
     is_said = is_likely or _DEMAND.search(plain) or _AGAINST.search(plain)
     return bool(is_said) and not _ASIDE.search(plain)
+
+
+def may_give_away(key: str) -> bool:
+    """Tell whether the key may hold the answer, so that the Doer must not be shown it."""
+    return is_demand(key) or bool(_FOR_GRADER.search(spelt(key)))
 
 
 def holds_sentence(value: Any) -> bool:

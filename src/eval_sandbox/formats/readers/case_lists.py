@@ -30,6 +30,8 @@ class ListedCase(NamedTuple):
     position: Position
     group: str | None = None
     """The name of the group that it stands in, which may be a skill's."""
+    holders: tuple[Map, ...] = ()
+    """The mappings around it, from the nearest group to the file."""
 
 
 def list_key(document: Any) -> str | None:
@@ -63,17 +65,22 @@ def _cases(
             elif is_listed or _is_surely_a_case(item):
                 yield ListedCase(item, position, group)
     elif isinstance(value, Map) and depth:
-        own_list = list_key(value)
-        for key, item in value.items():
-            if key == own_list:
-                yield from _cases(item, group, depth, is_listed or holds_prompts(item))
-            elif key in _RESULT_KEYS + _TURN_KEYS or QUERY_LIST.fullmatch(key.lower()):
-                continue
-            elif _is_surely_a_case(item):
-                yield ListedCase(item, value.at(key), group)
-            else:
-                name = group or stated_skill(item) or (None if key == "skills" else key)
-                yield from _cases(item, name, depth - 1)
+        for case in _held_cases(value, group, depth, is_listed):
+            yield case._replace(holders=(*case.holders, value))
+
+
+def _held_cases(value: Map, group: str | None, depth: int, is_listed: bool) -> Iterator[ListedCase]:
+    own_list = list_key(value)
+    for key, item in value.items():
+        if key == own_list:
+            yield from _cases(item, group, depth, is_listed or holds_prompts(item))
+        elif key in _RESULT_KEYS + _TURN_KEYS or QUERY_LIST.fullmatch(key.lower()):
+            continue
+        elif _is_surely_a_case(item):
+            yield ListedCase(item, value.at(key), group)
+        else:
+            name = group or stated_skill(item) or (None if key == "skills" else key)
+            yield from _cases(item, name, depth - 1)
 
 
 def _group_members(item: Any, outer: str | None, depth: int) -> list[ListedCase]:

@@ -99,7 +99,7 @@ def read_grading(
 
 
 def shared_statements(top: Any) -> Map:
-    """Return a file's own lists of what must hold, which hold for each of its cases."""
+    """Return the lists of what must hold that a file or a group has for each of its cases."""
     if not isinstance(top, Map):
         return Map(Position(""))
     keys = [
@@ -107,9 +107,15 @@ def shared_statements(top: Any) -> Map:
         for key in top
         if key in GRADED_KEYS or (_SHARED.fullmatch(spelt(key)) and is_demand(key))
     ]
-    return top.only(
-        *(key for key in keys if isinstance(top[key], Seq) and holds_sentence(top[key]))
-    )
+    return top.only(*(key for key in keys if _is_gradable_list(key, top[key])))
+
+
+def _is_gradable_list(key: str, value: Any) -> bool:
+    """Tell statements, words and typed assertions from the bare names of measures."""
+    if not isinstance(value, Seq) or not value:
+        return False
+    is_typed = any(isinstance(item, Map) and item.only(*_OPERAND_KEYS) for item in value)
+    return is_typed or key in _JUDGED_LISTS or can_be_judged(key, value)
 
 
 def answer_of(fields: Map) -> str:
@@ -135,7 +141,9 @@ def _read_own_key(key: str, own: Map, is_judged: bool, grading: Grading) -> None
     problems, value = grading.source.problems, own[key]
     is_about_acts = re.match(r"(?:expected|required|forbidden|must\w*)_commands$", spelt(key))
     if is_judged and (is_about_acts or holds_sentence(value) or not _PROGRAM.search(spelt(key))):
-        verb = "avoids" if is_against(key) and isinstance(value, Seq | str) else "meets"
+        # After `no_`, as in `no_regressions`, a sentence mostly says what is wanted.
+        is_unwanted = is_against(spelt(key).removeprefix("no_")) and isinstance(value, Seq | str)
+        verb = "avoids" if is_unwanted else "meets"
         for item in value if isinstance(value, Seq) and holds_sentence(value) else [value]:
             grading.judge(f"The result {verb} this, which the test calls `{key}`: {as_text(item)}")
         problems.note(grading.source.position, f"`{one_line(key)}` is scored by the Judge.")

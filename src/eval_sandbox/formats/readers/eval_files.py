@@ -51,6 +51,10 @@ def with_inputs_named(case: Map, source: Source) -> Map:
     return case
 
 
+def names_inputs(key: str) -> bool:
+    return key == "files" or any(each.fullmatch(spelt(key)) for each in (_FILES, _FIXTURE))
+
+
 def _beside(written: Any, source: Source) -> Path | None:
     """Return what a path names in the folder of the test, if it names anything there."""
     bases = (source.base, source.base / "fixtures", *source.folders_above())

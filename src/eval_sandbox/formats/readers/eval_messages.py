@@ -4,14 +4,17 @@ import json
 from typing import Any, NamedTuple
 
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
-from eval_sandbox.formats.readers.case_keys import TURN_KEYS, is_demand, prompt_key, spelt
+from eval_sandbox.formats.readers.case_keys import TURN_KEYS, may_give_away, prompt_key, spelt
+from eval_sandbox.formats.readers.eval_files import names_inputs
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.lazy_regex import lazy_regex
+from eval_sandbox.model.text import one_line
 
 _MATERIAL = lazy_regex(
     r"(?:\w+_)?(?:context|history)|inputs?|input_(?:text|data)|source_text|given|background|draft"
     r"|(?:prior|previous|supplied|provided|given)_\w+|materials?|facts|code|diff|text|transcript"
 )
+_OF_A_CASE = ("should_trigger", "expected_skill", "expected_skills", "environment")
 _FOLLOW_UPS = lazy_regex(r"follow_?ups?(?:_(?:prompt|message|turn)s?)?")
 
 
@@ -33,13 +36,13 @@ def read_messages(fields: Map, source: Source) -> tuple[list[Message], list[str]
     material = {
         each: fields[each]
         for each in fields.without(key or "")
-        if _MATERIAL.fullmatch(spelt(each)) and not is_demand(each) and fields[each]
+        if _MATERIAL.fullmatch(spelt(each)) and not may_give_away(each) and fields[each]
     }
     used = [*filter(None, [key]), *later, *material]
     turns = [turn for each in later for turn in _entries(fields, each)]
     prompt = fields[key] if key else None
     if isinstance(prompt, Map) and (inner := prompt_key(prompt)):
-        material |= prompt.without(inner)
+        material |= _quotable(prompt.without(inner), source)
         prompt = prompt[inner]
     if isinstance(prompt, Seq) and all(_role(each) for each in prompt):
         turns, prompt = [*prompt.entries(), *turns], None
@@ -49,7 +52,7 @@ def read_messages(fields: Map, source: Source) -> tuple[list[Message], list[str]
     if any(_role(turn) not in (None, "user") for turn, _ in turns):
         # No Doer can be made to have said something, so the earlier turns are quoted.
         earlier, turns = (turns, first) if first else (turns[:-1], turns[-1:])
-        material["the conversation so far"] = [turn for turn, _ in earlier]
+        material["the conversation so far"] = [_quotable(turn, source) for turn, _ in earlier]
         source.problems.note(source.position, "Earlier turns are quoted in the prompt.")
     elif not (turns and first and turns[0][0] == prompt):
         turns = first + turns
@@ -85,7 +88,23 @@ def _message(turn: Any, position: Position, source: Source) -> Message:
         mend = "Write each turn as text, or as a mapping with a `prompt`."
         source.problems.unsupported(position, "This turn has no message from the user.", mend)
         text = ""
+    _refuse_misplaced([key for key in rest if key in _OF_A_CASE or names_inputs(key)], rest, source)
     return Message(text, rest)
+
+
+def _quotable(value: Any, source: Source) -> Any:
+    """Return what is to be shown in the prompt. Report a part that is to be graded or copied."""
+    if isinstance(value, Map):
+        keys = [key for key in value if may_give_away(key) or names_inputs(key)]
+        _refuse_misplaced(keys, value, source)
+    return value
+
+
+def _refuse_misplaced(keys: list[str], holder: Map, source: Source) -> None:
+    for key in keys:
+        if holder[key] not in ("", [], {}):
+            message = f"`{one_line(key)}` is not supported inside a prompt or a turn."
+            source.problems.unsupported(holder.at(key), message, "Move it up into the case.")
 
 
 def _shown(key: str, value: Any) -> str:

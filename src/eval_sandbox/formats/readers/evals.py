@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ from eval_sandbox.formats.readers.case_keys import (
     PROMPT_KEYS,
     SKILL_KEYS,
     STATEMENT_KEYS,
+    TRIGGER_KEYS,
     TURN_KEYS,
     has_prompt,
     holds_sentence,
@@ -81,6 +83,11 @@ _NOTES = (
     *("$schema", "version", "title", "eval_name", "eval_id", "type", "priority", "reason"),
 )
 _EXPECTED_SKILLS = ("expect_skills", "expect_skill")
+_NAMES_ITS_SKILL = lazy_regex(
+    r"(?:(?:expect(?:s|ed)?|explicit|primary|main|target|tested|intended|required|owner|owning"
+    r"|relevant|use[sd]?|invoked?|for)_)*skills?(?:_(?:names?|ids?|slug|under_test|tested|used|to_\w+))?"
+)
+"""Other keys with `skill` in them mostly name a rival."""
 _CALL = lazy_regex(r"(?<![\w/.])[/$]([\w:-]+)(?![\w/-])")
 _CASE = mapping_of(
     {
@@ -172,11 +179,9 @@ def _read(documents: list[Any], source: Source) -> Suite:
         top = document if isinstance(document, Map) and not is_single else Map(source.position)
         files_skill, timeout = stated_skill(top), _timeout(top, source)
         queries = [] if is_single else list(listed_queries(document))
-        shared = shared_statements(top)
         if not queries:
-            lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
-            _name_unused(top.without(*lists, *shared, "defaults"), unused, source)
-        for entry, position, group in cases:
+            _name_unused_at_top(top, unused, source)
+        for entry, position, group, holders in cases:
             if not has_prompt(entry) and any(listed_queries(entry)):
                 continue
             number += 1
@@ -185,10 +190,12 @@ def _read(documents: list[Any], source: Source) -> Suite:
             with source.case(name, position, scenarios):
                 fields = _renamed(plain_case(entry, source.path), source)
                 fields = read_mapping(fields, _CASE, position, "the case", source.problems)
-                fields = fields.over(top.only("fixture"))
-                subject = _subject(fields.over(shared), group, files_skill, source)
+                for holder in holders:
+                    fields = fields.over(holder.only("fixture"))
+                shared = list(filter(None, map(shared_statements, holders)))
+                subject = _subject(reduce(Map.over, shared, fields), group, files_skill, source)
                 scenario = _read_case(name, fields, shared, subject, unused, source)
-                scenario = _routed(scenario, fields, files_skill, source)
+                scenario = _routed(scenario, fields, files_skill, _is_query(entry), source)
                 scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
         scenarios += read_queries(queries, files_skill, source)
     return Suite(with_unique_ids(scenarios))
@@ -225,6 +232,14 @@ def _timeout(top: Map, source: Source) -> float | None:
     return timeout
 
 
+def _name_unused_at_top(top: Map, named: set[str], source: Source) -> None:
+    lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
+    rest = top.without(*lists, *shared_statements(top), "defaults")
+    _name_unused(rest, named, source)
+    mends = dict.fromkeys((*GRADED_KEYS, "files"), "If it is meant for the cases, give it in each.")
+    warn_of_keys(rest, mends, source.problems)
+
+
 def _name_unused(fields: Map, named: set[str], source: Source) -> None:
     """Warn once in a file of each key that its author added, and refuse a misspelt one."""
     for key in fields.without(*_CASE["properties"], *_NOTES):
@@ -235,7 +250,12 @@ def _name_unused(fields: Map, named: set[str], source: Source) -> None:
 
 
 def _read_case(
-    name: str, fields: Map, shared: Map, subject: Subject | None, unused: set[str], source: Source
+    name: str,
+    fields: Map,
+    shared: list[Map],
+    subject: Subject | None,
+    unused: set[str],
+    source: Source,
 ) -> Scenario:
     skill = skill_of(subject)
     messages, said = read_messages(fields, source)
@@ -246,8 +266,8 @@ def _read_case(
         messages[0] = messages[0]._replace(text=text)
     loads = [key for key in fields if _is_about_skills(key)]
     grading = _grading(fields.without(*said, *loads), skill, unused, source)
-    if shared:
-        more = _grading(shared, skill, unused, source)
+    for statements in shared:
+        more = _grading(statements, skill, unused, source)
         grading.checks += more.checks
         grading.criteria += more.criteria
     _read_loads(fields.only(*loads), grading)
@@ -264,7 +284,7 @@ def _read_case(
         metadata=bare(fields.without(*_CASE["properties"], *TURN_KEYS)),
         files=files,
         env=bare(fields.get("environment", {})),
-        invoke=skill is not None and not fields.get("expected_skills"),
+        invoke=skill is not None and not any(map(fields.get, loads)),
     )
     return grading.applied_to(scenario)
 
@@ -315,8 +335,7 @@ def _subject(
 
 def _hinted_skills(fields: Map, source: Source) -> Iterator[str]:
     """Yield the skills that a case of a central file points at: by a key, or by a call."""
-    keys = [key for key in fields if "skill" in spelt(key) and not is_against(key)]
-    values = [fields[key] for key in keys if not spelt(key).startswith("allowed")]
+    values = [fields[key] for key in fields if _NAMES_ITS_SKILL.fullmatch(spelt(key))]
     names = [value[0] if isinstance(value, Seq) and value else value for value in values]
     # A call that is no skill's may be one of a plugin's commands, or a path.
     for name in (*names, *_CALL.findall(str(fields.get("prompt")))):
@@ -331,7 +350,15 @@ def _supporting(fields: Map, skill: Skill | None, source: Source) -> tuple[Skill
     return tuple({each.name: each for each in found if skill and each.name != skill.name}.values())
 
 
-def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Source) -> Scenario:
+def _is_query(entry: Any) -> bool:
+    """Tell whether the case is a query of a trigger set, with at most a demand of its own added."""
+    keys = keys_in([entry])
+    return "query" in keys and keys & EXPECTATION_KEYS <= {*TRIGGER_KEYS}
+
+
+def _routed(
+    scenario: Scenario, fields: Map, declared: str | None, is_query: bool, source: Source
+) -> Scenario:
     """Apply what the case says about which skill should load.
 
     A case that is not meant for the skill must not name it in the prompt.
@@ -350,6 +377,9 @@ def _routed(scenario: Scenario, fields: Map, declared: str | None, source: Sourc
     if should_trigger is False:
         checks = (*scenario.checks, Check("skill.not_loaded", line=scenario.line))
         return replace(scenario, kind="negative", invoke=False, checks=checks)
+    if should_trigger and is_query:
+        checks = (*scenario.checks, Check("skill.loaded", line=scenario.line))
+        return replace(scenario, invoke=False, checks=checks)
     if is_for_another:
         message = f"The case expects another skill, `{one_line(expected)}`, which is not installed."
         source.problems.note(fields.at("expected_skill"), message, "It runs with no skill named.")

@@ -130,7 +130,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     cases = [(case, document) for document in documents for case in cases_in(document)]
     rivals = _skills_named_in(mappings_in([_renamed(case.entry) for case, _ in cases]), source)
-    for number, ((entry, position, _), document) in enumerate(cases, 1):
+    for number, ((entry, position, *_), document) in enumerate(cases, 1):
         name = case_name(entry, "id", "name") or f"{source.path.stem}-{number}"
         with source.case(name, position, scenarios):
             fields = read_mapping(_renamed(entry), _CASE, position, "the query", source.problems)

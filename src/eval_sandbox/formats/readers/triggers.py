@@ -91,8 +91,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
         if not queries:
             report_if_empty(document, source)
             queries = [
-                _Query(entry, position, group=group)
-                for entry, position, group in cases_in(document)
+                _Query(each.entry, each.position, group=each.group) for each in cases_in(document)
             ]
         scenarios += read_queries(
             queries, stated_skill(document), source, len(scenarios) + len(source.skipped)
