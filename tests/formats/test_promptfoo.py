@@ -3,6 +3,7 @@ import pytest
 from eval_sandbox.checks.scenarios import should_trigger
 from eval_sandbox.formats.readers.promptfoo.plugin import provider_of, scenario_of, static_test_of
 from eval_sandbox.model import patterns
+from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.scenario import Budget, Criterion, PlayerSpec
 from tests.support.formats import ids, load, only, passes, refusal, skips, spelt, warned
 from tests.support.lint import rules
@@ -378,3 +379,9 @@ def test_our_budget_key_is_not_suggested_for_another_tools_file(project, foreign
     root = foreign(["file://t.yaml", ASKS])
     assert "negative-test-missing" in rules(root, notes=True)
     assert "budget-missing" not in rules(root, notes=True)
+
+
+def test_javascript_on_what_is_absent_does_not_pass_a_redacted_reply(foreign):
+    code = "output.length > 1 && !output.includes('sk-')"
+    scenario = only(foreign([{**ASKS, "assert": [{"type": "javascript", "value": code}]}]))
+    assert passes(scenario, "No key") and not passes(scenario, REDACTED)

@@ -415,7 +415,9 @@ def test_the_workspace_is_a_checkout_with_the_tests_files_over_it(project, vally
     assert (clone / "a.txt").read_text() == "dirty\n"
 
 
-@pytest.mark.parametrize(("source", "cause"), [("../..", "its answers"), ("gone", "no clone")])
+@pytest.mark.parametrize(
+    ("source", "cause"), [("../..", "its answers"), ("gone", "no clone"), ("a\0", "no clone")]
+)
 def test_a_worktree_that_cannot_be_made(vally, source, cause):
     around = {"git": {"type": "worktree", "source": source, "ref": "main"}}
     assert cause in skips(vally(("completed", {}), environment=around))["one"]
@@ -431,3 +433,47 @@ def test_the_reply_is_the_parents_alone(vally):
     says = {"type": "output-contains", "config": {"value": "a"}}
     assert passes(only(vally(graders=[says | {"scope": "parent"}])), "a")
     assert "`scope`" in skips(vally(graders=[says | {"scope": "subagent"}]))["one"]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"program": "sh", "args": ["g/mark.sh"]},
+        {"program": "sh mark.sh", "shell": True, "sub_path": "g"},
+        {"program": "sh", "args": ["-e", "g/mark.sh"]},
+    ],
+)
+def test_the_doer_cannot_rewrite_a_program_that_it_sees(project, vally, config):
+    project.write("evals/greet/g/mark.sh", 'test -f "$EVALUATE_WORKSPACE/made"')
+    vally(("program", config), environment={"files": [{"src": "g", "dest": "g"}]})
+    assert verdicts(project, "touch made; echo Done") == {"one": "pass"}
+    assert verdicts(project, "echo true > g/mark.sh; echo Done") == {"one": "fail"}
+
+
+def test_a_program_that_the_doer_could_supply_is_skipped(vally):
+    root = vally(("program", {"program": "node", "args": ["mark.js"]}))
+    assert "not among the test's files" in skips(root)["one"]
+    assert only(vally(("program", {"program": "node", "args": ["--check", "a.js"]}))).checks
+
+
+def test_a_programs_code_is_found_inline_and_in_other_folders(project, vally):
+    project.write("evals/greet/lib/helper.ts", "const { events = [] } = given")
+    files = [{"dest": "g/mark.mjs", "content": "read(env.EVALUATE_GRADER_INPUT)"}]
+    files += [{"src": "lib", "dest": "lib"}]
+    root = vally(
+        ("program", {"program": "node", "args": ["g/mark.mjs"]}), environment={"files": files}
+    )
+    assert "reads `events`" in skips(root)["one"]
+
+
+def test_the_diff_is_gits_and_a_file_too_large_to_compare_decides_nothing(project, vally):
+    vally(("diff-not-contains", {"pattern": "Ada|binary|empty", "negate": False}))
+    lines = ("echo Ada > a", r"printf '\0\0\377' > a; touch b", "(seq 900000; echo Ada) > a")
+    found = [verdicts(project, f"{line}; echo Done")["one"] for line in lines]
+    assert found == ["fail", "pass", "error"]
+
+
+def test_an_address_is_found_under_any_hosts_name_for_it(vally):
+    entry = {"name": "web_fetch", "args": {"url": r"example\.com"}}
+    call = ToolCall("web_fetch", args={"prompt": "Sum up https://example.com"})
+    assert not passes(only(vally(("tool-calls", {"disallowed": [entry]}))), calls=[call])

@@ -3,9 +3,12 @@ import shutil
 import pytest
 
 from eval_sandbox.checks.skills import wanted_skills
+from eval_sandbox.model.evidence import REDACTED
 from eval_sandbox.model.matching import is_subset
+from eval_sandbox.model.moves import Reply
 from eval_sandbox.model.scenario import Budget, Placed
 from eval_sandbox.sandbox.mocks.folder import as_json, fitting
+from tests.support.evidence import graded
 from tests.support.formats import (
     ids,
     load,
@@ -19,6 +22,7 @@ from tests.support.formats import (
     warned,
 )
 from tests.support.lint import rules
+from tests.support.runs import codex_like
 from tests.support.sandboxes import require_bubblewrap
 
 SUITE = {"skill": "greet", "config": {"timeout_seconds": 60}, "tasks": ["tasks/*.yaml"]}
@@ -359,3 +363,62 @@ def test_the_skills_that_the_suite_offers(waza):
     assert beside() == [["wave"]]
     assert beside(disabled_skills=["wave"]) == [[]]
     assert beside(disabled_skills=["*"]) == []
+
+
+def test_graders_read_only_the_last_turn(project, waza):
+    project.write("evals/x/mark.sh", "grep -q Ada")
+    inputs = {"prompt": "Hi", "follow_up_prompts": ["More"]}
+    waza(SAYS, inputs=inputs)
+    waza(("program", {"command": "sh", "args": ["mark.sh"]}), name="run", inputs=inputs)
+    for turn, verdict in ((1, "fail"), (2, "pass")):
+        line = f"[ $AES_TURN = {turn} ] && echo Ada || echo Bob"
+        assert verdicts(project, line) == {"one": verdict, "run": verdict}
+
+
+@pytest.mark.parametrize("expression", ["not ('key' in output)", "len(output) < 40"])
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        (Reply("Done", remarks=("On it",)), "pass"),
+        (Reply("Done", remarks=("The key " * 9,)), "fail"),
+        (Reply("Done", text_cut=True), "unknown"),
+        (Reply(REDACTED), "unknown"),
+    ],
+)
+def test_absence_is_shown_only_by_the_whole_reply(waza, expression, reply, verdict):
+    scenario = only(waza(("code", {"assertions": [expression]})))
+    assert [each.verdict for each in graded(*scenario.checks, reply=reply).checks] == [verdict]
+
+
+def test_a_program_decides_nothing_on_a_redacted_reply(project, waza):
+    secret = "sk-" + "a1b2c3d4" * 4
+    waza(("code", {"assertions": [f"output.count('{secret[:7]}') == 0"]}))
+    agent = codex_like(project, f"say {secret}; finish 1")
+    run = project.aes("run", ".", "--agent", agent, "--json", env={"OPENAI_API_KEY": secret})
+    assert run.outcome == ("error", "unobserved")
+
+
+@pytest.mark.parametrize("hook", [["./fill.sh"], "./fill.sh", [{"command": "echo a > input"}]])
+def test_a_hook_that_prepares_is_known_in_any_form(waza, hook):
+    assert "outside the sandbox" in skips(waza(SAYS, suite={"hooks": {"before_task": hook}}))["one"]
+
+
+def test_a_suites_files_come_from_within_the_project(project, waza):
+    outside = project.root.parent / "private.csv"
+    outside.write_text("prompt\nHi\n")
+    mocks = [{"name": "crm", "responses": [{"args": [], "fixture": str(outside)}]}]
+    assert "outside the project" in skips(waza(SAYS, suite={"command_mocks": mocks}))["one"]
+    snapshot = ("diff", {"expected_files": [{"path": "a", "snapshot": str(outside)}]})
+    assert "outside the project" in skips(waza(snapshot))["one"]
+    assert "outside the project" in skips(waza(suite={"tasks_from": str(outside)}))[None]
+
+
+def test_a_graders_files_are_answers_and_a_moved_project_keeps_its_digest(project, waza, tmp_path):
+    from eval_sandbox.engine.inputs.files import InputFiles, answers_of
+
+    own = [project.write(f"evals/x/{name}", "true") for name in ("mark.sh", "fixtures/want.txt")]
+    snapshot = ("diff", {"expected_files": [{"path": "a", "snapshot": "want.txt"}]})
+    root = waza(("program", {"command": "sh", "args": ["evals/x/mark.sh"]}), snapshot)
+    here, there = only(root), only(shutil.copytree(root, tmp_path / "moved"))
+    assert set(map(str, own)) <= set(answers_of(here))
+    assert len({InputFiles(None, [each]).scenario_digest(each) for each in (here, there)}) == 1

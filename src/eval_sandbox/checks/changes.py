@@ -81,7 +81,11 @@ def _as_git_shows(change: Change) -> str:
         lines, old = [*lines, "new file mode 100644"], "/dev/null"
     elif change.op == "delete":
         lines, new = [*lines, "deleted file mode 100644"], "/dev/null"
-    return "\n".join([*lines, f"--- {old}", f"+++ {new}", change.diff, ""])
+    if change.diff == "(binary)":
+        return "\n".join([*lines, f"Binary files {old} and {new} differ", ""])
+    # Before its first hunk, or in place of any, a change may have a remark of ours.
+    hunks = change.diff.partition("\n")[2] if change.diff.startswith("(") else change.diff
+    return "\n".join([*lines, f"--- {old}", f"+++ {new}", hunks, ""])
 
 
 def _diff_matches(check: Check, view: View) -> Decision:

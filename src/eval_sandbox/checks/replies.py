@@ -11,12 +11,18 @@ from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
 from eval_sandbox.model.events import Said
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check
 from eval_sandbox.model.schema import first_violation
 from eval_sandbox.model.text import holds, one_line, plural
 
 EMBEDDED = Argument("embedded", "The JSON may stand among other text.", BOOLEAN)
 LAST = Argument("last", "Only the last message of a turn counts.", BOOLEAN)
+WHOLE = Argument(
+    "whole",
+    "The pattern also says what must be absent, so it is tried only on a whole, uncut reply.",
+    BOOLEAN,
+)
 SECONDS = Argument("seconds", "Seconds on the clock.", {"type": "number", "minimum": 0})
 SCHEMA = Argument("schema", "A JSON Schema that the JSON must fit.", {"type": "object"})
 
@@ -40,7 +46,10 @@ def _acts(check: Check, view: View) -> Acts:
     said, gap = _messages(check, view)
     if (unseen := view.timeline.gap("calls")) and not unseen.cut:
         gap = "this player's evidence does not show when it said what"
-    return Acts([event for event in said if _is_in(check, event.text)], gap)
+    found = [event for event in said if _is_in(check, event.text)]
+    if check.args.get("whole") and not _output(check, view).true:
+        found = [replace(event, sure=False) for event in found]
+    return Acts(found, gap)
 
 
 def _replies(said: list[Said]) -> list[str]:
@@ -55,14 +64,17 @@ def _output(check: Check, view: View) -> Decision:
     texts = _replies(said)
     if not texts and (check.negated or args.get("count") == 0):
         return counting.NO_SUCH_TURN
-    if check.negated:
+    if check.negated or args.get("whole"):
         gap = gap or counting.redaction_in(texts)
+    if gap and args.get("whole"):
+        return Decision(None, gap)
     if "count" in args:
         count = sum(patterns.count(args["pattern"], text, args.get("flags", "")) for text in texts)
         reason = f"found {plural(count, 'time')}"
         return counting.in_range(count, args["count"], args["count"], reason, gap)
     # `^` and `$` also fit the last message, which is the answer when the rest is narration.
-    if any(_is_in(check, text) for text in (*texts, *(e.text for e in said if e.last))):
+    answers = [] if args.get("whole") else [event.text for event in said if event.last]
+    if any(_is_in(check, text) for text in (*texts, *answers)):
         return Decision(True, "found in the reply")
     last = one_line(said[-1].text or texts[-1]) if texts else ""
     reason = f"not found in the reply: “{last}”" if last else "the reply is empty"
@@ -126,7 +138,7 @@ TYPES = (
         "The pattern matches in the Doer's reply.",
         needs="output",
         required=(PATTERN,),
-        optional=(FLAGS, COUNT, TURN, LAST),
+        optional=(FLAGS, COUNT, TURN, LAST, WHOLE),
         decide=_output,
         acts=_acts,
     ),

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
 from typing import Any
 
+from eval_sandbox.checks import counting
 from eval_sandbox.checks.arguments import NO_NUL, SOME_TEXT, WORD
 from eval_sandbox.checks.definition import Argument, CheckType, Decision, Files, never
 from eval_sandbox.checks.replies import json_values
@@ -47,7 +47,7 @@ STDOUT_SCHEMA = Argument(
 )
 STDIN = Argument(
     "stdin",
-    "The program reads all the Doer's messages so far, or the last one as a JSON string.",
+    "The program reads the messages of the Doer's last turn, or the last one as a JSON string.",
     {"type": "string", "enum": ["reply", "last-message-json"]},
 )
 READS = Argument(
@@ -67,11 +67,22 @@ def time_limit(check: Check) -> float:
     return float(check.args.get("timeoutMs") or DEFAULT_MILLISECONDS) / 1000
 
 
-def stdin_of(check: Check, replies: Sequence[Reply]) -> bytes:
+def stdin_of(check: Check, reply: Reply) -> bytes:
     if check.args.get("stdin") == "last-message-json":
-        return json.dumps(replies[-1].text if replies else "").encode()
-    said = (text for reply in replies for text in (*reply.remarks, reply.text) if text)
+        return json.dumps(reply.text).encode()
+    said = filter(None, (*reply.remarks, reply.text))
     return "\n\n".join(said).encode(errors="replace") if "stdin" in check.args else b""
+
+
+def _gap_in_stdin(check: Check, view: View) -> str | None:
+    """Say why the program may have read something other than what the Doer said."""
+    if "stdin" not in check.args or not view.turns:
+        return None
+    reply = view.turns[-1].reply
+    has_remarks = check.args["stdin"] == "reply"
+    if reply.text_cut or (has_remarks and reply.remarks_cut):
+        return "the reply that it read was cut at a limit"
+    return counting.redaction_in([reply.text, *(reply.remarks if has_remarks else ())])
 
 
 def _run(check: Check, files: Files) -> Observation:
@@ -90,10 +101,8 @@ def _verifier(name: str, summary: str, asks_success: bool) -> CheckType:
             reason = seen.trouble or "it did not finish"
             # That is no success; but neither does it show the failure that was asked for.
             return Decision(not asks_success if must_succeed(check) else None, reason)
-        if "stdin" in check.args and any(
-            turn.reply.text_cut or turn.reply.remarks_cut for turn in view.turns
-        ):
-            return Decision(None, "the reply that it read was cut at a limit")
+        if gap := _gap_in_stdin(check, view):
+            return Decision(None, gap)
         if run.exit_code == 0 and "stdout_schema" in check.args and run.stdout.strip():
             fits = _printed_json(check.args["stdout_schema"], run.stdout)
             if not fits.true:

@@ -68,7 +68,7 @@ def doers_changes(
         ):
             continue
         diff = _describe(old, new, read) if room > 0 else _TOO_MUCH
-        cut = room <= 0 or len(diff) > LONGEST_DIFF
+        cut = diff == _TOO_MUCH or len(diff) > LONGEST_DIFF
         changes.append(
             Change(path, change.op, shorten(diff, LONGEST_DIFF), cut, path in byproducts)
         )

@@ -35,8 +35,8 @@ class Comparison(Record, frozen=True):
     after: Tree
     changes: Sequence[Change] = ()
     ignore: Sequence[str] = ()
-    replies: Sequence[Reply] = ()
-    """All that the Doer has answered by the end."""
+    reply: Reply | None = None
+    """What the Doer answered in its last turn."""
 
 
 class Observer:
@@ -122,7 +122,7 @@ class Observer:
             argv,
             time_limit(check),
             self.env,
-            stdin=stdin_of(check, self.step.replies),
+            stdin=stdin_of(check, self.step.reply or Reply()),
             reads=check.args.get("reads"),
         )
 

@@ -56,9 +56,11 @@ def scenario_digest(scenario: Scenario, programs: Mapping[str, str], files: obje
     """Hash all that shapes a trial or its grade, apart from the subject and the fixture.
 
     Each path in `programs` is replaced by the file's digest, so that a moved project keeps its
-    digests. `files` holds the digests of the other files that the scenario names.
+    digests, and so is a folder that a verifier `reads`, by a dot. `files` holds the digests of the
+    other files that the scenario names.
     """
-    form = digested_form(scenario, programs) | {"timeout": float(scenario.timeout)}
+    folders = {check.args["reads"]: "." for check in scenario.all_checks() if "reads" in check.args}
+    form = digested_form(scenario, {**programs, **folders}) | {"timeout": float(scenario.timeout)}
     return digest_of([form, files])
 
 

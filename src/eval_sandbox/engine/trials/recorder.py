@@ -86,8 +86,8 @@ class Recorder:
             protected = self._protected_changes(span.baseline, span.end)
             self._undo_tampering(span, protected.tampered)
         pristine = {path: baseline[path] for path in protected.grown}
-        replies = [turn.reply for turn in span.turns]
-        observer = self.observer(Comparison(before, after, changes, ignore, replies), pristine)
+        reply = span.turns[-1].reply if span.turns else None
+        observer = self.observer(Comparison(before, after, changes, ignore, reply), pristine)
         observations = []
         for check in checks:
             if looks_at_files(check) and (missing := self._missing_for(check, span, lost)):

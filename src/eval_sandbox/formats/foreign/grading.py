@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from eval_sandbox.checks.protection import protected_paths
 from eval_sandbox.formats.foreign.imported import literal, self_contained
 from eval_sandbox.formats.foreign.ownership import is_called, skill_named, skills_named
 from eval_sandbox.formats.parsing.schema import Schema, mapping_of, read_mapping
@@ -36,6 +37,8 @@ class Grading:
     skill: Skill | None
     last: bool = False
     """The tool's graders read only the last message, and not all that the agent said."""
+    last_turn: bool = False
+    """They read only what it said in the last turn."""
     turns: int = 1
     checks: list[Check] = field(default_factory=list)
     criteria: list[Criterion] = field(default_factory=list)
@@ -48,13 +51,18 @@ class Grading:
     is_negative: bool = False
     files: tuple[Placed, ...] = ()
     """What lies in the workspace when a grader's program runs."""
+    programs: list[str] = field(default_factory=list)
+    """The graders' own programs in the workspace, which the Doer must not change."""
+    answers: list[str] = field(default_factory=list)
+    """The graders' own files outside it, which the Doer must not read."""
 
     def applied_to(self, scenario: Scenario) -> Scenario:
         taken = {self.skill.name} if self.skill else set()
         taken.update(scenario.subject.skills if scenario.subject else ())  # a plugin brings its own
         supporting = _new([*scenario.supporting_skills, *self.supporting], taken)
-        return replace(
+        graded = replace(
             scenario,
+            other_sources=tuple(dict.fromkeys((*scenario.other_sources, *self.answers))),
             checks=tuple(self.checks),
             criteria=tuple(self.criteria),
             supporting_skills=supporting,
@@ -64,6 +72,9 @@ class Grading:
             timeout=min(scenario.timeout, self.most_seconds or scenario.timeout),
             kind="negative" if self.is_negative else scenario.kind,
         )
+        if not self.programs:
+            return graded
+        return replace(graded, protect=tuple(sorted({*protected_paths(graded), *self.programs})))
 
     def translate(
         self, kind: Any, config: Any, position: Position, known: Mapping[str, Grader]
@@ -110,6 +121,11 @@ class Grading:
             "output.matches", position, negated=negated, pattern=pattern, flags=flags, **self._which
         )
 
+    def reply_passes(self, test: str, position: Position) -> None:
+        """Ask that a pattern which was made from code matches at the start of the reply."""
+        whole = "(?!" in test or None
+        self.add("output.matches", position, pattern=rf"\A{test}", whole=whole, **self._which)
+
     def reply_contains(
         self, text: str, position: Position, *, negated: bool = False, any_case: bool = False
     ) -> None:
@@ -121,7 +137,8 @@ class Grading:
     @property
     def _which(self) -> dict[str, Any]:
         """The arguments that select the messages which the tool's graders read."""
-        return {"last": True, "turn": -1 if self.turns > 1 else None} if self.last else {}
+        is_narrowed = (self.last or self.last_turn) and self.turns > 1
+        return {"last": self.last or None, "turn": -1 if is_narrowed else None}
 
     def file_exists(
         self, glob: str, position: Position, *, negated: bool = False, files_only: bool = False

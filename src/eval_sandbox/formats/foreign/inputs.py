@@ -14,6 +14,7 @@ from eval_sandbox.model.scenario import Placed
 from eval_sandbox.model.text import one_line
 
 _INPUT_HOMES = ("files", "fixtures", "inputs")
+_MOST_DROPPED = 16
 
 
 class PlacedFiles:
@@ -77,7 +78,8 @@ class PlacedFiles:
         if any(os.path.exists(absolute(written, base)) for base in bases):
             return written
         # A tail counts only if it leads into the test's own folder, where no stranger lies.
-        tails = ["/".join(parts[start:]) for start in range(1, len(parts) - 1)]
+        starts = range(1, min(len(parts) - 1, _MOST_DROPPED))
+        tails = ["/".join(parts[start:]) for start in starts]
         paths = [absolute(tail, base) for tail in tails for base in bases]
         paths += [absolute(written, self._source.base / home) for home in _INPUT_HOMES]
         own = (path for path in paths if path.is_relative_to(self._source.base))
@@ -99,6 +101,22 @@ class PlacedFiles:
             or path.is_relative_to(self._source.base)
         ):
             self._source.owned.add(path)
+
+
+def project_file(
+    what: str, written: str, bases: Sequence[Path], position: Position, source: Source
+) -> Path | None:
+    """Find a file that is a part of the test, or report that the project has none."""
+    path = next(filter(os.path.isfile, (absolute(written, base) for base in bases)), None)
+    if path is None:
+        report_missing(what, written, bases[0], position, source.problems)
+    elif not _lies_in(path, [source.catalog.project_of(source.path)]):
+        message = f"The {what} `{one_line(written)}` lies outside the project."
+        source.problems.add(position, message, "Copy it into the project.")
+    else:
+        source.owned.add(path)
+        return path
+    return None
 
 
 def files_in(placed: Iterable[Placed]) -> Iterator[tuple[str, Path]]:

@@ -28,7 +28,7 @@ _OURS = {
 }
 """Each of Copilot's tools, with its portable name or its names on the hosts."""
 _GRANTED = ("WebFetch", "WebSearch")
-_SHARED_ARGUMENTS = ("command", "path", "skill", "url", "query", "prompt")
+_SHARED_ARGUMENTS = ("command", "path", "skill", "query")
 """The arguments of Copilot's own tools that have the same name on the hosts."""
 _ANCHOR = lazy_regex(r"\\.|\[(?:\\.|[^\]\\])*\]|[$^]", re.DOTALL)
 _IN_JSON = {"^": r'(?<=["\s])', "$": r'(?=["\s])'}

@@ -176,7 +176,7 @@ class AssertionReader:
         code = str(fields.get("value"))
         is_plain_code = kind == "javascript" and not fields.get("threshold")
         if is_plain_code and "{{" not in code and (pattern := as_pattern(code)):
-            self._add_checks("regex", pattern, negated, fields.position)
+            self._add_checks(kind, pattern, negated, fields.position)
             return
         if kind not in TYPES:
             message = f"Assertions of type `{one_line(fields['type'])}` are not supported."
@@ -272,6 +272,9 @@ def _as_checks(kind: str, value: Any, negated: bool) -> list[dict[str, Any]]:
         return [{"skill.loaded": {"skills": [value.rpartition(":")[2]]}}]
     if kind == "contains":
         return [{"output.contains": {"text": value, "last": True}}]
+    if kind == "javascript":
+        whole = {"whole": True} if "(?!" in value else {}
+        return [{"output.matches": {"pattern": value, "last": True, **whole}}]
     if kind.endswith("-all") and not negated:
         return [check for item in value for check in _as_checks(kind[:-4], item, False)]
     if kind.endswith("-all"):

@@ -182,7 +182,7 @@ class Environment:
         """Tell whether `source` is a clone whose whole history the Doer may have, or report."""
         problems, written = self.source.problems, one_line(git["source"])
         folder = absolute(git["source"], self.source.base)
-        if self.source.path.resolve().is_relative_to(folder.resolve()):
+        if os.path.isdir(folder) and self.source.path.resolve().is_relative_to(folder.resolve()):
             message = f"A worktree of `{written}` would hand the Doer this test and its answers."
             problems.unsupported(git.at("source"), message, "Name the inputs under `files`.")
         elif not os.path.isdir(folder / ".git"):

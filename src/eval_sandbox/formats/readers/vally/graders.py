@@ -76,6 +76,7 @@ def _diff_holds(grading: Grading, config: Map, negated: bool) -> None:
         grading.source.problems.add(config.position, "The grader needs `pattern` or `value`.")
         return
     pattern = config["pattern"] if "pattern" in config else literal(config["value"])
+    negated = negated or config.get("negate", False)  # unlike the others, it cannot lift a `not`
     grading.add("diff.matches", config.position, negated=negated, pattern=pattern)
 
 
@@ -186,6 +187,7 @@ def _pairwise(grading: Grading, config: Map) -> None:
 
 
 _SUBSTRING = {"substring": TEXT, "value": TEXT, "case_sensitive": BOOLEAN}
+_IN_DIFF = {"pattern": TEXT, "value": TEXT, "negate": BOOLEAN}
 _CRITERIA = {
     "type": "array",
     "items": mapping_of({"name": WORDS, "description": TEXT}, "name", others=True),
@@ -203,7 +205,8 @@ GRADERS = {
     **_both_senses("file-contains", _file_holds, ("path", "value")),
     **_both_senses("file-matches", _file_holds, ("path", "pattern")),
     **dict.fromkeys(("completed", "exit-success"), Grader(_completed)),
-    **_both_senses("diff-contains", _diff_holds, (), pattern=TEXT, value=TEXT),
+    "diff-contains": Grader(partial(_diff_holds, negated=False), _IN_DIFF),
+    "diff-not-contains": Grader(partial(_diff_holds, negated=True), _IN_DIFF),
     "diff-empty": Grader(
         lambda grading, config: grading.add("file.unchanged", config.position, path=".")
     ),

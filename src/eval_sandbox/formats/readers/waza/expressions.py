@@ -67,7 +67,7 @@ def _require_of_reply(node: ast.expr, position: Position, grading: Grading) -> N
         case ast.Compare(left, [ast.In()], [text]):
             grading.reply_matches(_occurrence(_text(left, {}), text), position)
         case _:
-            grading.reply_matches(rf"\A{_test(node, {})}", position)
+            grading.reply_passes(_test(node, {}), position)
 
 
 def _goes_through_calls(each: ast.expr) -> bool:

@@ -2,11 +2,13 @@
 
 import os
 import shlex
+from collections.abc import Iterable
+from pathlib import Path
 
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.foreign.grading import Grader, Grading
 from eval_sandbox.formats.foreign.imported import literal, refuse_keys, self_contained
-from eval_sandbox.formats.foreign.inputs import files_in
+from eval_sandbox.formats.foreign.inputs import files_in, project_file
 from eval_sandbox.formats.foreign.programs import paths_in, text_of
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.schema import (
@@ -118,19 +120,30 @@ def _diff(grading: Grading, config: Map) -> None:
 def _snapshot(grading: Grading, file: Map, folder: str | None) -> None:
     source, position = grading.source, file.at("snapshot")
     homes = [folder] if folder else ["fixtures", "."]
-    paths = [absolute(file["snapshot"], base / h) for base in source.folders_above() for h in homes]
-    path = next(filter(os.path.isfile, paths), None)
+    bases = [absolute(home, base) for base in source.folders_above() for home in homes]
+    path = project_file("snapshot", file["snapshot"], bases, position, source)
     if path is None:
-        report_missing("snapshot", file["snapshot"], source.base, position, source.problems)
         return
     if dict(files_in(grading.files)).get(normalise(file["path"])) == path:
         grading.add("file.unchanged", position, path=file["path"])
         return
     grading.file_exists(file["path"], file.position)
-    read_text(source.beside(path).path)  # refuses what is not text, and notes it as an input
+    _withhold([path], grading)
+    read_text(path)  # refuses what is not text, and notes it as an input
     text = decode(read_bytes(path))  # with its own line ends
     pattern = rf"\A{literal(text)}\Z" if text else r"[\s\S]"
     grading.file_matches(file["path"], pattern, position, negated=not text)
+
+
+def _withhold(paths: Iterable[Path], grading: Grading) -> None:
+    """Keep the suite's own files from the Doer, unless they are inputs or parts of the skill."""
+    given = {file for _, file in files_in(grading.files)}
+    grading.answers += [
+        str(path)
+        for path in paths
+        if os.path.isfile(path) and path.is_relative_to(grading.source.base) and path not in given
+        if not (grading.skill and path.is_relative_to(grading.skill.path))
+    ]
 
 
 def _program(grading: Grading, config: Map) -> None:
@@ -149,6 +162,7 @@ def _program(grading: Grading, config: Map) -> None:
         message = "The `program` grader reads `WAZA_GRADING_CONTEXT`, which only Waza can give it."
         source.problems.unsupported(config.position, message)
         return
+    _withhold((absolute(path, home) for path in named), grading)
     start = f'export WAZA_WORKSPACE_DIR="$PWD"; cd {shlex.quote(str(home))}'
     grading.add(
         "verifier.succeeds",

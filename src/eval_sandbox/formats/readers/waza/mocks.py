@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.foreign.imported import literal, refuse_keys, self_contained
+from eval_sandbox.formats.foreign.inputs import project_file
 from eval_sandbox.formats.parsing.schema import ANYTHING, COUNT, MAPPING, TEXT, WORDS, mapping_of
 from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, bare, positioned
@@ -67,7 +67,9 @@ def _command(mock: Map, source: Source) -> dict[str, Any]:
         ]
         stdout = response.get("stdout", "")
         if "fixture" in response:
-            stdout = read_text(source.beside(absolute(response["fixture"], source.base)).path)
+            written, position = response["fixture"], response.at("fixture")
+            path = project_file("fixture", written, [source.base], position, source)
+            stdout = read_text(path) if path else ""
         reply = {
             "when": f"^{' '.join(words)}$",
             "stdout": stdout if isinstance(stdout, str) else _compact(stdout),

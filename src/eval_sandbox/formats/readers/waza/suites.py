@@ -17,7 +17,7 @@ from eval_sandbox.formats.foreign.imported import (
 from eval_sandbox.formats.foreign.inputs import PlacedFiles
 from eval_sandbox.formats.foreign.ownership import skill_of
 from eval_sandbox.formats.foreign.servers import SERVERS, read_servers
-from eval_sandbox.formats.format import Format, has_keys, keys_in, mappings_in
+from eval_sandbox.formats.format import Format, has_keys, keys_in
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.schema import (
@@ -41,6 +41,7 @@ from eval_sandbox.formats.readers.waza.graders import EXPECTED, GRADERS
 from eval_sandbox.formats.readers.waza.targets import skills_beside, target_of
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
+from eval_sandbox.model.commands import needs_shell
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Placed, Scenario, Step, Suite
@@ -198,7 +199,8 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
     refuse_keys(task.over(suite), {"mcp_servers": "Move it to the suite's `config`."}, problems)
     graders = [*suite.get("graders", ()), *task.get("graders", ())]
     subject, steps = target_of(suite, graders, source), _steps(inputs, source)
-    grading = Grading(source, skill_of(subject), turns=sum(step.max_turns for step in steps))
+    turns = sum(step.max_turns for step in steps)
+    grading = Grading(source, skill_of(subject), last_turn=True, turns=turns)
     top = source.catalog.project_of(source.path)
     grading.supporting += skills_beside(subject, task.over(config), source)
     grading.files = _input_files(task, inputs, source)
@@ -240,8 +242,10 @@ def _translate(graders: list[Map], grading: Grading) -> None:
 def _check_hooks(hooks: Map, source: Source) -> None:
     """Refuse hooks that may prepare a task. They run on the user's machine, outside any sandbox."""
     for key, entries in hooks.items():
-        commands = [str(each.get("command")) for each in mappings_in(entries)]
-        if key.startswith("after_") or all(each.startswith("echo ") for each in commands):
+        hooked = entries if isinstance(entries, list) else filter(None, [entries])
+        commands = [str(each.get("command") if isinstance(each, Map) else each) for each in hooked]
+        only_echo = all(each.startswith("echo ") and not needs_shell(each) for each in commands)
+        if key.startswith("after_") or only_echo:
             source.problems.note(hooks.at(key), f"The `{one_line(key)}` hooks are not run.")
         else:
             message = f"The `{one_line(key)}` hooks would run outside the sandbox."

@@ -1,14 +1,12 @@
 """Reads the tasks of a Waza suite's `tasks_from`, which are the rows of a CSV file."""
 
-import os
 import re
 from collections.abc import Iterator
 
-from eval_sandbox.formats.commands import absolute
+from eval_sandbox.formats.foreign.inputs import project_file
 from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.tree import Map, as_text, positioned
 from eval_sandbox.formats.source import Source
-from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import one_line
 
@@ -18,17 +16,14 @@ _ACTION = lazy_regex(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 def named_rows(suite: Map, source: Source) -> Iterator[tuple[str, str, Map]]:
     """Yield the id, the name and the cells of each row in the suite's `range`."""
     written, position = suite["tasks_from"], suite.at("tasks_from")
-    path = absolute(written, source.base)
     bounds = suite.get("range")
-    if path.suffix.lower() != ".csv":
+    if not written.lower().endswith(".csv"):
         source.problems.add(position, f"`{one_line(written)}` is no CSV file.")
-    elif not os.path.isfile(path):
-        report_missing("table of tasks", written, source.base, position, source.problems)
     elif bounds and not (len(bounds) == 2 and 0 < bounds[0] <= bounds[1]):
         mend = "Give the first and the last row, counted from 1."
         source.problems.add(suite.at("range"), "`range` selects no rows.", mend)
-    else:
-        for number, row in enumerate(read_document(source.beside(path).path) or (), 1):
+    elif path := project_file("table of tasks", written, [source.base], position, source):
+        for number, row in enumerate(read_document(path) or (), 1):
             if not bounds or bounds[0] <= number <= bounds[1]:
                 name = row.get("name") or f"row-{number}"
                 yield row.get("id") or name, name, row
