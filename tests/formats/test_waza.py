@@ -422,3 +422,9 @@ def test_a_graders_files_are_answers_and_a_moved_project_keeps_its_digest(projec
     here, there = only(root), only(shutil.copytree(root, tmp_path / "moved"))
     assert set(map(str, own)) <= set(answers_of(here))
     assert len({InputFiles(None, [each]).scenario_digest(each) for each in (here, there)}) == 1
+
+
+@pytest.mark.parametrize("table", ["id,Prompt\na,Hi\n", "id,prompt\n", ""])
+def test_a_table_without_prompts_is_mended_in_its_own_terms(project, waza, table):
+    project.write("evals/x/rows.csv", table)
+    assert "head a column `prompt`" in skips(waza(suite={"tasks_from": "rows.csv"}))[None]

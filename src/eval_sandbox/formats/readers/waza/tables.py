@@ -23,7 +23,12 @@ def named_rows(suite: Map, source: Source) -> Iterator[tuple[str, str, Map]]:
         mend = "Give the first and the last row, counted from 1."
         source.problems.add(suite.at("range"), "`range` selects no rows.", mend)
     elif path := project_file("table of tasks", written, [source.base], position, source):
-        for number, row in enumerate(read_document(path) or (), 1):
+        rows = read_document(path) or ()
+        if not any("prompt" in row for row in rows):
+            message = f"No row of `{one_line(written)}` has a `prompt`."
+            source.problems.add(position, message, "Its first line must head a column `prompt`.")
+            return
+        for number, row in enumerate(rows, 1):
             if not bounds or bounds[0] <= number <= bounds[1]:
                 name = row.get("name") or f"row-{number}"
                 yield row.get("id") or name, name, row
