@@ -35,7 +35,9 @@ UNKNOWN = "unknown"
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _TABLE_SUFFIXES = (".jsonl", ".csv")
-"""Mostly data and logs, so they are read only in a folder of evals, or of a skill's tests."""
+"""Mostly data and logs, so they are read only among tests, or under a name such as `evals`."""
+_PROMPT_FILE = lazy_regex(r"(?:prompt|task|query)\.(?:md|txt)")
+"""Many harnesses keep each test in a folder, with its prompt in such a file."""
 _LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
 _EVAL_HOMES = TEST_HOMES - {"tests", "test"}
 _EVALS_FOLDER = lazy_regex(r".+[-_]evals|evaluation")
@@ -47,6 +49,8 @@ _TEST_NAME = lazy_regex(r"(?<![a-z])(?:tests?|cases|benchmarks?)(?![a-z])", re.I
 _TRIGGER_SET = lazy_regex(r"triggers?(?:[-_](?:evals?|tests?|cases|queries))?", re.IGNORECASE)
 _MOST_NAMED = 5
 _HEAD_BYTES = 256 * 1024
+_FIRST_ROWS = 4096
+_TRY_NAMING = "If it is meant as a scenario, name it on the command line to see all that is wrong."
 _LINKS_LAST = 1000
 """Counts as the depth of a link, so that a folder is found by its own name first."""
 
@@ -62,6 +66,7 @@ class Search:
         """Files that may be broken scenarios, or may be something else that has a `prompt`."""
         self._others: list[Path] = []
         """Files that lie among tests, and are in no format of tests."""
+        self._prompt_files: list[Path] = []
         self._owned: set[Path] = set()
         reader.catalog.searched.add(root)
 
@@ -79,6 +84,7 @@ class Search:
                 likely_input = is_input or child.name.lower() in _LIKELY_INPUTS
                 rank = depth + (_LINKS_LAST if child.is_symlink() else 1)
                 heapq.heappush(waiting, (likely_input, rank, child))
+        self._keep_unread_folders()
         self.warnings = [w for w in self.warnings if not self._is_owned(Path(w.file or ""))]
         self._warn_of_others([path for path in self._others if not self._is_owned(path)])
         kept = [reading for reading in self._readings if not self._is_owned(reading.path)]
@@ -88,6 +94,17 @@ class Search:
                 _unknown(each.path, each) if each.path in self._doubtful else each for each in kept
             ]
         return sorted(kept, key=lambda reading: reading.path)
+
+    def _keep_unread_folders(self) -> None:
+        """List each test that is a folder with a prompt file, and that no reader has taken."""
+        read = {reading.path.parent for reading in self._readings}
+        used = {Path(f) for r in self._readings for s in r.suite.scenarios for f in s.files_read}
+        for path in self._prompt_files:
+            is_taken = path in used or path.parent in read or self._is_owned(path)
+            if not is_taken and not self._is_excluded(path):
+                read.add(path.parent)
+                self._readings.append(_unknown(path, mend="Write its test as a scenario."))
+                self._others = [other for other in self._others if other.parent != path.parent]
 
     def _is_owned(self, path: Path) -> bool:
         return bool(self._owned) and (
@@ -107,28 +124,34 @@ class Search:
         below = [part.lower() for part in folder.parts[len(self._root.parts) :]]
         in_evals = not _EVAL_HOMES.isdisjoint([self._root.name.lower(), *below])
         in_evals = in_evals or any(map(_EVALS_FOLDER.fullmatch, below))
-        takes_tables = in_evals or self._is_a_skills_test(folder)
-        folders = []
+        among_tests = in_evals or self._is_a_skills_test(folder)
+        in_tests = not TEST_HOMES.isdisjoint([self._root.name.lower(), *below])
+        in_fixture, folders = not FIXTURE_FOLDERS.isdisjoint(below), []
         for entry in entries:
             name = entry.name.lower()
             if os.path.isdir(entry):
                 if name not in NEVER_SEARCHED and not _RESULTS.fullmatch(f"{folder.name}/{name}"):
                     folders.append(folder / entry.name)
-            elif self._is_candidate(name, takes_tables):
+            elif name.endswith(_TABLE_SUFFIXES) and not among_tests:
+                if (in_tests or _TEST_WORD.search(name)) and _may_test_a_skill(folder / entry.name):
+                    self._consider(folder / entry.name, False, in_fixture)
+            elif self._is_candidate(name):
                 # A scenario may well be called `fixture`.
                 above = below[:-1] if name.startswith("scenario.") else below
                 self._consider(folder / entry.name, in_evals, not FIXTURE_FOLDERS.isdisjoint(above))
+        if in_evals and _LIKELY_INPUTS.isdisjoint(below):
+            prompts = (entry.name for entry in entries if _PROMPT_FILE.fullmatch(entry.name.lower()))
+            self._prompt_files += [folder / name for name in prompts]
         # Any other link may lead to the whole disk.
         is_test_home = "skill.md" in names or folder.name.lower() in _LINKED_HOMES
         if folder.is_symlink() and not is_test_home and folder != self._root:
             return []
         return [child for child in folders if not self._is_excluded(child)]
 
-    def _is_candidate(self, name: str, takes_tables: bool) -> bool:
+    def _is_candidate(self, name: str) -> bool:
         if name in CONFIG_NAMES or name.startswith(("._", ".#")):  # the last two are editors' files
             return False
-        suffixes = _SUFFIXES + _TABLE_SUFFIXES if takes_tables else _SUFFIXES
-        return name.endswith(suffixes) or name in self._markers
+        return name.endswith(_SUFFIXES + _TABLE_SUFFIXES) or name in self._markers
 
     def _consider(self, path: Path, in_evals: bool, in_fixture: bool) -> None:
         by_name = format_by_name(path)
@@ -216,9 +239,15 @@ class Search:
         self.warnings.append(Problem(f"Passed over: {why}.", str(path), mend=mend))
 
 
-def _unknown(path: Path, as_scenario: Reading | None = None) -> Reading:
+def _may_test_a_skill(table: Path) -> bool:
+    """Tell whether a table outside any folder of evals starts with a prompt, and names skills."""
+    start = _head(table)[:_FIRST_ROWS].lower()
+    is_asked = any(key in start for key in ("prompt", "query", "question"))
+    return is_asked and any(word in start for word in ("skill", "trigger", "activat"))
+
+
+def _unknown(path: Path, as_scenario: Reading | None = None, mend: str = _TRY_NAMING) -> Reading:
     """Make the reading of a test in no known format. It may be a scenario, badly broken."""
-    mend = "If it is meant as a scenario, name it on the command line to see all that is wrong."
     message = "It is not in a format that `aes` reads."
     if as_scenario:
         first = as_scenario.refusals[0]
