@@ -283,3 +283,95 @@ def test_a_query_that_also_states_a_result_must_still_load_the_skill(cases):
 def test_a_sentence_under_a_key_with_no_is_not_turned_round(cases):
     (criterion,) = criteria(only(cases([{"prompt": "Hi", "no_regressions": "Old tests pass"}])))
     assert criterion.startswith("The result meets this")
+
+
+def test_a_comment_is_neither_a_slip_nor_a_demand(cases):
+    notes = {"_ground_truth": "It must be right.", "// expect": "The words of a note."}
+    suite = load(cases({**notes, "evals": [CASE | notes]}))
+    assert (list(map(criteria, suite.scenarios)), warned(suite)) == ([[KIND]], "")
+
+
+def test_a_switch_on_how_a_case_is_run_is_no_demand(cases):
+    query = {"prompt": "Hi", "should_activate": True}
+    labelled = [query | {"spot_check": True}, query | {"requires_network": False}]
+    root = cases({"cases": [*labelled, query | {"id": "odd", "expect_refusal": True}]})
+    assert (len(load(root).scenarios), list(skips(root))) == (2, ["odd"])
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        {"trigger": {"positive": [{"prompt": "Pay"}], "negative": [{"prompt": "Sing"}]}},
+        {"routing": {"should_trigger": ["Pay"], "near_miss": ["Sing"]}},
+        {"activation": {"positive_examples": ["Pay"], "near_misses": ["Sing"]}},
+    ],
+)
+def test_queries_under_a_heading_load_beside_the_cases(cases, lists):
+    suite = load(cases({**lists, "evals": [CASE], "odd": 1}))
+    found = [(s.steps[0].prompt, should_trigger(s), s.skill_name) for s in suite.scenarios]
+    assert found == [("Hi", None, "bill"), ("Pay", True, "bill"), ("Sing", False, "bill")]
+    assert [each.message for each in suite.warnings] == ["`odd` is not used."]
+
+
+def test_assertions_on_text_are_checks_under_any_key_of_demands(cases):
+    listed = [{"type": "contains", "values": ["tax", "due"]}]
+    scenario = only(cases({"cases": [{"input": "Hi", "verifiers": listed}]}))
+    assert passes(scenario, "tax is due") and not passes(scenario, "tax")
+
+
+def test_a_files_own_graders_hold_for_each_case(cases):
+    graders = [{"type": "matches", "pattern": "tax", "description": "The code adds the tax"}]
+    first, second = criteria(only(cases({"evals": [CASE], "graders": graders})))
+    assert first == KIND and "The code adds the tax" in second
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_named"),
+    [
+        ("The bill skill is NOT invoked", False),
+        ("Does not trigger this skill", False),
+        ("The skill does not invent totals", True),
+    ],
+)
+def test_a_skill_that_must_stay_out_is_not_named(cases, statement, is_named):
+    assert only(cases([{"prompt": "Hi", "assertions": [statement]}])).invoke is is_named
+
+
+@pytest.mark.parametrize(
+    ("inputs", "file", "at"),
+    [
+        ({"files": ["shop"]}, "skills/bill/evals/fixtures/shop/a.txt", "shop"),
+        ({"scaffold": "shop"}, "skills/bill/templates/shop/a.txt", "."),
+        ({"files": ["/home/nobody/code/repo/docs/a.txt"]}, "docs/a.txt", "docs/a.txt"),
+    ],
+)
+def test_an_input_is_found_where_its_author_keeps_it(project, cases, inputs, file, at):
+    (project.root / ".git").mkdir()
+    path = project.write(file, "Text.")
+    (placed,) = only(cases([CASE | inputs], "skills/bill/evals/cases/all.json")).files
+    assert placed.at == at and path.is_relative_to(placed.source)
+
+
+@pytest.mark.parametrize("written", ["shop", "/home/nobody/a.txt", "../secret.txt"])
+def test_a_strangers_file_is_not_taken_for_a_missing_input(project, cases, written):
+    (project.root / ".git").mkdir()
+    for file in ("templates/shop/a.txt", "a.txt", "skills/bill/evals/secret.txt"):
+        project.write(file, "Text.")
+    assert list(skips(cases([CASE | {"id": "odd", "files": [written]}]))) == ["odd"]
+
+
+def test_a_table_of_queries_is_found_among_any_tests(project, cases):
+    project.write("tests/data/log.jsonl", '{"prompt": "Hi", "tokens": 3}\n')
+    row = '{"prompt": "Pay", "expected_skill": "bill"}\n'
+    suite = load(cases(row, "tests/tasks/activation/first.jsonl"))
+    assert [each.skill_name for each in suite.scenarios] == ["bill"]
+    assert (suite.skipped, suite.warnings) == ((), ())
+
+
+def test_a_test_that_is_a_folder_is_listed_unless_a_case_uses_its_prompt(project, cases):
+    for folder in ("own-harness", "used", "fixtures/app"):
+        project.write(f"skills/bill/evals/{folder}/PROMPT.md", "Pay.")
+    suite = load(cases([{"prompt_file": "used/PROMPT.md", "assertions": [KIND]}]))
+    assert [(each.file.split("/")[-2], each.format) for each in suite.skipped] == [
+        ("own-harness", "unknown")
+    ]

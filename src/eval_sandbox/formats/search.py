@@ -140,7 +140,9 @@ class Search:
                 above = below[:-1] if name.startswith("scenario.") else below
                 self._consider(folder / entry.name, in_evals, not FIXTURE_FOLDERS.isdisjoint(above))
         if in_evals and _LIKELY_INPUTS.isdisjoint(below):
-            prompts = (entry.name for entry in entries if _PROMPT_FILE.fullmatch(entry.name.lower()))
+            prompts = (
+                entry.name for entry in entries if _PROMPT_FILE.fullmatch(entry.name.lower())
+            )
             self._prompt_files += [folder / name for name in prompts]
         # Any other link may lead to the whole disk.
         is_test_home = "skill.md" in names or folder.name.lower() in _LINKED_HOMES

@@ -4,16 +4,17 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from eval_sandbox.formats.catalog import TEST_HOMES
 from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.parsing.tree import Position
 from eval_sandbox.formats.parts.checks import check_inside
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
-from eval_sandbox.model.paths import normalise
+from eval_sandbox.model.paths import normalise, skill_file
 from eval_sandbox.model.scenario import Placed
 from eval_sandbox.model.text import one_line
 
-_INPUT_HOMES = ("files", "fixtures", "inputs")
+_INPUT_HOMES = ("files", "fixtures", "inputs", "templates", "scaffolds")
 _MOST_DROPPED = 16
 
 
@@ -53,6 +54,7 @@ class PlacedFiles:
 
         The path starts at one of `roots` or, if it does not climb, at any folder above the test.
         """
+        written = self._from_project(written)
         climbs = normalise(written).split("/")[0] in ("", "..", "~")
         bases = roots if climbs else [*roots, *self._source.folders_above()]
         path = self._find(written if climbs else self._moved(written, bases), bases, position)
@@ -81,9 +83,17 @@ class PlacedFiles:
         starts = range(1, min(len(parts) - 1, _MOST_DROPPED))
         tails = ["/".join(parts[start:]) for start in starts]
         paths = [absolute(tail, base) for tail in tails for base in bases]
-        paths += [absolute(written, self._source.base / home) for home in _INPUT_HOMES]
         own = (path for path in paths if path.is_relative_to(self._source.base))
-        return str(next(filter(os.path.exists, own), written))
+        found = next(filter(os.path.exists, own), None)
+        return str(found or found_in_input_homes(written, self._source) or written)
+
+    def _from_project(self, written: str) -> str:
+        """Start a path on the author's machine at the project, if two or more names lead there."""
+        if not written.startswith(("/", "~/")) or os.path.exists(written):
+            return written
+        parts, project = written.split("/"), self._source.catalog.project_of(self._source.path)
+        tails = ("/".join(parts[start:]) for start in range(2, min(len(parts) - 1, _MOST_DROPPED)))
+        return next((tail for tail in tails if os.path.exists(absolute(tail, project))), written)
 
     def _find(self, written: str, bases: Sequence[Path], position: Position) -> Path | None:
         path = next(filter(os.path.exists, (absolute(written, base) for base in bases)), None)
@@ -101,6 +111,17 @@ class PlacedFiles:
             or path.is_relative_to(self._source.base)
         ):
             self._source.owned.add(path)
+
+
+def found_in_input_homes(written: str, source: Source) -> Path | None:
+    """Look in folders such as `fixtures`, from beside the test up to its skill or its `evals`."""
+    above = source.folders_above()
+    tops = [n for n, each in enumerate(above) if each.name in TEST_HOMES or skill_file(each)]
+    homes = (folder / home for folder in above[: max(tops, default=0) + 1] for home in _INPUT_HOMES)
+    paths = ((home, absolute(written, home)) for home in homes)
+    return next(
+        (path for home, path in paths if home in path.parents and os.path.exists(path)), None
+    )
 
 
 def project_file(

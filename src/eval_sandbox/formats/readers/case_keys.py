@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from eval_sandbox.formats.format import mappings_in
 from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.model.lazy_regex import lazy_regex
 
@@ -21,7 +22,7 @@ STATEMENT_KEYS = (
 ANSWER_KEYS = ("expected_output", "ground_truth", "expected_outcome", "expected")
 EXPECTATION_KEYS = frozenset({*STATEMENT_KEYS, *ANSWER_KEYS[:-1], *TRIGGER_KEYS, "expected_skill"})
 SKILL_KEYS = ("skill_name", "skill", "skillName", "skills", "target_skill")
-_ROUTING_WORD = lazy_regex("trigger|rout(?:ing|er)|activation|discovery|selection", re.IGNORECASE)
+ROUTING_WORD = lazy_regex("trigger|rout(?:ing|er)|activation|discovery|selection", re.IGNORECASE)
 _ROUTING_FOLDER = lazy_regex(r"(?:trigger(?:s|ing)?|routing|activation)(?:[-_](?:eval|test)s?)?")
 NOBODY = lazy_regex(r"none|null|no[-_ ]skill|", re.IGNORECASE)
 VERDICT = lazy_regex(
@@ -34,7 +35,7 @@ VERDICT = lazy_regex(
 
 _KNOWN = frozenset({*PROMPT_KEYS, *TURN_KEYS, *EXPECTATION_KEYS, "expected_skills"})
 _LIKE_A_PROMPT = lazy_regex(
-    r"(?:(?:user|test|eval|task|input|initial)_)?"
+    r"(?:(?:user|test|eval|task|input|initial|trigger|example|sample|agent)_)?"
     r"(?:prompt|query|question|request|message|utterance|instruction|says|ask)(?:_text)?"
     r"|user|q|text|input_text|scenario|situation"
 )
@@ -59,6 +60,8 @@ _DEMAND = lazy_regex(
 )
 _ASIDE = lazy_regex(r"baseline|without|no_skill|(?:^|_)(?:notes?|why|reason|rationale)(?:_|$)")
 """Words of a key that explains the case, or says what happens without the skill."""
+_SWITCH = lazy_regex(r"(?:requires?|needs)_\w+|\w+_(?:check|checked|verified|validated|only)")
+"""With true or false, such a key says when or how the case is run, and nothing of its result."""
 _FOR_GRADER = lazy_regex(
     r"(?:^|_)(?:judg(?:e|ing)|grad(?:er|ing)|scor(?:er|ing)|evaluat(?:or|ion)|reviewer|hidden|truth"
     r"|reference|solution|oracle|gold(?:en)?|ideal|correct)(?:_|$)|^answer(?:_|$)"
@@ -90,7 +93,12 @@ def is_about_routing(path: Path) -> bool:
 
     Common words such as `expect` and `positive` then mean that.
     """
-    return bool(_ROUTING_WORD.search(path.stem) or _ROUTING_FOLDER.fullmatch(path.parent.name))
+    return bool(ROUTING_WORD.search(path.stem) or _ROUTING_FOLDER.fullmatch(path.parent.name))
+
+
+def is_comment(key: str) -> bool:
+    """Tell whether the key is marked as JSON's authors mark their comments."""
+    return key.startswith(("_", "//", "#", "$"))
 
 
 def is_against(key: str) -> bool:
@@ -101,6 +109,8 @@ def is_against(key: str) -> bool:
 def is_demand(key: str, value: Any = None) -> bool:
     """Tell whether the key says what must hold, or what must not."""
     plain = spelt(key)
+    if is_comment(key) or (isinstance(value, bool) and _SWITCH.fullmatch(plain)):
+        return False
     is_likely = _MAY_DEMAND.fullmatch(plain) and holds_sentence(value)
     is_said = is_likely or _DEMAND.search(plain) or _AGAINST.search(plain)
     return bool(is_said) and not _ASIDE.search(plain)
@@ -108,7 +118,7 @@ def is_demand(key: str, value: Any = None) -> bool:
 
 def may_give_away(key: str) -> bool:
     """Tell whether the key may hold the answer, so that the Doer must not be shown it."""
-    return is_demand(key) or bool(_FOR_GRADER.search(spelt(key)))
+    return is_comment(key) or is_demand(key) or bool(_FOR_GRADER.search(spelt(key)))
 
 
 def holds_sentence(value: Any) -> bool:
@@ -121,7 +131,8 @@ def holds_sentence(value: Any) -> bool:
 def can_be_judged(key: str, value: Any) -> bool:
     """Tell whether a demand holds sentences, or words to look for."""
     inner = value.items() if isinstance(value, dict) else ()
-    is_seen = value and _SEEN.search(spelt(key))
+    kinds = "_".join(spelt(str(item.get("type"))) for item in mappings_in(value))
+    is_seen = value and _SEEN.search(f"{spelt(key)}_{kinds}")
     return bool(is_seen) or holds_sentence(value) or any(can_be_judged(*each) for each in inner)
 
 

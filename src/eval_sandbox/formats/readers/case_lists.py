@@ -15,7 +15,8 @@ LIST_KEYS = (
 )
 QUERY_LIST = lazy_regex(
     r"should_?(?P<no>not_?)?(?:trigger|activate|invoke|fire)(?:_?(?:prompts|queries))?"
-    r"|(?:positive|(?P<negative>negative))(?:s|_(?:prompts|queries|triggers))?"
+    r"|(?:positive|(?P<negative>(?:hard_)?negative|near_?miss))"
+    r"(?:e?s|_(?:prompts|queries|triggers|cases|examples))?"
 )
 """The key of a list of queries that all should, or all should not, load the skill."""
 _RESULT_KEYS = ("results", "result", "runs", "history", "passed", "response", "trigger_rate")

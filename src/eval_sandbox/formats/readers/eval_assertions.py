@@ -6,6 +6,7 @@ from typing import Any
 
 from eval_sandbox.formats.foreign.grading import Grading
 from eval_sandbox.formats.foreign.imported import literal
+from eval_sandbox.formats.format import keys_in
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, as_text, bare
 from eval_sandbox.formats.readers.case_keys import (
@@ -51,7 +52,7 @@ GRADED_KEYS = (*_STATED, *_JUDGED_LISTS, *ANSWER_KEYS)
 _PROGRAM = lazy_regex(
     r"(?:^|_)(?:tests?|scripts?|commands?|cmd|graders?|verif\w*|validat\w*)(?:_|$)"
 )
-_SHARED = lazy_regex(r"(?:global|common|shared|default|universal)_\w+")
+_SHARED = lazy_regex(r"(?:global|common|shared|default|universal)_\w+|graders|verifiers")
 _WORDING_KEYS = (
     "text",
     "description",
@@ -91,11 +92,27 @@ def read_grading(
         grading.judge(f"The agent ran `{fields['expected_script']}`.")
     # NVIDIA's `expected_test` only points at a model answer, as `expected_script` may.
     own = own.without("expected_test")
+    typed = [key for key in own if _lists_matchers(key, own[key])]
+    for key in typed:
+        for entry, position in own.entries(key):
+            _read_assertion(entry, position, grading)
+    own = own.without(*typed)
     graded = [key for key in own if is_demand(key, own[key]) and own[key] not in (None, "", [], {})]
     is_judged = bool(grading.criteria) or any(can_be_judged(key, own[key]) for key in graded)
     for key in graded:
         _read_own_key(key, own, is_judged, grading)
-    return grading, graded
+    return grading, [*typed, *graded]
+
+
+def _lists_matchers(key: str, value: Any) -> bool:
+    """Tell whether an author's own key, such as `verifiers`, lists assertions on text or files.
+
+    Those with a description are left to the Judge, since they may be about any part of the work.
+    """
+    if not (isinstance(value, Seq) and value and is_demand(key)) or is_against(key):
+        return False
+    kinds = (spelt(str(item.get("type"))) if isinstance(item, Map) else "" for item in value)
+    return all(map(_MATCHER.fullmatch, kinds)) and keys_in(value).isdisjoint(_WORDING_KEYS)
 
 
 def shared_statements(top: Any) -> Map:
@@ -195,7 +212,8 @@ def _read_matcher(kind: str, entry: Map, position: Position, grading: Grading) -
         key, "case_sensitive", "ignore_case", *_LABELS, *_WORDING_KEYS
     ):
         return False
-    values = entry[key] if match["several"] and isinstance(entry[key], Seq) else [entry[key]]
+    is_list = match["several"] or (key == "values" and not (match["regex"] or match["file"]))
+    values = entry[key] if is_list and isinstance(entry[key], Seq) else [entry[key]]
     if not all(isinstance(value, str) and value for value in values) or (key == "path") > bool(
         match["file"]
     ):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.foreign.inputs import PlacedFiles
+from eval_sandbox.formats.foreign.inputs import PlacedFiles, found_in_input_homes
 from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.formats.readers.case_keys import PROMPT_KEYS, is_demand, spelt
@@ -19,7 +19,10 @@ _FIXTURE = lazy_regex(
     r"(?:(?:input|repo|project|workspace|setup|test)_)?fixtures?(?:_(?:dir|path|name|id|files?))?"
 )
 _FILES = lazy_regex(r"(?:input|context|setup|seed|source|workspace|attached)_files?|attachments?")
-_PROJECT = lazy_regex(r"(?:workspace|repo|project|overlay|working|input)(?:_(?:dir|path))?|cwd")
+_PROJECT = lazy_regex(
+    r"(?:workspace|repo|project|overlay|working|input|scaffold|template|starter|seed)"
+    r"(?:_(?:dir|path))?|cwd"
+)
 """Keys that name a folder to start from, unless they hold a description."""
 _TEXT_FILE = lazy_regex(r"(\w+)_(?:file|path)")
 _TEXT_PATH = lazy_regex(r"[\w./-]{1,200}\.(?:md|txt)")
@@ -45,7 +48,7 @@ def with_inputs_named(case: Map, source: Source) -> Map:
         elif _FILES.fullmatch(plain):
             case = _joined(case, key, "files")
         elif _FIXTURE.fullmatch(plain) or (
-            key != "workspace_dir" and _PROJECT.fullmatch(plain) and _beside(value, source)
+            key != "workspace_dir" and _PROJECT.fullmatch(plain) and _is_input(value, source)
         ):
             case = _joined(case, key, "overlay" if plain == "overlay" else "fixture")
     return case
@@ -53,6 +56,11 @@ def with_inputs_named(case: Map, source: Source) -> Map:
 
 def names_inputs(key: str) -> bool:
     return key == "files" or any(each.fullmatch(spelt(key)) for each in (_FILES, _FIXTURE))
+
+
+def _is_input(written: Any, source: Source) -> bool:
+    in_a_home = isinstance(written, str) and found_in_input_homes(written, source)
+    return bool(in_a_home or _beside(written, source))
 
 
 def _beside(written: Any, source: Source) -> Path | None:
@@ -116,7 +124,8 @@ def _add_fixture(
     for entry in entries:
         written = entry if isinstance(entry, str) else ""
         paths = (absolute(written, base) for base in (*roots, *source.folders_above()))
-        path = next(filter(os.path.exists, paths), None) if written else None
+        found = next(filter(os.path.exists, paths), None) if written else None
+        path = found or found_in_input_homes(written, source)
         if path is None:
             message = f"The fixture `{one_line(str(entry), 60)}` was not found as a path."
             source.problems.unsupported(position, message, "Give the path of the case's project.")

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import reduce
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ from eval_sandbox.formats.readers.case_keys import (
     has_prompt,
     holds_sentence,
     is_against,
+    is_comment,
     is_demand,
     plain_case,
     prompt_key,
@@ -88,6 +90,13 @@ _NAMES_ITS_SKILL = lazy_regex(
     r"|relevant|use[sd]?|invoked?|for)_)*skills?(?:_(?:names?|ids?|slug|under_test|tested|used|to_\w+))?"
 )
 """Other keys with `skill` in them mostly name a rival."""
+_STAYS_OUT = lazy_regex(
+    r"\b(?:the|this)(?: [\w`-]+)? skill (?:is|was|should|must|does) ?(?:not|n't|never)"
+    r"(?: be| get)? (?:invoked?|trigger(?:ed)?|activated?|loaded)\b"
+    r"|\b(?:does|should|must) ?(?:not|n't) (?:invoke|trigger|activate|load) (?:the|this) skill\b",
+    re.IGNORECASE,
+)
+"""A criterion that no Doer could meet if the prompt told it to use the skill."""
 _CALL = lazy_regex(r"(?<![\w/.])[/$]([\w:-]+)(?![\w/-])")
 _CASE = mapping_of(
     {
@@ -179,8 +188,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
         top = document if isinstance(document, Map) and not is_single else Map(source.position)
         files_skill, timeout = stated_skill(top), _timeout(top, source)
         queries = [] if is_single else list(listed_queries(document))
-        if not queries:
-            _name_unused_at_top(top, unused, source)
+        _name_unused_at_top(top, unused, source)
         for entry, position, group, holders in cases:
             if not has_prompt(entry) and any(listed_queries(entry)):
                 continue
@@ -234,6 +242,7 @@ def _timeout(top: Map, source: Source) -> float | None:
 
 def _name_unused_at_top(top: Map, named: set[str], source: Source) -> None:
     lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
+    lists += [key for key in top if any(listed_queries(top.only(key, *SKILL_KEYS)))]
     rest = top.without(*lists, *shared_statements(top), "defaults")
     _name_unused(rest, named, source)
     mends = dict.fromkeys((*GRADED_KEYS, "files"), "If it is meant for the cases, give it in each.")
@@ -242,7 +251,7 @@ def _name_unused_at_top(top: Map, named: set[str], source: Source) -> None:
 
 def _name_unused(fields: Map, named: set[str], source: Source) -> None:
     """Warn once in a file of each key that its author added, and refuse a misspelt one."""
-    for key in fields.without(*_CASE["properties"], *_NOTES):
+    for key in filterfalse(is_comment, fields.without(*_CASE["properties"], *_NOTES)):
         if not refuse_misspelt(fields, key, _VITAL_KEYS, source.problems) and key not in named:
             mend = "If it says what must hold, add that to `assertions`."
             warn_of_keys(fields, {key: mend}, source.problems)
@@ -380,6 +389,8 @@ def _routed(
     if should_trigger and is_query:
         checks = (*scenario.checks, Check("skill.loaded", line=scenario.line))
         return replace(scenario, invoke=False, checks=checks)
+    if any(_STAYS_OUT.search(each.text) for each in scenario.criteria):
+        return replace(scenario, invoke=False)
     if is_for_another:
         message = f"The case expects another skill, `{one_line(expected)}`, which is not installed."
         source.problems.note(fields.at("expected_skill"), message, "It runs with no skill named.")

@@ -14,6 +14,7 @@ from eval_sandbox.formats.parts.steps import prompt_step
 from eval_sandbox.formats.readers.case_keys import (
     EXPECTATION_KEYS,
     PROMPT_KEYS,
+    ROUTING_WORD,
     TRIGGER_KEYS,
     has_prompt,
     is_about_routing,
@@ -141,7 +142,9 @@ def _fields(query: _Query, source: Source) -> Map:
     return read_mapping(entry, _QUERY, query.position, "the query", source.problems)
 
 
-def listed_queries(value: Any, skill: str | None = None, depth: int = 0) -> Iterator[_Query]:
+def listed_queries(
+    value: Any, skill: str | None = None, depth: int = 0, heading: str = ""
+) -> Iterator[_Query]:
     """Yield the queries that stand in a positive and a negative list.
 
     The two lists may stand at the top, in items that have a `skill`, or under a skill's name.
@@ -154,8 +157,9 @@ def listed_queries(value: Any, skill: str | None = None, depth: int = 0) -> Iter
     if not isinstance(value, Map):
         return
     lists = {key: match for key in value if (match := QUERY_LIST.fullmatch(key.lower()))}
-    # `positive` alone is too common a word: it counts only beside the name of a skill.
-    is_sure = any(key.lower().startswith("should") for key in lists) or stated_skill(value)
+    # `positive` alone is too common a word: it needs a skill's name, or a heading like `trigger`.
+    says_should = any(key.lower().startswith("should") for key in lists)
+    is_sure = says_should or stated_skill(value) or ROUTING_WORD.search(heading)
     # Beside a prompt, such lists name skills and not queries.
     if is_sure and not has_prompt(value) and any(isinstance(value[key], Seq) for key in lists):
         skill = (stated_skill(value) or skill) if depth else None
@@ -164,8 +168,10 @@ def listed_queries(value: Any, skill: str | None = None, depth: int = 0) -> Iter
                 yield _Query(entry, position, skill, not (match["no"] or match["negative"]))
         return
     for key, item in value.items():
-        is_heading = isinstance(item, Seq) or re.search("skills|trigger|activation|tests", key)
-        yield from listed_queries(item, skill if is_heading else key, depth + 1)
+        is_heading = (
+            isinstance(item, Seq) or re.search("skills|tests", key) or ROUTING_WORD.search(key)
+        )
+        yield from listed_queries(item, skill if is_heading else key, depth + 1, key)
 
 
 def as_trigger_test(scenario: Scenario, should_trigger: bool) -> Scenario:
