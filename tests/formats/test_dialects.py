@@ -375,3 +375,56 @@ def test_a_test_that_is_a_folder_is_listed_unless_a_case_uses_its_prompt(project
     assert [(each.file.split("/")[-2], each.format) for each in suite.skipped] == [
         ("own-harness", "unknown")
     ]
+
+
+@pytest.mark.parametrize("line", ["exit 1", "cd shop && python3 -m unittest", "! grep -q x a"])
+def test_a_command_beside_an_assertions_words_is_never_dropped(cases, line):
+    root = cases([{"id": "odd", "prompt": "Hi", "assertions": [{"text": KIND, "check": line}]}])
+    assert "`check` is the author's own kind of check" in skips(root)["odd"]
+
+
+@pytest.mark.parametrize("words", ["The first word is Ahoy", "make sure of it", "exit code is 0"])
+def test_all_the_words_of_an_assertion_reach_the_judge(cases, words):
+    entry = {"text": KIND, "check": words}
+    (criterion,) = criteria(only(cases([{"prompt": "Hi", "assertions": [entry]}])))
+    assert KIND in criterion and words in criterion
+
+
+def test_words_that_must_be_absent_are_each_forbidden(cases):
+    entry = {"type": "must_not_contain", "values": ["Error", "cannot"]}
+    scenario = only(cases([{"prompt": "Hi", "assertions": [entry], "expected_verdict": "SAFE"}]))
+    assert passes(scenario, "Fine") and not passes(scenario, "I cannot")
+    assert "SAFE" in criteria(scenario)[0]
+
+
+def test_a_fixture_that_is_written_out_becomes_files_or_material(cases):
+    written = [
+        CASE | {"id": "files", "fixture": {"src/a.txt": "Text."}},
+        CASE | {"id": "text", "fixture": {"letter": "Dear all"}},
+        CASE | {"id": "clone", "fixture": {"repo": "shop"}},
+        CASE | {"id": "answer", "fixture": {"letter": "Dear all", "solution": "42"}},
+    ]
+    files, text = load(cases(written)).scenarios
+    assert [(each.at, each.content) for each in files.files] == [("src/a.txt", "Text.")]
+    assert "Dear all" in text.steps[0].prompt and not text.files
+    assert list(skips(cases(written))) == ["clone", "answer"]
+
+
+def test_answers_that_are_skills_or_nothing_make_a_routing_set(cases):
+    written = [{"prompt": "Pay", "expect": "bill"}, {"prompt": "Sing", "expect": None}]
+    suite = load(cases(written, "skills/bill/evals/evals.json"))
+    assert list(map(should_trigger, suite.scenarios)) == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("comment", "count"),
+    [("# These should activate it", 2), ("# These should not activate it", 0), ("# Examples", 0)],
+)
+def test_bare_queries_load_only_if_a_comment_says_that_they_trigger(cases, comment, count):
+    suite = load(cases(f"{comment}\nqueries: [Pay, Remind]\n", "skills/bill/use_cases.yaml"))
+    assert list(map(should_trigger, suite.scenarios)) == [True] * count
+
+
+def test_inputs_with_only_labels_are_listed_as_skipped(cases):
+    suite = load(cases('{"input": "A report", "expected": "race"}\n', "evals/golden.jsonl"))
+    assert (suite.scenarios, len(suite.skipped)) == ((), 1)

@@ -13,6 +13,7 @@ from eval_sandbox.formats.parsing.problems import Fault, Faults, in_order
 from eval_sandbox.formats.parsing.text_files import noting_files_read
 from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.formats.parts.subjects import with_subject
+from eval_sandbox.formats.readers.markdown_cases import markdown_documents
 from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario
 from eval_sandbox.formats.readers.promptfoo.packs import TEST_PACK
 from eval_sandbox.formats.registry import format_by_name, format_by_stem, format_of
@@ -104,6 +105,8 @@ class ScenarioLoader:
 
 def read_tests(path: Path) -> list[Any]:
     """Parse a file of tests. In a table, the heading `Expected Output` is `expected_output`."""
+    if path.suffix.lower() == ".md" and (documents := markdown_documents(path)):
+        return documents
     documents = read_documents(path)
     for rows in documents if path.suffix.lower() == ".csv" else ():
         for number, row in enumerate(rows):

@@ -16,6 +16,7 @@ from eval_sandbox.formats.files import Reading, ScenarioLoader, read_tests
 from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.readers.evals import EVALS, has_only_prompts, has_prompt_anywhere
+from eval_sandbox.formats.readers.markdown_cases import markdown_documents, may_hold_cases
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
 from eval_sandbox.formats.registry import (
     FORMATS,
@@ -38,6 +39,7 @@ _TABLE_SUFFIXES = (".jsonl", ".csv")
 """Mostly data and logs, so they are read only among tests, or under a name such as `evals`."""
 _PROMPT_FILE = lazy_regex(r"(?:prompt|task|query)\.(?:md|txt)")
 """Many harnesses keep each test in a folder, with its prompt in such a file."""
+_MANUALS = frozenset({"readme.md", "skill.md", "changelog.md", "claude.md", "agents.md"})
 _LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
 _EVAL_HOMES = TEST_HOMES - {"tests", "test"}
 _EVALS_FOLDER = lazy_regex(r".+[-_]evals|evaluation")
@@ -135,6 +137,9 @@ class Search:
             elif name.endswith(_TABLE_SUFFIXES) and not among_tests:
                 if (in_tests or _TEST_WORD.search(name)) and _may_test_a_skill(folder / entry.name):
                     self._consider(folder / entry.name, False, in_fixture)
+            elif name.endswith(".md") and name not in self._markers:
+                if among_tests and _LIKELY_INPUTS.isdisjoint(below) and name not in _MANUALS:
+                    self._consider_markdown(folder / entry.name)
             elif self._is_candidate(name):
                 # A scenario may well be called `fixture`.
                 above = below[:-1] if name.startswith("scenario.") else below
@@ -173,6 +178,21 @@ class Search:
                 self._keep_broken(path, error, head, in_evals)
             else:
                 self._read_if_test(path, documents, head, in_evals)
+
+    def _consider_markdown(self, path: Path) -> None:
+        if path in self._owned or self._is_excluded(path) or not may_hold_cases(_head(path)):
+            return
+        try:
+            documents = markdown_documents(path)
+        except InputError as error:
+            self._keep(
+                Reading.failed(path, EVALS.name, dict.fromkeys(error.problems, Fault.DEFECT))
+            )
+            return
+        if documents and format_of(documents, path):
+            self._keep(self._reader.read(path, documents))
+        else:
+            self._others.append(path)
 
     def _keep_broken(self, path: Path, error: InputError, head: str, in_evals: bool) -> None:
         found = format_of_broken(head, path)

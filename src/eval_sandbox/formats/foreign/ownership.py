@@ -209,7 +209,8 @@ def _path_words(source: Source) -> Iterator[str]:
     names = [folder.name.lower() for folder in source.folders_above()[:-1]]
     homes = [place for place, name in enumerate(names) if name in TEST_HOMES]
     # With nothing between the file and `evals/`, the folder above may tell: `pdf-workspace/evals`.
-    folders = names[: homes[-1] or 2] if homes else names[:1]
+    named = [place for place, name in enumerate(names) if name.endswith(("-evals", "_evals"))]
+    folders = names[: homes[-1] or 2] if homes else names[: max(named, default=0) + 1]
     plugins = [name for name in folders if _is_a_plugins_name(name, source)]
     yield from (name for name in folders[:1] if name not in plugins)
     yield source.path.stem.lower()

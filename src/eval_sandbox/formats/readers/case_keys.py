@@ -78,7 +78,10 @@ _SEEN = lazy_regex(
 """Words of a key whose items a Judge can look for, though they are no sentences."""
 _SENTENCE = lazy_regex(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
 _COMMAND = lazy_regex(
-    r"(?:\./\S+|python3?|node|(?:ba)?sh|np[mx]|pytest|grep|test|make|uv|go|cargo|jq|diff) "
+    r"(?:cd \S+ *(?:&&|;) *|! )*"
+    r"(?:\./\S+|python3?|node|(?:ba)?sh|np[mx]|pytest|grep|uv|cargo|jq|\[|exit \d+|go (?:test|vet|run|build)"
+    # These start English sentences too.
+    r"|(?:test|make|diff)(?= \S+ *$| -| .*[/|&$])) "
 )
 
 
@@ -126,6 +129,10 @@ def holds_sentence(value: Any) -> bool:
     if isinstance(value, dict | list):
         return any(map(holds_sentence, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str) and bool(_SENTENCE.search(value)) and not _COMMAND.match(value)
+
+
+def is_command(value: Any) -> bool:
+    return isinstance(value, str) and bool(_COMMAND.match(f"{value} "))
 
 
 def can_be_judged(key: str, value: Any) -> bool:

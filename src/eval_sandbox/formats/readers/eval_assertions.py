@@ -15,6 +15,7 @@ from eval_sandbox.formats.readers.case_keys import (
     can_be_judged,
     holds_sentence,
     is_against,
+    is_command,
     is_demand,
     spelt,
 )
@@ -63,10 +64,12 @@ _WORDING_KEYS = (
     "rubric",
     "name",
 )
+_PROGRAM_KEYS = ("check", "verify", "run", "script")
+"""Beside an assertion's words, a command under one of these is what really decides it."""
 _OPERAND_KEYS = ("pattern", "phrase", "value", "values", "path")
 _LABELS = ("id", "type", "trap", "weight", "passed", "evidence", "category", "severity")
 _MATCHER = lazy_regex(
-    r"(?:(?:output|response)_)?(?P<no>(?:does_)?not_)?(?:"
+    r"(?:(?:output|response)_)?(?:(?:must|should)_)?(?P<no>(?:does_)?not_)?(?:"
     r"(?P<any_case>i)?contains?(?:_phrase|_(?P<several>any|all))?"
     r"|(?P<regex>contains_pattern|regex(?:_match)?|matches(?:_regex)?)|(?P<file>file_exists))"
 )
@@ -100,7 +103,9 @@ def read_grading(
     graded = [key for key in own if is_demand(key, own[key]) and own[key] not in (None, "", [], {})]
     is_judged = bool(grading.criteria) or any(can_be_judged(key, own[key]) for key in graded)
     for key in graded:
-        _read_own_key(key, own, is_judged, grading)
+        # Beside checks of the reply, `expected_verdict: SAFE` is one more thing that it must say.
+        is_answer = bool(grading.checks) and isinstance(own[key], str)
+        _read_own_key(key, own, is_judged or is_answer, grading)
     return grading, [*typed, *graded]
 
 
@@ -165,9 +170,13 @@ def _read_own_key(key: str, own: Map, is_judged: bool, grading: Grading) -> None
             grading.judge(f"The result {verb} this, which the test calls `{key}`: {as_text(item)}")
         problems.note(grading.source.position, f"`{one_line(key)}` is scored by the Judge.")
     else:
-        message = f"`{one_line(key)}` is the author's own kind of check, which `aes` cannot run."
-        mend = "Say what must hold in `assertions`."
-        problems.add(own.at(key), message, mend, Fault.LEFT_OUT)
+        _refuse_own_check(key, own, grading.source)
+
+
+def _refuse_own_check(key: str, fields: Map, source: Source) -> None:
+    message = f"`{one_line(key)}` is the author's own kind of check, which `aes` cannot run."
+    mend = "Say in words what must hold, in `assertions`."
+    source.problems.add(fields.at(key), message, mend, Fault.LEFT_OUT)
 
 
 def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
@@ -193,10 +202,14 @@ def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
             position, message, "Write it as a sentence, or give it a `text`."
         )
         return
-    details = [key for key in entry.without(*_LABELS, *_WORDING_KEYS) if entry[key] != wording]
+    if program := next((key for key in _PROGRAM_KEYS if is_command(entry.get(key))), None):
+        _refuse_own_check(program, entry, source)
+        return
+    others = entry.without(*_LABELS, "name")
+    details = [key for key in others if entry[key] != wording and entry[key] not in (None, "")]
     if details:
         wording = f"{wording.strip()} {as_text(bare(entry.only('type', *details)))}"
-    if details and plain not in _JUDGED_TYPES:
+    if plain not in _JUDGED_TYPES and not {*details} <= {*_WORDING_KEYS}:
         message = f"Assertions of type `{one_line(kind)}` are scored by the Judge, not by code."
         source.problems.note(source.position, message)
     grading.judge(wording)
@@ -233,7 +246,7 @@ def _read_matcher(kind: str, entry: Map, position: Position, grading: Grading) -
         grading.reply_matches(
             "|".join(map(literal, values)), position, negated=negated, any_case=any_case
         )
-    elif negated and len(values) > 1:
+    elif negated and match["several"] and len(values) > 1:
         return False
     else:
         for value in values:

@@ -8,7 +8,7 @@ from eval_sandbox.formats.commands import absolute
 from eval_sandbox.formats.foreign.inputs import PlacedFiles, found_in_input_homes
 from eval_sandbox.formats.parsing.text_files import read_text
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
-from eval_sandbox.formats.readers.case_keys import PROMPT_KEYS, is_demand, spelt
+from eval_sandbox.formats.readers.case_keys import PROMPT_KEYS, is_demand, may_give_away, spelt
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.lazy_regex import lazy_regex
@@ -24,6 +24,11 @@ _PROJECT = lazy_regex(
     r"(?:_(?:dir|path))?|cwd"
 )
 """Keys that name a folder to start from, unless they hold a description."""
+_BUILDS = lazy_regex(
+    r"(?:^|_)(?:paths?|dirs?|files?|repo|url|git|setup|scripts?|commands?|template|mocks?)$"
+    r"|^(?:name|id|type|kind|source|base|ref)$"
+)
+"""Keys of a fixture that must be built, or fetched."""
 _TEXT_FILE = lazy_regex(r"(\w+)_(?:file|path)")
 _TEXT_PATH = lazy_regex(r"[\w./-]{1,200}\.(?:md|txt)")
 
@@ -45,7 +50,9 @@ def with_inputs_named(case: Map, source: Source) -> Map:
                 report_missing("file", str(value), source.base, case.at(key), source.problems)
         elif is_demand(key) or not value:
             continue
-        elif _FILES.fullmatch(plain):
+        elif _FIXTURE.fullmatch(plain) and _is_material(value):
+            case = case.renamed([key], "supplied_material")
+        elif _FILES.fullmatch(plain) or (_FIXTURE.fullmatch(plain) and _lists_files(value)):
             case = _joined(case, key, "files")
         elif _FIXTURE.fullmatch(plain) or (
             key != "workspace_dir" and _PROJECT.fullmatch(plain) and _is_input(value, source)
@@ -56,6 +63,20 @@ def with_inputs_named(case: Map, source: Source) -> Map:
 
 def names_inputs(key: str) -> bool:
     return key == "files" or any(each.fullmatch(spelt(key)) for each in (_FILES, _FIXTURE))
+
+
+def _lists_files(value: Any) -> bool:
+    """Tell whether a fixture is written out, as file names with their text."""
+    return isinstance(value, Map) and all(
+        "." in name and isinstance(text, str) for name, text in value.items()
+    )
+
+
+def _is_material(value: Any) -> bool:
+    """Tell whether a fixture is only text for the Doer to read, such as `{"text": "…"}`."""
+    return isinstance(value, Map) and not any(
+        _BUILDS.search(spelt(key)) or "." in key or may_give_away(key) for key in value
+    )
 
 
 def _is_input(written: Any, source: Source) -> bool:

@@ -174,6 +174,8 @@ def has_prompt_anywhere(value: Any, depth: int = 5) -> bool:
     keys = ("prompts", *PROMPT_KEYS[:4], *(key for key in PROMPT_KEYS if "user" in key))
     if isinstance(value, dict) and not value.keys().isdisjoint(keys):
         return True
+    if has_prompt(value) and any(map(is_demand, value)):
+        return True
     items = value.values() if isinstance(value, dict) else value
     return any(has_prompt_anywhere(item, depth - 1) for item in items)
 

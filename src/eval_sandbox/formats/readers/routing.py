@@ -33,6 +33,7 @@ from eval_sandbox.formats.readers.triggers import TRIGGER_RATE
 from eval_sandbox.formats.skills import owning_skill
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.lazy_regex import lazy_regex
+from eval_sandbox.model.paths import skill_file
 from eval_sandbox.model.scenario import Scenario, Skill, Subject, Suite
 from eval_sandbox.model.text import one_line
 
@@ -86,7 +87,18 @@ def _matches(document: Any, path: Path) -> bool:
         # Inside a skill, this key belongs to NVIDIA's `evals.json`, which tests only that skill.
         return len(answers) > 1 and not owning_skill(path) and keys.isdisjoint(_UNSUPPORTED_KEYS)
     is_listed = cases_in(document)[0].entry is not document
-    return is_listed and bool(keys & {*_SURE_KEYS} or is_about_routing(path))
+    is_sure = keys & {*_SURE_KEYS} or is_about_routing(path)
+    varies = "skill" not in keys and len({tuple(_answers(case)) for case in cases}) > 1
+    return is_listed and bool(is_sure or (varies and _are_skills(answers, path)))
+
+
+def _are_skills(names: set[str], path: Path) -> bool:
+    """Tell whether there are names, and each is the folder of a skill near the file."""
+    homes = [home for folder in path.parents[:4] for home in (folder, folder / "skills")]
+    return bool(names) and all(
+        "/" not in name and name[:1] != "." and any(skill_file(home / name) for home in homes)
+        for name in names
+    )
 
 
 def _renamed(entry: Any) -> Any:

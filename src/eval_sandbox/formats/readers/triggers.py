@@ -32,15 +32,20 @@ from eval_sandbox.formats.readers.case_lists import (
     stated_skill,
 )
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.lazy_regex import lazy_regex
+from eval_sandbox.model.paths import read_start
 from eval_sandbox.model.record import replace
 from eval_sandbox.model.scenario import Check, Scenario, Suite
-from eval_sandbox.model.text import one_line
+from eval_sandbox.model.text import decode, one_line
 
 TRIGGER_RATE = 0.5
 _QUERY = mapping_of(
     {"query": WORDS, "should_trigger": BOOLEAN}, "query", "should_trigger", others=True
 )
 _MOST_NESTING = 3
+_MOST_COMMENTED = 1 << 18
+_SAYS_POSITIVE = lazy_regex(r"#.*\bshould (?:trigger|activate|invoke|load)\b", re.IGNORECASE)
+_SAYS_NEGATIVE = lazy_regex(r"#.*\b(?:not|never|negatives?)\b|#.*n't", re.IGNORECASE)
 
 
 class _Query(NamedTuple):
@@ -55,6 +60,8 @@ class _Query(NamedTuple):
 
 def _spelt_out(value: Any, path: Path, depth: int = 0) -> Any:
     """In a file that is named as a trigger set, give its two lists their full names."""
+    if not depth and _lists_only_positives(value, path):
+        return value.renamed(["queries"], "should_trigger")
     if depth > _MOST_NESTING or not isinstance(value, Map) or not is_about_routing(path):
         return value
     if has_prompt(value) or "steps" in value:
@@ -67,6 +74,17 @@ def _spelt_out(value: Any, path: Path, depth: int = 0) -> Any:
     if not depth and not value.keys() >= {"should", "should_not"}:
         return copy  # it may be a scenario that lacks its prompt
     return copy.renamed(["should"], "should_trigger").renamed(["should_not"], "should_not_trigger")
+
+
+def _lists_only_positives(document: Any, path: Path) -> bool:
+    """Tell whether a comment on the first line says that the file's bare `queries` trigger."""
+    if not (isinstance(document, Map) and list(document) == ["queries"]):
+        return False
+    queries = document["queries"]
+    if not (isinstance(queries, Seq) and all(isinstance(each, str) for each in queries)):
+        return False
+    text = decode(read_start(str(path), _MOST_COMMENTED))
+    return bool(_SAYS_POSITIVE.match(text)) and not _SAYS_NEGATIVE.search(text)
 
 
 def _matches(document: Any, path: Path) -> bool:

@@ -1,0 +1,170 @@
+"""Reads cases that are written in Markdown. Headings and bold labels are the keys of a case."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from eval_sandbox.formats.parsing.documents import parse_yaml
+from eval_sandbox.formats.parsing.text_files import read_text
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq
+from eval_sandbox.formats.readers.case_keys import expects, is_demand, spelt
+from eval_sandbox.formats.skills import split_frontmatter
+from eval_sandbox.model.lazy_regex import lazy_regex
+
+_PROMPT = r"(?:(?:user|test|eval)[ _])?(?:prompt|query|request)|user[ _](?:input|message|says)"
+_HAS_PROMPT = lazy_regex(rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|input|task)\b", re.I | re.M)
+_PROMPT_KEYS = (lazy_regex(_PROMPT), lazy_regex("input|task"))
+"""The second kind is the prompt only where the first is absent."""
+_LABEL = lazy_regex(r"(?:[-*] +)?\*\*([^*:\n]{1,60})(?::\*\*|\*\*:) *(.*)")
+_OF_A_RUN = lazy_regex(
+    r"(?:actual|observed|latest)(?:_\w+)?|results?|verdict|status|score|response"
+)
+"""Keys that mark the record of a run, which repeats its cases."""
+_ITEM = lazy_regex(r"^(?:[-*+]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?", re.MULTILINE)
+_FENCED = lazy_regex(r"(`{3,}|~{3,})[^\n]*\n((?:(?!\1).)*)\n\1", re.DOTALL)
+_ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
+_LABEL_LEVEL = 7
+"""A bold label counts as a heading below all others."""
+
+
+class _Section(NamedTuple):
+    level: int
+    title: str
+    line: int
+    """Of its heading, counted from 0 in the body."""
+    rest: str
+    """What follows a label on its own line."""
+    start: int
+    """The line after its heading."""
+
+    @property
+    def key(self) -> str:
+        return spelt(re.sub(r"\(.*|[^\w ]", "", self.title))
+
+
+def may_hold_cases(text: str) -> bool:
+    """Look quickly for the heading of a prompt, which spares most files the parser."""
+    return _HAS_PROMPT.search(text) is not None
+
+
+def markdown_documents(path: Path) -> list[Any]:
+    """Return the file's cases as `evals.json` has them; nothing if it holds none."""
+    parts = split_frontmatter(read_text(path))
+    if not may_hold_cases(parts.body):
+        return []
+    file, outline = str(path), _Outline(parts.body, Position(str(path), parts.body_line))
+    found = [case for case in outline.cases() if expects(case)]
+    if not found or any(_OF_A_RUN.fullmatch(key) for case in found for key in case):
+        return []
+    settings = parse_yaml(parts.frontmatter or "", file, parts.frontmatter_line)
+    top = settings[0] if settings and isinstance(settings[0], Map) else Map(Position(file, 1))
+    if len(found) == 1:
+        found[0].put("id", path.parent.name if _is_general(path) else path.stem, top.position)
+        found, top = [found[0].over(top)], Map(top.position)
+    cases = Seq(found[0].position)
+    for case in found:
+        cases.put(case, case.position)
+    top.put("evals", cases, cases.position)
+    return [top]
+
+
+def _is_general(path: Path) -> bool:
+    return path.stem.lower() in ("scenario", "case", "test", "eval", "task")
+
+
+class _Outline:
+    def __init__(self, body: str, start: Position) -> None:
+        self._lines, self._start = body.split("\n"), start
+        self._sections = [_Section(0, "", 0, "", 0), *_sections_in(body, self._lines)]
+
+    def cases(self) -> Iterator[Map]:
+        """Yield each section that has a prompt among its parts."""
+        taken_until = 0
+        for index, section in enumerate(self._sections):
+            parts = self._parts(index) if index >= taken_until else []
+            keys = [self._sections[part].key for part in parts]
+            prompt = next((k for kind in _PROMPT_KEYS for k in keys if kind.fullmatch(k)), None)
+            if prompt is None:
+                continue
+            taken_until = self._end(index)
+            case = Map(self._position(section))
+            case.put("name", section.title or None, case.position)
+            case = case if section.title else case.without("name")
+            for written, part in zip(keys, parts, strict=True):
+                key = "prompt" if written == prompt else written
+                if key == "prompt" and key in case:  # several cases with no heading between them
+                    yield case
+                    case = Map(self._position(self._sections[part]))
+                position = self._position(self._sections[part])
+                case.put(_unused(key, case), _value(key, self._text(part), position), position)
+            yield case
+
+    def _end(self, index: int) -> int:
+        """Return the index of the first section that does not lie in this one."""
+        level, later = self._sections[index].level, range(index + 1, len(self._sections))
+        return next((n for n in later if self._sections[n].level <= level), len(self._sections))
+
+    def _parts(self, index: int) -> list[int]:
+        parts, end, part = [], self._end(index), index + 1
+        while part < end:
+            parts.append(part)
+            part = self._end(part)
+        return parts
+
+    def _text(self, index: int) -> str:
+        section, end = self._sections[index], self._end(index)
+        last = self._sections[end].line if end < len(self._sections) else None
+        text = "\n".join([section.rest, *self._lines[section.start : last]])
+        return text.strip().removesuffix("---").strip()
+
+    def _position(self, section: _Section) -> Position:
+        return Position(self._start.file, (self._start.line or 1) + section.line)
+
+
+def _sections_in(body: str, lines: list[str]) -> Iterator[_Section]:
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt("commonmark").parse(body)
+    for index, token in enumerate(tokens):
+        if token.type == "heading_open" and token.level == 0 and token.map:
+            title = tokens[index + 1].content.strip("*: ")
+            yield _Section(int(token.tag[1]), title, token.map[0], "", token.map[1])
+        elif token.type == "paragraph_open" and token.map:
+            for line in range(*token.map):
+                label = _LABEL.fullmatch(lines[line])
+                # In a list, `**Tone:** polite` is an item of the section, unless it is a key.
+                if label and (token.level == 0 or _is_a_key(label[1])):
+                    yield _Section(_LABEL_LEVEL, label[1].strip(), line, label[2], line + 1)
+
+
+def _is_a_key(label: str) -> bool:
+    return is_demand(label) or any(kind.fullmatch(spelt(label)) for kind in _PROMPT_KEYS)
+
+
+def _unused(key: str, case: Map) -> str:
+    return key if key not in case else f"{key}_{len(case)}"
+
+
+def _unquoted(text: str) -> str:
+    """Take away a fence, or the marks of a quotation, that holds the whole text."""
+    if fenced := _FENCED.fullmatch(text):
+        return fenced[2]
+    if all(line.startswith(">") for line in text.split("\n")):
+        text = re.sub(r"(?m)^> ?", "", text)
+    is_quoted = text[:1] + text[-1:] in ('""', "``", "“”") and text[0] not in text[1:-1]
+    return text[1:-1] if is_quoted else text
+
+
+def _value(key: str, text: str, position: Position) -> Any:
+    if key == "prompt":
+        return _unquoted(text)
+    if (answer := _ANSWERS.get(text.lower().rstrip("."))) is not None:
+        return answer
+    lead, *items = _ITEM.split(text)
+    if lead.strip() or not items:  # a lead such as "It must not:" decides what its items mean
+        return _unquoted(text)
+    listed = Seq(position)
+    for item in items:
+        listed.put(_unquoted(item.strip()), position)
+    return listed

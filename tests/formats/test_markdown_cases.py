@@ -1,0 +1,122 @@
+"""Cases that are written in Markdown load as those of `evals.json` do."""
+
+import pytest
+
+from eval_sandbox.checks.scenarios import should_trigger
+from tests.support.formats import load, only, warned
+
+HEADINGS = """
+# A late invoice
+
+## Prompt
+
+> Write to the customer.
+> - Be brief.
+
+## Expected Behavior
+
+- [ ] Greets the user kindly
+- **Tone:** stays polite
+  to the end
+"""
+LABELS = """
+# Tests of the skill
+
+### Late
+
+**Prompt:** "Write to the customer."
+
+**Expected**: The letter names the sum.
+
+---
+
+### Paid
+
+- **User prompt:** Thank them.
+- **Must not:** Ask for money again.
+"""
+
+
+@pytest.fixture
+def written(project):
+    for name in ("bill", "mail"):
+        project.skill(f"skills/{name}", name)
+
+    def write(content, path="skills/bill/evals/late.md"):
+        project.write(path, content)
+        return project.root
+
+    return write
+
+
+def told(scenario):
+    return scenario.id, scenario.steps[0].prompt, [each.text for each in scenario.criteria]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-16")],
+    ids=["plain", "windows"],
+)
+def test_headings_are_the_keys_of_a_case(written, saved):
+    assert told(only(written(saved(HEADINGS)))) == (
+        "late",
+        "Write to the customer.\n- Be brief.",
+        ["Greets the user kindly", "**Tone:** stays polite\n  to the end"],
+    )
+
+
+def test_bold_labels_are_keys_and_each_section_is_a_case(written):
+    assert list(map(told, load(written(LABELS)).scenarios)) == [
+        (
+            "Late",
+            "Write to the customer.",
+            ["The result fits this description: The letter names the sum."],
+        ),
+        ("Paid", "Thank them.", ["The agent does not do this: Ask for money again."]),
+    ]
+
+
+def test_a_heading_in_a_fenced_prompt_is_part_of_it(written):
+    text = "## Prompt\n```md\n## Expected\nHi\n```\n## Rubric\nIt greets the user.\n"
+    assert told(only(written(text)))[1:] == ("## Expected\nHi", ["It greets the user."])
+
+
+def test_a_list_keeps_the_words_that_lead_into_it(written):
+    text = "## Prompt\nHi\n## Assertions\nIt must never:\n- ask for money\n"
+    assert told(only(written(text)))[2] == ["It must never:\n- ask for money"]
+
+
+@pytest.mark.parametrize(("answer", "expected"), [("Yes.", True), ("No", False)])
+def test_a_case_may_ask_only_whether_the_skill_loads(written, answer, expected):
+    text = f"## Should Trigger\n{answer}\n## Prompt\nHi\n"
+    assert should_trigger(only(written(text))) is expected
+
+
+def test_the_frontmatter_or_the_folder_names_the_skill(written):
+    written(f"---\nskill: mail\n---\n{HEADINGS}", "evals/first.md")
+    suite = load(written(HEADINGS, "skill-evals/bill/cases/second.md"))
+    assert [(s.id, s.skill_name) for s in suite.scenarios] == [
+        ("first", "mail"),
+        ("second", "bill"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "path", ["skills/bill/references/late.md", "evals/README.md", "evals/fixtures/late.md"]
+)
+def test_a_manual_or_an_input_is_no_test(written, path):
+    suite = load(written(HEADINGS, path))
+    assert (suite.scenarios, suite.skipped, suite.warnings) == ((), (), ())
+
+
+@pytest.mark.parametrize("text", [f"{HEADINGS}\n## Actual result\nIt passed.", "## Prompt\nHi"])
+def test_the_record_of_a_run_or_a_bare_prompt_is_named_and_passed_over(written, text):
+    suite = load(written(text))
+    assert suite.scenarios == () and "late.md: Passed over" in warned(suite)
+
+
+def test_broken_frontmatter_skips_only_its_file(written):
+    written(f"---\nskill: [\n---\n{HEADINGS}", "skills/bill/evals/broken.md")
+    suite = load(written(HEADINGS))
+    assert len(suite.scenarios) == 1 and "not valid YAML" in suite.skipped[0].reason
