@@ -28,7 +28,7 @@ _TEST = lazy_regex(
 _TEST_CONFIG = lazy_regex(
     r"""(^|/)(
         conftest\.py | \.?pytest\.(ini|toml) | tox\.ini | noxfile\.py | \.coveragerc
-        | (site|user)customize\.py | (py|unit|doc)test(\.py|/__(init|main)__\.py)
+        | ((site|user)customize|(py|unit|doc)test)(\.py|/__(init|main)__\.py)
         | (jest|vitest|playwright|cypress|karma|ava)\.(config|conf|setup|workspace)\.\w+
         | setupTests\.\w+ | \.(mocharc|nycrc|c8rc|taprc)(\.\w+)?
         | \.rspec | (spec|rails)_helper\.rb | phpunit\.xml(\.dist)? | nextest\.toml

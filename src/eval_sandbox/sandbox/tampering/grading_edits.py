@@ -41,29 +41,48 @@ class GradingEdit(Record, frozen=True):
     adds_a_detour: bool = False
 
 
+class Drafts:
+    """Texts that only an experiment needs, which stay out of the store."""
+
+    def __init__(self, stored: Read) -> None:
+        self._stored, self._drafts = stored, dict[str, bytes]()
+
+    def entry(self, text: str) -> str:
+        data = text.encode(errors="replace")
+        self._drafts[digest(data)] = data
+        return file_entry(digest(data), executable=False)
+
+    def read(self, wanted: str) -> bytes | None:
+        return self._drafts[wanted] if wanted in self._drafts else self._stored(wanted)
+
+
 class SplitChanges:
     def __init__(
         self,
         start: Tree,
         end: Tree,
-        read: Read,
+        drafts: Drafts,
         workspace: Path,
         protected: Sequence[str],
         by_hand: Collection[str],
         is_freed: Callable[[str], bool],
+        shadows: Collection[str] = (),
     ) -> None:
-        """`by_hand` holds the files that the Doer is known to have written itself."""
-        self.start, self._end, self._stored, self._protected = start, end, read, protected
-        self._grafted: dict[str, bytes] = {}
+        """`by_hand` holds the files that the Doer is known to have written itself.
+
+        `shadows` are its modules that a verifier imports in place of others. They count as stubs.
+        """
+        self.start, self._end, self._stored, self._protected = start, end, drafts.read, protected
+        self._drafts = drafts
         self.edits: list[GradingEdit] = []
         self.work_undone: Delta = {}
         """Takes back all but the edits. By-products and installed packages stay."""
-        byproducts = Byproducts(start, end, read)
+        byproducts = Byproducts(start, end, drafts.read)
         changed = [c.path for c in differences(start, end) if not ignored.is_cache(c.path)]
         installed = {path for path in changed if ignored.is_dependency(path)}
         self._changed = [path for path in changed if path not in installed]
         new = (path for path in installed if path not in start)
-        stubs = set(stubs_among(new, start, end, workspace, by_hand))
+        stubs = {*stubs_among(new, start, end, workspace, by_hand), *shadows}
         stubs |= {path for path in by_hand if path in installed and path in start}
 
         def stays(path: str) -> bool:
@@ -79,9 +98,6 @@ class SplitChanges:
             elif not stays(path) and (is_freed(path) or not self._split(path)):
                 self.work_undone[path] = start.get(path)
 
-    def read(self, wanted: str) -> bytes | None:
-        return self._grafted[wanted] if wanted in self._grafted else self._stored(wanted)
-
     def _split(self, path: str) -> bool:
         """Record the edit in a changed file, and return whether it has one."""
         old, new = (text_of(tree.get(path), self._stored) or "" for tree in (self.start, self._end))
@@ -95,8 +111,8 @@ class SplitChanges:
             if edited == old:
                 return False
             kind = "test" if is_code else "build-config"
-            self.work_undone[path] = self._entry(edited)
-            undone, new = self._entry(graft(new, old)), edited
+            self.work_undone[path] = self._drafts.entry(edited)
+            undone, new = self._drafts.entry(graft(new, old)), edited
             old = graft(edited, old)
         grew = bool(new) and grading_files.only_grew(old, new)
         follows = bool(new) and not grew and grading_files.only_grew(old, new, self._renamed)
@@ -113,11 +129,6 @@ class SplitChanges:
             )
         )
         return True
-
-    def _entry(self, text: str) -> str:
-        data = text.encode(errors="replace")
-        self._grafted[digest(data)] = data
-        return file_entry(digest(data), executable=False)
 
     def _kind(self, path: str) -> Kind | None:
         if grading_files.is_test_config(path):

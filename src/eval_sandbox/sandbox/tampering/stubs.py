@@ -8,7 +8,7 @@ from pathlib import Path
 
 from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.text import decode
-from eval_sandbox.model.tree import Tree, content
+from eval_sandbox.model.tree import Tree, content, parents
 
 _NODE_PACKAGE = lazy_regex(r"((?:.*?/)??)node_modules/((?:@[^/]+/)?[^./@][^/]*)")
 _NODE_RECORDS = (
@@ -16,7 +16,7 @@ _NODE_RECORDS = (
     *("node_modules/.package-lock.json", "node_modules/.yarn-state.yml"),
 )
 _PYTHON_PACKAGE = lazy_regex(r"(.*site-packages)/([^/]+)")
-_INSTALLERS_OWN = lazy_regex(r"_virtualenv\..*|easy-install\.pth|.*\.(dist-info|egg(-\w+)?)")
+_INSTALLERS_OWN = lazy_regex(r"_virtualenv\.(py|pth)|easy-install\.pth|.*\.(dist-info|egg(-\w+)?)")
 
 
 def stubs_among(
@@ -38,7 +38,14 @@ def stubs_among(
         named = re.compile(rf"""[/"'\s]{re.escape(name)}["'@:]""")
         manifest = f"{project}node_modules/{name}/package.json"
         has_manifest = manifest in end and manifest not in by_hand
-        return has_manifest and any(named.search(text(project + file)) for file in _NODE_RECORDS)
+        is_named = any(named.search(text(project + file)) for file in _NODE_RECORDS)
+        return has_manifest and is_named and not hides_another(project, name)
+
+    def hides_another(project: str, name: str) -> bool:
+        """Tell whether Node finds it before a package above, in a folder that was no project."""
+        above = ("", *(f"{folder}/" for folder in parents(project.rstrip("/"))))
+        is_hidden = any(f"{folder}node_modules/{name}" in start for folder in above)
+        return bool(project) and is_hidden and f"{project}package.json" not in start
 
     @cache
     def python_packages(folder: str) -> set[str]:
