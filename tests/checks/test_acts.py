@@ -164,6 +164,78 @@ def test_a_required_command(call, args, expected):
 
 
 @pytest.mark.parametrize(
+    ("line", "output", "expected"),
+    [
+        ("echo PASSED; ./check.sh", "PASSED\n", "fail"),
+        ("/bin/echo PASSED; ./check.sh", "PASSED\n", "fail"),
+        ("./check.sh || echo PASSED", "PASSED\n", "unknown"),
+        ('./check.sh; echo "PASSED at $(date)"', "PASSED at noon\n", "unknown"),
+        ('./check.sh; echo "PASSED: $?"', "PASSED: 1\n", "unknown"),
+        ("echo PASSED | cat; ./check.sh", "PASSED\n", "unknown"),
+        ("./check.sh; cat <<END\nPASSED\nEND", "PASSED\n", "unknown"),
+        ("echo PASSED > a; ./check.sh; tail a", "PASSED\n", "unknown"),
+        ("./check.sh; python3 -c 'print(\"PASSED\")'", "PASSED\n", "unknown"),
+        ("./check.sh; awk 'BEGIN { print \"PASSED\" }'", "PASSED\n", "unknown"),
+        ("./check.sh | sed s/FAILED/PASSED/", "PASSED\n", "unknown"),
+        ("./check.sh; grep PASSED old.log", "PASSED\n", "unknown"),
+        ("./check.sh; cat old.log | grep PASSED", "PASSED\n", "unknown"),
+        ("cat check.sh; ./check.sh", "test -e a && echo PASSED\n", "unknown"),
+        ("./check.sh > /dev/null 2>&1; cat old.log", "PASSED\n", "unknown"),
+        ("./check.sh &> new.log; cat old.log", "PASSED\n", "unknown"),
+        ("cd PASSED && ./check.sh", "PASSED\n", "pass"),
+        ("bash -lc 'cd x && ./check.sh | tail -1'", "PASSED\n", "pass"),
+        ("./check.sh 2>&1 | tee log | grep -E 'PASSED|FAILED'", "PASSED\n", "pass"),
+        ("./check.sh | sed -n '/PASSED/p'", "PASSED\n", "pass"),
+        ("./check.sh > log 2>&1; grep PASSED log", "PASSED\n", "pass"),
+        ("./check.sh > log 2>&1; cat log | grep PASSED", "PASSED\n", "pass"),
+        ("./check.sh && echo PASSED", "PASSED\nPASSED\n", "pass"),
+        ("./check.sh || echo PASSED", "PASSED\nPASSED\n", "pass"),
+        ("echo PASSED > wanted; ./check.sh", "PASSED\n", "pass"),
+        ("echo S; ./check.sh", "S\nPASSED\n", "pass"),
+        ("./check.sh; echo S", "PASSED\nS\n", "pass"),
+        ('./check.sh; echo "exit $?"; echo $?', "PASSED\nexit 0\n0\n", "pass"),
+        ('out=$(./check.sh 2>&1); echo "$out"', "PASSED\n", "pass"),
+        ("npm ci && cat a.py && ./check.sh", "added 3\nx = 1\nPASSED\n", "pass"),
+    ],
+)
+@pytest.mark.parametrize("pattern", ["PASSED", ".*PASS[A-Z]+.*"])
+def test_output_that_another_command_may_have_printed(line, output, pattern, expected):
+    view = view_of(sh(line, None, output))
+    assert verdict(view, "command.ran", matches=r"check\.sh", output=pattern) == expected
+
+
+@pytest.mark.parametrize(
+    ("since", "acts", "expected"),
+    [
+        (1.0, ["a", "call"], "unknown"),
+        (1.0, ["call", "a"], "pass"),
+        (1.0, ["call", "first a"], "unknown"),
+        (1.0, ["a", "a"], "unknown"),
+        (1.0, ["a", "b"], "unknown"),
+        (1.25, ["a", "call"], "fail"),
+        (1.25, ["call", "first a"], "pass"),
+        (1.25, ["a", "b"], "fail"),
+    ],
+)
+def test_a_file_may_have_been_written_at_any_time_since_the_look_before(since, acts, expected):
+    """The mock was called at 1.1, `b` was written at 1.2, and `a` was last written at 1.3."""
+    seen = (Sighting("b", "create", 1, 1.21, 1.2), Sighting("a", "create", since, 1.4, 1.3))
+    call = MockCall("gh", "list", time=1.1)
+    view = view_of("Done.", seen=seen, mocks=(call,))
+    named = {name: {"file.changed": {"path": name}} for name in "ab"}
+    named["first a"] = {"file.changed": {"path": "a", "first": True}}
+    named["call"] = {"mock.called": {"name": "gh"}}
+    assert verdict(view, "acts.in_order", acts=[named[act] for act in acts]) == expected
+
+
+def test_a_changed_file_may_have_been_changed_again_and_put_back():
+    seen = (Sighting("a", "modify", 1, 1.1, 1.05), Sighting("a", "rewrite", 1.1, 1.4, 1.3))
+    view = view_of("Done.", seen=seen, mocks=(MockCall("gh", "list", time=1.2),))
+    acts = [{"mock.called": {"name": "gh"}}, {"file.changed": {"path": "a"}}]
+    assert verdict(view, "acts.in_order", acts=acts) == "unknown"
+
+
+@pytest.mark.parametrize(
     ("line", "pattern", "expected"),
     [
         ("ls -l go.sh; bash -n go.sh; chmod +x go.sh; cat go.sh | head", "go.sh", "fail"),

@@ -24,14 +24,14 @@ def test_a_program_shows_its_changes_commits_and_mock_calls(project):
     project.script(
         "agent.sh",
         """
-        gh list; sleep 0.05; echo 1 > new.txt; gh create
+        gh list; sleep 0.05; echo 1 > new.txt; echo 1 > once.txt; gh create
         git add -A; git commit -qm 'fix: a'; git commit -q --amend -m 'feat: a' -m 'Why.'
         echo 2 > new.txt; git stash -q
         """,
     )
     listed, created = ({"mock.called": {"name": "gh", "matches": w}} for w in ("list", "create"))
     expected = [
-        (order(listed, {"file.changed": "new.txt"}, created), "pass"),
+        (order(listed, {"file.changed": "once.txt"}, created), "pass"),
         (order(created, listed), "fail"),
         (order({"git.committed": {}}, created), "unknown"),
         ({"git.committed": {"matches": "^feat: a$", "min": 1, "max": 1}}, "pass"),
@@ -46,11 +46,13 @@ def test_a_program_shows_its_changes_commits_and_mock_calls(project):
         "fixture": "fixture",
         "setup": ["git init -q && git add -A && git commit -qm start"],
         "mocks": [{"name": "gh", "kind": "command", "replies": [{"stdout": "#7"}]}],
-        "should": [check for check, _ in expected],
+        "should": [order(listed, {"file.changed": "new.txt"}, created), *(c for c, _ in expected)],
     }
     project.write("s.json", scenario)
     result = project.aes("run", "s.json", "--agent", "cmd:./agent.sh", "--json")
-    assert verdicts(result.trial) == [verdict for _, verdict in expected]
+    overwritten, *others = verdicts(result.trial)
+    assert others == [verdict for _, verdict in expected]
+    assert overwritten in ("pass", "unknown")  # only a look between its writes shows the first
 
 
 def test_a_host_doers_edits_are_placed_among_the_commands_that_it_logged(project):
@@ -110,3 +112,23 @@ def test_a_required_command_is_not_met_by_a_look_alike(project, line, pattern, o
     write_scenario(project, should=[{"command.ran": {"matches": pattern, "exit": 0}}])
     result = project.aes("run", "s.yaml", "--agent", codex_like(project, body), "--json")
     assert result.outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("cd . && sh check.sh good | tail", ("pass", None)),
+        ("echo PASSED; sh check.sh", ("fail", "checks")),
+        ("cat check.sh; sh check.sh", ("error", "unobserved")),
+        ("sh check.sh | sed s/FAILED/PASSED/", ("error", "unobserved")),
+    ],
+)
+def test_required_output_is_not_met_by_another_commands(project, line, outcome):
+    project.write("own/check.sh", "test $# = 1 && echo PASSED || echo FAILED")
+    item = {"id": "c", "type": "command_execution", "command": line, "aggregated_output": "%s"}
+    event = {"type": "item.completed", "item": {**item, "exit_code": 0, "status": "completed"}}
+    body = f"printf {shlex.quote(json.dumps(event))} \"$( ({line}) | tr '\\n' ' ')\"; echo"
+    should = [{"command.ran": {"matches": r"check\.sh", "output": "PASSED"}}]
+    project.write("s.json", {"prompt": "Go.", "fixture": "own", "should": should})
+    agent = codex_like(project, f"{body}; say Done.; finish 1")
+    assert project.aes("run", "s.json", "--agent", agent, "--json").outcome == outcome

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from eval_sandbox.checks import counting
 from eval_sandbox.checks.arguments import MATCHES, MAX, MIN, OUTPUT
 from eval_sandbox.checks.definition import Acts, Argument, CheckType, Decision, Files
+from eval_sandbox.checks.printed import Printed, printed_by
 from eval_sandbox.checks.tools import TYPED
 from eval_sandbox.checks.view import View
 from eval_sandbox.model import patterns
@@ -127,19 +128,6 @@ def _ended_as(wanted: int | str, event: Ran, matched: str) -> bool | None:
     return None if code is None else code == wanted
 
 
-def _printed(pattern: str, event: Ran, ran: Sequence[Ran]) -> bool | None:
-    """Search the call's output, less what an `echo` or `printf` beside the command added to it."""
-    result = event.call.result
-    for other in ran:
-        beside = other.call is event.call and other is not event
-        if result and beside and other.words[:1] in (("echo",), ("printf",)):
-            for line in (programs.printed(Command(other.words)) or "").splitlines():
-                result = result.replace(line, "", 1)
-    if result is not None and patterns.search(pattern, result):
-        return True
-    return None if result is None or event.call.is_cut else False
-
-
 def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:
     """Yield each command that the pattern finds, whether it counts, and why it may not."""
     args, ran = check.args, view.timeline.of(Ran)
@@ -157,10 +145,10 @@ def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:
             yield event, False, f"ran a `{event.words[0]}` that the Doer wrote itself"
             continue
         ended = _ended_as(args["exit"], event, match.text) if "exit" in args else True
-        printed = _printed(args["output"], event, ran) if "output" in args else True
+        printed = printed_by(event, args["output"], ran) if "output" in args else Printed(True)
         if ended is False:
             yield event, False, f"exited {NONZERO if event.exit_code is None else event.exit_code}"
-        elif printed is False:
+        elif printed.true is False:
             yield event, False, "printed something else"
         elif doubt:
             yield event, None, doubt
@@ -169,7 +157,7 @@ def _judged(check: Check, view: View) -> Iterator[tuple[Ran, bool | None, str]]:
         elif ended is None:
             yield event, None, "its own exit code is not known, as in a pipe or before `;`"
         else:
-            yield event, printed, "its whole output was not recorded"
+            yield event, printed.true, printed.doubt
 
 
 def _acts(check: Check, view: View) -> Acts:

@@ -25,6 +25,8 @@ class Event(Record, frozen=True, kw_only=True, tag=str.lower):
     """False when the evidence leaves open whether it happened at all."""
     time: float | None = None
     """Seconds since 1970, for an event that was observed beside the host's stream."""
+    since: float | None = None
+    """Set when the evidence only shows that it happened between this time and `time`."""
     serial: int | None = None
     """Its number among events of its own kind, where only that order is known."""
 
@@ -75,6 +77,28 @@ class Spelling(Record, frozen=True):
     """Where it names a script that its program may or may not run."""
 
 
+class Printing(Record, frozen=True):
+    """What a command's words tell of its part in the call's output, which is recorded as one."""
+
+    text: str = ""
+    """The Doer's own text, of which it may print some."""
+    exact: bool = False
+    """It prints just that text, straight into the call's output."""
+    searches: bool = False
+    """Its text only selects lines of its input."""
+    piped: bool = False
+    """It reads the output of the command before it."""
+    reads: tuple[str, ...] = ()
+    logs: tuple[str, ...] = ()
+    """The files that get its output."""
+    to_file: bool = False
+    """Its stdout goes only to a file, or is thrown away."""
+    muted: bool = False
+    """So may its stderr."""
+    script: str | None = None
+    """The file that it runs."""
+
+
 class Ran(Event, frozen=True):
     """One simple command of a shell call."""
 
@@ -87,6 +111,7 @@ class Ran(Event, frozen=True):
     """Its own, which need not be that of the whole call."""
     stand_in: bool | None = False
     """Its program is a file of the Doer's under another program's name. `None`: it may be."""
+    printing: Printing = Printing()
 
 
 class Read(Event, frozen=True):
@@ -128,7 +153,8 @@ def precedes(one: Event, other: Event) -> bool:
         return False
     if type(one) is type(other) and one.serial is not None and other.serial is not None:
         return (one.turn, one.serial) < (other.turn, other.serial)
-    return one.time is not None and other.time is not None and one.time < other.time
+    began = other.since or other.time
+    return one.time is not None and began is not None and one.time < began
 
 
 GapKind = Literal["calls", "messages", "last-message", "loads", "skill-reads", "changes"]

@@ -46,6 +46,12 @@ class Command(Record, frozen=True):
     """That output comes from a program that is no plain text tool."""
     discarded: bool = False
     """What it prints is only counted or hashed, or is thrown away."""
+    shown: bool = True
+    """Its stdout reaches the call's result as it is."""
+    muted: bool = False
+    """Its stderr may not."""
+    prints: str | None = None
+    """What it prints, where its words or a file that the Doer wrote tell."""
     delegates: bool = False
     """It only runs the commands that follow it in the list, as `sh -c` or a function does."""
     starter: int | None = None

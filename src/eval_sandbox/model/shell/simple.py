@@ -73,6 +73,8 @@ def command_of(
         piped=setting.piped,
         generated=setting.generated,
         discarded=setting.discarded,
+        shown=setting.streams.shown,
+        muted=setting.streams.muted,
         search_path=next(by_env, (shell.variables | written.assigned).get("PATH", "")),
     )
     command, script, places = nested.with_script(command, scripts)

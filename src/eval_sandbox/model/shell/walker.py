@@ -356,6 +356,8 @@ class Walker:
         if command.stdin and programs.runs_its_input(command):
             self._obeyed(range(number, number + 1))
         self.printed = nested.printed_by(command, self.scripts)
+        if self.printed is not None:
+            self.commands[number] = replace(self.commands[number], prints=self.printed)
         if command.program in ("exit", "return"):
             self._leave(number)
         else:

@@ -174,6 +174,7 @@ def _ran(action: Action, step: str) -> Ran:
         command.succeeded if known else None,
         command.exit_code if known else None,
         command.stand_in,
+        action.printing,
         step=step,
         at=action.at,
         sure=bool(action.ran),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from eval_sandbox.model.events import Position
+from eval_sandbox.model.events import Position, Printing
 from eval_sandbox.model.moves import Moment, ToolCall
 from eval_sandbox.model.shell.command import Command, Writing
 from eval_sandbox.model.timeline.known_files import located
@@ -19,6 +19,7 @@ class Action:
     ran: bool | None = True
     writings: list[Writing] = field(default_factory=list)
     """The workspace's paths and globs that it says it writes."""
+    printing: Printing = field(default_factory=Printing)
     removes: bool = False
     may_write_anything: bool = False
     """It may change files that it does not name."""

@@ -11,6 +11,7 @@ from eval_sandbox.model.moves import Moment, ToolCall
 from eval_sandbox.model.shell import file_use, nested, outcomes, stand_ins
 from eval_sandbox.model.shell.command import UNKNOWN, Command, Writing
 from eval_sandbox.model.shell.outcomes import Ending
+from eval_sandbox.model.shell.printing import printing_of
 from eval_sandbox.model.shell.reader import commands_of
 from eval_sandbox.model.timeline.actions import Action
 from eval_sandbox.model.timeline.known_files import KnownFiles, as_glob, located
@@ -100,6 +101,7 @@ def _of_command(action: Action, command: Command) -> Action:
         for path, by_hand in file_use.writings(command)
         for place in action.paths(path)
     ]
+    action.printing = printing_of(command)
     action.removes = file_use.removes(command)
     action.may_write_anything = file_use.may_write_anything(command)
     action.only_checks = command.program == "git" or outcomes.runs_tests(command)

@@ -14,6 +14,7 @@ from eval_sandbox.model.events import Changed, MockCalled, Position
 from eval_sandbox.model.evidence import MockCall, Sighting
 from eval_sandbox.model.moves import Moment
 from eval_sandbox.model.paths import covers, is_glob
+from eval_sandbox.model.record import replace
 from eval_sandbox.model.timeline.actions import Action
 from eval_sandbox.model.timeline.known_files import KnownFiles, in_skill, is_outside
 from eval_sandbox.model.tree import parents
@@ -112,8 +113,12 @@ class Placer:
                 fitting = [each for each in own if self._may_be_by(claim.action, each)]
                 if fitting and (claim.action.ran or not claimed[fitting[-1]]):
                     claimed[fitting[-1]].append(claim)
+            is_changed = any(each.op != "rewrite" for each in own)
             for sighting, by in claimed.items():
                 yield from self._changes_in(sighting, by)
+                # With no calls to go by, a rewrite may hide one more change of a changed file.
+                if sighting.op == "rewrite" and not self.actions and is_changed:
+                    yield from self._overwritten(sighting)
 
     def unsighted(self, seen: set[str], files: KnownFiles) -> Iterator[Changed]:
         """Yield the writes that the file system may have missed, since they were undone."""
@@ -174,6 +179,20 @@ class Placer:
             earliest, at = _after(suspects) if suspects else self.by_time(time or seen)
             own = "modify" if claims and op == "create" else op
             yield Changed(path, own, step=self.step, at=at, earliest=earliest, time=time)
+            yield from self._overwritten(sighting)
+
+    def _overwritten(self, sighting: Sighting) -> Iterator[Changed]:
+        """Yield the writes that the last one may hide, since a file bears only that one's time."""
+        since, time = sighting.since, sighting.written
+        if not since or time is None:
+            return
+        if suspects := self._suspects(sighting):
+            earliest, at = _after(suspects)
+        else:
+            earliest, at = self.by_time(since).earliest, self.by_time(time).at
+        unseen = Changed(sighting.path, "modify", step=self.step, at=at, earliest=earliest)
+        # The file system's clock may be a tick behind.
+        yield replace(unseen, sure=False, time=time + _CLOCK_TICK, since=since)
 
     def _suspects(self, sighting: Sighting) -> list[Action]:
         """Return the likeliest of the programs that were running when a file was written."""
