@@ -79,7 +79,8 @@ _SEEN = lazy_regex(
 _SENTENCE = lazy_regex(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
 _COMMAND = lazy_regex(
     r"(?:cd \S+ *(?:&&|;) *|! )*"
-    r"(?:\./\S+|python3?|node|(?:ba)?sh|np[mx]|pytest|grep|uv|cargo|jq|\[|exit \d+|go (?:test|vet|run|build)"
+    r"(?:\./\S+|python3?|node|(?:ba)?sh|np[mx]|pytest|grep|uv|cargo|jq|\[|exit \d+"
+    r"|go (?:test|vet|run|build)"
     # These start English sentences too.
     r"|(?:test|make|diff)(?= \S+ *$| -| .*[/|&$])) "
 )
