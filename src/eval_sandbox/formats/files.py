@@ -13,10 +13,7 @@ from eval_sandbox.formats.parsing.problems import Fault, Faults, in_order
 from eval_sandbox.formats.parsing.text_files import noting_files_read
 from eval_sandbox.formats.parsing.tree import Map, Position
 from eval_sandbox.formats.parts.subjects import with_subject
-from eval_sandbox.formats.readers.markdown_cases import markdown_documents
-from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario
-from eval_sandbox.formats.readers.promptfoo.packs import TEST_PACK
-from eval_sandbox.formats.registry import format_by_name, format_by_stem, format_of
+from eval_sandbox.formats.readers.native import NATIVE, is_nothing_like_a_scenario, is_plainly_ours
 from eval_sandbox.formats.source import SkippedCase, Source
 from eval_sandbox.model.config import Config
 from eval_sandbox.model.errors import InputError, Problem
@@ -71,18 +68,16 @@ class ScenarioLoader:
 
     def read(self, path: Path, documents: list[Any] | None = None) -> Reading:
         source = Source(path, self._skill, catalog=self.catalog, named_subject=self._subject)
-        found, suite = format_by_name(path), Suite()
+        found, suite = None, Suite()
         with source.problems.apart() as faults, noting_files_read() as texts:
             try:
-                if documents is None:
-                    documents = [] if found else read_tests(path)
-                found = found or _format(documents, path)
+                found, documents = _recognise(path, documents)
                 suite = found.read(documents, source)
             except OSError as error:
                 raise InputError(
                     f"{error.filename} cannot be read: {error.strerror}.", path
                 ) from None
-        name = (found or format_by_stem(path) or NATIVE).name
+        name = (found or _promised(path)).name
         if faults:
             reading = Reading.failed(path, name, faults)
             reading.owned = source.owned
@@ -99,14 +94,17 @@ class ScenarioLoader:
         suite = replace(
             suite, scenarios=scenarios, warnings=source.problems.warnings, skipped=skipped
         )
-        is_ours = source.takes_our_keys or found in (NATIVE, TEST_PACK)
+        is_ours = source.takes_our_keys or found is NATIVE
         return Reading(path, name, suite, faults, source.owned, source.problems.notes, is_ours)
 
 
 def read_tests(path: Path) -> list[Any]:
     """Parse a file of tests. In a table, the heading `Expected Output` is `expected_output`."""
-    if path.suffix.lower() == ".md" and (documents := markdown_documents(path)):
-        return documents
+    if path.suffix.lower() == ".md":
+        from eval_sandbox.formats.readers.markdown_cases import markdown_documents
+
+        if documents := markdown_documents(path):
+            return documents
     documents = read_documents(path)
     for rows in documents if path.suffix.lower() == ".csv" else ():
         for number, row in enumerate(rows):
@@ -137,7 +135,30 @@ def _skipped(case: SkippedCase, format_name: str) -> Skipped:
     return Skipped(case.position.file, case.name, format_name, reason)
 
 
+def _recognise(path: Path, documents: list[Any] | None) -> tuple[Format, list[Any]]:
+    """Return a file's format and documents. A plain scenario loads no other tool's reader."""
+    if documents is None and path.suffix.lower() in (".yaml", ".yml"):
+        documents = read_tests(path)
+    if documents and all(map(is_plainly_ours, documents)):
+        return NATIVE, documents
+    from eval_sandbox.formats.registry import format_by_name
+
+    if found := format_by_name(path):
+        return found, documents or []
+    documents = read_tests(path) if documents is None else documents
+    return _format(documents, path), documents
+
+
+def _promised(path: Path) -> Format:
+    """Return the format of a file that could not be read."""
+    from eval_sandbox.formats.registry import format_by_stem
+
+    return format_by_stem(path) or NATIVE
+
+
 def _format(documents: list[Any], path: Path) -> Format:
+    from eval_sandbox.formats.registry import format_of
+
     if all(document in ([], {}) for document in documents):
         raise InputError("The file is empty.", path, mend="Add a test, or remove the file.")
     if found := format_of(documents, path):

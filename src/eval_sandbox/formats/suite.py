@@ -10,7 +10,6 @@ from eval_sandbox.formats.config import load_config
 from eval_sandbox.formats.files import Reading, ScenarioLoader
 from eval_sandbox.formats.parsing.problems import MOST_PROBLEMS, Fault
 from eval_sandbox.formats.readers.native import NATIVE
-from eval_sandbox.formats.search import UNKNOWN, Search
 from eval_sandbox.formats.skills import read_skill
 from eval_sandbox.model.errors import InputError, Problem, did_you_mean
 from eval_sandbox.model.record import replace
@@ -66,6 +65,8 @@ def _refusals(reading: Reading) -> list[Problem]:
 
 def find_test_files(folder: Path) -> list[Path]:
     """List the test files under the folder, broken ones too, but none that another includes."""
+    from eval_sandbox.formats.search import UNKNOWN, Search
+
     search = Search(Path(os.path.abspath(folder)), ScenarioLoader(None))
     return [reading.path for reading in search.run() if reading.format != UNKNOWN]
 
@@ -85,6 +86,8 @@ def _read_path(path: Path, reader: ScenarioLoader, warnings: list[Problem]) -> l
         return [Reading(path, faults={problem: Fault.DEFECT})]
     if not os.path.isdir(path):
         return [reader.read(path)]
+    from eval_sandbox.formats.search import Search
+
     search = Search(path, reader)
     readings = search.run()
     warnings += search.warnings

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Mapping
+from itertools import accumulate
 
 Tree = dict[str, str]
 """Values: `d`, `l:TARGET`, `f:DIGEST`, `x:DIGEST` when executable, or `o:…` for anything else."""
@@ -50,7 +51,7 @@ def apply(tree: Tree, delta: Mapping[str, str | None]) -> Tree:
 
 def parents(path: str) -> list[str]:
     """List the folders above a path, outermost first."""
-    return [path[:index] for index, character in enumerate(path) if character == "/"]
+    return list(accumulate(path.split("/")[:-1], "{}/{}".format))
 
 
 def subtree(tree: Tree, folder: str) -> Tree:

@@ -17,7 +17,7 @@ from eval_sandbox.model.tree import FOLDER, Tree, content, link_target, parents,
 from eval_sandbox.sandbox import ignored
 from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.files.snapshot import TooLarge, hash_file, scan
-from eval_sandbox.sandbox.sandbox import Sandbox
+from eval_sandbox.sandbox.sandbox import GIT_EXCLUDES, Sandbox
 
 ITSELF = ""
 """The path, in a piece's tree, of the piece's own folder, file or link."""
@@ -38,9 +38,10 @@ class Installation:
         """`workspace` is the tree that the turn starts from. `read` gives any file by digest."""
         self._sandbox, self._before, self._read = sandbox, workspace, read
         self._root = str(sandbox.root)
+        self._real_paths = {path: self._real(path) for path in pieces}
         self._pieces: dict[str, Tree] = {}
         for path, tree in pieces.items():
-            self._pieces.setdefault(self._real(path), tree)
+            self._pieces.setdefault(self._real_paths[path], tree)
 
     def install(self, watched: Mapping[str, str]) -> None:
         """Write the pieces, and stamp the files of those that `changes` will look at."""
@@ -52,7 +53,7 @@ class Installation:
             for inner, entry in tree.items()
         }
         folders.write(self._root, files, self._read)
-        for path in map(self._real, watched):
+        for path in (self._real_paths[each] for each in watched):
             for inner in (inner for inner, entry in self._pieces[path].items() if content(entry)):
                 os.utime(f"{self._root}/{_join(path, inner)}", (_INSTALLED_AT, _INSTALLED_AT))
         self._exclude_from_git()
@@ -66,7 +67,7 @@ class Installation:
         found = (
             _join(name, inner)
             for path, name in watched.items()
-            for inner in self._changes_in(self._real(path))
+            for inner in self._changes_in(self._real_paths[path])
             if not (ignored.is_cache(inner) or manifests_of(inner) or _MADE_BY_A_HOST.match(inner))
         )
         return tuple(sorted(set(found)))
@@ -137,7 +138,7 @@ class Installation:
         )
         if not lines:
             return
-        files = {f"home/{self._sandbox.git_excludes.name}": lines}
+        files = {GIT_EXCLUDES: lines}
         if self._before.get(".git") == FOLDER:  # some hosts keep git from reading our settings
             found = content(self._before.get(".git/info/exclude"))
             own = (self._read(found) if found else None) or b""

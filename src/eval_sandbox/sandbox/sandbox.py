@@ -15,11 +15,14 @@ from eval_sandbox.model.sandboxes import BackendName
 from eval_sandbox.sandbox import process, version_managers
 from eval_sandbox.sandbox.backends import BACKENDS, UNCONFINED
 from eval_sandbox.sandbox.backends.base import Access, ClosedNetwork, Command
+from eval_sandbox.sandbox.files.folders import make_file
 from eval_sandbox.sandbox.secrets import Secrets
 from eval_sandbox.sandbox.strays import MARKER, end_strays, find_strays
 
 GIT_NAME = "Agent under test"
 GIT_EMAIL = "agent@example.invalid"
+GIT_EXCLUDES = "home/.gitexcludes"
+"""Under a sandbox's root, the file that keeps installed skills out of `git status`."""
 MOST_REFUSED = 200
 """Refused connections recorded for one turn."""
 _SECONDS_TO_SETTLE = 0.2
@@ -119,15 +122,15 @@ class Sandbox:
             **(inherited_environment() if env is None else env),
             "HOME": str(self.home),
             "TMPDIR": str(self.tmp),
-            "TMPPREFIX": str(self.tmp / "zsh"),  # where zsh writes here-documents
+            "TMPPREFIX": f"{self.tmp}/zsh",  # where zsh writes here-documents
             "TERM": "dumb",
-            "GIT_CONFIG_GLOBAL": str(self.home / ".gitconfig"),
+            "GIT_CONFIG_GLOBAL": f"{self.home}/.gitconfig",
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_CEILING_DIRECTORIES": str(root),
             "GIT_TERMINAL_PROMPT": "0",
             # ssh finds the user's keys without HOME, and `gh` would find them with the real one.
             "GIT_SSH_COMMAND": "ssh -F /dev/null -o BatchMode=yes -o IdentityFile=/dev/null",
-            "GH_CONFIG_DIR": str(self.home / ".config/gh"),
+            "GH_CONFIG_DIR": f"{self.home}/.config/gh",
             "AES_WORKSPACE": str(self.workspace),
             MARKER: str(root),
         }
@@ -141,24 +144,18 @@ class Sandbox:
             folder.mkdir(parents=True, exist_ok=True)
         for name, data in self.files_above.items():
             (self.root / name).write_bytes(data)
-        excludes = json.dumps(str(self.git_excludes), ensure_ascii=False)
-        (self.home / ".gitconfig").write_bytes(
-            os.fsencode(
-                f"[user]\nname = {GIT_NAME}\nemail = {GIT_EMAIL}\n"
-                f"[init]\ndefaultBranch = main\n[core]\nexcludesFile = {excludes}\n"
-            )
+        excludes = json.dumps(f"{self.root}/{GIT_EXCLUDES}", ensure_ascii=False)
+        settings = (
+            f"[user]\nname = {GIT_NAME}\nemail = {GIT_EMAIL}\n"
+            f"[init]\ndefaultBranch = main\n[core]\nexcludesFile = {excludes}\n"
         )
+        make_file(f"{self.home}/.gitconfig", os.fsencode(settings), executable=False)
         return self
 
     def allow_reading(self, paths: Iterable[str]) -> None:
         """Keep these paths readable for all later commands, even inside a hidden folder."""
         readable = tuple(dict.fromkeys((*self.policy.readable, *paths)))
         self.policy = replace(self.policy, readable=readable)
-
-    @property
-    def git_excludes(self) -> Path:
-        """The file that keeps installed skills out of `git status`."""
-        return self.home / ".gitexcludes"
 
     def run(
         self,

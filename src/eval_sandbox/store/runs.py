@@ -156,9 +156,9 @@ class RunStore:
 
     def add_trial(self, run_id: str, trial: Trial, evidence: Evidence) -> None:
         """Store a finished trial. The grade goes last, since it marks the trial as finished."""
-        folder = self.trial_folder(run_id, trial.id)
-        write_whole(folder / EVIDENCE, dumps(evidence).encode())
-        write_whole(folder / GRADE, dumps(trial).encode())
+        folder, data = self.trial_folder(run_id, trial.id), dumps(evidence).encode()
+        write_whole(f"{folder}/{EVIDENCE}", data)
+        write_whole(f"{folder}/{GRADE}", dumps(trial).encode())
 
     def trials(self, run_id: str) -> list[Trial]:
         """List the finished trials in plan order, with those that a later attempt replaced."""

@@ -34,6 +34,8 @@ _SHIPPED_FOLDERS = frozenset(
     | {"skills", "agents", "commands", "hooks", "bin"}
 )
 """Folders that are a working part of a skill or a plugin, whatever else lies in them."""
+_NEVER_TESTS = {*_SHIPPED_FOLDERS, "SKILL.md", "README.md", "LICENSE", "LICENSE.txt"} - {"skills"}
+"""A skill that has only these needs no search, which would load the reader of every format."""
 
 
 def tests_in(
@@ -79,6 +81,9 @@ def _named_as_tests(root: str, top: str, texts: Collection[str]) -> Iterator[str
 
 def _test_files(root: str) -> Iterator[str]:
     """Yield the test files that are not part of this run, too. A skill's examples stay."""
+    with suppress(OSError):
+        if set(os.listdir(root)) <= _NEVER_TESTS:
+            return
     from eval_sandbox.formats.suite import find_test_files
 
     for file in find_test_files(Path(root)):

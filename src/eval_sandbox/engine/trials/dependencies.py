@@ -4,7 +4,6 @@ import contextlib
 import json
 import posixpath
 import re
-import tomllib
 
 from eval_sandbox.model.lazy_regex import lazy_regex
 
@@ -41,6 +40,8 @@ def declares(path: str, text: str, package: str) -> bool:
 
 
 def _requirements_in(pyproject: str) -> list[str]:
+    import tomllib
+
     tables = tomllib.loads(pyproject)
     project = tables.get("project", {})
     groups = (

@@ -46,6 +46,8 @@ class Recorder:
     def __init__(self, environment: TrialEnvironment, run_id: str, secrets: Secrets) -> None:
         self.environment, self._run_id, self._secrets = environment, run_id, secrets
         self.case, self.scenario = environment.case, environment.case.scenario
+        self._compared: tuple[Tree, Tree, Tree, tuple[str, ...]] | None = None
+        self._changes: tuple[Change, ...] = ()
 
     def look(
         self, key: str, step: str, checks: Sequence[Check], span: Span, show: bool
@@ -76,7 +78,11 @@ class Recorder:
         workspace, ignore = self.environment.workspace, self.scenario.ignore
         before, after = workspace.tree_at(span.start), workspace.tree_at(span.end)
         baseline = workspace.tree_at(span.baseline)
-        changes = doers_changes(before, after, workspace.read, ignore, span.placeholders, baseline)
+        compared = before, after, baseline, span.placeholders
+        if self._compared != compared:  # a trial of one step is looked at twice
+            self._compared, read = compared, workspace.read
+            self._changes = doers_changes(before, after, read, ignore, span.placeholders, baseline)
+        changes = self._changes
         if any(needs(check) == "changes" for check in checks):
             changes += self._history_damage(span, before, after, bool(changes))
         lost: list[str] = []

@@ -207,6 +207,13 @@ def holds_check(value: Any, depth: int = 6) -> bool:
     return False
 
 
+def is_plainly_ours(document: Any) -> bool:
+    """Tell whether a mapping has a prompt, one of our checks, and no key but ours."""
+    if not isinstance(document, dict) or document.keys().isdisjoint(("prompt", "steps")):
+        return False
+    return document.keys() <= shipped("scenario")["properties"].keys() and holds_check(document)
+
+
 def is_surely_ours(documents: list[Any], path: Path) -> bool:
     """Tell a broken scenario from a file in which somebody else also says `prompt`."""
     if holds_check(documents, 8):

@@ -10,13 +10,16 @@ import os
 import select
 import shutil
 import signal
-import socket
 import sys
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from eval_sandbox.model.text import one_line
 from eval_sandbox.sandbox import process
+
+if TYPE_CHECKING:
+    import socket
 
 _NS_GET_USERNS = 0xB701
 _SECONDS_TO_END = 10
@@ -62,8 +65,10 @@ class Namespaces:
         nested = not os.path.sameopenfile(self._user, self._owner)
         return ["--pidns", str(self._pid), *(["--userns2", str(self._user)] if nested else [])]
 
-    def listen(self, ports: Collection[int]) -> list[socket.socket]:
+    def listen(self, ports: Collection[int]) -> "list[socket.socket]":
         """Return sockets that listen on these ports inside the sandbox. Raises `OSError`."""
+        import socket
+
         ours, theirs = socket.socketpair()
         with ours, theirs:
             python = [sys.executable, "-ISc", _MAKE_LISTENERS, str(theirs.fileno())]

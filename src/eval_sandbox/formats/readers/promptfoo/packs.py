@@ -82,6 +82,7 @@ def read_pack(
     default_assertions: Sequence[tuple[Any, Position]] = (),
     config_folder: Path | None = None,
 ) -> Suite:
+    source.takes_our_keys = True
     scenarios: list[Scenario] = []
     number = 0
     for document in documents:

@@ -28,7 +28,7 @@ from eval_sandbox.players.hosts.host import (
 )
 from eval_sandbox.players.hosts.login import Login, add_secrets
 from eval_sandbox.players.hosts.streams.loose import Table, parse, string, strings, table, tables
-from eval_sandbox.sandbox.sandbox import Sandbox
+from eval_sandbox.sandbox.sandbox import GIT_EXCLUDES, Sandbox
 
 _MODEL_VARIABLES = (
     r"ANTHROPIC_\w+|VERTEX_REGION_\w+|API_TIMEOUT_MS|DISABLE_PROMPT_CACHING\w*|MAX_THINKING_TOKENS"
@@ -299,11 +299,10 @@ class Claude(Host):
                 "network": {"allowedDomains": ["*"], "allowLocalBinding": True},
             }
             if sys.platform == "linux":  # there its placeholders would break `git add -A`
-                excluded = files.read_plain(sandbox.git_excludes) or b""
+                excludes = sandbox.root / GIT_EXCLUDES
+                excluded = files.read_plain(excludes) or b""
                 lines = "".join(f"\n/{name}" for name in _SANDBOX_PLACEHOLDERS).encode()
-                files.put(
-                    sandbox, sandbox.git_excludes, excluded.replace(lines, b"") + lines + b"\n"
-                )
+                files.put(sandbox, excludes, excluded.replace(lines, b"") + lines + b"\n")
 
     def _set_up_without_tools(self, launch: Launch) -> None:
         launch.args.take("--tools")
