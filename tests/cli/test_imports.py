@@ -51,7 +51,7 @@ def assert_lean(project, args, unwanted, code=0):
         ("check s.yaml", (*RUNNING, *SHELL_PARSER)),
         (
             "run s.yaml --agent cmd:./agent.sh --sandbox copy",
-            (*SHELL_PARSER, "eval_sandbox.lint.check"),
+            (*SHELL_PARSER, "eval_sandbox.lint.check", "eval_sandbox.formats.registry"),
         ),
     ],
 )

@@ -217,7 +217,7 @@ def test_a_routing_answer_is_known_by_its_words(cases, keys):
         ("skills/bill/tests/a.jsonl", 1),
         ("smoke-evals/bill.json", 1),
         ("skills/bill/references/faq.json", 0),
-        ("tests/bill.json", 0),
+        ("tests/other.json", 0),
     ],
 )
 def test_where_cases_may_lie(cases, path, count):
@@ -428,3 +428,35 @@ def test_bare_queries_load_only_if_a_comment_says_that_they_trigger(cases, comme
 def test_inputs_with_only_labels_are_listed_as_skipped(cases):
     suite = load(cases('{"input": "A report", "expected": "race"}\n', "evals/golden.jsonl"))
     assert (suite.scenarios, len(suite.skipped)) == ((), 1)
+
+
+def test_a_word_that_says_whether_the_skill_loads_needs_no_telling_file_name(cases):
+    written = [{"prompt": "Pay", "expect": "trigger"}, {"prompt": "Sing", "expected": "no-trigger"}]
+    suite = load(cases({"skill": "bill", "cases": written}, "skills/bill/evals/evals.json"))
+    assert list(map(should_trigger, suite.scenarios)) == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("paths", "kind", "skills"),
+    [
+        (["skills/mail"], "skill", ["mail"]),
+        (["skills/mail", "skills/bill"], "plugin", ["bill", "mail"]),
+    ],
+)
+def test_the_paths_of_skills_decide_where_the_name_is_only_the_suites(cases, paths, kind, skills):
+    written = {"skill_name": "all-of-ours", "skill_paths": paths, "cases": [CASE]}
+    (cases(written, "evals/shared.json") / ".git").mkdir()
+    scenario = only(cases(written, "evals/shared.json"))
+    assert (scenario.subject.kind, sorted(scenario.tested_skills)) == (kind, skills)
+
+
+def test_a_command_among_the_right_answers_is_not_looked_up_as_a_skill(cases):
+    written = [{"prompt": "Pay", "expected_skill": ["bill", "pay-command"]}]
+    scenario = only(cases({"cases": written}, "evals/routing.json"))
+    assert passes(scenario, loads=["bill"]) and not passes(scenario, loads=["mail"])
+
+
+def test_a_file_that_is_called_after_a_skill_loads_wherever_it_lies(cases):
+    case = {"prompt": "Hi", "assertions": [{"kind": "contains", "value": "tax"}]}
+    scenario = only(cases({"cases": [case]}, "tools/suites/mail.json"))
+    assert scenario.skill_name == "mail" and passes(scenario, "tax") and not passes(scenario, "Hi")

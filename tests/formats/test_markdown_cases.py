@@ -120,3 +120,8 @@ def test_broken_frontmatter_skips_only_its_file(written):
     written(f"---\nskill: [\n---\n{HEADINGS}", "skills/bill/evals/broken.md")
     suite = load(written(HEADINGS))
     assert len(suite.scenarios) == 1 and "not valid YAML" in suite.skipped[0].reason
+
+
+def test_beside_the_skill_its_name_marks_a_file_as_tests(written):
+    written(HEADINGS, "skills/bill/guide.md")
+    assert only(written(HEADINGS, "skills/bill/EVAL.md")).id == "bill"

@@ -39,6 +39,7 @@ _TABLE_SUFFIXES = (".jsonl", ".csv")
 """Mostly data and logs, so they are read only among tests, or under a name such as `evals`."""
 _PROMPT_FILE = lazy_regex(r"(?:prompt|task|query)\.(?:md|txt)")
 """Many harnesses keep each test in a folder, with its prompt in such a file."""
+_MARKDOWN_TESTS = lazy_regex(r"(?:eval(?:uation)?|test)s?(?:[-_](?:cases|prompts|scenarios))?\.md")
 _MANUALS = frozenset({"readme.md", "skill.md", "changelog.md", "claude.md", "agents.md"})
 _LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
 _EVAL_HOMES = TEST_HOMES - {"tests", "test"}
@@ -138,7 +139,8 @@ class Search:
                 if (in_tests or _TEST_WORD.search(name)) and _may_test_a_skill(folder / entry.name):
                     self._consider(folder / entry.name, False, in_fixture)
             elif name.endswith(".md") and name not in self._markers:
-                if among_tests and _LIKELY_INPUTS.isdisjoint(below) and name not in _MANUALS:
+                is_placed = among_tests or ("skill.md" in names and _MARKDOWN_TESTS.fullmatch(name))
+                if is_placed and _LIKELY_INPUTS.isdisjoint(below) and name not in _MANUALS:
                     self._consider_markdown(folder / entry.name)
             elif self._is_candidate(name):
                 # A scenario may well be called `fixture`.
@@ -212,7 +214,7 @@ class Search:
     def _read_if_test(self, path: Path, documents: list[Any], head: str, in_evals: bool) -> None:
         found: Format | None = format_of(documents, path) or format_by_stem(path)
         is_for_a_skill = in_evals or "skill" in head or "eval" in path.stem
-        if found is EVALS and not (is_for_a_skill or self._is_a_skills_test(path)):
+        if found is EVALS and not (is_for_a_skill or self._is_for_a_skill(path)):
             self._warn(path, "it holds questions, but names no skill")
         elif found:
             reading = self._reader.read(path, documents)
@@ -227,6 +229,9 @@ class Search:
             self._keep(_ungraded(path) if documents and is_bare else _unknown(path))
         elif in_evals or any(isinstance(each, dict) and "prompt" in each for each in documents):
             self._others.append(path)
+
+    def _is_for_a_skill(self, path: Path) -> bool:
+        return self._is_a_skills_test(path) or bool(self._reader.catalog.named(path.stem, path))
 
     def _is_a_skills_test(self, path: Path) -> bool:
         """Tell whether the path lies in a skill's folder, and has a word like `test` below it."""

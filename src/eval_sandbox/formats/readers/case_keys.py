@@ -27,7 +27,7 @@ _ROUTING_FOLDER = lazy_regex(r"(?:trigger(?:s|ing)?|routing|activation)(?:[-_](?
 NOBODY = lazy_regex(r"none|null|no[-_ ]skill|", re.IGNORECASE)
 VERDICT = lazy_regex(
     r"(?:(?:should|must)[-_ ]?)?(?P<no>(?:no|not|non|anti|do[-_ ]not)[-_ ]?)?"
-    r"(?:trigger|activate|fire|load|invoke)"
+    r"(?:trigger|activate|fire|load|invoke)(?:[-_ ]skill)?"
     r"|(?P<vague>true|yes|positive|(?P<negative>false|no|negative|skip))",
     re.IGNORECASE,
 )
@@ -44,6 +44,7 @@ _LOADS = lazy_regex(
     r"(?:trigger(?:s|ed)?|activat(?:e[sd]?|ion)|invo(?:ked?|cation)|fires?|(?:use|load)_skill)"
     r"(?:_skill|_expected)?|should_load|expect(?:ed)?_skill"
 )
+_ANSWER = lazy_regex(r"(?:expect(?:s|ed|ation)?|want(?:s|ed)?)(?:_(?:result|outcome|behaviou?r))?")
 _LABEL = lazy_regex(r"(?:\w+_)?(?:type|kind|category|label|group)")
 _AGAINST = lazy_regex(
     r"(?:^|_)(?:not|never|no|anti|avoids?|forbid\w*|prohibit\w*|disallow\w*|banned|unacceptable"
@@ -195,6 +196,9 @@ def plain_case(case: Any, path: Path) -> Any:
     for key, value in case.items():
         if match := _loads(key, case):
             return _saying(case.without(key), value != bool(match["no"]), case, key)
+        verdict = VERDICT.fullmatch(value) if isinstance(value, str) else None
+        if verdict and not verdict["vague"] and _ANSWER.fullmatch(spelt(key)):
+            return _saying(case.without(key), not verdict["no"], case, key)
     for key in filter(_LABEL.fullmatch, case):
         match = VERDICT.fullmatch(case[key]) if isinstance(case.get(key), str) else None
         # Elsewhere `negative` may be a request to refuse, and `trigger` only a kind of test.

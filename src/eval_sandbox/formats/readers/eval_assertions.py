@@ -187,6 +187,8 @@ def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
         else:
             grading.judge(as_text(entry, position))
         return
+    if _MATCHER.fullmatch(spelt(str(entry.get("kind")))):
+        entry = entry.renamed(["kind"], "type")
     kind = str(entry.get("type") or "")
     plain = kind.lower().replace("-", "_")
     if _read_matcher(plain, entry, position, grading):

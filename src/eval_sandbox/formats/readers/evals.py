@@ -84,6 +84,7 @@ _NOTES = (
     *("trap", "notes", "note", "category", "difficulty", "metadata", "comment", "rationale"),
     *("$schema", "version", "title", "eval_name", "eval_id", "type", "priority", "reason"),
 )
+_SKILL_PATHS = ("skill_path", "skill_paths", "skillPath", "skill_dir")
 _EXPECTED_SKILLS = ("expect_skills", "expect_skill")
 _NAMES_ITS_SKILL = lazy_regex(
     r"(?:(?:expect(?:s|ed)?|explicit|primary|main|target|tested|intended|required|owner|owning"
@@ -188,7 +189,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
         cases = cases_in(document)
         is_single = bool(cases) and cases[0].entry is document
         top = document if isinstance(document, Map) and not is_single else Map(source.position)
-        files_skill, timeout = stated_skill(top), _timeout(top, source)
+        files_skill, timeout = _files_skill(top, source), _timeout(top, source)
         queries = [] if is_single else list(listed_queries(document))
         _name_unused_at_top(top, unused, source)
         for entry, position, group, holders in cases:
@@ -209,6 +210,16 @@ def _read(documents: list[Any], source: Source) -> Suite:
                 scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
         scenarios += read_queries(queries, files_skill, source)
     return Suite(with_unique_ids(scenarios))
+
+
+def _files_skill(top: Map, source: Source) -> str | None:
+    """Return the skill that a file names. A suite's own name gives way to the skills' paths."""
+    name = stated_skill(top)
+    given: Any = next(iter(top.only(*_SKILL_PATHS).values()), [])
+    paths = [str(path) for path in (given if isinstance(given, Seq) else [given])]
+    if (name and skills_named(name, source)) or not all(skills_named(p, source) for p in paths):
+        return name
+    return name if not paths else paths[0] if len(paths) == 1 else None
 
 
 def _renamed(entry: Any, source: Source) -> Any:
@@ -245,7 +256,7 @@ def _timeout(top: Map, source: Source) -> float | None:
 def _name_unused_at_top(top: Map, named: set[str], source: Source) -> None:
     lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
     lists += [key for key in top if any(listed_queries(top.only(key, *SKILL_KEYS)))]
-    rest = top.without(*lists, *shared_statements(top), "defaults")
+    rest = top.without(*lists, *shared_statements(top), *_SKILL_PATHS, "defaults")
     _name_unused(rest, named, source)
     mends = dict.fromkeys((*GRADED_KEYS, "files"), "If it is meant for the cases, give it in each.")
     warn_of_keys(rest, mends, source.problems)

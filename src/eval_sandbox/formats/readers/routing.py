@@ -198,6 +198,9 @@ def _route(fields: Map, files_skill: str | None, rivals: list[Skill], source: So
         own = [skill.name] if skill else []
         is_negative = verdict["no"] or verdict["negative"]
         return _Route(skill, [], own + forbidden) if is_negative else _Route(skill, own, forbidden)
+    if _answer_key(fields) == "expected_skill":
+        # A list there gives the right answers, such as a skill and the command that calls it.
+        wanted = [name for name in wanted if skills_named(name, source)] or wanted
     if wanted or not _answer_key(fields):
         return _Route(skill_named((wanted or forbidden)[0], source, position), wanted, forbidden)
     skills = rivals or [*filter(None, [skill_under_test(source, position, None, files_skill)])]
