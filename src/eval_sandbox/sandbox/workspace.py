@@ -25,7 +25,8 @@ from eval_sandbox.sandbox.files import attributes, folders
 from eval_sandbox.sandbox.files.attributes import Attributes
 from eval_sandbox.sandbox.files.dated import Dated
 from eval_sandbox.sandbox.files.relocation import relocated
-from eval_sandbox.sandbox.files.snapshot import SPECIAL, Snapshot, TooLarge, hash_file
+from eval_sandbox.sandbox.files.snapshot import MANY, SPECIAL, Snapshot, TooLarge, hash_file
+from eval_sandbox.sandbox.files.spares import Spares
 from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.sandbox.strays import open_files
 
@@ -93,10 +94,14 @@ class Workspace:
         self._true_names: list[tuple[Delta, Delta]] = []
         """Where a file's name held a secret: each delta as it was stored, and as it is."""
 
-    def fill(self) -> None:
+    def fill(self, spares: Spares | None = None) -> None:
         """Put the base in the empty workspace."""
         base, root = self.base, str(self.root)
-        if base.template:
+        lacking = spares.take(base.template, root) if spares and base.template else None
+        if lacking is not None:
+            folders.write(root, lacking, self.read)
+            attributes.apply(root, base.attributes, lacking)
+        elif base.template:
             folders.copy(Path(base.template), self.root, keep_times=True)
         else:
             folders.write(root, base.tree, self.store.read)
@@ -107,6 +112,22 @@ class Workspace:
             self._fill_home(base.home)
         self._snapshot = Dated.of_copy(str(self.root), self.base.tree)
         self._touched = True
+
+    def hand_on(self, spares: Spares) -> None:
+        """Give up the files that nothing has touched. No process may be left in the sandbox."""
+        base = self.base
+        if not base.template or len(base.tree) <= MANY or not isinstance(self._snapshot, Dated):
+            return
+        with contextlib.suppress(TooLarge, OSError):
+            self.reclaim()
+            looked = self._snapshot.again(own=True, read=lambda _: "")  # no digest is needed
+            if not isinstance(looked, Dated):
+                return
+            linked = (*base.hard_links, *base.hard_links.values())
+            touched = {*looked.touched(), *base.anchored, *linked}
+            # A very large file is not stored, so only `cp` could bring it back.
+            if not any(base.tree.get(path, FOLDER).startswith("o:") for path in touched):
+                spares.keep(base.template, base.tree, str(self.root), touched)
 
     def _fill_home(self, anchored: tuple[str, ...]) -> None:
         prepared = os.path.dirname(self.base.template or "")

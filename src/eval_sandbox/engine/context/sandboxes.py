@@ -11,6 +11,7 @@ from eval_sandbox.sandbox import version_managers
 from eval_sandbox.sandbox.files import folders
 from eval_sandbox.sandbox.files.janitor import Janitor
 from eval_sandbox.sandbox.files.relocation import relocated_variables
+from eval_sandbox.sandbox.files.spares import Spares
 from eval_sandbox.sandbox.originals import FolderReader, Watch
 from eval_sandbox.sandbox.sandbox import Policy, Sandbox, inherited_environment, sandboxes_folder
 from eval_sandbox.sandbox.secrets import (
@@ -31,6 +32,7 @@ class SandboxFactory:
         self.env = inherited_environment()
         self.secrets = _secrets_of(run, self.env)
         self.janitor = Janitor()
+        self.spares = Spares(self.new_root, self.janitor)
         self.bases = Bases(store.blobs, self.new_root, self.sandbox_at)
         self.missing_programs: dict[tuple[str, str], str | None] = {}
         """By the digests of a scenario and its fixture, what its verifiers were found to lack."""
@@ -42,6 +44,7 @@ class SandboxFactory:
         self._lock = threading.Lock()
 
     def close(self) -> None:
+        self.spares.close()
         self.bases.close()
         self.janitor.finish()
 

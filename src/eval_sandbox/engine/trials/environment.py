@@ -75,7 +75,7 @@ class TrialEnvironment:
         try:
             self.sandbox.root.mkdir(mode=0o700, exist_ok=True)
             self.sandbox.create()
-            self.workspace.fill()
+            self.workspace.fill(self._sandboxes.spares)
         except OSError as error:
             raise SetupError(f"the fixture could not be copied: {error}") from None
         self._start()
@@ -219,6 +219,8 @@ class TrialEnvironment:
                 self.sandbox.close()
                 end_strays(Path(root))
             large = was_open and len(self.workspace.last_tree) > FEW_FILES
-            (self._sandboxes.janitor.discard if for_good and was_open else folders.remove)(
-                root, large
-            )
+            if for_good and was_open:
+                self.workspace.hand_on(self._sandboxes.spares)
+                self._sandboxes.janitor.discard(root, large)
+            else:
+                folders.remove(root, large)

@@ -61,6 +61,15 @@ class Dated(Snapshot):
     def recent(self) -> dict[str, Status]:
         return self._newer.statuses
 
+    def touched(self) -> set[str]:
+        """Return the paths that were made, changed in any way or removed, up to the last look."""
+        found = self._known.tree.keys() - self.tree.keys()
+        for path, status in self._newer.statuses.items():
+            is_folder = stat.S_ISDIR(status[1])
+            if not is_folder or os.lstat(f"{self.root}/{path}").st_ctime_ns >= self._since:
+                found.add(path)
+        return found
+
     def again(
         self, skip: Skip | None = None, own: bool = False, read: Callable[[str], str] = hash_file
     ) -> Snapshot:
