@@ -460,3 +460,13 @@ def test_a_file_that_is_called_after_a_skill_loads_wherever_it_lies(cases):
     case = {"prompt": "Hi", "assertions": [{"kind": "contains", "value": "tax"}]}
     scenario = only(cases({"cases": [case]}, "tools/suites/mail.json"))
     assert scenario.skill_name == "mail" and passes(scenario, "tax") and not passes(scenario, "Hi")
+
+
+def test_a_negative_case_does_not_name_the_skill(cases):
+    assert not only(cases([CASE | {"kind": "negative"}])).invoke
+
+
+def test_cases_that_are_code_are_listed_but_their_harness_is_not(project, cases):
+    project.write("evals/run_eval.py", "prompt = input()")
+    suite = load(cases("export default [{prompt: 'Hi'}]", "evals/loading/cases.mjs"))
+    assert [each.file.rpartition("/")[2] for each in suite.skipped] == ["cases.mjs"]

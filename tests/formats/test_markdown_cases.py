@@ -125,3 +125,13 @@ def test_broken_frontmatter_skips_only_its_file(written):
 def test_beside_the_skill_its_name_marks_a_file_as_tests(written):
     written(HEADINGS, "skills/bill/guide.md")
     assert only(written(HEADINGS, "skills/bill/EVAL.md")).id == "bill"
+
+
+def test_lists_of_quoted_queries_are_a_trigger_set(written):
+    text = '## Should trigger\n- "Pay"\n\n## Should NOT trigger (near misses)\n- "Sing" (a song)\n'
+    found = [(s.steps[0].prompt, should_trigger(s)) for s in load(written(text)).scenarios]
+    assert found == [("Pay", True), ("Sing", False)]
+
+
+def test_a_list_that_only_describes_queries_is_no_trigger_set(written):
+    assert load(written("## Should trigger\n- Any request about invoices\n")).scenarios == ()

@@ -89,3 +89,14 @@ def test_the_scaffold_script_sets_the_workspace_up(project, case):
 )
 def test_what_cannot_be_honoured_is_refused(case, graders, more, cause):
     assert cause in refusal(case(*graders, **more))
+
+
+def test_a_call_in_the_prompt_names_the_skill_and_the_case_file_is_not_passed_over(project, case):
+    project.write("evals/md/case.yaml", {"name": "called"})
+    project.write("evals/md/prompt.md", "/kit:greet the user\n")
+    project.write("evals/md/graders/tone.md", "---\ntype: llm\n---\nPolite\n")
+    suite = load(project.root)
+    assert ([(s.id, s.skill_name) for s in suite.scenarios], suite.warnings) == (
+        [("called", "greet")],
+        (),
+    )

@@ -15,7 +15,8 @@ from eval_sandbox.formats.config import CONFIG_NAMES
 from eval_sandbox.formats.files import Reading, ScenarioLoader, read_tests
 from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.parsing.problems import Fault
-from eval_sandbox.formats.readers.evals import EVALS, has_only_prompts, has_prompt_anywhere
+from eval_sandbox.formats.readers.eval_signs import has_only_prompts, has_prompt_anywhere
+from eval_sandbox.formats.readers.evals import EVALS
 from eval_sandbox.formats.readers.markdown_cases import markdown_documents, may_hold_cases
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
 from eval_sandbox.formats.registry import (
@@ -40,6 +41,7 @@ _TABLE_SUFFIXES = (".jsonl", ".csv")
 _PROMPT_FILE = lazy_regex(r"(?:prompt|task|query)\.(?:md|txt)")
 """Many harnesses keep each test in a folder, with its prompt in such a file."""
 _MARKDOWN_TESTS = lazy_regex(r"(?:eval(?:uation)?|test)s?(?:[-_](?:cases|prompts|scenarios))?\.md")
+_CASES_AS_CODE = lazy_regex(r"(?:cases/[^_].*|.*[/.]cases|.*\.eval)\.(?:[cm]?[jt]s|py)")
 _MANUALS = frozenset({"readme.md", "skill.md", "changelog.md", "claude.md", "agents.md"})
 _LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
 _EVAL_HOMES = TEST_HOMES - {"tests", "test"}
@@ -89,7 +91,8 @@ class Search:
                 heapq.heappush(waiting, (likely_input, rank, child))
         self._keep_unread_folders()
         self.warnings = [w for w in self.warnings if not self._is_owned(Path(w.file or ""))]
-        self._warn_of_others([path for path in self._others if not self._is_owned(path)])
+        read = self._files_read()
+        self._warn_of_others([p for p in self._others if p not in read and not self._is_owned(p)])
         kept = [reading for reading in self._readings if not self._is_owned(reading.path)]
         if not any(each.format == NATIVE.name and not each.faults for each in kept):
             # Nobody here writes scenarios, so a doubtful file is not a broken one.
@@ -101,13 +104,17 @@ class Search:
     def _keep_unread_folders(self) -> None:
         """List each test that is a folder with a prompt file, and that no reader has taken."""
         read = {reading.path.parent for reading in self._readings}
-        used = {Path(f) for r in self._readings for s in r.suite.scenarios for f in s.files_read}
+        used = self._files_read()
         for path in self._prompt_files:
             is_taken = path in used or path.parent in read or self._is_owned(path)
             if not is_taken and not self._is_excluded(path):
                 read.add(path.parent)
                 self._readings.append(_unknown(path, mend="Write its test as a scenario."))
                 self._others = [other for other in self._others if other.parent != path.parent]
+
+    def _files_read(self) -> set[Path]:
+        """Return the files whose text is a part of some test."""
+        return {Path(f) for r in self._readings for s in r.suite.scenarios for f in s.files_read}
 
     def _is_owned(self, path: Path) -> bool:
         return bool(self._owned) and (
@@ -142,6 +149,9 @@ class Search:
                 is_placed = among_tests or ("skill.md" in names and _MARKDOWN_TESTS.fullmatch(name))
                 if is_placed and _LIKELY_INPUTS.isdisjoint(below) and name not in _MANUALS:
                     self._consider_markdown(folder / entry.name)
+            elif _CASES_AS_CODE.fullmatch(f"{folder.name}/{name}"):
+                if in_evals and _LIKELY_INPUTS.isdisjoint(below):
+                    self._consider_code(folder / entry.name)
             elif self._is_candidate(name):
                 # A scenario may well be called `fixture`.
                 above = below[:-1] if name.startswith("scenario.") else below
@@ -180,6 +190,10 @@ class Search:
                 self._keep_broken(path, error, head, in_evals)
             else:
                 self._read_if_test(path, documents, head, in_evals)
+
+    def _consider_code(self, path: Path) -> None:
+        if not self._is_excluded(path) and re.search("prompt|query|input", _head(path)):
+            self._keep(_unknown(path, mend="Cases that are written as code are not run."))
 
     def _consider_markdown(self, path: Path) -> None:
         if path in self._owned or self._is_excluded(path) or not may_hold_cases(_head(path)):

@@ -69,7 +69,7 @@ _FOR_GRADER = lazy_regex(
 )
 _MAY_DEMAND = lazy_regex(
     r"(?:human|manual|llm|qualitative|semantic|desired)_\w+|review_(?:questions|points)"
-    r"|judge|grading|evaluation|observe|outcomes?|behaviou?rs|pass|ideal"
+    r"|judge|grading|evaluation|observe|outcomes?|behaviou?rs|pass|ideal|oracle"
 )
 """Keys that are demands when they hold sentences, and otherwise settings or labels."""
 _SEEN = lazy_regex(

@@ -1,11 +1,7 @@
 """Reads `evals.json` in the dialects of skill-creator, NVIDIA, BenchFlow and their imitators."""
 
-import os
-import re
-from collections.abc import Iterator
 from functools import reduce
 from itertools import filterfalse
-from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.foreign.grading import Grading
@@ -13,17 +9,12 @@ from eval_sandbox.formats.foreign.imported import (
     case_name,
     refuse_misspelt,
     warn_of_keys,
-    warn_of_nothing_to_grade,
     with_unique_ids,
 )
 from eval_sandbox.formats.foreign.ownership import (
-    candidates,
-    is_called,
     skill_of,
-    skills_named,
-    subject_under_test,
 )
-from eval_sandbox.formats.format import Format, intended_keys, keys_in, mappings_in
+from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     BOOLEAN,
@@ -37,31 +28,23 @@ from eval_sandbox.formats.parsing.tree import Map, Seq, bare
 from eval_sandbox.formats.parts.steps import fixed_steps
 from eval_sandbox.formats.readers.case_keys import (
     ANSWER_KEYS,
-    EXPECTATION_KEYS,
     NOBODY,
     PROMPT_KEYS,
     SKILL_KEYS,
     STATEMENT_KEYS,
-    TRIGGER_KEYS,
     TURN_KEYS,
     has_prompt,
-    holds_sentence,
     is_against,
     is_comment,
-    is_demand,
     plain_case,
     prompt_key,
     spelt,
-    states_result,
 )
 from eval_sandbox.formats.readers.case_lists import (
     cases_in,
     grouped_cases,
-    holds_prompts,
     list_key,
     report_if_empty,
-    skill_of_case,
-    stated_skill,
 )
 from eval_sandbox.formats.readers.eval_assertions import (
     GRADED_KEYS,
@@ -71,34 +54,27 @@ from eval_sandbox.formats.readers.eval_assertions import (
 )
 from eval_sandbox.formats.readers.eval_files import placed_files, with_inputs_named
 from eval_sandbox.formats.readers.eval_messages import Message, read_messages
-from eval_sandbox.formats.readers.native import GRADING_KEYS, holds_check
-from eval_sandbox.formats.readers.triggers import as_trigger_test, listed_queries, read_queries
+from eval_sandbox.formats.readers.eval_signs import looks_like_evals
+from eval_sandbox.formats.readers.eval_skills import (
+    SKILL_PATHS,
+    is_trigger_query,
+    skill_of_file,
+    subject_of_case,
+    supporting_skills,
+    with_routing,
+)
+from eval_sandbox.formats.readers.triggers import listed_queries, read_queries
 from eval_sandbox.formats.source import Source
-from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.record import replace
-from eval_sandbox.model.scenario import Check, Scenario, Skill, Step, Subject, Suite
-from eval_sandbox.model.text import one_line
+from eval_sandbox.model.scenario import Scenario, Skill, Step, Subject, Suite
 
 _VITAL_KEYS = (*PROMPT_KEYS[:4], *STATEMENT_KEYS[:5], *ANSWER_KEYS[:2], "files", "should_trigger")
 _NOTES = (
     *("trap", "notes", "note", "category", "difficulty", "metadata", "comment", "rationale"),
     *("$schema", "version", "title", "eval_name", "eval_id", "type", "priority", "reason"),
+    "kind",
 )
-_SKILL_PATHS = ("skill_path", "skill_paths", "skillPath", "skill_dir")
 _EXPECTED_SKILLS = ("expect_skills", "expect_skill")
-_NAMES_ITS_SKILL = lazy_regex(
-    r"(?:(?:expect(?:s|ed)?|explicit|primary|main|target|tested|intended|required|owner|owning"
-    r"|relevant|use[sd]?|invoked?|for)_)*skills?(?:_(?:names?|ids?|slug|under_test|tested|used|to_\w+))?"
-)
-"""Other keys with `skill` in them mostly name a rival."""
-_STAYS_OUT = lazy_regex(
-    r"\b(?:the|this)(?: [\w`-]+)? skill (?:is|was|should|must|does) ?(?:not|n't|never)"
-    r"(?: be| get)? (?:invoked?|trigger(?:ed)?|activated?|loaded)\b"
-    r"|\b(?:does|should|must) ?(?:not|n't) (?:invoke|trigger|activate|load) (?:the|this) skill\b",
-    re.IGNORECASE,
-)
-"""A criterion that no Doer could meet if the prompt told it to use the skill."""
-_CALL = lazy_regex(r"(?<![\w/.])[/$]([\w:-]+)(?![\w/-])")
 _CASE = mapping_of(
     {
         **dict.fromkeys(("id", "name", "description", "expected_script"), TEXT),
@@ -115,72 +91,6 @@ _CASE = mapping_of(
 _DEFAULTS = mapping_of({"timeout_sec": shipped("scenario")["properties"]["timeout"]}, others=True)
 
 
-def _matches(document: Any, path: Path) -> bool:
-    cases = [case.entry for case in cases_in(document)]
-    is_ours = _may_be_scenarios(document, mappings_in(cases), path)
-    plain = mappings_in(cases if is_ours else [plain_case(case, path) for case in cases])
-    keys, key = keys_in(plain), list_key(document)
-    asks, expects = holds_prompts(cases), bool(keys & EXPECTATION_KEYS)
-    if asks and not (expects or is_ours or holds_check(document)):
-        expects = any(map(states_result, plain)) or bool(shared_statements(document))
-    if cases and cases[0] is document:
-        # One case in a file. skill-creator copies each case into its results as `eval_metadata`.
-        is_ours = bool(is_ours and keys & GRADING_KEYS) or (expects and holds_check(document))
-        return asks and expects and not is_ours and path.stem != "eval_metadata"
-    if asks and (expects or any(listed_queries(document))):
-        return "trigger_rate" not in keys and not (
-            key in (None, "scenarios") and isinstance(document, dict) and holds_check(document)
-        )
-    if key == "scenarios" or (not key and keys & {*GRADING_KEYS, "steps"}):
-        return False
-    is_labelled = key and ("skill_name" in document or (key == "evals" and asks))
-    names_skill = asks and bool(stated_skill(document) or keys & {*SKILL_KEYS})
-    return bool(is_labelled or (names_skill and key != "prompts") or path.stem.lower() == "evals")
-
-
-def _may_be_scenarios(document: Any, cases: list[dict[str, Any]], path: Path) -> bool:
-    """Tell whether the cases may be in our own format, with a misspelt key at worst."""
-    if list_key(document) not in (None, "scenarios") or not holds_prompts(cases):
-        return list_key(document) in (None, "scenarios")
-    parts = [*cases, *mappings_in([document])]
-    lists = [part[key] for part in parts for key in ("should", "should_not") if key in part]
-    if "steps" in keys_in(parts) or not all(map(holds_sentence, lists)):
-        return True
-    ours = set(shipped("scenario")["properties"])
-    others = {key for key in keys_in(parts) - ours if not intended_keys([key], ours)}
-    if any(map(is_demand, others)) and not intended_keys(keys_in(parts), {*GRADING_KEYS}):
-        return False
-    if cases[0] is document:
-        return len(others) < 2 or not others.isdisjoint(("graders", "judge"))
-    names = filter(None, map(stated_skill, parts))
-    if any(
-        re.fullmatch(r"[\w:-]+", name) and not os.path.exists(path.parent / name) for name in names
-    ):
-        return False  # our `skill` is a path
-    # One stray key in one place is more likely a slip than another tool's habit.
-    return sum(len(others.intersection(part)) for part in parts) < max(2, len(cases))
-
-
-def has_only_prompts(document: Any) -> bool:
-    """Tell whether a file lists prompts, and says nothing of what should come of them."""
-    cases = [case.entry for case in cases_in(document)]
-    says = any(is_demand(key) or "skill" in key for key in keys_in(cases))
-    return bool(cases) and cases[0] is not document and all(map(has_prompt, cases)) and not says
-
-
-def has_prompt_anywhere(value: Any, depth: int = 5) -> bool:
-    """Tell whether some mapping in the value has a prompt, as any tool's test does."""
-    if not depth or not isinstance(value, dict | list):
-        return False
-    keys = ("prompts", *PROMPT_KEYS[:4], *(key for key in PROMPT_KEYS if "user" in key))
-    if isinstance(value, dict) and not value.keys().isdisjoint(keys):
-        return True
-    if has_prompt(value) and any(map(is_demand, value)):
-        return True
-    items = value.values() if isinstance(value, dict) else value
-    return any(has_prompt_anywhere(item, depth - 1) for item in items)
-
-
 def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     number, unused = 0, set[str]()
@@ -189,7 +99,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
         cases = cases_in(document)
         is_single = bool(cases) and cases[0].entry is document
         top = document if isinstance(document, Map) and not is_single else Map(source.position)
-        files_skill, timeout = _files_skill(top, source), _timeout(top, source)
+        files_skill, timeout = skill_of_file(top, source), _timeout(top, source)
         queries = [] if is_single else list(listed_queries(document))
         _name_unused_at_top(top, unused, source)
         for entry, position, group, holders in cases:
@@ -204,22 +114,16 @@ def _read(documents: list[Any], source: Source) -> Suite:
                 for holder in holders:
                     fields = fields.over(holder.only("fixture"))
                 shared = list(filter(None, map(shared_statements, holders)))
-                subject = _subject(reduce(Map.over, shared, fields), group, files_skill, source)
+                subject = subject_of_case(
+                    reduce(Map.over, shared, fields), group, files_skill, source
+                )
                 scenario = _read_case(name, fields, shared, subject, unused, source)
-                scenario = _routed(scenario, fields, files_skill, _is_query(entry), source)
+                scenario = with_routing(
+                    scenario, fields, files_skill, is_trigger_query(entry), source
+                )
                 scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
         scenarios += read_queries(queries, files_skill, source)
     return Suite(with_unique_ids(scenarios))
-
-
-def _files_skill(top: Map, source: Source) -> str | None:
-    """Return the skill that a file names. A suite's own name gives way to the skills' paths."""
-    name = stated_skill(top)
-    given: Any = next(iter(top.only(*_SKILL_PATHS).values()), [])
-    paths = [str(path) for path in (given if isinstance(given, Seq) else [given])]
-    if (name and skills_named(name, source)) or not all(skills_named(p, source) for p in paths):
-        return name
-    return name if not paths else paths[0] if len(paths) == 1 else None
 
 
 def _renamed(entry: Any, source: Source) -> Any:
@@ -256,7 +160,7 @@ def _timeout(top: Map, source: Source) -> float | None:
 def _name_unused_at_top(top: Map, named: set[str], source: Source) -> None:
     lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
     lists += [key for key in top if any(listed_queries(top.only(key, *SKILL_KEYS)))]
-    rest = top.without(*lists, *shared_statements(top), *_SKILL_PATHS, "defaults")
+    rest = top.without(*lists, *shared_statements(top), *SKILL_PATHS, "defaults")
     _name_unused(rest, named, source)
     mends = dict.fromkeys((*GRADED_KEYS, "files"), "If it is meant for the cases, give it in each.")
     warn_of_keys(rest, mends, source.problems)
@@ -299,7 +203,7 @@ def _read_case(
         line=fields.position.line,
         steps=_steps(messages, skill, unused, source),
         subject=subject,
-        supporting_skills=_supporting(fields, skill, source),
+        supporting_skills=supporting_skills(fields, skill, source),
         title=fields.get("name"),
         description=fields.get("description") or answer_of(fields) or None,
         tags=tuple(fields.get("tags", ())),
@@ -343,80 +247,12 @@ def _read_loads(fields: Map, grading: Grading) -> None:
             grading.skills_load(names, fields.at(key))
 
 
-def _subject(
-    fields: Map, group: str | None, files_skill: str | None, source: Source
-) -> Subject | None:
-    own = skill_of_case(fields, group, source)
-    if not own and not candidates(source, None, files_skill):
-        own = fields.get("expected_skill") or next(_hinted_skills(fields, source), None)
-    position = fields.position if own else source.position
-    # Whichever skill does the work, the result can be graded. That is not so of "it loads".
-    is_graded = states_result(fields) or not fields.keys().isdisjoint(GRADED_KEYS)
-    return subject_under_test(source, position, own, files_skill, or_all=is_graded)
-
-
-def _hinted_skills(fields: Map, source: Source) -> Iterator[str]:
-    """Yield the skills that a case of a central file points at: by a key, or by a call."""
-    values = [fields[key] for key in fields if _NAMES_ITS_SKILL.fullmatch(spelt(key))]
-    names = [value[0] if isinstance(value, Seq) and value else value for value in values]
-    # A call that is no skill's may be one of a plugin's commands, or a path.
-    for name in (*names, *_CALL.findall(str(fields.get("prompt")))):
-        if isinstance(name, str) and skills_named(name, source):
-            yield name
-
-
-def _supporting(fields: Map, skill: Skill | None, source: Source) -> tuple[Skill, ...]:
-    """Find the other skills that the case's `skills` list, where the project has them."""
-    names = fields["skills"][1:] if isinstance(fields.get("skills"), Seq) else []
-    found = [each for name in names for each in skills_named(str(name), source)[:1]]
-    return tuple({each.name: each for each in found if skill and each.name != skill.name}.values())
-
-
-def _is_query(entry: Any) -> bool:
-    """Tell whether the case is a query of a trigger set, with at most a demand of its own added."""
-    keys = keys_in([entry])
-    return "query" in keys and keys & EXPECTATION_KEYS <= {*TRIGGER_KEYS}
-
-
-def _routed(
-    scenario: Scenario, fields: Map, declared: str | None, is_query: bool, source: Source
-) -> Scenario:
-    """Apply what the case says about which skill should load.
-
-    A case that is not meant for the skill must not name it in the prompt.
-    """
-    skill, expected = skill_of(scenario.subject), fields.get("expected_skill", "")
-    is_for_another = bool(
-        skill and expected and expected != declared and not is_called(skill, expected)
-    )
-    should_trigger = fields.get("should_trigger", False if expected is None else None)
-    if scenario.has_nothing_to_grade:
-        if should_trigger is not None or expected:
-            return as_trigger_test(
-                scenario, not is_for_another if should_trigger is None else should_trigger
-            )
-        warn_of_nothing_to_grade(scenario, source.problems)
-    if should_trigger is False:
-        checks = (*scenario.checks, Check("skill.not_loaded", line=scenario.line))
-        return replace(scenario, kind="negative", invoke=False, checks=checks)
-    if should_trigger and is_query:
-        checks = (*scenario.checks, Check("skill.loaded", line=scenario.line))
-        return replace(scenario, invoke=False, checks=checks)
-    if any(_STAYS_OUT.search(each.text) for each in scenario.criteria):
-        return replace(scenario, invoke=False)
-    if is_for_another:
-        message = f"The case expects another skill, `{one_line(expected)}`, which is not installed."
-        source.problems.note(fields.at("expected_skill"), message, "It runs with no skill named.")
-        return replace(scenario, invoke=False)
-    return scenario
-
-
 EVALS = Format(
     name="evals",
     title="[`evals.json`](#evalsjson)",
     told_by="Cases with a prompt and what to expect",
     skill="Installed, and named in the prompt",
-    matches=_matches,
+    matches=looks_like_evals,
     keys=("evals", "cases", "expect", "assertions", "question", '"task"', "ground_truth"),
     telling_keys=("evals", "skill_name", *STATEMENT_KEYS, *ANSWER_KEYS[:2]),
     read=_read,

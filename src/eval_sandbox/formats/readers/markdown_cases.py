@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 
 from eval_sandbox.formats.parsing.documents import parse_yaml
 from eval_sandbox.formats.parsing.text_files import read_text
-from eval_sandbox.formats.parsing.tree import Map, Position, Seq
+from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
 from eval_sandbox.formats.readers.case_keys import expects, is_demand, spelt
+from eval_sandbox.formats.readers.case_lists import QUERY_LIST
 from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.model.lazy_regex import lazy_regex
 
 _PROMPT = r"(?:(?:user|test|eval)[ _])?(?:prompt|query|request)|user[ _](?:input|message|says)"
-_HAS_PROMPT = lazy_regex(rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|input|task)\b", re.I | re.M)
+_HAS_PROMPT = lazy_regex(
+    rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|input|task|should.(?:trigger|activate))\b", re.I | re.M
+)
+_QUOTED = lazy_regex(r'["“]([^"“”]+)["”](?: +[-(–—].*)?', re.DOTALL)
+"""A query in a list, with any remark after it."""
 _PROMPT_KEYS = (lazy_regex(_PROMPT), lazy_regex("input|task"))
 """The second kind is the prompt only where the first is absent."""
 _LABEL = lazy_regex(r"(?:[-*] +)?\*\*([^*:\n]{1,60})(?::\*\*|\*\*:) *(.*)")
@@ -40,7 +45,7 @@ class _Section(NamedTuple):
 
     @property
     def key(self) -> str:
-        return spelt(re.sub(r"\(.*|[^\w ]", "", self.title))
+        return spelt(re.sub(r"\(.*|[^\w -]", "", self.title))
 
 
 def may_hold_cases(text: str) -> bool:
@@ -55,18 +60,21 @@ def markdown_documents(path: Path) -> list[Any]:
         return []
     file, outline = str(path), _Outline(parts.body, Position(str(path), parts.body_line))
     found = [case for case in outline.cases() if expects(case)]
-    if not found or any(_OF_A_RUN.fullmatch(key) for case in found for key in case):
+    queries = outline.query_lists()
+    if not (found or queries) or any(_OF_A_RUN.fullmatch(key) for case in found for key in case):
         return []
     settings = parse_yaml(parts.frontmatter or "", file, parts.frontmatter_line)
     top = settings[0] if settings and isinstance(settings[0], Map) else Map(Position(file, 1))
-    if len(found) == 1:
+    if not found:
+        return [top.over(queries)]
+    if len(found) == 1 and not queries:
         found[0].put("id", path.parent.name if _is_general(path) else path.stem, top.position)
         found, top = [found[0].over(top)], Map(top.position)
     cases = Seq(found[0].position)
     for case in found:
         cases.put(case, case.position)
     top.put("evals", cases, cases.position)
-    return [top]
+    return [top.over(queries)]
 
 
 def _is_general(path: Path) -> bool:
@@ -99,6 +107,19 @@ class _Outline:
                 position = self._position(self._sections[part])
                 case.put(_unused(key, case), _value(key, self._text(part), position), position)
             yield case
+
+    def query_lists(self) -> Map:
+        """Return the lists under headings like `Should trigger` whose items are all quotations."""
+        lists = Map(self._start)
+        for index, section in enumerate(self._sections):
+            if section.key.startswith("should") and QUERY_LIST.fullmatch(section.key):
+                lead, *items = _ITEM.split(self._text(index))
+                queries = [found[1] for item in items if (found := _QUOTED.fullmatch(item.strip()))]
+                if queries and len(queries) == len(items) and not lead.strip():
+                    position = self._position(section)
+                    earlier = lists.get(section.key, [])
+                    lists.put(section.key, positioned([*earlier, *queries], position), position)
+        return lists
 
     def _end(self, index: int) -> int:
         """Return the index of the first section that does not lie in this one."""

@@ -28,6 +28,7 @@ from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.formats.source import Source
 from eval_sandbox.formats.verifiers import report_missing
 from eval_sandbox.model.errors import InputError
+from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import normalise
 from eval_sandbox.model.scenario import Placed, Scenario, Skill, Subject, Suite
 
@@ -47,6 +48,7 @@ _UNUSED = {
     "model": "Use `--agent claude:MODEL`.",
     "max_turns": "The Doer is limited by `timeout_seconds` instead.",
 }
+_CALLED = lazy_regex(r"^\s*/(?:[\w-]+:)?([\w-]+)")
 _ALWAYS_GRANTED = ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "Skill")
 _NATIVE = shipped("scenario")["properties"]
 _PATHS = _NATIVE["supporting_skills"]
@@ -90,7 +92,8 @@ def read_plugin_case(documents: list[Any], source: Source) -> Suite:
         problems.add(source.position, "The case has no prompt.", "Write it in `prompt.md`.")
     if not (graders.checks or graders.criteria or problems.count):
         problems.add(source.position, "The case has nothing to grade.", "Add a grader.")
-    skill = _under_test(skills, graders.skills_named + fields.get("tags", []), source)
+    called = _CALLED.findall(fields.get("prompt", ""))
+    skill = _under_test(skills, [*graders.skills_named, *fields.get("tags", []), *called], source)
     scenario = Scenario(
         id=fields.get("name", "").strip() or source.base.name,
         source=str(source.path),
