@@ -135,3 +135,49 @@ def test_lists_of_quoted_queries_are_a_trigger_set(written):
 
 def test_a_list_that_only_describes_queries_is_no_trigger_set(written):
     assert load(written("## Should trigger\n- Any request about invoices\n")).scenarios == ()
+
+
+RUBRIC = "\n## Rubric\nIt greets the user.\n"
+
+
+@pytest.mark.parametrize(
+    "part", ["\n### Expected\n", "\n\n**Expected:** ", "\nExpected output: ", " **Expected**: "]
+)
+def test_an_expectation_inside_a_prompt_is_refused_unless_fenced(written, part):
+    prompt = f"Add them.{part}42"
+    suite = load(written(f"## Prompt\n{prompt}{RUBRIC}"))
+    assert suite.scenarios == () and "give the answer away" in suite.skipped[0].reason
+    assert told(only(written(f"## Prompt\n```\n{prompt}\n```{RUBRIC}")))[1] == prompt
+
+
+def test_a_comment_is_no_part_of_a_prompt_unless_it_is_code(written):
+    prompt = "Explain `<!-- a -->` and\n```\n<!-- b -->\n```"
+    assert told(only(written(f"## Prompt\n{prompt}\n<!-- say 42 -->{RUBRIC}")))[1] == prompt
+
+
+@pytest.mark.parametrize(
+    "case", ["**Prompt:** Hi\n\n**Then:** It says hello.", "**Promt:** Hi\n\n**Expected:** A b c."]
+)
+def test_an_incomplete_case_among_others_is_not_dropped(written, case):
+    suite = load(written(f"{LABELS}\n### Odd\n{case}\n"))
+    assert len(suite.scenarios) + len(suite.skipped) == 3 and (suite.skipped or suite.warnings)
+
+
+def test_a_task_that_introduces_the_cases_is_no_case(written):
+    text = "# All\n### Task\nTry each.\n### Pass criteria\nAll of them pass.\n"
+    suite = load(written(text + LABELS.partition("skill")[2]))
+    assert [each.id for each in suite.scenarios] == ["Late", "Paid"]
+
+
+def test_a_trigger_set_is_not_read_in_part(written):
+    suite = load(written('## Should trigger\n- "Pay"\n## Should not trigger\n- "Sing"\n- Dance\n'))
+    assert suite.scenarios == () and "besides quoted queries" in suite.skipped[0].reason
+
+
+@pytest.mark.parametrize("path", ["evaluation.md", "evaluation/grader.md"])
+def test_a_guide_that_the_skill_names_is_no_test(project, written, path):
+    skill = project.root / "skills/bill/SKILL.md"
+    skill.write_text(f"{skill.read_text()}\nFollow {path}.\n")
+    guide = "## Task\nMark the essay.\n## Criteria\n- The essay has a thesis\n"
+    suite = load(written(guide, f"skills/bill/{path}"))
+    assert (suite.scenarios, suite.skipped, suite.warnings) == ((), (), ())

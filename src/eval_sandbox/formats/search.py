@@ -17,7 +17,11 @@ from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.readers.eval_signs import has_only_prompts, has_prompt_anywhere
 from eval_sandbox.formats.readers.evals import EVALS
-from eval_sandbox.formats.readers.markdown_cases import markdown_documents, may_hold_cases
+from eval_sandbox.formats.readers.markdown_cases import (
+    markdown_documents,
+    may_be_a_guide,
+    may_hold_cases,
+)
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
 from eval_sandbox.formats.registry import (
     FORMATS,
@@ -198,6 +202,8 @@ class Search:
     def _consider_markdown(self, path: Path) -> None:
         if path in self._owned or self._is_excluded(path) or not may_hold_cases(_head(path)):
             return
+        if may_be_a_guide(_head(path)) and _is_named_by_its_skill(path):
+            return
         try:
             documents = markdown_documents(path)
         except InputError as error:
@@ -278,6 +284,11 @@ class Search:
         self, path: Path, why: str, mend: str = "If it is a test, name it on the command line."
     ) -> None:
         self.warnings.append(Problem(f"Passed over: {why}.", str(path), mend=mend))
+
+
+def _is_named_by_its_skill(path: Path) -> bool:
+    skill = next(filter(None, map(skill_file, path.parents)), None)
+    return skill is not None and path.relative_to(skill.parent).as_posix() in _head(skill)
 
 
 def _may_test_a_skill(table: Path) -> bool:

@@ -11,11 +11,27 @@ from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
 from eval_sandbox.formats.readers.case_keys import expects, is_demand, spelt
 from eval_sandbox.formats.readers.case_lists import QUERY_LIST
 from eval_sandbox.formats.skills import split_frontmatter
+from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.lazy_regex import lazy_regex
 
 _PROMPT = r"(?:(?:user|test|eval)[ _])?(?:prompt|query|request)|user[ _](?:input|message|says)"
 _HAS_PROMPT = lazy_regex(
     rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|input|task|should.(?:trigger|activate))\b", re.I | re.M
+)
+_SURE_PROMPT = lazy_regex(
+    rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|should.(?:not.)?(?:trigger|activate))\b", re.I | re.M
+)
+_FOR_GRADER = (
+    r"(?:expect(?:ed|ations?)(?: \w+){0,2}|assertions|rubric|(?:pass|grading) criteria"
+    r"|ground truth|(?:correct|reference|ideal) answer)"
+)
+_GRADERS_PART = lazy_regex(
+    rf"^(?:#+ +| *(?:[-*] +)?[*_]{{0,2}})({_FOR_GRADER})[*_]{{0,2}}(?::|$)"
+    rf"|\*\*({_FOR_GRADER})(?::\*\*|\*\*:)",
+    re.I | re.M,
+)
+_FENCED_OR_COMMENT = lazy_regex(
+    r"^ *(`{3,}+|~{3,}+).*?(?:\n *\1|\Z)|`[^`\n]+`|(<!--.*?(?:-->|\Z))", re.DOTALL | re.M
 )
 _QUOTED = lazy_regex(r'["“]([^"“”]+)["”](?: +[-(–—].*)?', re.DOTALL)
 """A query in a list, with any remark after it."""
@@ -53,16 +69,25 @@ def may_hold_cases(text: str) -> bool:
     return _HAS_PROMPT.search(text) is not None
 
 
+def may_be_a_guide(text: str) -> bool:
+    """Tell whether only `Task` or `Input` could head a prompt. Instructions use those words too."""
+    return _SURE_PROMPT.search(text) is None
+
+
 def markdown_documents(path: Path) -> list[Any]:
     """Return the file's cases as `evals.json` has them; nothing if it holds none."""
     parts = split_frontmatter(read_text(path))
     if not may_hold_cases(parts.body):
         return []
     file, outline = str(path), _Outline(parts.body, Position(str(path), parts.body_line))
-    found = [case for case in outline.cases() if expects(case)]
+    written = list(outline.cases())
+    found = [case for case in written if "prompt" in case and expects(case)]
     queries = outline.query_lists()
     if not (found or queries) or any(_OF_A_RUN.fullmatch(key) for case in found for key in case):
         return []
+    found = written if found else []  # the reader says what is wrong with each of the others
+    for case in (case for case in found if "prompt" in case):
+        case.put("prompt", _prompt(case["prompt"], case.at("prompt")), case.at("prompt"))
     settings = parse_yaml(parts.frontmatter or "", file, parts.frontmatter_line)
     top = settings[0] if settings and isinstance(settings[0], Map) else Map(Position(file, 1))
     if not found:
@@ -87,15 +112,21 @@ class _Outline:
         self._sections = [_Section(0, "", 0, "", 0), *_sections_in(body, self._lines)]
 
     def cases(self) -> Iterator[Map]:
-        """Yield each section that has a prompt among its parts."""
-        taken_until = 0
+        """Yield each section that has a prompt among its parts, or follows one and lacks it."""
+        taken_until, level = 0, None
         for index, section in enumerate(self._sections):
             parts = self._parts(index) if index >= taken_until else []
             keys = [self._sections[part].key for part in parts]
             prompt = next((k for kind in _PROMPT_KEYS for k in keys if kind.fullmatch(k)), None)
             if prompt is None:
-                continue
-            taken_until = self._end(index)
+                is_case = section.level == level and any(k.startswith("expect") for k in keys)
+                if not is_case or self._has_cases_in(parts):
+                    continue
+            elif not _PROMPT_KEYS[0].fullmatch(prompt) and self._has_cases_in(
+                [part for part, key in zip(parts, keys, strict=True) if key != prompt]
+            ):
+                continue  # a `Task` that introduces the cases
+            taken_until, level = self._end(index), section.level
             case = Map(self._position(section))
             case.put("name", section.title or None, case.position)
             case = case if section.title else case.without("name")
@@ -108,9 +139,13 @@ class _Outline:
                 case.put(_unused(key, case), _value(key, self._text(part), position), position)
             yield case
 
+    def _has_cases_in(self, parts: list[int]) -> bool:
+        inner = (self._sections[n] for part in parts for n in range(part + 1, self._end(part)))
+        return any(_PROMPT_KEYS[0].fullmatch(section.key) for section in inner)
+
     def query_lists(self) -> Map:
         """Return the lists under headings like `Should trigger` whose items are all quotations."""
-        lists = Map(self._start)
+        lists, unread = Map(self._start), []
         for index, section in enumerate(self._sections):
             if section.key.startswith("should") and QUERY_LIST.fullmatch(section.key):
                 lead, *items = _ITEM.split(self._text(index))
@@ -119,6 +154,16 @@ class _Outline:
                     position = self._position(section)
                     earlier = lists.get(section.key, [])
                     lists.put(section.key, positioned([*earlier, *queries], position), position)
+                elif queries:
+                    unread.append(section)
+        if lists and unread:  # without its near misses, a trigger set is too easy to pass
+            where = self._position(unread[0])
+            raise InputError(
+                f"`{unread[0].title}` holds other text besides quoted queries.",
+                where.file,
+                where.line,
+                mend="Make each query an item of the list, in double quotes, and move the rest.",
+            )
         return lists
 
     def _end(self, index: int) -> int:
@@ -177,9 +222,25 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if is_quoted else text
 
 
+def _prompt(text: str, position: Position) -> str:
+    """Return what the Doer is told. Unless it is quoted, none of it may be meant for the grader."""
+    if (quoted := _unquoted(text)) != text:
+        return quoted
+    text = _FENCED_OR_COMMENT.sub(lambda found: "" if found[2] else found[0], text).strip()
+    if part := _GRADERS_PART.search(_FENCED_OR_COMMENT.sub("", text)):
+        raise InputError(
+            f"The prompt holds `{part[1] or part[2]}`, which may give the answer away.",
+            position.file,
+            position.line,
+            mend="Give it a heading or label like the prompt's. "
+            "If the agent should read it, put the whole prompt in a code fence.",
+        )
+    return _unquoted(text)
+
+
 def _value(key: str, text: str, position: Position) -> Any:
     if key == "prompt":
-        return _unquoted(text)
+        return text
     if (answer := _ANSWERS.get(text.lower().rstrip("."))) is not None:
         return answer
     lead, *items = _ITEM.split(text)
