@@ -22,6 +22,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from eval_sandbox.sandbox.backends.base import Access, Command
+from eval_sandbox.sandbox.backends.bubblewrap_mounts import mount_options
+from eval_sandbox.sandbox.sandbox import Sandbox
 from eval_sandbox.store.ledger import Ledger
 from tests.support.hosts import BARE, HOSTS, Load, Shell, scripted_model
 from tests.support.installers import copy_checkout
@@ -40,10 +43,7 @@ lane() {
 }
 lane $1 a & lane $1 b && wait $!
 """
-LEAST_CONFINEMENT = (
-    "bwrap --unshare-user --unshare-pid --unshare-ipc --ro-bind / / --dev /dev --proc /proc "
-    "--tmpfs /root --tmpfs /home --tmpfs /run --bind {project} {project}"
-)
+ISOLATION = "--unshare-user --unshare-pid --unshare-ipc --ro-bind / / --dev /dev --proc /proc"
 
 
 def timed(project, argv, codes=(0,)):
@@ -104,21 +104,30 @@ def small(project, options):
         yield ratio(f"100 trials, two-file fixture, `{sandbox}`", *times, target)
 
 
+def confinement(project):
+    """Return the words that start a program under bubblewrap, with the mounts of a trial."""
+    box = Sandbox(project.tmp / "box", env=project.env).create()
+    folders = tuple(map(str, (box.workspace, box.home, box.tmp)))
+    command = Command((str(project.root / "agent.sh"),), str(box.workspace), box.env)
+    mounts = mount_options(command, Access(str(box.root), str(box.tmp), writable=folders))
+    return " ".join(["bwrap", ISOLATION, *mounts])
+
+
 def bounds(project, options):
     """What parts of the small trials cost alone. Each is set against the whole's target."""
     small_project(project)
     floor = ["sh", "-c", FLOOR, "floor", 50]
-    wrap = LEAST_CONFINEMENT.format(project=project.root.parent)
+    wrap = confinement(project)
     plain, confined, least, one = medians(
         options.repeats,
         lambda: timed(project, floor)[0],
-        lambda: timed(project, [*floor, wrap])[0],
+        lambda: timed(project, ["env", f"TMPDIR={project.tmp}/box/workspace", *floor, wrap])[0],
         lambda: timed(project, [sys.executable, Path(__file__).with_name("least_work.py"), 100])[0],
         lambda: trials(project, 1)[0],
     )
     yield ratio("100 trials' file and process work alone, in Python", least, plain, 2)
     yield ratio("starting `aes` and playing one trial", one, plain, 2)
-    yield ratio("the floor with its programs under the least `bwrap`", confined, plain, 5)
+    yield ratio("the floor with its programs under `bwrap`", confined, plain, 5)
 
 
 def large(project, options):
