@@ -121,6 +121,7 @@ def web(sandbox, name="MY_SHOP_URL"):
 def kill_broker(sandbox):
     (process,) = [p for p in running_with(sandbox.root) if broker.__name__ in p.info["cmdline"]]
     process.kill()
+    process.wait(60)  # its command line goes before its lock does
     wait_for(lambda: not running_with(sandbox.root))
 
 
