@@ -93,10 +93,10 @@ class Search:
                 likely_input = is_input or child.name.lower() in _LIKELY_INPUTS
                 rank = depth + (_LINKS_LAST if child.is_symlink() else 1)
                 heapq.heappush(waiting, (likely_input, rank, child))
-        self._keep_unread_folders()
+        used = self._files_read()
+        self._keep_unread_folders(used)
         self.warnings = [w for w in self.warnings if not self._is_owned(Path(w.file or ""))]
-        read = self._files_read()
-        self._warn_of_others([p for p in self._others if p not in read and not self._is_owned(p)])
+        self._warn_of_others([p for p in self._others if p not in used and not self._is_owned(p)])
         kept = [reading for reading in self._readings if not self._is_owned(reading.path)]
         if not any(each.format == NATIVE.name and not each.faults for each in kept):
             # Nobody here writes scenarios, so a doubtful file is not a broken one.
@@ -105,10 +105,9 @@ class Search:
             ]
         return sorted(kept, key=lambda reading: reading.path)
 
-    def _keep_unread_folders(self) -> None:
+    def _keep_unread_folders(self, used: set[Path]) -> None:
         """List each test that is a folder with a prompt file, and that no reader has taken."""
         read = {reading.path.parent for reading in self._readings}
-        used = self._files_read()
         for path in self._prompt_files:
             is_taken = path in used or path.parent in read or self._is_owned(path)
             if not is_taken and not self._is_excluded(path):
@@ -200,9 +199,10 @@ class Search:
             self._keep(_unknown(path, mend="Cases that are written as code are not run."))
 
     def _consider_markdown(self, path: Path) -> None:
-        if path in self._owned or self._is_excluded(path) or not may_hold_cases(_head(path)):
+        if path in self._owned or self._is_excluded(path):
             return
-        if may_be_a_guide(_head(path)) and _is_named_by_its_skill(path):
+        head = _head(path)
+        if not may_hold_cases(head) or (may_be_a_guide(head) and _is_named_by_its_skill(path)):
             return
         try:
             documents = markdown_documents(path)

@@ -156,8 +156,8 @@ class RunStore:
 
     def add_trial(self, run_id: str, trial: Trial, evidence: Evidence) -> None:
         """Store a finished trial. The grade goes last, since it marks the trial as finished."""
-        folder, data = self.trial_folder(run_id, trial.id), dumps(evidence).encode()
-        write_whole(f"{folder}/{EVIDENCE}", data)
+        folder = self.trial_folder(run_id, trial.id)
+        write_whole(f"{folder}/{EVIDENCE}", dumps(evidence).encode())
         write_whole(f"{folder}/{GRADE}", dumps(trial).encode())
 
     def trials(self, run_id: str) -> list[Trial]:

@@ -1,9 +1,11 @@
 """Looks into the program of another tool's grader, to see what it expects of that tool."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+
+from eval_sandbox.model.paths import read_start
+from eval_sandbox.model.text import decode
 
 _LONGEST = 1 << 20
 
@@ -15,7 +17,4 @@ def paths_in(words: Iterable[str]) -> list[str]:
 
 def text_of(path: Path) -> str:
     """Return the start of a file as text, or nothing if it cannot be read."""
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return ""
-    with path.open("rb") as file:
-        return file.read(_LONGEST).decode(errors="replace")
+    return decode(read_start(str(path), _LONGEST))

@@ -128,8 +128,8 @@ class _Outline:
                 continue  # a `Task` that introduces the cases
             taken_until, level = self._end(index), section.level
             case = Map(self._position(section))
-            case.put("name", section.title or None, case.position)
-            case = case if section.title else case.without("name")
+            if section.title:
+                case.put("name", section.title, case.position)
             for written, part in zip(keys, parts, strict=True):
                 key = "prompt" if written == prompt else written
                 if key == "prompt" and key in case:  # several cases with no heading between them
