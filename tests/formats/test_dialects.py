@@ -466,7 +466,19 @@ def test_a_negative_case_does_not_name_the_skill(cases):
     assert not only(cases([CASE | {"kind": "negative"}])).invoke
 
 
-def test_cases_that_are_code_are_listed_but_their_harness_is_not(project, cases):
-    project.write("evals/run_eval.py", "prompt = input()")
-    suite = load(cases("export default [{prompt: 'Hi'}]", "evals/loading/cases.mjs"))
-    assert [each.file.rpartition("/")[2] for each in suite.skipped] == ["cases.mjs"]
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("evals/loading/cases.mjs", "export default [{prompt: 'Hi'}]"),
+        ("skills/bill/.meta/cases.ts", "export const all = [{given: 'a', expectedSum: 1}]"),
+        ("bill-scenarios/late/send.ts", 'export default {\n  prompt:\n    "Send the bill.",\n}'),
+        ("evals/bill/late.py", 'CASE = {\n    "prompt": "Send the bill.",\n}'),
+        ("evals/bill/triggers.py", "from inspect_ai import task\n\n@task\ndef triggers(): ..."),
+    ],
+)
+def test_cases_that_are_code_are_listed_but_their_harness_is_not(project, cases, path, code):
+    project.write("evals/run_eval.py", 'prompt = input()\nask({"prompt": f"Grade {prompt}"})')
+    project.write("evals/judge.ts", "ask({\n  prompt: `Grade this: ${reply}`,\n})")
+    project.write("src/cases.py", "expected = 1")
+    suite = load(cases(code, path))
+    assert [each.file for each in suite.skipped] == [str(project.root / path)]

@@ -10,11 +10,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.catalog import FIXTURE_FOLDERS, TEST_HOMES
-from eval_sandbox.formats.config import CONFIG_NAMES
+from eval_sandbox.formats.catalog import TEST_HOMES
 from eval_sandbox.formats.files import Reading, ScenarioLoader, read_tests
 from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.parsing.problems import Fault
+from eval_sandbox.formats.places import (
+    DATA_SUFFIXES,
+    LIKELY_INPUTS,
+    TABLE_SUFFIXES,
+    TEST_WORD,
+    Kind,
+    Place,
+    is_a_skills_test,
+)
 from eval_sandbox.formats.readers.eval_signs import has_only_prompts, has_prompt_anywhere
 from eval_sandbox.formats.readers.evals import EVALS
 from eval_sandbox.formats.readers.markdown_cases import (
@@ -24,7 +32,6 @@ from eval_sandbox.formats.readers.markdown_cases import (
 )
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
 from eval_sandbox.formats.registry import (
-    FORMATS,
     format_by_name,
     format_by_stem,
     format_of,
@@ -39,23 +46,16 @@ from eval_sandbox.model.text import decode, listing, plural
 UNKNOWN = "unknown"
 """The format of a skipped file that looks like a test, but like no known tool's."""
 
-_SUFFIXES = (".yaml", ".yml", ".json")
-_TABLE_SUFFIXES = (".jsonl", ".csv")
-"""Mostly data and logs, so they are read only among tests, or under a name such as `evals`."""
-_PROMPT_FILE = lazy_regex(r"(?:prompt|task|query)\.(?:md|txt)")
-"""Many harnesses keep each test in a folder, with its prompt in such a file."""
-_MARKDOWN_TESTS = lazy_regex(r"(?:eval(?:uation)?|test)s?(?:[-_](?:cases|prompts|scenarios))?\.md")
-_CASES_AS_CODE = lazy_regex(r"(?:cases/[^_].*|.*[/.]cases|.*\.eval)\.(?:[cm]?[jt]s|py)")
-_MANUALS = frozenset({"readme.md", "skill.md", "changelog.md", "claude.md", "agents.md"})
-_LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
-_EVAL_HOMES = TEST_HOMES - {"tests", "test"}
-_EVALS_FOLDER = lazy_regex(r".+[-_]evals|evaluation")
 _LINKED_HOMES = frozenset({"evals", "scenarios", "skills", "tests"})
 _RESULTS = lazy_regex(r".*workspace/iteration-\d+|\.github/workflows")
 """A folder with its parent: skill-creator's results, and CI workflows."""
-_TEST_WORD = lazy_regex("eval|test|trigger|promptfoo", re.IGNORECASE)
-_TEST_NAME = lazy_regex(r"(?<![a-z])(?:tests?|cases|benchmarks?)(?![a-z])", re.IGNORECASE)
 _TRIGGER_SET = lazy_regex(r"triggers?(?:[-_](?:evals?|tests?|cases|queries))?", re.IGNORECASE)
+_WRITTEN_PROMPT = lazy_regex(
+    r"""\b(?:prompt|query)["']?: *\n? *(?:\(\) => *)?["'`][^\W\d_]+ [^\n{]*$"""
+    r"|^@task\b",
+    re.MULTILINE,
+)
+"""A case in source code: a prompt that is spelt out and not put together, or a task of Inspect."""
 _MOST_NAMED = 5
 _HEAD_BYTES = 256 * 1024
 _FIRST_ROWS = 4096
@@ -69,7 +69,6 @@ class Search:
         self.warnings: list[Problem] = []
         self._root, self._reader = root, reader
         self._is_excluded: Callable[[Path], bool] = reader.config.excluder(root)
-        self._markers = {each.marker[0] for each in FORMATS if each.marker}
         self._readings: list[Reading] = []
         self._doubtful: set[Path] = set()
         """Files that may be broken scenarios, or may be something else that has a `prompt`."""
@@ -90,7 +89,7 @@ class Search:
                 continue
             seen.add(real)
             for child in self._visit(folder):
-                likely_input = is_input or child.name.lower() in _LIKELY_INPUTS
+                likely_input = is_input or child.name.lower() in LIKELY_INPUTS
                 rank = depth + (_LINKS_LAST if child.is_symlink() else 1)
                 heapq.heappush(waiting, (likely_input, rank, child))
         used = self._files_read()
@@ -134,51 +133,37 @@ class Search:
         names = {entry.name.lower() for entry in entries}
         if folder != self._root and is_generated(names):
             return []
-        below = [part.lower() for part in folder.parts[len(self._root.parts) :]]
-        in_evals = not _EVAL_HOMES.isdisjoint([self._root.name.lower(), *below])
-        in_evals = in_evals or any(map(_EVALS_FOLDER.fullmatch, below))
-        among_tests = in_evals or self._is_a_skills_test(folder)
-        in_tests = not TEST_HOMES.isdisjoint([self._root.name.lower(), *below])
-        in_fixture, folders = not FIXTURE_FOLDERS.isdisjoint(below), []
+        place, folders = Place(self._root, folder, names), []
         for entry in entries:
             name = entry.name.lower()
             if os.path.isdir(entry):
                 if name not in NEVER_SEARCHED and not _RESULTS.fullmatch(f"{folder.name}/{name}"):
                     folders.append(folder / entry.name)
-            elif name.endswith(_TABLE_SUFFIXES) and not among_tests:
-                if (in_tests or _TEST_WORD.search(name)) and _may_test_a_skill(folder / entry.name):
-                    self._consider(folder / entry.name, False, in_fixture)
-            elif name.endswith(".md") and name not in self._markers:
-                is_placed = among_tests or ("skill.md" in names and _MARKDOWN_TESTS.fullmatch(name))
-                if is_placed and _LIKELY_INPUTS.isdisjoint(below) and name not in _MANUALS:
-                    self._consider_markdown(folder / entry.name)
-            elif _CASES_AS_CODE.fullmatch(f"{folder.name}/{name}"):
-                if in_evals and _LIKELY_INPUTS.isdisjoint(below):
-                    self._consider_code(folder / entry.name)
-            elif self._is_candidate(name):
-                # A scenario may well be called `fixture`.
-                above = below[:-1] if name.startswith("scenario.") else below
-                self._consider(folder / entry.name, in_evals, not FIXTURE_FOLDERS.isdisjoint(above))
-        if in_evals and _LIKELY_INPUTS.isdisjoint(below):
-            prompts = (
-                entry.name for entry in entries if _PROMPT_FILE.fullmatch(entry.name.lower())
-            )
-            self._prompt_files += [folder / name for name in prompts]
+                continue
+            if kind := place.kind_of(name):
+                self._consider(folder / entry.name, kind, place)
+            if place.is_prompt_file(name):
+                self._prompt_files.append(folder / entry.name)
         # Any other link may lead to the whole disk.
         is_test_home = "skill.md" in names or folder.name.lower() in _LINKED_HOMES
         if folder.is_symlink() and not is_test_home and folder != self._root:
             return []
         return [child for child in folders if not self._is_excluded(child)]
 
-    def _is_candidate(self, name: str) -> bool:
-        if name in CONFIG_NAMES or name.startswith(("._", ".#")):  # the last two are editors' files
-            return False
-        return name.endswith(_SUFFIXES + _TABLE_SUFFIXES) or name in self._markers
+    def _consider(self, path: Path, kind: Kind, place: Place) -> None:
+        if path in self._owned or self._is_excluded(path):
+            return
+        if kind is Kind.MARKDOWN:
+            self._consider_markdown(path)
+        elif kind in (Kind.CODE, Kind.CASES_AS_CODE):
+            if _holds_cases_as_code(path, kind):
+                self._keep(_unknown(path, mend="Cases that are written as code are not run."))
+        elif kind is Kind.DATA or _may_test_a_skill(path):
+            self._consider_data(path, place.in_evals, place.is_in_fixture(path.name.lower()))
 
-    def _consider(self, path: Path, in_evals: bool, in_fixture: bool) -> None:
+    def _consider_data(self, path: Path, in_evals: bool, in_fixture: bool) -> None:
         by_name = format_by_name(path)
-        is_data = path.suffix.lower() in _SUFFIXES + _TABLE_SUFFIXES
-        if path in self._owned or self._is_excluded(path) or not (by_name or is_data):
+        if not by_name and path.suffix.lower() not in DATA_SUFFIXES:
             return
         head, promised = _head(path), format_by_stem(path)
         if in_fixture:
@@ -194,13 +179,7 @@ class Search:
             else:
                 self._read_if_test(path, documents, head, in_evals)
 
-    def _consider_code(self, path: Path) -> None:
-        if not self._is_excluded(path) and re.search("prompt|query|input", _head(path)):
-            self._keep(_unknown(path, mend="Cases that are written as code are not run."))
-
     def _consider_markdown(self, path: Path) -> None:
-        if path in self._owned or self._is_excluded(path):
-            return
         head = _head(path)
         if not may_hold_cases(head) or (may_be_a_guide(head) and _is_named_by_its_skill(path)):
             return
@@ -219,10 +198,10 @@ class Search:
     def _keep_broken(self, path: Path, error: InputError, head: str, in_evals: bool) -> None:
         found = format_of_broken(head, path)
         faults = dict.fromkeys(error.problems, Fault.DEFECT)
-        if path.suffix.lower() in _TABLE_SUFFIXES:
+        if path.suffix.lower() in TABLE_SUFFIXES:
             self._warn(path, "it does not parse")
         elif found and found is not NATIVE:
-            if in_evals or _TEST_WORD.search(str(path.relative_to(self._root))):
+            if in_evals or TEST_WORD.search(str(path.relative_to(self._root))):
                 self._keep(Reading.failed(path, found.name, faults))
         elif found or (in_evals and path.suffix.lower() != ".json"):
             self._keep(Reading.failed(path, NATIVE.name, faults), not reads_as_ours(head))
@@ -251,13 +230,8 @@ class Search:
             self._others.append(path)
 
     def _is_for_a_skill(self, path: Path) -> bool:
-        return self._is_a_skills_test(path) or bool(self._reader.catalog.named(path.stem, path))
-
-    def _is_a_skills_test(self, path: Path) -> bool:
-        """Tell whether the path lies in a skill's folder, and has a word like `test` below it."""
-        names = path.relative_to(self._root).parts
-        places = [place for place, name in enumerate(names) if _TEST_NAME.search(name)]
-        return any(skill_file(self._root.joinpath(*names[:place])) for place in places)
+        named = self._reader.catalog.named
+        return is_a_skills_test(path, self._root) or bool(named(path.stem, path))
 
     def _is_among_skill_tests(self, path: Path, head: str) -> bool:
         return "skill" in head and not TEST_HOMES.isdisjoint(path.relative_to(self._root).parts)
@@ -289,6 +263,13 @@ class Search:
 def _is_named_by_its_skill(path: Path) -> bool:
     skill = next(filter(None, map(skill_file, path.parents)), None)
     return skill is not None and path.relative_to(skill.parent).as_posix() in _head(skill)
+
+
+def _holds_cases_as_code(path: Path, kind: Kind) -> bool:
+    head = _head(path)
+    if kind is Kind.CASES_AS_CODE:
+        return bool(re.search("prompt|query|input|expected", head))
+    return bool(_WRITTEN_PROMPT.search(head))
 
 
 def _may_test_a_skill(table: Path) -> bool:
