@@ -482,3 +482,52 @@ def test_cases_that_are_code_are_listed_but_their_harness_is_not(project, cases,
     project.write("src/cases.py", "expected = 1")
     suite = load(cases(code, path))
     assert [each.file for each in suite.skipped] == [str(project.root / path)]
+
+
+def test_criteria_that_a_case_chooses_by_id_are_spelt_out(cases):
+    rubric = [{"id": "R1", "text": KIND}, {"id": "R2", "text": "Signs off at last"}]
+    listed = [{"prompt": "Hi", "assertions": [name]} for name in ("R1", "R2")]
+    suite = load(cases({"rubric": rubric, "evals": [*listed, {"prompt": "Hi"}]}))
+    first, second, both = map(criteria, suite.scenarios)
+    assert (first, second, both) == ([KIND], ["Signs off at last"], [KIND, "Signs off at last"])
+    assert warned(suite) == ""
+
+
+def test_ids_may_be_the_keys_of_a_mapping(cases):
+    case = {"prompt": "Hi", "expected_anchors": ["A"]}
+    scenario = only(cases({"anchors": {"A": KIND, "B": "Signs off at last"}, "evals": [case]}))
+    assert [text.rpartition(": ")[2] for text in criteria(scenario)] == [KIND]
+
+
+def test_what_a_trigger_set_expects_holds_for_its_positives(cases):
+    lists = {"positive_prompts": ["Bill them"], "negative_prompts": ["Sing"]}
+    root = cases({"skill": "bill", **lists, "expected_behavior": [KIND]}, "evals/a.eval.yaml")
+    positive, negative = load(root).scenarios
+    assert (positive.steps[0].prompt, criteria(positive)) == ("Bill them", [KIND])
+    assert not positive.invoke and spelt(positive.checks) == [("skill.loaded", {})]
+    assert (criteria(negative), should_trigger(negative)) == ([], False)
+
+
+def test_assertions_may_stand_in_a_wrapper(cases):
+    case = {"prompt": "Hi", "oracle": {"assertions": [{"type": "file-exists", "path": "a.md"}]}}
+    assert spelt(only(cases({"tasks": [case]})).checks) == [("file.exists", {"path": "a.md"})]
+
+
+def test_demands_inside_a_key_like_pass_are_judged(cases):
+    scenario = only(cases({"cases": [{"prompt": "Hi", "pass": {"must_include": ["Tax"]}}]}))
+    assert "Tax" in criteria(scenario)[0]
+
+
+def test_a_control_is_not_run_with_the_skill(cases):
+    root = cases({"evals": [CASE | {"id": "bare", "baseline": True}, CASE | {"baseline": "No"}]})
+    assert "without the skill" in skips(root)["bare"] and len(load(root).scenarios) == 1
+
+
+def test_a_document_is_part_of_the_prompt(cases):
+    assert "Our terms" in only(cases([CASE | {"document": "Our terms"}])).steps[0].prompt
+
+
+def test_a_central_folder_may_be_called_after_a_plugin(project, cases):
+    project.skill("plugins/post/skills/stamp", "stamp")
+    subject = only(cases({"cases": [CASE]}, "evals/post/cases/late.json")).subject
+    assert (subject.kind, subject.name) == ("plugin", "post")

@@ -181,3 +181,14 @@ def test_a_guide_that_the_skill_names_is_no_test(project, written, path):
     guide = "## Task\nMark the essay.\n## Criteria\n- The essay has a thesis\n"
     suite = load(written(guide, f"skills/bill/{path}"))
     assert (suite.scenarios, suite.skipped, suite.warnings) == ((), (), ())
+
+
+def test_an_assertion_that_is_marked_as_a_failure_is_to_be_avoided(written):
+    text = "**Stimulus:** Hi\n\n**Assertion (PASS):** It says hello.\n\n"
+    wanted, unwanted = only(written(f"{text}**Assertion (FAIL):** It is rude.")).criteria
+    assert "meets" in wanted.text and "avoids" in unwanted.text and "rude" in unwanted.text
+
+
+def test_assertions_with_no_prompt_are_not_passed_over_in_silence(project, written):
+    project.write("evals/late/case.md", "## Run\nType it.\n\n## Assertions\n- It says hello\n")
+    assert "late/case.md" in warned(load(written(HEADINGS)))

@@ -100,3 +100,29 @@ def test_a_call_in_the_prompt_names_the_skill_and_the_case_file_is_not_passed_ov
         [("called", "greet")],
         (),
     )
+
+
+@pytest.mark.parametrize(
+    ("folder", "prompt", "criterion", "skill"),
+    [
+        ("greet--twice", "Hi", "Polite", "greet"),
+        ("greet/twice", "Hi", "Polite", "greet"),
+        ("twice", "Use kit:greet now", "Polite", "greet"),
+        ("twice", "Hi", "It follows greet/SKILL.md", "greet"),
+        ("twice", "Please greet them", "Polite", "apart"),
+    ],
+)
+def test_a_folder_or_a_marked_name_tells_the_skill(project, case, folder, prompt, criterion, skill):
+    project.write(f"evals/{folder}/prompt.md", prompt)
+    project.write(f"evals/{folder}/graders/a.md", f"---\ntype: llm\n---\n{criterion}\n")
+    suite = load(project.root)
+    assert suite.scenarios[0].skill_name == skill
+    assert ("several skills" in warned(suite)) == (skill == "apart")
+
+
+def test_the_plugin_may_lie_beside_its_evals(project):
+    project.write("kit/plugin/.claude-plugin/plugin.json", {"name": "kit"})
+    project.skill("kit/plugin/skills/greet")
+    project.write("kit/evals/hello/prompt.md", "Hi")
+    project.write("kit/evals/hello/graders/a.md", "---\ntype: llm\n---\nPolite\n")
+    assert only(project.root).skill_name == "greet"

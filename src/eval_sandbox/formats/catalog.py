@@ -32,7 +32,7 @@ class SkillCatalog:
         self.by_clues: dict[tuple[Path, str | None, str | None, bool], list[Skill]] = {}
         """What was found for a file and the names that it states, which its cases share."""
         self.plugins: dict[tuple[Path, str | None], Subject | None] = {}
-        """The plugin that was found for a file and the name that it states."""
+        """The plugin that was found for a file and the name that it states, or in a folder."""
         self._config = config
         self._skills: dict[Path, Skill] = {}
         self._names: dict[Path, dict[str, list[Skill]]] = {}

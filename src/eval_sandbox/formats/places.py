@@ -18,7 +18,7 @@ LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
 TEST_WORD = lazy_regex("eval|test|trigger|promptfoo", re.IGNORECASE)
 
 _CODE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
-_CASES_AS_CODE = lazy_regex(r"(?:cases/[^_].*|.*[/.]cases|.*\.eval)\.\w+")
+_CASES_AS_CODE = lazy_regex(r"(?:(?:cases|scenarios)/[^_].*|.*[/.]cases|.*\.eval)\.\w+")
 """A file's name, with its folder's."""
 _PROMPT_FILE = lazy_regex(r"(?:prompt|task|query)\.(?:md|txt)")
 """Many harnesses keep each test in a folder, with its prompt in such a file."""

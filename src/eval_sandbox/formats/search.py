@@ -26,6 +26,7 @@ from eval_sandbox.formats.places import (
 from eval_sandbox.formats.readers.eval_signs import has_only_prompts, has_prompt_anywhere
 from eval_sandbox.formats.readers.evals import EVALS
 from eval_sandbox.formats.readers.markdown_cases import (
+    has_part_for_a_grader,
     markdown_documents,
     may_be_a_guide,
     may_hold_cases,
@@ -51,7 +52,7 @@ _RESULTS = lazy_regex(r".*workspace/iteration-\d+|\.github/workflows")
 """A folder with its parent: skill-creator's results, and CI workflows."""
 _TRIGGER_SET = lazy_regex(r"triggers?(?:[-_](?:evals?|tests?|cases|queries))?", re.IGNORECASE)
 _WRITTEN_PROMPT = lazy_regex(
-    r"""\b(?:prompt|query)["']?: *\n? *(?:\(\) => *)?["'`][^\W\d_]+ [^\n{]*$"""
+    r"""\b(?:prompt|query|request)["']?: *\n? *(?:\(\) => *)?["'`][^\W\d_]+ [^\n{]*$"""
     r"|^@task\b",
     re.MULTILINE,
 )
@@ -181,7 +182,9 @@ class Search:
 
     def _consider_markdown(self, path: Path) -> None:
         head = _head(path)
-        if not may_hold_cases(head) or (may_be_a_guide(head) and _is_named_by_its_skill(path)):
+        if not (may_hold_cases(head) or has_part_for_a_grader(head)):
+            return
+        if may_be_a_guide(head) and _is_named_by_its_skill(path):
             return
         try:
             documents = markdown_documents(path)
@@ -268,7 +271,7 @@ def _is_named_by_its_skill(path: Path) -> bool:
 def _holds_cases_as_code(path: Path, kind: Kind) -> bool:
     head = _head(path)
     if kind is Kind.CASES_AS_CODE:
-        return bool(re.search("prompt|query|input|expected", head))
+        return bool(re.search("prompt|query|request|input|expected", head))
     return bool(_WRITTEN_PROMPT.search(head))
 
 

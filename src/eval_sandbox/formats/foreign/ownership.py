@@ -49,11 +49,26 @@ def subject_under_test(
             return Subject.of_skill(skill)
         if plugin := source.named_subject or plugin_under_test(source, of_file):
             return plugin
+        if or_all and not of_file and (plugin := _plugin_by_path(source)):
+            return plugin
         if or_all and not of_file and (plugin := _skills_beside(source)):
             message = "A case names no skill, so it runs with all the skills beside its folder."
             source.problems.note(source.position, message, "To test one, give the case a `skill`.")
             return plugin
     return Subject.of_skill(skill_under_test(source, position, of_case, of_file))
+
+
+def _plugin_by_path(source: Source) -> Subject | None:
+    """Return the plugin of a marketplace that the file, or one of its folders, is called after."""
+    from eval_sandbox.formats.parts.subjects import subject_at
+
+    home, known = source.catalog.project_of(source.path) / "plugins", source.catalog.plugins
+    folder = next(filter(os.path.isdir, (home / word for word in _path_words(source))), None)
+    if folder and (folder, None) not in known:
+        known[folder, None] = None
+        with suppress(InputError):
+            known[folder, None] = subject_at(folder, "plugin")
+    return known[folder, None] if folder else None
 
 
 def _skills_beside(source: Source) -> Subject | None:

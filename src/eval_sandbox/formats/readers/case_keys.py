@@ -26,8 +26,9 @@ ROUTING_WORD = lazy_regex("trigger|rout(?:ing|er)|activation|discovery|selection
 _ROUTING_FOLDER = lazy_regex(r"(?:trigger(?:s|ing)?|routing|activation)(?:[-_](?:eval|test)s?)?")
 NOBODY = lazy_regex(r"none|null|no[-_ ]skill|", re.IGNORECASE)
 VERDICT = lazy_regex(
-    r"(?:(?:should|must)[-_ ]?)?(?P<no>(?:no|not|non|anti|do[-_ ]not)[-_ ]?)?"
-    r"(?:trigger|activate|fire|load|invoke)(?:[-_ ]skill)?"
+    r"(?:skill[-_ ])?(?:(?:should|must|positive)[-_ ]?)?"
+    r"(?P<no>(?:no|not|non|anti|do[-_ ]not|negative)[-_ ]?)?"
+    r"(?:trigger(?:ed)?|activated?|fire|load|invoke)(?:[-_ ]skill)?"
     r"|(?P<vague>true|yes|positive|(?P<negative>false|no|negative|skip))",
     re.IGNORECASE,
 )
@@ -46,6 +47,7 @@ _LOADS = lazy_regex(
 )
 _ANSWER = lazy_regex(r"(?:expect(?:s|ed|ation)?|want(?:s|ed)?)(?:_(?:result|outcome|behaviou?r))?")
 _LABEL = lazy_regex(r"(?:\w+_)?(?:type|kind|category|label|group)")
+_SURE_LABEL = lazy_regex(r"should|must|positive.trigger", re.IGNORECASE)
 _AGAINST = lazy_regex(
     r"(?:^|_)(?:not|never|no|anti|avoids?|forbid\w*|prohibit\w*|disallow\w*|banned|unacceptable"
     r"|unexpected|unwanted|exclude[sd]?|absent)(?:_|$)"
@@ -74,7 +76,8 @@ _MAY_DEMAND = lazy_regex(
 """Keys that are demands when they hold sentences, and otherwise settings or labels."""
 _SEEN = lazy_regex(
     r"(?:^|_)(?:contain|includ|exclud|mention|keyword|term|phrase|word|string|substring|text|section"
-    r"|heading|topic|concept|point|pattern|signal|artifact|tool|command|action|behavio)"
+    r"|heading|topic|concept|point|pattern|signal|artifact|tool|command|action|behavio"
+    r"|hand_?off|delegat)"
 )
 """Words of a key whose items a Judge can look for, though they are no sentences."""
 _SENTENCE = lazy_regex(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
@@ -116,9 +119,15 @@ def is_demand(key: str, value: Any = None) -> bool:
     plain = spelt(key)
     if is_comment(key) or (isinstance(value, bool) and _SWITCH.fullmatch(plain)):
         return False
-    is_likely = _MAY_DEMAND.fullmatch(plain) and holds_sentence(value)
+    is_likely = _MAY_DEMAND.fullmatch(plain) and (holds_sentence(value) or _holds_demand(value))
     is_said = is_likely or _DEMAND.search(plain) or _AGAINST.search(plain)
     return bool(is_said) and not _ASIDE.search(plain)
+
+
+def _holds_demand(value: Any) -> bool:
+    return isinstance(value, dict) and any(
+        is_demand(key) and isinstance(item, list) for key, item in value.items()
+    )
 
 
 def may_give_away(key: str) -> bool:
@@ -152,7 +161,8 @@ def states_result(case: Any) -> bool:
 
 
 def expects(case: dict[str, Any]) -> bool:
-    return not EXPECTATION_KEYS.isdisjoint(map(spelt, case)) or states_result(case)
+    is_wrapped = any(_wraps_assertions(key, case) for key in case)
+    return is_wrapped or not EXPECTATION_KEYS.isdisjoint(map(spelt, case)) or states_result(case)
 
 
 def prompt_key(case: Any) -> str | None:
@@ -200,9 +210,10 @@ def plain_case(case: Any, path: Path) -> Any:
         if verdict and not verdict["vague"] and _ANSWER.fullmatch(spelt(key)):
             return _saying(case.without(key), not verdict["no"], case, key)
     for key in filter(_LABEL.fullmatch, case):
-        match = VERDICT.fullmatch(case[key]) if isinstance(case.get(key), str) else None
+        label = re.sub(r"(?i)^(trigger)[-_ ](positive|negative)$", r"\2_\1", str(case.get(key)))
+        match = VERDICT.fullmatch(label) if isinstance(case.get(key), str) else None
         # Elsewhere `negative` may be a request to refuse, and `trigger` only a kind of test.
-        is_sure = match and (match["no"] or match[0].lower().startswith(("should", "must")))
+        is_sure = match and (match["no"] or _SURE_LABEL.match(label))
         if match and (is_sure or (is_about_routing(path) and not expects(case))):
             return _saying(case.without(), not (match["no"] or match["negative"]), case, key)
     return case
@@ -213,8 +224,17 @@ def _saying(copy: Map, should_trigger: bool, case: Map, key: str) -> Map:
     return copy
 
 
+def _wraps_assertions(key: str, case: dict[str, Any]) -> bool:
+    inner = case[key]
+    is_wrapper = isinstance(inner, Map) and list(inner) == ["assertions"]
+    return is_wrapper and "assertions" not in case and is_demand(key, inner) and not is_against(key)
+
+
 def _lifted(case: Map) -> Map:
-    """Move what `expect: {…}` says about which skill loads up into the case."""
+    """Move up what `expect: {…}` says about which skill loads, and `oracle: {assertions: […]}`."""
+    if outer := next((key for key in case if _wraps_assertions(key, case)), None):
+        inner, case = case[outer], case.without(outer)
+        case.put("assertions", inner["assertions"], inner.at("assertions"))
     for outer in [key for key in case if isinstance(case[key], Map) and spelt(key)[:6] == "expect"]:
         inner, case = case[outer], case.without()
         for key in inner:

@@ -5,7 +5,6 @@ import re
 from typing import Any
 
 from eval_sandbox.formats.foreign.grading import Grading
-from eval_sandbox.formats.foreign.imported import literal
 from eval_sandbox.formats.format import keys_in
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, as_text, bare
@@ -18,6 +17,13 @@ from eval_sandbox.formats.readers.case_keys import (
     is_command,
     is_demand,
     spelt,
+)
+from eval_sandbox.formats.readers.eval_matchers import (
+    LABELS,
+    OPERAND_KEYS,
+    WORDING_KEYS,
+    is_matcher_type,
+    read_matcher,
 )
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.lazy_regex import lazy_regex
@@ -54,25 +60,8 @@ _PROGRAM = lazy_regex(
     r"(?:^|_)(?:tests?|scripts?|commands?|cmd|graders?|verif\w*|validat\w*)(?:_|$)"
 )
 _SHARED = lazy_regex(r"(?:global|common|shared|default|universal)_\w+|graders|verifiers")
-_WORDING_KEYS = (
-    "text",
-    "description",
-    "assertion",
-    "check",
-    "criterion",
-    "criteria",
-    "rubric",
-    "name",
-)
 _PROGRAM_KEYS = ("check", "verify", "run", "script")
 """Beside an assertion's words, a command under one of these is what really decides it."""
-_OPERAND_KEYS = ("pattern", "phrase", "value", "values", "path")
-_LABELS = ("id", "type", "trap", "weight", "passed", "evidence", "category", "severity")
-_MATCHER = lazy_regex(
-    r"(?:(?:output|response)_)?(?:(?:must|should)_)?(?P<no>(?:does_)?not_)?(?:"
-    r"(?P<any_case>i)?contains?(?:_phrase|_(?P<several>any|all))?"
-    r"|(?P<regex>contains_pattern|regex(?:_match)?|matches(?:_regex)?)|(?P<file>file_exists))"
-)
 _JUDGED_TYPES = ("", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge")
 
 
@@ -116,8 +105,8 @@ def _lists_matchers(key: str, value: Any) -> bool:
     """
     if not (isinstance(value, Seq) and value and is_demand(key)) or is_against(key):
         return False
-    kinds = (spelt(str(item.get("type"))) if isinstance(item, Map) else "" for item in value)
-    return all(map(_MATCHER.fullmatch, kinds)) and keys_in(value).isdisjoint(_WORDING_KEYS)
+    kinds = (item.get("type") if isinstance(item, Map) else "" for item in value)
+    return all(map(is_matcher_type, kinds)) and keys_in(value).isdisjoint(WORDING_KEYS)
 
 
 def shared_statements(top: Any) -> Map:
@@ -136,7 +125,7 @@ def _is_gradable_list(key: str, value: Any) -> bool:
     """Tell statements, words and typed assertions from the bare names of measures."""
     if not isinstance(value, Seq) or not value:
         return False
-    is_typed = any(isinstance(item, Map) and item.only(*_OPERAND_KEYS) for item in value)
+    is_typed = any(isinstance(item, Map) and item.only(*OPERAND_KEYS) for item in value)
     return is_typed or key in _JUDGED_LISTS or can_be_judged(key, value)
 
 
@@ -153,7 +142,7 @@ def _items(fields: Map, key: str) -> list[tuple[Any, Position]]:
     value, position = fields.get(key), fields.at(key)
     if isinstance(value, Seq):
         return list(value.entries())
-    if isinstance(value, Map) and value.keys().isdisjoint(("type", *_WORDING_KEYS)):
+    if isinstance(value, Map) and value.keys().isdisjoint(("type", *WORDING_KEYS)):
         return [(f"{name}: {as_text(item)}", value.at(name)) for name, item in value.items()]
     return [] if value in (None, "") else [(value, position)]
 
@@ -187,13 +176,13 @@ def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
         else:
             grading.judge(as_text(entry, position))
         return
-    if _MATCHER.fullmatch(spelt(str(entry.get("kind")))):
+    if is_matcher_type(entry.get("kind")):
         entry = entry.renamed(["kind"], "type")
     kind = str(entry.get("type") or "")
     plain = kind.lower().replace("-", "_")
-    if _read_matcher(plain, entry, position, grading):
+    if read_matcher(entry, position, grading):
         return
-    keys = [*_WORDING_KEYS, "value"] if plain in _JUDGED_TYPES[1:] else [*_WORDING_KEYS]
+    keys = [*WORDING_KEYS, "value"] if plain in _JUDGED_TYPES[1:] else [*WORDING_KEYS]
     keys += [key for key in entry if key in ("question", "statement", "expectation", "requirement")]
     wording = next(
         (entry[key] for key in keys if isinstance(entry.get(key), str) and entry[key].strip()), ""
@@ -207,50 +196,11 @@ def _read_assertion(entry: Any, position: Position, grading: Grading) -> None:
     if program := next((key for key in _PROGRAM_KEYS if is_command(entry.get(key))), None):
         _refuse_own_check(program, entry, source)
         return
-    others = entry.without(*_LABELS, "name")
+    others = entry.without(*LABELS, "name")
     details = [key for key in others if entry[key] != wording and entry[key] not in (None, "")]
     if details:
         wording = f"{wording.strip()} {as_text(bare(entry.only('type', *details)))}"
-    if plain not in _JUDGED_TYPES and not {*details} <= {*_WORDING_KEYS}:
+    if plain not in _JUDGED_TYPES and not {*details} <= {*WORDING_KEYS}:
         message = f"Assertions of type `{one_line(kind)}` are scored by the Judge, not by code."
         source.problems.note(source.position, message)
     grading.judge(wording)
-
-
-def _read_matcher(kind: str, entry: Map, position: Position, grading: Grading) -> bool:
-    """Make a check of an assertion on text or on a file. Return false if it is no such thing."""
-    match = _MATCHER.fullmatch(kind)
-    key = next((key for key in _OPERAND_KEYS if entry.get(key)), None)
-    plain = entry.without("target") if entry.get("target") in ("output", "response") else entry
-    plain = plain.without("flags") if entry.get("flags") in ("i", "") else plain
-    if not (match and key) or plain.without(
-        key, "case_sensitive", "ignore_case", *_LABELS, *_WORDING_KEYS
-    ):
-        return False
-    is_list = match["several"] or (key == "values" and not (match["regex"] or match["file"]))
-    values = entry[key] if is_list and isinstance(entry[key], Seq) else [entry[key]]
-    if not all(isinstance(value, str) and value for value in values) or (key == "path") > bool(
-        match["file"]
-    ):
-        return False
-    negated, any_case = (
-        bool(match["no"]),
-        bool(match["any_case"])
-        or entry.get("case_sensitive") is False
-        or entry.get("flags") == "i"
-        or entry.get("ignore_case") is True,
-    )
-    if match["file"]:
-        grading.file_exists(values[0], position, negated=negated)
-    elif match["regex"] or key == "pattern":
-        grading.reply_matches(values[0], position, negated=negated, any_case=any_case)
-    elif match["several"] == "any":
-        grading.reply_matches(
-            "|".join(map(literal, values)), position, negated=negated, any_case=any_case
-        )
-    elif negated and match["several"] and len(values) > 1:
-        return False
-    else:
-        for value in values:
-            grading.reply_contains(value, position, negated=negated, any_case=any_case)
-    return True

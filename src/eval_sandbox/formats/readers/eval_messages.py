@@ -13,6 +13,7 @@ from eval_sandbox.model.text import one_line
 _MATERIAL = lazy_regex(
     r"(?:\w+_)?(?:context|history)|inputs?|input_(?:text|data)|source_text|given|background|draft"
     r"|(?:prior|previous|supplied|provided|given)_\w+|materials?|facts|code|diff|text|transcript"
+    r"|documents?|articles?|passage|excerpt|(?:code_)?snippets?"
 )
 _OF_A_CASE = ("should_trigger", "expected_skill", "expected_skills", "environment")
 _FOLLOW_UPS = lazy_regex(r"follow_?ups?(?:_(?:prompt|message|turn)s?)?")

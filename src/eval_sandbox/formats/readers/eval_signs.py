@@ -9,6 +9,7 @@ from eval_sandbox.formats.format import intended_keys, keys_in, mappings_in
 from eval_sandbox.formats.parsing.schema import (
     shipped,
 )
+from eval_sandbox.formats.parsing.tree import Map, Seq, positioned
 from eval_sandbox.formats.readers.case_keys import (
     EXPECTATION_KEYS,
     PROMPT_KEYS,
@@ -17,9 +18,11 @@ from eval_sandbox.formats.readers.case_keys import (
     holds_sentence,
     is_demand,
     plain_case,
+    prompt_key,
     states_result,
 )
 from eval_sandbox.formats.readers.case_lists import (
+    QUERY_LIST,
     cases_in,
     holds_prompts,
     list_key,
@@ -33,6 +36,7 @@ from eval_sandbox.formats.readers.triggers import listed_queries
 
 
 def looks_like_evals(document: Any, path: Path) -> bool:
+    document = with_queries_as_cases(document)
     cases = [case.entry for case in cases_in(document)]
     is_ours = _may_be_scenarios(document, mappings_in(cases), path)
     plain = mappings_in(cases if is_ours else [plain_case(case, path) for case in cases])
@@ -53,6 +57,28 @@ def looks_like_evals(document: Any, path: Path) -> bool:
     is_labelled = key and ("skill_name" in document or (key == "evals" and asks))
     names_skill = asks and bool(stated_skill(document) or keys & {*SKILL_KEYS})
     return bool(is_labelled or (names_skill and key != "prompts") or path.stem.lower() == "evals")
+
+
+def with_queries_as_cases(document: Any) -> Any:
+    """If a trigger set says what must hold, make a case of each of its positives."""
+    if not shared_statements(document) or holds_prompts([c.entry for c in cases_in(document)]):
+        return document
+    queries, cases = list(listed_queries(document)), Seq(document.position)
+    if list_key(document) or any(query.skill for query in queries):
+        return document
+    for entry, position, *_ in (query for query in queries if query.should_trigger):
+        case = positioned(entry if isinstance(entry, Map) else {"query": entry}, position)
+        case = case.renamed([prompt_key(case) or "text"], "query")
+        cases.put(case.over(positioned({"should_trigger": True}, position)), position)
+    lists = {key: QUERY_LIST.fullmatch(key.lower()) for key in document}
+    taken = [
+        key for key, match in lists.items() if match and not (match["no"] or match["negative"])
+    ]
+    if not (cases and taken):
+        return document
+    rest = document.without(*taken)
+    rest.put("evals", cases, document.at(taken[0]))
+    return rest
 
 
 def _may_be_scenarios(document: Any, cases: list[dict[str, Any]], path: Path) -> bool:

@@ -15,6 +15,7 @@ from eval_sandbox.formats.foreign.ownership import (
     skill_of,
 )
 from eval_sandbox.formats.format import Format
+from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.schema import (
     ANYTHING,
     BOOLEAN,
@@ -52,9 +53,10 @@ from eval_sandbox.formats.readers.eval_assertions import (
     read_grading,
     shared_statements,
 )
+from eval_sandbox.formats.readers.eval_definitions import definitions_in, with_definitions
 from eval_sandbox.formats.readers.eval_files import placed_files, with_inputs_named
 from eval_sandbox.formats.readers.eval_messages import Message, read_messages
-from eval_sandbox.formats.readers.eval_signs import looks_like_evals
+from eval_sandbox.formats.readers.eval_signs import looks_like_evals, with_queries_as_cases
 from eval_sandbox.formats.readers.eval_skills import (
     SKILL_PATHS,
     is_trigger_query,
@@ -94,14 +96,15 @@ _DEFAULTS = mapping_of({"timeout_sec": shipped("scenario")["properties"]["timeou
 def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     number, unused = 0, set[str]()
-    for document in documents:
+    for document in map(with_queries_as_cases, documents):
         report_if_empty(document, source)
         cases = cases_in(document)
         is_single = bool(cases) and cases[0].entry is document
         top = document if isinstance(document, Map) and not is_single else Map(source.position)
         files_skill, timeout = skill_of_file(top, source), _timeout(top, source)
         queries = [] if is_single else list(listed_queries(document))
-        _name_unused_at_top(top, unused, source)
+        definitions = definitions_in(top, [case.entry for case in cases])
+        _name_unused_at_top(top.without(*definitions), unused, source)
         for entry, position, group, holders in cases:
             if not has_prompt(entry) and any(listed_queries(entry)):
                 continue
@@ -111,9 +114,12 @@ def _read(documents: list[Any], source: Source) -> Suite:
             with source.case(name, position, scenarios):
                 fields = _renamed(plain_case(entry, source.path), source)
                 fields = read_mapping(fields, _CASE, position, "the case", source.problems)
+                fields, chosen_from = with_definitions(fields, definitions)
+                _refuse_control(fields, source)
                 for holder in holders:
                     fields = fields.over(holder.only("fixture"))
-                shared = list(filter(None, map(shared_statements, holders)))
+                shared = [shared_statements(holder).without(*chosen_from) for holder in holders]
+                shared = list(filter(None, shared))
                 subject = subject_of_case(
                     reduce(Map.over, shared, fields), group, files_skill, source
                 )
@@ -141,6 +147,14 @@ def _renamed(entry: Any, source: Source) -> Any:
             position, entry = entry.at(key), entry.without(key)
             entry.put("expected_skill", None, position)
     return entry
+
+
+def _refuse_control(fields: Map, source: Source) -> None:
+    for key, value in {"baseline": True, "with_skill": False, "without_skill": True}.items():
+        if fields.get(key) is value:
+            message = "The case is meant to run without the skill."
+            mend = "`--baseline` runs every case in that way too."
+            source.problems.add(fields.at(key), message, mend, Fault.LEFT_OUT)
 
 
 def _timeout(top: Map, source: Source) -> float | None:
@@ -197,11 +211,12 @@ def _read_case(
         grading.checks += more.checks
         grading.criteria += more.criteria
     _read_loads(fields.only(*loads), grading)
+    steps = _steps(messages, skill, unused, source)
     scenario = Scenario(
         id=name,
         source=str(source.path),
         line=fields.position.line,
-        steps=_steps(messages, skill, unused, source),
+        steps=steps,
         subject=subject,
         supporting_skills=supporting_skills(fields, skill, source),
         title=fields.get("name"),
@@ -210,7 +225,7 @@ def _read_case(
         metadata=bare(fields.without(*_CASE["properties"], *TURN_KEYS)),
         files=files,
         env=bare(fields.get("environment", {})),
-        invoke=skill is not None and not any(map(fields.get, loads)),
+        invoke=skill is not None and not _asks_what_loads(grading, steps),
     )
     return grading.applied_to(scenario)
 
@@ -231,6 +246,11 @@ def _steps(
         replace(step, checks=tuple(grading.checks), criteria=tuple(grading.criteria))
         for step, grading in zip(steps, gradings, strict=True)
     )
+
+
+def _asks_what_loads(grading: Grading, steps: tuple[Step, ...]) -> bool:
+    checks = (*grading.checks, *(check for step in steps for check in step.checks))
+    return any(check.name in ("skill.loaded", "skill.not_loaded") for check in checks)
 
 
 def _is_about_skills(key: str) -> bool:

@@ -14,7 +14,9 @@ from eval_sandbox.formats.skills import split_frontmatter
 from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.lazy_regex import lazy_regex
 
-_PROMPT = r"(?:(?:user|test|eval)[ _])?(?:prompt|query|request)|user[ _](?:input|message|says)"
+_PROMPT = (
+    r"(?:(?:user|test|eval)[ _])?(?:prompt|query|request)|stimulus|user[ _](?:input|message|says)"
+)
 _HAS_PROMPT = lazy_regex(
     rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|input|task|should.(?:trigger|activate))\b", re.I | re.M
 )
@@ -42,6 +44,8 @@ _OF_A_RUN = lazy_regex(
     r"(?:actual|observed|latest)(?:_\w+)?|results?|verdict|status|score|response"
 )
 """Keys that mark the record of a run, which repeats its cases."""
+_MARKS_FAILURE = lazy_regex(r"\((?:fail(?:s|ure)?(?: if)?|must not)\)", re.IGNORECASE)
+"""As in `Assertion (FAIL)`, which describes a wrong result."""
 _ITEM = lazy_regex(r"^(?:[-*+]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?", re.MULTILINE)
 _FENCED = lazy_regex(r"(`{3,}|~{3,})[^\n]*\n((?:(?!\1).)*)\n\1", re.DOTALL)
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
@@ -61,12 +65,17 @@ class _Section(NamedTuple):
 
     @property
     def key(self) -> str:
-        return spelt(re.sub(r"\(.*|[^\w -]", "", self.title))
+        key = spelt(re.sub(r"\(.*|[^\w -]", "", self.title))
+        return "fail_if" if is_demand(key) and _MARKS_FAILURE.search(self.title) else key
 
 
 def may_hold_cases(text: str) -> bool:
     """Look quickly for the heading of a prompt, which spares most files the parser."""
     return _HAS_PROMPT.search(text) is not None
+
+
+def has_part_for_a_grader(text: str) -> bool:
+    return _GRADERS_PART.search(text) is not None
 
 
 def may_be_a_guide(text: str) -> bool:

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from eval_sandbox.formats.parsing.schema import (
     shipped,
 )
 from eval_sandbox.formats.parsing.text_files import read_text
-from eval_sandbox.formats.parsing.tree import Map, Position, bare
+from eval_sandbox.formats.parsing.tree import Map, Position, as_text, bare
 from eval_sandbox.formats.parts.checks import check_inside
 from eval_sandbox.formats.parts.steps import prompt_step
 from eval_sandbox.formats.readers.plugin_graders import Graders
@@ -49,6 +51,10 @@ _UNUSED = {
     "max_turns": "The Doer is limited by `timeout_seconds` instead.",
 }
 _CALLED = lazy_regex(r"^\s*/(?:[\w-]+:)?([\w-]+)")
+_MARKED_NAME = lazy_regex(
+    r"(?:\w:|`|skills/)([\w-]+)|(?<![\w-])([\w-]+)(?: skill\b|/(?:SKILL\.md|references/|scripts/))"
+)
+"""A word that stands where a skill's name would. A bare `review` may be only a verb."""
 _ALWAYS_GRANTED = ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "Skill")
 _NATIVE = shipped("scenario")["properties"]
 _PATHS = _NATIVE["supporting_skills"]
@@ -86,14 +92,19 @@ def read_plugin_case(documents: list[Any], source: Source) -> Suite:
             )
     skills = _plugin_skills(fields, source)
     graders = Graders(skills, source)
-    for entry, position in (*fields.entries("graders"), *_grader_files(source)):
+    entries = [*fields.entries("graders"), *_grader_files(source)]
+    for entry, position in entries:
         graders.read(entry, position)
     if "prompt" not in fields:
         problems.add(source.position, "The case has no prompt.", "Write it in `prompt.md`.")
     if not (graders.checks or graders.criteria or problems.count):
         problems.add(source.position, "The case has nothing to grade.", "Add a grader.")
-    called = _CALLED.findall(fields.get("prompt", ""))
-    skill = _under_test(skills, [*graders.skills_named, *fields.get("tags", []), *called], source)
+    hints = [
+        *graders.skills_named,
+        *fields.get("tags", []),
+        *_CALLED.findall(fields.get("prompt", "")),
+    ]
+    skill = _under_test(skills, [*hints, *_mentioned(skills, fields, entries, source)], source)
     scenario = Scenario(
         id=fields.get("name", "").strip() or source.base.name,
         source=str(source.path),
@@ -169,7 +180,7 @@ def _plugin_skills(fields: Map, source: Source) -> list[Skill]:
     ]
     skills: dict[str, Skill] = {}
     for root in roots or above[:1]:
-        skills.update({skill.name: skill for skill in skills_in(root, source)})
+        skills.update({skill.name: skill for skill in _skills_of(root, source)})
     if source.named_skill:
         skills[source.named_skill.name] = source.named_skill
     if not skills:
@@ -177,6 +188,28 @@ def _plugin_skills(fields: Map, source: Source) -> list[Skill]:
             source.position, "No skill was found for this case.", "Name its folder with `--skill`."
         )
     return list(skills.values())
+
+
+def _skills_of(root: Path, source: Source) -> list[Skill]:
+    """Return the skills of the plugin in this folder, or of the only plugin just below it."""
+    if skills := skills_in(root, source):
+        return skills
+    manifests = list(root.glob("*/.claude-plugin"))
+    return skills_in(manifests[0].parent, source) if len(manifests) == 1 else []
+
+
+def _mentioned(
+    skills: list[Skill], fields: Map, graders: list[tuple[Any, Position]], source: Source
+) -> Iterator[str]:
+    """Yield the skills that the case's folders are called after, then those that its text names."""
+    folders = takewhile(lambda folder: folder.name.lower() != "evals", source.folders_above())
+    by_length = sorted((skill.name for skill in skills), key=len, reverse=True)
+    for folder in list(folders)[:2]:
+        yield from (name for name in by_length if f"{folder.name}-".startswith(f"{name}-"))
+    texts = [fields.get("prompt", ""), *(as_text(bare(entry)) for entry, _ in graders)]
+    for text in texts:
+        named = {word for match in _MARKED_NAME.findall(text) for word in match} & {*by_length}
+        yield from named if len(named) == 1 else ()
 
 
 def _under_test(skills: list[Skill], hints: list[str], source: Source) -> Skill | None:
