@@ -531,3 +531,69 @@ def test_a_central_folder_may_be_called_after_a_plugin(project, cases):
     project.skill("plugins/post/skills/stamp", "stamp")
     subject = only(cases({"cases": [CASE]}, "evals/post/cases/late.json")).subject
     assert (subject.kind, subject.name) == ("plugin", "post")
+
+
+def test_trigger_prompts_stand_beside_non_trigger_prompts(cases):
+    lists = {
+        "trigger_prompts": [{"prompt": "Bill them", "expected_tier": "a"}],
+        "non_trigger_prompts": [{"prompt": "Mail them", "expected_skill": "mail"}],
+        "ambiguous_prompts": [{"id": "vague", "prompt": "Do it for them"}],
+    }
+    suite = load(cases({"skill": "bill", **lists}, "evals/prompts/a.yaml"))
+    found = [(each.skill_name, should_trigger(each)) for each in suite.scenarios]
+    assert found == [("bill", True), ("bill", False)]
+    assert [each.case for each in suite.skipped] == ["vague"]
+
+
+def test_a_prompt_in_another_list_is_not_dropped_in_silence(cases):
+    other = [{"prompt": "Send the bill now"}]
+    assert list(skips(cases({"evals": [CASE], "later": other, "examples": other}))) == ["later-1"]
+
+
+@pytest.mark.parametrize(
+    ("path", "count"),
+    [
+        ("evals/fixtures/trigger/mail.json", 2),
+        ("evals/fixtures/trigger/other.json", 1),
+        ("evals/fixtures/sample/mail.json", 1),
+        ("tests/fixtures/mail.json", 1),
+    ],
+)
+def test_a_real_skills_trigger_set_may_lie_among_fixtures(project, cases, path, count):
+    project.skill("evals/fixtures/sample", "sample")
+    cases([CASE])
+    assert len(load(cases([{"query": "Hi", "should_trigger": True}], path)).scenarios) == count
+
+
+@pytest.mark.parametrize("key", ["fixture", "setup", "workspace"])
+def test_files_may_stand_in_a_wrapper(cases, key):
+    scenario = only(cases([CASE | {key: {"files": [{"path": "a.md", "content": "A"}]}}]))
+    assert [(each.at, each.content) for each in scenario.files] == [("a.md", "A")]
+
+
+def test_a_fixture_that_a_script_builds_gets_a_warning(project, cases):
+    project.write("skills/bill/evals/fixtures/shop/setup.sh", "git init")
+    assert "copied, and not run" in warned(load(cases([CASE | {"fixture": "shop"}])))
+
+
+def test_text_before_and_after_every_prompt(cases):
+    around = {"prompt_prefix": "Be brief.", "instructions_suffix": "Run nothing."}
+    suite = load(cases({**around, "evals": [CASE]}))
+    assert (suite.scenarios[0].steps[0].prompt, warned(suite)) == (
+        "Be brief.\n\nHi\n\nRun nothing.",
+        "",
+    )
+
+
+def test_a_category_that_is_a_skills_name_tells_the_skill(cases):
+    assert (
+        only(cases({"cases": [CASE | {"category": "mail"}]}, "evals/all.json")).skill_name == "mail"
+    )
+
+
+def test_an_unknown_test_of_a_plugin_is_listed_but_other_test_data_is_not(project, cases):
+    project.skill("plugins/post/skills/stamp", "stamp")
+    unknown = {"cases": [{"id": "a", "request": "Stamp all the letters"}]}
+    cases(unknown, "tests/data.json")
+    suite = load(cases(unknown, "plugins/post/tests/suite.json"))
+    assert [each.file.rpartition("/")[2] for each in suite.skipped] == ["suite.json"]

@@ -192,3 +192,14 @@ def test_an_assertion_that_is_marked_as_a_failure_is_to_be_avoided(written):
 def test_assertions_with_no_prompt_are_not_passed_over_in_silence(project, written):
     project.write("evals/late/case.md", "## Run\nType it.\n\n## Assertions\n- It says hello\n")
     assert "late/case.md" in warned(load(written(HEADINGS)))
+
+
+@pytest.mark.parametrize(("result", "count"), [("___", 1), ("PASS", 0)])
+def test_labels_may_be_plain_items_of_a_list(project, written, result, count):
+    items = f'- User Input: "Hi"\n- Expected Behavior: It says hello.\n- Result: {result}\n'
+    written(HEADINGS)
+    root = written(f"---\nskill: mail\n---\n# All\n### One\n{items}", "tests/eval-cases.md")
+    found = [each for each in load(root).scenarios if each.skill_name == "mail"]
+    assert [(each.steps[0].prompt, each.criteria[0].text) for each in found] == [
+        ("Hi", "It says hello.")
+    ] * count

@@ -341,6 +341,8 @@ def test_tests_for_the_authors_own_provider_get_a_warning(foreign):
         ("output.toLowerCase().includes('hot') && output.length < 5", "HOT!", "HOT!!"),
         ("return /t[e/]a/i.test(output) &&\n!/^Sure/.test(output);", "A TEA", "Sure, tea"),
         ("output.includes('a') || output.includes('b') && output.length >= 2", "a", "b"),
+        ("output.trim().length > 3", " a  b ", " a b  \n"),
+        ("output.trim().length <= 1", "\n a ", "ab"),
         ("!(output.includes('a') || /b$/.test(output))", "bc", "cb"),
     ],
 )
@@ -385,3 +387,53 @@ def test_javascript_on_what_is_absent_does_not_pass_a_redacted_reply(foreign):
     code = "output.length > 1 && !output.includes('sk-')"
     scenario = only(foreign([{**ASKS, "assert": [{"type": "javascript", "value": code}]}]))
     assert passes(scenario, "No key") and not passes(scenario, REDACTED)
+
+
+def test_latency_is_a_limit_on_the_turn(foreign):
+    timed = [{"type": "latency", "threshold": 1500}, {"type": "not-latency", "threshold": 20}]
+    assert spelt(only(foreign([{**ASKS, "assert": timed}])).checks) == [
+        ("turn.within", {"seconds": 1.5}),
+        ("not turn.within", {"seconds": 0.02}),
+    ]
+    assert "`threshold`" in skips(foreign([{**ASKS, "assert": [{"type": "latency"}]}]))["test-1"]
+
+
+def plain_config(project, test, path="evals/promptfooconfig.yaml", provider="openai:a"):
+    for name in ("bill", "mail", "sing"):
+        project.skill(f"skills/{name}", name)
+    test = {"assert": [{"type": "contains", "value": "a"}], **test}
+    project.write(path, {"providers": [provider], "prompts": ["Hi"], "tests": [test]})
+    return project.root
+
+
+def test_skills_that_are_asserted_are_installed(project):
+    used = [
+        {"type": "skill-used", "value": ["bill", "mail"]},
+        {"type": "not-skill-used", "value": "sing"},
+    ]
+    scenario = only(plain_config(project, {"assert": used}))
+    installed = (scenario.subject, *scenario.supporting_skills, *scenario.distractor_skills)
+    assert [each.name for each in installed] == ["bill", "mail", "sing"]
+    assert passes(scenario, loads=["bill", "mail"])
+    assert not passes(scenario, loads=["bill"])
+    assert not passes(scenario, loads=["bill", "mail", "sing"])
+
+
+def test_a_provider_may_name_the_skill(project):
+    provider = {"id": "python:run.py", "config": {"skill_name": "mail"}}
+    assert only(plain_config(project, {}, provider=provider)).subject.name == "mail"
+
+
+def test_a_config_that_names_no_skill_tests_its_plugin(project):
+    project.write(".claude-plugin/plugin.json", {"name": "office"})
+    subject = only(plain_config(project, {})).subject
+    assert (subject.kind, subject.name) == ("plugin", "office")
+
+
+def test_a_fixture_may_be_a_name_and_expect_may_be_a_variable(project):
+    project.write("evals/fixtures/shop/a.txt", "a")
+    rubric = [{"type": "llm-rubric", "value": "Says {{expect}}"}]
+    test = {"vars": {"fixture": "shop", "expect": "hello"}, "assert": rubric}
+    scenario = only(plain_config(project, test))
+    assert scenario.fixture == str(project.root / "evals/fixtures/shop")
+    assert scenario.criteria[0].text == "Says hello"

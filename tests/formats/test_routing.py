@@ -60,6 +60,7 @@ def test_a_query_for_no_skill_tests_the_plugin(project, routing, key):
         ({"not": ["gone"]}, "`gone` was not found"),
         ({"ok": ["bill", "none"]}, "several right answers"),
         ({"expect": "bill", "accept": ["mail"]}, "several right answers"),
+        ({"expect": "bill", "also_acceptable": ["mail"]}, "several right answers"),
         ({"expect": "bill", "expected_tools": ["Bash"]}, "`expected_tools` is not supported"),
         ({"agent": "clerk"}, "`agent` is not supported"),
         ({}, "does not say which skill"),

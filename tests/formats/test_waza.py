@@ -428,3 +428,9 @@ def test_a_graders_files_are_answers_and_a_moved_project_keeps_its_digest(projec
 def test_a_table_without_prompts_is_mended_in_its_own_terms(project, waza, table):
     project.write("evals/x/rows.csv", table)
     assert "head a column `prompt`" in skips(waza(suite={"tasks_from": "rows.csv"}))[None]
+
+
+def test_a_suites_check_has_no_line_of_the_suite_in_the_task(waza):
+    shared = [{"type": "text", "name": "t", "config": {"contains": ["a"]}}]
+    scenario = only(waza(suite={"description": "A\nB", "graders": shared}))
+    assert [check.line for check in scenario.checks] == [scenario.line]

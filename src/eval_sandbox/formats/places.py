@@ -66,7 +66,9 @@ class Place:
         if self._in_inputs:
             return None
         if name.endswith(".md") and name not in _MANUALS:
-            is_placed = self._among_tests or (self._is_skill and _MARKDOWN_TESTS.fullmatch(name))
+            is_placed = self._among_tests or (
+                (self._is_skill or self._in_tests) and _MARKDOWN_TESTS.fullmatch(name)
+            )
             return Kind.MARKDOWN if is_placed else None
         if not name.endswith(_CODE_SUFFIXES):
             return None

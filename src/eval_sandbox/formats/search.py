@@ -7,10 +7,12 @@ import heapq
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from eval_sandbox.formats.catalog import TEST_HOMES
+from eval_sandbox.formats.catalog import FIXTURE_FOLDERS, TEST_HOMES
 from eval_sandbox.formats.files import Reading, ScenarioLoader, read_tests
 from eval_sandbox.formats.format import Format
 from eval_sandbox.formats.parsing.problems import Fault
@@ -32,6 +34,7 @@ from eval_sandbox.formats.readers.markdown_cases import (
     may_hold_cases,
 )
 from eval_sandbox.formats.readers.native import NATIVE, is_surely_ours, reads_as_ours
+from eval_sandbox.formats.readers.triggers import TRIGGERS
 from eval_sandbox.formats.registry import (
     format_by_name,
     format_by_stem,
@@ -167,7 +170,7 @@ class Search:
         if not by_name and path.suffix.lower() not in DATA_SUFFIXES:
             return
         head, promised = _head(path), format_by_stem(path)
-        if in_fixture:
+        if in_fixture and not (in_evals and self._tests_a_real_skill(path)):
             if by_name or promised or format_of_broken(head, path):
                 self._warn(path, "it lies in a folder of fixtures")
         elif by_name:
@@ -179,6 +182,16 @@ class Search:
                 self._keep_broken(path, error, head, in_evals)
             else:
                 self._read_if_test(path, documents, head, in_evals)
+
+    def _tests_a_real_skill(self, path: Path) -> bool:
+        """Tell a trigger set that is kept among fixtures from a part of a sample project."""
+        below = takewhile(lambda folder: folder.name.lower() not in FIXTURE_FOLDERS, path.parents)
+        if any(map(skill_file, below)) or "trigger" not in _head(path):
+            return False
+        with suppress(InputError):
+            is_set = format_of(read_tests(path), path) is TRIGGERS
+            return is_set and bool(self._reader.catalog.named(path.stem, path))
+        return False
 
     def _consider_markdown(self, path: Path) -> None:
         head = _head(path)
@@ -237,7 +250,13 @@ class Search:
         return is_a_skills_test(path, self._root) or bool(named(path.stem, path))
 
     def _is_among_skill_tests(self, path: Path, head: str) -> bool:
-        return "skill" in head and not TEST_HOMES.isdisjoint(path.relative_to(self._root).parts)
+        folders = path.parents[: len(path.parts) - len(self._root.parts) - 1]
+        homes = [folder for folder in folders if folder.name in TEST_HOMES]
+        # At the top of a repository, `tests/` is mostly for its other code.
+        holders = (home.parent for home in homes if home.parent != self._root)
+        return any((holder / "skills").is_dir() for holder in holders) or (
+            bool(homes) and "skill" in head
+        )
 
     def _keep(self, reading: Reading, is_doubtful: bool = False) -> None:
         self._readings.append(reading)

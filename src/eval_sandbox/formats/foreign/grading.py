@@ -56,17 +56,22 @@ class Grading:
     answers: list[str] = field(default_factory=list)
     """The graders' own files outside it, which the Doer must not read."""
 
-    def applied_to(self, scenario: Scenario) -> Scenario:
+    def skills_beside(self, scenario: Scenario) -> tuple[tuple[Skill, ...], tuple[Skill, ...]]:
+        """Return the supporting skills and the distractors, with no name twice."""
         taken = {self.skill.name} if self.skill else set()
         taken.update(scenario.subject.skills if scenario.subject else ())  # a plugin brings its own
         supporting = _new([*scenario.supporting_skills, *self.supporting], taken)
+        return supporting, _new(self.distractors, taken)
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        supporting, distractors = self.skills_beside(scenario)
         graded = replace(
             scenario,
             other_sources=tuple(dict.fromkeys((*scenario.other_sources, *self.answers))),
             checks=tuple(self.checks),
             criteria=tuple(self.criteria),
             supporting_skills=supporting,
-            distractor_skills=_new(self.distractors, taken),
+            distractor_skills=distractors,
             tools=tuple(dict.fromkeys(self.grants)),
             budget=None if self.most_tokens is None else Budget(self.most_tokens),
             timeout=min(scenario.timeout, self.most_seconds or scenario.timeout),

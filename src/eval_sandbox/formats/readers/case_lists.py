@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from eval_sandbox.formats.foreign.imported import case_name
 from eval_sandbox.formats.foreign.ownership import skills_named
+from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
-from eval_sandbox.formats.readers.case_keys import SKILL_KEYS, expects, has_prompt
+from eval_sandbox.formats.readers.case_keys import (
+    SKILL_KEYS,
+    expects,
+    has_prompt,
+    holds_sentence,
+    is_demand,
+    prompt_key,
+)
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.lazy_regex import lazy_regex
+from eval_sandbox.model.text import one_line
 
 LIST_KEYS = (
     *("evals", "cases", "queries", "test_cases", "tests", "testCases", "eval_cases"),
@@ -19,10 +29,14 @@ QUERY_LIST = lazy_regex(
     r"(?:e?s|_(?:prompts|queries|triggers|cases|examples))?"
 )
 """The key of a list of queries that all should, or all should not, load the skill."""
+_PAIRED_LIST = lazy_regex(r"(?P<no>non?_?)?trigger(?:ing)?_(?:prompts|queries|cases)")
+"""Alone, `trigger_cases` may hold both kinds."""
 _RESULT_KEYS = ("results", "result", "runs", "history", "passed", "response", "trigger_rate")
 """Keys that mark the record of a run, which repeats its cases."""
 _TURN_KEYS = ("steps", "conversation", "messages", "expects")
 """Keys whose items are parts of one case, though each may look like a case."""
+_AIDS = lazy_regex(r"^[_$#/]|example|shot|mock|stub|fixture|history")
+"""Words of a key whose items serve the cases, though they may have prompts."""
 _MOST_NESTING = 3
 
 
@@ -43,6 +57,14 @@ def list_key(document: Any) -> str | None:
         if isinstance(document, dict) and isinstance(document.get(key), list)
     ]
     return next((key for key in keys if document[key]), keys[0] if keys else None)
+
+
+def query_lists(value: Map) -> dict[str, bool]:
+    """Return the keys of the lists of queries, each with whether those should load the skill."""
+    plain = {key: match for key in value if (match := QUERY_LIST.fullmatch(key.lower()))}
+    paired = {key: not m["no"] for key in value if (m := _PAIRED_LIST.fullmatch(key.lower()))}
+    lists = {key: not (match["no"] or match["negative"]) for key, match in plain.items()}
+    return lists | paired if len({*paired.values()}) == 2 else lists
 
 
 def cases_in(document: Any) -> list[ListedCase]:
@@ -71,11 +93,11 @@ def _cases(
 
 
 def _held_cases(value: Map, group: str | None, depth: int, is_listed: bool) -> Iterator[ListedCase]:
-    own_list = list_key(value)
+    own_list, queries = list_key(value), query_lists(value)
     for key, item in value.items():
         if key == own_list:
             yield from _cases(item, group, depth, is_listed or holds_prompts(item))
-        elif key in _RESULT_KEYS + _TURN_KEYS or QUERY_LIST.fullmatch(key.lower()):
+        elif key in _RESULT_KEYS + _TURN_KEYS or key in queries:
             continue
         elif _is_surely_a_case(item):
             yield ListedCase(item, value.at(key), group)
@@ -105,6 +127,22 @@ def _is_surely_a_case(value: Any) -> bool:
     if not has_prompt(value) or not value.keys().isdisjoint(_RESULT_KEYS):
         return False
     return expects(value)
+
+
+def skip_strays(document: Any, source: Source) -> None:
+    """List the prompts in the file's other lists, which say too little to be taken for cases."""
+    if not isinstance(document, Map) or has_prompt(document):
+        return
+    taken = {id(case.entry) for case in cases_in(document)}
+    for key in document.without(*_RESULT_KEYS, *_TURN_KEYS, *query_lists(document)):
+        is_listing = isinstance(document[key], Seq) and not (is_demand(key) or _AIDS.search(key))
+        for number, (entry, position) in enumerate(document.entries(key) if is_listing else (), 1):
+            prompt = entry[asked] if (asked := prompt_key(entry)) else None
+            if id(entry) not in taken and isinstance(prompt, str) and holds_sentence(prompt):
+                with source.case(case_name(entry, "id", "name") or f"{key}-{number}", position):
+                    message = f"This prompt in `{one_line(key)}` is not read as a case."
+                    mend = "Move it to a list called `evals`, and give it `assertions`."
+                    source.problems.add(position, message, mend, Fault.LEFT_OUT)
 
 
 def report_if_empty(document: Any, source: Source) -> None:

@@ -50,6 +50,10 @@ def with_inputs_named(case: Map, source: Source) -> Map:
                 report_missing("file", str(value), source.base, case.at(key), source.problems)
         elif is_demand(key) or not value:
             continue
+        elif _wraps_files(plain, value):
+            case = case.without()
+            case[key] = value["files"]
+            case = _joined(case, key, "files")
         elif _FIXTURE.fullmatch(plain) and _is_material(value):
             case = case.renamed([key], "supplied_material")
         elif _FILES.fullmatch(plain) or (_FIXTURE.fullmatch(plain) and _lists_files(value)):
@@ -63,6 +67,12 @@ def with_inputs_named(case: Map, source: Source) -> Map:
 
 def names_inputs(key: str) -> bool:
     return key == "files" or any(each.fullmatch(spelt(key)) for each in (_FILES, _FIXTURE))
+
+
+def _wraps_files(key: str, value: Any) -> bool:
+    """Tell whether this is like `setup: {files: […]}`, with nothing else to prepare."""
+    is_start = key == "setup" or _FIXTURE.fullmatch(key) or _PROJECT.fullmatch(key)
+    return bool(is_start) and isinstance(value, Map) and list(value) == ["files"]
 
 
 def _lists_files(value: Any) -> bool:
@@ -155,6 +165,10 @@ def _add_fixture(
         is_workspace = path.is_dir() and len(entries) == 1 and not is_in_prompt
         at = str(fields.get("workspace_dir") or ".") if is_workspace else None
         inputs.add_beside(written, roots, position, at)
+        if (path / "setup.sh").is_file():
+            message = "A fixture's `setup.sh` is copied, and not run."
+            mend = "If it builds the project, write a scenario that names it in `setup`."
+            source.problems.note(source.position, message, mend)
 
 
 def _entries(fields: Map, key: str) -> list[tuple[Any, Position]]:

@@ -16,6 +16,7 @@ _MATERIAL = lazy_regex(
     r"|documents?|articles?|passage|excerpt|(?:code_)?snippets?"
 )
 _OF_A_CASE = ("should_trigger", "expected_skill", "expected_skills", "environment")
+_AFFIX = lazy_regex(r"(?:prompt|instructions?)_(?:prefix|preamble|suffix)")
 _FOLLOW_UPS = lazy_regex(r"follow_?ups?(?:_(?:prompt|message|turn)s?)?")
 
 
@@ -39,7 +40,7 @@ def read_messages(fields: Map, source: Source) -> tuple[list[Message], list[str]
         for each in fields.without(key or "")
         if _MATERIAL.fullmatch(spelt(each)) and not may_give_away(each) and fields[each]
     }
-    used = [*filter(None, [key]), *later, *material]
+    used = [*filter(None, [key]), *later, *material, *affixes_in(fields)]
     turns = [turn for each in later for turn in _entries(fields, each)]
     prompt = fields[key] if key else None
     if isinstance(prompt, Map) and (inner := prompt_key(prompt)):
@@ -63,8 +64,16 @@ def read_messages(fields: Map, source: Source) -> tuple[list[Message], list[str]
             fields.position, "The case's prompt is missing or empty.", "Add `prompt`."
         )
         return [], used
-    text = "\n\n".join([messages[0].text, *(_shown(*each) for each in material.items())])
+    parts = [messages[0].text, *(_shown(*each) for each in material.items())]
+    for each in affixes_in(fields):
+        parts.insert(len(parts) if spelt(each).endswith("suffix") else 0, fields[each].strip())
+    text = "\n\n".join(filter(None, parts))
     return [messages[0]._replace(text=text), *messages[1:]], used
+
+
+def affixes_in(fields: Map) -> list[str]:
+    """Return the keys of the texts that go before or after the prompt."""
+    return [key for key in fields if _AFFIX.fullmatch(spelt(key)) and isinstance(fields[key], str)]
 
 
 def _entries(fields: Map, key: str) -> list[tuple[Any, Position]]:

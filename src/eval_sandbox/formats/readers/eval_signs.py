@@ -22,10 +22,10 @@ from eval_sandbox.formats.readers.case_keys import (
     states_result,
 )
 from eval_sandbox.formats.readers.case_lists import (
-    QUERY_LIST,
     cases_in,
     holds_prompts,
     list_key,
+    query_lists,
     stated_skill,
 )
 from eval_sandbox.formats.readers.eval_assertions import (
@@ -70,10 +70,7 @@ def with_queries_as_cases(document: Any) -> Any:
         case = positioned(entry if isinstance(entry, Map) else {"query": entry}, position)
         case = case.renamed([prompt_key(case) or "text"], "query")
         cases.put(case.over(positioned({"should_trigger": True}, position)), position)
-    lists = {key: QUERY_LIST.fullmatch(key.lower()) for key in document}
-    taken = [
-        key for key, match in lists.items() if match and not (match["no"] or match["negative"])
-    ]
+    taken = [key for key, should_trigger in query_lists(document).items() if should_trigger]
     if not (cases and taken):
         return document
     rest = document.without(*taken)
@@ -118,7 +115,12 @@ def has_prompt_anywhere(value: Any, depth: int = 5) -> bool:
     keys = ("prompts", *PROMPT_KEYS[:4], *(key for key in PROMPT_KEYS if "user" in key))
     if isinstance(value, dict) and not value.keys().isdisjoint(keys):
         return True
-    if has_prompt(value) and any(map(is_demand, value)):
+    if has_prompt(value) and (any(map(is_demand, value)) or _is_request(value)):
         return True
     items = value.values() if isinstance(value, dict) else value
     return any(has_prompt_anywhere(item, depth - 1) for item in items)
+
+
+def _is_request(value: Any) -> bool:
+    """Tell a user's request from an HTTP one."""
+    return isinstance(value.get("request"), str) and holds_sentence(value["request"])

@@ -40,8 +40,9 @@ SKILL_PATHS = ("skill_path", "skill_paths", "skillPath", "skill_dir")
 _NAMES_ITS_SKILL = lazy_regex(
     r"(?:(?:expect(?:s|ed)?|explicit|primary|main|target|tested|intended|required|owner|owning"
     r"|relevant|use[sd]?|invoked?|for)_)*skills?(?:_(?:names?|ids?|slug|under_test|tested|used|to_\w+))?"
+    r"|category|discipline|suite|area|domain|component|subject"
 )
-"""Other keys with `skill` in them mostly name a rival."""
+"""Keys whose value, if it is a skill's name, is the tested one. Others may name a rival."""
 _STAYS_OUT = lazy_regex(
     r"\b(?:the|this)(?: [\w`-]+)? skill (?:is|was|should|must|does) ?(?:not|n't|never)"
     r"(?: be| get)? (?:invoked?|trigger(?:ed)?|activated?|loaded)\b"

@@ -46,6 +46,7 @@ from eval_sandbox.formats.readers.case_lists import (
     grouped_cases,
     list_key,
     report_if_empty,
+    skip_strays,
 )
 from eval_sandbox.formats.readers.eval_assertions import (
     GRADED_KEYS,
@@ -55,7 +56,7 @@ from eval_sandbox.formats.readers.eval_assertions import (
 )
 from eval_sandbox.formats.readers.eval_definitions import definitions_in, with_definitions
 from eval_sandbox.formats.readers.eval_files import placed_files, with_inputs_named
-from eval_sandbox.formats.readers.eval_messages import Message, read_messages
+from eval_sandbox.formats.readers.eval_messages import Message, affixes_in, read_messages
 from eval_sandbox.formats.readers.eval_signs import looks_like_evals, with_queries_as_cases
 from eval_sandbox.formats.readers.eval_skills import (
     SKILL_PATHS,
@@ -117,7 +118,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
                 fields, chosen_from = with_definitions(fields, definitions)
                 _refuse_control(fields, source)
                 for holder in holders:
-                    fields = fields.over(holder.only("fixture"))
+                    fields = fields.over(holder.only("fixture", *affixes_in(holder)))
                 shared = [shared_statements(holder).without(*chosen_from) for holder in holders]
                 shared = list(filter(None, shared))
                 subject = subject_of_case(
@@ -129,6 +130,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
                 )
                 scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
         scenarios += read_queries(queries, files_skill, source)
+        skip_strays(document, source)
     return Suite(with_unique_ids(scenarios))
 
 
@@ -174,7 +176,7 @@ def _timeout(top: Map, source: Source) -> float | None:
 def _name_unused_at_top(top: Map, named: set[str], source: Source) -> None:
     lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
     lists += [key for key in top if any(listed_queries(top.only(key, *SKILL_KEYS)))]
-    rest = top.without(*lists, *shared_statements(top), *SKILL_PATHS, "defaults")
+    rest = top.without(*lists, *shared_statements(top), *SKILL_PATHS, *affixes_in(top), "defaults")
     _name_unused(rest, named, source)
     mends = dict.fromkeys((*GRADED_KEYS, "files"), "If it is meant for the cases, give it in each.")
     warn_of_keys(rest, mends, source.problems)

@@ -20,6 +20,8 @@ _PROMPT = (
 _HAS_PROMPT = lazy_regex(
     rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|input|task|should.(?:trigger|activate))\b", re.I | re.M
 )
+_PLAIN_PROMPT = lazy_regex(rf"^[-*] +(?:{_PROMPT}):", re.I | re.M)
+_PLAIN_LABEL = lazy_regex(r"^[-*] +([A-Za-z][A-Za-z ]{0,30}):(?= |$)(.*)", re.M)
 _SURE_PROMPT = lazy_regex(
     rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|should.(?:not.)?(?:trigger|activate))\b", re.I | re.M
 )
@@ -71,7 +73,7 @@ class _Section(NamedTuple):
 
 def may_hold_cases(text: str) -> bool:
     """Look quickly for the heading of a prompt, which spares most files the parser."""
-    return _HAS_PROMPT.search(text) is not None
+    return bool(_HAS_PROMPT.search(text) or _PLAIN_PROMPT.search(text))
 
 
 def has_part_for_a_grader(text: str) -> bool:
@@ -88,7 +90,10 @@ def markdown_documents(path: Path) -> list[Any]:
     parts = split_frontmatter(read_text(path))
     if not may_hold_cases(parts.body):
         return []
-    file, outline = str(path), _Outline(parts.body, Position(str(path), parts.body_line))
+    file, outline = (
+        str(path),
+        _Outline(_with_bold_labels(parts.body), Position(str(path), parts.body_line)),
+    )
     written = list(outline.cases())
     found = [case for case in written if "prompt" in case and expects(case)]
     queries = outline.query_lists()
@@ -109,6 +114,18 @@ def markdown_documents(path: Path) -> list[Any]:
         cases.put(case, case.position)
     top.put("evals", cases, cases.position)
     return [top.over(queries)]
+
+
+def _with_bold_labels(body: str) -> str:
+    """In a file whose prompts stand as `- Prompt: …`, take each such item for a label."""
+    if _SURE_PROMPT.search(body) or not _PLAIN_PROMPT.search(body):
+        return body
+
+    def bold(item: re.Match[str]) -> str:
+        is_blank_to_fill_in = _OF_A_RUN.fullmatch(spelt(item[1])) and not item[2].strip("_- ")
+        return "" if is_blank_to_fill_in else f"**{item[1]}:**{item[2]}"
+
+    return _PLAIN_LABEL.sub(bold, body)
 
 
 def _is_general(path: Path) -> bool:

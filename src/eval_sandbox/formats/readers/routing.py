@@ -27,7 +27,7 @@ from eval_sandbox.formats.readers.case_keys import (
     prompt_key,
     spelt,
 )
-from eval_sandbox.formats.readers.case_lists import cases_in, stated_skill
+from eval_sandbox.formats.readers.case_lists import cases_in, skip_strays, stated_skill
 from eval_sandbox.formats.readers.eval_assertions import GRADED_KEYS, shared_statements
 from eval_sandbox.formats.readers.triggers import TRIGGER_RATE
 from eval_sandbox.formats.skills import owning_skill
@@ -55,7 +55,10 @@ _LIKE_AN_ANSWER = lazy_regex(
 )
 _LIST_KEYS = ("ok", "should_not_trigger")
 """Keys that other kinds of file use for true or false."""
-_ALTERNATIVE_KEYS = ("accept", "acceptable", "also_ok", "alternatives")
+_ALTERNATIVE = lazy_regex(
+    r"(?:also_)?(?:accept(?:able|ed|s)?|alternat(?:iv)?es?|either|any_of)(?:_skills?)?"
+    r"|also_(?:ok|fine|valid|correct)"
+)
 _UNSUPPORTED_KEYS = ("agent", "not_agents", "fixture", "files", "turns")
 _RESULT_KEYS = ("trigger_rate", "actual", "got", "pass", "passed", "result", "triggered")
 """Keys of the record of a run, which repeats its queries."""
@@ -152,6 +155,8 @@ def _read(documents: list[Any], source: Source) -> Suite:
             if not source.problems.count:
                 route = _route(fields, stated_skill(document), rivals, source)
                 scenarios.append(_read_case(name, fields, route, rivals, source))
+    for document in documents:
+        skip_strays(document, source)
     return Suite(with_unique_ids(scenarios))
 
 
@@ -172,10 +177,11 @@ def _skills_named_in(cases: list[dict[str, Any]], source: Source) -> list[Skill]
 
 def _refuse_unsupported(fields: Map, source: Source) -> None:
     problems, key = source.problems, _answer_key(fields)
-    known = (key or "", *_FORBIDDING_KEYS, *_ALTERNATIVE_KEYS)
+    alternatives = [each for each in fields if _ALTERNATIVE.fullmatch(spelt(each))]
+    known = (key or "", *_FORBIDDING_KEYS, *alternatives)
     graders = filter(is_demand, fields.without(*known))
     refuse_keys(fields, dict.fromkeys((*_UNSUPPORTED_KEYS, *graders)), problems)
-    if any(map(fields.get, _ALTERNATIVE_KEYS)) or (key == "ok" and len(_names(fields[key])) > 1):
+    if any(map(fields.get, alternatives)) or (key == "ok" and len(_names(fields[key])) > 1):
         message = "A choice among several right answers is not supported."
         problems.unsupported(fields.position, message, "Name the one skill that should load.")
     elif not (key or _forbidden(fields) or problems.count):

@@ -24,11 +24,12 @@ from eval_sandbox.formats.readers.case_keys import (
     states_result,
 )
 from eval_sandbox.formats.readers.case_lists import (
-    QUERY_LIST,
     cases_in,
     holds_prompts,
+    query_lists,
     report_if_empty,
     skill_of_case,
+    skip_strays,
     stated_skill,
 )
 from eval_sandbox.formats.source import Source
@@ -115,6 +116,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
         scenarios += read_queries(
             queries, stated_skill(document), source, len(scenarios) + len(source.skipped)
         )
+        skip_strays(_spelt_out(document, source.path), source)
     return Suite(tuple(scenarios))
 
 
@@ -174,16 +176,16 @@ def listed_queries(
             yield from listed_queries(item, skill, depth + 1)
     if not isinstance(value, Map):
         return
-    lists = {key: match for key in value if (match := QUERY_LIST.fullmatch(key.lower()))}
+    lists = query_lists(value)
     # `positive` alone is too common a word: it needs a skill's name, or a heading like `trigger`.
-    says_should = any(key.lower().startswith("should") for key in lists)
+    says_should = any(re.match("should|trigger", key.lower()) for key in lists)
     is_sure = says_should or stated_skill(value) or ROUTING_WORD.search(heading)
     # Beside a prompt, such lists name skills and not queries.
     if is_sure and not has_prompt(value) and any(isinstance(value[key], Seq) for key in lists):
         skill = (stated_skill(value) or skill) if depth else None
-        for key, match in lists.items():
+        for key, should_trigger in lists.items():
             for entry, position in value.entries(key) if isinstance(value[key], Seq) else ():
-                yield _Query(entry, position, skill, not (match["no"] or match["negative"]))
+                yield _Query(entry, position, skill, should_trigger)
         return
     for key, item in value.items():
         is_heading = (
@@ -211,7 +213,7 @@ TRIGGERS = Format(
     told_by="`query` and `should_trigger`, or a list of queries for each answer",
     skill="Installed",
     matches=_matches,
-    keys=("should", "query", "positive"),
+    keys=("should", "query", "positive", "trigger_"),
     telling_keys=("should_trigger", "should_trigger_prompts", "should_activate"),
     read=_read,
 )

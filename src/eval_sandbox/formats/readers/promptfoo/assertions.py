@@ -178,6 +178,9 @@ class AssertionReader:
         if is_plain_code and "{{" not in code and (pattern := as_pattern(code)):
             self._add_checks(kind, pattern, negated, fields.position)
             return
+        if kind == "latency":
+            self._read_latency(fields, negated)
+            return
         if kind not in TYPES:
             message = f"Assertions of type `{one_line(fields['type'])}` are not supported."
             problems.unsupported(
@@ -187,10 +190,11 @@ class AssertionReader:
         value = self._value(fields.get("value"), fields.at("value"))
         if kind in _LIST_TYPES and isinstance(value, str):
             value = _split_at_commas(value)
-        if kind == "skill-used" and not isinstance(value, str):
-            problems.unsupported(
-                fields.at("value"), "`skill-used` is supported with one name only."
-            )
+        if kind == "skill-used" and _fits("contains-all", value):
+            for name in value:
+                self._add_checks(kind, name, negated, fields.position)
+        elif kind == "skill-used" and not isinstance(value, str):
+            problems.unsupported(fields.at("value"), "`skill-used` is supported with names only.")
         elif not _fits(kind, value):
             wanted = (
                 "a list of text"
@@ -206,6 +210,14 @@ class AssertionReader:
             self.asserted.criteria.append(Criterion(text.strip(), binary=True))
         else:
             self._add_checks(kind, value, negated, fields.position)
+
+    def _read_latency(self, fields: Map, negated: bool) -> None:
+        limit = fields.get("threshold")
+        if isinstance(limit, int | float) and not isinstance(limit, bool) and limit > 0:
+            self._add_checks("latency", limit, negated, fields.position)
+        else:
+            message = "`latency` needs a `threshold`, in milliseconds."
+            self.source.problems.add(fields.at("threshold"), message)
 
     def _add_checks(self, kind: str, value: Any, negated: bool, position: Position) -> None:
         entries = positioned(_as_checks(kind, value, negated), position).entries()
@@ -270,6 +282,8 @@ def _as_checks(kind: str, value: Any, negated: bool) -> list[dict[str, Any]]:
         return [{"output.json": {"schema": {"const": value}}}]
     if kind == "skill-used":
         return [{"skill.loaded": {"skills": [value.rpartition(":")[2]]}}]
+    if kind == "latency":
+        return [{"turn.within": {"seconds": value / 1000}}]
     if kind == "contains":
         return [{"output.contains": {"text": value, "last": True}}]
     if kind == "javascript":

@@ -67,7 +67,10 @@ def read_scenario(
     """Build the scenario of one test. Its skill is only a label, unless `--skill` names one."""
     problems = source.problems
     fields = read_mapping(variables, _VARIABLES, variables.position, "`vars`", problems)
-    refuse_keys(fields, _PACK_ONLY, problems)
+    # As text, these are variables like any other.
+    refuse_keys(
+        fields.only(*(k for k in fields if not isinstance(fields[k], str))), _PACK_ONLY, problems
+    )
     for key in fields.without(*_VARIABLES["properties"], "prompt", "fixtureless"):
         if isinstance(fields[key], list | dict) or key[:3] == "fix":
             refuse_misspelt(fields.without(*CHECK_LISTS), key, (*CHECK_LISTS, "fixture"), problems)

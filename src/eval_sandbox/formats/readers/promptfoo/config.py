@@ -10,6 +10,7 @@ from eval_sandbox.formats.foreign.imported import (
     warn_of_keys,
     with_unique_ids,
 )
+from eval_sandbox.formats.foreign.ownership import skills_named
 from eval_sandbox.formats.format import Format, keys_in, mappings_in
 from eval_sandbox.formats.parsing.documents import read_documents
 from eval_sandbox.formats.parsing.schema import (
@@ -21,6 +22,7 @@ from eval_sandbox.formats.parsing.schema import (
     read_mapping,
 )
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, positioned
+from eval_sandbox.formats.readers.case_lists import stated_skill
 from eval_sandbox.formats.readers.promptfoo.assertions import TYPES, USE_PROMPTFOO
 from eval_sandbox.formats.readers.promptfoo.expansion import Expansion, list_bases
 from eval_sandbox.formats.readers.promptfoo.packs import read_pack
@@ -172,7 +174,9 @@ def _read_group(group: Map, top: Map, expansion: Expansion) -> None:
 def _use_foreign_settings(configs: list[Map], expansion: Expansion) -> None:
     """Take the skill and the working folder from providers that `--agent` stands in for."""
     source, defaults = expansion.source, expansion.defaults
-    expansion.providers_skills = list(skills_among(configs, source))
+    names = filter(None, (stated_skill(config.without("skills")) for config in configs))
+    named = [skill for name in names for skill in skills_named(name, source)]
+    expansion.providers_skills = [*skills_among(configs, source), *named[: len({*named}) == 1]]
     folders = [folder for config in configs if (folder := working_folder(config, source.base))]
     if folders:
         fixture = positioned({"fixture": folders[0]}, source.position)

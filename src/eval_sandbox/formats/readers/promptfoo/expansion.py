@@ -226,7 +226,8 @@ class Expansion:
                 )
                 problems.add(test.position, message, mend)
                 continue
-            scenario = read_scenario(name, text, values, asserted, bases, self.source)
+            homes = (*bases, self.folder / "fixtures") if self.is_foreign else bases
+            scenario = read_scenario(name, text, values, asserted, homes, self.source)
             if not problems.count and not has_something_to_grade(scenario):
                 message = f"The test `{name}` has nothing to grade."
                 mend = (

@@ -9,7 +9,9 @@ _OUTPUT = r"output(?P<lower>\.toLowerCase\(\))?"
 _REGEX = r"/(?P<pattern>(?:\\.|\[(?:\\.|[^\]\\\n])*+\]|[^/\\\[\n])++)/(?P<flags>[gis]*+)"
 _TESTS = lazy_regex(rf"{_REGEX}\.test\({_OUTPUT}\)")
 _INCLUDES = lazy_regex(rf"""{_OUTPUT}\.includes\((?P<quote>['"])(?P<text>[^'"\\\n]+)(?P=quote)\)""")
-_LENGTH = lazy_regex(r"output\.length\s*(?P<sign>[<>]=?)\s*(?P<limit>[0-9]{1,5})(?![\w.])")
+_LENGTH = lazy_regex(
+    r"output(?P<trim>\.trim\(\))?\.length\s*(?P<sign>[<>]=?)\s*(?P<limit>[0-9]{1,5})(?![\w.])"
+)
 _NUMBERED_GROUP = lazy_regex(r"\\[1-9k]|\(\?<\w")
 _MOST_DEPTH = 20
 
@@ -63,7 +65,9 @@ class _Parser:
             return _anywhere(literal(found["text"]), "", found["lower"])
         elif not (found or is_negated) and (found := self._takes(_LENGTH)):  # `!` binds first
             length = int(found["limit"]) + (found["sign"] in (">", "<="))
-            return rf"(?{'=' if '>' in found['sign'] else '!'}[\s\S]{{{length}}})"
+            is_trimmed = found["trim"] and length
+            text = rf"\s*+[\s\S]{{{length - 1}}}\s*+\S" if is_trimmed else rf"[\s\S]{{{length}}}"
+            return f"(?{'=' if '>' in found['sign'] else '!'}{text})"
         raise _UnknownShapeError
 
     def _skips(self, sign: str) -> bool:

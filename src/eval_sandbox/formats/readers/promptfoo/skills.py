@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from eval_sandbox.formats.commands import absolute
-from eval_sandbox.formats.foreign.ownership import candidates, skills_named
+from eval_sandbox.formats.foreign.grading import Grading
+from eval_sandbox.formats.foreign.ownership import candidates, plugin_under_test, skills_named
 from eval_sandbox.formats.parsing.tree import Map
 from eval_sandbox.formats.readers.case_lists import stated_skill
 from eval_sandbox.formats.source import Source
@@ -42,14 +43,34 @@ def with_skill(
     stated = scenario.skill_label or stated_skill(scenario.metadata)
     # The tests of one config may lie in a folder for each skill.
     own_file = source.moved_to(Path(scenario.source))
+    wanted, unwanted = (_asserted(scenario, negated, source) for negated in (False, True))
     found = (
         (not stated and of_providers[:1])
         or candidates(own_file, stated)
         or candidates(source, stated)
+        or (not stated and [*wanted, *unwanted][:1])
     )
-    if len(found) != 1:
+    if not found:
+        return replace(scenario, subject=None if stated else plugin_under_test(source))
+    if len(found) > 1:
         return scenario
-    return replace(scenario, subject=Subject.of_skill(found[0]), skill_label=None)
+    # Unless they are installed, a skill that must load cannot, and one that must not never does.
+    beside = Grading(source, found[0], supporting=wanted, distractors=unwanted)
+    supporting, distractors = beside.skills_beside(scenario)
+    return replace(
+        scenario,
+        subject=Subject.of_skill(found[0]),
+        skill_label=None,
+        supporting_skills=supporting,
+        distractor_skills=distractors,
+    )
+
+
+def _asserted(scenario: Scenario, negated: bool, source: Source) -> list[Skill]:
+    """Return the skills of `skill-used` or, if `negated`, of `not-skill-used`."""
+    checks = [c for c in scenario.checks if c.name == "skill.loaded" and c.negated == negated]
+    names = [name for check in checks for name in check.args.get("skills", ())]
+    return [skill for name in names for skill in skills_named(name, source)[:1]]
 
 
 def working_folder(config: Map, base: Path) -> str | None:

@@ -205,7 +205,11 @@ def _read_task(name: str, task: Map, suite: Map, source: Source) -> Scenario:
     grading.supporting += skills_beside(subject, task.over(config), source)
     grading.files = _input_files(task, inputs, source)
     steps = _with_checkpoints(steps, task, grading)
-    _translate(graders, grading)
+    before = len(grading.checks)
+    _translate(suite.get("graders", []), grading)
+    # Findings name the task's file, which has none of the suite's lines.
+    grading.checks[before:] = [replace(c, line=task.position.line) for c in grading.checks[before:]]
+    _translate(task.get("graders", []), grading)
     grading.checks += mocks.expected_calls(task.over(suite))
     grading.translate("expected", task.get("expected"), task.at("expected"), EXPECTED)
     if not (grading.checks or grading.criteria) and task.get("expected", {}).get("outcomes"):
