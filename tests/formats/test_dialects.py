@@ -597,3 +597,50 @@ def test_an_unknown_test_of_a_plugin_is_listed_but_other_test_data_is_not(projec
     cases(unknown, "tests/data.json")
     suite = load(cases(unknown, "plugins/post/tests/suite.json"))
     assert [each.file.rpartition("/")[2] for each in suite.skipped] == ["suite.json"]
+
+
+@pytest.mark.parametrize(
+    ("key", "choice"),
+    [("global_assertions", "assertions"), ("assertions", "must_include"), ("rubric", "must_not")],
+)
+def test_a_word_that_is_also_an_id_drops_no_shared_criterion(cases, key, choice):
+    shared = [{"id": "tone", "text": KIND}, {"id": "safe", "text": "Leaks no secret key"}]
+    scenario = only(cases({key: shared, "evals": [{"prompt": "Hi", choice: ["tone"]}]}))
+    assert criteria(scenario)[0].endswith("tone")
+    assert KIND in criteria(scenario)[1] and "Leaks no secret key" in criteria(scenario)[2]
+
+
+def test_paired_lists_keep_their_assertions(cases):
+    suite = load(cases({"trigger_cases": [CASE], "non_trigger_cases": [CASE]}))
+    assert [criteria(each) for each in suite.scenarios] == [[KIND], [KIND]]
+
+
+def test_a_positive_with_its_own_expectation_must_still_load(cases):
+    own = [{"prompt": "Hi", "expected_behavior": ["Signs off at last"]}]
+    scenario = only(cases({"should_trigger": own, "expected_behavior": [KIND]}))
+    assert (scenario.invoke, len(scenario.checks), len(scenario.criteria)) == (False, 1, 2)
+
+
+def test_a_category_gives_way_to_a_call(cases):
+    case = CASE | {"category": "mail", "prompt": "/bill them"}
+    assert only(cases({"cases": [case]}, "evals/all.json")).skill_name == "bill"
+
+
+@pytest.mark.parametrize("path", ["skills/bill/scripts/cases/up.py", "src/scenarios/load.ts"])
+def test_the_products_own_code_is_no_test(cases, path):
+    cases([CASE])
+    assert load(cases('query: "select name from users"', path)).skipped == ()
+
+
+@pytest.mark.parametrize(
+    "says", [{"activation": "NOT_ACTIVATED"}, {"expected_output": "Skill should not trigger."}]
+)
+def test_a_case_in_which_the_skill_stays_out_does_not_name_it(cases, says):
+    assert not only(cases([{"prompt": "Hi", "expected_output": KIND} | says])).invoke
+
+
+def test_a_bare_trigger_set_has_the_skill_of_the_evals_beside_it(cases):
+    root = cases([{"query": "Hi", "should_trigger": True}], "evals/triggers.json")
+    assert "No skill was found" in skips(root)["triggers-1"]
+    cases({"skill_name": "mail", "evals": [CASE]}, "evals/evals.json")
+    assert [each.skill_name for each in load(root).scenarios] == ["mail", "mail"]

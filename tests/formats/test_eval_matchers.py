@@ -72,6 +72,7 @@ def test_a_file_may_have_to_stay_or_to_be_absent(asserting):
         {"type": "skill_activated", "skill": "bill", "within": 2},
         {"target": "actions", "contains": "git"},
         {"path": "a.md"},
+        {"type": "not_contains", "path": "$.title", "value": "tax"},
     ],
 )
 def test_an_assertion_is_never_read_in_part(asserting, assertion):
@@ -109,3 +110,45 @@ def test_an_assertion_that_a_skill_loads_does_not_name_it(asserting, assertion, 
 def test_a_label_marks_a_negative_case(asserting, mark):
     scenario = only(asserting("Answers in plain words", **mark))
     assert (scenario.kind, scenario.invoke, len(scenario.criteria)) == ("negative", False, 1)
+
+
+@pytest.mark.parametrize("text", ["C++", "||", "$?", ".env"])
+def test_a_listed_pattern_with_no_sign_of_a_regex_is_text(asserting, text):
+    scenario = only(asserting({"type": "contains", "patterns": [text]}))
+    assert passes(scenario, f"a {text} b") and not passes(scenario, "Could not, in this env")
+
+
+def test_a_file_that_must_lack_a_text_must_exist(project, asserting):
+    asserting({"type": "not_contains", "path": "result.title", "value": "secret"})
+    assert verdicts(project, "echo done") == {"one": "fail"}
+
+
+def test_words_that_name_another_skill_are_not_about_the_tested_one(asserting):
+    named = only(asserting({"type": "skill_invoked", "name": "mail"}))
+    assert spelt(named.checks) == [("skill.loaded", {"skills": ["mail"]})]
+    told = only(asserting({"type": "skill_invoked", "description": "Hands over to mail"}))
+    assert (told.checks, len(told.criteria)) == ((), 1)
+
+
+def test_a_load_does_not_take_the_place_of_the_expected_output(asserting):
+    scenario = only(asserting({"type": "skill_activated"}, expected_output="A short report"))
+    assert len(scenario.checks) == 1 and "A short report" in scenario.criteria[0].text
+
+
+def test_a_skill_that_a_turn_or_the_file_forbids_is_installed(project, asserting):
+    forbids = [{"type": "skill_not_invoked", "value": "mail"}]
+    in_turn = only(asserting(turns=[{"prompt": "More", "assertions": forbids}]))
+    project.write(
+        "skills/bill/evals/evals.json", {"assertions": forbids, "evals": [{"prompt": "Hi"}]}
+    )
+    for scenario in (in_turn, only(project.root)):
+        assert [each.name for each in scenario.distractor_skills] == ["mail"]
+
+
+@pytest.mark.parametrize(
+    "assertion",
+    [{"type": "file_absent", "path": "/var/x"}, {"type": "skill_invoked", "skill": "far:away"}],
+)
+def test_what_is_described_and_cannot_be_a_check_is_judged(asserting, assertion):
+    scenario = only(asserting(assertion | {"description": "It is so"}))
+    assert (scenario.checks, len(scenario.criteria)) == ((), 1)

@@ -203,3 +203,26 @@ def test_labels_may_be_plain_items_of_a_list(project, written, result, count):
     assert [(each.steps[0].prompt, each.criteria[0].text) for each in found] == [
         ("Hi", "It says hello.")
     ] * count
+
+
+@pytest.mark.parametrize("label", ["Must-include", "expected_output", "Must not (ever)"])
+def test_no_plain_label_ends_up_in_the_prompt(written, label):
+    scenario = only(
+        written(f"-\xa0Prompt: Add them.\n- {label}: It is 42\n- Expected: It gives a sum")
+    )
+    assert scenario.steps[0].prompt == "Add them."
+
+
+def test_items_in_a_prompt_are_not_taken_for_labels(written):
+    fenced = "```\n- status:\n- run: make\n```"
+    scenario = only(written(f"- Prompt: Explain\n\n{fenced}\n\n- Expected: It says what runs"))
+    assert scenario.steps[0].prompt == f"Explain\n\n{fenced}"
+    task = "Search:\n- Query: shoes\n- limit: 5"
+    assert (
+        only(written(f"## Task\n{task}\n\n## Expected\nIt finds the shoes")).steps[0].prompt == task
+    )
+
+
+def test_an_expected_failure_is_wanted(written):
+    scenario = only(written("**Prompt:** Hi\n\n**Expected (failure):** It says the build failed."))
+    assert "avoids" not in scenario.criteria[0].text

@@ -109,6 +109,8 @@ def test_a_call_in_the_prompt_names_the_skill_and_the_case_file_is_not_passed_ov
         ("greet/twice", "Hi", "Polite", "greet"),
         ("twice", "Use kit:greet now", "Polite", "greet"),
         ("twice", "Hi", "It follows greet/SKILL.md", "greet"),
+        ("twice", "Hi", "It must not use the `greet` skill", "apart"),
+        ("apart-x", "Use kit:greet now", "Polite", "greet"),
         ("twice", "Please greet them", "Polite", "apart"),
     ],
 )

@@ -24,6 +24,7 @@ _PROMPT_FILE = lazy_regex(r"(?:prompt|task|query)\.(?:md|txt)")
 """Many harnesses keep each test in a folder, with its prompt in such a file."""
 _MARKDOWN_TESTS = lazy_regex(r"(?:eval(?:uation)?|test)s?(?:[-_](?:cases|prompts|scenarios))?\.md")
 _MANUALS = frozenset({"readme.md", "skill.md", "changelog.md", "claude.md", "agents.md"})
+_PRODUCT = frozenset({"src", "lib", "scripts", "references", "assets"})
 _EVAL_HOMES = TEST_HOMES - {"tests", "test"}
 _EVALS_FOLDER = lazy_regex(r".+[-_]evals|evaluation")
 _TEST_NAME = lazy_regex(r"(?<![a-z])(?:tests?|cases|benchmarks?)(?![a-z])", re.IGNORECASE)
@@ -70,7 +71,7 @@ class Place:
                 (self._is_skill or self._in_tests) and _MARKDOWN_TESTS.fullmatch(name)
             )
             return Kind.MARKDOWN if is_placed else None
-        if not name.endswith(_CODE_SUFFIXES):
+        if not name.endswith(_CODE_SUFFIXES) or self._is_in_product():
             return None
         if _CASES_AS_CODE.fullmatch(f"{self._folder.name.lower()}/{name}"):
             is_placed = self.in_evals or any(map(skill_file, self._folders_down_to_here()))
@@ -85,6 +86,10 @@ class Place:
 
     def is_prompt_file(self, name: str) -> bool:
         return self.in_evals and not self._in_inputs and bool(_PROMPT_FILE.fullmatch(name))
+
+    def _is_in_product(self) -> bool:
+        """Tell whether code here is what ships, though a folder is called `cases` or the like."""
+        return not _PRODUCT.isdisjoint(self._below) and not any("eval" in p for p in self._below)
 
     def _folders_down_to_here(self) -> tuple[Path, ...]:
         return (self._folder, *self._folder.parents)[: len(self._below) + 1]

@@ -55,7 +55,7 @@ _RESULTS = lazy_regex(r".*workspace/iteration-\d+|\.github/workflows")
 """A folder with its parent: skill-creator's results, and CI workflows."""
 _TRIGGER_SET = lazy_regex(r"triggers?(?:[-_](?:evals?|tests?|cases|queries))?", re.IGNORECASE)
 _WRITTEN_PROMPT = lazy_regex(
-    r"""\b(?:prompt|query|request)["']?: *\n? *(?:\(\) => *)?["'`][^\W\d_]+ [^\n{]*$"""
+    r"""\b(?:prompt|query|request)["']?: *+\n? *+(?:\(\) => *)?["'`][^\W\d_]++ [^\n{]{0,2000}+$"""
     r"|^@task\b",
     re.MULTILINE,
 )

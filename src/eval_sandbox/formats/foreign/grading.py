@@ -221,6 +221,11 @@ class Grading:
                 "skill.not_loaded", position, skills=[s.name if s else n for n, s in found.items()]
             )
 
+    def install_as(self, other: "Grading") -> None:
+        """Install the skills that the checks of a part of the case name."""
+        self.supporting += other.supporting
+        self.distractors += other.distractors
+
     def _known(self, name: str) -> Skill | None:
         skills = filter(None, (self.skill, *self.supporting))
         return next((skill for skill in skills if is_called(skill, name)), None)

@@ -207,7 +207,7 @@ def plain_case(case: Any, path: Path) -> Any:
         if match := _loads(key, case):
             return _saying(case.without(key), value != bool(match["no"]), case, key)
         verdict = VERDICT.fullmatch(value) if isinstance(value, str) else None
-        if verdict and not verdict["vague"] and _ANSWER.fullmatch(spelt(key)):
+        if verdict and not verdict["vague"] and _is_about_the_answer(key):
             return _saying(case.without(key), not verdict["no"], case, key)
     for key in filter(_LABEL.fullmatch, case):
         label = re.sub(r"(?i)^(trigger)[-_ ](positive|negative)$", r"\2_\1", str(case.get(key)))
@@ -217,6 +217,11 @@ def plain_case(case: Any, path: Path) -> Any:
         if match and (is_sure or (is_about_routing(path) and not expects(case))):
             return _saying(case.without(), not (match["no"] or match["negative"]), case, key)
     return case
+
+
+def _is_about_the_answer(key: str) -> bool:
+    plain = spelt(key)
+    return bool(_ANSWER.fullmatch(plain)) or plain.removeprefix("expected_") == "activation"
 
 
 def _saying(copy: Map, should_trigger: bool, case: Map, key: str) -> Map:

@@ -5,15 +5,20 @@ from typing import Any, NamedTuple
 
 from eval_sandbox.formats.foreign.imported import case_name
 from eval_sandbox.formats.foreign.ownership import skills_named
+from eval_sandbox.formats.format import mappings_in
 from eval_sandbox.formats.parsing.problems import Fault
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.formats.readers.case_keys import (
+    ANSWER_KEYS,
     SKILL_KEYS,
+    STATEMENT_KEYS,
     expects,
     has_prompt,
     holds_sentence,
     is_demand,
     prompt_key,
+    spelt,
+    states_result,
 )
 from eval_sandbox.formats.source import Source
 from eval_sandbox.model.lazy_regex import lazy_regex
@@ -35,7 +40,7 @@ _RESULT_KEYS = ("results", "result", "runs", "history", "passed", "response", "t
 """Keys that mark the record of a run, which repeats its cases."""
 _TURN_KEYS = ("steps", "conversation", "messages", "expects")
 """Keys whose items are parts of one case, though each may look like a case."""
-_AIDS = lazy_regex(r"^[_$#/]|example|shot|mock|stub|fixture|history")
+_AIDS = lazy_regex(r"^[_$#/]|example|shot|mock|stub|fixture|history|todo|source")
 """Words of a key whose items serve the cases, though they may have prompts."""
 _MOST_NESTING = 3
 
@@ -64,7 +69,14 @@ def query_lists(value: Map) -> dict[str, bool]:
     plain = {key: match for key in value if (match := QUERY_LIST.fullmatch(key.lower()))}
     paired = {key: not m["no"] for key in value if (m := _PAIRED_LIST.fullmatch(key.lower()))}
     lists = {key: not (match["no"] or match["negative"]) for key, match in plain.items()}
-    return lists | paired if len({*paired.values()}) == 2 else lists
+    entries = (entry for key in paired for entry in mappings_in(value[key]))
+    are_queries = len({*paired.values()}) == 2 and not any(map(_is_more_than_a_query, entries))
+    return lists | paired if are_queries else lists
+
+
+def _is_more_than_a_query(entry: dict[str, Any]) -> bool:
+    keys = {*STATEMENT_KEYS, *ANSWER_KEYS[:-1], "files", "fixture"}
+    return states_result(entry) or any(spelt(key) in keys for key in entry)
 
 
 def cases_in(document: Any) -> list[ListedCase]:

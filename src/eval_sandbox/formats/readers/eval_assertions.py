@@ -55,6 +55,7 @@ _JUDGED_LISTS = {
 }
 """Keys whose items may be exact words or descriptions, each with the start of its criterion."""
 GRADED_KEYS = (*_STATED, *_JUDGED_LISTS, *ANSWER_KEYS)
+LOAD_CHECKS = ("skill.loaded", "skill.not_loaded")
 
 _PROGRAM = lazy_regex(
     r"(?:^|_)(?:tests?|scripts?|commands?|cmd|graders?|verif\w*|validat\w*)(?:_|$)"
@@ -73,7 +74,8 @@ def read_grading(
     for key in _STATED:
         for entry, position in _items(fields, key):
             _read_assertion(entry, position, grading)
-    if (answer := answer_of(fields)) and not (grading.checks or grading.criteria):
+    grades_result = grading.criteria or any(c.name not in LOAD_CHECKS for c in grading.checks)
+    if (answer := answer_of(fields)) and not grades_result:
         grading.judge(f"The result fits this description: {answer}")
     elif isinstance(fields.get("expected"), Seq | Map):
         own = own.over(fields.only("expected"))

@@ -1,52 +1,62 @@
 """Spells out the criteria that a case of `evals.json` gives only by their ids."""
 
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
 from eval_sandbox.formats.format import mappings_in
 from eval_sandbox.formats.parsing.tree import Map, Seq
-from eval_sandbox.formats.readers.case_keys import has_prompt, holds_sentence, is_demand
+from eval_sandbox.formats.readers.case_keys import holds_sentence, is_against, spelt
+from eval_sandbox.model.lazy_regex import lazy_regex
 
-Definitions = dict[str, dict[str, Any]]
-"""Under each key of the file, what each id stands for."""
-
-
-def definitions_in(top: Map, cases: list[Any]) -> Definitions:
-    """Return the file's lists of criteria from which its cases choose."""
-    chosen = {each for case in mappings_in(cases) for ids in _ids(case).values() for each in ids}
-    tables = {key: _by_id(value) for key, value in top.items()} if chosen else {}
-    return {key: table for key, table in tables.items() if not chosen.isdisjoint(table)}
+_CRITERIA = lazy_regex(
+    r"(?!global_|common_|shared_|universal_|default_)(?:\w+_)?"
+    r"(?:assertion|expectation|criteri(?:a|on)|rubric|check|anchor|behaviou?r)s?(?:_ids)?"
+)
+"""The key of a list to choose from, or of a case's choice. A `global_` list holds for all."""
 
 
-def with_definitions(case: Map, definitions: Definitions) -> tuple[Map, list[str]]:
-    """Replace each id by its definition. Also return the keys of the lists that gave one."""
-    chosen = {name for ids in _ids(case).values() for name in ids}
-    known = {name: item for table in definitions.values() for name, item in table.items()}
-    case = case.without()
-    for key in _ids(case) if known else ():
+class Definition(NamedTuple):
+    listed_in: str
+    criterion: Any
+
+
+def definitions_in(top: Map, cases: list[Any]) -> dict[str, Definition]:
+    """Return what each id stands for that a case gives, and that the file defines once."""
+    chosen = {name for case in mappings_in(cases) for key in _choices(case) for name in case[key]}
+    found = [
+        (name, Definition(key, item))
+        for key in filter(_names_criteria, top)
+        for name, item in _by_id(top[key]).items()
+        if name in chosen and holds_sentence(item) and not isinstance(item, Seq)
+    ]
+    counts = Counter(name for name, _ in found)
+    return {name: definition for name, definition in found if counts[name] == 1}
+
+
+def with_definitions(case: Map, definitions: dict[str, Definition]) -> tuple[Map, set[str]]:
+    """Replace each id by its criterion. Also return the keys of the lists that gave one."""
+    case, chosen_from = case.without(), set()
+    for key in _choices(case):
         spelt_out = Seq(case.at(key))
         for name, position in case.entries(key):
-            spelt_out.put(known.get(name, name), position)
+            if found := definitions.get(name):
+                chosen_from.add(found.listed_in)
+            spelt_out.put(found.criterion if found else name, position)
         case[key] = spelt_out
-    return case, [key for key, table in definitions.items() if not chosen.isdisjoint(table)]
+    return case, chosen_from
 
 
-def _ids(case: dict[str, Any]) -> dict[str, list[str]]:
-    """Return the case's demands that list only single words."""
-    return {
-        key: value
-        for key, value in case.items()
-        if isinstance(value, Seq) and is_demand(key) and "skill" not in key.lower()
-        if all(isinstance(item, str) and " " not in item for item in value)
-    }
+def _names_criteria(key: str) -> bool:
+    return bool(_CRITERIA.fullmatch(spelt(key))) and not is_against(key)
+
+
+def _choices(case: dict[str, Any]) -> list[str]:
+    """Return the keys of the case's criteria that list only single words."""
+    lists = (key for key in case if isinstance(case[key], Seq) and _names_criteria(key))
+    return [key for key in lists if all(isinstance(n, str) and " " not in n for n in case[key])]
 
 
 def _by_id(value: Any) -> dict[str, Any]:
     if isinstance(value, Map):
-        items = dict(value)
-    else:
-        items = {item["id"]: item for item in mappings_in(value) if isinstance(item.get("id"), str)}
-    return {name: item for name, item in items.items() if _is_criterion(item)}
-
-
-def _is_criterion(item: Any) -> bool:
-    return holds_sentence(item) and not isinstance(item, Seq) and not has_prompt(item)
+        return value
+    return {item["id"]: item for item in mappings_in(value) if isinstance(item.get("id"), str)}

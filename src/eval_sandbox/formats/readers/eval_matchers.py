@@ -1,14 +1,19 @@
 """Makes checks of the assertions in `evals.json` that are about text, a file or a skill."""
 
 import posixpath
+import re
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from eval_sandbox.formats.foreign.grading import Grading
 from eval_sandbox.formats.foreign.imported import literal, self_contained
+from eval_sandbox.formats.foreign.ownership import skills_named
+from eval_sandbox.formats.parsing.problems import Faults
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq
 from eval_sandbox.formats.readers.case_keys import spelt
 from eval_sandbox.model import patterns
 from eval_sandbox.model.lazy_regex import lazy_regex
+from eval_sandbox.model.paths import is_glob
 
 WORDING_KEYS = (
     *("text", "description", "assertion", "check", "criterion", "criteria", "rubric", "name"),
@@ -18,7 +23,7 @@ LABELS = ("id", "type", "trap", "weight", "passed", "evidence", "category", "sev
 OPERAND_KEYS = ("pattern", "phrase", "value", "values", "patterns", "terms", "keywords", "path")
 
 _TEXT = lazy_regex(
-    r"(?:(?:output|response|(?P<file>file))_)?(?:(?:must|should)_)?(?P<no>(?:does_)?not_)?(?:"
+    r"(?:(?:output|response|(?P<file>file))_)?(?P<must>(?:must|should)_)?(?P<no>(?:does_)?not_)?(?:"
     r"(?P<any_case>i)?contains?(?:_phrase|_(?P<several>any|all))?"
     r"|(?P<regex>contains_pattern|regex(?:_match)?|matches(?:_regex)?))"
 )
@@ -27,6 +32,7 @@ _FILE = lazy_regex(
     r"|file_(?P<absent>absent|not_exists?|does_not_exist)|file_(?P<unchanged>unchanged|not_modified)"
 )
 _SKILL = lazy_regex(r"(?P<no>not_)?skill_(?P<not>not_)?(?:activated|invoked|triggered|loaded|used)")
+_SIGN_OF_A_REGEX = lazy_regex(r"\\.|\w\.[*+]|[\w)]\|[\w(]|\(\?|\[\^?\w-\w|\w\?\w")
 _SAVED_REPLY = lazy_regex(r"(?:response|reply|output|stdout|transcript)\.(?:md|txt|jsonl?)")
 """Harnesses save the reply under such a name. No Doer would write that file."""
 _ANY_CASE = {
@@ -45,12 +51,16 @@ def read_matcher(entry: Map, position: Position, grading: Grading) -> bool:
     """Add the checks that an assertion asks for. Return false, adding none, if code cannot tell."""
     entry = entry.without("target") if entry.get("target") in ("output", "response") else entry
     entry = entry.renamed(["file"], "path")
-    before = len(grading.checks)
+    before, faults = len(grading.checks), Faults()
     parts = [entry] if "type" in entry else _typed(entry)
-    if parts and all(_read_typed(part, position, grading) for part in parts):
-        return True
-    del grading.checks[before:]
-    return False
+    with ExitStack() as stack:
+        # If no check can be made, a description goes to the Judge. A bad pattern stays an error.
+        if entry.only(*WORDING_KEYS) and not entry.only("pattern", "value"):
+            faults = stack.enter_context(grading.source.problems.apart())
+        is_read = bool(parts) and all(_read_typed(part, position, grading) for part in parts)
+    if faults or not is_read:
+        del grading.checks[before:]
+    return is_read and not faults
 
 
 def _typed(entry: Map) -> list[Map]:
@@ -77,7 +87,7 @@ def _read_typed(entry: Map, position: Position, grading: Grading) -> bool:
     settings = entry.without(*LABELS, *WORDING_KEYS, *_ANY_CASE)
     settings = settings.without("flags") if entry.get("flags") in ("i", "") else settings
     if match := _SKILL.fullmatch(kind):
-        return _read_skill(bool(match["no"] or match["not"]), settings, position, grading)
+        return _read_skill(bool(match["no"] or match["not"]), entry, settings, position, grading)
     if match := _FILE.fullmatch(kind):
         path = _sole_text(settings, OPERAND_KEYS)
         if path and match["unchanged"]:
@@ -103,12 +113,20 @@ def _sole_text(settings: Map, keys: tuple[str, ...]) -> str | None:
 
 
 def _is_the_doers_file(path: Any) -> bool:
-    return isinstance(path, str) and not _SAVED_REPLY.fullmatch(posixpath.basename(path))
+    is_path = isinstance(path, str) and not path.startswith("$")  # `$.a` is a part of some JSON
+    return is_path and not _SAVED_REPLY.fullmatch(posixpath.basename(path))
 
 
-def _read_skill(negated: bool, settings: Map, position: Position, grading: Grading) -> bool:
-    own = grading.skill.name if grading.skill and not settings else None
-    name = _sole_text(settings, ("skill", "skill_name", "value")) or own
+def _read_skill(
+    negated: bool, entry: Map, settings: Map, position: Position, grading: Grading
+) -> bool:
+    """Check the skill that a key names or, unless the words name another, the tested one."""
+    name = _sole_text(settings, ("skill", "skill_name", "value"))
+    if grading.skill and not settings:
+        words = re.findall(r"[\w-]+", " ".join(map(str, entry.only(*WORDING_KEYS).values())))
+        named = {each.name for word in words for each in skills_named(word, grading.source)}
+        name = grading.skill.name if named <= {grading.skill.name} else None
+        name = entry["name"] if str(entry.get("name")) in named else name
     if name:
         (grading.skills_do_not_load if negated else grading.skills_load)([name], position)
     return bool(name)
@@ -136,11 +154,13 @@ def _read_text(
         values = list(map(_as_text_or_pattern, values))
     if verb["several"] == "any" and (is_list or not is_regex):
         values, is_regex = ["|".join(map(self_contained if is_regex else literal, values))], True
-    elif len(values) > 1 and not (verb["several"] or negated):
+    elif len(values) > 1 and not (verb["several"] or verb["must"] or negated):
         message = f"An assertion with a list of `{key}` asks for all of them."
         grading.source.problems.note(
             grading.source.position, message, "For one, use `contains_any`."
         )
+    if path and negated and not is_glob(path):
+        grading.file_exists(path, position)
     for value in values:
         if path:
             pattern = value if is_regex else literal(value)
@@ -155,10 +175,8 @@ def _read_text(
 
 def _as_text_or_pattern(written: str) -> str:
     """Match either reading, since authors list both `eval(` and `drop|delete` as `patterns`."""
-    try:
-        patterns.compile_pattern(written)
-    except ValueError:
-        return literal(written)
-    return (
-        written if written == literal(written) else f"{self_contained(written)}|{literal(written)}"
-    )
+    if _SIGN_OF_A_REGEX.search(written):
+        with suppress(ValueError):
+            patterns.compile_pattern(written)
+            return f"{self_contained(written)}|{literal(written)}"
+    return literal(written)

@@ -10,6 +10,7 @@ from eval_sandbox.formats.foreign.imported import (
 from eval_sandbox.formats.foreign.ownership import (
     candidates,
     is_called,
+    plugin_under_test,
     skill_of,
     skills_named,
     subject_under_test,
@@ -40,11 +41,11 @@ SKILL_PATHS = ("skill_path", "skill_paths", "skillPath", "skill_dir")
 _NAMES_ITS_SKILL = lazy_regex(
     r"(?:(?:expect(?:s|ed)?|explicit|primary|main|target|tested|intended|required|owner|owning"
     r"|relevant|use[sd]?|invoked?|for)_)*skills?(?:_(?:names?|ids?|slug|under_test|tested|used|to_\w+))?"
-    r"|category|discipline|suite|area|domain|component|subject"
 )
-"""Keys whose value, if it is a skill's name, is the tested one. Others may name a rival."""
+"""Other keys with `skill` in them mostly name a rival."""
+_CATEGORIES = ("category", "discipline", "suite", "area", "domain", "component", "subject")
 _STAYS_OUT = lazy_regex(
-    r"\b(?:the|this)(?: [\w`-]+)? skill (?:is|was|should|must|does) ?(?:not|n't|never)"
+    r"(?:\b(?:the|this)(?: [\w`-]+)? |^|[.:] )skill (?:is|was|should|must|does) ?(?:not|n't|never)"
     r"(?: be| get)? (?:invoked?|trigger(?:ed)?|activated?|loaded)\b"
     r"|\b(?:does|should|must) ?(?:not|n't) (?:invoke|trigger|activate|load|select)"
     r" (?:the|this) skill\b",
@@ -81,7 +82,10 @@ def _hinted_skills(fields: Map, source: Source) -> Iterator[str]:
     values = [fields[key] for key in fields if _NAMES_ITS_SKILL.fullmatch(spelt(key))]
     names = [value[0] if isinstance(value, Seq) and value else value for value in values]
     # A call that is no skill's may be one of a plugin's commands, or a path.
-    for name in (*names, *_CALL.findall(str(fields.get("prompt")))):
+    names += _CALL.findall(str(fields.get("prompt")))
+    # In a plugin, a category that a skill is called after may well be for the whole of it.
+    names += [] if plugin_under_test(source) else fields.only(*_CATEGORIES).values()
+    for name in names:
         if isinstance(name, str) and skills_named(name, source):
             yield name
 

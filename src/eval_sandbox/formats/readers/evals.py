@@ -42,19 +42,26 @@ from eval_sandbox.formats.readers.case_keys import (
     spelt,
 )
 from eval_sandbox.formats.readers.case_lists import (
+    ListedCase,
     cases_in,
     grouped_cases,
     list_key,
+    query_lists,
     report_if_empty,
     skip_strays,
 )
 from eval_sandbox.formats.readers.eval_assertions import (
     GRADED_KEYS,
+    LOAD_CHECKS,
     answer_of,
     read_grading,
     shared_statements,
 )
-from eval_sandbox.formats.readers.eval_definitions import definitions_in, with_definitions
+from eval_sandbox.formats.readers.eval_definitions import (
+    Definition,
+    definitions_in,
+    with_definitions,
+)
 from eval_sandbox.formats.readers.eval_files import placed_files, with_inputs_named
 from eval_sandbox.formats.readers.eval_messages import Message, affixes_in, read_messages
 from eval_sandbox.formats.readers.eval_signs import looks_like_evals, with_queries_as_cases
@@ -97,7 +104,8 @@ _DEFAULTS = mapping_of({"timeout_sec": shipped("scenario")["properties"]["timeou
 def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     number, unused = 0, set[str]()
-    for document in map(with_queries_as_cases, documents):
+    for written in documents:
+        document = with_queries_as_cases(written)
         report_if_empty(document, source)
         cases = cases_in(document)
         is_single = bool(cases) and cases[0].entry is document
@@ -105,33 +113,41 @@ def _read(documents: list[Any], source: Source) -> Suite:
         files_skill, timeout = skill_of_file(top, source), _timeout(top, source)
         queries = [] if is_single else list(listed_queries(document))
         definitions = definitions_in(top, [case.entry for case in cases])
-        _name_unused_at_top(top.without(*definitions), unused, source)
-        for entry, position, group, holders in cases:
-            if not has_prompt(entry) and any(listed_queries(entry)):
+        _name_unused_at_top(
+            top.without(*{d.listed_in for d in definitions.values()}), unused, source
+        )
+        for case in cases:
+            if not has_prompt(case.entry) and any(listed_queries(case.entry)):
                 continue
             number += 1
             unnamed = source.path.stem if is_single and len(documents) == 1 else str(number)
-            name = case_name(entry, "id", "name") or unnamed
-            with source.case(name, position, scenarios):
-                fields = _renamed(plain_case(entry, source.path), source)
-                fields = read_mapping(fields, _CASE, position, "the case", source.problems)
-                fields, chosen_from = with_definitions(fields, definitions)
-                _refuse_control(fields, source)
-                for holder in holders:
-                    fields = fields.over(holder.only("fixture", *affixes_in(holder)))
-                shared = [shared_statements(holder).without(*chosen_from) for holder in holders]
-                shared = list(filter(None, shared))
+            name = case_name(case.entry, "id", "name") or unnamed
+            with source.case(name, case.position, scenarios):
+                fields, shared = _fields(case, definitions, source)
                 subject = subject_of_case(
-                    reduce(Map.over, shared, fields), group, files_skill, source
+                    reduce(Map.over, shared, fields), case.group, files_skill, source
                 )
                 scenario = _read_case(name, fields, shared, subject, unused, source)
-                scenario = with_routing(
-                    scenario, fields, files_skill, is_trigger_query(entry), source
-                )
+                is_query = document is not written or is_trigger_query(case.entry)
+                scenario = with_routing(scenario, fields, files_skill, is_query, source)
                 scenarios.append(replace(scenario, timeout=timeout) if timeout else scenario)
         scenarios += read_queries(queries, files_skill, source)
         skip_strays(document, source)
     return Suite(with_unique_ids(scenarios))
+
+
+def _fields(
+    case: ListedCase, definitions: dict[str, Definition], source: Source
+) -> tuple[Map, list[Map]]:
+    """Return a case's keys, and the lists of what must hold that it shares with other cases."""
+    fields = _renamed(plain_case(case.entry, source.path), source)
+    fields = read_mapping(fields, _CASE, case.position, "the case", source.problems)
+    fields, chosen_from = with_definitions(fields, definitions)
+    _refuse_control(fields, source)
+    for holder in case.holders:
+        fields = fields.over(holder.only("fixture", *affixes_in(holder)))
+    shared = (shared_statements(holder.without(*chosen_from)) for holder in case.holders)
+    return fields, list(filter(None, shared))
 
 
 def _renamed(entry: Any, source: Source) -> Any:
@@ -176,7 +192,14 @@ def _timeout(top: Map, source: Source) -> float | None:
 def _name_unused_at_top(top: Map, named: set[str], source: Source) -> None:
     lists = [key for key in top if key == list_key(top) or any(grouped_cases(top, key))]
     lists += [key for key in top if any(listed_queries(top.only(key, *SKILL_KEYS)))]
-    rest = top.without(*lists, *shared_statements(top), *SKILL_PATHS, *affixes_in(top), "defaults")
+    rest = top.without(
+        *lists,
+        *query_lists(top),
+        *shared_statements(top),
+        *SKILL_PATHS,
+        *affixes_in(top),
+        "defaults",
+    )
     _name_unused(rest, named, source)
     mends = dict.fromkeys((*GRADED_KEYS, "files"), "If it is meant for the cases, give it in each.")
     warn_of_keys(rest, mends, source.problems)
@@ -212,8 +235,10 @@ def _read_case(
         more = _grading(statements, skill, unused, source)
         grading.checks += more.checks
         grading.criteria += more.criteria
+        grading.install_as(more)
+        grading.is_negative |= more.is_negative
     _read_loads(fields.only(*loads), grading)
-    steps = _steps(messages, skill, unused, source)
+    steps = _steps(messages, grading, unused)
     scenario = Scenario(
         id=name,
         source=str(source.path),
@@ -239,11 +264,11 @@ def _grading(fields: Map, skill: Skill | None, unused: set[str], source: Source)
     return grading
 
 
-def _steps(
-    messages: list[Message], skill: Skill | None, unused: set[str], source: Source
-) -> tuple[Step, ...]:
+def _steps(messages: list[Message], of_case: Grading, unused: set[str]) -> tuple[Step, ...]:
     steps = fixed_steps([message.text for message in messages])
-    gradings = [_grading(message.fields, skill, unused, source) for message in messages]
+    gradings = [_grading(each.fields, of_case.skill, unused, of_case.source) for each in messages]
+    for grading in gradings:
+        of_case.install_as(grading)
     return tuple(
         replace(step, checks=tuple(grading.checks), criteria=tuple(grading.criteria))
         for step, grading in zip(steps, gradings, strict=True)
@@ -252,7 +277,7 @@ def _steps(
 
 def _asks_what_loads(grading: Grading, steps: tuple[Step, ...]) -> bool:
     checks = (*grading.checks, *(check for step in steps for check in step.checks))
-    return any(check.name in ("skill.loaded", "skill.not_loaded") for check in checks)
+    return any(check.name in LOAD_CHECKS for check in checks)
 
 
 def _is_about_skills(key: str) -> bool:

@@ -15,13 +15,19 @@ from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.lazy_regex import lazy_regex
 
 _PROMPT = (
-    r"(?:(?:user|test|eval)[ _])?(?:prompt|query|request)|stimulus|user[ _](?:input|message|says)"
+    r"(?:(?:user|test|eval)[ _\xa0])?(?:prompt|query|request)|stimulus"
+    r"|user[ _\xa0](?:input|message|says)"
 )
 _HAS_PROMPT = lazy_regex(
     rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|input|task|should.(?:trigger|activate))\b", re.I | re.M
 )
-_PLAIN_PROMPT = lazy_regex(rf"^[-*] +(?:{_PROMPT}):", re.I | re.M)
-_PLAIN_LABEL = lazy_regex(r"^[-*] +([A-Za-z][A-Za-z ]{0,30}):(?= |$)(.*)", re.M)
+_PLAIN_PROMPT = lazy_regex(rf"^[-*][ \xa0]+(?=[A-Z])(?i:{_PROMPT}):", re.M)
+"""With a small letter, it is more likely YAML that is quoted."""
+_PLAIN_LABEL = lazy_regex(
+    r"^ *(`{3,}+|~{3,}+)(?s:.*?)(?:\n *\1|\Z)|^[-*][ \xa0]+(\w[\w \xa0/()-]{0,40}):(?=\s|$)(.*)",
+    re.M,
+)
+"""A label with the rest of its line, or else a fence, which is passed over."""
 _SURE_PROMPT = lazy_regex(
     rf"^(?:#+ +|(?:[-*] +)?\*\*)(?:{_PROMPT}|should.(?:not.)?(?:trigger|activate))\b", re.I | re.M
 )
@@ -46,8 +52,8 @@ _OF_A_RUN = lazy_regex(
     r"(?:actual|observed|latest)(?:_\w+)?|results?|verdict|status|score|response"
 )
 """Keys that mark the record of a run, which repeats its cases."""
-_MARKS_FAILURE = lazy_regex(r"\((?:fail(?:s|ure)?(?: if)?|must not)\)", re.IGNORECASE)
-"""As in `Assertion (FAIL)`, which describes a wrong result."""
+_MARKS_FAILURE = lazy_regex(r"^(?!expect).*\(fail(?:s|ure)?\)|\((?:fails? if|must not)\)", re.I)
+"""`Assertion (FAIL)` describes a wrong result, but `Expected (failure)` a right one."""
 _ITEM = lazy_regex(r"^(?:[-*+]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?", re.MULTILINE)
 _FENCED = lazy_regex(r"(`{3,}|~{3,})[^\n]*\n((?:(?!\1).)*)\n\1", re.DOTALL)
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
@@ -118,12 +124,15 @@ def markdown_documents(path: Path) -> list[Any]:
 
 def _with_bold_labels(body: str) -> str:
     """In a file whose prompts stand as `- Prompt: …`, take each such item for a label."""
-    if _SURE_PROMPT.search(body) or not _PLAIN_PROMPT.search(body):
+    if _HAS_PROMPT.search(body) or not _PLAIN_PROMPT.search(body):
         return body
 
     def bold(item: re.Match[str]) -> str:
-        is_blank_to_fill_in = _OF_A_RUN.fullmatch(spelt(item[1])) and not item[2].strip("_- ")
-        return "" if is_blank_to_fill_in else f"**{item[1]}:**{item[2]}"
+        if item[1]:
+            return item[0]
+        label = " ".join(item[2].split())
+        is_blank_to_fill_in = _OF_A_RUN.fullmatch(spelt(label)) and not item[3].strip("_- \xa0")
+        return "" if is_blank_to_fill_in else f"**{label}:** {item[3].lstrip()}"
 
     return _PLAIN_LABEL.sub(bold, body)
 

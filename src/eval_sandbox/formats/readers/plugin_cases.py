@@ -1,6 +1,7 @@
 """Reads the cases of `claude plugin eval`: `case.yaml`, `prompt.md` and `graders/*.md`."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from itertools import takewhile
@@ -55,6 +56,9 @@ _MARKED_NAME = lazy_regex(
     r"(?:\w:|`|skills/)([\w-]+)|(?<![\w-])([\w-]+)(?: skill\b|/(?:SKILL\.md|references/|scripts/))"
 )
 """A word that stands where a skill's name would. A bare `review` may be only a verb."""
+_FORBIDS = lazy_regex(
+    r"\b(?:not|never|without|instead of|rather than|avoids?)\b|n't", re.IGNORECASE
+)
 _ALWAYS_GRANTED = ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "Skill")
 _NATIVE = shipped("scenario")["properties"]
 _PATHS = _NATIVE["supporting_skills"]
@@ -201,15 +205,22 @@ def _skills_of(root: Path, source: Source) -> list[Skill]:
 def _mentioned(
     skills: list[Skill], fields: Map, graders: list[tuple[Any, Position]], source: Source
 ) -> Iterator[str]:
-    """Yield the skills that the case's folders are called after, then those that its text names."""
+    """Yield the skill that the prompt names, then a folder's namesake, then a grader's."""
+    names = sorted((skill.name for skill in skills), key=len, reverse=True)
+    yield from _sole_name(fields.get("prompt", ""), names)
     folders = takewhile(lambda folder: folder.name.lower() != "evals", source.folders_above())
-    by_length = sorted((skill.name for skill in skills), key=len, reverse=True)
     for folder in list(folders)[:2]:
-        yield from (name for name in by_length if f"{folder.name}-".startswith(f"{name}-"))
-    texts = [fields.get("prompt", ""), *(as_text(bare(entry)) for entry, _ in graders)]
-    for text in texts:
-        named = {word for match in _MARKED_NAME.findall(text) for word in match} & {*by_length}
-        yield from named if len(named) == 1 else ()
+        yield from (name for name in names if f"{folder.name}-".startswith(f"{name}-"))
+    for entry, _ in graders:
+        yield from _sole_name(as_text(bare(entry)), names)
+
+
+def _sole_name(text: str, names: list[str]) -> set[str]:
+    """Return the one skill that a text names. In a sentence that forbids, it may be a rival."""
+    sentences = (each for each in re.split(r"[.!?] |\n|\\n", text) if not _FORBIDS.search(each))
+    words = {word for each in sentences for match in _MARKED_NAME.findall(each) for word in match}
+    named = words.intersection(names)
+    return named if len(named) == 1 else set()
 
 
 def _under_test(skills: list[Skill], hints: list[str], source: Source) -> Skill | None:

@@ -181,7 +181,13 @@ def _refuse_unsupported(fields: Map, source: Source) -> None:
     known = (key or "", *_FORBIDDING_KEYS, *alternatives)
     graders = filter(is_demand, fields.without(*known))
     refuse_keys(fields, dict.fromkeys((*_UNSUPPORTED_KEYS, *graders)), problems)
-    if any(map(fields.get, alternatives)) or (key == "ok" and len(_names(fields[key])) > 1):
+    others = {
+        n
+        for each in alternatives
+        if not isinstance(fields[each], bool)
+        for n in _names(fields[each])
+    }
+    if others - {"", *_answers(fields)} or (key == "ok" and len(_names(fields[key])) > 1):
         message = "A choice among several right answers is not supported."
         problems.unsupported(fields.position, message, "Name the one skill that should load.")
     elif not (key or _forbidden(fields) or problems.count):

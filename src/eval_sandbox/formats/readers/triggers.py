@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_sandbox.formats.foreign.imported import refuse_keys, refuse_misspelt
-from eval_sandbox.formats.foreign.ownership import subject_under_test
+from eval_sandbox.formats.foreign.ownership import candidates, plugin_under_test, subject_under_test
 from eval_sandbox.formats.format import Format, intended_keys, keys_in
+from eval_sandbox.formats.parsing.documents import read_document
 from eval_sandbox.formats.parsing.schema import BOOLEAN, WORDS, mapping_of, read_mapping
 from eval_sandbox.formats.parsing.tree import Map, Position, Seq, bare, positioned
 from eval_sandbox.formats.parts.steps import prompt_step
@@ -33,6 +35,7 @@ from eval_sandbox.formats.readers.case_lists import (
     stated_skill,
 )
 from eval_sandbox.formats.source import Source
+from eval_sandbox.model.errors import InputError
 from eval_sandbox.model.lazy_regex import lazy_regex
 from eval_sandbox.model.paths import read_start
 from eval_sandbox.model.record import replace
@@ -113,11 +116,19 @@ def _read(documents: list[Any], source: Source) -> Suite:
             queries = [
                 _Query(each.entry, each.position, group=each.group) for each in cases_in(document)
             ]
-        scenarios += read_queries(
-            queries, stated_skill(document), source, len(scenarios) + len(source.skipped)
-        )
+        skill = stated_skill(document) or _skill_of_evals_beside(source)
+        scenarios += read_queries(queries, skill, source, len(scenarios) + len(source.skipped))
         skip_strays(_spelt_out(document, source.path), source)
     return Suite(tuple(scenarios))
+
+
+def _skill_of_evals_beside(source: Source) -> str | None:
+    """Return the skill that the folder's `evals.json` names, if nothing else tells this file's."""
+    if candidates(source) or source.named_subject or plugin_under_test(source):
+        return None
+    with suppress(InputError):
+        return stated_skill(read_document(source.base / "evals.json"))
+    return None
 
 
 def read_queries(
