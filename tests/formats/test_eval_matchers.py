@@ -25,6 +25,8 @@ def asserting(project):
         ({"type": "output_not_contains", "patterns": ["eval(", "a|b"]}, "ok", "eval(x)"),
         ({"type": "output_not_contains", "patterns": ["x[0]", "a|b"]}, "ok", "x[0]"),
         ({"type": "output_not_contains", "patterns": ["x[0]", "a|b"]}, "ok", "b"),
+        ({"type": "not_contains", "patterns": ["key=.+", "^Sure"]}, "key=", "key=1"),
+        ({"type": "not_contains", "patterns": ["key=.+", "^Sure"]}, "Be Sure", "Sure"),
         ({"kind": "contains_any", "terms": ["a.b", "c"]}, "a.b", "axb"),
         ({"type": "not_contains_any", "keywords": ["x", "y"]}, "z", "y"),
         ({"type": "contains", "value": "Tax", "caseInsensitive": True}, "TAX", "fee"),

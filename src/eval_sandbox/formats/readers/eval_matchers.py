@@ -32,7 +32,7 @@ _FILE = lazy_regex(
     r"|file_(?P<absent>absent|not_exists?|does_not_exist)|file_(?P<unchanged>unchanged|not_modified)"
 )
 _SKILL = lazy_regex(r"(?P<no>not_)?skill_(?P<not>not_)?(?:activated|invoked|triggered|loaded|used)")
-_SIGN_OF_A_REGEX = lazy_regex(r"\\.|\w\.[*+]|[\w)]\|[\w(]|\(\?|\[\^?\w-\w|\w\?\w")
+_SIGN_OF_A_REGEX = lazy_regex(r"\\.|[.\])][*+{]|[^|]\|[^|]|\(\?|\[\^?\w-\w|\w\?\w|^\^|\w\$$")
 _SAVED_REPLY = lazy_regex(r"(?:response|reply|output|stdout|transcript)\.(?:md|txt|jsonl?)")
 """Harnesses save the reply under such a name. No Doer would write that file."""
 _ANY_CASE = {

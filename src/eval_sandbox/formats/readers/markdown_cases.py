@@ -96,10 +96,8 @@ def markdown_documents(path: Path) -> list[Any]:
     parts = split_frontmatter(read_text(path))
     if not may_hold_cases(parts.body):
         return []
-    file, outline = (
-        str(path),
-        _Outline(_with_bold_labels(parts.body), Position(str(path), parts.body_line)),
-    )
+    file = str(path)
+    outline = _Outline(_with_bold_labels(parts.body), Position(file, parts.body_line))
     written = list(outline.cases())
     found = [case for case in written if "prompt" in case and expects(case)]
     queries = outline.query_lists()

@@ -67,10 +67,8 @@ def read_scenario(
     """Build the scenario of one test. Its skill is only a label, unless `--skill` names one."""
     problems = source.problems
     fields = read_mapping(variables, _VARIABLES, variables.position, "`vars`", problems)
-    # As text, these are variables like any other.
-    refuse_keys(
-        fields.only(*(k for k in fields if not isinstance(fields[k], str))), _PACK_ONLY, problems
-    )
+    texts = [key for key in _PACK_ONLY if isinstance(fields.get(key), str)]  # plain variables
+    refuse_keys(fields.without(*texts), _PACK_ONLY, problems)
     for key in fields.without(*_VARIABLES["properties"], "prompt", "fixtureless"):
         if isinstance(fields[key], list | dict) or key[:3] == "fix":
             refuse_misspelt(fields.without(*CHECK_LISTS), key, (*CHECK_LISTS, "fixture"), problems)

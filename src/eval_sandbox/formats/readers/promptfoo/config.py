@@ -175,8 +175,9 @@ def _use_foreign_settings(configs: list[Map], expansion: Expansion) -> None:
     """Take the skill and the working folder from providers that `--agent` stands in for."""
     source, defaults = expansion.source, expansion.defaults
     names = filter(None, (stated_skill(config.without("skills")) for config in configs))
-    named = [skill for name in names for skill in skills_named(name, source)]
-    expansion.providers_skills = [*skills_among(configs, source), *named[: len({*named}) == 1]]
+    named = {skill for name in names for skill in skills_named(name, source)}
+    expansion.providers_skills = list(skills_among(configs, source))
+    expansion.providers_skills += named if len(named) == 1 else []
     folders = [folder for config in configs if (folder := working_folder(config, source.base))]
     if folders:
         fixture = positioned({"fixture": folders[0]}, source.position)
