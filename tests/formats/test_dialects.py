@@ -3,7 +3,16 @@
 import pytest
 
 from eval_sandbox.checks.scenarios import should_trigger
-from tests.support.formats import load, only, passes, refusal, skips, spelt, warned
+from tests.support.formats import (
+    beside_two_skills,
+    load,
+    only,
+    passes,
+    refusal,
+    skips,
+    spelt,
+    warned,
+)
 
 KIND = "Greets the user kindly"
 CASE = {"prompt": "Hi", "assertions": [KIND]}
@@ -11,14 +20,7 @@ CASE = {"prompt": "Hi", "assertions": [KIND]}
 
 @pytest.fixture
 def cases(project):
-    for name in ("bill", "mail"):
-        project.skill(f"skills/{name}", name)
-
-    def write(content, path="skills/bill/evals/cases.json"):
-        project.write(path, content)
-        return project.root
-
-    return write
+    return beside_two_skills(project, "skills/bill/evals/cases.json")
 
 
 def criteria(scenario):

@@ -3,7 +3,7 @@
 import pytest
 
 from eval_sandbox.checks.scenarios import should_trigger
-from tests.support.formats import load, only, warned
+from tests.support.formats import beside_two_skills, load, only, warned
 
 HEADINGS = """
 # A late invoice
@@ -39,14 +39,7 @@ LABELS = """
 
 @pytest.fixture
 def written(project):
-    for name in ("bill", "mail"):
-        project.skill(f"skills/{name}", name)
-
-    def write(content, path="skills/bill/evals/late.md"):
-        project.write(path, content)
-        return project.root
-
-    return write
+    return beside_two_skills(project, "skills/bill/evals/late.md")
 
 
 def told(scenario):

@@ -10,6 +10,18 @@ from tests.support.evidence import graded
 GRADED = "prompt: Hi\nshould: [{output.contains: {text: x}}]\n"
 
 
+def beside_two_skills(project, usual_path):
+    """Add the skills `bill` and `mail`. Return what writes a test file and gives the root."""
+    for name in ("bill", "mail"):
+        project.skill(f"skills/{name}", name)
+
+    def write(content, path=usual_path):
+        project.write(path, content)
+        return project.root
+
+    return write
+
+
 def load(*paths, skill=None):
     return load_suite(paths, skill=skill)
 

@@ -17,6 +17,7 @@ DATA_SUFFIXES = (".yaml", ".yml", ".json", *TABLE_SUFFIXES)
 LIKELY_INPUTS = FIXTURE_FOLDERS | {"hidden", "files", "samples"}
 TEST_WORD = lazy_regex("eval|test|trigger|promptfoo", re.IGNORECASE)
 
+_MARKERS = frozenset(each.marker[0] for each in FORMATS if each.marker)
 _CODE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 _CASES_AS_CODE = lazy_regex(r"(?:(?:cases|scenarios)/[^_].*|.*[/.]cases|.*\.eval)\.\w+")
 """A file's name, with its folder's."""
@@ -55,14 +56,13 @@ class Place:
         self._in_tests = not TEST_HOMES.isdisjoint(path)
         self._among_tests = self.in_evals or is_a_skills_test(folder, root)
         self._in_inputs = not LIKELY_INPUTS.isdisjoint(self._below)
-        self._markers = {each.marker[0] for each in FORMATS if each.marker}
 
     def kind_of(self, name: str) -> Kind | None:
         if name in CONFIG_NAMES or name.startswith(("._", ".#")):  # the last two are editors' files
             return None
         if name.endswith(TABLE_SUFFIXES) and not self._among_tests:
             return Kind.STRAY_TABLE if self._in_tests or TEST_WORD.search(name) else None
-        if name.endswith(DATA_SUFFIXES) or name in self._markers:
+        if name.endswith(DATA_SUFFIXES) or name in _MARKERS:
             return Kind.DATA
         if self._in_inputs:
             return None

@@ -170,7 +170,7 @@ class Search:
         if not by_name and path.suffix.lower() not in DATA_SUFFIXES:
             return
         head, promised = _head(path), format_by_stem(path)
-        if in_fixture and not (in_evals and self._tests_a_real_skill(path)):
+        if in_fixture and not (in_evals and self._tests_a_real_skill(path, head)):
             if by_name or promised or format_of_broken(head, path):
                 self._warn(path, "it lies in a folder of fixtures")
         elif by_name:
@@ -183,10 +183,10 @@ class Search:
             else:
                 self._read_if_test(path, documents, head, in_evals)
 
-    def _tests_a_real_skill(self, path: Path) -> bool:
+    def _tests_a_real_skill(self, path: Path, head: str) -> bool:
         """Tell a trigger set that is kept among fixtures from a part of a sample project."""
         below = takewhile(lambda folder: folder.name.lower() not in FIXTURE_FOLDERS, path.parents)
-        if any(map(skill_file, below)) or "trigger" not in _head(path):
+        if "trigger" not in head or any(map(skill_file, below)):
             return False
         with suppress(InputError):
             is_set = format_of(read_tests(path), path) is TRIGGERS

@@ -60,15 +60,21 @@ def subject_under_test(
 
 def _plugin_by_path(source: Source) -> Subject | None:
     """Return the plugin of a marketplace that the file, or one of its folders, is called after."""
+    home = source.catalog.project_of(source.path) / "plugins"
+    folder = next(filter(os.path.isdir, (home / word for word in _path_words(source))), None)
+    return _plugin_at(folder, source) if folder else None
+
+
+def _plugin_at(folder: Path, source: Source) -> Subject | None:
+    """Return the plugin in a folder, unless it is broken. It is read once for all cases."""
     from eval_sandbox.formats.parts.subjects import subject_at
 
-    home, known = source.catalog.project_of(source.path) / "plugins", source.catalog.plugins
-    folder = next(filter(os.path.isdir, (home / word for word in _path_words(source))), None)
-    if folder and (folder, None) not in known:
+    known = source.catalog.plugins
+    if (folder, None) not in known:
         known[folder, None] = None
         with suppress(InputError):
             known[folder, None] = subject_at(folder, "plugin")
-    return known[folder, None] if folder else None
+    return known[folder, None]
 
 
 def _skills_beside(source: Source) -> Subject | None:
@@ -107,19 +113,17 @@ def _plugin_above(source: Source, name: str | None) -> Subject | None:
 
 def plugin_of_tested_agent(source: Source) -> Subject | None:
     """Return the plugin whose agent the file tests, if the file lies in `PLUGIN/agent.NAME/`."""
-    from eval_sandbox.formats.parts.subjects import subject_at
-
     kind, _, agent = source.path.parent.name.partition(".")
     if kind != "agent" or source.named_skill:
         return None
     plugin = source.catalog.project_of(source.path) / "plugins" / source.path.parent.parent.name
-    if any(os.path.isfile(plugin / "agents" / f"{agent}{end}") for end in (".agent.md", ".md")):
-        with suppress(InputError):
-            subject = source.named_subject or subject_at(plugin, "plugin")
-            message = f"The Doer is not started as the agent `{agent}`, so its plugin is tested."
-            source.problems.note(source.position, message)
-            return subject
-    return None
+    files = (plugin / "agents" / f"{agent}{end}" for end in (".agent.md", ".md"))
+    if not any(map(os.path.isfile, files)):
+        return None
+    if subject := source.named_subject or _plugin_at(plugin, source):
+        message = f"The Doer is not started as the agent `{agent}`, so its plugin is tested."
+        source.problems.note(source.position, message)
+    return subject
 
 
 def skill_named(name: str, source: Source, position: Position) -> Skill | None:

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from eval_sandbox.checks.registry import needs
 from eval_sandbox.formats.foreign.grading import Grading
 from eval_sandbox.formats.format import keys_in
 from eval_sandbox.formats.parsing.problems import Fault
@@ -55,7 +56,6 @@ _JUDGED_LISTS = {
 }
 """Keys whose items may be exact words or descriptions, each with the start of its criterion."""
 GRADED_KEYS = (*_STATED, *_JUDGED_LISTS, *ANSWER_KEYS)
-LOAD_CHECKS = ("skill.loaded", "skill.not_loaded")
 
 _PROGRAM = lazy_regex(
     r"(?:^|_)(?:tests?|scripts?|commands?|cmd|graders?|verif\w*|validat\w*)(?:_|$)"
@@ -74,7 +74,7 @@ def read_grading(
     for key in _STATED:
         for entry, position in _items(fields, key):
             _read_assertion(entry, position, grading)
-    grades_result = grading.criteria or any(c.name not in LOAD_CHECKS for c in grading.checks)
+    grades_result = grading.criteria or any(needs(c) != "skills" for c in grading.checks)
     if (answer := answer_of(fields)) and not grades_result:
         grading.judge(f"The result fits this description: {answer}")
     elif isinstance(fields.get("expected"), Seq | Map):

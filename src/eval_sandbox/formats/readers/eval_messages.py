@@ -40,7 +40,8 @@ def read_messages(fields: Map, source: Source) -> tuple[list[Message], list[str]
         for each in fields.without(key or "")
         if _MATERIAL.fullmatch(spelt(each)) and not may_give_away(each) and fields[each]
     }
-    used = [*filter(None, [key]), *later, *material, *affixes_in(fields)]
+    affixes = affixes_in(fields)
+    used = [*filter(None, [key]), *later, *material, *affixes]
     turns = [turn for each in later for turn in _entries(fields, each)]
     prompt = fields[key] if key else None
     if isinstance(prompt, Map) and (inner := prompt_key(prompt)):
@@ -65,7 +66,7 @@ def read_messages(fields: Map, source: Source) -> tuple[list[Message], list[str]
         )
         return [], used
     parts = [messages[0].text, *(_shown(*each) for each in material.items())]
-    for each in affixes_in(fields):
+    for each in affixes:
         parts.insert(len(parts) if spelt(each).endswith("suffix") else 0, fields[each].strip())
     text = "\n\n".join(filter(None, parts))
     return [messages[0]._replace(text=text), *messages[1:]], used

@@ -4,6 +4,7 @@ from functools import reduce
 from itertools import filterfalse
 from typing import Any
 
+from eval_sandbox.checks.registry import needs
 from eval_sandbox.formats.foreign.grading import Grading
 from eval_sandbox.formats.foreign.imported import (
     case_name,
@@ -52,7 +53,6 @@ from eval_sandbox.formats.readers.case_lists import (
 )
 from eval_sandbox.formats.readers.eval_assertions import (
     GRADED_KEYS,
-    LOAD_CHECKS,
     answer_of,
     read_grading,
     shared_statements,
@@ -238,12 +238,11 @@ def _read_case(
         grading.install_as(more)
         grading.is_negative |= more.is_negative
     _read_loads(fields.only(*loads), grading)
-    steps = _steps(messages, grading, unused)
     scenario = Scenario(
         id=name,
         source=str(source.path),
         line=fields.position.line,
-        steps=steps,
+        steps=_steps(messages, grading, unused),
         subject=subject,
         supporting_skills=supporting_skills(fields, skill, source),
         title=fields.get("name"),
@@ -252,9 +251,10 @@ def _read_case(
         metadata=bare(fields.without(*_CASE["properties"], *TURN_KEYS)),
         files=files,
         env=bare(fields.get("environment", {})),
-        invoke=skill is not None and not _asks_what_loads(grading, steps),
     )
-    return grading.applied_to(scenario)
+    scenario = grading.applied_to(scenario)
+    asks_what_loads = any(needs(check) == "skills" for check in scenario.all_checks())
+    return replace(scenario, invoke=skill is not None and not asks_what_loads)
 
 
 def _grading(fields: Map, skill: Skill | None, unused: set[str], source: Source) -> Grading:
@@ -273,11 +273,6 @@ def _steps(messages: list[Message], of_case: Grading, unused: set[str]) -> tuple
         replace(step, checks=tuple(grading.checks), criteria=tuple(grading.criteria))
         for step, grading in zip(steps, gradings, strict=True)
     )
-
-
-def _asks_what_loads(grading: Grading, steps: tuple[Step, ...]) -> bool:
-    checks = (*grading.checks, *(check for step in steps for check in step.checks))
-    return any(check.name in LOAD_CHECKS for check in checks)
 
 
 def _is_about_skills(key: str) -> bool:

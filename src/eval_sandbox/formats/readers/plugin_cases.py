@@ -3,8 +3,8 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -103,12 +103,10 @@ def read_plugin_case(documents: list[Any], source: Source) -> Suite:
         problems.add(source.position, "The case has no prompt.", "Write it in `prompt.md`.")
     if not (graders.checks or graders.criteria or problems.count):
         problems.add(source.position, "The case has nothing to grade.", "Add a grader.")
-    hints = [
-        *graders.skills_named,
-        *fields.get("tags", []),
-        *_CALLED.findall(fields.get("prompt", "")),
-    ]
-    skill = _under_test(skills, [*hints, *_mentioned(skills, fields, entries, source)], source)
+    called = _CALLED.findall(fields.get("prompt", ""))
+    mentioned = _mentioned(skills, fields, entries, source)
+    hints = chain(graders.skills_named, fields.get("tags", []), called, mentioned)
+    skill = _under_test(skills, hints, source)
     scenario = Scenario(
         id=fields.get("name", "").strip() or source.base.name,
         source=str(source.path),
@@ -223,7 +221,7 @@ def _sole_name(text: str, names: list[str]) -> set[str]:
     return named if len(named) == 1 else set()
 
 
-def _under_test(skills: list[Skill], hints: list[str], source: Source) -> Skill | None:
+def _under_test(skills: list[Skill], hints: Iterable[str], source: Source) -> Skill | None:
     by_name = {skill.name: skill for skill in skills}
     hinted = source.named_skill or next((by_name[hint] for hint in hints if hint in by_name), None)
     if not hinted and len(skills) > 1:

@@ -110,7 +110,8 @@ def _matches(document: Any, path: Path) -> bool:
 def _read(documents: list[Any], source: Source) -> Suite:
     scenarios: list[Scenario] = []
     for document in documents:
-        queries = list(listed_queries(_spelt_out(document, source.path)))
+        spelt_out = _spelt_out(document, source.path)
+        queries = list(listed_queries(spelt_out))
         if not queries:
             report_if_empty(document, source)
             queries = [
@@ -118,7 +119,7 @@ def _read(documents: list[Any], source: Source) -> Suite:
             ]
         skill = stated_skill(document) or _skill_of_evals_beside(source)
         scenarios += read_queries(queries, skill, source, len(scenarios) + len(source.skipped))
-        skip_strays(_spelt_out(document, source.path), source)
+        skip_strays(spelt_out, source)
     return Suite(tuple(scenarios))
 
 
